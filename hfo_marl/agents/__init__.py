@@ -1,0 +1,1 @@
+"""Algorithms, their networks and exploration. They know no simulator and no process group."""

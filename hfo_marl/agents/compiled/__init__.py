@@ -1,0 +1,1 @@
+"""The CPU fast path of `networks.Mlp`. It changes no result beyond rounding."""

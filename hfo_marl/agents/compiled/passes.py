@@ -1,0 +1,150 @@
+"""The forward and backward pass of a stack of layers whose weights lie in one flat array.
+
+`widths` are the input's, then each layer's, padded to `matmul.LANES`. A layer takes a matrix [inputs, outputs] and
+then a bias. Each row of `weights` is another copy of the network.
+"""
+
+from typing import Any
+
+import numpy as np
+import torch
+
+from hfo_marl.agents.compiled.matmul import LANES, product
+from hfo_marl.jit import kernel
+
+LEAK = 0.01
+
+
+@kernel
+def _layer(weights: np.ndarray, widths: np.ndarray, index: int) -> tuple[np.ndarray, np.ndarray]:
+    start = 0
+    for earlier in range(index):
+        start += (widths[earlier] + 1) * widths[earlier + 1]
+    inputs, outputs = widths[index], widths[index + 1]
+    bias = start + inputs * outputs
+    return weights[start:bias].reshape(inputs, outputs), weights[bias : bias + outputs]
+
+
+@kernel
+def _activations(tape: np.ndarray, widths: np.ndarray, rows: int, index: int) -> np.ndarray:
+    start = rows * widths[1 : index + 1].sum()
+    return tape[start : start + rows * widths[index + 1]].reshape(rows, widths[index + 1])
+
+
+@kernel
+def _aligned(rows: int, width: int) -> np.ndarray:
+    """An empty array that starts on a cache line: a vector that straddles two costs two loads."""
+    room = np.empty(rows * width + LANES, dtype=np.float32)
+    start = (-(np.int64(room.ctypes.data) // 4)) % LANES
+    return room[start : start + rows * width].reshape(rows, width)
+
+
+@kernel
+def forward(inputs: np.ndarray, weights: np.ndarray, widths: np.ndarray, outputs: int) -> tuple[np.ndarray, np.ndarray]:
+    """Returns the result [copy, row, output], and the activations that `backward` needs."""
+    rows, layers = len(inputs), len(widths) - 1
+    tape = _aligned(len(weights), rows * widths[1:].sum())
+    result = np.empty((len(weights), rows, outputs), dtype=np.float32)
+    for copy in range(len(weights)):
+        values = inputs
+        for index in range(layers):
+            matrix, bias = _layer(weights[copy], widths, index)
+            out = _activations(tape[copy], widths, rows, index)
+            product(values, matrix, bias, out, LEAK if index < layers - 1 else 1.0, out)
+            values = out
+        for row in range(rows):
+            for column in range(outputs):
+                result[copy, row, column] = values[row, column]
+    return result, tape
+
+
+@kernel
+def _transposed(matrix: np.ndarray) -> np.ndarray:
+    """Padded with zeros to a width that `product` takes."""
+    rows, width = matrix.shape
+    out = _aligned(width, -(-rows // LANES) * LANES)
+    out[:, rows:] = 0
+    for block in range(0, width, LANES):
+        for row in range(rows):
+            for column in range(LANES):
+                out[np.uint64(block + column), np.uint64(row)] = matrix[np.uint64(row), np.uint64(block + column)]
+    return out
+
+
+@kernel
+def backward(
+    result_gradient: np.ndarray,
+    inputs: np.ndarray,
+    weights: np.ndarray,
+    widths: np.ndarray,
+    tape: np.ndarray,
+    weight_gradient: np.ndarray,
+    input_gradient: np.ndarray,
+) -> None:
+    """Fills `weight_gradient`, unless it is empty, and adds to `input_gradient`, which covers the last inputs."""
+    rows, layers, wanted = len(inputs), len(widths) - 1, input_gradient.shape[1]
+    zeros = np.zeros(widths.max() + LANES, dtype=np.float32)
+    ones = np.ones((1, rows), dtype=np.float32)
+    for copy in range(len(weights)):
+        gradient = _aligned(rows, widths[layers])
+        gradient[:] = 0
+        for row in range(rows):
+            for column in range(result_gradient.shape[2]):
+                gradient[row, column] = result_gradient[copy, row, column]
+        for index in range(layers - 1, -1, -1):
+            below = _activations(tape[copy], widths, rows, index - 1) if index else inputs
+            matrix, _ = _layer(weights[copy], widths, index)
+            if len(weight_gradient):
+                matrix_gradient, bias_gradient = _layer(weight_gradient[copy], widths, index)
+                product(below.T, gradient, zeros, matrix_gradient, 1.0, matrix_gradient)
+                bias_row = bias_gradient.reshape(1, -1)
+                product(ones, gradient, zeros, bias_row, 1.0, bias_row)
+            if index:
+                passed = _aligned(rows, widths[index])
+                product(gradient, _transposed(matrix), zeros, below, LEAK, passed)
+                gradient = passed
+            elif wanted:
+                last_rows = _transposed(matrix[len(matrix) - wanted :])
+                passed = _aligned(rows, last_rows.shape[1])
+                product(gradient, last_rows, zeros, passed, 1.0, passed)
+                for row in range(rows):
+                    for column in range(wanted):
+                        input_gradient[row, column] += passed[row, column]
+
+
+@kernel
+def joined(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    out = np.empty((len(first), first.shape[1] + second.shape[1]), dtype=np.float32)
+    for row in range(len(out)):
+        target = out[row]
+        for column, value in enumerate(first[row]):
+            target[np.uint64(column)] = value
+        for column, value in enumerate(second[row]):
+            target[np.uint64(first.shape[1] + column)] = value
+    return out
+
+
+def as_array(tensor: torch.Tensor) -> np.ndarray:
+    return tensor.detach().contiguous().numpy()
+
+
+class Differentiable(torch.autograd.Function):
+    """The two passes as one node of torch's graph. The gradient reaches the weights and the `actions`."""
+
+    @staticmethod
+    def forward(
+        ctx: Any, weights: torch.Tensor, actions: torch.Tensor | None, inputs: np.ndarray, widths: np.ndarray, outputs: int
+    ) -> torch.Tensor:
+        result, tape = forward(inputs, as_array(weights), widths, outputs)
+        ctx.passed = (inputs, as_array(weights), widths, tape)
+        ctx.action_count = actions.shape[1] if actions is not None and actions.requires_grad else 0
+        return torch.from_numpy(result)
+
+    @staticmethod
+    def backward(ctx: Any, *gradients: torch.Tensor) -> tuple[torch.Tensor | None, ...]:
+        inputs, weights, widths, tape = ctx.passed
+        for_weights, for_actions = ctx.needs_input_grad[:2]
+        weight_gradient = torch.empty(weights.shape if for_weights else (0, 0))
+        action_gradient = torch.zeros(len(inputs), ctx.action_count)
+        backward(as_array(gradients[0]), inputs, weights, widths, tape, weight_gradient.numpy(), action_gradient.numpy())
+        return weight_gradient if for_weights else None, action_gradient if for_actions else None, None, None, None

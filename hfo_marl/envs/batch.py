@@ -1,0 +1,121 @@
+"""What the three environments share: a batch of matches with rewards, spaces and pictures."""
+
+import dataclasses
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+from hfo_marl.errors import InputError, suggestion
+from hfo_marl.game import actions, rules
+from hfo_marl.game.drawing import draw_match
+from hfo_marl.game.rewards import REWARDS, Transition, relative_holder
+from hfo_marl.game.scenario import Scenario, named_settings
+from hfo_marl.sim.simulator import Simulator
+
+METADATA = {"render_modes": ["rgb_array"], "render_fps": 10}
+
+# Launcher flags that say nothing about the match, and the only value that the others can have here.
+_WITHOUT_EFFECT = ("headless", "no_logging", "log_dir", "port", "verbose", "message_size")
+_FIXED = {"defense_agents": 0, "agent_play_goalie": False, "offense_team": "base", "defense_team": "base"}
+
+
+def _scenario(default_agents: int, name: str | None, flags: dict[str, Any]) -> Scenario:
+    settings = named_settings(name) if name else {"offense_agents": default_agents}
+    known = [field.name for field in dataclasses.fields(Scenario)]
+    for key, value in flags.items():
+        if key in known:
+            settings[key] = value
+        elif key in _FIXED and value != _FIXED[key]:
+            raise InputError(f"{key}={value!r} is not simulated; only {key}={_FIXED[key]!r} is.")
+        elif key not in (*_FIXED, *_WITHOUT_EFFECT):
+            raise InputError(f"Unknown setting '{key}'.{suggestion(key, known)}")
+    if settings["offense_agents"] == 0:
+        raise InputError("An environment needs offense_agents of 1 or more.")
+    return Scenario(**settings)
+
+
+def action_space() -> spaces.Tuple:
+    return spaces.Tuple((spaces.Discrete(actions.KINDS), spaces.Box(actions.PARAMETER_LOW, actions.PARAMETER_HIGH)))
+
+
+def endings(status: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Returns (terminated, truncated)."""
+    truncated = status == rules.OUT_OF_TIME
+    return (status != rules.IN_GAME) & ~truncated, truncated
+
+
+class MatchBatch:
+    def __init__(
+        self,
+        size: int,
+        default_agents: int,
+        render_mode: str | None,
+        *,
+        scenario: str | None = None,
+        reward: str = "shaped",
+        seed: int | None = None,
+        **launcher_flags: Any,
+    ) -> None:
+        if render_mode not in (None, "rgb_array"):
+            raise InputError(f"render_mode must be 'rgb_array' or None, not {render_mode!r}.")
+        if str(reward).lower() not in REWARDS:
+            raise InputError(f"reward must be one of {', '.join(REWARDS)}, not {reward!r}.")
+        self.scenario = _scenario(default_agents, scenario, launcher_flags)
+        self.simulator = Simulator(self.scenario, size, None if seed is None or seed < 0 else seed)
+        self._agents = self.scenario.offense_agents
+        self._reward = REWARDS[reward.lower()](size * self._agents)
+
+    def require_one_agent(self) -> None:
+        if self._agents != 1:
+            raise InputError(f"HFO-v0 has one agent, not {self._agents}. For a team, use hfo_marl.parallel_env.")
+
+    def observation_space(self) -> spaces.Box:
+        return spaces.Box(-1.0, 1.0, (self.scenario.feature_count,), np.float32)
+
+    def observations(self) -> np.ndarray:
+        return self.simulator.observations.copy()
+
+    def reset(self, seed: int | None, options: dict[str, Any] | None) -> None:
+        start = {key: value for key, value in (options or {}).items() if key in ("ball", "players")}
+        if len(start) == 1:
+            raise InputError("To start from a chosen state, give both options['ball'] and options['players'].")
+        if seed is None:
+            self.simulator.restart(np.ones(len(self.simulator.matches), dtype=bool))
+        else:
+            self.simulator.seed(seed)
+        self._reward.memory[:] = 0
+        if start:
+            for match in range(len(self.simulator.matches)):
+                self.simulator.place(match, **start)
+
+    def restart(self, chosen: np.ndarray) -> None:
+        self.simulator.restart(chosen)
+        self._reward.memory[chosen.repeat(self._agents)] = 0
+
+    def step(self, kinds: Any, parameters: Any) -> tuple[np.ndarray, np.ndarray]:
+        """Returns rewards [match, agent] and each match's status."""
+        simulator, seats = self.simulator, self.simulator.observations.shape[:2]
+        moves = actions.moves_from_actions(kinds, parameters, seats[0] * seats[1])
+        before = self.observations()
+        status = simulator.step(actions.commands_from_moves(moves).reshape(*seats, -1))
+        on_ball = relative_holder(*simulator.holders(), np.array(self.scenario.shirts[: self._agents]))
+        step = Transition(
+            before.reshape(len(moves), -1),
+            simulator.observations.reshape(len(moves), -1),
+            status.repeat(self._agents),
+            on_ball.ravel(),
+        )
+        return self._reward(step).reshape(seats), status
+
+    def pictures(self) -> list[np.ndarray]:
+        states = zip(self.simulator.ball_states(), self.simulator.player_states(), strict=True)
+        return [draw_match(ball, players, self.scenario.shirts, self.scenario.attackers) for ball, players in states]
+
+
+def split_action(action: Any) -> tuple[Any, Any]:
+    try:
+        kind, parameters = action
+    except (TypeError, ValueError):
+        raise InputError(f"An action is a pair (kind, five parameters), not {action!r}.") from None
+    return kind, parameters

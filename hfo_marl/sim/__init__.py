@@ -1,0 +1,1 @@
+"""The built-in simulator: physics, referee, features and scripted players, in NumPy and Numba."""

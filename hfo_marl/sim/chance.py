@@ -1,0 +1,38 @@
+"""Random numbers from a match's own state (SplitMix64), so that a match does not depend on its batch."""
+
+import numpy as np
+
+from hfo_marl.jit import inlined
+from hfo_marl.sim.state import Record
+
+# A table is several times faster than a sine and a cosine, and a tenth of a degree is lost in any noise.
+_ANGLES = (np.arange(4096) + 0.5) * (2 * np.pi / 4096)
+# Rounded, as the last bit of a sine differs between machines.
+_DIRECTIONS = np.stack([np.cos(_ANGLES), np.sin(_ANGLES)], axis=1).round(9)
+
+
+@inlined
+def _bits(match: Record) -> np.uint64:
+    match.random += np.uint64(0x9E3779B97F4A7C15)
+    mixed = (match.random ^ (match.random >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    mixed = (mixed ^ (mixed >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return mixed ^ (mixed >> np.uint64(31))
+
+
+@inlined
+def _fraction(bits: np.uint64) -> float:
+    return float(np.int64(bits >> np.uint64(12))) * 2.0**-52
+
+
+@inlined
+def uniform(match: Record, low: float, high: float) -> float:
+    return low + (high - low) * _fraction(_bits(match))
+
+
+@inlined
+def noise_vector(match: Record, max_length: float) -> tuple[float, float]:
+    """A vector of uniform direction and uniform length."""
+    bits = _bits(match)
+    length = max_length * _fraction(bits)
+    angle = np.int64(bits & np.uint64(4095))
+    return length * _DIRECTIONS[angle, 0], length * _DIRECTIONS[angle, 1]

@@ -1,0 +1,183 @@
+"""What a player's command does, with the corrections that upstream's client makes before it sends one."""
+
+import math
+
+import numpy as np
+
+from hfo_marl.game import actions, rules
+from hfo_marl.jit import inlined, kernel
+from hfo_marl.sim.chance import noise_vector, uniform
+from hfo_marl.sim.motion import face, norm, squared_distance, wrapped
+from hfo_marl.sim.state import Record
+
+# By dash direction, in eighths of a circle from straight ahead.
+_DASH_RATES = np.array([1.0, 0.7, 0.4, 0.5, 0.6, 0.5, 0.4, 0.7])
+_DASH_COS = np.cos(np.arange(8) * np.pi / 4).round(15)
+_DASH_SIN = np.sin(np.arange(8) * np.pi / 4).round(15)
+
+_LOST_AFTER_CYCLES = 10
+
+
+@inlined
+def seen_from(player: Record, x: float, y: float) -> tuple[float, float]:
+    """A point's place ahead of a player and to its side."""
+    x, y = x - player.x, y - player.y
+    return x * player.facing_x + y * player.facing_y, y * player.facing_x - x * player.facing_y
+
+
+@inlined
+def bearing(player: Record, x: float, y: float) -> float:
+    ahead, aside = seen_from(player, x, y)
+    return math.degrees(math.atan2(aside, ahead))
+
+
+@inlined
+def _dash(player: Record, power: float, direction: float) -> None:
+    eighth = int(np.rint(wrapped(direction) / 45.0)) & 7
+    cost_per_power = -2.0 if power < 0 else 1.0
+    power = min(min(max(power, -rules.MAX_POWER), rules.MAX_POWER) * cost_per_power, player.stamina) / cost_per_power
+    rate = rules.DASH_RATE * player.effort * _DASH_RATES[eighth]
+    push_x = player.facing_x * _DASH_COS[eighth] - player.facing_y * _DASH_SIN[eighth]
+    push_y = player.facing_y * _DASH_COS[eighth] + player.facing_x * _DASH_SIN[eighth]
+    push = power * rate
+    if (player.vx + push * push_x) ** 2 + (player.vy + push * push_y) ** 2 > rules.PLAYER_MAX_SPEED**2:
+        along, across = player.vx * push_x + player.vy * push_y, player.vx * push_y - player.vy * push_x
+        push = math.copysign(math.sqrt(max(0.0, rules.PLAYER_MAX_SPEED**2 - across**2)), push) - along
+        power = min(max(push / rate, -rules.MAX_POWER), rules.MAX_POWER)
+    player.stamina = max(0.0, player.stamina - abs(power * cost_per_power))
+    player.ax, player.ay = push * push_x, push * push_y
+
+
+@inlined
+def _turn(match: Record, player: Record, angle: float) -> None:
+    widest = 180.0 / (1.0 + rules.TURN_INERTIA * norm(player.vx, player.vy))
+    noise = match.noise * uniform(match, -rules.PLAYER_NOISE, rules.PLAYER_NOISE)
+    face(player, player.body + min(max(wrapped(angle), -widest), widest) * (1.0 + noise))
+
+
+@inlined
+def _awkwardness(match: Record, player: Record) -> float:
+    """How much of a kick's power the ball's place takes away, from 0 to 1/2."""
+    gap = math.sqrt(squared_distance(match, player)) - rules.PLAYER_RADIUS - rules.BALL_RADIUS
+    return (abs(bearing(player, match.x, match.y)) / 180.0 + gap / rules.KICKABLE_MARGIN) / 4
+
+
+@inlined
+def kick_rate(match: Record, player: Record) -> float:
+    """The ball's acceleration per unit of power."""
+    return rules.KICK_RATE * (1.0 - _awkwardness(match, player))
+
+
+@inlined
+def _strike(match: Record, acceleration: float, degrees: float, noise: float, awkwardness: float) -> None:
+    speed_share = norm(match.vx, match.vy) / (2 * rules.BALL_MAX_SPEED * rules.BALL_DECAY)
+    noise_x, noise_y = noise_vector(match, match.noise * noise * (1.0 + awkwardness + speed_share))
+    match.ax += acceleration * math.cos(math.radians(degrees)) + noise_x
+    match.ay += acceleration * math.sin(math.radians(degrees)) + noise_y
+
+
+@kernel
+def _kick(match: Record, player: Record, power: float, direction: float) -> None:
+    power = min(max(power, 0.0), rules.MAX_POWER)
+    awkwardness = _awkwardness(match, player)
+    acceleration = power * rules.KICK_RATE * (1.0 - awkwardness)
+    _strike(match, acceleration, player.body + direction, rules.KICK_NOISE * power / rules.MAX_POWER, awkwardness)
+
+
+@inlined
+def tackle_chance(match: Record, player: Record) -> float:
+    ahead, aside = seen_from(player, match.x, match.y)
+    if ahead <= 0:
+        return 0.0
+    return max(0.0, 1.0 - (ahead / rules.TACKLE_LENGTH) ** 6 - (aside / rules.TACKLE_HALF_WIDTH) ** 6)
+
+
+@kernel
+def _tackle(match: Record, player: Record, direction: float) -> None:
+    player.frozen = rules.TACKLE_FREEZE_CYCLES + 1  # this cycle's end takes one off
+    chance = tackle_chance(match, player)
+    if uniform(match, 0.0, 1.0) < chance:
+        direction = wrapped(direction)
+        acceleration = rules.MAX_POWER * rules.KICK_RATE * (1.0 - abs(direction) / 180.0)
+        acceleration *= 1.0 - abs(bearing(player, match.x, match.y)) / 360.0
+        _strike(match, acceleration, player.body + direction, 2 * rules.KICK_NOISE, chance / 2)
+
+
+@inlined
+def can_catch(match: Record, player: Record) -> bool:
+    """The keeper aims the catch area's diagonal at the ball, so that area acts as a circle."""
+    in_reach = squared_distance(match, player) <= rules.CATCH_LENGTH**2 + rules.CATCH_HALF_WIDTH**2
+    return in_reach and player.side == rules.DEFENSE and player.shirt == rules.KEEPER_SHIRT and player.catch_ban == 0
+
+
+@kernel
+def _catch(match: Record, player: Record) -> None:
+    if can_catch(match, player):
+        face(player, player.body + bearing(player, match.x, match.y))
+        held_at = rules.PLAYER_RADIUS + rules.BALL_RADIUS
+        player.x, player.y = match.x - held_at * player.facing_x, match.y - held_at * player.facing_y
+        player.vx = player.vy = 0.0
+        match.caught = True
+    player.catch_ban = rules.CATCH_BAN_CYCLES
+
+
+@inlined
+def apply_command(match: Record, player: Record, number: int, first: float, second: float) -> None:
+    player.accepted = number != actions.NOOP_COMMAND and player.frozen == 0
+    if not player.accepted:
+        return
+    if number == actions.DASH_COMMAND:
+        _dash(player, first, second)
+    elif number == actions.TURN_COMMAND:
+        _turn(match, player, first)
+    elif number == actions.KICK_COMMAND:
+        player.accepted = player.kickable
+        if player.kickable:
+            _kick(match, player, first, second)
+    elif number == actions.TACKLE_COMMAND:
+        _tackle(match, player, first)
+    elif number == actions.CATCH_COMMAND:
+        _catch(match, player)
+
+
+@inlined
+def recover(player: Record) -> None:
+    if player.stamina <= rules.TIRED_STAMINA:
+        player.recovery = max(0.5, player.recovery - 0.002)
+        player.effort = max(0.6, player.effort - 0.005)
+    elif player.stamina >= rules.RESTED_STAMINA:
+        player.effort = min(1.0, player.effort + 0.01)
+    gain = min(rules.STAMINA_GAIN * player.recovery, rules.MAX_STAMINA - player.stamina, player.reserve)
+    player.stamina += gain
+    player.reserve -= gain
+    player.frozen = max(0, player.frozen - 1)
+    player.catch_ban = max(0, player.catch_ban - 1)
+
+
+@kernel
+def interception(match: Record, player: Record, reach: float, horizon: int) -> tuple[int, float, float]:
+    """Estimates in how many cycles, and where, a player can have the rolling ball within reach."""
+    ball_x, ball_y, ball_vx, ball_vy = match.x, match.y, match.vx, match.vy
+    drift = 0.0
+    top_speed = rules.MAX_POWER * rules.DASH_RATE * player.effort / (1.0 - rules.PLAYER_DECAY)
+    for cycles in range(1, horizon + 1):
+        ball_x, ball_y = ball_x + ball_vx, ball_y + ball_vy
+        ball_vx, ball_vy = ball_vx * rules.BALL_DECAY, ball_vy * rules.BALL_DECAY
+        drift = 1.0 + drift * rules.PLAYER_DECAY
+        ahead, aside = seen_from(player, ball_x - drift * player.vx, ball_y - drift * player.vy)
+        gap = norm(ahead, aside) - reach
+        dashes = cycles - player.frozen - (0 if ahead > 0 and abs(aside) < max(reach, 0.25 * ahead) else 1)
+        # From rest a run falls short of top speed by 0.4 cycles after one dash, and by 2/3 of a cycle in the end.
+        if gap <= 0 or (dashes > 0 and gap <= top_speed * (dashes - (0.4 if dashes == 1 else 0.62))):
+            return cycles, ball_x, ball_y
+    return horizon + 1, ball_x, ball_y
+
+
+@inlined
+def judge_kickable(match: Record, player: Record) -> None:
+    """Upstream's client wants the ball well within reach, unless it would otherwise be lost."""
+    gap = squared_distance(match, player)
+    player.kickable = gap <= rules.SAFE_REACH**2
+    if not player.kickable and gap < (rules.REACH - 0.001) ** 2:
+        cycles, x, y = interception(match, player, rules.SAFE_REACH - 0.1, _LOST_AFTER_CYCLES)
+        player.kickable = cycles >= _LOST_AFTER_CYCLES or abs(x) > rules.PITCH_LENGTH or abs(y) > rules.PITCH_HALF_WIDTH

@@ -1,0 +1,126 @@
+"""Upstream's low-level features, from the full state."""
+
+import math
+
+import numpy as np
+
+from hfo_marl.game import features, rules
+from hfo_marl.jit import relaxed_inlined
+from hfo_marl.sim.state import Record
+
+# Padded to a whole number of vector registers. The features that the padding spoils are written afterwards.
+_LANDMARK_SLOTS = 12
+_LANDMARK_X, _LANDMARK_Y = np.resize(np.array(features.LANDMARKS, dtype=np.float32), (_LANDMARK_SLOTS, 2)).T.copy()
+_ONE, _TINY = np.float32(1.0), np.float32(1e-18)
+_PER_DISTANCE = np.float32(2.0 / features.MAX_DISTANCE)
+
+
+@relaxed_inlined
+def _flag(value: bool) -> float:
+    return 1.0 if value else -1.0
+
+
+@relaxed_inlined
+def _share(value: float, maximum: float) -> float:
+    return min(1.0, max(0.0, value) * (2.0 / maximum) - 1.0)
+
+
+@relaxed_inlined
+def _bounded(value: np.float32) -> np.float32:
+    return min(max(value, -_ONE), _ONE)
+
+
+@relaxed_inlined
+def _write_angle(out: np.ndarray, index: int, x: np.float32, y: np.float32, cos: np.float32, sin: np.float32) -> float:
+    """Writes the angle from the unit vector (cos, sin) to (x, y), and returns the length of (x, y)."""
+    x += _TINY  # gives a zero vector the angle 0
+    length = math.sqrt(x * x + y * y)
+    inverse = _ONE / length
+    out[index] = _bounded((y * cos - x * sin) * inverse)
+    out[index + 1] = _bounded((x * cos + y * sin) * inverse)
+    return length
+
+
+@relaxed_inlined
+def _write_landmark(out: np.ndarray, index: int, x: np.float32, y: np.float32, cos: np.float32, sin: np.float32) -> None:
+    out[index + 2] = max(-_ONE, _ONE - _write_angle(out, index, x, y, cos, sin) * _PER_DISTANCE)
+
+
+@relaxed_inlined
+def _write_object(out: np.ndarray, index: int, observer: Record, seen: Record) -> None:
+    x, y = np.float32(seen.x - observer.x), np.float32(seen.y - observer.y)
+    _write_landmark(out, index, x, y, np.float32(observer.facing_x), np.float32(observer.facing_y))
+
+
+@relaxed_inlined
+def _write_heading(out: np.ndarray, index: int, body: Record) -> float:
+    """Writes the velocity's angle on the pitch, and returns the speed."""
+    return _write_angle(out, index, np.float32(body.vx), np.float32(body.vy), _ONE, np.float32(0.0))
+
+
+@relaxed_inlined
+def _write_self(out: np.ndarray, player: Record) -> None:
+    cos, sin = np.float32(player.facing_x), np.float32(player.facing_y)
+    x, y = np.float32(player.x), np.float32(player.y)
+    for slot in range(_LANDMARK_SLOTS):
+        _write_landmark(out, features.GOAL_CENTRE + 3 * slot, _LANDMARK_X[slot] - x, _LANDMARK_Y[slot] - y, cos, sin)
+    out[features.LINE_PROXIMITIES] = -_share(player.x, features.MAX_X_LINE_DISTANCE)
+    out[features.LINE_PROXIMITIES + 1] = -_share(rules.PITCH_LENGTH - player.x, features.MAX_X_LINE_DISTANCE)
+    out[features.LINE_PROXIMITIES + 2] = -_share(rules.PITCH_HALF_WIDTH + player.y, features.MAX_Y_LINE_DISTANCE)
+    out[features.LINE_PROXIMITIES + 3] = -_share(rules.PITCH_HALF_WIDTH - player.y, features.MAX_Y_LINE_DISTANCE)
+
+    out[features.POSITION_VALID] = out[features.VELOCITY_VALID] = 1.0
+    speed = _write_angle(out, features.VELOCITY_ANGLE, np.float32(player.vx), np.float32(player.vy), cos, sin)
+    out[features.VELOCITY_ANGLE] *= -1  # upstream measures this one from the velocity to the body
+    out[features.SPEED] = _share(speed, features.MAX_OWN_SPEED)
+    out[features.BODY_ANGLE], out[features.BODY_ANGLE + 1] = sin, cos
+    out[features.STAMINA] = _share(player.stamina, rules.MAX_STAMINA)
+    out[features.FROZEN] = _flag(player.frozen > 0)
+    out[features.HIT_BALL] = _flag(player.hit_ball)
+    out[features.HIT_PLAYER] = _flag(player.hit_player)
+    out[features.HIT_POST] = _flag(player.hit_post)
+    out[features.KICKABLE] = _flag(player.kickable)
+    out[len(out) - 1] = _flag(player.accepted)
+
+
+@relaxed_inlined
+def _write_group(out: np.ndarray, players: np.ndarray, observer: int, start: int, stop: int, first_slot: int) -> None:
+    """Writes players[start:stop], nearest first, leaving out the observer and whoever is in the other half."""
+    me = players[observer]
+    shirts = features.OTHER_PLAYERS + features.PLAYER_WIDTH * (len(players) - 1)
+    slots, shown = 0, 0
+    for index in range(start, stop):
+        seen = players[index]
+        slots += index != observer
+        if index == observer or seen.x <= 0:
+            continue
+        shown += 1
+        slot = first_slot
+        for rival_index in range(start, stop):
+            rival = players[rival_index]
+            if rival_index != observer and rival_index != index and rival.x > 0:
+                # One expression for both orders of a pair, so that rounding cannot give two players one slot.
+                low, high = players[min(index, rival_index)], players[max(index, rival_index)]
+                low_first = (low.x - me.x) ** 2 + (low.y - me.y) ** 2 <= (high.x - me.x) ** 2 + (high.y - me.y) ** 2
+                slot += low_first == (rival_index < index)
+        place = features.OTHER_PLAYERS + features.PLAYER_WIDTH * slot
+        _write_object(out, place, me, seen)
+        out[place + features.PLAYER_BODY_ANGLE] = seen.facing_y
+        out[place + features.PLAYER_BODY_ANGLE + 1] = seen.facing_x
+        speed = _write_heading(out, place + features.PLAYER_VELOCITY_ANGLE, seen)
+        out[place + features.PLAYER_SPEED] = _share(speed, features.MAX_PLAYER_SPEED)
+        out[shirts + slot] = seen.shirt * 0.01
+    for slot in range(first_slot + shown, first_slot + slots):
+        for feature in range(features.PLAYER_WIDTH):
+            out[features.OTHER_PLAYERS + features.PLAYER_WIDTH * slot + feature] = 0.0
+        out[shirts + slot] = -1.0
+
+
+@relaxed_inlined
+def write_observation(out: np.ndarray, match: Record, players: np.ndarray, attackers: int, observer: int) -> None:
+    _write_self(out, players[observer])
+    out[features.BALL_VALID] = out[features.BALL_VELOCITY_VALID] = 1.0
+    _write_object(out, features.BALL, players[observer], match)
+    out[features.BALL_SPEED] = _share(_write_heading(out, features.BALL_VELOCITY_ANGLE, match), features.MAX_BALL_SPEED)
+    _write_group(out, players, observer, 0, attackers, 0)
+    _write_group(out, players, observer, attackers, len(players), attackers - 1)

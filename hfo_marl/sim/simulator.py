@@ -1,0 +1,119 @@
+"""A batch of independent matches."""
+
+import itertools
+import zlib
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import numpy as np
+from numpy.lib.recfunctions import structured_to_unstructured
+
+from hfo_marl.errors import InputError
+from hfo_marl.game import rules
+from hfo_marl.game.scenario import Scenario
+from hfo_marl.sim import cycle
+from hfo_marl.sim.state import BALL_COLUMNS, MATCH, PLAYER, PLAYER_COLUMNS, SETTINGS
+
+Seed = int | Sequence[int] | None
+
+
+class Simulator:
+    """Plays `size` matches of one scenario.
+
+    `matches` and `players` are structured arrays that hold all state, random state included. `observations` is
+    [match, agent, feature] and is overwritten by every call that changes the state. Match i is the same in a batch
+    of any size.
+    """
+
+    def __init__(self, scenario: Scenario, size: int = 1, seed: Seed = None, threads: int = 1) -> None:
+        if not scenario.fullstate:
+            raise InputError("The built-in simulator has no partial view. Use full state, or upstream's server.")
+        if size < 1:
+            raise InputError(f"A batch needs at least one match, not {size}.")
+        self.scenario = scenario
+        self._settings = np.zeros(1, dtype=SETTINGS)
+        for name in SETTINGS.names or ():
+            self._settings[name] = getattr(scenario, "offense_agents" if name == "agents" else name)
+        self.matches = np.zeros(size, dtype=MATCH)
+        self.players = np.zeros((size, scenario.players), dtype=PLAYER)
+        self.observations = np.zeros((size, scenario.offense_agents, scenario.feature_count), dtype=np.float32)
+        self.matches["noise"] = not scenario.deterministic
+        self.players["shirt"] = scenario.shirts
+        self.players["side"] = [rules.OFFENSE] * scenario.attackers + [rules.DEFENSE] * scenario.defense_npcs
+        edges = np.linspace(0, size, threads + 1).astype(int)
+        self._shares = [slice(start, stop) for start, stop in itertools.pairwise(edges)]
+        self._pool = ThreadPoolExecutor(max(1, threads - 1))
+        self.seed(seed)
+
+    def seed(self, seed: Seed) -> None:
+        """Begins anew: what follows depends on the seed and the commands alone."""
+        self.matches["random"] = np.random.SeedSequence(seed).generate_state(len(self.matches), np.uint64)
+        cycle.scatter_body_angles(self.matches, self.players)
+        self.restart(np.ones(len(self.matches), dtype=bool))
+
+    def restart(self, chosen: np.ndarray) -> None:
+        """Starts a new episode in the matches that a boolean mask chooses."""
+        cycle.restart_matches(self._settings, self.matches, self.players, chosen, self.observations)
+
+    def step(self, commands: np.ndarray) -> np.ndarray:
+        """Plays one cycle with float32 commands [match, agent, 3], and returns each match's status.
+
+        A match that has ended keeps its last observation until it is restarted.
+        """
+        if commands.shape != (*self.observations.shape[:2], 3):
+            raise InputError(f"Expected commands of shape {(*self.observations.shape[:2], 3)}, not {commands.shape}.")
+        helpers = [self._pool.submit(self._step_share, share, commands) for share in self._shares[1:]]
+        self._step_share(self._shares[0], commands)
+        for helper in helpers:
+            helper.result()
+        return self.matches["status"].copy()
+
+    def _step_share(self, share: slice, commands: np.ndarray) -> None:
+        cycle.step_matches(
+            self._settings, self.matches[share], self.players[share], commands[share], self.observations[share]
+        )
+
+    def place(self, match: int, ball: Any, players: Any) -> None:
+        """Starts an episode of one match from a state laid out as `ball_states` and `player_states` give it."""
+        ball = _checked("ball", ball, (len(BALL_COLUMNS),), BALL_COLUMNS)
+        players = _checked("players", players, (self.scenario.players, len(PLAYER_COLUMNS)), PLAYER_COLUMNS)
+        if (players[:, 5:] < 0).any() or (players[:, 5:] > (rules.MAX_STAMINA, 1, 1)).any():
+            raise InputError(f"Stamina must be between 0 and {rules.MAX_STAMINA:g}, effort and recovery between 0 and 1.")
+        cycle.place_match(
+            self._settings, self.matches[match], self.players[match], ball, players, self.observations[match]
+        )
+
+    def ball_states(self) -> np.ndarray:
+        """[match, 4]: x, y, vx, vy."""
+        return structured_to_unstructured(self.matches[list(BALL_COLUMNS)], copy=True)
+
+    def player_states(self) -> np.ndarray:
+        """[match, player, 8]: x, y, vx, vy, body angle, stamina, effort, recovery."""
+        return structured_to_unstructured(self.players[list(PLAYER_COLUMNS)], copy=True)
+
+    def holders(self) -> tuple[np.ndarray, np.ndarray]:
+        """The side and the shirt of the player last on the ball, each [match, 1]."""
+        return self.matches["holder_side"][:, None], self.matches["holder_shirt"][:, None]
+
+    def checksum(self) -> int:
+        return zlib.crc32(self.players.view(np.uint8).data, zlib.crc32(self.matches.view(np.uint8).data))
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        """Every array that changes, by name: copying into them restores a state."""
+        return {
+            **{f"match/{name}": self.matches[name] for name in MATCH.names or ()},
+            **{f"player/{name}": self.players[name] for name in PLAYER.names or ()},
+            "observations": self.observations,
+        }
+
+
+def _checked(name: str, values: Any, shape: tuple[int, ...], columns: tuple[str, ...]) -> np.ndarray:
+    wanted = f"'{name}' must be finite numbers of shape {shape}, with the columns {', '.join(columns)}."
+    try:
+        array = np.array(values, dtype=np.float64, order="C")
+    except (TypeError, ValueError):
+        raise InputError(wanted) from None
+    if array.shape != shape or not np.isfinite(array).all():
+        raise InputError(wanted)
+    return array

@@ -1,0 +1,73 @@
+"""The records that hold all of a match's state."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+
+Record: TypeAlias = Any  # one row of a structured array, as a kernel sees it
+
+STYLE_SIZE = 8
+
+_MOTION = [("x", "f8"), ("y", "f8"), ("vx", "f8"), ("vy", "f8"), ("ax", "f8"), ("ay", "f8")]
+# Where this round of collisions would put the object: a sum, and the number of its terms.
+_PARTING = [("parted_x", "f8"), ("parted_y", "f8"), ("overlaps", "i8")]
+
+PLAYER = np.dtype(
+    [
+        *_MOTION,
+        *_PARTING,
+        ("body", "f8"),
+        ("facing_x", "f8"),  # the body angle's unit vector, kept because most cycles need it and few change it
+        ("facing_y", "f8"),
+        ("stamina", "f8"),
+        ("effort", "f8"),
+        ("recovery", "f8"),
+        ("reserve", "f8"),
+        ("side", "i4"),
+        ("shirt", "i4"),
+        ("frozen", "i4"),  # cycles left after a tackle
+        ("catch_ban", "i4"),
+        ("hit_ball", "?"),
+        ("hit_player", "?"),
+        ("hit_post", "?"),
+        ("kickable", "?"),
+        ("accepted", "?"),  # the last command
+        ("unused", "u1", (3,)),  # spelled out, so that no byte of a record is left undefined
+    ]
+)
+
+# The ball's motion, the referee's counts and the match's random state.
+MATCH = np.dtype(
+    [
+        *_MOTION,
+        *_PARTING,
+        ("random", "u8"),
+        ("noise", "f8"),  # 1, or 0 in a deterministic match
+        ("age", "i8"),
+        ("untouched", "i8"),
+        ("defense_touches", "i2"),
+        ("caught", "i2"),  # by the keeper, in this cycle
+        ("status", "i4"),
+        ("holder_side", "i4"),
+        ("holder_shirt", "i4"),
+        ("style", "f8", (STYLE_SIZE,)),  # this episode's draw of the scripted players' habits, each in [-1, 1]
+    ]
+)
+
+SETTINGS = np.dtype(
+    [
+        ("agents", "i8"),
+        ("attackers", "i8"),
+        ("frames_per_trial", "i8"),
+        ("untouched_time", "i8"),
+        ("offense_on_ball", "i8"),
+        ("ball_x_min", "f8"),
+        ("ball_x_max", "f8"),
+        ("ball_y_min", "f8"),
+        ("ball_y_max", "f8"),
+    ]
+)
+
+# The columns of the public state arrays, as in the recordings.
+BALL_COLUMNS = ("x", "y", "vx", "vy")
+PLAYER_COLUMNS = ("x", "y", "vx", "vy", "body", "stamina", "effort", "recovery")
