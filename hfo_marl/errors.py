@@ -1,6 +1,7 @@
 """Errors whose text is meant for the user: commands print them without a traceback."""
 
 import difflib
+import errno
 from collections.abc import Iterable
 
 
@@ -20,7 +21,22 @@ class RunError(HfoMarlError, RuntimeError):
     """Something broke while work was under way."""
 
 
+class SharedError(HfoMarlError):
+    """An error that all ranks have heard of, so that one of them can report it."""
+
+    def __init__(self, message: str, exit_code: int) -> None:
+        super().__init__(message)
+        self.exit_code = exit_code
+
+
 def suggestion(word: str, known: Iterable[str]) -> str:
     """Returns a sentence that offers the known word nearest to a mistyped one."""
     nearest = difflib.get_close_matches(word, list(known), n=1, cutoff=0.3)
     return f" Did you mean '{nearest[0]}'?" if nearest else ""
+
+
+def describe_os_error(error: OSError) -> str:
+    where = f" {error.filename}" if error.filename else ""
+    if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+        return f"No room on the disk to write{where} ({error.strerror}). Free some space."
+    return f"Cannot use{where or ' a file'}: {error.strerror or error}."

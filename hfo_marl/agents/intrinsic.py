@@ -1,0 +1,135 @@
+"""Intrinsic rewards: a predictor's error, which falls where the agent has often been."""
+
+import dataclasses
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from hfo_marl.agents.agent import Setup
+from hfo_marl.agents.networks import Mlp
+from hfo_marl.agents.policy import evaluate, on_device
+from hfo_marl.config import ExplorationOptions
+from hfo_marl.game import actions, rules
+
+_LEARNING_RATE = 3e-4
+_STATISTICS_RATE = 0.01
+_CLIP = 5.0  # of standardized inputs, and of an error as a multiple of the mean
+
+
+@dataclasses.dataclass(frozen=True)
+class Steps:
+    """Single steps, a row each. `moves` begin with kind, power and direction."""
+
+    observations: np.ndarray
+    moves: np.ndarray
+    rewards: np.ndarray
+    next_observations: np.ndarray
+
+
+class IntrinsicReward(nn.Module):
+    """All state must be in parameters, buffers and `setup.random`: checkpoints save just those."""
+
+    def __init__(self, setup: Setup, options: ExplorationOptions) -> None:
+        super().__init__()
+        self.setup = setup
+        self.options = options
+
+    def novelty(self, steps: Steps) -> np.ndarray:
+        """Returns a number for each step, which the caller multiplies by ro. It must change no state."""
+        raise NotImplementedError
+
+    def update(self, steps: Steps) -> float:
+        """Learns from steps drawn from the replay, and returns the loss to log."""
+        raise NotImplementedError
+
+
+class PredictionError(IntrinsicReward):
+    """What RND and CE share.
+
+    Normalized, a step of mean error earns ro x (1 - discount). An endless run of such steps is then worth ro,
+    whatever the scenario, the discount and the predictor's progress.
+    """
+
+    input_mean: Tensor
+    input_variance: Tensor
+    mean_error: Tensor
+
+    def __init__(self, setup: Setup, options: ExplorationOptions, inputs: int, outputs: int) -> None:
+        super().__init__(setup, options)
+        self.predictor = self.network(inputs, outputs)
+        self.optimizer = setup.optimizer(self.predictor, _LEARNING_RATE)
+        self.register_buffer("input_mean", torch.zeros(setup.encoder.size))
+        self.register_buffer("input_variance", torch.ones(setup.encoder.size))
+        self.register_buffer("mean_error", torch.ones(1))
+
+    def problem(self, steps: Steps) -> tuple[np.ndarray, np.ndarray]:
+        """Returns the predictor's inputs and what it should predict."""
+        raise NotImplementedError
+
+    def network(self, inputs: int, outputs: int) -> Mlp:
+        return Mlp([inputs, 128, 128, outputs], compiled=self.setup.options.compiled).initialized(self.setup.initial)
+
+    def standardized(self, observations: np.ndarray) -> np.ndarray:
+        inputs = self.setup.encoder(observations).inputs
+        if not self.options.normalize_intrinsic:
+            return inputs
+        spread = np.sqrt(self.input_variance.numpy(force=True) + 1e-3)
+        return ((inputs - self.input_mean.numpy(force=True)) / spread).clip(-_CLIP, _CLIP)
+
+    def novelty(self, steps: Steps) -> np.ndarray:
+        inputs, wanted = self.problem(steps)
+        errors = np.linalg.norm(evaluate(self.predictor, inputs)[0] - wanted, axis=1)
+        if not self.options.normalize_intrinsic:
+            return errors
+        return np.minimum(errors / self.mean_error.item(), _CLIP) * (1 - self.setup.options.discount)
+
+    def update(self, steps: Steps) -> float:
+        seen = self._tensor(self.setup.encoder(steps.next_observations).inputs)
+        self._track(self.input_mean, seen.mean(dim=0))
+        self._track(self.input_variance, (seen - self.input_mean).square().mean(dim=0))
+        inputs, wanted = self.problem(steps)
+        squared_errors = (self.predictor(self._tensor(inputs))[0] - self._tensor(wanted)).square()
+        self._track(self.mean_error, squared_errors.detach().sum(dim=1).sqrt().mean(dim=0, keepdim=True))
+        loss = squared_errors.mean()
+        self.optimizer.minimize(loss)
+        return loss.item()
+
+    def _track(self, statistic: Tensor, sample: Tensor) -> None:
+        self.setup.average(sample)
+        statistic.lerp_(sample, max(_STATISTICS_RATE, 1 / (1 + int(self.optimizer.steps))))
+
+    def _tensor(self, array: np.ndarray) -> Tensor:
+        return on_device(array, self.predictor)
+
+
+class Rnd(PredictionError):
+    """Random network distillation: |predictor(s') - frozen random target(s')|."""
+
+    def __init__(self, setup: Setup, options: ExplorationOptions) -> None:
+        super().__init__(setup, options, setup.encoder.size, 32)
+        self.target = self.network(setup.encoder.size, 32).requires_grad_(False)
+
+    def problem(self, steps: Steps) -> tuple[np.ndarray, np.ndarray]:
+        inputs = self.standardized(steps.next_observations)
+        return inputs, evaluate(self.target, inputs)[0]
+
+
+class ForwardModel(PredictionError):
+    """CE: |(s', r) - forward model(s, a)|. The model gives s' as a change to s."""
+
+    def __init__(self, setup: Setup, options: ExplorationOptions) -> None:
+        # A mirror that flips between s and s' would look like a surprise, so both are taken unmirrored.
+        setup = dataclasses.replace(setup, encoder=dataclasses.replace(setup.encoder, mirrored=False))
+        super().__init__(setup, options, setup.encoder.size + 3 * actions.KINDS, setup.encoder.size + 1)
+
+    def problem(self, steps: Steps) -> tuple[np.ndarray, np.ndarray]:
+        before, after = self.standardized(steps.observations), self.standardized(steps.next_observations)
+        kinds, power, angle = steps.moves[:, :1], steps.moves[:, 1:2], np.radians(steps.moves[:, 2:3])
+        one_hot = (kinds == np.arange(actions.KINDS)).astype(np.float32)
+        strength = one_hot * np.where(kinds == actions.TURN, 1, power / rules.MAX_POWER)
+        inputs = np.concatenate([before, one_hot, strength * np.cos(angle), strength * np.sin(angle)], axis=1)
+        return inputs, np.concatenate([after - before, steps.rewards[:, None]], axis=1)
+
+
+INTRINSIC_REWARDS: dict[str, type[IntrinsicReward]] = {"RND": Rnd, "CE": ForwardModel}

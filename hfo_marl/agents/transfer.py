@@ -1,0 +1,49 @@
+"""Networks as plain named arrays: to store them, and to carry them to another scenario."""
+
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+import torch
+from torch import nn
+
+from hfo_marl.agents.inputs import Encoder
+from hfo_marl.agents.networks import Mlp
+from hfo_marl.errors import InputError
+
+Networks = dict[str, np.ndarray]  # "<network>/<layer>/matrix" and "<network>/<layer>/bias"
+
+
+def _roles(owner: nn.Module) -> Iterator[tuple[str, Mlp]]:
+    """A network and its target, such as `critics` and `target_critics`, have one role. The policy's come last."""
+    networks = [(name, module) for name, module in owner.named_modules() if isinstance(module, Mlp)]
+    for name, network in sorted(networks, key=lambda pair: pair[0].startswith("policy.")):
+        yield name.rpartition(".")[2].removeprefix("target_"), network
+
+
+def export_networks(owner: nn.Module) -> Networks:
+    arrays = {}
+    for role, network in _roles(owner):
+        for index, (matrix, bias) in enumerate(network.layers(network.weights.detach().cpu())):
+            arrays[f"{role}/{index}/matrix"], arrays[f"{role}/{index}/bias"] = matrix.numpy().copy(), bias.numpy().copy()
+    return arrays
+
+
+def import_networks(owner: nn.Module, encoder: Encoder, arrays: Mapping[str, np.ndarray], source: Encoder) -> None:
+    """Loads networks that were made for `source`'s inputs. Inputs that they did not have start with no effect."""
+    for role, network in _roles(owner):
+        for index, layer in enumerate(network.layers(network.weights.detach())):
+            for part, target in zip(("matrix", "bias"), layer, strict=True):
+                saved = arrays.get(f"{role}/{index}/{part}")
+                if saved is not None and (index, part) == (0, "matrix"):
+                    saved = _widened(saved, source, encoder, target.shape[1])
+                if saved is None or saved.shape != tuple(target.shape):
+                    raise InputError(f"The stored network '{role}' is missing or has other sizes than this one.")
+                target.copy_(torch.from_numpy(saved))
+
+
+def _widened(matrix: np.ndarray, source: Encoder, encoder: Encoder, inputs: int) -> np.ndarray:
+    wide = np.zeros((len(matrix), inputs, matrix.shape[2]), dtype=np.float32)
+    wide[:, source.columns_in(encoder)] = matrix[:, : source.size]
+    action_rows = min(matrix.shape[1] - source.size, inputs - encoder.size)
+    wide[:, encoder.size : encoder.size + action_rows] = matrix[:, source.size : source.size + action_rows]
+    return wide

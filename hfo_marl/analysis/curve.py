@@ -1,0 +1,1 @@
+def draw_learning_curve(folder): pass

@@ -1,0 +1,234 @@
+"""Every training option, once. `settings.py` fills them in from presets, files and flags."""
+
+import dataclasses
+import re
+from typing import Any
+
+from hfo_marl.errors import InputError
+from hfo_marl.game.scenario import Scenario, named_settings
+from hfo_marl.options import option, whole_number
+
+BACKENDS = ("builtin", "hfo", "served")
+_BYTE_UNITS = {"kb": 10**3, "mb": 10**6, "gb": 10**9, "kib": 2**10, "mib": 2**20, "gib": 2**30}
+_BYTES = re.compile(r"(\d+\.?\d*) *([kmg]i?b)", re.IGNORECASE)
+_CONDITION = re.compile(r"(\w+) *(>=|<=|>|<) *(-?\d*\.?\d+(?:e[-+]?\d+)?)")
+
+
+def _layer_sizes(text: str) -> tuple[int, ...]:
+    if not re.fullmatch(r"[1-9]\d{0,4}([-,x ]+[1-9]\d{0,4})*", text):
+        raise ValueError("layer sizes, such as 256-128")
+    return tuple(int(size) for size in re.findall(r"\d+", text))
+
+
+def _replay_size(text: str) -> str:
+    try:
+        if _BYTES.fullmatch(text):
+            return text
+        if whole_number(text) > 0:
+            return str(whole_number(text))
+    except ValueError:
+        pass
+    raise ValueError("a positive number of transitions, such as 5e5, or of bytes, such as 500MB")
+
+
+def _scenario_name(text: str) -> str:
+    named_settings(text)
+    return text.lower()
+
+
+def parse_condition(text: str) -> tuple[str, str, float]:
+    parts = _CONDITION.fullmatch(text)
+    if not parts:
+        raise ValueError("a quantity, a comparison and a number, in quotes, such as 'eval_goal_rate>=0.99'")
+    return parts[1], parts[2], float(parts[3])
+
+
+def _condition(text: str) -> str:
+    parse_condition(text)
+    return text
+
+
+@dataclasses.dataclass(frozen=True)
+class MatchOptions:
+    """The match. A setting that is not given comes from the scenario."""
+
+    scenario: str | None = option(
+        None,
+        "NvM: N attackers against M defenders, the first a keeper. NvM-near: an attacker starts on the ball, near "
+        "the goal. Default: one attacker per rank, no defender.",
+        parse=_scenario_name,
+    )
+    offense_agents: int | None = option(None, "Attackers that learn.", low=1, high=10)
+    offense_npcs: int | None = option(None, "Scripted attackers. They take the place of learners in NvM.", low=0, high=9)
+    defense_npcs: int | None = option(None, "Scripted defenders, the first a keeper.", low=0, high=11)
+    frames_per_trial: int | None = option(None, "Cycles until an episode times out (500); -1 for no limit.", low=-1)
+    untouched_time: int | None = option(None, "Cycles that the ball may lie untouched (100); -1 for no limit.", low=-1)
+    offense_on_ball: int | None = option(None, "The attacker who starts on the ball; past the team's size, any.")
+    ball_x_min: float | None = option(None, "The ball's start, from the halfway line (0) to the goal (1).", low=0, high=1)
+    ball_x_max: float | None = option(None, "See --ball-x-min.", low=0, high=1)
+    ball_y_min: float | None = option(None, "The ball's start, between the touchlines (-1 and 1).", low=-1, high=1)
+    ball_y_max: float | None = option(None, "See --ball-y-min.", low=-1, high=1)
+    deterministic: bool = option(False, "Play without noise.")
+    fullstate: bool = option(True, "Show agents the true state. Only upstream's server has the partial view.")
+
+    def build(self) -> Scenario:
+        given = {key: value for key, value in dataclasses.asdict(self).items() if value is not None}
+        settings = named_settings(given.pop("scenario"))
+        attackers = settings["offense_agents"]
+        settings["offense_agents"] = given.get("offense_agents", attackers - given.get("offense_npcs", 0))
+        settings["offense_npcs"] = max(0, attackers - settings["offense_agents"])
+        scenario = Scenario(**{**settings, **given})
+        if scenario.offense_agents == 0 or f"{scenario.attackers}v{scenario.defense_npcs}" != str(
+            self.scenario
+        ).removesuffix("-near"):
+            raise InputError(
+                f"Scenario {self.scenario} does not fit {scenario.offense_agents} learning attackers, "
+                f"{scenario.offense_npcs} scripted ones and {scenario.defense_npcs} defenders. Change one or the other."
+            )
+        return scenario
+
+
+@dataclasses.dataclass(frozen=True)
+class RunOptions:
+    """The run"""
+
+    seed: int = option(0, "Decides everything that is random.", low=0)
+    backend: str = option(
+        "builtin", "The simulator, upstream's server, or the simulator behind a socket.", choices=BACKENDS
+    )
+    topology: str = option("team", "How further teams of ranks take part.", choices=("team", "data-parallel"))
+    num_envs: int = option(128, "Matches that each team plays at once.", low=1, high=65_536)
+    init_from: str | None = option(None, "A run, or a shipped policy, whose networks to start from.")
+    device: str = option("cpu", "Where the networks learn.", choices=("cpu", "cuda"), resumable=True)
+    threads: int = option(1, "Torch's threads per rank.", low=1, high=256, resumable=True)
+    max_steps: int | None = option(
+        None, "Stop at this total of steps. A step is one cycle of one match.", low=1, resumable=True
+    )
+    max_episodes: int | None = option(None, "Stop at this total of episodes.", low=1, resumable=True)
+    max_seconds: float | None = option(None, "Stop at this total of training time.", low=1e-3, resumable=True)
+    stop_when: str | None = option(
+        None, "Stop when a logged quantity gets there: 'eval_goal_rate>=0.99'.", parse=_condition, resumable=True
+    )
+    eval_every: int = option(200_000, "Steps between greedy evaluations; 0 for one at the end.", low=0, resumable=True)
+    eval_episodes: int = option(1000, "Episodes of an evaluation.", low=1)
+    eval_backend: str | None = option(
+        None, "Where evaluations are played. Default: the back end, or builtin with --port.", choices=BACKENDS
+    )
+    log_every: int = option(20_000, "Steps between rows of progress.npy and TensorBoard.", low=1, resumable=True)
+    state_log_size: int = option(0, "Keep this many of the first match's last steps in states.npy.", low=0)
+    checkpoint_seconds: float | None = option(
+        None, "Time between checkpoints. Default: a minute, or longer if saving is slow.", low=0, resumable=True
+    )
+    keep_checkpoints: int = option(2, "How many of the newest checkpoints are kept.", low=2, resumable=True)
+    rank_timeout: float = option(40.0, "Seconds after which a silent rank counts as hung.", low=3, resumable=True)
+
+
+@dataclasses.dataclass(frozen=True)
+class LearningOptions:
+    """Learning. The algorithm, the back end and a preset change some of these defaults."""
+
+    algorithm: str = option("td3", "The learner.", choices=("td3",), plugin=True)
+    reward: str = option("shaped", "Sparse gives 1 for a goal and nothing else.", choices=("shaped", "sparse"), plugin=True)
+    share_experience: bool = option(True, "Learn from the teammates' steps too.")
+    team_reward: bool = option(False, "Learn from the mean of the team's rewards.")
+    share_weights: bool = option(False, "All agents have one set of weights: their ranks average gradients.")
+    inputs: str = option(
+        "compact", "What networks see: geometry derived from the features, or the features.", choices=("compact", "raw")
+    )
+    hidden: tuple[int, ...] = option((128, 128), "Sizes of the hidden layers.", parse=_layer_sizes)
+    batch_size: int = option(256, "Transitions per update.", low=1)
+    steps_per_update: float = option(32.0, "A team's steps per update.", low=1e-2)
+    update_after_episode: bool = option(False, "Make the updates that are due when an episode ends, not at once.")
+    warmup_steps: int = option(10_000, "Steps before learning starts; played at random without --init-from.", low=0)
+    discount: float = option(0.98, "Of rewards, per step.", low=0, high=0.9999)
+    n_step: int = option(4, "Rewards summed before a target bootstraps.", low=1, high=1000)
+    beta: float = option(0.05, "The Monte-Carlo return's share of the critic's target.", low=0, high=1)
+    tau: float = option(0.02, "How far the target networks move in one of their updates.", low=1e-9, high=1)
+    actor_lr: float = option(1e-3, "The actor's learning rate.", low=0)
+    critic_lr: float = option(1e-3, "The critic's learning rate.", low=0)
+    lr_decay_steps: int = option(4_000_000, "Steps over which learning rates fall; 0 keeps them constant.", low=0)
+    lr_final_share: float = option(0.05, "The share of the learning rates that is left after that.", low=0, high=1)
+    max_grad_norm: float = option(10.0, "Longer gradients are scaled down to this.", low=1e-9)
+    policy_delay: int = option(2, "TD3: critic updates per actor update.", low=1)
+    action_noise: float = option(0.15, "TD3: deviation of the noise on the parameters that are played.", low=0)
+    target_noise: float = option(0.05, "TD3: deviation of the noise that smooths the target.", low=0)
+    replay_size: str = option("400000", "Per rank, in transitions (5e5) or in bytes (500MB).", parse=_replay_size)
+    prioritized: bool = option(False, "Replay transitions in proportion to their error.")
+    priority_exponent: float = option(0.6, "0 is uniform, 1 is fully proportional.", low=0, high=1)
+    importance_exponent: float = option(0.4, "1 fully corrects the bias of priorities.", low=0, high=1)
+    retention: bool = option(False, "A full replay overwrites an episode with probability exp(-its return).")
+    compiled: bool = option(True, "Run networks on compiled CPU kernels instead of plain PyTorch.", resumable=True)
+
+    def replay_rows(self, row_bytes: int, transitions_per_row: int) -> int:
+        if in_bytes := _BYTES.fullmatch(self.replay_size):
+            return int(float(in_bytes[1]) * _BYTE_UNITS[in_bytes[2].lower()]) // row_bytes
+        return int(self.replay_size) // transitions_per_row
+
+
+@dataclasses.dataclass(frozen=True)
+class ExplorationOptions:
+    """Exploration"""
+
+    exploration: str = option(
+        "EG",
+        "EG: epsilon-greedy. RND: random network distillation. CE: a forward model's error.",
+        choices=("EG", "RND", "CE", "RND+EG", "CE+EG"),
+    )
+    ro: float = option(0.5, "The intrinsic reward's scale.", low=0)
+    intrinsic: str | None = option(
+        None, "Your own intrinsic reward, in place of the mode's.", choices=("RND", "CE"), plugin=True
+    )
+    epsilon_start: float = option(1.0, "EG: the first probability of a random action.", low=0, high=1)
+    epsilon_final: float = option(0.1, "EG: the last one.", low=0, high=1)
+    epsilon_steps: int = option(60_000, "EG: the steps between them.", low=1)
+    explorer: str = option(
+        "mixed",
+        "Who learns from the intrinsic reward. mixed: a second policy, from both rewards. intrinsic: a second policy, "
+        "from that reward alone. none: the evaluated policy itself.",
+        choices=("mixed", "intrinsic", "none"),
+    )
+    explorer_share: float = option(0.5, "The share of episodes that the second policy plays.", low=0, high=1)
+    normalize_intrinsic: bool = option(True, "Standardize the predictor's inputs, and divide its error by the mean.")
+    refresh_intrinsic: bool = option(True, "Keep recomputing the intrinsic rewards in the replay.")
+
+    @property
+    def epsilon_greedy(self) -> bool:
+        return self.exploration.endswith("EG")
+
+    @property
+    def intrinsic_name(self) -> str | None:
+        return self.intrinsic or (None if self.exploration == "EG" else self.exploration.removesuffix("+EG"))
+
+
+@dataclasses.dataclass(frozen=True)
+class ServerOptions:
+    """Servers, for the back ends hfo and served"""
+
+    host: str = option("127.0.0.1", "The host of a running server.", resumable=True)
+    port: int | None = option(
+        None,
+        "Join a running server instead of starting one. Further matches join every third port after it.",
+        low=1,
+        high=65_533,
+        resumable=True,
+    )
+    viewer: bool = option(False, "Open upstream's viewer on the first match.", resumable=True)
+    server_restarts: int = option(10, "How often servers may be lost before the run stops.", low=0, resumable=True)
+    server_timeout: float = option(15.0, "Seconds after which a silent server counts as hung.", low=1, resumable=True)
+
+
+@dataclasses.dataclass(frozen=True)
+class Config:
+    match: MatchOptions
+    run: RunOptions
+    learning: LearningOptions
+    exploration: ExplorationOptions
+    server: ServerOptions
+
+    def settings(self) -> dict[str, Any]:
+        """Every option by name."""
+        return {name: value for group in dataclasses.asdict(self).values() for name, value in group.items()}
+
+
+GROUPS: dict[str, Any] = {field.name: field.type for field in dataclasses.fields(Config)}
+FIELDS = {field.name: field for group in GROUPS.values() for field in dataclasses.fields(group)}

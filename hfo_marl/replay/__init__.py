@@ -1,0 +1,1 @@
+"""Stored experience. It knows no simulator and no process group."""

@@ -1,0 +1,27 @@
+"""What an algorithm learns from."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+
+class Batch(NamedTuple):
+    """Transitions, a row each. Rewards and returns are already the mix that the receiving agent is to maximize."""
+
+    observations: np.ndarray
+    actions: np.ndarray  # the action rows of the agent that made those observations
+    rewards: np.ndarray  # the discounted sum of the next n, or fewer at an episode's end
+    next_observations: np.ndarray  # after those steps
+    discounts: np.ndarray  # of the value of next_observations: 0 if the game ended there, but not for a time-out
+    returns: np.ndarray  # the discounted Monte-Carlo return, completed by a value estimate after a time-out
+    weights: np.ndarray  # importance weights
+    steps_left: np.ndarray  # in the episode, this step included
+    places: np.ndarray  # in the replay: row x agents + agent
+
+
+class RewardMix(NamedTuple):
+    """How much one of a rank's policies cares for each reward."""
+
+    extrinsic: float
+    intrinsic: float
+    policy: int  # 0 for the evaluated policy, 1 for the explorer: whose value estimate completes a return

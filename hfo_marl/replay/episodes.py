@@ -1,0 +1,84 @@
+"""An episode as one float32 array [step, agent, column].
+
+A step's next observation is the following row's observation. One row more than there are steps holds the last one.
+"""
+
+import dataclasses
+
+import numpy as np
+
+from hfo_marl.checkpointing import Prefix, State
+from hfo_marl.jit import kernel
+
+# The columns: these, then the observation, then the action row.
+REWARD, INTRINSIC, ON_BALL, RETURN, INTRINSIC_RETURN, STEPS_LEFT, TRUNCATED, TAIL_VALUE = range(8)
+POLICIES = 2  # TAIL_VALUE has a column for the evaluated policy and one for the explorer
+OBSERVATION = TAIL_VALUE + POLICIES
+
+
+@dataclasses.dataclass(frozen=True)
+class Layout:
+    agents: int
+    features: int
+    action_size: int
+
+    @property
+    def width(self) -> int:
+        return OBSERVATION + self.features + self.action_size
+
+    @property
+    def row_bytes(self) -> int:
+        return 4 * self.agents * self.width
+
+    def empty(self, *shape: int) -> np.ndarray:
+        return np.zeros((*shape, self.agents, self.width), dtype=np.float32)
+
+    def observations(self, rows: np.ndarray) -> np.ndarray:
+        return rows[..., OBSERVATION : OBSERVATION + self.features]
+
+    def actions(self, rows: np.ndarray) -> np.ndarray:
+        return rows[..., OBSERVATION + self.features :]
+
+
+@kernel
+def write_returns(episode: np.ndarray, discount: float) -> None:
+    """Fills in each step's returns from the rewards, and from the last row's tail values and truncation flag."""
+    steps = len(episode) - 1
+    for agent in range(episode.shape[1]):
+        episode[steps, agent, RETURN] = episode[steps, agent, INTRINSIC_RETURN] = episode[steps, agent, STEPS_LEFT] = 0
+        for step in range(steps - 1, -1, -1):
+            row, later = episode[step, agent], episode[step + 1, agent]
+            row[RETURN] = row[REWARD] + discount * later[RETURN]
+            row[INTRINSIC_RETURN] = row[INTRINSIC] + discount * later[INTRINSIC_RETURN]
+            row[STEPS_LEFT], row[TRUNCATED] = steps - step, later[TRUNCATED]
+            for policy in range(POLICIES):
+                row[TAIL_VALUE + policy] = discount * later[TAIL_VALUE + policy]
+
+
+class UnfinishedEpisodes:
+    """Holds each match's steps until its episode ends, as a Monte-Carlo return needs the whole of it."""
+
+    def __init__(self, layout: Layout, matches: int, max_steps: int) -> None:
+        self.layout = layout
+        self.max_steps = max_steps
+        self.lengths = np.zeros(matches, dtype=np.int64)
+        self._rows = layout.empty(max_steps, matches)
+        self._matches = np.arange(matches)
+
+    def add(self, rows: np.ndarray) -> None:
+        """Appends a row [agent, column] to each match."""
+        self._rows[self.lengths, self._matches] = rows
+        self.lengths += 1
+
+    def take(self, match: int, last_observations: np.ndarray, truncated: bool) -> np.ndarray:
+        """Removes a match's steps and returns them as an episode, as yet without returns."""
+        steps = self.lengths[match]
+        episode = self.layout.empty(steps + 1)
+        episode[:steps] = self._rows[:steps, match]
+        self.layout.observations(episode)[steps] = last_observations
+        episode[steps, :, TRUNCATED] = truncated
+        self.lengths[match] = 0
+        return episode
+
+    def state(self) -> State:
+        return {"lengths": self.lengths, "rows": Prefix(self._rows, int(self.lengths.max()))}

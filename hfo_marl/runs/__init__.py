@@ -1,0 +1,1 @@
+"""The run folder: its settings, logs, checkpoints and policies, and their formats."""

@@ -1,0 +1,46 @@
+"""The entry point of training: `torchrun --nproc_per_node=2 -m hfo_marl.train [flags]`."""
+
+import os
+import sys
+import time
+from collections.abc import Sequence
+
+from hfo_marl.errors import HfoMarlError, InputError, SharedError, describe_os_error
+from hfo_marl.settings import parse_request, training_parser
+from hfo_marl.training.signals import StopSignals
+
+# torchrun ends all ranks when one fails, so those that have nothing to say give the first time to speak.
+_SILENT_RANKS_WAIT = 10.0
+
+
+def main(arguments: Sequence[str]) -> int:
+    interrupted = StopSignals().install()
+    speaks = os.environ.get("LOCAL_RANK", "0") == "0"
+    if "--help" in arguments or "-h" in arguments:
+        if speaks:
+            training_parser().print_help()
+        return 0
+    try:
+        try:
+            request = parse_request(arguments)
+        except InputError as error:
+            raise SharedError(str(error), error.exit_code) from None
+        from hfo_marl.training.session import train  # torch takes seconds to import, and a typo need not wait for it
+
+        train(request, interrupted)
+    except SharedError as error:
+        if speaks:
+            print(f"Error: {error}", file=sys.stderr, flush=True)
+        deadline = time.monotonic() + _SILENT_RANKS_WAIT
+        while not speaks and not interrupted() and time.monotonic() < deadline:
+            time.sleep(0.02)
+        return error.exit_code
+    except (HfoMarlError, OSError) as error:
+        message = describe_os_error(error) if isinstance(error, OSError) else error
+        print(f"Error on rank {os.environ.get('RANK', 0)}: {message}", file=sys.stderr, flush=True)
+        return getattr(error, "exit_code", 1)
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))

@@ -1,0 +1,1 @@
+"""The training loop, and what joins the other parts: connections, ranks, evaluation."""

@@ -1,0 +1,146 @@
+"""Builds one rank's trainer from a plan. Every check comes before the first write."""
+
+import contextlib
+import ctypes
+import os
+import sys
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+import torch
+
+from hfo_marl.agents.agent import Agent, Setup
+from hfo_marl.agents.algorithms import ALGORITHMS
+from hfo_marl.config import Config
+from hfo_marl.errors import InputError
+from hfo_marl.game.rewards import REWARDS, Reward
+from hfo_marl.runs.checkpoints import Checkpoints
+from hfo_marl.runs.folder import RunFolder
+from hfo_marl.runs.policies import encoder_for, load_policy
+from hfo_marl.settings import find_class, from_settings
+from hfo_marl.training import memory
+from hfo_marl.training.backends import check_backend, connect
+from hfo_marl.training.group import Group
+from hfo_marl.training.judge import Judge
+from hfo_marl.training.learner import Learner, Storage
+from hfo_marl.training.logbook import Logbook
+from hfo_marl.training.loop import Trainer
+from hfo_marl.training.minds import Mind
+from hfo_marl.training.planning import Plan, make_new_folder
+from hfo_marl.training.ranks import Ranks, arrange
+from hfo_marl.training.resuming import newest_common_step
+from hfo_marl.training.rollout import Rollout
+from hfo_marl.training.seeds import Stream, entropy, generator
+from hfo_marl.training.stopwatch import Stopwatch
+from hfo_marl.training.tally import new_tallies
+
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
+
+
+def tune_process(threads: int) -> None:
+    torch.set_num_threads(threads)
+    torch.set_flush_denormal(True)  # Adam's moments decay into denormals, which are slow
+    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
+        # By default glibc hands an update's activations back to the system, and faults them in again for the next.
+        mallopt(_M_MMAP_THRESHOLD, 8 * 2**20)
+        mallopt(_M_TRIM_THRESHOLD, 16 * 2**20)
+        mallopt(_M_ARENA_MAX, 1)  # or each short-lived thread may leave a heap of its own
+
+
+def _choose_device(device: str) -> None:
+    if device == "cuda":
+        if not torch.cuda.is_available():
+            raise InputError("--device cuda needs a GPU and a CUDA build of torch; none was found. Use --device cpu.")
+        torch.cuda.set_device(int(os.environ.get("LOCAL_RANK", 0)) % torch.cuda.device_count())
+
+
+def _check_parts(config: Config, agent: int) -> tuple[Storage, type[Reward]]:
+    _choose_device(config.run.device)
+    check_backend(config.run.backend)
+    check_backend(str(config.run.eval_backend))
+    algorithm = find_class(config.learning.algorithm, ALGORITHMS, Agent)
+    return Storage.plan(config, agent, algorithm.action_size), find_class(config.learning.reward, REWARDS, Reward)
+
+
+def _new_mind(config: Config, ranks: Ranks) -> Mind:
+    seed, owner = config.run.seed, 0 if config.learning.share_weights else ranks.agent
+    return Mind(
+        config,
+        Setup(
+            config.learning,
+            encoder_for(config.match.build(), config.learning.inputs),
+            initial=generator(seed, Stream.FIRST_WEIGHTS, owner),
+            random=generator(seed, Stream.LEARNING, ranks.world.rank),
+            average=ranks.twins.average,
+        ),
+    )
+
+
+@contextlib.contextmanager
+def assemble(plan: Plan, world: Group, interrupted: Callable[[], bool]) -> Iterator[tuple[Trainer, RunFolder]]:
+    """All ranks must enter it. The trainer is ready for its next step, from a checkpoint if the plan resumes."""
+    config = from_settings(plan.settings)
+    run, scenario = config.run, config.match.build()
+    tune_process(run.threads)
+    ranks = arrange(world, config)
+    world = ranks.world
+    storage, reward = world.together(lambda: _check_parts(config, ranks.agent))
+    need = memory.local_need(world, memory.planned_bytes(config, storage))
+    world.together(lambda: memory.check_room(*need))
+    mind = world.together(lambda: _new_mind(config, ranks))
+
+    with contextlib.ExitStack() as stack:
+        folder = RunFolder(Path(plan.folder or world.from_first(lambda: make_new_folder(config))))
+        stack.enter_context(world.together(lambda: folder.lock(world.rank)))
+        checkpoints = Checkpoints(folder.rank(world.rank))
+        step = newest_common_step(ranks.lockstep, folder, checkpoints) if plan.resume else None
+        if step is None and run.init_from:
+            owner = 0 if config.learning.share_weights else ranks.agent
+            world.together(lambda: mind.start_from(load_policy(str(run.init_from)), owner))
+        world.from_first(lambda: _describe_run(folder, plan, world.size))
+
+        seed = entropy(run.seed, Stream.MATCHES, ranks.team_index, step or 0)
+        log_stem = folder.rank(world.rank) / "server"
+        connection = connect(run.backend, scenario, run.num_envs, seed, ranks.team, config.server, log_stem)
+        stack.callback(connection.close)
+        stopwatch = Stopwatch()
+        rollout = Rollout(connection, mind, reward, storage, ranks.agent, ranks.team.size, stopwatch)
+        trainer = Trainer(
+            config,
+            ranks,
+            connection,
+            mind,
+            rollout,
+            Learner(config, mind, storage, stopwatch),
+            Judge(config, ranks, mind.agents[0], folder),
+            stack.enter_context(contextlib.closing(Logbook(folder, world.rank, rollout.layout, run.state_log_size, stopwatch))),
+            checkpoints,
+            stopwatch,
+            new_tallies(run.num_envs),
+            interrupted,
+        )
+        _bring_up(trainer, step)
+        yield trainer, folder
+
+
+def _describe_run(folder: RunFolder, plan: Plan, ranks: int) -> None:
+    folder.write_config(plan.settings, ranks, plan.launch)
+    folder.result.unlink(missing_ok=True)
+
+
+def _bring_up(trainer: Trainer, step: int | None) -> None:
+    def restore() -> None:
+        if step is not None:
+            trainer.restore(step)
+            trainer.judge.save_best()
+        trainer.logbook.open(trainer.counters.steps)
+        trainer.checkpoints.keep_only(trainer.config.run.keep_checkpoints, -1 if step is None else step)
+
+    trainer.ranks.world.together(restore)
+    trainer.stopwatch.restart()
+    if step is None or not trainer.rollout.state():
+        trainer.take_first_turn()
+    if step is None:
+        if trainer.config.run.init_from:
+            trainer.evaluate()  # so that fine-tuning keeps the policy that it began with unless it finds a better one
+        trainer.save()

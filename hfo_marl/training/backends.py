@@ -1,0 +1,29 @@
+"""Opens a connection to the back end that was asked for."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from hfo_marl.config import ServerOptions
+from hfo_marl.game.scenario import Scenario
+from hfo_marl.training.connections import Connection, SimulatorConnection
+from hfo_marl.training.group import Group
+
+
+def connect(
+    backend: str,
+    scenario: Scenario,
+    matches: int,
+    seed: Sequence[int],
+    team: Group,
+    server: ServerOptions,
+    log_stem: Path,
+) -> Connection:
+    """All ranks of `team` must call it. A team of one takes every seat. Servers write to `<log_stem><match>.log`."""
+    seats = [team.rank] if team.size > 1 else range(scenario.offense_agents)
+    if backend == "builtin":
+        return team.together(lambda: SimulatorConnection(scenario, matches, seed, seats))
+    raise NotImplementedError
+
+
+def check_backend(backend: str) -> None:
+    pass

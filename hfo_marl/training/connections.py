@@ -1,0 +1,66 @@
+"""A connection: seats in a batch of matches. The training loop cannot tell which back end is behind it."""
+
+from collections.abc import Sequence
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from hfo_marl.checkpointing import State
+from hfo_marl.game import rules
+from hfo_marl.game.actions import commands_from_moves
+from hfo_marl.game.rewards import relative_holder
+from hfo_marl.game.scenario import Scenario
+from hfo_marl.sim.simulator import Seed, Simulator
+
+
+class Outcome(NamedTuple):
+    next_observations: np.ndarray  # [match, seat, feature]; of the same episode, even if this step ended it
+    status: np.ndarray  # [match]; SERVER_DOWN marks an episode that broke off and is to be dropped
+    on_ball: np.ndarray  # [match, seat]
+
+
+class Connection(Protocol):
+    """A trainer's rank has one seat in each match; an evaluation has them all."""
+
+    @property
+    def observations(self) -> np.ndarray:
+        """[match, seat, feature] to act on. A match whose episode has ended shows the next one's start."""
+
+    def step(self, moves: np.ndarray) -> Outcome:
+        """Plays one cycle with the whole team's moves [match, agent, 3 or more]."""
+
+    def checksum(self) -> int:
+        """Is the same on all ranks of a team as long as they play the same matches."""
+
+    def state(self) -> State:
+        """Is empty if the matches cannot be saved."""
+
+    def close(self) -> None: ...
+
+
+class SimulatorConnection:
+    """Each rank steps its own copy of the team's matches, which is cheaper than sending their state."""
+
+    def __init__(self, scenario: Scenario, matches: int, seed: Seed, seats: Sequence[int]) -> None:
+        self.simulator = Simulator(scenario, matches, seed)
+        self._seats = slice(seats[0], seats[-1] + 1)
+        self._shirts = np.array(scenario.shirts[self._seats])
+
+    @property
+    def observations(self) -> np.ndarray:
+        return self.simulator.observations[:, self._seats]
+
+    def step(self, moves: np.ndarray) -> Outcome:
+        status = self.simulator.step(commands_from_moves(moves))
+        outcome = Outcome(self.observations.copy(), status, relative_holder(*self.simulator.holders(), self._shirts))
+        self.simulator.restart(status != rules.IN_GAME)
+        return outcome
+
+    def checksum(self) -> int:
+        return self.simulator.checksum()
+
+    def state(self) -> State:
+        return self.simulator.arrays()
+
+    def close(self) -> None:
+        pass

@@ -1,0 +1,57 @@
+"""What the user sees on the terminal while a run goes."""
+
+import contextlib
+import math
+import sys
+import time
+from collections.abc import Mapping
+
+import psutil
+from tqdm import tqdm
+
+from hfo_marl.config import RunOptions
+from hfo_marl.training.schedules import Counters, limit_shares
+
+_TERMINAL_SECONDS = 0.25
+_LOG_FILE_SECONDS = 10.0
+
+
+class ProgressBar:
+    """A bar on a terminal; elsewhere a plain line now and then. Only rank 0's is shown."""
+
+    def __init__(self, run: RunOptions, counters: Counters, seconds: float, shown: bool) -> None:
+        self._run = run
+        self._start = (seconds, limit_shares(run, counters, seconds), counters.steps)
+        self._bar = None
+        if shown and sys.stderr.isatty():
+            self._bar = tqdm(total=1.0, bar_format="{percentage:3.0f}%|{bar}| {desc}", dynamic_ncols=True)
+        self._interval = _TERMINAL_SECONDS if self._bar is not None else _LOG_FILE_SECONDS
+        self._next = time.monotonic() + min(self._interval, 1.0) if shown else math.inf
+
+    def update(self, counters: Counters, seconds: float, latest: Mapping[str, float]) -> None:
+        if time.monotonic() < self._next:
+            return
+        self._next = time.monotonic() + self._interval
+        first_seconds, first_shares, first_step = self._start
+        elapsed, shares = seconds - first_seconds, limit_shares(self._run, counters, seconds)
+        left = [elapsed * (1 - now) / (now - first_shares[name]) for name, now in shares.items() if now > first_shares[name]]
+        goal_rate = latest.get("eval_goal_rate", latest.get("goal_rate", math.nan))
+        parts = (
+            f"{counters.episodes:,} episodes",
+            "goal rate " + ("-" if math.isnan(goal_rate) else f"{goal_rate:.3f}"),
+            f"{(counters.steps - first_step) / elapsed:,.0f} steps/s",
+            f"{psutil.Process().memory_info().rss / 1e6:.0f} MB",
+            f"{tqdm.format_interval(max(0, min(left))) if left else '?'} left",
+        )
+        done = min(1.0, max(shares.values(), default=0.0))
+        with contextlib.suppress(OSError):  # a terminal that has gone must not keep the run from saving
+            if self._bar is None:
+                print(f"{done:4.0%} {', '.join(parts)}", file=sys.stderr, flush=True)
+            else:
+                self._bar.n = done
+                self._bar.set_description_str(", ".join(parts))
+
+    def close(self) -> None:
+        if self._bar is not None:
+            self._bar.leave = False
+            self._bar.close()

@@ -1,0 +1,137 @@
+"""Ranks that exchange arrays over gloo. A group of one needs no process group, and does the same."""
+
+import contextlib
+import dataclasses
+import datetime
+import json
+import os
+import socket
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, TypeVar
+
+import numpy as np
+import torch
+import torch.distributed as dist
+
+from hfo_marl.errors import HfoMarlError, InputError, RunError, SharedError, describe_os_error
+
+Result = TypeVar("Result")
+
+_HEARTBEAT_SECONDS = 0.5
+_RENDEZVOUS_TIMEOUT = datetime.timedelta(minutes=5)
+
+
+class LostRankError(RunError):
+    def __init__(self, cause: Exception) -> None:
+        hung = "timed out" in str(cause).lower()
+        what = "stayed silent for longer than --rank-timeout" if hung else "has died or left"
+        super().__init__(f"Another rank {what}.")
+
+
+@contextlib.contextmanager
+def communicating() -> Iterator[None]:
+    try:
+        yield
+    except RuntimeError as error:
+        raise LostRankError(error) from None
+
+
+@dataclasses.dataclass(frozen=True)
+class Group:
+    rank: int = 0
+    size: int = 1
+    handle: Any = None
+
+    def start_gather(self, array: np.ndarray) -> Callable[[], np.ndarray]:
+        """Starts an all-gather, and returns the function that waits for its result [rank, ...]."""
+        if self.size == 1:
+            return lambda: array[None].copy()
+        gathered = np.empty((self.size, *array.shape), dtype=array.dtype)
+        parts = list(torch.from_numpy(gathered).unbind())
+        with communicating():
+            work = dist.all_gather(parts, torch.from_numpy(array), self.handle, async_op=True)
+
+        def wait() -> np.ndarray:
+            with communicating():
+                work.wait()
+            return gathered
+
+        return wait
+
+    def gather(self, array: np.ndarray) -> np.ndarray:
+        return self.start_gather(array)()
+
+    def gather_json(self, value: Any) -> list[Any]:
+        """As torch's all_gather_object, without its pickle."""
+        text = json.dumps(value).encode()
+        longest = int(self.gather(np.array([len(text)])).max())
+        return [json.loads(row.tobytes()) for row in self.gather(np.frombuffer(text.ljust(longest), np.uint8).copy())]
+
+    def average(self, tensor: torch.Tensor) -> None:
+        if self.size > 1:
+            with communicating():
+                dist.all_reduce(tensor, group=self.handle)
+            tensor /= self.size
+
+    def together(self, work: Callable[[], Result]) -> Result:
+        """Runs each rank's own work, however long it takes, and fails on all ranks if it fails on one.
+
+        The ranks keep hearing from each other meanwhile, so that a slow one is not taken for a hung one.
+        """
+        results: list[Result] = []
+        errors: list[BaseException] = []
+
+        def attempt() -> None:
+            try:
+                results.append(work())
+            except BaseException as error:
+                errors.append(error)
+
+        worker = threading.Thread(target=attempt, daemon=True)
+        worker.start()
+        worker.join(_HEARTBEAT_SECONDS)
+        while self.gather(np.array([worker.is_alive()], dtype=np.uint8)).any():
+            worker.join(_HEARTBEAT_SECONDS)
+        error = errors[0] if errors else None
+        if isinstance(error, OSError):
+            error = RunError(describe_os_error(error))
+        if error is not None and not isinstance(error, HfoMarlError):
+            raise error
+        for failure in self.gather_json(error and (str(error), error.exit_code)):
+            if failure:
+                raise SharedError(*failure)
+        return results[0]
+
+    def from_first(self, work: Callable[[], Any]) -> Any:
+        """Runs work on rank 0, and gives its result, which JSON must be able to hold, to all."""
+        return self.gather_json(self.together(work if self.rank == 0 else lambda: None))[0]
+
+    def split(self, parts: Sequence[Sequence[int]], timeout: float) -> "Group":
+        """Returns the part that this rank is in, or a group of itself alone. All ranks of the world must call it."""
+        own = Group()
+        for members in parts:
+            if len(members) > 1:
+                with communicating():
+                    handle = dist.new_group(list(members), datetime.timedelta(seconds=timeout))
+                if self.rank in members:
+                    own = Group(list(members).index(self.rank), len(members), handle)
+        return own
+
+
+def join_world(timeout: float) -> Group:
+    """Joins the ranks that torchrun started."""
+    size, rank = int(os.environ.get("WORLD_SIZE", 1)), int(os.environ.get("RANK", 0))
+    if size == 1:
+        return Group()
+    if os.environ.get("LOCAL_WORLD_SIZE") == str(size):
+        loopback = next(name for _, name in socket.if_nameindex() if name.startswith("lo"))
+        os.environ.setdefault("GLOO_SOCKET_IFNAME", loopback)
+    try:
+        store, _, _ = next(dist.rendezvous("env://", timeout=_RENDEZVOUS_TIMEOUT))
+        # The store outlives a restart, and without a fresh prefix gloo would read the dead ranks' addresses from it.
+        store = dist.PrefixStore(f"attempt{os.environ.get('TORCHELASTIC_RESTART_COUNT', 0)}", store)
+        dist.init_process_group("gloo", store=store, rank=rank, world_size=size, timeout=_RENDEZVOUS_TIMEOUT)
+    except (RuntimeError, ValueError) as error:
+        raise InputError(f"The ranks could not meet: {error}. Start them with torchrun; see docs/scaling.md.") from None
+    return Group(rank, size).split([range(size)], timeout)

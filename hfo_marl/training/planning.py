@@ -1,0 +1,110 @@
+"""Decides which folder a training command means, and with which settings. It writes nothing but a new folder."""
+
+import dataclasses
+import itertools
+import os
+import socket
+import time
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+from hfo_marl.config import Config
+from hfo_marl.errors import InputError
+from hfo_marl.options import as_text, flag
+from hfo_marl.runs.files import PARTIAL_SUFFIX
+from hfo_marl.runs.folder import RunFolder
+from hfo_marl.runs.policies import load_policy
+from hfo_marl.settings import Request, new_config, resumed_config
+from hfo_marl.training.ranks import check_rank_count
+from hfo_marl.training.schedules import check_stop_condition
+from hfo_marl.training.signals import under_torchrun
+
+RUNS_HOME = Path("agent_log")
+_INHERITED = ("algorithm", "inputs", "hidden")  # what stored networks fix
+
+
+@dataclasses.dataclass(frozen=True)
+class Plan:
+    """Plain values: rank 0 makes the plan and sends it to the others."""
+
+    folder: str | None  # None until a new one is made
+    settings: dict[str, Any]
+    resume: bool
+    launch: str | None
+
+
+def _launch_name() -> str | None:
+    """Is the same for all attempts of one torchrun. Its own run id will not do, as that may be `none`."""
+    if not under_torchrun():
+        return None
+    launcher = psutil.Process(os.getppid())
+    return f"{socket.gethostname()}-{launcher.pid}-{launcher.create_time():.0f}"
+
+
+def _begun_by(launch: str | None, path: Path) -> bool:
+    try:
+        return launch is not None and RunFolder(path).read_config().get("launch") == launch
+    except InputError:
+        return False
+
+
+def holds_nothing(path: Path) -> bool:
+    """Whether a folder has at most what a run leaves that is stopped before it has written its settings."""
+    return all(
+        entry.name == "lock" or entry.suffix == PARTIAL_SUFFIX or (entry.is_dir() and entry.name.startswith("rank"))
+        for entry in path.rglob("*")
+    )
+
+
+def make_plan(request: Request, ranks: int) -> Plan:
+    launch, path = _launch_name(), request.run_dir
+    candidates = [path] if path else sorted(RUNS_HOME.glob("*"), reverse=True) if launch else []
+    restarted = next((candidate for candidate in candidates if _begun_by(launch, candidate)), None)
+    if resumed := (path if request.resume else restarted):
+        stored = RunFolder(resumed).read_config()
+        config = resumed_config(stored["settings"], request.given)
+        if ranks != stored["ranks"] and config.run.topology != "apex":
+            raise InputError(
+                f"{resumed} was trained on {stored['ranks']} rank(s), not {ranks}. "
+                f"Resume it with torchrun --nproc_per_node={stored['ranks']}."
+            )
+    else:
+        if path and path.exists() and not (path.is_dir() and holds_nothing(path)):
+            fix = "Add --resume to go on with that run, or choose" if RunFolder(path).config.exists() else "Choose"
+            raise InputError(f"{path} already exists. {fix} another --run-dir.")
+        config = _new_config(request.given, ranks)
+    check_rank_count(config, ranks)
+    check_stop_condition(config.run)
+    folder = resumed or path
+    return Plan(None if folder is None else str(folder), config.settings(), bool(resumed), launch)
+
+
+def _new_config(given: dict[str, Any], ranks: int) -> Config:
+    if not given.get("init_from"):
+        return new_config(given, ranks)
+    source = load_policy(given["init_from"])
+    inherited = {name: source.about["settings"][name] for name in _INHERITED}
+    for name, value in inherited.items():
+        if as_text(given.get(name, value)) != as_text(value):
+            raise InputError(f"--init-from has networks for {flag(name)} {as_text(value)}. Leave {flag(name)} out.")
+    if not any(given.get(name) is not None for name in ("scenario", "offense_agents", "offense_npcs", "defense_npcs")):
+        inherited |= {name: source.about["settings"][name] for name in ("scenario", "offense_npcs")}
+    config = new_config({**inherited, **given}, ranks)
+    scenario = config.match.build()
+    if scenario.attackers < source.scenario.attackers or scenario.defense_npcs < source.scenario.defense_npcs:
+        raise InputError(f"--init-from carries a policy to as many players or more, not from {source.scenario.name} to {scenario.name}.")
+    return config
+
+
+def make_new_folder(config: Config) -> str:
+    stem = f"{time.strftime('%Y%m%d-%H%M%S')}-{config.match.scenario}-seed{config.run.seed}"
+    for attempt in itertools.count(1):
+        path = RUNS_HOME / (stem if attempt == 1 else f"{stem}-{attempt}")
+        try:
+            path.mkdir(parents=True)
+        except FileExistsError:
+            continue
+        break
+    return str(path)

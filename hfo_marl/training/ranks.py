@@ -1,0 +1,54 @@
+"""Which rank does what. With N agents, rank r is agent r % N of team r // N."""
+
+import dataclasses
+
+from hfo_marl.config import Config
+from hfo_marl.errors import InputError
+from hfo_marl.training.group import Group
+
+
+@dataclasses.dataclass(frozen=True)
+class Ranks:
+    world: Group
+    team: Group  # plays the same matches
+    lockstep: Group  # takes every step, and saves every checkpoint, together
+    twins: Group  # keeps the same weights
+
+    @property
+    def agent(self) -> int:
+        return self.team.rank
+
+    @property
+    def team_index(self) -> int:
+        return self.world.rank // self.team.size
+
+    @property
+    def teams(self) -> int:
+        return self.world.size // self.team.size
+
+
+def check_rank_count(config: Config, ranks: int) -> None:
+    agents, topology = config.match.build().offense_agents, config.run.topology
+    if topology == "team" and ranks != agents:
+        more = " Further teams need another --topology." if ranks > agents and ranks % agents == 0 else ""
+        raise InputError(
+            f"Scenario {config.match.scenario} has {agents} learning agent(s) and needs a rank for each, but {ranks} "
+            f"started. Run: torchrun --nproc_per_node={agents} -m hfo_marl.train ...{more}"
+        )
+    if topology != "team" and (ranks % agents or ranks < 2 * agents):
+        raise InputError(
+            f"--topology {topology} needs two or more whole teams of {agents}, but {ranks} rank(s) started. "
+            f"Run, say, {2 * agents} ranks, or name a --scenario with fewer attackers."
+        )
+
+
+def arrange(world: Group, config: Config) -> Ranks:
+    agents, timeout = config.match.build().offense_agents, config.run.rank_timeout
+    everyone = range(world.size)
+    world = world.split([everyone], timeout)
+    team = world.split([everyone[start : start + agents] for start in everyone[::agents]], timeout)
+    if config.learning.share_weights:
+        twins = world.split([everyone], timeout)
+    else:
+        twins = world.split([everyone[agent::agents] for agent in range(agents)], timeout)
+    return Ranks(world, team, world, twins)

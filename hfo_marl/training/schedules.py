@@ -1,0 +1,65 @@
+"""What changes with a run's step. None depends on the run's limits, so raising a limit changes no earlier step."""
+
+import dataclasses
+import math
+import operator
+from collections.abc import Mapping
+
+from hfo_marl.config import Config, RunOptions, parse_condition
+from hfo_marl.errors import InputError, suggestion
+from hfo_marl.runs import columns
+
+_COMPARISONS = {">=": operator.ge, "<=": operator.le, ">": operator.gt, "<": operator.lt}
+
+
+@dataclasses.dataclass
+class Counters:
+    steps: int = 0
+    episodes: int = 0
+    updates_owed: float = 0.0
+    may_update: bool = False
+    save_seconds: float = 0.0  # what the last checkpoint took
+
+
+def epsilon(config: Config, step: int) -> float:
+    options = config.exploration
+    if step < config.learning.warmup_steps and not config.run.init_from:
+        return 1.0
+    if not options.epsilon_greedy:
+        return 0.0
+    done = min(1.0, max(0, step - config.learning.warmup_steps) / options.epsilon_steps)
+    return options.epsilon_start + done * (options.epsilon_final - options.epsilon_start)
+
+
+def learning_pace(config: Config, step: int) -> float:
+    """The share of the learning rates at a step: half a cosine wave."""
+    options = config.learning
+    done = min(1.0, step / options.lr_decay_steps) if options.lr_decay_steps else 0.0
+    return options.lr_final_share + (1 - options.lr_final_share) * (1 + math.cos(math.pi * done)) / 2
+
+
+def crossed(interval: int, earlier: int, now: int) -> bool:
+    return interval > 0 and now // interval > earlier // interval
+
+
+def limit_shares(run: RunOptions, counters: Counters, seconds: float) -> dict[str, float]:
+    """How much of each limit is used up."""
+    used = {"max_steps": counters.steps, "max_episodes": counters.episodes, "max_seconds": seconds}
+    return {name: amount / getattr(run, name) for name, amount in used.items() if getattr(run, name)}
+
+
+def check_stop_condition(run: RunOptions) -> None:
+    if run.stop_when is None:
+        return
+    name, known = parse_condition(run.stop_when)[0], (*columns.EVALUATION, *columns.PROGRESS)
+    if name not in known:
+        raise InputError(f"--stop-when names '{name}', which is not logged.{suggestion(name, known)}")
+    if name.startswith("eval_") and not run.eval_every:
+        raise InputError(f"--stop-when waits for {name}, but --eval-every is 0. Give it a number of steps.")
+
+
+def stop_condition_holds(run: RunOptions, latest: Mapping[str, float]) -> bool:
+    if run.stop_when is None:
+        return False
+    name, comparison, threshold = parse_condition(run.stop_when)
+    return bool(_COMPARISONS[comparison](latest.get(name, math.nan), threshold))

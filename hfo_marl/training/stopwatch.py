@@ -1,0 +1,29 @@
+"""Where the loop's time goes."""
+
+import time
+
+import numpy as np
+
+from hfo_marl.runs.columns import PHASES
+
+_INDEX = {phase: index for index, phase in enumerate(PHASES)}
+
+
+class Stopwatch:
+    def __init__(self) -> None:
+        self.by_phase = np.zeros(len(PHASES))
+        self.restart()
+
+    def restart(self) -> None:
+        """Counts the time since the last lap for nothing."""
+        self._last = time.perf_counter()
+
+    def lap(self, phase: str) -> float:
+        """Counts the time since the last lap for a phase, and returns it."""
+        earlier, self._last = self._last, time.perf_counter()
+        self.by_phase[_INDEX[phase]] += self._last - earlier
+        return self._last - earlier
+
+    @property
+    def seconds(self) -> float:
+        return float(self.by_phase.sum())
