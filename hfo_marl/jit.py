@@ -3,6 +3,7 @@
 import functools
 import hashlib
 import os
+import re
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -13,6 +14,7 @@ import numba
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _PACKAGE = Path(__file__).parent
+_OWN_IMPORT = re.compile(r"^from (hfo_marl[\w.]*) import (?:\(([^)]*)\)|(.*))", re.MULTILINE)
 # Freedom to reorder arithmetic, but not to assume that there is no NaN.
 _RELAXED_MATH = {"nsz", "arcp", "contract", "afn", "reassoc"}
 
@@ -22,17 +24,29 @@ def cache_home() -> Path:
 
 
 @functools.cache
-def _cache_folder(subpackage: Path) -> str:
-    # Numba notices a change in a kernel's own file only, not in the kernels and constants that it takes from others.
-    digest = hashlib.sha256()
-    for source in sorted({Path(__file__), *subpackage.glob("*.py"), *(_PACKAGE / "game").glob("*.py")}):
-        digest.update(source.read_bytes())
+def _imported_sources(source: Path) -> list[Path]:
+    found = []
+    for module, in_brackets, in_line in _OWN_IMPORT.findall(source.read_text(encoding="utf-8")):
+        place = _PACKAGE.joinpath(*module.split(".")[1:])
+        names = re.findall(r"\w+", in_brackets + in_line)
+        found += [place.with_suffix(".py"), *(place / f"{name}.py" for name in names)]
+    return [path for path in found if path.is_file()]
+
+
+@functools.cache
+def _cache_folder(source: Path) -> str:
+    # Numba notices a change in a kernel's own file only, not in the kernels and constants that it imports.
+    sources, unread = set(), [source]
+    while unread:
+        sources.add(path := unread.pop())
+        unread += set(_imported_sources(path)) - sources
+    digest = hashlib.sha256(b"".join(path.read_bytes() for path in sorted(sources)))
     return str(Path(os.environ.get("NUMBA_CACHE_DIR") or cache_home()) / digest.hexdigest()[:16])
 
 
 def _compile(function: Function, **options: Any) -> Function:
     users_folder = numba.config.CACHE_DIR
-    numba.config.CACHE_DIR = _cache_folder(Path(str(sys.modules[function.__module__].__file__)).parent)
+    numba.config.CACHE_DIR = _cache_folder(Path(str(sys.modules[function.__module__].__file__)))
     try:
         return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy", **options)(function))
     finally:

@@ -1,22 +1,18 @@
 """What the training loop asks of an algorithm."""
 
 import dataclasses
-from collections.abc import Callable
 from typing import ClassVar, NamedTuple
 
 import numpy as np
-from torch import Tensor, nn
+from torch import nn
 
 from hfo_marl.agents.inputs import KICKABLE, Encoder
-from hfo_marl.agents.networks import Adam, Mlp
+from hfo_marl.agents.networks import Adam, Average, Mlp
 from hfo_marl.agents.policy import Policy
 from hfo_marl.config import LearningOptions
 from hfo_marl.game import actions
+from hfo_marl.jit import relaxed_kernel
 from hfo_marl.replay.batch import Batch
-
-
-def _alone(gradient: Tensor) -> None:
-    """Leaves the gradient of weights that no other rank shares."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -25,7 +21,7 @@ class Setup:
     encoder: Encoder
     initial: np.random.Generator  # for first weights; the same on ranks that share weights
     random: np.random.Generator  # for everything else; saved in checkpoints
-    average: Callable[[Tensor], None] = _alone
+    average: Average | None = None  # replaces a tensor by its mean over the ranks that share weights
 
     def optimizer(self, network: Mlp, learning_rate: float) -> Adam:
         return Adam(network, learning_rate, self.options.max_grad_norm, self.average)
@@ -65,15 +61,21 @@ class Agent(nn.Module):
         """Learns from a batch, at `pace` times the learning rates."""
         raise NotImplementedError
 
+    def explore(self, kinds: np.ndarray, vectors: np.ndarray, at_random: np.ndarray, inputs: np.ndarray) -> None:
+        """Replaces the kinds and vectors that a mask chooses by uniformly random ones."""
+        rows = np.flatnonzero(at_random)
+        _randomize(kinds, vectors, rows, inputs, self.setup.random.random((len(rows), 3)))
+
     def mixed_target(self, batch: Batch, next_values: np.ndarray) -> np.ndarray:
         """beta x the Monte-Carlo return + (1 - beta) x the bootstrapped target."""
         beta = self.setup.options.beta
         return beta * batch.returns + (1 - beta) * (batch.rewards + batch.discounts * next_values)
 
 
-def random_actions(inputs: np.ndarray, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-    """Returns a kind among those that can have an effect, and a vector of uniform power and direction."""
-    draws = random.random((3, len(inputs)), dtype=np.float32)
-    kinds = (draws[0] * np.where(inputs[:, KICKABLE] > 0, actions.KINDS, actions.KINDS - 1)).astype(np.int64)
-    angles = 2 * np.pi * draws[1]
-    return kinds, np.stack([draws[2] * np.cos(angles), draws[2] * np.sin(angles)], axis=1)
+@relaxed_kernel
+def _randomize(kinds: np.ndarray, vectors: np.ndarray, rows: np.ndarray, inputs: np.ndarray, draws: np.ndarray) -> None:
+    for index, row in enumerate(rows):
+        # A kick out of reach does nothing, so it is no choice.
+        kinds[row] = int(draws[index, 0] * (actions.KINDS if inputs[row, KICKABLE] > 0 else actions.KINDS - 1))
+        angle = 2 * np.pi * draws[index, 1]
+        vectors[row, 0], vectors[row, 1] = draws[index, 2] * np.cos(angle), draws[index, 2] * np.sin(angle)

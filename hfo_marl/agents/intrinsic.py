@@ -8,7 +8,6 @@ from torch import Tensor, nn
 
 from hfo_marl.agents.agent import Setup
 from hfo_marl.agents.networks import Mlp
-from hfo_marl.agents.policy import evaluate, on_device
 from hfo_marl.config import ExplorationOptions
 from hfo_marl.game import actions, rules
 
@@ -79,28 +78,26 @@ class PredictionError(IntrinsicReward):
 
     def novelty(self, steps: Steps) -> np.ndarray:
         inputs, wanted = self.problem(steps)
-        errors = np.linalg.norm(evaluate(self.predictor, inputs)[0] - wanted, axis=1)
+        errors = np.linalg.norm(self.predictor.evaluate(inputs)[0] - wanted, axis=1)
         if not self.options.normalize_intrinsic:
             return errors
         return np.minimum(errors / self.mean_error.item(), _CLIP) * (1 - self.setup.options.discount)
 
     def update(self, steps: Steps) -> float:
-        seen = self._tensor(self.setup.encoder(steps.next_observations).inputs)
+        seen = self.predictor.tensor(self.setup.encoder(steps.next_observations).inputs)
         self._track(self.input_mean, seen.mean(dim=0))
         self._track(self.input_variance, (seen - self.input_mean).square().mean(dim=0))
         inputs, wanted = self.problem(steps)
-        squared_errors = (self.predictor(self._tensor(inputs))[0] - self._tensor(wanted)).square()
+        squared_errors = (self.predictor(self.predictor.tensor(inputs))[0] - self.predictor.tensor(wanted)).square()
         self._track(self.mean_error, squared_errors.detach().sum(dim=1).sqrt().mean(dim=0, keepdim=True))
         loss = squared_errors.mean()
         self.optimizer.minimize(loss)
         return loss.item()
 
     def _track(self, statistic: Tensor, sample: Tensor) -> None:
-        self.setup.average(sample)
-        statistic.lerp_(sample, max(_STATISTICS_RATE, 1 / (1 + int(self.optimizer.steps))))
-
-    def _tensor(self, array: np.ndarray) -> Tensor:
-        return on_device(array, self.predictor)
+        if self.setup.average:
+            self.setup.average(sample)
+        statistic.lerp_(sample, max(_STATISTICS_RATE, 1 / (1 + self.optimizer.step_count)))
 
 
 class Rnd(PredictionError):
@@ -112,7 +109,7 @@ class Rnd(PredictionError):
 
     def problem(self, steps: Steps) -> tuple[np.ndarray, np.ndarray]:
         inputs = self.standardized(steps.next_observations)
-        return inputs, evaluate(self.target, inputs)[0]
+        return inputs, self.target.evaluate(inputs)[0]
 
 
 class ForwardModel(PredictionError):

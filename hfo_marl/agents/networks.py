@@ -1,6 +1,6 @@
 """The one kind of network that every algorithm here uses, and its optimizer."""
 
-import copy
+import functools
 import itertools
 import math
 from collections.abc import Callable, Sequence
@@ -10,8 +10,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from hfo_marl.agents.compiled import passes
+from hfo_marl.agents.compiled import passes, steps
 from hfo_marl.agents.compiled.matmul import LANES
+
+Average = Callable[[Tensor], None]
 
 
 class Mlp(nn.Module):
@@ -25,8 +27,8 @@ class Mlp(nn.Module):
         super().__init__()
         self.sizes = tuple(sizes)
         self.compiled = compiled
-        self._widths = np.array([sizes[0], *(math.ceil(size / LANES) * LANES for size in sizes[1:])])
-        count = sum((inputs + 1) * outputs for inputs, outputs in itertools.pairwise(self._widths))
+        self.widths = np.array([sizes[0], *(math.ceil(size / LANES) * LANES for size in sizes[1:])])
+        count = sum((inputs + 1) * outputs for inputs, outputs in itertools.pairwise(self.widths))
         self.weights = nn.Parameter(torch.zeros(copies, int(count)))
 
     def initialized(self, generator: np.random.Generator, output_scale: float = 1.0) -> "Mlp":
@@ -40,7 +42,7 @@ class Mlp(nn.Module):
     def layers(self, weights: Tensor) -> list[tuple[Tensor, Tensor]]:
         """Views of flat weights, without the padding: a matrix [copy, inputs, outputs] and a bias for each layer."""
         layers, start = [], 0
-        for index, (rows, width) in enumerate(itertools.pairwise(self._widths.tolist())):
+        for index, (rows, width) in enumerate(itertools.pairwise(self.widths.tolist())):
             block = weights[:, start : start + (rows + 1) * width].view(len(weights), rows + 1, width)
             inputs, outputs = self.sizes[index : index + 2]
             layers.append((block[:, :inputs, :outputs], block[:, rows, :outputs]))
@@ -53,30 +55,52 @@ class Mlp(nn.Module):
         Gradients reach the weights and the actions, not the inputs. `weights` stands in for the network's own.
         """
         weights = self.weights if weights is None else weights
-        if inputs.shape[1] + (0 if actions is None else actions.shape[1]) != self.sizes[0]:
-            raise ValueError(f"This network takes {self.sizes[0]} inputs and actions in all.")
-        if self.compiled and inputs.is_cpu:
+        if self.runs_compiled:
             rows = passes.as_array(inputs)
             if actions is not None:
                 rows = passes.joined(rows, passes.as_array(actions))
-            if not torch.is_grad_enabled():
-                return torch.from_numpy(passes.forward(rows, passes.as_array(weights), self._widths, self.sizes[-1])[0])
-            return passes.Differentiable.apply(weights, actions, rows, self._widths, self.sizes[-1])
+            return passes.Differentiable.apply(weights, actions, rows, self.widths, self.sizes[-1])
 
         values = inputs.detach() if actions is None else torch.cat([inputs.detach(), actions], dim=1)
         for index, (matrix, bias) in enumerate(self.layers(weights)):
             values = (functional.leaky_relu(values, passes.LEAK) if index else values) @ matrix + bias[:, None]
         return values
 
+    def evaluate(self, inputs: np.ndarray, actions: np.ndarray | None = None) -> np.ndarray:
+        """As `forward`, from float32 arrays to an array and without a gradient."""
+        if self.runs_compiled:
+            rows = inputs if actions is None else passes.joined(inputs, actions)
+            return passes.forward(rows, self.array, self.widths, self.sizes[-1])[0]
+        with torch.no_grad():
+            return self(self.tensor(inputs), None if actions is None else self.tensor(actions)).numpy(force=True)
+
+    def tensor(self, array: np.ndarray) -> Tensor:
+        """An array on this network's device."""
+        return torch.from_numpy(array) if self.runs_compiled else torch.from_numpy(array).to(self.weights.device)
+
     def frozen_first(self, inputs: Tensor, actions: Tensor) -> Tensor:
         """The first copy's result, as a function of the actions alone."""
         return self.forward(inputs, actions, self.weights.detach()[:1])[0]
 
     def frozen_copy(self) -> "Mlp":
-        return copy.deepcopy(self).requires_grad_(False)
+        twin = Mlp(self.sizes, len(self.weights), self.compiled).requires_grad_(False)
+        twin.weights.copy_(self.weights.detach())
+        return twin
 
     def follow(self, leader: "Mlp", rate: float) -> None:
-        self.weights.detach().lerp_(leader.weights.detach(), rate)
+        if self.runs_compiled:
+            steps.follow(self.array, leader.array, rate)
+        else:
+            self.weights.detach().lerp_(leader.weights.detach(), rate)
+
+    @functools.cached_property
+    def runs_compiled(self) -> bool:
+        return self.compiled and self.weights.is_cpu
+
+    @functools.cached_property
+    def array(self) -> np.ndarray:
+        """The live weights, for compiled kernels."""
+        return self.weights.detach().numpy()
 
 
 class Adam(nn.Module):
@@ -86,35 +110,51 @@ class Adam(nn.Module):
     `average` replaces a gradient by its mean over the ranks that share these weights.
     """
 
-    mean: Tensor
-    mean_square: Tensor
+    moments: Tensor  # running means of the gradient and of its square
     steps: Tensor
-    DECAYS = (0.9, 0.999)
 
-    def __init__(self, network: Mlp, learning_rate: float, max_norm: float, average: Callable[[Tensor], None]) -> None:
+    def __init__(self, network: Mlp, learning_rate: float, max_norm: float, average: Average | None = None) -> None:
         super().__init__()
-        self._weights = lambda: network.weights  # not an attribute, which would save the weights twice
+        self._network = lambda: network  # not an attribute, which would save its weights twice
         self._average = average
         self._max_norm = max_norm
         self._learning_rate = learning_rate
-        self.register_buffer("mean", torch.zeros_like(network.weights))
-        self.register_buffer("mean_square", torch.zeros_like(network.weights))
-        self.register_buffer("steps", torch.zeros((), dtype=torch.int64))
+        self.register_buffer("moments", torch.zeros(2, *network.weights.shape))
+        self.register_buffer("steps", torch.zeros(1, dtype=torch.int64))
+
+    @functools.cached_property
+    def _arrays(self) -> tuple[np.ndarray, np.ndarray]:
+        return self.moments.numpy(), self.steps.numpy()
+
+    @property
+    def step_count(self) -> int:
+        return int(self._arrays[1][0] if self._network().runs_compiled else self.steps)
 
     def minimize(self, loss: Tensor, pace: float = 1.0) -> None:
         """Takes one step, at `pace` times the learning rate."""
-        weights = self._weights()
-        (gradient,) = torch.autograd.grad(loss, weights)
-        self._average(gradient)
-        norm = math.sqrt(torch.dot(gradient.view(-1), gradient.view(-1)))
-        if not math.isfinite(norm):
-            raise FloatingPointError("a loss or its gradient is NaN or infinite")
-        if norm > self._max_norm:
-            gradient *= self._max_norm / norm
-        first, second = self.DECAYS
-        steps = int(self.steps.add_(1))
-        self.mean.lerp_(gradient, 1 - first)
-        self.mean_square.lerp_(gradient.square_(), 1 - second)
-        correction = math.sqrt(1 - second**steps)
-        spread = torch.sqrt(self.mean_square, out=gradient).add_(1e-8 * correction)
-        weights.detach().addcdiv_(self.mean, spread, value=-self._learning_rate * pace * correction / (1 - first**steps))
+        network = self._network()
+        (gradient,) = torch.autograd.grad(loss, network.weights)
+        if network.runs_compiled:
+            self.descend(gradient.numpy(), pace)
+            return
+        if self._average:
+            self._average(gradient)
+        norm = _checked(float(gradient.norm()))
+        gradient *= self._max_norm / max(norm, self._max_norm)
+        count, (mean, mean_square) = int(self.steps.add_(1)), self.moments
+        mean.lerp_(gradient, 1 - steps.MEAN_DECAY)
+        mean_square.lerp_(gradient.square(), 1 - steps.SQUARE_DECAY)
+        spread = (mean_square / (1 - steps.SQUARE_DECAY**count)).sqrt() + steps.EPSILON
+        network.weights.detach().addcdiv_(mean, spread, value=-self._learning_rate * pace / (1 - steps.MEAN_DECAY**count))
+
+    def descend(self, gradient: np.ndarray, pace: float) -> None:
+        """The same step from a gradient at hand, for a compiled network."""
+        if self._average:
+            self._average(torch.from_numpy(gradient))
+        _checked(steps.adam(self._network().array, gradient, *self._arrays, self._learning_rate * pace, self._max_norm))
+
+
+def _checked(norm: float) -> float:
+    if not math.isfinite(norm):
+        raise FloatingPointError("a loss or its gradient is NaN or infinite")
+    return norm

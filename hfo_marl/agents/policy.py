@@ -4,8 +4,7 @@ from collections.abc import Sequence
 from typing import Any, ClassVar
 
 import numpy as np
-import torch
-from torch import Tensor, nn
+from torch import nn
 
 from hfo_marl.agents.inputs import KICKABLE, Encoder, to_moves
 from hfo_marl.agents.networks import Mlp
@@ -34,18 +33,6 @@ def chosen_vectors(outputs: np.ndarray, kinds: np.ndarray) -> np.ndarray:
         vectors[row, 0] = outputs[row, actions.KINDS + 2 * kinds[row]]
         vectors[row, 1] = outputs[row, actions.KINDS + 2 * kinds[row] + 1]
     return vectors
-
-
-def on_device(array: np.ndarray, network: Mlp) -> Tensor:
-    tensor = torch.from_numpy(array)
-    return tensor if network.weights.is_cpu else tensor.to(network.weights.device)
-
-
-@torch.no_grad()
-def evaluate(network: Mlp, inputs: np.ndarray, action_inputs: np.ndarray | None = None) -> np.ndarray:
-    """A network's result [copy, row, output], from arrays to an array."""
-    more = None if action_inputs is None else on_device(action_inputs, network)
-    return network.forward(on_device(inputs, network), more).numpy(force=True)
 
 
 class Policy(nn.Module):
@@ -96,7 +83,7 @@ class VectorPolicy(Policy):
 
     def moves(self, observations: np.ndarray) -> np.ndarray:
         inputs, frames = self.encoder(observations)
-        outputs = evaluate(self.actor, inputs)[0]
+        outputs = self.actor.evaluate(inputs)[0]
         kinds = best_kinds(outputs, inputs)
         return to_moves(kinds, chosen_vectors(outputs, kinds), frames)
 

@@ -6,12 +6,12 @@ vector, and learns to score the kinds as the critic does, so that acting needs n
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch.nn import functional
 
-from hfo_marl.agents.agent import Agent, Report, Setup, random_actions
+from hfo_marl.agents.agent import Agent, Report, Setup
 from hfo_marl.agents.inputs import KICKABLE, to_moves
 from hfo_marl.agents.networks import Mlp
-from hfo_marl.agents.policy import ACTOR_OUTPUTS, VectorPolicy, best_kinds, chosen_vectors, evaluate, on_device
+from hfo_marl.agents.policy import ACTOR_OUTPUTS, VectorPolicy, best_kinds, chosen_vectors
 from hfo_marl.game.actions import KICK, KINDS, MOVE_SIZE, TURN
 from hfo_marl.jit import relaxed_kernel
 from hfo_marl.replay.batch import Batch
@@ -19,7 +19,8 @@ import os
 SCORE_TEMPERATURE = float(os.environ.get("T",0.02))  # a kind that is worse by this much is scored e times less likely
 SCORE_WEIGHT = float(os.environ.get("SW",0.03))
 LENGTH_WEIGHT = float(os.environ.get("LW",0.005))  # keeps vectors near the unit circle, beyond which the critic gives no gradient
-_SHORTEST_TURN = 1e-3
+SHORTEST_TURN = 1e-3
+_NOISE_CLIP = 2.5  # deviations
 
 
 @relaxed_kernel
@@ -31,10 +32,18 @@ def action_inputs(kinds: np.ndarray, vectors: np.ndarray) -> np.ndarray:
     inputs = np.zeros((len(kinds), ACTOR_OUTPUTS), dtype=np.float32)
     for row in range(len(kinds)):
         kind, x, y = kinds[row], vectors[row, 0], vectors[row, 1]
-        length = max(np.sqrt(x * x + y * y), _SHORTEST_TURN if kind == TURN else 1.0)
+        length = max(np.sqrt(x * x + y * y), SHORTEST_TURN if kind == TURN else 1.0)
         inputs[row, kind] = 1.0
         inputs[row, KINDS + 2 * kind], inputs[row, KINDS + 2 * kind + 1] = x / length, y / length
     return inputs
+
+
+@relaxed_kernel
+def _jittered(vectors: np.ndarray, jitter: np.ndarray, noise: float) -> np.ndarray:
+    for row in range(len(vectors)):
+        for axis in range(2):
+            vectors[row, axis] += noise * min(max(jitter[row, axis], -_NOISE_CLIP), _NOISE_CLIP)
+    return vectors
 
 
 class Td3(Agent):
@@ -57,61 +66,57 @@ class Td3(Agent):
     def act(self, observations: np.ndarray, at_random: np.ndarray) -> np.ndarray:
         inputs, frames = self.setup.encoder(observations)
         kinds, vectors = self._choose(self.actor, inputs, self.setup.options.action_noise)
-        kinds[at_random], vectors[at_random] = random_actions(inputs[at_random], self.setup.random)
+        self.explore(kinds, vectors, at_random, inputs)
         return np.concatenate([to_moves(kinds, vectors, frames), vectors], axis=1)
 
     def value(self, observations: np.ndarray) -> np.ndarray:
         inputs = self.setup.encoder(observations).inputs
         smoothed = action_inputs(*self._choose(self.policy.actor, inputs, self.setup.options.target_noise))
-        first, second = evaluate(self.target_critics, inputs, smoothed)[:, :, 0]
+        first, second = self.target_critics.evaluate(inputs, smoothed)[:, :, 0]
         return np.minimum(first, second)
 
     def update(self, batch: Batch, pace: float) -> Report:
         options = self.setup.options
         inputs = self.setup.encoder(batch.observations).inputs
-        target = self.mixed_target(batch, self.value(batch.next_observations))
-
         taken = action_inputs(batch.actions[:, 0].astype(np.int64), batch.actions[:, MOVE_SIZE:])
-        values = self.critics(self._tensor(inputs), self._tensor(taken))[:, :, 0]
-        errors = values - self._tensor(target)
-        critic_loss = (errors.square() * self._tensor(batch.weights)).mean()
-        self.critic_optimizer.minimize(critic_loss, pace)
-
-        if int(self.critic_optimizer.steps) % options.policy_delay == 0:
-            self.actor_optimizer.minimize(self._actor_loss(inputs), pace)
+        target = self.mixed_target(batch, self.value(batch.next_observations))
+        report = self.train_critics(inputs, taken, target, batch.weights, pace)
+        if self.critic_optimizer.step_count % options.policy_delay == 0:
+            self.train_actor(inputs, pace)
             self.policy.actor.follow(self.actor, options.tau)
             self.target_critics.follow(self.critics, options.tau)
-        current_q = values.numpy(force=True)[0].mean()
-        return Report(current_q, target.mean(), critic_loss.item(), errors.numpy(force=True)[0])
+        return report
 
-    def _actor_loss(self, inputs: np.ndarray) -> Tensor:
-        count = len(inputs)
-        outputs = self.actor(self._tensor(inputs))[0]
-        scores, vectors = outputs[:, :KINDS], outputs[:, KINDS:].reshape(count * KINDS, 2)
+    def train_critics(self, inputs: np.ndarray, taken: np.ndarray, target: np.ndarray, weights: np.ndarray, pace: float) -> Report:
+        tensor = self.critics.tensor
+        values = self.critics(tensor(inputs), tensor(taken))[:, :, 0]
+        errors = values - tensor(target)
+        loss = (tensor(weights) * errors.square()).mean()
+        self.critic_optimizer.minimize(loss, pace)
+        return Report(values[0].mean().item(), float(target.mean()), loss.item(), errors[0].numpy(force=True))
+
+    def train_actor(self, inputs: np.ndarray, pace: float) -> None:
+        tensor = self.actor.tensor
+        outputs = self.actor(tensor(inputs))[0]
+        scores, vectors = outputs[:, :KINDS], outputs[:, KINDS:].unflatten(1, (KINDS, 2))
 
         # Each pair of a row and a kind that is possible there becomes one row for the critic.
-        possible = np.ones((count, KINDS), dtype=bool)
-        possible[:, KICK] = inputs[:, KICKABLE] > 0
-        rows, kinds = possible.nonzero()
-        vectors = vectors.index_select(0, self._tensor(rows * KINDS + kinds))
-        lengths = torch.linalg.vector_norm(vectors, dim=1, keepdim=True)
-        cut_lengths = lengths.clamp(min=self._tensor(np.where(kinds == TURN, _SHORTEST_TURN, 1).astype("f4")[:, None]))
-        one_hot = self._tensor(np.eye(KINDS, dtype=np.float32)[kinds])
-        placed = (one_hot[:, :, None] * (vectors / cut_lengths)[:, None]).flatten(1)
-        values = self.critics.frozen_first(self._tensor(inputs[rows]), torch.cat([one_hot, placed], dim=1))
+        possible = torch.ones_like(scores, dtype=torch.bool)
+        possible[:, KICK] = tensor(inputs[:, KICKABLE] > 0)
+        rows, kinds = possible.nonzero().T
+        vectors = vectors[rows, kinds]
+        lengths = vectors.norm(dim=1).clamp(min=torch.where(kinds == TURN, SHORTEST_TURN, 1.0))
+        one_hot = functional.one_hot(kinds, KINDS).float()
+        placed = (one_hot[:, :, None] * (vectors / lengths[:, None])[:, None]).flatten(1)
+        values = self.critics.frozen_first(tensor(inputs)[rows], torch.cat([one_hot, placed], dim=1))[:, 0]
 
-        ranked = np.full((count, KINDS), -np.inf, dtype=np.float32)
-        ranked[possible] = values.numpy(force=True)[:, 0] / SCORE_TEMPERATURE
-        scores = scores - self._tensor(np.where(possible, 0, 1e4).astype("f4"))
-        score_loss = -(self._tensor(ranked).softmax(dim=1) * scores.log_softmax(dim=1)).sum()
-        length_loss = (cut_lengths - 1).square().sum()
-        return (SCORE_WEIGHT * score_loss + LENGTH_WEIGHT * length_loss - values.sum()) / count
+        ranking = torch.full_like(scores, -torch.inf).index_put((rows, kinds), values.detach() / SCORE_TEMPERATURE)
+        score_loss = -(ranking.softmax(dim=1) * scores.masked_fill(~possible, -1e9).log_softmax(dim=1)).sum()
+        loss = SCORE_WEIGHT * score_loss + LENGTH_WEIGHT * (lengths - 1).square().sum() - values.sum()
+        self.actor_optimizer.minimize(loss / len(inputs), pace)
 
     def _choose(self, actor: Mlp, inputs: np.ndarray, noise: float) -> tuple[np.ndarray, np.ndarray]:
-        outputs = evaluate(actor, inputs)[0]
+        outputs = actor.evaluate(inputs)[0]
         kinds = best_kinds(outputs, inputs)
-        jitter = self.setup.random.standard_normal((len(inputs), 2), dtype=np.float32).clip(-2.5, 2.5)
-        return kinds, chosen_vectors(outputs, kinds) + noise * jitter
-
-    def _tensor(self, array: np.ndarray) -> Tensor:
-        return on_device(array, self.actor)
+        jitter = self.setup.random.standard_normal((len(inputs), 2), dtype=np.float32)
+        return kinds, _jittered(chosen_vectors(outputs, kinds), jitter, noise)

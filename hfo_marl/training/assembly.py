@@ -71,7 +71,7 @@ def _new_mind(config: Config, ranks: Ranks) -> Mind:
             encoder_for(config.match.build(), config.learning.inputs),
             initial=generator(seed, Stream.FIRST_WEIGHTS, owner),
             random=generator(seed, Stream.LEARNING, ranks.world.rank),
-            average=ranks.twins.average,
+            average=ranks.twins.average if ranks.twins.size > 1 else None,
         ),
     )
 

@@ -1,1 +1,1 @@
-"""The CPU fast path of `networks.Mlp`. It changes no result beyond rounding."""
+"""CPU fast paths. Each is tested against the plain PyTorch code that it stands in for."""

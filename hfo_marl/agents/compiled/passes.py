@@ -42,6 +42,8 @@ def _aligned(rows: int, width: int) -> np.ndarray:
 @kernel
 def forward(inputs: np.ndarray, weights: np.ndarray, widths: np.ndarray, outputs: int) -> tuple[np.ndarray, np.ndarray]:
     """Returns the result [copy, row, output], and the activations that `backward` needs."""
+    if inputs.shape[1] != widths[0]:
+        raise ValueError("The network was built for another number of inputs.")
     rows, layers = len(inputs), len(widths) - 1
     tape = _aligned(len(weights), rows * widths[1:].sum())
     result = np.empty((len(weights), rows, outputs), dtype=np.float32)
