@@ -2,7 +2,8 @@
 
 import difflib
 import errno
-from collections.abc import Iterable
+import sys
+from collections.abc import Callable, Iterable
 
 
 class HfoMarlError(Exception):
@@ -40,3 +41,14 @@ def describe_os_error(error: OSError) -> str:
     if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
         return f"No room on the disk to write{where} ({error.strerror}). Free some space."
     return f"Cannot use{where or ' a file'}: {error.strerror or error}."
+
+
+def run_command(command: Callable[[], int | None]) -> int:
+    """Returns a command's exit code, and prints its error as one message."""
+    try:
+        return command() or 0
+    except (HfoMarlError, OSError) as error:
+        print(f"Error: {describe_os_error(error) if isinstance(error, OSError) else error}", file=sys.stderr)
+        return getattr(error, "exit_code", 1)
+    except KeyboardInterrupt:
+        return 130

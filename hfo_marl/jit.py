@@ -11,16 +11,14 @@ from typing import Any, TypeVar, cast
 
 import numba
 
+from hfo_marl.places import cache_home
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _PACKAGE = Path(__file__).parent
 _OWN_IMPORT = re.compile(r"^from (hfo_marl[\w.]*) import (?:\(([^)]*)\)|(.*))", re.MULTILINE)
 # Freedom to reorder arithmetic, but not to assume that there is no NaN.
 _RELAXED_MATH = {"nsz", "arcp", "contract", "afn", "reassoc"}
-
-
-def cache_home() -> Path:
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "hfo_marl"
 
 
 @functools.cache

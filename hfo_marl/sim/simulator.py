@@ -32,9 +32,9 @@ class Simulator:
         if size < 1:
             raise InputError(f"A batch needs at least one match, not {size}.")
         self.scenario = scenario
-        self._settings = np.zeros(1, dtype=SETTINGS)
+        self.settings = np.zeros(1, dtype=SETTINGS)
         for name in SETTINGS.names or ():
-            self._settings[name] = getattr(scenario, "offense_agents" if name == "agents" else name)
+            self.settings[name] = getattr(scenario, "offense_agents" if name == "agents" else name)
         self.matches = np.zeros(size, dtype=MATCH)
         self.players = np.zeros((size, scenario.players), dtype=PLAYER)
         self.observations = np.zeros((size, scenario.offense_agents, scenario.feature_count), dtype=np.float32)
@@ -54,7 +54,7 @@ class Simulator:
 
     def restart(self, chosen: np.ndarray) -> None:
         """Starts a new episode in the matches that a boolean mask chooses."""
-        cycle.restart_matches(self._settings, self.matches, self.players, chosen, self.observations)
+        cycle.restart_matches(self.settings, self.matches, self.players, chosen, self.observations)
 
     def step(self, commands: np.ndarray) -> np.ndarray:
         """Plays one cycle with float32 commands [match, agent, 3], and returns each match's status.
@@ -71,7 +71,7 @@ class Simulator:
 
     def _step_share(self, share: slice, commands: np.ndarray) -> None:
         cycle.step_matches(
-            self._settings, self.matches[share], self.players[share], commands[share], self.observations[share]
+            self.settings, self.matches[share], self.players[share], commands[share], self.observations[share]
         )
 
     def place(self, match: int, ball: Any, players: Any) -> None:
@@ -81,7 +81,7 @@ class Simulator:
         if (players[:, 5:] < 0).any() or (players[:, 5:] > (rules.MAX_STAMINA, 1, 1)).any():
             raise InputError(f"Stamina must be between 0 and {rules.MAX_STAMINA:g}, effort and recovery between 0 and 1.")
         cycle.place_match(
-            self._settings, self.matches[match], self.players[match], ball, players, self.observations[match]
+            self.settings, self.matches[match], self.players[match], ball, players, self.observations[match]
         )
 
     def ball_states(self) -> np.ndarray:
@@ -106,6 +106,30 @@ class Simulator:
             **{f"player/{name}": self.players[name] for name in PLAYER.names or ()},
             "observations": self.observations,
         }
+
+
+class SingleMatch:
+    """One match with the least overhead per step, for a server. Fill `commands` [agent, 3], then step."""
+
+    def __init__(self, scenario: Scenario, seed: Seed) -> None:
+        self._simulator = simulator = Simulator(scenario, 1, seed)
+        commands = np.zeros((1, scenario.offense_agents, 3), dtype=np.float32)
+        self.commands, self.observations = commands[0], simulator.observations[0]
+        self._arguments = (simulator.settings, simulator.matches, simulator.players, commands, simulator.observations)
+        self._status, self._side, self._shirt = (
+            simulator.matches[name] for name in ("status", "holder_side", "holder_shirt")
+        )
+        cycle.step_matches(*(array[:0] for array in self._arguments))  # compiles it before any client waits for it
+
+    def step(self) -> int:
+        cycle.step_matches(*self._arguments)
+        return self._status.item()
+
+    def restart(self) -> None:
+        self._simulator.restart(np.ones(1, dtype=bool))
+
+    def holder(self) -> tuple[int, int]:
+        return self._side.item(), self._shirt.item()
 
 
 def _checked(name: str, values: Any, shape: tuple[int, ...], columns: tuple[str, ...]) -> np.ndarray:

@@ -56,8 +56,9 @@ def _choose_device(device: str) -> None:
 
 def _check_parts(config: Config, agent: int) -> tuple[Storage, type[Reward]]:
     _choose_device(config.run.device)
-    check_backend(config.run.backend)
-    check_backend(str(config.run.eval_backend))
+    warnings = [check_backend(str(backend), config.server) for backend in (config.run.backend, config.run.eval_backend)]
+    if any(warnings) and agent == 0:
+        print(max(warnings), file=sys.stderr)
     algorithm = find_class(config.learning.algorithm, ALGORITHMS, Agent)
     return Storage.plan(config, agent, algorithm.action_size), find_class(config.learning.reward, REWARDS, Reward)
 

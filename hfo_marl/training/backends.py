@@ -5,8 +5,10 @@ from pathlib import Path
 
 from hfo_marl.config import ServerOptions
 from hfo_marl.game.scenario import Scenario
+from hfo_marl.server.installation import find_installation
 from hfo_marl.training.connections import Connection, SimulatorConnection
 from hfo_marl.training.group import Group
+from hfo_marl.training.server_connection import ServerConnection
 
 
 def connect(
@@ -22,8 +24,11 @@ def connect(
     seats = [team.rank] if team.size > 1 else range(scenario.offense_agents)
     if backend == "builtin":
         return team.together(lambda: SimulatorConnection(scenario, matches, seed, seats))
-    raise NotImplementedError
+    installation = find_installation(backend, server.viewer)
+    return ServerConnection(installation, scenario, matches, seed, seats, team, server, log_stem)
 
 
-def check_backend(backend: str) -> None:
-    pass
+def check_backend(backend: str, server: ServerOptions) -> str:
+    """Refuses a back end that is not installed. Returns what the user should know about it, if anything."""
+    warning = "" if backend == "builtin" else find_installation(backend, server.viewer).warning
+    return warning if server.port is None else ""

@@ -9,16 +9,23 @@ import numpy as np
 
 from hfo_marl.game import rules
 from hfo_marl.game.actions import MOVE_SIZE
+from hfo_marl.game.scenario import Scenario
 from hfo_marl.training.connections import Connection, Outcome
 
 Team = Callable[[np.ndarray], np.ndarray]  # observations [match, agent, feature] to moves
 
 _Z_95 = 1.959964
+_MOST_FRAMES = 10_000
 _EPISODES_PER_MATCH = 4  # few, for speed; more than one, so that most inherit their body angles as upstream's do
 
 
 def simulated_matches(episodes: int) -> int:
     return min(1024, math.ceil(episodes / _EPISODES_PER_MATCH))
+
+
+def with_an_end(scenario: Scenario) -> Scenario:
+    """Without a time limit a greedy policy may never end an episode."""
+    return scenario if scenario.frames_per_trial > 0 else dataclasses.replace(scenario, frames_per_trial=_MOST_FRAMES)
 
 
 def wilson_interval(successes: int, trials: int) -> tuple[float, float]:

@@ -21,7 +21,6 @@ from hfo_marl.training.seeds import Stream, entropy
 
 # Of two policies that nearly always score, the quicker is better: a step is worth a thousandth of a goal.
 _STEP_DISCOUNT = 0.999
-_ENDLESS_EPISODE_FRAMES = 10_000
 
 
 @dataclasses.dataclass
@@ -83,12 +82,10 @@ class Judge:
         return TeamPolicy(self._scenario, [self._networks(own) for own in weights], about)
 
     def _play(self, team: TeamPolicy, step: int, interrupted: Callable[[], bool]) -> dict[str, Any] | None:
-        run, scenario = self._config.run, self._scenario
+        run, scenario = self._config.run, evaluation.with_an_end(self._scenario)
         backend = str(run.eval_backend)
         if backend != "hfo":
             scenario = dataclasses.replace(scenario, fullstate=True)
-        if scenario.frames_per_trial <= 0:  # a greedy policy may never end an episode by itself
-            scenario = dataclasses.replace(scenario, frames_per_trial=_ENDLESS_EPISODE_FRAMES)
         matches = evaluation.simulated_matches(run.eval_episodes) if backend == "builtin" else 1
         seed = entropy(run.seed, Stream.PERIODIC_EVALUATION, step)
         server = dataclasses.replace(self._config.server, host="127.0.0.1", port=None, viewer=False)

@@ -20,6 +20,7 @@ from hfo_marl.training.minds import Mind
 from hfo_marl.training.ranks import Ranks
 from hfo_marl.training.rollout import Rollout
 from hfo_marl.training.schedules import Counters
+from hfo_marl.training.server_connection import ServersLostError
 from hfo_marl.training.stopwatch import Stopwatch
 from hfo_marl.training.tally import count_step
 
@@ -57,7 +58,12 @@ class Trainer:
         cycle = 0
         while reason is None:
             earlier = self.counters.steps
-            notice = self._step(with_checksum=cycle % _CHECKSUM_EVERY == 0)
+            try:
+                notice = self._step(with_checksum=cycle % _CHECKSUM_EVERY == 0)
+            except ServersLostError:
+                if self.ranks.lockstep.size == self.ranks.team.size:  # other teams would not know to save
+                    self.save()
+                raise
             self._report(earlier)
             bar.update(self.counters, self.stopwatch.seconds, self.logbook.latest)
             self.stopwatch.lap("log")

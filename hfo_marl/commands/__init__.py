@@ -1,0 +1,1 @@
+"""The subcommands of hfo-marl that need more than a few lines."""

@@ -1,0 +1,93 @@
+"""Servers that outlive the command that started them: what server_scripts/ calls.
+
+A note for each port says which process is the server, so that stopping one never hits another program.
+"""
+
+import dataclasses
+import json
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+import psutil
+
+from hfo_marl.config import MatchOptions
+from hfo_marl.errors import InputError, run_command
+from hfo_marl.options import Parser, whole_number
+from hfo_marl.places import cache_home
+from hfo_marl.server.installation import find_installation
+from hfo_marl.server.process import ServerLog, ServerProcess, free_port, launcher_flags, ports_are_free
+from hfo_marl.settings import checked, new_config
+
+_NOTE_FORMAT = 1
+
+
+def _notes() -> Path:
+    return cache_home() / "servers"
+
+
+def running(port: int) -> tuple[psutil.Process, ServerLog] | None:
+    """The server that `start` left on a port, if it still runs."""
+    try:
+        note = json.loads((_notes() / f"{port}.json").read_text())
+        process = psutil.Process(note["pid"])
+        if abs(process.create_time() - note["started"]) < 2 and process.status() != psutil.STATUS_ZOMBIE:
+            return process, ServerLog(Path(note["log"]), note["log_start"])
+    except (OSError, ValueError, psutil.Error):
+        pass
+    return None
+
+
+def start(arguments: Sequence[str]) -> None:
+    parser = Parser(prog="start_server.sh", description="Starts a server, and returns when the first agent may join.")
+    parser.add_argument("--backend", choices=("hfo", "served"), default="hfo", type=str.lower, help="Default: hfo.")
+    parser.add_argument("--port", type=whole_number, help="The first of three. Default: free ones.")
+    parser.add_argument("--seed", type=whole_number, default=-1)
+    parser.add_argument("--viewer", action="store_true", help="Open upstream's viewer.")
+    parser.add_argument("--log-file", type=Path, help="Default: agent_log/server-<port>.log.")
+    parser.add_options("The match. Default: 2v0", dataclasses.fields(MatchOptions))
+    options = vars(parser.parse_fully(arguments))
+    given = checked({name: value for name, value in options.items() if name not in ("port", "seed", "log_file")})
+    scenario = new_config(given, ranks=2).match.build()
+    installation, port = find_installation(options["backend"], options["viewer"]), options["port"] or free_port()
+    if not ports_are_free(port):
+        raise InputError(f"Ports {port} to {port + 2} are not all free. Choose another --port, or leave it out.")
+    log = (options["log_file"] or Path("agent_log") / f"server-{port}.log").resolve()
+    log.parent.mkdir(parents=True, exist_ok=True)
+    _notes().mkdir(parents=True, exist_ok=True)
+    server = ServerProcess(installation, launcher_flags(scenario, options["seed"], options["viewer"]), log, port, tied=False)
+    try:
+        note = {"pid": server.pid, "started": psutil.Process(server.pid).create_time(), "log_start": server.log.start}
+        (_notes() / f"{port}.json").write_text(json.dumps({"format": _NOTE_FORMAT, "log": str(log), **note}))
+        server.await_seat(0)
+    except BaseException:
+        server.stop()
+        raise
+    if installation.warning:
+        print(installation.warning, file=sys.stderr)
+    print(f"A {scenario.name} server is ready on port {port}. Its output goes to {log}")
+    print(f"Join it with --backend {options['backend']} --port {port}. Stop it with stop_server.sh --port {port}")
+
+
+def stop(arguments: Sequence[str]) -> None:
+    parser = Parser(prog="stop_server.sh", description="Stops a server that start_server.sh started.")
+    parser.add_argument("--port", type=whole_number, help="May be left out if just one is running.")
+    parser.add_argument("--all", action="store_true", help="Stop all of them.")
+    options = parser.parse_fully(arguments)
+    ports = [options.port] if options.port else sorted(int(note.stem) for note in _notes().glob("*.json"))
+    servers = {port: found[0] for port in ports if (found := running(port))}
+    if len(servers) > 1 and not options.all:
+        raise InputError(f"Servers are running on the ports {list(servers)}. Name one with --port, or add --all.")
+    for port, guard in servers.items():
+        family = [guard, *guard.children(recursive=True)]
+        guard.terminate()
+        psutil.wait_procs(family, timeout=3)
+        print(f"Stopped the server on port {port}.")
+    for port in ports:
+        (_notes() / f"{port}.json").unlink(missing_ok=True)
+    if not servers:
+        print("No server from start_server.sh is running" + (f" on port {options.port}." if options.port else "."))
+
+
+if __name__ == "__main__":
+    sys.exit(run_command(lambda: {"start": start, "stop": stop}[sys.argv[1]](sys.argv[2:])))

@@ -1,0 +1,69 @@
+"""The flags of upstream's launcher, as `hfo-marl serve` takes them."""
+
+import argparse
+import dataclasses
+from collections.abc import Sequence
+
+from hfo_marl.errors import InputError
+from hfo_marl.game.scenario import Scenario
+from hfo_marl.options import Parser, flag, whole_number
+from hfo_marl.server.api import wire
+
+_UPSTREAM_DEFAULTS = {"offense_agents": 0, "frames_per_trial": 1000}
+_NOT_SIMULATED = {
+    "defense_agents": 0,
+    "agent_play_goalie": False,
+    "offense_team": "base",
+    "defense_team": "base",
+    "record": False,
+    "hfo_logging": False,
+}
+
+
+def parser() -> Parser:
+    flags = Parser(prog="hfo-marl serve", description="Serves the built-in simulator, on upstream's launcher flags.")
+    flags.allow_abbrev = True  # as upstream's does
+    match = flags.add_argument_group("The match, as in training")
+    for field in dataclasses.fields(Scenario):
+        default = _UPSTREAM_DEFAULTS.get(field.name, field.default)
+        if field.type is bool:
+            match.add_argument(flag(field.name), action="store_true")
+        else:
+            kind = whole_number if field.type is int else float
+            match.add_argument(flag(field.name), type=kind, default=default, metavar="X", help=f"Default: {default}.")
+    flags.add_argument("--host", default="127.0.0.1", help="The address to listen on. Default: loopback.")
+    flags.add_argument("--port", type=whole_number, default=6000, help="A TCP port. Default: 6000.")
+    flags.add_argument("--trials", type=whole_number, default=-1, help="Stop after so many episodes.")
+    flags.add_argument("--frames", type=whole_number, default=-1, help="Stop after so many cycles.")
+    flags.add_argument("--seed", type=whole_number, default=-1, help="Default: a random one.")
+    flags.add_argument("--no-sync", action="store_true", help="Play ten cycles a second, whoever has acted.")
+    flags.add_argument("--message-size", type=whole_number, default=1000, help="Longer messages are not passed on.")
+    flags.add_argument("--agent-timeout", type=float, default=125.0, help="Seconds that a cycle waits for an agent.")
+    ignored = flags.add_argument_group("Accepted, with no effect: there is no viewer and no game log")
+    for name in ("--headless", "--no-logging", "--verbose"):
+        ignored.add_argument(name, action="store_true")
+    ignored.add_argument("--log-dir")
+    refused = flags.add_argument_group("Not simulated, and refused")
+    for name, default in _NOT_SIMULATED.items():
+        if default is False:
+            refused.add_argument(flag(name), action="store_true")
+        else:
+            refused.add_argument(flag(name), type=type(default), default=default)
+    return flags
+
+
+def parse(arguments: Sequence[str]) -> tuple[argparse.Namespace, Scenario]:
+    options = parser().parse_fully(arguments)
+    for name, default in _NOT_SIMULATED.items():
+        if getattr(options, name) != default:
+            raise InputError(f"The built-in server does not simulate {flag(name)}. Leave it out, or use upstream's.")
+    if not 1 <= options.port <= 65_535:
+        raise InputError(f"--port must be between 1 and 65535, not {options.port}.")
+    if not 0 <= options.message_size <= wire.MAX_SAY_BYTES:
+        raise InputError(f"--message-size must be between 0 and {wire.MAX_SAY_BYTES}, not {options.message_size}.")
+    if not 0 < options.agent_timeout < 1e6:
+        raise InputError(f"--agent-timeout must be a positive number of seconds, not {options.agent_timeout}.")
+    if options.offense_agents + options.offense_npcs == 0:
+        raise InputError("The match has no attacker. Add --offense-agents 1.")
+    settings = {field.name: getattr(options, field.name) for field in dataclasses.fields(Scenario)}
+    return options, Scenario(**{**settings, "fullstate": True})

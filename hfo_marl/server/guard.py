@@ -1,0 +1,31 @@
+"""Runs a command, and leaves none of its processes behind. It must be started as the leader of a new session.
+
+Usage: guard.py tied|detached COMMAND... It ends the command when told to by SIGTERM or, if tied, when its standard
+input closes, which the system does however the starter dies. Upstream's launcher alone would orphan its children.
+"""
+
+import contextlib
+import os
+import select
+import signal
+import subprocess
+import sys
+
+_GRACE_SECONDS = 1.5  # for the launcher to print its totals
+
+
+def guard(tied: bool, command: list[str]) -> None:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        child = subprocess.Popen(command, stdin=subprocess.DEVNULL)
+        with contextlib.suppress(KeyboardInterrupt):
+            while child.poll() is None and not select.select([sys.stdin] if tied else [], [], [], 0.1)[0]:
+                pass
+        child.terminate()
+        child.wait(_GRACE_SECONDS)
+    finally:
+        os.killpg(os.getpid(), signal.SIGKILL)
+
+
+if __name__ == "__main__":
+    guard(sys.argv[1] == "tied", sys.argv[2:])

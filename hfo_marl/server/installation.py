@@ -1,0 +1,55 @@
+"""Finds the launcher and the client of a server back end, without importing them."""
+
+import dataclasses
+import importlib.util
+import os
+import sys
+from pathlib import Path
+
+from hfo_marl.errors import InputError
+from hfo_marl.server.legacy import API_FOLDER
+
+_HOW_TO_POINT = (
+    "Build it (https://github.com/LARG/HFO) and set HFO_HOME to the checkout. "
+    "Without it, use --backend builtin or --backend served."
+)
+_OPEN_PORTS = "Note: upstream's server listens on every interface and has no password. See docs/servers.md."
+
+
+@dataclasses.dataclass(frozen=True)
+class Installation:
+    launcher: tuple[str, ...]
+    client_module: str
+    client_path: str  # the folder to import it from
+    config_dir: str
+    warning: str = ""  # for whoever starts its server
+
+
+def _upstream_client() -> Path:
+    if home := os.environ.get("HFO_HOME"):
+        package = Path(home).expanduser().resolve() / "hfo"
+        if not (package / "libhfo_c.so").is_file():
+            raise InputError(f"HFO_HOME is {home}, which has no built client hfo/libhfo_c.so. {_HOW_TO_POINT}")
+        return package
+    for name in ("hfo_py", "hfo"):
+        found = importlib.util.find_spec(name)
+        # Under `hfo-marl legacy` those names are ours, and upstream was asked for.
+        if found and found.origin and Path(found.origin).resolve().parent != API_FOLDER:
+            return Path(found.origin).parent
+    raise InputError(f"--backend hfo needs upstream HFO, which was not found. {_HOW_TO_POINT}")
+
+
+def find_installation(backend: str, viewer: bool = False) -> Installation:
+    if backend == "served":
+        launcher = (sys.executable, "-m", "hfo_marl.cli", "serve")
+        return Installation(launcher, "hfo_marl.server.api", str(API_FOLDER.parents[2]), "")
+    client = _upstream_client()
+    programs = next((folder / "bin" for folder in (client, client.parent) if (folder / "bin/HFO").is_file()), None)
+    if programs is None:
+        raise InputError(f"The client in {client} has no bin/HFO, nor the formations beside it. {_HOW_TO_POINT}")
+    if viewer and not (programs / "soccerwindow2").exists():
+        raise InputError(f"Upstream was built without its viewer, {programs}/soccerwindow2. Build it, or use `hfo-marl replay`.")
+    if " " in str(programs.resolve()):
+        raise InputError(f"Upstream's launcher cannot run from {programs}: it splits its command at spaces. Move it.")
+    launcher = (sys.executable, "-u", str(programs / "HFO"))  # unbuffered, or its readiness would not show
+    return Installation(launcher, client.name, str(client.parent), str(programs / "teams/base/config/formations-dt"), _OPEN_PORTS)

@@ -1,0 +1,132 @@
+"""The built-in server's sockets. No peer, whatever it sends or fails to send, can block it."""
+
+import contextlib
+import math
+import select
+import socket
+import time
+from collections.abc import Callable
+
+from hfo_marl.errors import InputError
+from hfo_marl.server.api import wire
+from hfo_marl.server.api.hfo import PARAMETER_COUNTS, QUIT
+
+_MOST_STRANGERS = 32  # connections that have not said hello; one more pushes out the oldest
+
+
+class AgentLeft(Exception):
+    """A seated agent has quit, vanished or broken the protocol."""
+
+
+class Client(wire.Channel):
+    seat: int | None = None
+    command: tuple[float, ...] | None = None  # set while it waits for the cycle's result
+    saying = b""
+    missed_status = 0  # the end of an episode that came while it was silent
+
+
+def listen(host: str, port: int) -> socket.socket:
+    try:
+        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except OSError as error:
+        raise InputError(f"Cannot listen on {host}:{port}: {error.strerror}. Choose another --port.") from None
+
+
+class Lobby:
+    def __init__(self, listener: socket.socket, seats: int) -> None:
+        self.agents: list[Client] = []
+        self._seats = seats
+        self._listener = listener
+        self._listener.setblocking(False)
+        self._clients: dict[int, Client] = {}
+        self._poller = select.poll()
+        self._poller.register(listener, select.POLLIN)
+        self._acted = 0
+
+    def fill(self, announce_seat: Callable[[int], None]) -> None:
+        """Seats agents in the order of their hellos. One that leaves before the match begins frees its seat."""
+        announced = -1
+        while len(self.agents) < self._seats:
+            if announced != len(self.agents):
+                announce_seat(announced := len(self.agents))
+            with contextlib.suppress(AgentLeft):
+                self._attend(None)
+
+    def collect(self, seconds: float, whole_time: bool) -> None:
+        """Waits until every agent has a command, for at most some seconds; or for all of them."""
+        deadline = time.monotonic() + seconds
+        while (whole_time or self._acted < self._seats) and seconds > 0:
+            self._attend(math.ceil(seconds * 1000))
+            seconds = deadline - time.monotonic()
+        self._acted = 0
+
+    def send(self, client: Client, message: bytes) -> None:
+        try:
+            client.socket.sendall(message)
+        except OSError as error:  # a full buffer too: it does not read what it is sent
+            raise AgentLeft(f"an agent cannot be reached ({error})") from None
+
+    def close(self) -> None:
+        for client in self._clients.values():
+            client.socket.close()
+
+    def _attend(self, milliseconds: int | None) -> None:
+        for descriptor, _ in self._poller.poll(milliseconds):
+            client = self._clients.get(descriptor)
+            if client is None:
+                self._accept()
+                continue
+            try:
+                client.fill()
+                while message := client.take():
+                    self._handle(client, *message)
+            except BlockingIOError:
+                continue
+            except OSError as error:
+                self._dismiss(client, str(error))
+
+    def _accept(self) -> None:
+        try:
+            connection, _ = self._listener.accept()
+        except OSError:
+            return
+        connection.setblocking(False)
+        connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        strangers = [client for client in self._clients.values() if client.seat is None]
+        if len(strangers) >= _MOST_STRANGERS:
+            self._dismiss(strangers[0], "no hello")
+        self._clients[connection.fileno()] = Client(connection)
+        self._poller.register(connection, select.POLLIN)
+
+    def _handle(self, client: Client, kind: int, body: bytes) -> None:
+        if client.seat is None:
+            if kind != wire.HELLO:
+                raise wire.ProtocolError("the first message must be a hello")
+            wire.read_json(body)
+            if len(self.agents) == self._seats:
+                raise wire.ProtocolError(f"all {self._seats} seat(s) are taken; raise the server's --offense-agents")
+            client.seat = len(self.agents)
+            self.agents.append(client)
+            return
+        if kind != wire.ACT or len(body) < wire.ACT_HEAD.size or client.command or len(self.agents) < self._seats:
+            raise wire.ProtocolError("a message came out of turn")
+        number, first, second = client.command = wire.ACT_HEAD.unpack_from(body)
+        if number == QUIT:
+            raise wire.ProtocolError("it quit")
+        if number not in PARAMETER_COUNTS or not math.isfinite(first + second):
+            raise wire.ProtocolError("the command is unknown or not finite")
+        client.saying = body[wire.ACT_HEAD.size :]
+        self._acted += 1
+
+    def _dismiss(self, client: Client, reason: str) -> None:
+        self._poller.unregister(client.socket)
+        del self._clients[client.socket.fileno()]
+        if client.seat is None:
+            with contextlib.suppress(OSError):
+                client.socket.send(wire.json_frame(wire.REFUSED, reason=reason))
+        client.socket.close()
+        if client.seat is not None:
+            self.agents.remove(client)
+            for seat, agent in enumerate(self.agents):
+                agent.seat = seat
+            raise AgentLeft(f"agent {client.seat} has left: {reason}")

@@ -1,0 +1,115 @@
+"""One client, in a process of its own.
+
+Upstream's client blocks without a time limit, ends its whole process when it fails to join, and cannot join twice.
+Behind a socket it can be timed, killed and replaced. The built-in server's client is held in the same way.
+"""
+
+import contextlib
+import dataclasses
+import importlib
+import json
+import os
+import socket
+import subprocess
+import sys
+import threading
+import time
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from hfo_marl.errors import RunError
+from hfo_marl.game import rules
+from hfo_marl.server.api import wire
+from hfo_marl.server.api.hfo import PARAMETER_COUNTS
+from hfo_marl.server.installation import Installation
+
+
+class View(NamedTuple):
+    status: int
+    holder_side: int
+    holder_shirt: int
+    observation: np.ndarray
+
+
+class Seat:
+    def __init__(self, installation: Installation, host: str, port: int, log: Path) -> None:
+        """Begins to join."""
+        self._where = f"{host}:{port}"
+        self._log = log
+        ours, theirs = socket.socketpair()
+        order = json.dumps({**dataclasses.asdict(installation), "host": host, "port": port, "socket": theirs.fileno()})
+        with theirs, log.open("ab") as output:
+            self._process = subprocess.Popen(
+                [sys.executable, "-m", __name__, order],
+                stdin=subprocess.PIPE,
+                stdout=output,
+                stderr=output,
+                pass_fds=[theirs.fileno()],
+                start_new_session=True,  # Ctrl-C is for the trainer, which then closes its seats
+            )
+        self._channel = wire.Channel(ours)
+
+    def await_start(self, deadline: float) -> tuple[dict[str, int], View]:
+        """Returns the seat's shirt and team sizes, and its first view."""
+        welcome = self._receive(deadline)
+        view = self.view(deadline) if welcome else None
+        if welcome is None or view is None:
+            raise RunError(
+                f"Could not join the server at {self._where}. Is it running, with a free seat for each agent and no "
+                f"more? See {self._log}."
+            )
+        return wire.read_json(welcome), view
+
+    def send(self, command: np.ndarray) -> None:
+        with contextlib.suppress(OSError):  # the missing answer will tell
+            self._channel.socket.sendall(wire.frame(wire.ACT, command.astype("<f4").tobytes()))
+
+    def view(self, deadline: float) -> View | None:
+        """Waits for the step's result. None means that the server or the client is lost."""
+        body = self._receive(deadline)
+        if body is None:
+            return None
+        status, side, shirt, _, features = wire.read_state(body)
+        return None if status == rules.SERVER_DOWN else View(status, side, shirt, np.frombuffer(features, "<f4"))
+
+    def close(self) -> None:
+        self._process.kill()
+        self._process.communicate()
+        self._channel.socket.close()
+
+    def _receive(self, deadline: float) -> bytes | None:
+        self._channel.socket.settimeout(max(0.05, deadline - time.monotonic()))
+        try:
+            return self._channel.receive()[1]
+        except OSError:
+            return None
+
+
+def _leave_with_the_trainer() -> None:
+    os.read(sys.stdin.fileno(), 1)
+    os._exit(0)
+
+
+def _hold_client(order: dict) -> None:
+    threading.Thread(target=_leave_with_the_trainer, daemon=True).start()
+    sys.path.insert(0, order["client_path"])
+    client = importlib.import_module(order["client_module"]).HFOEnvironment()
+    client.connectToServer(config_dir=order["config_dir"], server_port=order["port"], server_addr=order["host"])
+    channel = wire.Channel(socket.socket(fileno=order["socket"]))
+    facts = {"unum": client.getUnum(), "teammates": client.getNumTeammates(), "opponents": client.getNumOpponents()}
+    channel.socket.sendall(wire.json_frame(wire.WELCOME, **facts))
+    status = rules.IN_GAME
+    while True:
+        holder = client.playerOnBall()
+        # Until the ball is first touched, upstream's client may report whatever was in its memory.
+        side, shirt = (holder.side, holder.unum) if abs(holder.side) == 1 and 0 < holder.unum < 12 else (0, 0)
+        channel.socket.sendall(wire.state_frame(status, side, shirt, b"", client.getState().tobytes()))
+        number, *parameters = wire.ACT_HEAD.unpack(channel.receive()[1])
+        client.act(int(number), *parameters[: PARAMETER_COUNTS[int(number)]])
+        status = client.step()
+
+
+if __name__ == "__main__":
+    _hold_client(json.loads(sys.argv[1]))

@@ -1,0 +1,181 @@
+"""Seats on real servers, one server a match. A server that is lost costs its episode and is started again."""
+
+import functools
+import sys
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from hfo_marl.checkpointing import State
+from hfo_marl.config import ServerOptions
+from hfo_marl.errors import InputError, RunError, SharedError
+from hfo_marl.game import rules
+from hfo_marl.game.actions import commands_from_moves
+from hfo_marl.game.rewards import relative_holder
+from hfo_marl.game.scenario import Scenario
+from hfo_marl.server import detached
+from hfo_marl.server.installation import Installation
+from hfo_marl.server.process import PORTS_PER_SERVER, ServerProcess, launcher_flags
+from hfo_marl.server.seat import Seat, View
+from hfo_marl.sim.forecast import Forecaster
+from hfo_marl.training.connections import Outcome
+from hfo_marl.training.group import Group
+
+_JOIN_SECONDS = 30.0
+_START_ATTEMPTS = 3  # another program may take a port between its check and its use
+# Without the launcher's output there is nothing to observe, and it takes about a second to get to the next seat.
+_BLIND_PAUSE_SECONDS = 3.0
+
+
+class ServersLostError(SharedError):
+    """No server can be had any more. All ranks of the team raise it at the same step."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(message, exit_code=1)
+
+
+class ServerConnection:
+    """The team's first rank owns the servers. All ranks must call every method together."""
+
+    def __init__(
+        self,
+        installation: Installation,
+        scenario: Scenario,
+        matches: int,
+        seed: Sequence[int],
+        seats: Sequence[int],
+        team: Group,
+        options: ServerOptions,
+        log_stem: Path,
+    ) -> None:
+        self.observations = np.zeros((matches, len(seats), scenario.feature_count), dtype=np.float32)
+        self._holders = np.zeros((2, matches, len(seats)), dtype=np.int64)  # side and shirt
+        self._installation = installation
+        self._scenario = scenario
+        self._agents = seats
+        self._team = team
+        self._options = options
+        self._log_stem = log_stem
+        self._random = np.random.default_rng(seed)
+        self._losses = 0
+        self._servers: dict[int, ServerProcess] = {}
+        self._seats: list[list[Seat]] = [[] for _ in range(matches)]
+        self._forecaster = team.together(lambda: Forecaster(scenario))
+        try:
+            for match in range(matches):
+                self._open(match)
+        except BaseException:
+            self.close()
+            raise
+
+    def step(self, moves: np.ndarray) -> Outcome:
+        commands = commands_from_moves(moves)
+        for match, seats in enumerate(self._seats):
+            for agent, seat in zip(self._agents, seats, strict=True):
+                seat.send(commands[match, agent])
+        deadline = time.monotonic() + self._options.server_timeout
+        views = [[seat.view(deadline) for seat in seats] for seats in self._seats]
+        statuses = self._team.gather(np.array([[view.status if view else rules.SERVER_DOWN for view in row] for row in views]))
+        # Agents that disagree on the status are no longer in step with their server.
+        status = np.where(np.ptp(statuses, axis=(0, 2)) == 0, statuses[0, :, 0], rules.SERVER_DOWN).astype(np.int32)
+
+        next_observations, holders = self.observations.copy(), self._holders.copy()
+        for match, row in enumerate(views):
+            if status[match] == rules.SERVER_DOWN:
+                self._replace(match)
+                continue
+            for index, view in enumerate(filter(None, row)):
+                if view.status == rules.IN_GAME:
+                    next_observations[match, index] = view.observation
+                    holders[:, match, index] = view.holder_side, view.holder_shirt
+                else:  # the view is already the next episode's
+                    before = self.observations[match, index]
+                    last, side, shirt = self._forecaster.next_view(self._agents[index], before, commands[match])
+                    next_observations[match, index] = last
+                    if side != rules.NOBODY:
+                        holders[:, match, index] = side, shirt
+                self._show(match, index, view)
+        shirts = np.array([self._scenario.shirts[agent] for agent in self._agents])
+        return Outcome(next_observations, status, relative_holder(holders[0], holders[1], shirts))
+
+    def checksum(self) -> int:
+        return 0
+
+    def state(self) -> State:
+        return {}
+
+    def close(self) -> None:
+        for match in range(len(self._seats)):
+            self._shut(match)
+
+    def _show(self, match: int, index: int, view: View) -> None:
+        self.observations[match, index] = view.observation
+        self._holders[:, match, index] = view.holder_side, view.holder_shirt
+
+    def _replace(self, match: int) -> None:
+        self._losses += 1
+        allowed = self._options.server_restarts
+        if self._losses > allowed:
+            raise ServersLostError(f"A server was lost, and all {allowed} --server-restarts are used. See {self._log(match)}.")
+        if self._team.rank == 0:
+            print(f"Warning: lost server {match} and its episode. Restart {self._losses} of {allowed}.", file=sys.stderr)
+        try:
+            self._open(match)
+        except SharedError as error:
+            raise ServersLostError(f"A server was lost. {error}") from None
+
+    def _open(self, match: int) -> None:
+        for attempts_left in reversed(range(_START_ATTEMPTS if self._options.port is None else 1)):
+            self._team.together(functools.partial(self._shut, match))
+            try:
+                self._join(match)
+                return
+            except SharedError as error:
+                if not attempts_left or error.exit_code == InputError.exit_code:
+                    raise
+
+    def _join(self, match: int) -> None:
+        port = self._team.from_first(functools.partial(self._find_port, match))
+        for agent in range(self._scenario.offense_agents):
+            self._team.from_first(functools.partial(self._await_seat, match, port, agent))
+            if agent in self._agents:
+                self._seats[match].append(Seat(self._installation, self._options.host, port, self._log(match)))
+        self._team.together(functools.partial(self._await_start, match))
+
+    def _find_port(self, match: int) -> int:
+        if self._options.port is not None:
+            return self._options.port + PORTS_PER_SERVER * match
+        flags = launcher_flags(self._scenario, int(self._random.integers(2**31)), self._options.viewer and match == 0)
+        self._servers[match] = ServerProcess(self._installation, flags, self._log(match))
+        return self._servers[match].port
+
+    def _await_seat(self, match: int, port: int, agent: int) -> None:
+        if match in self._servers:
+            self._servers[match].await_seat(agent)
+        elif self._options.host in ("127.0.0.1", "localhost") and (found := detached.running(port)):
+            process, log = found
+            log.await_seat(agent, process.is_running)
+        elif agent > 0:
+            time.sleep(_BLIND_PAUSE_SECONDS)
+
+    def _await_start(self, match: int) -> None:
+        scenario, deadline = self._scenario, time.monotonic() + _JOIN_SECONDS
+        for index, (agent, seat) in enumerate(zip(self._agents, self._seats[match], strict=True)):
+            facts, view = seat.await_start(deadline)
+            played = f"{facts['teammates'] + 1}v{facts['opponents']}"
+            if played != scenario.name.removesuffix("-near"):
+                raise InputError(f"The server plays {played}, not {scenario.name}. Start it with that scenario.")
+            if facts["unum"] != scenario.shirts[agent]:
+                raise RunError(f"Agent {agent} got shirt {facts['unum']}, not {scenario.shirts[agent]}: it joined out of turn.")
+            self._show(match, index, view)
+
+    def _shut(self, match: int) -> None:
+        if server := self._servers.pop(match, None):
+            server.stop()
+        while self._seats[match]:
+            self._seats[match].pop().close()
+
+    def _log(self, match: int) -> Path:
+        return self._log_stem.with_name(f"{self._log_stem.name}{match}.log")
