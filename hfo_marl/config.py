@@ -127,31 +127,37 @@ class RunOptions:
 class LearningOptions:
     """Learning. The algorithm, the back end and a preset change some of these defaults."""
 
-    algorithm: str = option("td3", "The learner.", choices=("td3",), plugin=True)
+    algorithm: str = option("td3", "The learner.", choices=("td3", "paddpg", "mpdqn", "ppo"), plugin=True)
     reward: str = option("shaped", "Sparse gives 1 for a goal and nothing else.", choices=("shaped", "sparse"), plugin=True)
     share_experience: bool = option(True, "Learn from the teammates' steps too.")
     team_reward: bool = option(False, "Learn from the mean of the team's rewards.")
     share_weights: bool = option(False, "All agents have one set of weights: their ranks average gradients.")
+    central_critic: bool = option(False, "TD3, PPO: the critic also sees what teammates saw, and for TD3 what they did.")
     inputs: str = option(
         "compact", "What networks see: geometry derived from the features, or the features.", choices=("compact", "raw")
     )
     hidden: tuple[int, ...] = option((128, 128), "Sizes of the hidden layers.", parse=_layer_sizes)
     batch_size: int = option(256, "Transitions per update.", low=1)
-    steps_per_update: float = option(32.0, "A team's steps per update.", low=1e-2)
+    steps_per_update: float = option(64.0, "A team's steps per update.", low=1e-2)
     update_after_episode: bool = option(False, "Make the updates that are due when an episode ends, not at once.")
     warmup_steps: int = option(10_000, "Steps before learning starts; played at random without --init-from.", low=0)
-    discount: float = option(0.98, "Of rewards, per step.", low=0, high=0.9999)
-    n_step: int = option(4, "Rewards summed before a target bootstraps.", low=1, high=1000)
-    beta: float = option(0.05, "The Monte-Carlo return's share of the critic's target.", low=0, high=1)
-    tau: float = option(0.02, "How far the target networks move in one of their updates.", low=1e-9, high=1)
-    actor_lr: float = option(1e-3, "The actor's learning rate.", low=0)
-    critic_lr: float = option(1e-3, "The critic's learning rate.", low=0)
+    discount: float = option(0.97, "Of rewards, per step.", low=0, high=0.9999)
+    n_step: int = option(3, "Rewards summed before a target bootstraps.", low=1, high=1000)
+    beta: float = option(0.02, "The Monte-Carlo return's share of the critic's target.", low=0, high=1)
+    tau: float = option(0.05, "How far the target networks move in one of their updates.", low=1e-9, high=1)
+    actor_lr: float = option(2e-3, "The actor's learning rate.", low=0)
+    critic_lr: float = option(2e-3, "The critic's learning rate.", low=0)
     lr_decay_steps: int = option(4_000_000, "Steps over which learning rates fall; 0 keeps them constant.", low=0)
     lr_final_share: float = option(0.05, "The share of the learning rates that is left after that.", low=0, high=1)
     max_grad_norm: float = option(10.0, "Longer gradients are scaled down to this.", low=1e-9)
     policy_delay: int = option(2, "TD3: critic updates per actor update.", low=1)
     action_noise: float = option(0.15, "TD3: deviation of the noise on the parameters that are played.", low=0)
     target_noise: float = option(0.05, "TD3: deviation of the noise that smooths the target.", low=0)
+    epochs: int = option(3, "PPO: passes over the new episodes in one update.", low=1)
+    minibatches: int = option(16, "PPO: gradient steps per pass.", low=1)
+    clip: float = option(0.2, "PPO: how far a probability ratio may stray from 1.", low=0, high=1)
+    gae_lambda: float = option(0.9, "PPO: the decay of generalized advantages.", low=0, high=1)
+    entropy_weight: float = option(0.005, "PPO: the bonus for the entropy of the kind.", low=0)
     replay_size: str = option("400000", "Per rank, in transitions (5e5) or in bytes (500MB).", parse=_replay_size)
     prioritized: bool = option(False, "Replay transitions in proportion to their error.")
     priority_exponent: float = option(0.6, "0 is uniform, 1 is fully proportional.", low=0, high=1)
@@ -180,7 +186,7 @@ class ExplorationOptions:
     )
     epsilon_start: float = option(1.0, "EG: the first probability of a random action.", low=0, high=1)
     epsilon_final: float = option(0.1, "EG: the last one.", low=0, high=1)
-    epsilon_steps: int = option(60_000, "EG: the steps between them.", low=1)
+    epsilon_steps: int = option(30_000, "EG: the steps between them.", low=1)
     explorer: str = option(
         "mixed",
         "Who learns from the intrinsic reward. mixed: a second policy, from both rewards. intrinsic: a second policy, "
@@ -213,6 +219,7 @@ class ServerOptions:
         resumable=True,
     )
     viewer: bool = option(False, "Open upstream's viewer on the first match.", resumable=True)
+    game_logs: bool = option(False, "Keep upstream's .rcg and .rcl logs, about 4 kB a step.", resumable=True)
     server_restarts: int = option(10, "How often servers may be lost before the run stops.", low=0, resumable=True)
     server_timeout: float = option(15.0, "Seconds after which a silent server counts as hung.", low=1, resumable=True)
 

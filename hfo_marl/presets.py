@@ -3,7 +3,54 @@
 from collections.abc import Mapping
 from typing import Any
 
-NAMED: dict[str, dict[str, Any]] = {}
+NAMED: dict[str, dict[str, Any]] = {
+    # The set-up that most multi-agent work on HFO has used.
+    "classic": {
+        "scenario": "2v0",
+        "frames_per_trial": 100,
+        "num_envs": 1,
+        "algorithm": "paddpg",
+        "inputs": "raw",
+        "hidden": (1024, 512, 256, 128),
+        "warmup_steps": 1000,
+        "update_after_episode": True,
+        "steps_per_update": 10,
+        "batch_size": 64,
+        "replay_size": 500_000,
+        "discount": 0.99,
+        "n_step": 1,
+        "beta": 0.2,
+        "tau": 1e-4,
+        "actor_lr": 1e-3,
+        "critic_lr": 1e-3,
+        "lr_decay_steps": 0,
+        "max_grad_norm": 10,
+        "exploration": "RND",
+        "ro": 1,
+        "explorer": "none",
+        "normalize_intrinsic": False,
+        "refresh_intrinsic": False,
+        "eval_every": 50_000,
+        "log_every": 1000,
+    },
+}
+
+_BY_ALGORITHM: dict[str, dict[str, Any]] = {
+    "paddpg": {"beta": 0.2, "n_step": 1, "discount": 0.99, "tau": 0.01, "actor_lr": 3e-4, "critic_lr": 1e-3},
+    "mpdqn": {"beta": 0.2, "n_step": 1, "discount": 0.99, "tau": 0.01, "actor_lr": 3e-4, "critic_lr": 1e-3},
+    # It explores by sampling its own policy, and can learn from no other.
+    "ppo": {
+        "steps_per_update": 16_384,
+        "discount": 0.98,
+        "actor_lr": 1e-3,
+        "critic_lr": 1e-3,
+        "max_grad_norm": 1,
+        "warmup_steps": 0,
+        "epsilon_start": 0,
+        "epsilon_final": 0,
+        "explorer": "none",
+    },
+}
 
 # A server plays a thousand times slower than the simulator: make more of each step, and evaluate less.
 _ON_A_SERVER = {
@@ -27,7 +74,7 @@ def defaults_for(given: Mapping[str, Any]) -> dict[str, Any]:
         defaults |= _ON_A_SERVER
     if given.get("init_from"):
         defaults |= _FROM_A_TRAINED_POLICY
-    return defaults
+    return defaults | _BY_ALGORITHM.get(given.get("algorithm", ""), {})
 
 
 def default_limits(settings: Mapping[str, Any]) -> dict[str, Any]:

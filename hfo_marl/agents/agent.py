@@ -1,10 +1,12 @@
 """What the training loop asks of an algorithm."""
 
 import dataclasses
+from collections.abc import Callable
 from typing import ClassVar, NamedTuple
 
 import numpy as np
-from torch import nn
+import torch
+from torch import Tensor, nn
 
 from hfo_marl.agents.inputs import KICKABLE, Encoder
 from hfo_marl.agents.networks import Adam, Average, Mlp
@@ -12,7 +14,7 @@ from hfo_marl.agents.policy import Policy
 from hfo_marl.config import LearningOptions
 from hfo_marl.game import actions
 from hfo_marl.jit import relaxed_kernel
-from hfo_marl.replay.batch import Batch
+from hfo_marl.replay.batch import Batch, Teammates
 
 
 @dataclasses.dataclass(frozen=True)
@@ -22,6 +24,10 @@ class Setup:
     initial: np.random.Generator  # for first weights; the same on ranks that share weights
     random: np.random.Generator  # for everything else; saved in checkpoints
     average: Average | None = None  # replaces a tensor by its mean over the ranks that share weights
+    critic_teammates: int = 0  # how many teammates a centralized critic sees
+
+    def context_size(self, action_inputs: int) -> int:
+        return self.critic_teammates * (self.encoder.own_size + action_inputs)
 
     def optimizer(self, network: Mlp, learning_rate: float) -> Adam:
         return Adam(network, learning_rate, self.options.max_grad_norm, self.average)
@@ -43,6 +49,7 @@ class Agent(nn.Module):
     action_size: ClassVar[int]
     # Off-policy algorithms get random batches. On-policy ones get all new episodes, in order, once.
     on_policy: ClassVar[bool] = False
+    can_centralize: ClassVar[bool] = False  # whether it honours --central-critic
     policy: Policy
 
     def __init__(self, setup: Setup) -> None:
@@ -53,7 +60,7 @@ class Agent(nn.Module):
         """Returns action rows to explore with; uniformly random ones where the mask `at_random` says so."""
         raise NotImplementedError
 
-    def value(self, observations: np.ndarray) -> np.ndarray:
+    def value(self, observations: np.ndarray, teammates: Teammates | None = None) -> np.ndarray:
         """Estimates the return from each observation. It completes the return of an episode that timed out."""
         raise NotImplementedError
 
@@ -65,6 +72,26 @@ class Agent(nn.Module):
         """Replaces the kinds and vectors that a mask chooses by uniformly random ones."""
         rows = np.flatnonzero(at_random)
         _randomize(kinds, vectors, rows, inputs, self.setup.random.random((len(rows), 3)))
+
+    def with_context(
+        self, inputs: np.ndarray, teammates: Teammates | None, describe: Callable[[np.ndarray], np.ndarray] | None = None
+    ) -> np.ndarray:
+        """Adds what a centralized critic sees of each teammate: its own inputs, and its action as `describe` words it."""
+        if teammates is None:
+            return inputs
+        encoder = self.setup.encoder
+        context = encoder(teammates.observations.reshape(-1, encoder.feature_count)).inputs[:, : encoder.own_size]
+        if describe is not None:
+            context = np.concatenate([context, describe(teammates.actions.reshape(len(context), -1))], axis=1)
+        return np.concatenate([inputs, context.reshape(len(inputs), -1)], axis=1)
+
+    def regress(self, optimizer: Adam, values: Tensor, target: np.ndarray, weights: np.ndarray, pace: float) -> Report:
+        """Moves a critic's values, [row] or [copy, row], towards their target."""
+        errors = values - torch.as_tensor(target, device=values.device)
+        loss = (torch.as_tensor(weights, device=values.device) * errors.square()).mean()
+        optimizer.minimize(loss, pace)
+        first_errors = errors.numpy(force=True).reshape(-1, len(target))[0]
+        return Report(float((first_errors + target).mean()), float(target.mean()), loss.item(), first_errors)
 
     def mixed_target(self, batch: Batch, next_values: np.ndarray) -> np.ndarray:
         """beta x the Monte-Carlo return + (1 - beta) x the bootstrapped target."""

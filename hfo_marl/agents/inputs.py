@@ -35,6 +35,11 @@ class Encoder:
         return features.feature_count(1 + self.teammates + self.opponents)
 
     @property
+    def own_size(self) -> int:
+        """How many of the inputs come before those about other players."""
+        return features.OTHER_PLAYERS if self.style == "raw" else OWN_WIDTH
+
+    @property
     def size(self) -> int:
         if self.style == "raw":
             return self.feature_count
@@ -49,11 +54,12 @@ class Encoder:
     def columns_in(self, wider: "Encoder") -> np.ndarray:
         """Where each input lies among those of a match with at least as many teammates and opponents."""
         slots = np.r_[: self.teammates, wider.teammates : wider.teammates + self.opponents]
+        own = self.own_size
         if self.style == "raw":
-            own, width = features.OTHER_PLAYERS, features.PLAYER_WIDTH
+            width = features.PLAYER_WIDTH
             tail = np.r_[own + width * (wider.teammates + wider.opponents) + slots, wider.size - 1]
         else:
-            own, width, tail = OWN_WIDTH, PLAYER_WIDTH, np.zeros(0, dtype=int)
+            width, tail = PLAYER_WIDTH, np.zeros(0, dtype=int)
         return np.r_[:own, (own + width * slots[:, None] + np.arange(width)).ravel(), tail]
 
 

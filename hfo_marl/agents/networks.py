@@ -23,9 +23,11 @@ class Mlp(nn.Module):
     are padded to whole vectors; the padding is zero and gets no gradient.
     """
 
-    def __init__(self, sizes: Sequence[int], copies: int = 1, compiled: bool = True) -> None:
+    def __init__(self, sizes: Sequence[int], copies: int = 1, compiled: bool = True, actions: int = 0) -> None:
+        """`sizes` run from the input to the output. The last `actions` of the inputs describe an action."""
         super().__init__()
         self.sizes = tuple(sizes)
+        self.actions = actions
         self.compiled = compiled
         self.widths = np.array([sizes[0], *(math.ceil(size / LANES) * LANES for size in sizes[1:])])
         count = sum((inputs + 1) * outputs for inputs, outputs in itertools.pairwise(self.widths))
@@ -83,7 +85,7 @@ class Mlp(nn.Module):
         return self.forward(inputs, actions, self.weights.detach()[:1])[0]
 
     def frozen_copy(self) -> "Mlp":
-        twin = Mlp(self.sizes, len(self.weights), self.compiled).requires_grad_(False)
+        twin = Mlp(self.sizes, len(self.weights), self.compiled, self.actions).requires_grad_(False)
         twin.weights.copy_(self.weights.detach())
         return twin
 
@@ -132,8 +134,10 @@ class Adam(nn.Module):
 
     def minimize(self, loss: Tensor, pace: float = 1.0) -> None:
         """Takes one step, at `pace` times the learning rate."""
+        self.step(torch.autograd.grad(loss, self._network().weights)[0], pace)
+
+    def step(self, gradient: Tensor, pace: float) -> None:
         network = self._network()
-        (gradient,) = torch.autograd.grad(loss, network.weights)
         if network.runs_compiled:
             self.descend(gradient.numpy(), pace)
             return
@@ -148,7 +152,7 @@ class Adam(nn.Module):
         network.weights.detach().addcdiv_(mean, spread, value=-self._learning_rate * pace / (1 - steps.MEAN_DECAY**count))
 
     def descend(self, gradient: np.ndarray, pace: float) -> None:
-        """The same step from a gradient at hand, for a compiled network."""
+        """The same step from an array, for a compiled network."""
         if self._average:
             self._average(torch.from_numpy(gradient))
         _checked(steps.adam(self._network().array, gradient, *self._arrays, self._learning_rate * pace, self._max_norm))

@@ -47,7 +47,7 @@ class Policy(nn.Module):
         self.compiled = compiled
 
     def network(self, outputs: int, action_inputs: int = 0) -> Mlp:
-        return Mlp([self.encoder.size + action_inputs, *self.hidden, outputs], compiled=self.compiled)
+        return Mlp([self.encoder.size + action_inputs, *self.hidden, outputs], compiled=self.compiled, actions=action_inputs)
 
     def moves(self, observations: np.ndarray) -> np.ndarray:
         """Returns a row (kind, power, direction) for each row of observations."""
@@ -86,6 +86,3 @@ class VectorPolicy(Policy):
         outputs = self.actor.evaluate(inputs)[0]
         kinds = best_kinds(outputs, inputs)
         return to_moves(kinds, chosen_vectors(outputs, kinds), frames)
-
-
-POLICIES: dict[str, type[Policy]] = {policy.head: policy for policy in (VectorPolicy,)}

@@ -14,11 +14,11 @@ from hfo_marl.agents.networks import Mlp
 from hfo_marl.agents.policy import ACTOR_OUTPUTS, VectorPolicy, best_kinds, chosen_vectors
 from hfo_marl.game.actions import KICK, KINDS, MOVE_SIZE, TURN
 from hfo_marl.jit import relaxed_kernel
-from hfo_marl.replay.batch import Batch
-import os
-SCORE_TEMPERATURE = float(os.environ.get("T",0.02))  # a kind that is worse by this much is scored e times less likely
-SCORE_WEIGHT = float(os.environ.get("SW",0.03))
-LENGTH_WEIGHT = float(os.environ.get("LW",0.005))  # keeps vectors near the unit circle, beyond which the critic gives no gradient
+from hfo_marl.replay.batch import Batch, Teammates
+
+SCORE_TEMPERATURE = 0.04  # a kind that is worse by this much is scored e times less likely
+SCORE_WEIGHT = 0.1
+LENGTH_WEIGHT = 0.02  # keeps vectors near the unit circle, beyond which the critic gives no gradient
 SHORTEST_TURN = 1e-3
 _NOISE_CLIP = 2.5  # deviations
 
@@ -46,8 +46,13 @@ def _jittered(vectors: np.ndarray, jitter: np.ndarray, noise: float) -> np.ndarr
     return vectors
 
 
+def _played(action_rows: np.ndarray) -> np.ndarray:
+    return action_inputs(action_rows[:, 0].astype(np.int64), action_rows[:, MOVE_SIZE:].copy())
+
+
 class Td3(Agent):
     action_size = MOVE_SIZE + 2  # the move, then its vector
+    can_centralize = True
     policy: VectorPolicy
 
     def __init__(self, setup: Setup) -> None:
@@ -57,8 +62,9 @@ class Td3(Agent):
         self.policy = VectorPolicy(setup.encoder, options.hidden, options.compiled)
         self.actor = self.policy.actor.initialized(setup.initial)
         self.policy.actor = self.actor.frozen_copy()
-        sizes = [setup.encoder.size + ACTOR_OUTPUTS, *options.hidden, 1]
-        self.critics = Mlp(sizes, copies=2, compiled=options.compiled).initialized(setup.initial, output_scale=0.1)
+        sizes = [setup.encoder.size + setup.context_size(ACTOR_OUTPUTS) + ACTOR_OUTPUTS, *options.hidden, 1]
+        self.critics = Mlp(sizes, copies=2, compiled=options.compiled, actions=ACTOR_OUTPUTS)
+        self.critics.initialized(setup.initial, output_scale=0.1)
         self.target_critics = self.critics.frozen_copy()
         self.actor_optimizer = setup.optimizer(self.actor, options.actor_lr)
         self.critic_optimizer = setup.optimizer(self.critics, options.critic_lr)
@@ -69,33 +75,29 @@ class Td3(Agent):
         self.explore(kinds, vectors, at_random, inputs)
         return np.concatenate([to_moves(kinds, vectors, frames), vectors], axis=1)
 
-    def value(self, observations: np.ndarray) -> np.ndarray:
+    def value(self, observations: np.ndarray, teammates: Teammates | None = None) -> np.ndarray:
         inputs = self.setup.encoder(observations).inputs
         smoothed = action_inputs(*self._choose(self.policy.actor, inputs, self.setup.options.target_noise))
-        first, second = self.target_critics.evaluate(inputs, smoothed)[:, :, 0]
+        first, second = self.target_critics.evaluate(self.with_context(inputs, teammates, _played), smoothed)[:, :, 0]
         return np.minimum(first, second)
 
     def update(self, batch: Batch, pace: float) -> Report:
         options = self.setup.options
         inputs = self.setup.encoder(batch.observations).inputs
-        taken = action_inputs(batch.actions[:, 0].astype(np.int64), batch.actions[:, MOVE_SIZE:])
-        target = self.mixed_target(batch, self.value(batch.next_observations))
-        report = self.train_critics(inputs, taken, target, batch.weights, pace)
+        critic_inputs = self.with_context(inputs, batch.teammates, _played)
+        target = self.mixed_target(batch, self.value(batch.next_observations, batch.next_teammates))
+        report = self.train_critics(critic_inputs, _played(batch.actions), target, batch.weights, pace)
         if self.critic_optimizer.step_count % options.policy_delay == 0:
-            self.train_actor(inputs, pace)
+            self.train_actor(inputs, critic_inputs, pace)
             self.policy.actor.follow(self.actor, options.tau)
             self.target_critics.follow(self.critics, options.tau)
         return report
 
     def train_critics(self, inputs: np.ndarray, taken: np.ndarray, target: np.ndarray, weights: np.ndarray, pace: float) -> Report:
-        tensor = self.critics.tensor
-        values = self.critics(tensor(inputs), tensor(taken))[:, :, 0]
-        errors = values - tensor(target)
-        loss = (tensor(weights) * errors.square()).mean()
-        self.critic_optimizer.minimize(loss, pace)
-        return Report(values[0].mean().item(), float(target.mean()), loss.item(), errors[0].numpy(force=True))
+        values = self.critics(self.critics.tensor(inputs), self.critics.tensor(taken))[:, :, 0]
+        return self.regress(self.critic_optimizer, values, target, weights, pace)
 
-    def train_actor(self, inputs: np.ndarray, pace: float) -> None:
+    def train_actor(self, inputs: np.ndarray, critic_inputs: np.ndarray, pace: float) -> None:
         tensor = self.actor.tensor
         outputs = self.actor(tensor(inputs))[0]
         scores, vectors = outputs[:, :KINDS], outputs[:, KINDS:].unflatten(1, (KINDS, 2))
@@ -108,7 +110,7 @@ class Td3(Agent):
         lengths = vectors.norm(dim=1).clamp(min=torch.where(kinds == TURN, SHORTEST_TURN, 1.0))
         one_hot = functional.one_hot(kinds, KINDS).float()
         placed = (one_hot[:, :, None] * (vectors / lengths[:, None])[:, None]).flatten(1)
-        values = self.critics.frozen_first(tensor(inputs)[rows], torch.cat([one_hot, placed], dim=1))[:, 0]
+        values = self.critics.frozen_first(tensor(critic_inputs)[rows], torch.cat([one_hot, placed], dim=1))[:, 0]
 
         ranking = torch.full_like(scores, -torch.inf).index_put((rows, kinds), values.detach() / SCORE_TEMPERATURE)
         score_loss = -(ranking.softmax(dim=1) * scores.masked_fill(~possible, -1e9).log_softmax(dim=1)).sum()

@@ -35,15 +35,18 @@ def import_networks(owner: nn.Module, encoder: Encoder, arrays: Mapping[str, np.
             for part, target in zip(("matrix", "bias"), layer, strict=True):
                 saved = arrays.get(f"{role}/{index}/{part}")
                 if saved is not None and (index, part) == (0, "matrix"):
-                    saved = _widened(saved, source, encoder, target.shape[1])
+                    saved = _widened(saved, source, encoder, network)
                 if saved is None or saved.shape != tuple(target.shape):
                     raise InputError(f"The stored network '{role}' is missing or has other sizes than this one.")
                 target.copy_(torch.from_numpy(saved))
 
 
-def _widened(matrix: np.ndarray, source: Encoder, encoder: Encoder, inputs: int) -> np.ndarray:
-    wide = np.zeros((len(matrix), inputs, matrix.shape[2]), dtype=np.float32)
+def _widened(matrix: np.ndarray, source: Encoder, encoder: Encoder, network: Mlp) -> np.ndarray:
+    """A first layer's rows are the encoder's inputs, then a centralized critic's context, then the action."""
+    wide = np.zeros((len(matrix), network.sizes[0], matrix.shape[2]), dtype=np.float32)
     wide[:, source.columns_in(encoder)] = matrix[:, : source.size]
-    action_rows = min(matrix.shape[1] - source.size, inputs - encoder.size)
-    wide[:, encoder.size : encoder.size + action_rows] = matrix[:, source.size : source.size + action_rows]
+    context = min(matrix.shape[1] - source.size, network.sizes[0] - encoder.size) - network.actions
+    wide[:, encoder.size : encoder.size + context] = matrix[:, source.size : source.size + context]
+    if network.actions:
+        wide[:, -network.actions :] = matrix[:, -network.actions :]
     return wide

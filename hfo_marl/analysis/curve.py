@@ -1,1 +1,28 @@
-def draw_learning_curve(folder): pass
+"""The picture that a run leaves in its folder."""
+
+from matplotlib.figure import Figure
+
+from hfo_marl.analysis import figures
+from hfo_marl.analysis.groups import group_runs
+from hfo_marl.analysis.sources import Collection
+from hfo_marl.runs.files import replacing
+from hfo_marl.runs.folder import RunFolder
+
+_COLUMNS = ("eval_goal_rate", "eval_steps_to_goal", "episode_reward")
+_SMOOTHING = 0.01
+
+
+def draw_learning_curve(folder: RunFolder) -> bool:
+    """Returns whether the run has an episode to draw."""
+    groups = group_runs(Collection([folder.path]).digests)
+    if not groups:
+        return False
+    with figures.styled():
+        figure = Figure(figsize=(9, 2.8), layout="constrained")
+        for axes, column in zip(figure.subplots(1, len(_COLUMNS), sharex=True), _COLUMNS, strict=True):
+            figures.draw_curves(axes, groups, column, "steps", _SMOOTHING)
+        figure.axes[0].autoscale(axis="x")
+        figure.suptitle(groups[0].label)
+        with replacing(folder.curve) as file:
+            figure.savefig(file, format="png", dpi=130)
+    return True

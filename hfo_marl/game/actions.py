@@ -21,8 +21,8 @@ DASH_COMMAND, TURN_COMMAND, TACKLE_COMMAND, KICK_COMMAND, CATCH_COMMAND, NOOP_CO
 # Dash power, dash direction, turn angle, kick power, kick direction.
 PARAMETER_LOW = np.array([-100, -180, -180, 0, -180], dtype=np.float32)
 PARAMETER_HIGH = np.array([100, 180, 180, 100, 180], dtype=np.float32)
-_POWER_PARAMETER = np.array([0, 0, 3])
-_DIRECTION_PARAMETER = np.array([1, 2, 4])
+POWER_PARAMETER = np.array([0, 0, 3])
+DIRECTION_PARAMETER = np.array([1, 2, 4])
 
 
 def moves_from_actions(kinds: Any, parameters: Any, count: int) -> np.ndarray:
@@ -40,16 +40,16 @@ def moves_from_actions(kinds: Any, parameters: Any, count: int) -> np.ndarray:
         raise InputError(f"An action has a NaN or infinite parameter. {form}")
     kinds = kinds.astype(np.intp)
     rows = np.arange(count)
-    power = np.where(kinds == TURN, 0.0, parameters[rows, _POWER_PARAMETER[kinds]].clip(-100, 100))
-    direction = np.fmod(parameters[rows, _DIRECTION_PARAMETER[kinds]], 360.0)
+    power = np.where(kinds == TURN, 0.0, parameters[rows, POWER_PARAMETER[kinds]].clip(-100, 100))
+    direction = np.fmod(parameters[rows, DIRECTION_PARAMETER[kinds]], 360.0)
     return np.stack([kinds, power, direction], axis=1).astype(np.float32)
 
 
 def action_from_move(move: np.ndarray) -> tuple[int, np.ndarray]:
     kind = int(move[0])
     parameters = np.zeros(len(PARAMETER_LOW), dtype=np.float32)
-    parameters[_POWER_PARAMETER[kind]] = move[1]
-    parameters[_DIRECTION_PARAMETER[kind]] = move[2]
+    parameters[POWER_PARAMETER[kind]] = move[1]
+    parameters[DIRECTION_PARAMETER[kind]] = move[2]
     return kind, parameters
 
 

@@ -78,6 +78,10 @@ class Scenario:
         )
 
     @property
+    def sides(self) -> tuple[int, ...]:
+        return (rules.OFFENSE,) * self.attackers + (rules.DEFENSE,) * self.defense_npcs
+
+    @property
     def name(self) -> str:
         """The name that `named_settings` knows; it leaves out settings that were changed one by one."""
         near = all(getattr(self, key) == value for key, value in _near_start(self.attackers).items())

@@ -5,6 +5,13 @@ from typing import NamedTuple
 import numpy as np
 
 
+class Teammates(NamedTuple):
+    """What the others saw and did at the same step, each [row, teammate, column]."""
+
+    observations: np.ndarray
+    actions: np.ndarray
+
+
 class Batch(NamedTuple):
     """Transitions, a row each. Rewards and returns are already the mix that the receiving agent is to maximize."""
 
@@ -17,6 +24,8 @@ class Batch(NamedTuple):
     weights: np.ndarray  # importance weights
     steps_left: np.ndarray  # in the episode, this step included
     places: np.ndarray  # in the replay: row x agents + agent
+    teammates: Teammates | None = None  # for a centralized critic only
+    next_teammates: Teammates | None = None
 
 
 class RewardMix(NamedTuple):

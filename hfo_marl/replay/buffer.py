@@ -64,7 +64,12 @@ def transitions(
     """The n-step transitions at some places of rows that hold whole episodes."""
     observations, actions, next_observations, scalars = _gather(rows, places, layout.features, n_step, discount, mix)
     rewards, discounts, returns, steps_left = scalars
-    return Batch(observations, actions, rewards, next_observations, discounts, returns, weights, steps_left, places)
+    batch = Batch(observations, actions, rewards, next_observations, discounts, returns, weights, steps_left, places)
+    if not layout.with_teammates:
+        return batch
+    starts, agents = np.divmod(places, layout.agents)
+    laters = (starts + np.minimum(n_step, steps_left).astype(np.int64)) % len(rows)
+    return batch._replace(teammates=layout.teammates(rows, starts, agents), next_teammates=layout.teammates(rows, laters, agents))
 
 
 def places_of(rows: np.ndarray, agents: int, chosen: np.ndarray) -> np.ndarray:

@@ -9,6 +9,7 @@ import numpy as np
 
 from hfo_marl.checkpointing import Prefix, State
 from hfo_marl.jit import kernel
+from hfo_marl.replay.batch import Teammates
 
 # The columns: these, then the observation, then the action row.
 REWARD, INTRINSIC, ON_BALL, RETURN, INTRINSIC_RETURN, STEPS_LEFT, TRUNCATED, TAIL_VALUE = range(8)
@@ -21,6 +22,7 @@ class Layout:
     agents: int
     features: int
     action_size: int
+    with_teammates: bool = False  # whether transitions come with the teammates' steps
 
     @property
     def width(self) -> int:
@@ -38,6 +40,13 @@ class Layout:
 
     def actions(self, rows: np.ndarray) -> np.ndarray:
         return rows[..., OBSERVATION + self.features :]
+
+    def teammates(self, rows: np.ndarray, indices: np.ndarray, agents: np.ndarray) -> Teammates | None:
+        """The others' steps in some rows, from the side of one agent in each."""
+        if not self.with_teammates:
+            return None
+        others = rows[indices[:, None], (agents[:, None] + np.arange(1, self.agents)) % self.agents]
+        return Teammates(self.observations(others), self.actions(others))
 
 
 @kernel

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 
 from hfo_marl.agents.inputs import Encoder
-from hfo_marl.agents.policy import POLICIES, Policy
+from hfo_marl.agents.algorithms import POLICIES
+from hfo_marl.agents.policy import Policy
 from hfo_marl.agents.transfer import Networks, import_networks
 from hfo_marl.errors import InputError
 from hfo_marl.game.scenario import Scenario

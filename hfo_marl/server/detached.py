@@ -61,7 +61,7 @@ def start(arguments: Sequence[str]) -> None:
         (_notes() / f"{port}.json").write_text(json.dumps({"format": _NOTE_FORMAT, "log": str(log), **note}))
         server.await_seat(0)
     except BaseException:
-        server.stop()
+        server.close()
         raise
     if installation.warning:
         print(installation.warning, file=sys.stderr)

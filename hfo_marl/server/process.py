@@ -11,7 +11,9 @@ import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from hfo_marl.errors import RunError
+import psutil
+
+from hfo_marl.errors import InputError, RunError
 from hfo_marl.game.scenario import Scenario
 from hfo_marl.server import guard
 from hfo_marl.server.installation import Installation
@@ -42,9 +44,12 @@ def free_port() -> int:
     raise RunError(f"Found no three free ports in a row from {_PORTS.start} to {_PORTS.stop}.")
 
 
-def launcher_flags(scenario: Scenario, seed: int, viewer: bool = False) -> list[str]:
+def launcher_flags(scenario: Scenario, seed: int, viewer: bool = False, game_logs: Path | None = None) -> list[str]:
+    if game_logs and " " in str(game_logs):
+        raise InputError(f"Upstream's launcher cannot log to {game_logs}: it splits its command at spaces.")
+    logging = f"--log-dir={game_logs}" if game_logs else "--no-logging"
     # At full speed there is nothing to see in the viewer.
-    return [*scenario.launcher_flags(), f"--seed={seed}", "--no-logging", "--no-sync" if viewer else "--headless"]
+    return [*scenario.launcher_flags(), f"--seed={seed}", logging, "--no-sync" if viewer else "--headless"]
 
 
 class ServerLog:
@@ -84,6 +89,8 @@ class ServerProcess:
                 stdout=output,
                 stderr=output,
                 start_new_session=True,
+                # Without USER, upstream's server makes a folder named ~ where it runs.
+                env={"USER": psutil.Process().username(), **os.environ},
             )
         self.pid = self._guard.pid
 
@@ -93,7 +100,7 @@ class ServerProcess:
     def await_seat(self, agent: int) -> None:
         self.log.await_seat(agent, self.is_running)
 
-    def stop(self) -> None:
+    def close(self) -> None:
         self._guard.terminate()
         with contextlib.suppress(subprocess.TimeoutExpired):
             self._guard.wait(3.0)

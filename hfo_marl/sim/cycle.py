@@ -1,4 +1,10 @@
-"""One cycle of a match, and the kernels that run it over a batch."""
+"""One cycle of a match, and the kernels that run it over a batch.
+
+`habits` are the scripted players' weights. With None in their place, Numba leaves those players' code out, and a
+scenario without them never waits for it to compile.
+"""
+
+from typing import Any
 
 import numpy as np
 
@@ -8,12 +14,25 @@ from hfo_marl.sim import motion, referee
 from hfo_marl.sim.chance import uniform
 from hfo_marl.sim.commands import apply_command, judge_kickable, recover
 from hfo_marl.sim.observe import write_observation
+from hfo_marl.sim.scripted.players import decide, new_workspace
 from hfo_marl.sim.state import Record
 
 
-@inlined
-def _finish_cycle(settings: Record, match: Record, players: np.ndarray) -> None:
-    """Everything that follows the agents' commands."""
+@kernel
+def _play_cycle(
+    settings: Record, match: Record, players: np.ndarray, commands: np.ndarray, habits: Any, workspace: tuple
+) -> None:
+    """`commands` are the agents'; there are none in the cycles that they do not see."""
+    if habits is not None:
+        decide(match, players, settings.agents, habits, workspace)
+    for index in range(len(commands)):
+        number, first, second = commands[index, 0], np.float64(commands[index, 1]), np.float64(commands[index, 2])
+        apply_command(match, players[index], int(number), first, second)
+    if habits is not None:
+        scripted = workspace[2]
+        for index in range(settings.agents, len(players)):
+            apply_command(match, players[index], int(scripted[index, 0]), scripted[index, 1], scripted[index, 2])
+
     from_x, from_y = match.x, match.y
     if match.caught:
         match.vx = match.vy = match.ax = match.ay = 0.0
@@ -36,15 +55,29 @@ def _observe(settings: Record, match: Record, players: np.ndarray, observations:
 
 @kernel
 def step_matches(
-    settings: np.ndarray, matches: np.ndarray, players: np.ndarray, commands: np.ndarray, observations: np.ndarray
+    settings: np.ndarray, habits: Any, matches: np.ndarray, players: np.ndarray, commands: np.ndarray, seen: np.ndarray
 ) -> None:
+    workspace = new_workspace(players.shape[1])
     for index in range(len(matches)):
+        _play_cycle(settings[0], matches[index], players[index], commands[index], habits, workspace)
+        _observe(settings[0], matches[index], players[index], seen[index])
+
+
+@kernel
+def restart_matches(
+    settings: np.ndarray, habits: Any, matches: np.ndarray, players: np.ndarray, chosen: np.ndarray, seen: np.ndarray
+) -> None:
+    workspace, no_commands = new_workspace(players.shape[1]), np.empty((0, 3), dtype=np.float32)
+    for index in range(len(matches)):
+        if not chosen[index]:
+            continue
         match = matches[index]
-        for agent in range(settings[0].agents):
-            number, first, second = commands[index, agent, 0], commands[index, agent, 1], commands[index, agent, 2]
-            apply_command(match, players[index, agent], int(number), np.float64(first), np.float64(second))
-        _finish_cycle(settings[0], match, players[index])
-        _observe(settings[0], match, players[index], observations[index])
+        referee.line_up(settings[0], match, players[index])
+        for _ in range(rules.HIDDEN_CYCLES):
+            _play_cycle(settings[0], match, players[index], no_commands, habits, workspace)
+        # A start within the keeper's reach is judged by the first step, as an episode has at least one.
+        match.status = rules.IN_GAME
+        _observe(settings[0], match, players[index], seen[index])
 
 
 @kernel
@@ -56,24 +89,8 @@ def scatter_body_angles(matches: np.ndarray, players: np.ndarray) -> None:
 
 
 @kernel
-def restart_matches(
-    settings: np.ndarray, matches: np.ndarray, players: np.ndarray, chosen: np.ndarray, observations: np.ndarray
-) -> None:
-    for index in range(len(matches)):
-        if not chosen[index]:
-            continue
-        match = matches[index]
-        referee.line_up(settings[0], match, players[index])
-        for _ in range(rules.HIDDEN_CYCLES):
-            _finish_cycle(settings[0], match, players[index])
-        # A start within the keeper's reach is judged by the first step, as an episode has at least one.
-        match.status = rules.IN_GAME
-        _observe(settings[0], match, players[index], observations[index])
-
-
-@kernel
 def place_match(
-    settings: np.ndarray, match: Record, players: np.ndarray, ball: np.ndarray, rows: np.ndarray, observations: np.ndarray
+    settings: np.ndarray, match: Record, players: np.ndarray, ball: np.ndarray, rows: np.ndarray, seen: np.ndarray
 ) -> None:
     """Starts an episode from a given state, as if the hidden cycles had led there."""
     referee.clear_episode(match, players)
@@ -86,4 +103,4 @@ def place_match(
         judge_kickable(match, player)
     match.age, match.untouched = rules.HIDDEN_CYCLES, rules.HIDDEN_CYCLES - 1
     referee.note_possession(match, players)
-    _observe(settings[0], match, players, observations)
+    _observe(settings[0], match, players, seen)

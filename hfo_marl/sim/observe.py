@@ -11,7 +11,7 @@ from hfo_marl.sim.state import Record
 # Padded to a whole number of vector registers. The features that the padding spoils are written afterwards.
 _LANDMARK_SLOTS = 12
 _LANDMARK_X, _LANDMARK_Y = np.resize(np.array(features.LANDMARKS, dtype=np.float32), (_LANDMARK_SLOTS, 2)).T.copy()
-_ONE, _TINY = np.float32(1.0), np.float32(1e-18)
+_ONE, _TINY = np.float32(1.0), np.float32(1e-15)
 _PER_DISTANCE = np.float32(2.0 / features.MAX_DISTANCE)
 
 
@@ -33,7 +33,7 @@ def _bounded(value: np.float32) -> np.float32:
 @relaxed_inlined
 def _write_angle(out: np.ndarray, index: int, x: np.float32, y: np.float32, cos: np.float32, sin: np.float32) -> float:
     """Writes the angle from the unit vector (cos, sin) to (x, y), and returns the length of (x, y)."""
-    x += _TINY  # gives a zero vector the angle 0
+    x = x if abs(x) + abs(y) > _TINY else _TINY  # a zero vector has the angle 0, and a smaller square would underflow
     length = math.sqrt(x * x + y * y)
     inverse = _ONE / length
     out[index] = _bounded((y * cos - x * sin) * inverse)

@@ -13,6 +13,7 @@ from hfo_marl.errors import InputError
 from hfo_marl.game import rules
 from hfo_marl.game.scenario import Scenario
 from hfo_marl.sim import cycle
+from hfo_marl.sim.scripted.model import load_weights
 from hfo_marl.sim.state import BALL_COLUMNS, MATCH, PLAYER, PLAYER_COLUMNS, SETTINGS
 
 Seed = int | Sequence[int] | None
@@ -35,12 +36,13 @@ class Simulator:
         self.settings = np.zeros(1, dtype=SETTINGS)
         for name in SETTINGS.names or ():
             self.settings[name] = getattr(scenario, "offense_agents" if name == "agents" else name)
+        self.habits = load_weights() if scenario.players > scenario.offense_agents else None
         self.matches = np.zeros(size, dtype=MATCH)
         self.players = np.zeros((size, scenario.players), dtype=PLAYER)
         self.observations = np.zeros((size, scenario.offense_agents, scenario.feature_count), dtype=np.float32)
         self.matches["noise"] = not scenario.deterministic
         self.players["shirt"] = scenario.shirts
-        self.players["side"] = [rules.OFFENSE] * scenario.attackers + [rules.DEFENSE] * scenario.defense_npcs
+        self.players["side"] = scenario.sides
         edges = np.linspace(0, size, threads + 1).astype(int)
         self._shares = [slice(start, stop) for start, stop in itertools.pairwise(edges)]
         self._pool = ThreadPoolExecutor(max(1, threads - 1))
@@ -54,7 +56,7 @@ class Simulator:
 
     def restart(self, chosen: np.ndarray) -> None:
         """Starts a new episode in the matches that a boolean mask chooses."""
-        cycle.restart_matches(self.settings, self.matches, self.players, chosen, self.observations)
+        cycle.restart_matches(self.settings, self.habits, self.matches, self.players, chosen, self.observations)
 
     def step(self, commands: np.ndarray) -> np.ndarray:
         """Plays one cycle with float32 commands [match, agent, 3], and returns each match's status.
@@ -71,7 +73,7 @@ class Simulator:
 
     def _step_share(self, share: slice, commands: np.ndarray) -> None:
         cycle.step_matches(
-            self.settings, self.matches[share], self.players[share], commands[share], self.observations[share]
+            self.settings, self.habits, self.matches[share], self.players[share], commands[share], self.observations[share]
         )
 
     def place(self, match: int, ball: Any, players: Any) -> None:
@@ -115,11 +117,13 @@ class SingleMatch:
         self._simulator = simulator = Simulator(scenario, 1, seed)
         commands = np.zeros((1, scenario.offense_agents, 3), dtype=np.float32)
         self.commands, self.observations = commands[0], simulator.observations[0]
-        self._arguments = (simulator.settings, simulator.matches, simulator.players, commands, simulator.observations)
+        by_match = (simulator.matches, simulator.players, commands, simulator.observations)
+        self._arguments = (simulator.settings, simulator.habits, *by_match)
         self._status, self._side, self._shirt = (
             simulator.matches[name] for name in ("status", "holder_side", "holder_shirt")
         )
-        cycle.step_matches(*(array[:0] for array in self._arguments))  # compiles it before any client waits for it
+        # Compiles it before any client waits for it.
+        cycle.step_matches(simulator.settings, simulator.habits, *(array[:0] for array in by_match))
 
     def step(self) -> int:
         cycle.step_matches(*self._arguments)

@@ -54,12 +54,30 @@ def _choose_device(device: str) -> None:
         torch.cuda.set_device(int(os.environ.get("LOCAL_RANK", 0)) % torch.cuda.device_count())
 
 
+def _check_algorithm(config: Config, algorithm: type[Agent]) -> None:
+    learning, exploration = config.learning, config.exploration
+    refused = {"--central-critic": learning.central_critic and not algorithm.can_centralize}
+    if algorithm.on_policy:
+        refused |= {
+            "--prioritized": learning.prioritized,
+            "--retention": learning.retention,
+            "--topology apex": config.run.topology == "apex",
+            "--warmup-steps above 0": learning.warmup_steps > 0,
+            "an epsilon above 0": exploration.epsilon_greedy and exploration.epsilon_start + exploration.epsilon_final > 0,
+            "an --explorer other than none": exploration.intrinsic_name is not None and exploration.explorer != "none",
+        }
+    for what, applies in refused.items():
+        if applies:
+            raise InputError(f"--algorithm {learning.algorithm} cannot use {what}. Leave that out, or use td3.")
+
+
 def _check_parts(config: Config, agent: int) -> tuple[Storage, type[Reward]]:
     _choose_device(config.run.device)
     warnings = [check_backend(str(backend), config.server) for backend in (config.run.backend, config.run.eval_backend)]
     if any(warnings) and agent == 0:
         print(max(warnings), file=sys.stderr)
     algorithm = find_class(config.learning.algorithm, ALGORITHMS, Agent)
+    _check_algorithm(config, algorithm)
     return Storage.plan(config, agent, algorithm.action_size), find_class(config.learning.reward, REWARDS, Reward)
 
 
@@ -73,6 +91,7 @@ def _new_mind(config: Config, ranks: Ranks) -> Mind:
             initial=generator(seed, Stream.FIRST_WEIGHTS, owner),
             random=generator(seed, Stream.LEARNING, ranks.world.rank),
             average=ranks.twins.average if ranks.twins.size > 1 else None,
+            critic_teammates=ranks.team.size - 1 if config.learning.central_critic else 0,
         ),
     )
 

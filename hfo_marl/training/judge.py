@@ -88,7 +88,7 @@ class Judge:
             scenario = dataclasses.replace(scenario, fullstate=True)
         matches = evaluation.simulated_matches(run.eval_episodes) if backend == "builtin" else 1
         seed = entropy(run.seed, Stream.PERIODIC_EVALUATION, step)
-        server = dataclasses.replace(self._config.server, host="127.0.0.1", port=None, viewer=False)
+        server = dataclasses.replace(self._config.server, host="127.0.0.1", port=None, viewer=False, game_logs=False)
         log_stem = self._folder.path / "evaluation-server"
         with contextlib.closing(connect(backend, scenario, matches, seed, Group(), server, log_stem)) as connection:
             result = evaluation.evaluate(team.moves, connection, run.eval_episodes, lambda _: not interrupted())

@@ -39,8 +39,10 @@ class Storage:
     @classmethod
     def plan(cls, config: Config, agent: int, action_size: int) -> "Storage":
         scenario, options = config.match.build(), config.learning
-        stored = range(scenario.offense_agents) if options.share_experience else range(agent, agent + 1)
-        layout = Layout(len(stored), scenario.feature_count, action_size)
+        whole_team = options.share_experience or options.central_critic
+        stored = range(scenario.offense_agents) if whole_team else range(agent, agent + 1)
+        learned_from = range(len(stored)) if options.share_experience else [stored.index(agent)]
+        layout = Layout(len(stored), scenario.feature_count, action_size, options.central_critic and len(stored) > 1)
         capacity = options.replay_rows(layout.row_bytes, layout.agents)
         longest = int(min(scenario.longest_episode, _LONGEST_STRETCH))
         if capacity <= longest:
@@ -48,7 +50,7 @@ class Storage:
                 f"--replay-size {options.replay_size} cannot hold one episode. "
                 f"Give at least {(longest + 1) * layout.agents} transitions."
             )
-        return cls(layout, slice(stored.start, stored.stop), range(len(stored)), capacity, longest)
+        return cls(layout, slice(stored.start, stored.stop), learned_from, capacity, longest)
 
 
 @dataclasses.dataclass
@@ -146,7 +148,9 @@ def prepared(episode: np.ndarray, mind: Mind, storage: Storage) -> np.ndarray:
         episode[..., episodes.REWARD] = episode[..., episodes.REWARD].mean(axis=1, keepdims=True)
     episode = np.ascontiguousarray(episode[:, storage.stored_agents])
     if episode[-1, 0, episodes.TRUNCATED]:
+        layout = storage.layout
+        teammates = layout.teammates(episode, np.full(layout.agents, -1), np.arange(layout.agents))
         for agent, mix in zip(mind.agents, mind.mixes, strict=True):
-            episode[-1, :, episodes.TAIL_VALUE + mix.policy] = agent.value(storage.layout.observations(episode[-1]))
+            episode[-1, :, episodes.TAIL_VALUE + mix.policy] = agent.value(layout.observations(episode[-1]), teammates)
     episodes.write_returns(episode, options.discount)
     return episode

@@ -15,9 +15,7 @@ from hfo_marl.errors import InputError
 from hfo_marl.options import as_text, flag
 from hfo_marl.runs.files import PARTIAL_SUFFIX
 from hfo_marl.runs.folder import RunFolder
-from hfo_marl.runs.policies import load_policy
 from hfo_marl.settings import Request, new_config, resumed_config
-from hfo_marl.training.ranks import check_rank_count
 from hfo_marl.training.schedules import check_stop_condition
 from hfo_marl.training.signals import under_torchrun
 
@@ -58,6 +56,21 @@ def holds_nothing(path: Path) -> bool:
     )
 
 
+def check_rank_count(config: Config, ranks: int) -> None:
+    agents, topology = config.match.build().offense_agents, config.run.topology
+    if topology == "team" and ranks != agents:
+        more = " Further teams need another --topology." if ranks > agents and ranks % agents == 0 else ""
+        raise InputError(
+            f"Scenario {config.match.scenario} has {agents} learning agent(s) and needs a rank for each, but {ranks} "
+            f"started. Run: torchrun --nproc_per_node={agents} -m hfo_marl.train ...{more}"
+        )
+    if topology != "team" and (ranks % agents or ranks < 2 * agents):
+        raise InputError(
+            f"--topology {topology} needs two or more whole teams of {agents}, but {ranks} rank(s) started. "
+            f"Run, say, {2 * agents} ranks, or name a --scenario with fewer attackers."
+        )
+
+
 def make_plan(request: Request, ranks: int) -> Plan:
     launch, path = _launch_name(), request.run_dir
     candidates = [path] if path else sorted(RUNS_HOME.glob("*"), reverse=True) if launch else []
@@ -65,6 +78,7 @@ def make_plan(request: Request, ranks: int) -> Plan:
     if resumed := (path if request.resume else restarted):
         stored = RunFolder(resumed).read_config()
         config = resumed_config(stored["settings"], request.given)
+        check_stop_condition(config.run)
         if ranks != stored["ranks"] and config.run.topology != "apex":
             raise InputError(
                 f"{resumed} was trained on {stored['ranks']} rank(s), not {ranks}. "
@@ -74,16 +88,22 @@ def make_plan(request: Request, ranks: int) -> Plan:
         if path and path.exists() and not (path.is_dir() and holds_nothing(path)):
             fix = "Add --resume to go on with that run, or choose" if RunFolder(path).config.exists() else "Choose"
             raise InputError(f"{path} already exists. {fix} another --run-dir.")
-        config = _new_config(request.given, ranks)
+        config = config_for(request.given, ranks)
     check_rank_count(config, ranks)
-    check_stop_condition(config.run)
     folder = resumed or path
     return Plan(None if folder is None else str(folder), config.settings(), bool(resumed), launch)
 
 
-def _new_config(given: dict[str, Any], ranks: int) -> Config:
-    if not given.get("init_from"):
-        return new_config(given, ranks)
+def config_for(given: dict[str, Any], ranks: int) -> Config:
+    """The checked settings of a new run."""
+    config = _inheriting_config(given, ranks) if given.get("init_from") else new_config(given, ranks)
+    check_stop_condition(config.run)
+    return config
+
+
+def _inheriting_config(given: dict[str, Any], ranks: int) -> Config:
+    from hfo_marl.runs.policies import load_policy  # it imports torch, which planning a sweep does not need
+
     source = load_policy(given["init_from"])
     inherited = {name: source.about["settings"][name] for name in _INHERITED}
     for name, value in inherited.items():

@@ -3,7 +3,6 @@
 import dataclasses
 
 from hfo_marl.config import Config
-from hfo_marl.errors import InputError
 from hfo_marl.training.group import Group
 
 
@@ -25,21 +24,6 @@ class Ranks:
     @property
     def teams(self) -> int:
         return self.world.size // self.team.size
-
-
-def check_rank_count(config: Config, ranks: int) -> None:
-    agents, topology = config.match.build().offense_agents, config.run.topology
-    if topology == "team" and ranks != agents:
-        more = " Further teams need another --topology." if ranks > agents and ranks % agents == 0 else ""
-        raise InputError(
-            f"Scenario {config.match.scenario} has {agents} learning agent(s) and needs a rank for each, but {ranks} "
-            f"started. Run: torchrun --nproc_per_node={agents} -m hfo_marl.train ...{more}"
-        )
-    if topology != "team" and (ranks % agents or ranks < 2 * agents):
-        raise InputError(
-            f"--topology {topology} needs two or more whole teams of {agents}, but {ranks} rank(s) started. "
-            f"Run, say, {2 * agents} ranks, or name a --scenario with fewer attackers."
-        )
 
 
 def arrange(world: Group, config: Config) -> Ranks:

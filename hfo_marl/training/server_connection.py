@@ -147,7 +147,9 @@ class ServerConnection:
     def _find_port(self, match: int) -> int:
         if self._options.port is not None:
             return self._options.port + PORTS_PER_SERVER * match
-        flags = launcher_flags(self._scenario, int(self._random.integers(2**31)), self._options.viewer and match == 0)
+        game_logs = self._log(match).with_suffix(f".{self._losses}") if self._options.game_logs else None
+        seed, viewer = int(self._random.integers(2**31)), self._options.viewer and match == 0
+        flags = launcher_flags(self._scenario, seed, viewer, game_logs)
         self._servers[match] = ServerProcess(self._installation, flags, self._log(match))
         return self._servers[match].port
 
@@ -173,7 +175,7 @@ class ServerConnection:
 
     def _shut(self, match: int) -> None:
         if server := self._servers.pop(match, None):
-            server.stop()
+            server.close()
         while self._seats[match]:
             self._seats[match].pop().close()
 

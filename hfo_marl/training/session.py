@@ -76,12 +76,14 @@ def _close(trainer: Trainer, folder: RunFolder, reason: str) -> None:
         return
     from hfo_marl.analysis.curve import draw_learning_curve  # matplotlib is slow to import, and only needed here
 
-    draw_learning_curve(folder)
+    has_curve = draw_learning_curve(folder)
     totals = {"steps": counters.steps, "episodes": counters.episodes, "seconds": seconds}
     write_json(folder.result, {"format": FORMAT, "stopped_by": reason, **totals, "best": verdicts.best})
     path = shlex.quote(str(folder.path))
     print(f"Reached {flag(reason)}: {done}.")
     if verdicts.best is not None:
         print(f"Best policy, from step {verdicts.best_step:,}: {describe(verdicts.best)}.")
-    print(f"Learning curve: {folder.curve}\nNext:\n  hfo-marl evaluate {path}\n  hfo-marl replay {path} --out match.html")
+    if has_curve:
+        print(f"Learning curve: {folder.curve}")
+    print(f"Next:\n  hfo-marl evaluate {path}\n  hfo-marl replay {path} --out match.html")
     print(f"To train on, add a higher {flag(reason)} to:\n  {_resume_command(trainer, folder)}", flush=True)

@@ -41,9 +41,9 @@ def _possible_kinds(inputs: np.ndarray, row: int) -> int:
 
 @kernel
 def _actor_gradient(
-    inputs: np.ndarray, actor: np.ndarray, actor_widths: np.ndarray, critic: np.ndarray, critic_widths: np.ndarray
+    inputs: np.ndarray, critic_inputs: np.ndarray, actor: np.ndarray, actor_widths: np.ndarray, critic: np.ndarray, critic_widths: np.ndarray
 ) -> np.ndarray:
-    count, width = inputs.shape
+    count, width = critic_inputs.shape
     outputs, actor_tape = forward(inputs, actor, actor_widths, ACTOR_OUTPUTS)
     pairs = 0
     kinds, vectors = np.empty(KINDS * count, dtype=np.int64), np.empty((KINDS * count, 2), dtype=np.float32)
@@ -53,7 +53,7 @@ def _actor_gradient(
             kinds[pairs] = kind
             vectors[pairs, 0], vectors[pairs, 1] = outputs[0, row, KINDS + 2 * kind], outputs[0, row, KINDS + 2 * kind + 1]
             for column in range(width):
-                repeated[pairs, column] = inputs[row, column]
+                repeated[pairs, column] = critic_inputs[row, column]
             pairs += 1
     rows = joined(repeated[:pairs], action_inputs(kinds[:pairs], vectors[:pairs]))
     values, tape = forward(rows, critic, critic_widths, 1)
@@ -99,9 +99,9 @@ class CompiledTd3(Td3):
         self.critic_optimizer.descend(gradient, pace)
         return Report._make(report)
 
-    def train_actor(self, inputs: np.ndarray, pace: float) -> None:
+    def train_actor(self, inputs: np.ndarray, critic_inputs: np.ndarray, pace: float) -> None:
         actor, critics = self.actor, self.critics
         if not actor.runs_compiled:
-            return super().train_actor(inputs, pace)
-        gradient = _actor_gradient(inputs, actor.array, actor.widths, critics.array[:1], critics.widths)
+            return super().train_actor(inputs, critic_inputs, pace)
+        gradient = _actor_gradient(inputs, critic_inputs, actor.array, actor.widths, critics.array[:1], critics.widths)
         return self.actor_optimizer.descend(gradient, pace)

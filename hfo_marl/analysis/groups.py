@@ -1,0 +1,100 @@
+"""Groups runs by the settings in which they differ, and sums each group up across its seeds."""
+
+import dataclasses
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from hfo_marl.analysis import statistics
+from hfo_marl.analysis.digest import Digest
+from hfo_marl.config import FIELDS
+from hfo_marl.options import as_text, rule_of
+
+AXES = ("steps", "episodes", "seconds")
+_POINTS = 200
+_SMOOTHING_BY_TABLE = {"episodes": 1.0, "progress": 1.0, "evaluations": 0.0}  # an evaluation is already a mean
+# Runs that differ only in these are repeats of one experiment.
+_NOT_AN_EXPERIMENT = {"seed", "state_log_size", "eval_episodes", *(name for name, field in FIELDS.items() if rule_of(field).resumable)}
+
+
+class Curve(NamedTuple):
+    positions: np.ndarray
+    mean: np.ndarray
+    low: np.ndarray  # NaN for a single run
+    high: np.ndarray
+
+
+def smoothed(run: Digest, column: str, axis: str, smoothing: float) -> tuple[np.ndarray, np.ndarray] | None:
+    """One run's curve, with a window of `smoothing` times its length. None if it lacks the column or the axis."""
+    table = run.table_of(column)
+    if table is None or axis not in run.series[table].positions:
+        return None
+    series = run.series[table]
+    index, radius = series.names.index(column), round(series.sums.shape[1] * smoothing * _SMOOTHING_BY_TABLE[table] / 2)
+    values = statistics.window_means(series.sums[index], series.counts[index], radius)
+    known = np.isfinite(values) & np.isfinite(series.positions[axis])
+    return (series.positions[axis][known], values[known]) if known.any() else None
+
+
+@dataclasses.dataclass(frozen=True)
+class RunGroup:
+    label: str
+    settings: dict[str, Any]  # those that tell it from the other groups
+    runs: list[Digest]
+
+    def curve(self, column: str, axis: str, smoothing: float) -> Curve | None:
+        """Covers what all its runs have reached, so that the mean never jumps where one of them ends."""
+        curves = [curve for run in self.runs if (curve := smoothed(run, column, axis, smoothing))]
+        if not curves:
+            return None
+        start, stop = max(x[0] for x, _ in curves), min(x[-1] for x, _ in curves)
+        if start > stop:
+            return None
+        own = curves[0][0][(curves[0][0] > start) & (curves[0][0] < stop)]
+        inner = own if len(own) < 2 * _POINTS else own[:: len(own) // _POINTS]
+        positions = np.unique([start, *inner, stop])
+        values = np.array([np.interp(positions, *curve) for curve in curves])
+        return Curve(positions, values.mean(axis=0), *statistics.mean_band(values))
+
+    def finals(self, column: str) -> np.ndarray:
+        values = np.array([run.series[table].final[column] for run in self.runs if (table := run.table_of(column))])
+        return values[np.isfinite(values)]
+
+    def summary(self, column: str, threshold: float | None, smoothing: float) -> dict[str, Any]:
+        """Plain values for JSON, with None for what does not exist."""
+        finals = self.finals(column)
+        row: dict[str, Any] = {"group": self.label, "runs": len(self.runs), "metric": column}
+        for name, statistic in (("mean", np.mean), ("iqm", statistics.interquartile_mean)):
+            low, high = statistics.bootstrap_interval(finals, statistic)
+            row |= {name: statistic(finals) if len(finals) else math.nan, f"{name}_low": low, f"{name}_high": high}
+        row |= {"threshold": threshold, "reached": None}
+        for axis in AXES:
+            curves = [curve for run in self.runs if (curve := smoothed(run, column, axis, smoothing))]
+            times = [statistics.first_crossing(*curve, threshold) for curve in curves if threshold is not None]
+            # The median counts a run that never got there as the slowest, so leaving it out flatters no group.
+            row[f"{axis}_to_threshold"] = np.median(times) if times else math.nan
+            row["reached"] = sum(map(math.isfinite, times)) if times else row["reached"]
+        return {key: (float(value) if math.isfinite(value) else None) if isinstance(value, float) else value for key, value in row.items()}
+
+
+def group_runs(runs: Sequence[Digest]) -> list[RunGroup]:
+    names = [name for name in dict.fromkeys(name for run in runs for name in run.settings) if name not in _NOT_AN_EXPERIMENT]
+    by_values: dict[tuple[str, ...], list[Digest]] = {}
+    for run in runs:
+        by_values.setdefault(tuple(as_text(run.settings.get(name)) for name in names), []).append(run)
+    # A label names only the settings that tell groups apart, not those that follow from them, as a preset's do.
+    first = ("scenario", "algorithm", "backend", "exploration", "ro", "reward")
+    telling: list[int] = []
+    for index in sorted(range(len(names)), key=lambda index: first.index(names[index]) if names[index] in first else len(first)):
+        if len({tuple(key[i] for i in (*telling, index)) for key in by_values}) > len({tuple(key[i] for i in telling) for key in by_values}):
+            telling.append(index)
+    groups = []
+    for members in by_values.values():
+        own = members[0].settings
+        settings = {names[index]: own[names[index]] for index in telling if names[index] in own}
+        plain = [as_text(own[name]) for name in first[:4] if name in own and name != "backend"] or [members[0].name]
+        label = ", ".join(f"{name}={as_text(value)}" for name, value in settings.items()) or " ".join(plain)
+        groups.append(RunGroup(label, settings, members))
+    return sorted(groups, key=lambda group: [(name, (0, value, "") if isinstance(value, int | float) else (1, 0, as_text(value))) for name, value in group.settings.items()])

@@ -1,0 +1,135 @@
+"""Finds the runs among the paths that a user names. A file that cannot be read is noted, and the rest go on."""
+
+import contextlib
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from hfo_marl.analysis.digest import Digest, bin_logs, count_positions
+from hfo_marl.errors import InputError
+from hfo_marl.game import features
+from hfo_marl.game.scenario import named_settings
+from hfo_marl.runs.folder import RunFolder
+from hfo_marl.runs.reading import Log, is_older_state_log, map_log, parse_older_name, place_in_run, read_table
+
+
+class Collection:
+    def __init__(self, paths: Sequence[Path]) -> None:
+        self.digests: list[Digest] = []
+        self.problems: list[str] = []
+        runs: dict[Path, set[int]] = {}  # with the ranks that were named; none stands for all
+        bare: dict[Path, None] = {}
+        for path in (found for path in paths for found in self._expand(path)):
+            if path.is_dir():
+                runs.setdefault(path.resolve(), set())
+            elif place := place_in_run(path):
+                runs.setdefault(place[0].resolve(), set()).add(place[1])
+            else:
+                bare[path.resolve()] = None
+        for path, ranks in runs.items():
+            with self._noting_problems():
+                self.digests.append(self._digest_run(RunFolder(path), sorted(ranks)))
+        self._digest_bare(list(bare))
+
+    @contextlib.contextmanager
+    def _noting_problems(self) -> Iterator[None]:
+        try:
+            yield
+        except InputError as error:
+            self.problems.append(str(error))
+
+    def _expand(self, path: Path) -> list[Path]:
+        def walk(folder: Path) -> Iterator[Path]:
+            if RunFolder(folder).config.exists():
+                yield folder
+                return
+            for entry in sorted(folder.iterdir()):
+                if entry.is_dir() and entry.resolve() not in (folder.resolve(), *folder.resolve().parents):
+                    yield from walk(entry)
+                elif entry.suffix == ".npy":
+                    yield entry
+
+        found = list(walk(path)) if path.is_dir() else [path]
+        if not found:
+            self.problems.append(f"{path} holds no run folder and no .npy file.")
+        return found
+
+    def _logs(self, places: Sequence[tuple[Path, int, str]]) -> list[Log]:
+        logs = []
+        for place in places:
+            with self._noting_problems():
+                logs.append(map_log(*place))
+        return [log for log in logs if len(next(iter(log.values())))]
+
+    def _digest_run(self, folder: RunFolder, ranks: Sequence[int]) -> Digest:
+        settings = folder.read_config()["settings"]
+        attackers = named_settings(str(settings.get("scenario", "1v0")))["offense_agents"]
+        team_size = settings.get("offense_agents") or attackers - (settings.get("offense_npcs") or 0)
+        ranks = ranks or [rank for rank in folder.ranks() if rank < team_size]  # further teams play other episodes
+        episodes = self._logs([(folder.path, rank, "episodes") for rank in ranks])
+        if not episodes:
+            raise InputError(f"{folder.path} has no episode that can be read yet.")
+        series = {"episodes": bin_logs(episodes, {"steps": "total_steps"})}
+        if evaluations := self._logs([(folder.path, 0, "evaluations")] if folder.evaluations.exists() else []):
+            series["evaluations"] = bin_logs(evaluations, {"steps": "total_steps", "episodes": ""}, last_only=True)
+        if progress := self._logs([(folder.path, ranks[0], "progress")]):
+            series["progress"] = bin_logs(progress, {"steps": "total_steps", "episodes": "total_episodes"})
+            # Only the progress log has the clock; the others are placed on it by their steps.
+            for axis, column in (("seconds", "seconds"), ("episodes", "total_episodes")):
+                for table in series.values():
+                    known = np.append(0, progress[0]["total_steps"]), np.append(0, progress[0][column])
+                    table.positions.setdefault(axis, np.interp(table.positions["steps"], *known))
+        digest = Digest(folder.path.name, settings, series)
+        logged = [rank for rank in ranks if (folder.rank(rank) / "states.npy").exists()]
+        for states in self._logs([(folder.path, rank, "states") for rank in logged]):
+            _add_heat(digest, states)
+        return digest
+
+    def _digest_bare(self, files: Sequence[Path]) -> None:
+        """The logs of one run's ranks have the same mode and ro, and began in the same second or with the same seed."""
+        teams: list[dict[int, Path]] = []
+        for file in sorted((file for file in files if not is_older_state_log(file)), key=lambda file: file.name):
+            rank = name.rank if (name := parse_older_name(file)) else 0
+            team = next((team for team in teams if rank not in team and _same_run(file, *team.values())), None)
+            if team is None:
+                teams.append(team := {})
+            team[rank] = file
+        state_logs = [file for file in files if is_older_state_log(file)]
+        for team in teams:
+            logs = [_without_unused_rows(log) for log in self._logs([(file, 0, "episodes") for file in team.values()])]
+            first = next(iter(team.values()))
+            if not (logs := [log for log in logs if len(log["episode_reward"])]):
+                if not any(str(first) in problem for problem in self.problems):
+                    self.problems.append(f"{first} has no episodes.")
+                continue
+            name = parse_older_name(first)
+            digest = Digest(first.stem, name.settings if name else {"file": first.stem}, {"episodes": bin_logs(logs, {})})
+            self.digests.append(digest)
+            for twin in [file for file in state_logs if _same_run(file, *team.values())]:
+                state_logs.remove(twin)
+                with self._noting_problems():
+                    _add_heat(digest, _without_unused_rows({"observation": read_table(twin, features.feature_count(1))}))
+        self.problems += [f"{file} is a state log, and its episode log was not given or not readable." for file in state_logs]
+
+
+def _same_run(file: Path, *others: Path) -> bool:
+    name = parse_older_name(file)
+    return name is not None and any(name.same_run_as(other) for other in map(parse_older_name, others) if other)
+
+
+def _without_unused_rows(log: Log) -> Log:
+    """Older trainers saved an array of zeros that they had filled only partly."""
+    rows = len(next(iter(log.values())))
+    while rows:
+        start = max(0, rows - 4096)
+        used = np.any([column[start:rows].reshape(rows - start, -1).any(axis=1) for column in log.values()], axis=0)
+        if used.any():
+            return {name: column[: start + np.flatnonzero(used)[-1] + 1] for name, column in log.items()}
+        rows = start
+    return {name: column[:0] for name, column in log.items()}
+
+
+def _add_heat(digest: Digest, states: Log) -> None:
+    for name, counts in count_positions(states).items():
+        digest.heat[name] = digest.heat.get(name, 0) + counts

@@ -1,0 +1,62 @@
+"""`hfo-marl replay`."""
+
+import collections
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from hfo_marl.analysis.films import Film, write_gif, write_player
+from hfo_marl.commands.playing import Sitting, add_playing_flags, seated
+from hfo_marl.errors import InputError
+from hfo_marl.game.rules import Status
+from hfo_marl.game.scenario import Scenario
+from hfo_marl.options import Parser
+from hfo_marl.runs.files import replacing
+from hfo_marl.sim.forecast import scene
+from hfo_marl.training.evaluation import play
+
+
+def _add_frame(film: Film, scenario: Scenario, observations: np.ndarray) -> None:
+    """Pieces the match together from what the agents see, which is all that a server tells."""
+    ball, players = scene(scenario, 0, observations[0])
+    for agent in range(1, len(observations)):
+        other_ball, others = scene(scenario, agent, observations[agent])
+        ball, players = np.where(np.isnan(ball), other_ball, ball), np.where(np.isnan(players), others, players)
+    film.balls.append(ball)
+    film.players.append(players)
+
+
+def record_films(sitting: Sitting, episodes: int) -> list[Film]:
+    films: list[Film] = []
+    rolling: dict[int, Film] = collections.defaultdict(Film)
+    for step in play(sitting.team.moves, sitting.connection, episodes):
+        for match in np.flatnonzero(step.counted).tolist():
+            film = rolling[match]
+            _add_frame(film, sitting.scenario, step.observations[match])
+            film.moves.append(step.moves[match])
+            film.status = Status(step.outcome.status[match])
+            if film.status != Status.IN_GAME:
+                _add_frame(rolling.pop(match), sitting.scenario, step.outcome.next_observations[match])
+                films += [film] if film.status != Status.SERVER_DOWN else []
+    return films
+
+
+def main(arguments: Sequence[str]) -> None:
+    parser = Parser(prog="hfo-marl replay", description="Plays episodes with a trained team, and writes them to watch.")
+    add_playing_flags(parser, episodes=5)
+    parser.add_argument("--out", type=Path, required=True, metavar="FILE.gif|FILE.html")
+    options = parser.parse_fully(arguments)
+    out = options.out
+    if out.suffix.lower() not in (".gif", ".html"):
+        raise InputError(f"--out must end in .gif or .html, not '{out.name}'.")
+    with seated(options) as sitting:
+        out.parent.mkdir(parents=True, exist_ok=True)
+        films = record_films(sitting, options.episodes)
+    with replacing(out) as file:
+        if out.suffix.lower() == ".gif":
+            write_gif(films, sitting.scenario, file)
+        else:
+            title = f"{Path(options.run).resolve().name}: {sitting.scenario.name} on the {sitting.backend} back end"
+            write_player(films, sitting.scenario, title, file)
+    print(f"Wrote {len(films)} episode(s), {sum(film.status == Status.GOAL for film in films)} with a goal, to {out}")

@@ -1,0 +1,68 @@
+"""`hfo-marl sweep`."""
+
+import contextlib
+import os
+import shlex
+from collections.abc import Sequence
+from pathlib import Path
+
+from hfo_marl.errors import InputError, RunError
+from hfo_marl.options import Parser, whole_number
+from hfo_marl.settings import add_training_options, read_toml
+from hfo_marl.sweeps.grid import plan_jobs
+from hfo_marl.sweeps.scheduler import run_jobs
+from hfo_marl.training.signals import StopSignals
+
+_DEFAULT_HOME = "agent_log/sweep"
+
+
+def _parser() -> Parser:
+    parser = Parser(
+        prog="hfo-marl sweep",
+        usage="hfo-marl sweep [FILE.toml] [--out DIR] [--cores N] [training flags, each with one or more values]",
+        description="Trains every combination of the values given. Run it again to finish what is left.",
+    )
+    parser.add_argument("file", nargs="?", type=Path, help="The same as --config; a list in it is an axis of the grid.")
+    parser.add_argument("--out", metavar="DIR", help=f"The folder of the runs. Default: {_DEFAULT_HOME}.")
+    parser.add_argument("--cores", metavar="N", help="Ranks that run at once. Default: all cores.")
+    parser.add_argument("--seeds", nargs="+", dest="seed", metavar="N", help="The same as --seed. 0..4 is a range.")
+    parser.add_argument("--dry-run", action="store_true", help="List the runs, and start none.")
+    add_training_options(parser, several=True)
+    return parser
+
+
+def _cores(given: object) -> int:
+    if given is None:
+        return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    with contextlib.suppress(ValueError):
+        if (cores := whole_number(str(given))) >= 1:
+            return cores
+    raise InputError(f"--cores must be a whole number of at least 1, not '{given}'.")
+
+
+def main(arguments: Sequence[str]) -> None:
+    flags = {name: value for name, value in vars(_parser().parse_fully(arguments)).items() if value is not None}
+    flags = {name: True if value == [] else value for name, value in flags.items()}  # a switch without values
+    dry_run, grid = flags.pop("dry_run"), {}
+    for path in filter(None, (flags.pop("file", None), flags.pop("config", None))):
+        grid |= read_toml(path, extra_keys=("out", "cores", "seeds"))
+    if "seeds" in grid:
+        grid["seed"] = grid.pop("seeds")
+    grid |= flags
+    home, cores = Path(str(grid.pop("out", _DEFAULT_HOME))).expanduser(), _cores(grid.pop("cores", None))
+    jobs = plan_jobs(grid, home)
+    left = [job for job in jobs if not job.is_finished()]
+    resumed = sum(job.folder.config.exists() for job in left)
+    print(f"{len(jobs)} runs in {home}: {len(jobs) - len(left)} finished, {resumed} to resume, {len(left) - resumed} new.", flush=True)
+    if dry_run:
+        for job in left:
+            print(f"  {job.folder.path.name}: {job.ranks} rank(s), {shlex.join(job.flags()[1:])}")
+        return
+    home.mkdir(parents=True, exist_ok=True)
+    interrupted = StopSignals().install()
+    failed = run_jobs(left, cores, interrupted)
+    if interrupted():
+        raise RunError("The sweep was stopped, and its runs have saved. Run the same command to go on.")
+    print(f"Next:\n  hfo-marl analyze {shlex.quote(str(home))} --out report")
+    if failed:
+        raise RunError(f"{len(failed)} of {len(jobs)} runs failed. The same command tries them again.")

@@ -1,0 +1,74 @@
+"""Records upstream's scripted players: `python -m hfo_marl.modelling.record --help`."""
+
+import contextlib
+import dataclasses
+import json
+import sys
+import tempfile
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from hfo_marl.config import ServerOptions
+from hfo_marl.errors import run_command
+from hfo_marl.game.scenario import Scenario, named_settings
+from hfo_marl.modelling.game_log import read_game
+from hfo_marl.modelling.striker import striker_moves
+from hfo_marl.options import Parser
+from hfo_marl.runs.policies import load_policy
+from hfo_marl.server.installation import find_installation
+from hfo_marl.server.process import ServerProcess, launcher_flags
+from hfo_marl.training.assembly import tune_process
+from hfo_marl.training.backends import connect
+from hfo_marl.training.evaluation import Team, describe, evaluate
+from hfo_marl.training.group import Group
+
+FORMAT = 1
+
+
+def _with_slips(team: Team, share: float, random: np.random.Generator) -> Team:
+    def moves(observations: np.ndarray) -> np.ndarray:
+        chosen = team(observations)
+        slips = random.random(chosen.shape[:2]) < share
+        chosen[slips, 1:] = random.uniform((0, -180), (100, 180), (slips.sum(), 2))
+        return chosen
+
+    return moves
+
+
+def record(arguments: Sequence[str]) -> None:
+    parser = Parser(prog="python -m hfo_marl.modelling.record", description="Plays on upstream and keeps what all players did.")
+    parser.add_argument("attackers", help="'base' for upstream's own, 'striker' for a simple script, or a trained run.")
+    parser.add_argument("--scenario", required=True)
+    parser.add_argument("--episodes", type=int, default=300)
+    parser.add_argument("--slips", type=float, default=0.0, help="The share of actions that get random parameters.")
+    parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--out", type=Path, required=True, help="The .npz file to write.")
+    options = parser.parse_fully(arguments)
+    scenario = Scenario(**named_settings(options.scenario))
+    tune_process(threads=1)
+    with tempfile.TemporaryDirectory() as scratch:
+        logs = Path(scratch)
+        if options.attackers == "base":
+            scenario = dataclasses.replace(scenario, offense_agents=0, offense_npcs=scenario.attackers)
+            flags = [*launcher_flags(scenario, options.seed, game_logs=logs), f"--trials={options.episodes}"]
+            with contextlib.closing(ServerProcess(find_installation("hfo"), flags, logs / "server.log")) as server:
+                while server.is_running():
+                    time.sleep(0.1)
+        else:
+            team = striker_moves if options.attackers == "striker" else load_policy(options.attackers).moves
+            team = _with_slips(team, options.slips, np.random.default_rng(options.seed))
+            connection = connect("hfo", scenario, 1, [options.seed], Group(), ServerOptions(game_logs=True), logs / "server")
+            with contextlib.closing(connection):
+                if result := evaluate(team, connection, options.episodes):
+                    print(describe(result.summary()))
+        states = max(logs.rglob("*.rcg"), key=lambda path: path.stat().st_size)
+        game = read_game(states, states.with_suffix(".rcl"), scenario)
+    np.savez_compressed(options.out, allow_pickle=False, format=FORMAT, scenario=json.dumps(dataclasses.asdict(scenario)), **game)
+    print(f"Wrote {len(game['ball']):,} cycles to {options.out}")
+
+
+if __name__ == "__main__":
+    sys.exit(run_command(lambda: record(sys.argv[1:])))

@@ -1,0 +1,30 @@
+"""A simple scripted striker: a fixed policy to record against, and to compare back ends with."""
+
+import numpy as np
+
+from hfo_marl.game import actions, features, geometry, rules
+
+_SHOOTING_DISTANCE = 17.0
+_DRIBBLE_SPEED = 0.75
+_AIM_FROM_CENTRE = 5.5
+
+
+def striker_moves(observations: np.ndarray) -> np.ndarray:
+    """Runs to the ball, dribbles at the goal and shoots at the corner away from the keeper. [..., feature] to [..., 3]."""
+    seen = np.ascontiguousarray(observations.reshape(-1, observations.shape[-1]))
+    objects = geometry.locate(seen)
+    places, velocities = objects[..., 0] + 1j * objects[..., 1], objects[..., 2] + 1j * objects[..., 3]
+    facing = np.exp(1j * np.radians(objects[:, 1, geometry.BODY]))
+    ball, me = places[:, 0], places[:, 1]
+
+    keeper_y = np.nansum(np.where(objects[..., geometry.SHIRT] == rules.KEEPER_SHIRT, places.imag, 0), axis=1)
+    shoots = np.abs(rules.PITCH_LENGTH - ball) < _SHOOTING_DISTANCE
+    corner = np.where(keeper_y > 0.3 * ball.imag, -_AIM_FROM_CENTRE, _AIM_FROM_CENTRE)
+    line = rules.PITCH_LENGTH + 1j * corner * shoots - ball
+    push = line / np.abs(line) * np.where(shoots, rules.BALL_MAX_SPEED, _DRIBBLE_SPEED) - velocities[:, 0]
+    kick = (actions.KICK, np.minimum(100, np.abs(push) / (0.8 * rules.KICK_RATE)), np.angle(push / facing, deg=True))
+
+    bearing = np.angle((ball + 2 * velocities[:, 0] - me) / facing, deg=True)
+    run = (np.where(np.abs(bearing) > 20, actions.TURN, actions.DASH), 100, bearing)
+    moves = [np.where(seen[:, features.KICKABLE] > 0, *pair) for pair in zip(kick, run, strict=True)]
+    return np.stack(moves, axis=1).astype(np.float32).reshape(*observations.shape[:-1], actions.MOVE_SIZE)

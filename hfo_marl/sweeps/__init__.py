@@ -1,0 +1,1 @@
+"""A grid of training runs, and the scheduler that works through it."""

@@ -1,0 +1,9 @@
+#!/usr/bin/env bash
+# Lints, type-checks and tests. Its arguments go to pytest.
+set -euo pipefail
+source "$(dirname "$0")/environment.sh"
+cd "$root"
+ruff check .
+ruff format --check .
+mypy
+exec pytest "$@"
