@@ -26,7 +26,9 @@ def _dispatch(arguments: Sequence[str]) -> int | None:
         lines = (f"  {name:10}{purpose}" for name, (_, purpose) in _SUBCOMMANDS.items())
         print("usage: hfo-marl COMMAND [--help]\n", *lines, f"\n{_TRAINING}", sep="\n")
     elif name not in _SUBCOMMANDS:
-        raise InputError(f"Unknown command '{name}'." + (f" {_TRAINING}" if name == "train" else suggestion(name, _SUBCOMMANDS)))
+        raise InputError(
+            f"Unknown command '{name}'." + (f" {_TRAINING}" if name == "train" else suggestion(name, _SUBCOMMANDS))
+        )
     else:
         return importlib.import_module(_SUBCOMMANDS[name][0]).main(arguments[1:])
     return None

@@ -59,12 +59,16 @@ class MatchOptions:
         parse=_scenario_name,
     )
     offense_agents: int | None = option(None, "Attackers that learn.", low=1, high=10)
-    offense_npcs: int | None = option(None, "Scripted attackers. They take the place of learners in NvM.", low=0, high=9)
+    offense_npcs: int | None = option(
+        None, "Scripted attackers. They take the place of learners in NvM.", low=0, high=9
+    )
     defense_npcs: int | None = option(None, "Scripted defenders, the first a keeper.", low=0, high=11)
     frames_per_trial: int | None = option(None, "Cycles until an episode times out (500); -1 for no limit.", low=-1)
     untouched_time: int | None = option(None, "Cycles that the ball may lie untouched (100); -1 for no limit.", low=-1)
     offense_on_ball: int | None = option(None, "The attacker who starts on the ball; past the team's size, any.")
-    ball_x_min: float | None = option(None, "The ball's start, from the halfway line (0) to the goal (1).", low=0, high=1)
+    ball_x_min: float | None = option(
+        None, "The ball's start, from the halfway line (0) to the goal (1).", low=0, high=1
+    )
     ball_x_max: float | None = option(None, "See --ball-x-min.", low=0, high=1)
     ball_y_min: float | None = option(None, "The ball's start, between the touchlines (-1 and 1).", low=-1, high=1)
     ball_y_max: float | None = option(None, "See --ball-y-min.", low=-1, high=1)
@@ -96,8 +100,8 @@ class RunOptions:
     backend: str = option(
         "builtin", "The simulator, upstream's server, or the simulator behind a socket.", choices=BACKENDS
     )
-    topology: str = option("team", "How further teams of ranks take part.", choices=("team", "data-parallel"))
-    num_envs: int = option(128, "Matches that each team plays at once.", low=1, high=65_536)
+    topology: str = option("team", "How further teams of ranks take part.", choices=("team", "apex", "data-parallel"))
+    num_envs: int = option(256, "Matches that each team plays at once.", low=1, high=65_536)
     init_from: str | None = option(None, "A run, or a shipped policy, whose networks to start from.")
     device: str = option("cpu", "Where the networks learn.", choices=("cpu", "cuda"), resumable=True)
     threads: int = option(1, "Torch's threads per rank.", low=1, high=256, resumable=True)
@@ -110,7 +114,7 @@ class RunOptions:
         None, "Stop when a logged quantity gets there: 'eval_goal_rate>=0.99'.", parse=_condition, resumable=True
     )
     eval_every: int = option(200_000, "Steps between greedy evaluations; 0 for one at the end.", low=0, resumable=True)
-    eval_episodes: int = option(1000, "Episodes of an evaluation.", low=1)
+    eval_episodes: int = option(2000, "Episodes of an evaluation.", low=1)
     eval_backend: str | None = option(
         None, "Where evaluations are played. Default: the back end, or builtin with --port.", choices=BACKENDS
     )
@@ -128,11 +132,15 @@ class LearningOptions:
     """Learning. The algorithm, the back end and a preset change some of these defaults."""
 
     algorithm: str = option("td3", "The learner.", choices=("td3", "paddpg", "mpdqn", "ppo"), plugin=True)
-    reward: str = option("shaped", "Sparse gives 1 for a goal and nothing else.", choices=("shaped", "sparse"), plugin=True)
+    reward: str = option(
+        "shaped", "Sparse gives 1 for a goal and nothing else.", choices=("shaped", "sparse"), plugin=True
+    )
     share_experience: bool = option(True, "Learn from the teammates' steps too.")
     team_reward: bool = option(False, "Learn from the mean of the team's rewards.")
     share_weights: bool = option(False, "All agents have one set of weights: their ranks average gradients.")
-    central_critic: bool = option(False, "TD3, PPO: the critic also sees what teammates saw, and for TD3 what they did.")
+    central_critic: bool = option(
+        False, "TD3, PPO: the critic also sees what teammates saw, and for TD3 what they did."
+    )
     inputs: str = option(
         "compact", "What networks see: geometry derived from the features, or the features.", choices=("compact", "raw")
     )
@@ -141,18 +149,18 @@ class LearningOptions:
     steps_per_update: float = option(64.0, "A team's steps per update.", low=1e-2)
     update_after_episode: bool = option(False, "Make the updates that are due when an episode ends, not at once.")
     warmup_steps: int = option(10_000, "Steps before learning starts; played at random without --init-from.", low=0)
-    discount: float = option(0.97, "Of rewards, per step.", low=0, high=0.9999)
-    n_step: int = option(3, "Rewards summed before a target bootstraps.", low=1, high=1000)
+    discount: float = option(0.985, "Of rewards, per step.", low=0, high=0.9999)
+    n_step: int = option(2, "Rewards summed before a target bootstraps.", low=1, high=1000)
     beta: float = option(0.02, "The Monte-Carlo return's share of the critic's target.", low=0, high=1)
     tau: float = option(0.05, "How far the target networks move in one of their updates.", low=1e-9, high=1)
     actor_lr: float = option(2e-3, "The actor's learning rate.", low=0)
     critic_lr: float = option(2e-3, "The critic's learning rate.", low=0)
-    lr_decay_steps: int = option(4_000_000, "Steps over which learning rates fall; 0 keeps them constant.", low=0)
+    lr_decay_steps: int = option(3_600_000, "Steps over which learning rates fall; 0 keeps them constant.", low=0)
     lr_final_share: float = option(0.05, "The share of the learning rates that is left after that.", low=0, high=1)
     max_grad_norm: float = option(10.0, "Longer gradients are scaled down to this.", low=1e-9)
     policy_delay: int = option(2, "TD3: critic updates per actor update.", low=1)
-    action_noise: float = option(0.15, "TD3: deviation of the noise on the parameters that are played.", low=0)
-    target_noise: float = option(0.05, "TD3: deviation of the noise that smooths the target.", low=0)
+    action_noise: float = option(0.2, "TD3: deviation of the noise on the parameters that are played.", low=0)
+    target_noise: float = option(0.12, "TD3: deviation of the noise that smooths the target.", low=0)
     epochs: int = option(3, "PPO: passes over the new episodes in one update.", low=1)
     minibatches: int = option(16, "PPO: gradient steps per pass.", low=1)
     clip: float = option(0.2, "PPO: how far a probability ratio may stray from 1.", low=0, high=1)
@@ -225,12 +233,29 @@ class ServerOptions:
 
 
 @dataclasses.dataclass(frozen=True)
+class ApexOptions:
+    """Ape-X, for --topology apex"""
+
+    alpha: float = option(3.0, "Acting team i of K has epsilon 0.4^(1 + alpha i / (K - 1)).", low=0, resumable=True)
+    actor_steps_per_update: float = option(
+        128.0,
+        "The replay ratio: all acting teams together are held to so many steps per update.",
+        low=1e-2,
+        resumable=True,
+    )
+    send_steps: int = option(
+        2048, "An acting team sends its episodes when they have so many steps.", low=1, resumable=True
+    )
+
+
+@dataclasses.dataclass(frozen=True)
 class Config:
     match: MatchOptions
     run: RunOptions
     learning: LearningOptions
     exploration: ExplorationOptions
     server: ServerOptions
+    apex: ApexOptions
 
     def settings(self) -> dict[str, Any]:
         """Every option by name."""

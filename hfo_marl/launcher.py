@@ -28,8 +28,22 @@ def training_command(ranks: int, flags: Sequence[str], restarts: int = 0) -> lis
     if ranks == 1 and not restarts:
         return [sys.executable, "-m", "hfo_marl.train", *flags]
     # Port 0 is any free one, so that runs on one machine do not meet.
-    torchrun = ["-m", "torch.distributed.run", "--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"]
-    return [sys.executable, *torchrun, f"--nproc_per_node={ranks}", f"--max-restarts={restarts}", "-m", "hfo_marl.train", *flags]
+    torchrun = [
+        "-m",
+        "torch.distributed.run",
+        "--rdzv-backend=c10d",
+        "--rdzv-endpoint=127.0.0.1:0",
+        "--local-addr=127.0.0.1",
+    ]
+    return [
+        sys.executable,
+        *torchrun,
+        f"--nproc_per_node={ranks}",
+        f"--max-restarts={restarts}",
+        "-m",
+        "hfo_marl.train",
+        *flags,
+    ]
 
 
 def launch(flags: Sequence[str]) -> NoReturn:

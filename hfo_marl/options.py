@@ -69,6 +69,9 @@ def _truth(text: str) -> bool:
     return text.lower() == "true"
 
 
+_PARSERS: dict[type, Callable[[str], Any]] = {int: whole_number, float: _real_number, bool: _truth, str: str}
+
+
 def _chosen(text: str, rule: Rule) -> str:
     if rule.plugin and _PLUGIN.fullmatch(text):
         return text
@@ -89,7 +92,7 @@ def convert(field: dataclasses.Field, value: Any) -> Any:
             raise ValueError("a single value")
         if rule.choices:
             return _chosen(text.strip(), rule)
-        parse = rule.parse or {int: whole_number, float: _real_number, bool: _truth, str: str}[kind]
+        parse = rule.parse or _PARSERS[kind]
         result = parse(text if parse is str else text.strip())
         if kind in (int, float) and not rule.low <= result <= rule.high:
             low, high = f"{rule.low:g}", f"{rule.high:g}"

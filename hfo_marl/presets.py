@@ -41,6 +41,7 @@ _BY_ALGORITHM: dict[str, dict[str, Any]] = {
     # It explores by sampling its own policy, and can learn from no other.
     "ppo": {
         "steps_per_update": 16_384,
+        "num_envs": 128,
         "discount": 0.98,
         "actor_lr": 1e-3,
         "critic_lr": 1e-3,
@@ -62,7 +63,11 @@ _ON_A_SERVER = {
     "eval_every": 50_000,
     "eval_episodes": 50,
     "log_every": 1000,
+    "send_steps": 64,
 }
+_PPO_ON_A_SERVER = {"steps_per_update": 4096, "warmup_steps": 0}
+# The rare goal must reach far back.
+_FOR_A_SPARSE_REWARD = {"discount": 0.99, "n_step": 5, "beta": 0.1}
 # A trained policy needs no random play, and large steps would undo it.
 _FROM_A_TRAINED_POLICY = {"epsilon_start": 0.1, "actor_lr": 3e-4, "critic_lr": 3e-4}
 
@@ -70,13 +75,18 @@ _FROM_A_TRAINED_POLICY = {"epsilon_start": 0.1, "actor_lr": 3e-4, "critic_lr": 3
 def defaults_for(given: Mapping[str, Any]) -> dict[str, Any]:
     """The defaults that depend on other options. Later ones win."""
     defaults: dict[str, Any] = {}
-    if given.get("backend", "builtin") != "builtin":
-        defaults |= _ON_A_SERVER
+    if given.get("reward") == "sparse":
+        defaults |= _FOR_A_SPARSE_REWARD
+    if given.get("topology") == "apex":
+        defaults["prioritized"] = True
     if given.get("init_from"):
         defaults |= _FROM_A_TRAINED_POLICY
-    return defaults | _BY_ALGORITHM.get(given.get("algorithm", ""), {})
+    defaults |= _BY_ALGORITHM.get(given.get("algorithm", ""), {})
+    if given.get("backend", "builtin") != "builtin":
+        defaults |= _ON_A_SERVER | (_PPO_ON_A_SERVER if given.get("algorithm") == "ppo" else {})
+    return defaults
 
 
 def default_limits(settings: Mapping[str, Any]) -> dict[str, Any]:
     """Steps make a run repeatable; the clock ends it in time on a slow machine."""
-    return {"max_steps": 4_000_000, "max_seconds": 300}
+    return {"max_steps": 3_600_000, "max_seconds": 300}

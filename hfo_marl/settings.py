@@ -34,7 +34,9 @@ def add_training_options(parser: Parser, several: bool = False) -> None:
 
 
 def training_parser() -> Parser:
-    parser = Parser(prog="python -m hfo_marl.train", usage="[torchrun --nproc_per_node=N | python] -m hfo_marl.train [flags]")
+    parser = Parser(
+        prog="python -m hfo_marl.train", usage="[torchrun --nproc_per_node=N | python] -m hfo_marl.train [flags]"
+    )
     parser.add_argument("--run-dir", metavar="DIR", help="The run's folder. Default: a new one under agent_log/.")
     parser.add_argument(
         "--resume", nargs="?", const=True, metavar="DIR", help="Go on with the run in --run-dir, on its own settings."

@@ -43,4 +43,7 @@ def main(arguments: Sequence[str]) -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(main(sys.argv[1:]))
+    if exit_code := main(sys.argv[1:]):
+        # After a failure gloo's threads may still wait for a rank that is gone, and would hold up an orderly exit.
+        sys.stdout.flush()
+        os._exit(exit_code)

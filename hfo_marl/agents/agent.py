@@ -68,15 +68,28 @@ class Agent(nn.Module):
         """Learns from a batch, at `pace` times the learning rates."""
         raise NotImplementedError
 
+    def action_value(self, batch: Batch) -> np.ndarray:
+        """Estimates each transition's return. Without a critic of actions, the observation's value will do."""
+        return self.value(batch.observations, batch.teammates)
+
+    def errors(self, batch: Batch) -> np.ndarray:
+        """What Ape-X's actors give as first priorities."""
+        return self.action_value(batch) - self.mixed_target(
+            batch, self.value(batch.next_observations, batch.next_teammates)
+        )
+
     def explore(self, kinds: np.ndarray, vectors: np.ndarray, at_random: np.ndarray, inputs: np.ndarray) -> None:
         """Replaces the kinds and vectors that a mask chooses by uniformly random ones."""
         rows = np.flatnonzero(at_random)
         _randomize(kinds, vectors, rows, inputs, self.setup.random.random((len(rows), 3)))
 
     def with_context(
-        self, inputs: np.ndarray, teammates: Teammates | None, describe: Callable[[np.ndarray], np.ndarray] | None = None
+        self,
+        inputs: np.ndarray,
+        teammates: Teammates | None,
+        describe: Callable[[np.ndarray], np.ndarray] | None = None,
     ) -> np.ndarray:
-        """Adds what a centralized critic sees of each teammate: its own inputs, and its action as `describe` words it."""
+        """Adds what a centralized critic sees of each teammate: its own inputs, and its action by `describe`."""
         if teammates is None:
             return inputs
         encoder = self.setup.encoder

@@ -1,4 +1,4 @@
-"""Five parameters in [-1, 1], kept there by inverting gradients (Hausknecht and Stone 2016). PA-DDPG and MP-DQN use it."""
+"""Five parameters in [-1, 1], kept there by inverting gradients (Hausknecht and Stone 2016)."""
 
 from collections.abc import Sequence
 

@@ -39,6 +39,11 @@ class MpDqn(Agent):
     def value(self, observations: np.ndarray, teammates: Teammates | None = None) -> np.ndarray:
         return self.target.choose(self.setup.encoder(observations).inputs)[2]
 
+    def action_value(self, batch: Batch) -> np.ndarray:
+        inputs, kinds = self.setup.encoder(batch.observations).inputs, batch.actions[:, 0].astype(np.int64)
+        values = self.policy.critic.evaluate(inputs, batch.actions[:, MOVE_SIZE:] * OWN_PARAMETERS[kinds])[0]
+        return values[np.arange(len(kinds)), kinds]
+
     def update(self, batch: Batch, pace: float) -> Report:
         actor, critic, tensor = self.policy.actor, self.policy.critic, self.policy.critic.tensor
         inputs = tensor(self.setup.encoder(batch.observations).inputs)

@@ -149,7 +149,9 @@ class Adam(nn.Module):
         mean.lerp_(gradient, 1 - steps.MEAN_DECAY)
         mean_square.lerp_(gradient.square(), 1 - steps.SQUARE_DECAY)
         spread = (mean_square / (1 - steps.SQUARE_DECAY**count)).sqrt() + steps.EPSILON
-        network.weights.detach().addcdiv_(mean, spread, value=-self._learning_rate * pace / (1 - steps.MEAN_DECAY**count))
+        network.weights.detach().addcdiv_(
+            mean, spread, value=-self._learning_rate * pace / (1 - steps.MEAN_DECAY**count)
+        )
 
     def descend(self, gradient: np.ndarray, pace: float) -> None:
         """The same step from an array, for a compiled network."""

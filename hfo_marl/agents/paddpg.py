@@ -37,6 +37,10 @@ class PaDdpg(Agent):
         inputs = self.setup.encoder(observations).inputs
         return self.target_critic.evaluate(inputs, self.target_actor.evaluate(inputs)[0].clip(-1, 1))[0, :, 0]
 
+    def action_value(self, batch: Batch) -> np.ndarray:
+        inputs = self.setup.encoder(batch.observations).inputs
+        return self.critic.evaluate(inputs, batch.actions[:, MOVE_SIZE:].copy())[0, :, 0]
+
     def update(self, batch: Batch, pace: float) -> Report:
         actor, tensor = self.policy.actor, self.critic.tensor
         inputs = tensor(self.setup.encoder(batch.observations).inputs)

@@ -47,7 +47,9 @@ class Policy(nn.Module):
         self.compiled = compiled
 
     def network(self, outputs: int, action_inputs: int = 0) -> Mlp:
-        return Mlp([self.encoder.size + action_inputs, *self.hidden, outputs], compiled=self.compiled, actions=action_inputs)
+        return Mlp(
+            [self.encoder.size + action_inputs, *self.hidden, outputs], compiled=self.compiled, actions=action_inputs
+        )
 
     def moves(self, observations: np.ndarray) -> np.ndarray:
         """Returns a row (kind, power, direction) for each row of observations."""

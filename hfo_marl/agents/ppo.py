@@ -81,7 +81,9 @@ class Ppo(Agent):
             for rows in np.array_split(order, options.minibatches):
                 self._improve_policy(inputs[rows], batch.actions[rows], tensor(advantages[rows]), pace)
                 predicted = self.critic(tensor(critic_inputs[rows]))[0, :, 0]
-                losses.append(self.regress(self.critic_optimizer, predicted, targets[rows], batch.weights[rows], pace).critic_loss)
+                losses.append(
+                    self.regress(self.critic_optimizer, predicted, targets[rows], batch.weights[rows], pace).critic_loss
+                )
         return Report(float(values.mean()), float(targets.mean()), float(np.mean(losses)), errors)
 
     def _improve_policy(self, inputs: np.ndarray, actions: np.ndarray, advantages: Tensor, pace: float) -> None:

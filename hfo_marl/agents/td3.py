@@ -81,6 +81,10 @@ class Td3(Agent):
         first, second = self.target_critics.evaluate(self.with_context(inputs, teammates, _played), smoothed)[:, :, 0]
         return np.minimum(first, second)
 
+    def action_value(self, batch: Batch) -> np.ndarray:
+        inputs = self.with_context(self.setup.encoder(batch.observations).inputs, batch.teammates, _played)
+        return self.critics.evaluate(inputs, _played(batch.actions))[0, :, 0]
+
     def update(self, batch: Batch, pace: float) -> Report:
         options = self.setup.options
         inputs = self.setup.encoder(batch.observations).inputs
@@ -93,7 +97,9 @@ class Td3(Agent):
             self.target_critics.follow(self.critics, options.tau)
         return report
 
-    def train_critics(self, inputs: np.ndarray, taken: np.ndarray, target: np.ndarray, weights: np.ndarray, pace: float) -> Report:
+    def train_critics(
+        self, inputs: np.ndarray, taken: np.ndarray, target: np.ndarray, weights: np.ndarray, pace: float
+    ) -> Report:
         values = self.critics(self.critics.tensor(inputs), self.critics.tensor(taken))[:, :, 0]
         return self.regress(self.critic_optimizer, values, target, weights, pace)
 

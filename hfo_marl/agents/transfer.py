@@ -24,7 +24,10 @@ def export_networks(owner: nn.Module) -> Networks:
     arrays = {}
     for role, network in _roles(owner):
         for index, (matrix, bias) in enumerate(network.layers(network.weights.detach().cpu())):
-            arrays[f"{role}/{index}/matrix"], arrays[f"{role}/{index}/bias"] = matrix.numpy().copy(), bias.numpy().copy()
+            arrays[f"{role}/{index}/matrix"], arrays[f"{role}/{index}/bias"] = (
+                matrix.numpy().copy(),
+                bias.numpy().copy(),
+            )
     return arrays
 
 

@@ -50,7 +50,7 @@ def bin_logs(logs: Sequence[Log], axes: dict[str, str], last_only: bool = False)
     """Pools the logs of a team's ranks. `axes` maps an axis to the column that holds it; "episodes" may be the row."""
     rows = min(len(next(iter(log.values()))) for log in logs)
     starts = np.unique(np.linspace(0, rows, BINS, endpoint=False).astype(int))
-    names = [name for name in _with_outcomes({key: column[:0] for key, column in logs[0].items()})]
+    names = list(_with_outcomes({key: column[:0] for key, column in logs[0].items()}))
     sums, counts = np.zeros((2, len(names), len(starts)))
     final_sums, final_counts = np.zeros((2, len(names)))
     final_start = rows - 1 if last_only else int(rows * (1 - _FINAL_SHARE))

@@ -4,6 +4,7 @@ import contextlib
 import itertools
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import matplotlib
 import numpy as np
@@ -17,7 +18,7 @@ from hfo_marl.analysis.digest import HEAT_EDGES, OUTCOME_COLUMNS
 from hfo_marl.analysis.groups import RunGroup
 from hfo_marl.game.drawing import MARKINGS
 
-STYLE = {
+STYLE: dict[Any, Any] = {
     "font.size": 9,
     "axes.spines.top": False,
     "axes.spines.right": False,
@@ -63,7 +64,15 @@ def draw_curves(axes: Axes, groups: Sequence[RunGroup], column: str, axis: str, 
         if curve := group.curve(column, axis, smoothing):
             label = _short(group.label) + (f" ({len(group.runs)} runs)" if len(group.runs) > 1 else "")
             marker = "o" if len(curve.positions) < 4 else None
-            axes.plot(curve.positions, curve.mean, color=colour, linestyle=line, linewidth=1.4, marker=marker, label=" " + label)
+            axes.plot(
+                curve.positions,
+                curve.mean,
+                color=colour,
+                linestyle=line,
+                linewidth=1.4,
+                marker=marker,
+                label=" " + label,
+            )
             axes.fill_between(curve.positions, curve.low, curve.high, color=colour, alpha=0.18, linewidth=0)
     axes.set(xlabel=_AXIS_LABELS[axis], ylabel=title_of(column))
     axes.set_xlim(left=0)
@@ -109,8 +118,10 @@ def heat_figure(group: RunGroup) -> Figure | None:
         return None
     figure = Figure(figsize=(6.4, 3.6), layout="constrained")
     for axes, name in zip(figure.subplots(1, 2, sharey=True), ("agents", "ball"), strict=True):
-        counts = sum(run.heat[name] for run in runs)
-        mesh = axes.pcolormesh(*HEAT_EDGES, 100 * counts.T / max(1, counts.sum()), cmap="magma", norm=PowerNorm(0.5), rasterized=True)
+        counts = np.sum([run.heat[name] for run in runs], axis=0)
+        mesh = axes.pcolormesh(
+            *HEAT_EDGES, 100 * counts.T / max(1, counts.sum()), cmap="magma", norm=PowerNorm(0.5), rasterized=True
+        )
         for left, top, right, bottom in MARKINGS:
             axes.add_patch(Rectangle((left, top), right - left, bottom - top, fill=False, color="white", linewidth=0.6))
         axes.set(title=name.capitalize(), xlabel="x (m)", aspect="equal", ylim=HEAT_EDGES[1][[-1, 0]])

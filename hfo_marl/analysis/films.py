@@ -46,7 +46,9 @@ def write_gif(films: Sequence[Film], scenario: Scenario, file: BinaryIO) -> None
     # One palette for all frames, so that a frame is stored as its few changed pixels.
     palette = next(pictures()).quantize(128, Image.Quantize.MAXCOVERAGE)
     frames = (picture.quantize(palette=palette, dither=Image.Dither.NONE) for picture in pictures())
-    durations = [time for film in films for time in [_FRAME_MILLISECONDS] * len(film.moves) + [_LAST_FRAME_MILLISECONDS]]
+    durations = [
+        time for film in films for time in [_FRAME_MILLISECONDS] * len(film.moves) + [_LAST_FRAME_MILLISECONDS]
+    ]
     next(frames).save(file, "GIF", save_all=True, append_images=frames, duration=durations, loop=0)
 
 

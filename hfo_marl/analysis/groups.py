@@ -16,7 +16,12 @@ AXES = ("steps", "episodes", "seconds")
 _POINTS = 200
 _SMOOTHING_BY_TABLE = {"episodes": 1.0, "progress": 1.0, "evaluations": 0.0}  # an evaluation is already a mean
 # Runs that differ only in these are repeats of one experiment.
-_NOT_AN_EXPERIMENT = {"seed", "state_log_size", "eval_episodes", *(name for name, field in FIELDS.items() if rule_of(field).resumable)}
+_NOT_AN_EXPERIMENT = {
+    "seed",
+    "state_log_size",
+    "eval_episodes",
+    *(name for name, field in FIELDS.items() if rule_of(field).resumable),
+}
 
 
 class Curve(NamedTuple):
@@ -76,19 +81,28 @@ class RunGroup:
             # The median counts a run that never got there as the slowest, so leaving it out flatters no group.
             row[f"{axis}_to_threshold"] = np.median(times) if times else math.nan
             row["reached"] = sum(map(math.isfinite, times)) if times else row["reached"]
-        return {key: (float(value) if math.isfinite(value) else None) if isinstance(value, float) else value for key, value in row.items()}
+        return {
+            key: (float(value) if math.isfinite(value) else None) if isinstance(value, float) else value
+            for key, value in row.items()
+        }
 
 
 def group_runs(runs: Sequence[Digest]) -> list[RunGroup]:
-    names = [name for name in dict.fromkeys(name for run in runs for name in run.settings) if name not in _NOT_AN_EXPERIMENT]
+    names = [
+        name for name in dict.fromkeys(name for run in runs for name in run.settings) if name not in _NOT_AN_EXPERIMENT
+    ]
     by_values: dict[tuple[str, ...], list[Digest]] = {}
     for run in runs:
         by_values.setdefault(tuple(as_text(run.settings.get(name)) for name in names), []).append(run)
     # A label names only the settings that tell groups apart, not those that follow from them, as a preset's do.
     first = ("scenario", "algorithm", "backend", "exploration", "ro", "reward")
     telling: list[int] = []
-    for index in sorted(range(len(names)), key=lambda index: first.index(names[index]) if names[index] in first else len(first)):
-        if len({tuple(key[i] for i in (*telling, index)) for key in by_values}) > len({tuple(key[i] for i in telling) for key in by_values}):
+    for index in sorted(
+        range(len(names)), key=lambda index: first.index(names[index]) if names[index] in first else len(first)
+    ):
+        if len({tuple(key[i] for i in (*telling, index)) for key in by_values}) > len(
+            {tuple(key[i] for i in telling) for key in by_values}
+        ):
             telling.append(index)
     groups = []
     for members in by_values.values():
@@ -97,4 +111,10 @@ def group_runs(runs: Sequence[Digest]) -> list[RunGroup]:
         plain = [as_text(own[name]) for name in first[:4] if name in own and name != "backend"] or [members[0].name]
         label = ", ".join(f"{name}={as_text(value)}" for name, value in settings.items()) or " ".join(plain)
         groups.append(RunGroup(label, settings, members))
-    return sorted(groups, key=lambda group: [(name, (0, value, "") if isinstance(value, int | float) else (1, 0, as_text(value))) for name, value in group.settings.items()])
+    return sorted(
+        groups,
+        key=lambda group: [
+            (name, (0, value, "") if isinstance(value, int | float) else (1, 0, as_text(value)))
+            for name, value in group.settings.items()
+        ],
+    )

@@ -45,7 +45,9 @@ class Report:
             rows="".join(f"<tr>{_tags('td', line)}</tr>" for line in lines),
             problems=f"<h2>Left out</h2><ul>{_tags('li', self.problems)}</ul>" if self.problems else "",
             smoothing=f"{self.smoothing:.0%}",
-            figures="".join(f'<h2>{name}</h2><div class="figures">{"".join(items)}</div>' for name, items in sections.items()),
+            figures="".join(
+                f'<h2>{name}</h2><div class="figures">{"".join(items)}</div>' for name, items in sections.items()
+            ),
             runs="".join(
                 f"<h3>{html.escape(group.label)}</h3><ul>{_tags('li', [run.name for run in group.runs])}</ul>"
                 for group in self.groups
@@ -59,7 +61,12 @@ class Report:
         for column in sorted(columns, key=lambda name: _LEADING.index(name) if name in _LEADING else len(_LEADING)):
             table = next(filter(None, (run.table_of(column) for run in runs)))
             section = "Learning" if column in _LEADING else _SECTIONS[table]
-            yield section, column, figures.title_of(column), figures.curve_figure(self.groups, column, self.axis, self.smoothing)
+            yield (
+                section,
+                column,
+                figures.title_of(column),
+                figures.curve_figure(self.groups, column, self.axis, self.smoothing),
+            )
         yield "Learning", "outcomes", "How episodes end", figures.outcome_figure(self.groups)
         for number, group in enumerate(self.groups, 1):
             yield "Positions", f"positions-{number}", f"Positions: {group.label}", figures.heat_figure(group)

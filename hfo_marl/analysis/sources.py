@@ -20,7 +20,7 @@ class Collection:
         self.problems: list[str] = []
         runs: dict[Path, set[int]] = {}  # with the ranks that were named; none stands for all
         bare: dict[Path, None] = {}
-        for path in (found for path in paths for found in self._expand(path)):
+        for path in (found for named in paths for found in self._expand(named)):
             if path.is_dir():
                 runs.setdefault(path.resolve(), set())
             elif place := place_in_run(path):
@@ -104,13 +104,19 @@ class Collection:
                     self.problems.append(f"{first} has no episodes.")
                 continue
             name = parse_older_name(first)
-            digest = Digest(first.stem, name.settings if name else {"file": first.stem}, {"episodes": bin_logs(logs, {})})
+            digest = Digest(
+                first.stem, name.settings if name else {"file": first.stem}, {"episodes": bin_logs(logs, {})}
+            )
             self.digests.append(digest)
             for twin in [file for file in state_logs if _same_run(file, *team.values())]:
                 state_logs.remove(twin)
                 with self._noting_problems():
-                    _add_heat(digest, _without_unused_rows({"observation": read_table(twin, features.feature_count(1))}))
-        self.problems += [f"{file} is a state log, and its episode log was not given or not readable." for file in state_logs]
+                    _add_heat(
+                        digest, _without_unused_rows({"observation": read_table(twin, features.feature_count(1))})
+                    )
+        self.problems += [
+            f"{file} is a state log, and its episode log was not given or not readable." for file in state_logs
+        ]
 
 
 def _same_run(file: Path, *others: Path) -> bool:

@@ -15,7 +15,7 @@ def interquartile_mean(values: np.ndarray, axis: int = -1) -> np.ndarray:
 
 
 def bootstrap_interval(values: np.ndarray, statistic: Callable[..., np.ndarray]) -> np.ndarray:
-    """The 95% percentile interval [2, ...] of a statistic over the first axis. One value gives NaN: it has no spread."""
+    """The 95% percentile interval [2, ...] of a statistic over the first axis. NaN for a single value."""
     if len(values) < 2:
         return np.full((2, *values.shape[1:]), np.nan)
     resamples = np.random.default_rng(0).integers(len(values), size=(_RESAMPLES, len(values)))

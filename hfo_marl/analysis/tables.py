@@ -11,7 +11,15 @@ Row = dict[str, Any]
 
 
 def _number(value: float | None) -> str:
-    return "-" if value is None else f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.3g}" if abs(value) >= 10 or abs(value) < 1e-3 else f"{value:.3f}"
+    return (
+        "-"
+        if value is None
+        else f"{value:,.0f}"
+        if abs(value) >= 1000
+        else f"{value:.3g}"
+        if abs(value) >= 10 or abs(value) < 1e-3
+        else f"{value:.3f}"
+    )
 
 
 def _with_interval(row: Row, name: str) -> str:
@@ -26,7 +34,10 @@ def cells(rows: Sequence[Row]) -> list[list[str]]:
     if rows[0]["threshold"] is not None:
         header += [f"reached {rows[0]['threshold']:g}", *AXES]
         for line, row in zip(lines, rows, strict=True):
-            line += ["-" if row["reached"] is None else str(row["reached"]), *(_number(row[f"{axis}_to_threshold"]) for axis in AXES)]
+            line += [
+                "-" if row["reached"] is None else str(row["reached"]),
+                *(_number(row[f"{axis}_to_threshold"]) for axis in AXES),
+            ]
     return [header, *lines]
 
 

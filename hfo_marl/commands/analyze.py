@@ -19,11 +19,19 @@ _GOAL_RATE_THRESHOLD = 0.9
 
 def _parser() -> Parser:
     parser = Parser(prog="hfo-marl analyze", description="Turns runs into figures, a table and a report.")
-    parser.add_argument("paths", nargs="+", type=Path, metavar="RUN_OR_NPY", help="Run folders, sweep folders, .npy files.")
+    parser.add_argument(
+        "paths", nargs="+", type=Path, metavar="RUN_OR_NPY", help="Run folders, sweep folders, .npy files."
+    )
     parser.add_argument("--out", type=Path, default=Path("report"), metavar="DIR", help="Default: report.")
-    parser.add_argument("--x", choices=AXES, type=lambda text: text.lower().replace("time", "seconds"), help="Default: steps.")
-    parser.add_argument("--metric", help=f"The table's column. Default: the first of {', '.join(_METRICS)} that all have.")
-    parser.add_argument("--threshold", type=float, help=f"Time how soon the metric gets here. Goal rates: {_GOAL_RATE_THRESHOLD}.")
+    parser.add_argument(
+        "--x", choices=AXES, type=lambda text: text.lower().replace("time", "seconds"), help="Default: steps."
+    )
+    parser.add_argument(
+        "--metric", help=f"The table's column. Default: the first of {', '.join(_METRICS)} that all have."
+    )
+    parser.add_argument(
+        "--threshold", type=float, help=f"Time how soon the metric gets here. Goal rates: {_GOAL_RATE_THRESHOLD}."
+    )
     parser.add_argument("--smooth", type=float, default=0.03, help="The window, as a share of a run. Default: 0.03.")
     parser.add_argument("--columns", nargs="+", metavar="NAME", help="Draw only these curves. Default: all.")
     parser.add_argument("--json", action="store_true", help="Print the table as one JSON object.")
@@ -47,8 +55,12 @@ def main(arguments: Sequence[str]) -> None:
     for name in (*(options.columns or ()), *filter(None, [options.metric])):
         if name not in logged:
             raise InputError(f"No run logs '{name}'.{suggestion(name, logged)}")
-    metric = options.metric or next(name for name in _METRICS if name == _METRICS[-1] or all(run.table_of(name) for run in runs))
-    threshold = _GOAL_RATE_THRESHOLD if options.threshold is None and metric.endswith("goal_rate") else options.threshold
+    metric = options.metric or next(
+        name for name in _METRICS if name == _METRICS[-1] or all(run.table_of(name) for run in runs)
+    )
+    threshold = (
+        _GOAL_RATE_THRESHOLD if options.threshold is None and metric.endswith("goal_rate") else options.threshold
+    )
     axes = [axis for axis in AXES if all(axis in run.series["episodes"].positions for run in runs)]
     if options.x and options.x not in axes:
         raise InputError(f"Not every log has {options.x}; older ones count only episodes. Use --x episodes.")

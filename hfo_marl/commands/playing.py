@@ -32,7 +32,9 @@ def add_playing_flags(parser: Parser, episodes: int) -> None:
     parser.add_argument("--seed", default=0, metavar="N", help="No seed here gives a match that training played.")
     parser.add_argument("--num-envs", metavar="N", help="Matches at once. Default: one server, or a large batch.")
     parser.add_options("The match. Default: the one that it was trained on", dataclasses.fields(MatchOptions))
-    parser.add_options("Servers", [FIELDS[name] for name in ("host", "port", "viewer", "server_restarts", "server_timeout")])
+    parser.add_options(
+        "Servers", [FIELDS[name] for name in ("host", "port", "viewer", "server_restarts", "server_timeout")]
+    )
 
 
 @dataclasses.dataclass(frozen=True)
@@ -68,7 +70,11 @@ def seated(options: argparse.Namespace) -> Iterator[Sitting]:
     matches = given.get("num_envs", simulated_matches(options.episodes) if backend == "builtin" else 1)
     logs, seed = Path(tempfile.mkdtemp(prefix="hfo-marl-")), entropy(config.run.seed, Stream.EVALUATION)
     with contextlib.ExitStack() as stack:
-        stack.push(lambda kind, error, trace: None if isinstance(error, SharedError) else shutil.rmtree(logs))  # it names them
-        connection = connect(backend, scenario, min(matches, options.episodes), seed, Group(), config.server, logs / "server")
+        stack.push(
+            lambda kind, error, trace: None if isinstance(error, SharedError) else shutil.rmtree(logs)
+        )  # it names them
+        connection = connect(
+            backend, scenario, min(matches, options.episodes), seed, Group(), config.server, logs / "server"
+        )
         stack.callback(connection.close)
         yield Sitting(team, scenario, backend, connection)

@@ -5,6 +5,7 @@ import os
 import shlex
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from hfo_marl.errors import InputError, RunError
 from hfo_marl.options import Parser, whole_number
@@ -43,7 +44,8 @@ def _cores(given: object) -> int:
 def main(arguments: Sequence[str]) -> None:
     flags = {name: value for name, value in vars(_parser().parse_fully(arguments)).items() if value is not None}
     flags = {name: True if value == [] else value for name, value in flags.items()}  # a switch without values
-    dry_run, grid = flags.pop("dry_run"), {}
+    dry_run = flags.pop("dry_run")
+    grid: dict[str, Any] = {}
     for path in filter(None, (flags.pop("file", None), flags.pop("config", None))):
         grid |= read_toml(path, extra_keys=("out", "cores", "seeds"))
     if "seeds" in grid:
@@ -53,7 +55,8 @@ def main(arguments: Sequence[str]) -> None:
     jobs = plan_jobs(grid, home)
     left = [job for job in jobs if not job.is_finished()]
     resumed = sum(job.folder.config.exists() for job in left)
-    print(f"{len(jobs)} runs in {home}: {len(jobs) - len(left)} finished, {resumed} to resume, {len(left) - resumed} new.", flush=True)
+    counts = f"{len(jobs) - len(left)} finished, {resumed} to resume, {len(left) - resumed} new"
+    print(f"{len(jobs)} runs in {home}: {counts}.", flush=True)
     if dry_run:
         for job in left:
             print(f"  {job.folder.path.name}: {job.ranks} rank(s), {shlex.join(job.flags()[1:])}")

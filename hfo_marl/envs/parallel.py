@@ -6,8 +6,8 @@ import numpy as np
 from gymnasium import spaces
 from pettingzoo import ParallelEnv
 
-from hfo_marl.errors import InputError
 from hfo_marl.envs.batch import METADATA, MatchBatch, action_space, endings, split_action
+from hfo_marl.errors import InputError
 from hfo_marl.game import rules
 from hfo_marl.sim.state import BALL_COLUMNS, PLAYER_COLUMNS
 

@@ -108,7 +108,7 @@ def named_settings(name: str) -> dict[str, Any]:
     parts = re.fullmatch(r"(\d{1,2})v(\d{1,2})(-near)?", name.strip().lower())
     if not parts:
         raise InputError(
-            f"Unknown scenario '{name}'. Write NvM or NvM-near for N attackers and M defenders, such as 2v0 or 2v1-near."
+            f"Unknown scenario '{name}'. Write NvM or NvM-near for N attackers and M defenders, such as 2v1-near."
         )
     attackers = int(parts[1])
     start = _near_start(attackers)

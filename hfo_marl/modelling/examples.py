@@ -49,7 +49,11 @@ def _mirrored(game: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
     commands = game["commands"].copy()
     commands[..., 1] *= np.where(np.isin(commands[..., 0], (actions.DASH_COMMAND, actions.KICK_COMMAND)), 1, -1)
     commands[..., 2] *= -1
-    return {"ball": game["ball"] * (1, -1, 1, -1), "players": game["players"] * (1, -1, 1, -1, -1, 1, 1, 1), "commands": commands}
+    return {
+        "ball": game["ball"] * (1, -1, 1, -1),
+        "players": game["players"] * (1, -1, 1, -1, -1, 1, 1, 1),
+        "commands": commands,
+    }
 
 
 def _examples(scenario: Scenario, game: dict[str, np.ndarray], index: int) -> Examples:
@@ -59,7 +63,11 @@ def _examples(scenario: Scenario, game: dict[str, np.ndarray], index: int) -> Ex
     dashes, kicks, tackles = (number == n for n in (actions.DASH_COMMAND, actions.KICK_COMMAND, actions.TACKLE_COMMAND))
     turned = first / (1 + rules.TURN_INERTIA * np.hypot(me["vx"], me["vy"]))
     turns = (number == actions.TURN_COMMAND) & (np.abs(turned) > _SAME_DIRECTION)
-    choices = np.select([dashes & (np.abs(first) > 1), turns, tackles, kicks], [model.DASH, model.TURN, model.TACKLE, UNKNOWN], model.STAY)
+    choices = np.select(
+        [dashes & (np.abs(first) > 1), turns, tackles, kicks],
+        [model.DASH, model.TURN, model.TACKLE, UNKNOWN],
+        model.STAY,
+    )
 
     ball_after = np.roll(matches["vx"] + 1j * matches["vy"], -1) / rules.BALL_DECAY
     heading = np.select([kicks, turns], [np.angle(ball_after, deg=True), me["body"] + turned], me["body"] + first)
@@ -87,7 +95,13 @@ def examples_in(path: Path) -> Iterator[tuple[int, Examples]]:
         scenario = Scenario(**json.loads(stored["scenario"].item()))
         game = {name: stored[name] for name in ("ball", "players", "commands")}
     for index in range(scenario.offense_agents, scenario.players):
-        role = model.ATTACKER if index < scenario.attackers else model.KEEPER if index == scenario.attackers else model.DEFENDER
+        role = (
+            model.ATTACKER
+            if index < scenario.attackers
+            else model.KEEPER
+            if index == scenario.attackers
+            else model.DEFENDER
+        )
         yield role, _examples(scenario, game, index)
         if role == model.KEEPER:
             yield role, _examples(scenario, _mirrored(game), index)

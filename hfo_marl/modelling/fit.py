@@ -29,13 +29,13 @@ def _scores(outputs: Tensor) -> tuple[Tensor, Tensor, Tensor]:
 
 def _loss(outputs: Tensor, batch: Sequence[Tensor]) -> Tensor:
     _, *labels, powers, speeds = batch
-    total = sum(
+    terms = [
         functional.cross_entropy(scores, label, ignore_index=UNKNOWN, reduction="sum") * weight
         for scores, label, weight in zip(_scores(outputs), labels, (1.0, 1.0, 0.5), strict=True)
-    )
+    ]
     for column, wanted, weight in ((model.DASH_POWER, powers, 2.0), (model.KICK_SPEED, speeds, 1.0)):
-        total += weight * ((outputs[:, column] - wanted.nan_to_num()).abs() * wanted.isfinite()).sum()
-    return total / len(outputs)
+        terms.append(weight * ((outputs[:, column] - wanted.nan_to_num()).abs() * wanted.isfinite()).sum())
+    return torch.stack(terms).sum() / len(outputs)
 
 
 def _joined(parts: Sequence[Sequence[np.ndarray]]) -> list[Tensor]:
@@ -78,7 +78,8 @@ def fit(arguments: Sequence[str]) -> None:
     for role, name in enumerate(model.ROLES):
         if name in options.roles and (own := [part for its_role, part in examples if its_role == role]):
             weights[role], agreement = fit_role(own, options.updates)
-            print(f"{name}: {sum(len(part.choices) for part in own):,} examples, {agreement:.1%} of held-out choices predicted")
+            count = sum(len(part.choices) for part in own)
+            print(f"{name}: {count:,} examples, {agreement:.1%} of held-out choices predicted")
     np.savez_compressed(options.out, format=model.FORMAT, weights=weights.astype(np.float16))
 
 

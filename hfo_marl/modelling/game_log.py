@@ -23,7 +23,9 @@ def read_game(states: Path, commands: Path, scenario: Scenario) -> dict[str, np.
     """Returns, by cycle: `ball` [4], `players` [player, 8] and `commands` [player, 3] as the server received them."""
     names = [("l" if index < scenario.attackers else "r", shirt) for index, shirt in enumerate(scenario.shirts)]
     patterns = [
-        re.compile(rf"\(\({side} {shirt}\) \d+ 0x\w+ (\S+) (\S+) (\S+) (\S+) (\S+) [^(]*\(v[^)]*\) \(s (\S+) (\S+) (\S+)")
+        re.compile(
+            rf"\(\({side} {shirt}\) \d+ 0x\w+ (\S+) (\S+) (\S+) (\S+) (\S+) [^(]*\(v[^)]*\) \(s (\S+) (\S+) (\S+)"
+        )
         for side, shirt in names
     ]
     by_cycle = {}

@@ -39,7 +39,9 @@ def _with_slips(team: Team, share: float, random: np.random.Generator) -> Team:
 
 
 def record(arguments: Sequence[str]) -> None:
-    parser = Parser(prog="python -m hfo_marl.modelling.record", description="Plays on upstream and keeps what all players did.")
+    parser = Parser(
+        prog="python -m hfo_marl.modelling.record", description="Plays on upstream and keeps what all players did."
+    )
     parser.add_argument("attackers", help="'base' for upstream's own, 'striker' for a simple script, or a trained run.")
     parser.add_argument("--scenario", required=True)
     parser.add_argument("--episodes", type=int, default=300)
@@ -58,15 +60,19 @@ def record(arguments: Sequence[str]) -> None:
                 while server.is_running():
                     time.sleep(0.1)
         else:
-            team = striker_moves if options.attackers == "striker" else load_policy(options.attackers).moves
+            team: Team = striker_moves if options.attackers == "striker" else load_policy(options.attackers).moves
             team = _with_slips(team, options.slips, np.random.default_rng(options.seed))
-            connection = connect("hfo", scenario, 1, [options.seed], Group(), ServerOptions(game_logs=True), logs / "server")
+            connection = connect(
+                "hfo", scenario, 1, [options.seed], Group(), ServerOptions(game_logs=True), logs / "server"
+            )
             with contextlib.closing(connection):
                 if result := evaluate(team, connection, options.episodes):
                     print(describe(result.summary()))
         states = max(logs.rglob("*.rcg"), key=lambda path: path.stat().st_size)
         game = read_game(states, states.with_suffix(".rcl"), scenario)
-    np.savez_compressed(options.out, allow_pickle=False, format=FORMAT, scenario=json.dumps(dataclasses.asdict(scenario)), **game)
+    np.savez_compressed(
+        options.out, allow_pickle=False, format=FORMAT, scenario=json.dumps(dataclasses.asdict(scenario)), **game
+    )
     print(f"Wrote {len(game['ball']):,} cycles to {options.out}")
 
 

@@ -10,7 +10,7 @@ _AIM_FROM_CENTRE = 5.5
 
 
 def striker_moves(observations: np.ndarray) -> np.ndarray:
-    """Runs to the ball, dribbles at the goal and shoots at the corner away from the keeper. [..., feature] to [..., 3]."""
+    """Runs to the ball, dribbles at the goal and shoots at the corner away from the keeper."""
     seen = np.ascontiguousarray(observations.reshape(-1, observations.shape[-1]))
     objects = geometry.locate(seen)
     places, velocities = objects[..., 0] + 1j * objects[..., 1], objects[..., 2] + 1j * objects[..., 3]

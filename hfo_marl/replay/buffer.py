@@ -59,7 +59,13 @@ def _gather(
 
 
 def transitions(
-    layout: Layout, rows: np.ndarray, places: np.ndarray, weights: np.ndarray, n_step: int, discount: float, mix: RewardMix
+    layout: Layout,
+    rows: np.ndarray,
+    places: np.ndarray,
+    weights: np.ndarray,
+    n_step: int,
+    discount: float,
+    mix: RewardMix,
 ) -> Batch:
     """The n-step transitions at some places of rows that hold whole episodes."""
     observations, actions, next_observations, scalars = _gather(rows, places, layout.features, n_step, discount, mix)
@@ -69,7 +75,9 @@ def transitions(
         return batch
     starts, agents = np.divmod(places, layout.agents)
     laters = (starts + np.minimum(n_step, steps_left).astype(np.int64)) % len(rows)
-    return batch._replace(teammates=layout.teammates(rows, starts, agents), next_teammates=layout.teammates(rows, laters, agents))
+    return batch._replace(
+        teammates=layout.teammates(rows, starts, agents), next_teammates=layout.teammates(rows, laters, agents)
+    )
 
 
 def places_of(rows: np.ndarray, agents: int, chosen: np.ndarray) -> np.ndarray:

@@ -14,7 +14,14 @@ PROGRESS = (
     *(f"{phase}_seconds" for phase in PHASES),
 )
 
-EVALUATION = ("total_steps", "eval_goal_rate", "eval_steps_to_goal", "eval_captured", "eval_out_of_bounds", "eval_out_of_time")
+EVALUATION = (
+    "total_steps",
+    "eval_goal_rate",
+    "eval_steps_to_goal",
+    "eval_captured",
+    "eval_out_of_bounds",
+    "eval_out_of_time",
+)
 
 # The observation follows these.
 STATE = ("total_steps", "status", "reward", "kind", "power", "direction", "x", "y", "ball_x", "ball_y")

@@ -54,7 +54,9 @@ class RunFolder:
             fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
             file.close()
-            raise InputError(f"Another trainer is writing {self.path}. Stop it first, or choose another --run-dir.") from None
+            raise InputError(
+                f"Another trainer is writing {self.path}. Stop it first, or choose another --run-dir."
+            ) from None
         return file
 
     def write_config(self, settings: dict[str, Any], ranks: int, launch: str | None) -> None:

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from hfo_marl.agents.inputs import Encoder
 from hfo_marl.agents.algorithms import POLICIES
+from hfo_marl.agents.inputs import Encoder
 from hfo_marl.agents.policy import Policy
 from hfo_marl.agents.transfer import Networks, import_networks
 from hfo_marl.errors import InputError
@@ -61,7 +61,9 @@ class TeamPolicy(Sequence[Policy]):
 
     def save(self, path: Path) -> None:
         header = {"format": FORMAT, "scenario": dataclasses.asdict(self.scenario), "about": self.about}
-        arrays = {f"agent{agent}/{name}": array for agent, own in enumerate(self.networks) for name, array in own.items()}
+        arrays = {
+            f"agent{agent}/{name}": array for agent, own in enumerate(self.networks) for name, array in own.items()
+        }
         write_archive(path, header, arrays)
 
 
@@ -87,9 +89,15 @@ def load_policy(source: str | os.PathLike[str]) -> TeamPolicy:
             scenario = Scenario(**header["scenario"])
             prefixes = [f"agent{agent}/" for agent in range(scenario.offense_agents)]
             networks = [
-                {name.removeprefix(prefix): arrays[name].astype(np.float32) for name in arrays if name.startswith(prefix)}
+                {
+                    name.removeprefix(prefix): arrays[name].astype(np.float32)
+                    for name in arrays
+                    if name.startswith(prefix)
+                }
                 for prefix in prefixes
             ]
             return TeamPolicy(scenario, networks, header["about"])
         except (KeyError, TypeError, ValueError) as error:
-            raise DamagedFileError(f"{path} is not a policy file ({error}). Name a run folder or its policy.npz.") from None
+            raise DamagedFileError(
+                f"{path} is not a policy file ({error}). Name a run folder or its policy.npz."
+            ) from None

@@ -45,7 +45,9 @@ def read_table(path: Path, least_columns: int) -> np.ndarray:
             file.seek(0)
             try:
                 version = np.lib.format.read_magic(file)
-                read_header = np.lib.format.read_array_header_1_0 if version == (1, 0) else np.lib.format.read_array_header_2_0
+                read_header = (
+                    np.lib.format.read_array_header_1_0 if version == (1, 0) else np.lib.format.read_array_header_2_0
+                )
                 shape, fortran_order, kind = read_header(file)
             except (ValueError, SyntaxError, tokenize.TokenError):
                 raise ValueError("its header is cut short or damaged") from None
@@ -118,7 +120,11 @@ def place_in_run(file: Path) -> tuple[Path, int, str] | None:
     folder = file.absolute().parent
     if file.stem == "evaluations" and RunFolder(folder).config.is_file():
         return folder, 0, file.stem
-    if file.stem in _COLUMN_KEYS and re.fullmatch(r"rank\d+", folder.name) and RunFolder(folder.parent).config.is_file():
+    if (
+        file.stem in _COLUMN_KEYS
+        and re.fullmatch(r"rank\d+", folder.name)
+        and RunFolder(folder.parent).config.is_file()
+    ):
         return folder.parent, int(folder.name[4:]), file.stem
     return None
 

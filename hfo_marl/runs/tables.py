@@ -24,7 +24,9 @@ class Table:
             with replacing(path) as file:
                 file.write(self._header())
         elif not path.is_file() or path.stat().st_size < self._end():
-            raise DamagedFileError(f"{path} lacks some of the {rows} rows that the checkpoint counts. Restore the file.")
+            raise DamagedFileError(
+                f"{path} lacks some of the {rows} rows that the checkpoint counts. Restore the file."
+            )
         self._file = path.open("r+b", buffering=0)
         self._write(0, self._header())
         self._file.truncate(self._end())
@@ -37,7 +39,9 @@ class Table:
 
     def read_from(self, first_row: int) -> np.ndarray:
         size = (self.rows - first_row) * self._width * _ROW_TYPE.itemsize
-        return np.frombuffer(os.pread(self._file.fileno(), size, self._end() - size), _ROW_TYPE).reshape(-1, self._width)
+        return np.frombuffer(os.pread(self._file.fileno(), size, self._end() - size), _ROW_TYPE).reshape(
+            -1, self._width
+        )
 
     def sync(self) -> None:
         os.fsync(self._file.fileno())

@@ -55,7 +55,9 @@ def start(arguments: Sequence[str]) -> None:
     log = (options["log_file"] or Path("agent_log") / f"server-{port}.log").resolve()
     log.parent.mkdir(parents=True, exist_ok=True)
     _notes().mkdir(parents=True, exist_ok=True)
-    server = ServerProcess(installation, launcher_flags(scenario, options["seed"], options["viewer"]), log, port, tied=False)
+    server = ServerProcess(
+        installation, launcher_flags(scenario, options["seed"], options["viewer"]), log, port, tied=False
+    )
     try:
         note = {"pid": server.pid, "started": psutil.Process(server.pid).create_time(), "log_start": server.log.start}
         (_notes() / f"{port}.json").write_text(json.dumps({"format": _NOTE_FORMAT, "log": str(log), **note}))

@@ -41,15 +41,19 @@ def _upstream_client() -> Path:
 
 def find_installation(backend: str, viewer: bool = False) -> Installation:
     if backend == "served":
-        launcher = (sys.executable, "-m", "hfo_marl.cli", "serve")
-        return Installation(launcher, "hfo_marl.server.api", str(API_FOLDER.parents[2]), "")
+        serve = (sys.executable, "-m", "hfo_marl.cli", "serve")
+        return Installation(serve, "hfo_marl.server.api", str(API_FOLDER.parents[2]), "")
     client = _upstream_client()
     programs = next((folder / "bin" for folder in (client, client.parent) if (folder / "bin/HFO").is_file()), None)
     if programs is None:
         raise InputError(f"The client in {client} has no bin/HFO, nor the formations beside it. {_HOW_TO_POINT}")
     if viewer and not (programs / "soccerwindow2").exists():
-        raise InputError(f"Upstream was built without its viewer, {programs}/soccerwindow2. Build it, or use `hfo-marl replay`.")
+        raise InputError(
+            f"Upstream was built without its viewer, {programs}/soccerwindow2. Build it, or use `hfo-marl replay`."
+        )
     if " " in str(programs.resolve()):
         raise InputError(f"Upstream's launcher cannot run from {programs}: it splits its command at spaces. Move it.")
     launcher = (sys.executable, "-u", str(programs / "HFO"))  # unbuffered, or its readiness would not show
-    return Installation(launcher, client.name, str(client.parent), str(programs / "teams/base/config/formations-dt"), _OPEN_PORTS)
+    return Installation(
+        launcher, client.name, str(client.parent), str(programs / "teams/base/config/formations-dt"), _OPEN_PORTS
+    )

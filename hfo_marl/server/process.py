@@ -65,7 +65,9 @@ class ServerLog:
         while (output := self._read()).count(_READY) <= agent:
             if not is_running() or time.monotonic() > deadline:
                 last_line = (output.decode(errors="replace").strip().splitlines() or ["nothing"])[-1]
-                raise RunError(f"The server did not get ready for agent {agent}. It said: {last_line} (see {self.path}).")
+                raise RunError(
+                    f"The server did not get ready for agent {agent}. It said: {last_line} (see {self.path})."
+                )
             time.sleep(0.02)
 
     def _read(self) -> bytes:

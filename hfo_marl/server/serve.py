@@ -68,8 +68,14 @@ class ServedMatch:
         _say("Starting game")
         self.score.frame = rules.HIDDEN_CYCLES
         for seat, agent in enumerate(self._lobby.agents):
-            facts = {"unum": scenario.shirts[seat], "teammates": scenario.attackers - 1, "opponents": scenario.defense_npcs}
-            state = wire.state_frame(rules.IN_GAME, *self._match.holder(), b"", self._match.observations[seat].tobytes())
+            facts = {
+                "unum": scenario.shirts[seat],
+                "teammates": scenario.attackers - 1,
+                "opponents": scenario.defense_npcs,
+            }
+            state = wire.state_frame(
+                rules.IN_GAME, *self._match.holder(), b"", self._match.observations[seat].tobytes()
+            )
             self._lobby.send(agent, wire.json_frame(wire.WELCOME, **facts) + state)
 
     def play(self) -> None:
@@ -107,7 +113,8 @@ class ServedMatch:
     def _announce_seat(self, seat: int) -> None:
         _say(
             f"Waiting for player-controlled agent base_left-{seat}: config_dir={api.get_config_path()}, "
-            f"server_port={self._options.port}, server_addr={self._options.host}, team_name=base_left, play_goalie=False"
+            f"server_port={self._options.port}, server_addr={self._options.host}, "
+            "team_name=base_left, play_goalie=False"
         )
 
 
@@ -115,7 +122,10 @@ def main(arguments: Sequence[str]) -> None:
     options, scenario = flags.parse(arguments)
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.default_int_handler)
-    with listen(options.host, options.port) as listener, contextlib.closing(Lobby(listener, scenario.offense_agents)) as lobby:
+    with (
+        listen(options.host, options.port) as listener,
+        contextlib.closing(Lobby(listener, scenario.offense_agents)) as lobby,
+    ):
         if not options.fullstate:
             _say("Note: partial views are not simulated. Agents get the full state, as with --fullstate.")
         if not (options.headless and options.no_logging):

@@ -10,12 +10,14 @@ from hfo_marl.sim.simulator import Simulator
 
 
 def scene(scenario: Scenario, agent: int, observation: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Returns the ball's x, y, vx, vy, and each player's with its body angle, in the order of the shirts; NaN if unseen."""
+    """Returns the ball's x, y, vx, vy, and each player's with its body angle. NaN for whatever is unseen."""
     ball, own, *others = geometry.locate(np.array(observation, dtype=np.float32, ndmin=2))[0]
     players = np.full((scenario.players, geometry.BODY + 1), np.nan)
     players[agent] = own[: geometry.BODY + 1]
     for slot, seen in enumerate(others):
-        side = range(scenario.attackers) if slot < scenario.attackers - 1 else range(scenario.attackers, scenario.players)
+        side = (
+            range(scenario.attackers) if slot < scenario.attackers - 1 else range(scenario.attackers, scenario.players)
+        )
         for index in side:
             if scenario.shirts[index] == seen[geometry.SHIRT]:
                 players[index] = seen[: geometry.BODY + 1]

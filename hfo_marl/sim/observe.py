@@ -42,7 +42,9 @@ def _write_angle(out: np.ndarray, index: int, x: np.float32, y: np.float32, cos:
 
 
 @relaxed_inlined
-def _write_landmark(out: np.ndarray, index: int, x: np.float32, y: np.float32, cos: np.float32, sin: np.float32) -> None:
+def _write_landmark(
+    out: np.ndarray, index: int, x: np.float32, y: np.float32, cos: np.float32, sin: np.float32
+) -> None:
     out[index + 2] = max(-_ONE, _ONE - _write_angle(out, index, x, y, cos, sin) * _PER_DISTANCE)
 
 

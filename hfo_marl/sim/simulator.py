@@ -73,7 +73,12 @@ class Simulator:
 
     def _step_share(self, share: slice, commands: np.ndarray) -> None:
         cycle.step_matches(
-            self.settings, self.habits, self.matches[share], self.players[share], commands[share], self.observations[share]
+            self.settings,
+            self.habits,
+            self.matches[share],
+            self.players[share],
+            commands[share],
+            self.observations[share],
         )
 
     def place(self, match: int, ball: Any, players: Any) -> None:
@@ -81,7 +86,9 @@ class Simulator:
         ball = _checked("ball", ball, (len(BALL_COLUMNS),), BALL_COLUMNS)
         players = _checked("players", players, (self.scenario.players, len(PLAYER_COLUMNS)), PLAYER_COLUMNS)
         if (players[:, 5:] < 0).any() or (players[:, 5:] > (rules.MAX_STAMINA, 1, 1)).any():
-            raise InputError(f"Stamina must be between 0 and {rules.MAX_STAMINA:g}, effort and recovery between 0 and 1.")
+            raise InputError(
+                f"Stamina must be between 0 and {rules.MAX_STAMINA:g}, effort and recovery between 0 and 1."
+            )
         cycle.place_match(
             self.settings, self.matches[match], self.players[match], ball, players, self.observations[match]
         )

@@ -54,7 +54,10 @@ def _values(name: str, given: Any) -> list[Any]:
         raise InputError(f"{name} has an empty list. Give it a value, or leave it out.")
     if name == "seed":  # 0..4 is a range
         ranges = [re.fullmatch(r"(\d{1,9})\.\.(\d{1,9})", str(value)) for value in values]
-        spans = (range(int(span[1]), int(span[2]) + 1)[:_MOST_RUNS] if span else [value] for span, value in zip(ranges, values, strict=True))
+        spans = (
+            range(int(span[1]), int(span[2]) + 1)[:_MOST_RUNS] if span else [value]
+            for span, value in zip(ranges, values, strict=True)
+        )
         values = list(itertools.chain.from_iterable(spans))
     return list(dict.fromkeys(values if name == "preset" else (checked({name: value})[name] for value in values)))
 
@@ -77,7 +80,7 @@ def plan_jobs(grid: Mapping[str, Any], home: Path) -> list[Job]:
         return tuple(as_text(settings[name]) for name in telling)
 
     taken = {config.parent for config in home.glob("*/config.json")}
-    existing = {}
+    existing: dict[tuple[str, ...], Path] = {}
     for path in sorted(taken):
         with contextlib.suppress(InputError):  # a folder whose settings are unreadable is left alone
             existing[identity(from_settings(RunFolder(path).read_config()["settings"]).settings())] = path
@@ -87,9 +90,15 @@ def plan_jobs(grid: Mapping[str, Any], home: Path) -> list[Job]:
         given = checked(point)
         ranks = ranks_for(given)
         config = config_for(given, ranks)
-        stem = _folder_name({name: point[name] for name in varied})
+        if config.exploration.intrinsic_name is None and "ro" in varied:  # it would be one run many times over
+            if point.pop("ro") != axes["ro"][0]:
+                continue
+            given = checked(point)
+            config = config_for(given, ranks)
+        stem = _folder_name({name: point[name] for name in varied if name in point})
         names = (home / (stem if count == 1 else f"{stem}_{count}") for count in itertools.count(1))
-        path = existing.pop(identity(config.settings()), None) or next(path for path in names if path not in taken)
+        earlier = existing.pop(identity(config.settings()), None)
+        path = earlier or next(path for path in names if path not in taken)
         taken.add(path)
         jobs.append(Job(RunFolder(path), given, config, ranks))
     return jobs

@@ -70,7 +70,9 @@ def run_jobs(jobs: Sequence[Job], cores: int, interrupted: Callable[[], bool]) -
                     bar.write(f"{job.folder.path.name} {verdict}", file=sys.stderr)
                 ended = len(jobs) - len(waiting) - len(running)
                 bar.n = ended + sum(map(_share_done, running.values())) if not bar.disable else 0
-                bar.set_description_str(f"{ended} of {len(jobs)} runs ended, {len(running)} running, {len(failed)} failed")
+                bar.set_description_str(
+                    f"{ended} of {len(jobs)} runs ended, {len(running)} running, {len(failed)} failed"
+                )
         finally:
             for process in running:
                 process.terminate()

@@ -2,6 +2,7 @@
 
 import contextlib
 import ctypes
+import dataclasses
 import os
 import sys
 from collections.abc import Callable, Iterator
@@ -17,14 +18,18 @@ from hfo_marl.game.rewards import REWARDS, Reward
 from hfo_marl.runs.checkpoints import Checkpoints
 from hfo_marl.runs.folder import RunFolder
 from hfo_marl.runs.policies import encoder_for, load_policy
+from hfo_marl.server.process import PORTS_PER_SERVER
 from hfo_marl.settings import find_class, from_settings
 from hfo_marl.training import memory
+from hfo_marl.training.apex.acting_role import ActingRole
+from hfo_marl.training.apex.hub import Hub
 from hfo_marl.training.backends import check_backend, connect
 from hfo_marl.training.group import Group
 from hfo_marl.training.judge import Judge
 from hfo_marl.training.learner import Learner, Storage
+from hfo_marl.training.learning_role import LearningRole
 from hfo_marl.training.logbook import Logbook
-from hfo_marl.training.loop import Trainer
+from hfo_marl.training.loop import Player, Role
 from hfo_marl.training.minds import Mind
 from hfo_marl.training.planning import Plan, make_new_folder
 from hfo_marl.training.ranks import Ranks, arrange
@@ -63,7 +68,8 @@ def _check_algorithm(config: Config, algorithm: type[Agent]) -> None:
             "--retention": learning.retention,
             "--topology apex": config.run.topology == "apex",
             "--warmup-steps above 0": learning.warmup_steps > 0,
-            "an epsilon above 0": exploration.epsilon_greedy and exploration.epsilon_start + exploration.epsilon_final > 0,
+            "an epsilon above 0": exploration.epsilon_greedy
+            and exploration.epsilon_start + exploration.epsilon_final > 0,
             "an --explorer other than none": exploration.intrinsic_name is not None and exploration.explorer != "none",
         }
     for what, applies in refused.items():
@@ -71,14 +77,14 @@ def _check_algorithm(config: Config, algorithm: type[Agent]) -> None:
             raise InputError(f"--algorithm {learning.algorithm} cannot use {what}. Leave that out, or use td3.")
 
 
-def _check_parts(config: Config, agent: int) -> tuple[Storage, type[Reward]]:
+def _check_parts(config: Config, ranks: Ranks) -> tuple[Storage, type[Reward]]:
     _choose_device(config.run.device)
     warnings = [check_backend(str(backend), config.server) for backend in (config.run.backend, config.run.eval_backend)]
-    if any(warnings) and agent == 0:
+    if any(warnings) and ranks.world.rank == 0:
         print(max(warnings), file=sys.stderr)
     algorithm = find_class(config.learning.algorithm, ALGORITHMS, Agent)
     _check_algorithm(config, algorithm)
-    return Storage.plan(config, agent, algorithm.action_size), find_class(config.learning.reward, REWARDS, Reward)
+    return Storage.plan(config, ranks.agent, algorithm.action_size), find_class(config.learning.reward, REWARDS, Reward)
 
 
 def _new_mind(config: Config, ranks: Ranks) -> Mind:
@@ -97,15 +103,15 @@ def _new_mind(config: Config, ranks: Ranks) -> Mind:
 
 
 @contextlib.contextmanager
-def assemble(plan: Plan, world: Group, interrupted: Callable[[], bool]) -> Iterator[tuple[Trainer, RunFolder]]:
-    """All ranks must enter it. The trainer is ready for its next step, from a checkpoint if the plan resumes."""
+def assemble(plan: Plan, world: Group, interrupted: Callable[[], bool]) -> Iterator[tuple[Player, Role, RunFolder]]:
+    """All ranks must enter it. They are then ready for their next step, from a checkpoint if the plan resumes."""
     config = from_settings(plan.settings)
-    run, scenario = config.run, config.match.build()
+    run = config.run
     tune_process(run.threads)
     ranks = arrange(world, config)
-    world = ranks.world
-    storage, reward = world.together(lambda: _check_parts(config, ranks.agent))
-    need = memory.local_need(world, memory.planned_bytes(config, storage))
+    world, learns = ranks.world, run.topology != "apex" or ranks.team_index == 0
+    storage, reward = world.together(lambda: _check_parts(config, ranks))
+    need = memory.local_need(world, memory.planned_bytes(config, storage, learns))
     world.together(lambda: memory.check_room(*need))
     mind = world.together(lambda: _new_mind(config, ranks))
 
@@ -113,54 +119,40 @@ def assemble(plan: Plan, world: Group, interrupted: Callable[[], bool]) -> Itera
         folder = RunFolder(Path(plan.folder or world.from_first(lambda: make_new_folder(config))))
         stack.enter_context(world.together(lambda: folder.lock(world.rank)))
         checkpoints = Checkpoints(folder.rank(world.rank))
-        step = newest_common_step(ranks.lockstep, folder, checkpoints) if plan.resume else None
-        if step is None and run.init_from:
-            owner = 0 if config.learning.share_weights else ranks.agent
-            world.together(lambda: mind.start_from(load_policy(str(run.init_from)), owner))
+        saved_step = newest_common_step(world, folder, checkpoints if learns else None) if plan.resume else None
+        if saved_step is None and run.init_from:
+            _start_from(str(run.init_from), mind, ranks, config)
         world.from_first(lambda: _describe_run(folder, plan, world.size))
 
-        seed = entropy(run.seed, Stream.MATCHES, ranks.team_index, step or 0)
+        seed = entropy(run.seed, Stream.MATCHES, ranks.team_index, saved_step or 0)
+        server = config.server
+        if server.port is not None:  # each team has servers of its own
+            server = dataclasses.replace(server, port=server.port + PORTS_PER_SERVER * run.num_envs * ranks.team_index)
         log_stem = folder.rank(world.rank) / "server"
-        connection = connect(run.backend, scenario, run.num_envs, seed, ranks.team, config.server, log_stem)
+        connection = connect(run.backend, config.match.build(), run.num_envs, seed, ranks.team, server, log_stem)
         stack.callback(connection.close)
         stopwatch = Stopwatch()
         rollout = Rollout(connection, mind, reward, storage, ranks.agent, ranks.team.size, stopwatch)
-        trainer = Trainer(
-            config,
-            ranks,
-            connection,
-            mind,
-            rollout,
-            Learner(config, mind, storage, stopwatch),
-            Judge(config, ranks, mind.agents[0], folder),
-            stack.enter_context(contextlib.closing(Logbook(folder, world.rank, rollout.layout, run.state_log_size, stopwatch))),
-            checkpoints,
-            stopwatch,
-            new_tallies(run.num_envs),
-            interrupted,
-        )
-        _bring_up(trainer, step)
-        yield trainer, folder
+        logbook = Logbook(folder, world.rank, rollout.layout, run.state_log_size, stopwatch)
+        stack.callback(logbook.close)
+        player = Player(config, ranks, mind, rollout, logbook, stopwatch, new_tallies(run.num_envs), interrupted)
+        role = _learning_role(player, storage, folder, checkpoints) if learns else ActingRole(player, storage)
+        role.bring_up(saved_step)
+        yield player, role, folder
+
+
+def _learning_role(player: Player, storage: Storage, folder: RunFolder, checkpoints: Checkpoints) -> Role:
+    config, ranks, mind = player.config, player.ranks, player.mind
+    hub = Hub(config, ranks, mind, storage) if config.run.topology == "apex" else None
+    learner = Learner(config, mind, storage, player.stopwatch)
+    return LearningRole(player, learner, Judge(config, ranks, mind.agents[0], folder), checkpoints, hub)
+
+
+def _start_from(source: str, mind: Mind, ranks: Ranks, config: Config) -> None:
+    owner = 0 if config.learning.share_weights else ranks.agent
+    ranks.world.together(lambda: mind.start_from(load_policy(source), owner))
 
 
 def _describe_run(folder: RunFolder, plan: Plan, ranks: int) -> None:
     folder.write_config(plan.settings, ranks, plan.launch)
     folder.result.unlink(missing_ok=True)
-
-
-def _bring_up(trainer: Trainer, step: int | None) -> None:
-    def restore() -> None:
-        if step is not None:
-            trainer.restore(step)
-            trainer.judge.save_best()
-        trainer.logbook.open(trainer.counters.steps)
-        trainer.checkpoints.keep_only(trainer.config.run.keep_checkpoints, -1 if step is None else step)
-
-    trainer.ranks.world.together(restore)
-    trainer.stopwatch.restart()
-    if step is None or not trainer.rollout.state():
-        trainer.take_first_turn()
-    if step is None:
-        if trainer.config.run.init_from:
-            trainer.evaluate()  # so that fine-tuning keeps the policy that it began with unless it finds a better one
-        trainer.save()

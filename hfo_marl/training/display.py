@@ -34,7 +34,9 @@ class ProgressBar:
         self._next = time.monotonic() + self._interval
         first_seconds, first_shares, first_step = self._start
         elapsed, shares = seconds - first_seconds, limit_shares(self._run, counters, seconds)
-        left = [elapsed * (1 - now) / (now - first_shares[name]) for name, now in shares.items() if now > first_shares[name]]
+        left = [
+            elapsed * (1 - now) / (now - first_shares[name]) for name, now in shares.items() if now > first_shares[name]
+        ]
         goal_rate = latest.get("eval_goal_rate", latest.get("goal_rate", math.nan))
         parts = (
             f"{counters.episodes:,} episodes",

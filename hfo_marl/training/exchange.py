@@ -15,9 +15,10 @@ class Notice(NamedTuple):
     interrupted: float = 0
     out_of_time: float = 0
     condition_met: float = 0
-    wants_checkpoint: float = 0
+    due: float = 0  # what goes by the clock: a learner's checkpoint, an actor's call
     replay_empty: float = 0
-    episodes_ended: float = 0
+    steps: float = 0
+    episodes: float = 0
     checksum: float = 0  # of the rank's copy of its team's matches; 24 bits, which a float32 holds
 
 

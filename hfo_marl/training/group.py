@@ -7,6 +7,8 @@ import json
 import os
 import socket
 import threading
+import time
+import uuid
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar
 
@@ -119,6 +121,33 @@ class Group:
         return own
 
 
+def _fresh_prefix(store: dist.Store, rank: int, size: int) -> str:
+    """The store outlives a restart, and without a fresh prefix gloo would read the dead ranks' addresses from it.
+
+    torchrun's restart count will not do, as a node that has come back counts from zero. So each rank asks under a
+    new name of its own, and rank 0 answers with its own.
+    """
+    name = uuid.uuid4().hex
+    if rank > 0:
+        store.set(f"hfo_marl/asks/{rank}", name)
+        prefix = store.get(f"hfo_marl/answers/{name}").decode()
+        store.add(f"hfo_marl/heard/{prefix}", 1)
+        return prefix
+    deadline = time.monotonic() + _RENDEZVOUS_TIMEOUT.total_seconds()
+    while store.add(f"hfo_marl/heard/{name}", 0) < size - 1:
+        if time.monotonic() > deadline:
+            raise RuntimeError("not all of them have started")
+        for other in range(1, size):
+            store.set(f"hfo_marl/answers/{store.get(f'hfo_marl/asks/{other}').decode()}", name)
+        time.sleep(0.01)
+    return name
+
+
+def leave_world() -> None:
+    if dist.is_initialized():
+        dist.destroy_process_group()
+
+
 def join_world(timeout: float) -> Group:
     """Joins the ranks that torchrun started."""
     size, rank = int(os.environ.get("WORLD_SIZE", 1)), int(os.environ.get("RANK", 0))
@@ -129,8 +158,7 @@ def join_world(timeout: float) -> Group:
         os.environ.setdefault("GLOO_SOCKET_IFNAME", loopback)
     try:
         store, _, _ = next(dist.rendezvous("env://", timeout=_RENDEZVOUS_TIMEOUT))
-        # The store outlives a restart, and without a fresh prefix gloo would read the dead ranks' addresses from it.
-        store = dist.PrefixStore(f"attempt{os.environ.get('TORCHELASTIC_RESTART_COUNT', 0)}", store)
+        store = dist.PrefixStore(_fresh_prefix(store, rank, size), store)
         dist.init_process_group("gloo", store=store, rank=rank, world_size=size, timeout=_RENDEZVOUS_TIMEOUT)
     except (RuntimeError, ValueError) as error:
         raise InputError(f"The ranks could not meet: {error}. Start them with torchrun; see docs/scaling.md.") from None

@@ -17,6 +17,7 @@ from hfo_marl.runs import columns
 from hfo_marl.runs.events import EventLog
 from hfo_marl.runs.files import replacing
 from hfo_marl.runs.folder import RunFolder
+from hfo_marl.runs.reading import read_table
 from hfo_marl.runs.tables import Table
 from hfo_marl.training.rollout import Played
 from hfo_marl.training.stopwatch import Stopwatch
@@ -49,13 +50,20 @@ class Logbook:
         self._tables: dict[str, Table] = {}
         self._events: EventLog | None = None
 
-    def open(self, step: int) -> None:
+    def open(self, step: int, may_be_shorter: bool = False) -> None:
         """Cuts the logs back to their positions, and goes on from there."""
         own, positions = self._folder.rank(self._rank), self.positions
+        if may_be_shorter:  # an acting rank may have moved to another machine
+            for name in ("episodes", "progress"):
+                rows = len(read_table(own / f"{name}.npy", 1)) if (own / f"{name}.npy").exists() else 0
+                setattr(positions, name, min(rows, getattr(positions, name)))
+            positions.averaged_episodes = min(positions.averaged_episodes, positions.episodes)
         self._tables["episodes"] = Table(own / "episodes.npy", len(columns.EPISODE), positions.episodes)
         self._tables["progress"] = Table(own / "progress.npy", len(columns.PROGRESS), positions.progress)
         if self._rank == 0:
-            self._tables["evaluations"] = Table(self._folder.evaluations, len(columns.EVALUATION), positions.evaluations)
+            self._tables["evaluations"] = Table(
+                self._folder.evaluations, len(columns.EVALUATION), positions.evaluations
+            )
         self._events = EventLog(own / "tensorboard", step, positions.event_files, positions.event_bytes)
         self._write_states()
         self._last_row = (step, time.perf_counter(), time.process_time())
@@ -81,7 +89,9 @@ class Logbook:
             "steps_per_second": (step - last_step) / (now - last_time),
             "cpu_percent": 100 * (cpu_time - last_cpu_time) / (now - last_time),
             "memory_mb": self._process.memory_info().rss / 1e6,
-            **{f"{phase}_seconds": spent for phase, spent in zip(columns.PHASES, self._stopwatch.by_phase, strict=True)},
+            **{
+                f"{phase}_seconds": spent for phase, spent in zip(columns.PHASES, self._stopwatch.by_phase, strict=True)
+            },
         }
         self._add("progress", {name: values[name] for name in columns.PROGRESS})
 
@@ -113,8 +123,10 @@ class Logbook:
         return {"positions": self.positions, "states": self._states}
 
     def close(self) -> None:
-        for log in (*self._tables.values(), *([self._events] if self._events else [])):
-            log.close()
+        for table in self._tables.values():
+            table.close()
+        if self._events:
+            self._events.close()
 
     def _add(self, table: str, values: dict[str, float]) -> None:
         assert self._events is not None

@@ -1,5 +1,6 @@
 """Refuses at the start a run that would be killed for its memory hours later."""
 
+import itertools
 import socket
 from pathlib import Path
 
@@ -16,7 +17,7 @@ _STILL_TO_LOAD = 250e6  # compiled kernels, evaluations and the plot, beyond wha
 _COPIES_OF_A_WEIGHT = 8  # targets, gradients, the optimizer's moments, the best policy
 
 
-def planned_bytes(config: Config, storage: Storage) -> int:
+def planned_bytes(config: Config, storage: Storage, learns: bool) -> int:
     """What a rank will allocate."""
     layout, options = storage.layout, config.learning
     replay = storage.capacity * layout.row_bytes
@@ -26,9 +27,9 @@ def planned_bytes(config: Config, storage: Storage) -> int:
     unfinished = storage.longest_stretch * config.run.num_envs * team_row
     states = 2 * 8 * config.run.state_log_size * (len(columns.STATE) + layout.features)
     sizes = (2 * layout.features, *options.hidden)
-    weights = 3 * sum(inputs * outputs for inputs, outputs in zip(sizes, sizes[1:], strict=False))
+    weights = 3 * sum(inputs * outputs for inputs, outputs in itertools.pairwise(sizes))
     networks = 4 * (_COPIES_OF_A_WEIGHT * weights + 8 * options.batch_size * sum(sizes))
-    return int(replay + unfinished + states + networks + _STILL_TO_LOAD)
+    return int(replay * learns + unfinished + states + networks + _STILL_TO_LOAD)
 
 
 def cgroup_room(membership: Path = Path("/proc/self/cgroup"), mount: Path = Path("/sys/fs/cgroup")) -> float:
@@ -52,7 +53,9 @@ def cgroup_room(membership: Path = Path("/proc/self/cgroup"), mount: Path = Path
 
 def local_need(world: Group, own_bytes: int) -> tuple[int, int]:
     """The number of ranks on this machine, and what they need in all. All ranks must call it."""
-    needs = [need for host, need in world.gather_json([socket.gethostname(), own_bytes]) if host == socket.gethostname()]
+    needs = [
+        need for host, need in world.gather_json([socket.gethostname(), own_bytes]) if host == socket.gethostname()
+    ]
     return len(needs), sum(needs)
 
 

@@ -114,7 +114,9 @@ def _inheriting_config(given: dict[str, Any], ranks: int) -> Config:
     config = new_config({**inherited, **given}, ranks)
     scenario = config.match.build()
     if scenario.attackers < source.scenario.attackers or scenario.defense_npcs < source.scenario.defense_npcs:
-        raise InputError(f"--init-from carries a policy to as many players or more, not from {source.scenario.name} to {scenario.name}.")
+        raise InputError(
+            f"--init-from carries a policy to as many players or more, not from {source.scenario.name} to {scenario.name}."
+        )
     return config
 
 

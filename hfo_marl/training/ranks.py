@@ -12,6 +12,7 @@ class Ranks:
     team: Group  # plays the same matches
     lockstep: Group  # takes every step, and saves every checkpoint, together
     twins: Group  # keeps the same weights
+    lines: Group  # for Ape-X's messages from rank to rank
 
     @property
     def agent(self) -> int:
@@ -27,12 +28,13 @@ class Ranks:
 
 
 def arrange(world: Group, config: Config) -> Ranks:
+    """Each kind of traffic has a process group of its own, as some of them overlap in time."""
     agents, timeout = config.match.build().offense_agents, config.run.rank_timeout
-    everyone = range(world.size)
+    everyone, is_apex = range(world.size), config.run.topology == "apex"
     world = world.split([everyone], timeout)
     team = world.split([everyone[start : start + agents] for start in everyone[::agents]], timeout)
-    if config.learning.share_weights:
-        twins = world.split([everyone], timeout)
-    else:
-        twins = world.split([everyone[agent::agents] for agent in range(agents)], timeout)
-    return Ranks(world, team, world, twins)
+    learners = everyone[:agents] if is_apex else everyone
+    sharing = [learners] if config.learning.share_weights else [learners[agent::agents] for agent in range(agents)]
+    # An actor makes no call while it waits for a server.
+    lines = world.split([everyone] if is_apex else [], timeout + config.server.server_timeout)
+    return Ranks(world, team, team if is_apex else world, world.split(sharing, timeout), lines)

@@ -43,7 +43,7 @@ class Rollout:
         stopwatch: Stopwatch,
     ) -> None:
         self.layout: Layout = dataclasses.replace(storage.layout, agents=agents)
-        self._connection = connection
+        self.connection = connection
         self._mind = mind
         self._agent = agent
         self._stopwatch = stopwatch
@@ -64,7 +64,7 @@ class Rollout:
     def play(self, epsilon: float) -> np.ndarray:
         """Plays the step that the team has decided on, and returns this agent's turn."""
         layout, turn, own = self.layout, self._turn, self._rows[:, self._agent]
-        outcome = self._connection.step(layout.actions(self._rows))
+        outcome = self.connection.step(layout.actions(self._rows))
         before, after = np.ascontiguousarray(layout.observations(own)), outcome.next_observations[:, 0]
         rewards = self._reward(Transition(before, after, outcome.status, outcome.on_ball[:, 0]))
         self._stopwatch.lap("simulate")
@@ -83,7 +83,7 @@ class Rollout:
         unfinished.add(self._rows)
         status = turns[:, :, width].max(axis=0).astype(np.int32)
         played = Played(self._rows[:, self._agent].copy(), status, [])
-        for match in np.flatnonzero((status != rules.IN_GAME) | (unfinished.lengths == unfinished.max_steps)):
+        for match in np.flatnonzero((status != rules.IN_GAME) | (unfinished.lengths == unfinished.max_steps)).tolist():
             truncated = status[match] in (rules.OUT_OF_TIME, rules.IN_GAME)
             episode = unfinished.take(match, turns[:, match, width + 1 :], truncated)
             if status[match] != rules.SERVER_DOWN:
@@ -93,7 +93,7 @@ class Rollout:
 
     def state(self) -> State:
         """Is empty if the matches cannot be saved: their episodes then start anew."""
-        if not (matches := self._connection.state()):
+        if not (matches := self.connection.state()):
             return {}
         return {
             "matches": matches,
@@ -104,7 +104,7 @@ class Rollout:
         }
 
     def _decide(self, epsilon: float) -> np.ndarray:
-        rows, observations = self._turn[:, : self.layout.width], self._connection.observations[:, 0]
+        rows, observations = self._turn[:, : self.layout.width], self.connection.observations[:, 0]
         self.layout.observations(rows)[:] = observations
         self.layout.actions(rows)[:] = self._mind.act(observations, epsilon, self._episode_numbers)
         self._stopwatch.lap("act")

@@ -16,9 +16,6 @@ _COMPARISONS = {">=": operator.ge, "<=": operator.le, ">": operator.gt, "<": ope
 class Counters:
     steps: int = 0
     episodes: int = 0
-    updates_owed: float = 0.0
-    may_update: bool = False
-    save_seconds: float = 0.0  # what the last checkpoint took
 
 
 def epsilon(config: Config, step: int) -> float:

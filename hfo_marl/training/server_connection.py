@@ -77,7 +77,9 @@ class ServerConnection:
                 seat.send(commands[match, agent])
         deadline = time.monotonic() + self._options.server_timeout
         views = [[seat.view(deadline) for seat in seats] for seats in self._seats]
-        statuses = self._team.gather(np.array([[view.status if view else rules.SERVER_DOWN for view in row] for row in views]))
+        statuses = self._team.gather(
+            np.array([[view.status if view else rules.SERVER_DOWN for view in row] for row in views])
+        )
         # Agents that disagree on the status are no longer in step with their server.
         status = np.where(np.ptp(statuses, axis=(0, 2)) == 0, statuses[0, :, 0], rules.SERVER_DOWN).astype(np.int32)
 
@@ -118,9 +120,13 @@ class ServerConnection:
         self._losses += 1
         allowed = self._options.server_restarts
         if self._losses > allowed:
-            raise ServersLostError(f"A server was lost, and all {allowed} --server-restarts are used. See {self._log(match)}.")
+            raise ServersLostError(
+                f"A server was lost, and all {allowed} --server-restarts are used. See {self._log(match)}."
+            )
         if self._team.rank == 0:
-            print(f"Warning: lost server {match} and its episode. Restart {self._losses} of {allowed}.", file=sys.stderr)
+            print(
+                f"Warning: lost server {match} and its episode. Restart {self._losses} of {allowed}.", file=sys.stderr
+            )
         try:
             self._open(match)
         except SharedError as error:
@@ -170,7 +176,9 @@ class ServerConnection:
             if played != scenario.name.removesuffix("-near"):
                 raise InputError(f"The server plays {played}, not {scenario.name}. Start it with that scenario.")
             if facts["unum"] != scenario.shirts[agent]:
-                raise RunError(f"Agent {agent} got shirt {facts['unum']}, not {scenario.shirts[agent]}: it joined out of turn.")
+                raise RunError(
+                    f"Agent {agent} got shirt {facts['unum']}, not {scenario.shirts[agent]}: it joined out of turn."
+                )
             self._show(match, index, view)
 
     def _shut(self, match: int) -> None:

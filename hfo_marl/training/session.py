@@ -11,46 +11,50 @@ from hfo_marl.errors import HfoMarlError, RunError, describe_os_error
 from hfo_marl.options import flag
 from hfo_marl.runs.folder import FORMAT, RunFolder, write_json
 from hfo_marl.settings import Request
+from hfo_marl.training import loop
 from hfo_marl.training.assembly import assemble
 from hfo_marl.training.display import ProgressBar
 from hfo_marl.training.evaluation import describe
-from hfo_marl.training.group import join_world
-from hfo_marl.training.loop import INTERRUPTED, Trainer
+from hfo_marl.training.group import join_world, leave_world
+from hfo_marl.training.judge import Verdicts
+from hfo_marl.training.learning_role import LearningRole
+from hfo_marl.training.loop import INTERRUPTED, Player, Role
 from hfo_marl.training.planning import Plan, make_plan
 
 
 def train(request: Request, interrupted: Callable[[], bool]) -> None:
     world = join_world(request.given.get("rank_timeout", FIELDS["rank_timeout"].default))
     plan = Plan(**world.from_first(lambda: dataclasses.asdict(make_plan(request, world.size))))
-    with assemble(plan, world, interrupted) as (trainer, folder):
+    with assemble(plan, world, interrupted) as (player, role, folder):
         if world.rank == 0:
-            print(_opening(trainer, folder), flush=True)
-        bar = ProgressBar(trainer.config.run, trainer.counters, trainer.stopwatch.seconds, shown=world.rank == 0)
+            print(_opening(player, folder), flush=True)
+        bar = ProgressBar(player.config.run, player.counters, player.stopwatch.seconds, shown=world.rank == 0)
         with contextlib.closing(bar):
-            reason = _run(trainer, folder, bar)
-        if world.rank == 0:
-            _close(trainer, folder, reason)
+            reason = _run(player, role, folder, bar)
+        if world.rank == 0 and isinstance(role, LearningRole):
+            _close(player, role.judge.verdicts, folder, reason)
+    leave_world()
 
 
-def _run(trainer: Trainer, folder: RunFolder, bar: ProgressBar) -> str:
+def _run(player: Player, role: Role, folder: RunFolder, bar: ProgressBar) -> str:
     """Adds to any failure what is safe, and how to go on."""
     try:
-        return trainer.run(bar)
+        return loop.train(player, role, bar)
     except FloatingPointError as cause:
         error: HfoMarlError = RunError(
-            f"Learning diverged at step {trainer.counters.steps:,}: {cause}. A new run with a lower --actor-lr, "
+            f"Learning diverged at step {player.counters.steps:,}: {cause}. A new run with a lower --actor-lr, "
             "--critic-lr or --ro may not."
         )
     except OSError as cause:
         error = RunError(describe_os_error(cause))
     except HfoMarlError as cause:
         error = cause
-    error.args = (f"{error} The last checkpoint is intact. To go on from it:\n  {_resume_command(trainer, folder)}",)
+    error.args = (f"{error} The last checkpoint is intact. To go on from it:\n  {_resume_command(player, folder)}",)
     raise error
 
 
-def _resume_command(trainer: Trainer, folder: RunFolder) -> str:
-    size = trainer.ranks.world.size
+def _resume_command(player: Player, folder: RunFolder) -> str:
+    size = player.ranks.world.size
     local = int(os.environ.get("LOCAL_WORLD_SIZE", size))
     launcher = "python" if size == 1 else f"torchrun --nproc_per_node={local}"
     if local != size:
@@ -58,9 +62,9 @@ def _resume_command(trainer: Trainer, folder: RunFolder) -> str:
     return f"{launcher} -m hfo_marl.train --resume --run-dir {shlex.quote(str(folder.path))}"
 
 
-def _opening(trainer: Trainer, folder: RunFolder) -> str:
-    config = trainer.config
-    verb = f"Resuming at step {trainer.counters.steps:,}:" if trainer.counters.steps else "Training"
+def _opening(player: Player, folder: RunFolder) -> str:
+    config = player.config
+    verb = f"Resuming at step {player.counters.steps:,}:" if player.counters.steps else "Training"
     elsewhere = "" if config.run.eval_backend == config.run.backend else f", evaluated on {config.run.eval_backend}"
     return (
         f"{verb} {config.match.scenario} with {config.learning.algorithm} and {config.exploration.exploration} "
@@ -68,11 +72,11 @@ def _opening(trainer: Trainer, folder: RunFolder) -> str:
     )
 
 
-def _close(trainer: Trainer, folder: RunFolder, reason: str) -> None:
-    counters, verdicts, seconds = trainer.counters, trainer.judge.verdicts, trainer.stopwatch.seconds
+def _close(player: Player, verdicts: Verdicts, folder: RunFolder, reason: str) -> None:
+    counters, seconds = player.counters, player.stopwatch.seconds
     done = f"{counters.steps:,} steps, {counters.episodes:,} episodes, {seconds:.0f} s"
     if reason == INTERRUPTED:
-        print(f"Stopped and saved: {done}. To go on:\n  {_resume_command(trainer, folder)}", flush=True)
+        print(f"Stopped and saved: {done}. To go on:\n  {_resume_command(player, folder)}", flush=True)
         return
     from hfo_marl.analysis.curve import draw_learning_curve  # matplotlib is slow to import, and only needed here
 
@@ -86,4 +90,4 @@ def _close(trainer: Trainer, folder: RunFolder, reason: str) -> None:
     if has_curve:
         print(f"Learning curve: {folder.curve}")
     print(f"Next:\n  hfo-marl evaluate {path}\n  hfo-marl replay {path} --out match.html")
-    print(f"To train on, add a higher {flag(reason)} to:\n  {_resume_command(trainer, folder)}", flush=True)
+    print(f"To train on, add a new {flag(reason)} to:\n  {_resume_command(player, folder)}", flush=True)

@@ -135,7 +135,12 @@ class Differentiable(torch.autograd.Function):
 
     @staticmethod
     def forward(
-        ctx: Any, weights: torch.Tensor, actions: torch.Tensor | None, inputs: np.ndarray, widths: np.ndarray, outputs: int
+        ctx: Any,
+        weights: torch.Tensor,
+        actions: torch.Tensor | None,
+        inputs: np.ndarray,
+        widths: np.ndarray,
+        outputs: int,
     ) -> torch.Tensor:
         result, tape = forward(inputs, as_array(weights), widths, outputs)
         ctx.passed = (inputs, as_array(weights), widths, tape)
@@ -148,5 +153,7 @@ class Differentiable(torch.autograd.Function):
         for_weights, for_actions = ctx.needs_input_grad[:2]
         weight_gradient = torch.empty(weights.shape if for_weights else (0, 0))
         action_gradient = torch.zeros(len(inputs), ctx.action_count)
-        backward(as_array(gradients[0]), inputs, weights, widths, tape, weight_gradient.numpy(), action_gradient.numpy())
+        backward(
+            as_array(gradients[0]), inputs, weights, widths, tape, weight_gradient.numpy(), action_gradient.numpy()
+        )
         return weight_gradient if for_weights else None, action_gradient if for_actions else None, None, None, None

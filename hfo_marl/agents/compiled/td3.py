@@ -41,7 +41,12 @@ def _possible_kinds(inputs: np.ndarray, row: int) -> int:
 
 @kernel
 def _actor_gradient(
-    inputs: np.ndarray, critic_inputs: np.ndarray, actor: np.ndarray, actor_widths: np.ndarray, critic: np.ndarray, critic_widths: np.ndarray
+    inputs: np.ndarray,
+    critic_inputs: np.ndarray,
+    actor: np.ndarray,
+    actor_widths: np.ndarray,
+    critic: np.ndarray,
+    critic_widths: np.ndarray,
 ) -> np.ndarray:
     count, width = critic_inputs.shape
     outputs, actor_tape = forward(inputs, actor, actor_widths, ACTOR_OUTPUTS)
@@ -51,7 +56,10 @@ def _actor_gradient(
     for row in range(count):
         for kind in range(_possible_kinds(inputs, row)):
             kinds[pairs] = kind
-            vectors[pairs, 0], vectors[pairs, 1] = outputs[0, row, KINDS + 2 * kind], outputs[0, row, KINDS + 2 * kind + 1]
+            vectors[pairs, 0], vectors[pairs, 1] = (
+                outputs[0, row, KINDS + 2 * kind],
+                outputs[0, row, KINDS + 2 * kind + 1],
+            )
             for column in range(width):
                 repeated[pairs, column] = critic_inputs[row, column]
             pairs += 1
@@ -76,7 +84,10 @@ def _actor_gradient(
         for kind in range(possible):
             slopes[0, row, kind] = SCORE_WEIGHT * (given[kind] / given_sum - wanted[kind] / wanted_sum) / count
             place = KINDS + 2 * kind
-            vector, slope = complex(vectors[pair, 0], vectors[pair, 1]), -complex(uphill[pair, place], uphill[pair, place + 1])
+            vector, slope = (
+                complex(vectors[pair, 0], vectors[pair, 1]),
+                -complex(uphill[pair, place], uphill[pair, place + 1]),
+            )
             length, floor = np.sqrt(vector.real**2 + vector.imag**2), SHORTEST_TURN if kind == TURN else 1.0
             if length > floor:  # only the direction reaches the critic
                 unit = vector * (1 / length)
@@ -91,7 +102,9 @@ def _actor_gradient(
 
 
 class CompiledTd3(Td3):
-    def train_critics(self, inputs: np.ndarray, taken: np.ndarray, target: np.ndarray, weights: np.ndarray, pace: float) -> Report:
+    def train_critics(
+        self, inputs: np.ndarray, taken: np.ndarray, target: np.ndarray, weights: np.ndarray, pace: float
+    ) -> Report:
         critics = self.critics
         if not critics.runs_compiled:
             return super().train_critics(inputs, taken, target, weights, pace)

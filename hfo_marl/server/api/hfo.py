@@ -171,7 +171,9 @@ def _dial(host: str, port: int) -> socket.socket:
             connection = socket.create_connection((host, port), timeout=_CONNECT_SECONDS)
         except OSError as error:
             if not isinstance(error, ConnectionRefusedError) or time.monotonic() > deadline:
-                raise ConnectionError(f"No built-in server at {host}:{port} ({error}). Start `hfo-marl serve`.") from None
+                raise ConnectionError(
+                    f"No built-in server at {host}:{port} ({error}). Start `hfo-marl serve`."
+                ) from None
             time.sleep(0.05)
         else:
             connection.settimeout(None)

@@ -15,7 +15,9 @@ HELLO, WELCOME, REFUSED, ACT, STATE = range(1, 6)  # the bodies of the first thr
 
 HEAD = struct.Struct("<HB")
 ACT_HEAD = struct.Struct("<fff")  # the command's number and parameters; what the agent says follows
-STATE_HEAD = struct.Struct("<bbbH")  # status, the side and number on the ball, bytes heard; those and the features follow
+STATE_HEAD = struct.Struct(
+    "<bbbH"
+)  # status, the side and number on the ball, bytes heard; those and the features follow
 
 
 class ProtocolError(ConnectionError):

@@ -64,7 +64,10 @@ def _choose(
     model.run_network(weights[model.ATTACKER if player.side == rules.OFFENSE else role], values)
     outputs = values[model.LAYERS]
     if player.kickable:
-        heading, speed = math.radians(player.body + _aim(match, player, chances[index], outputs)), outputs[model.KICK_SPEED]
+        heading, speed = (
+            math.radians(player.body + _aim(match, player, chances[index], outputs)),
+            outputs[model.KICK_SPEED],
+        )
         power, direction = kick_for(match, player, speed * math.cos(heading), speed * math.sin(heading))
         return actions.KICK_COMMAND, power, direction
 
@@ -81,7 +84,10 @@ def _choose(
             return actions.TURN_COMMAND, angle, 0.0
     if choice == model.STAY or outputs[model.STAY] > outputs[model.DASH]:
         return actions.NOOP_COMMAND, 0.0, 0.0
-    way, power = _highest(outputs, model.DASH_WAYS, model.BACKWARDS + 1), rules.MAX_POWER * max(0.0, outputs[model.DASH_POWER])
+    way, power = (
+        _highest(outputs, model.DASH_WAYS, model.BACKWARDS + 1),
+        rules.MAX_POWER * max(0.0, outputs[model.DASH_POWER]),
+    )
     return (actions.DASH_COMMAND, -power, 0.0) if way == model.BACKWARDS else (actions.DASH_COMMAND, power, 45.0 * way)
 
 
@@ -97,4 +103,6 @@ def decide(match: Record, players: np.ndarray, first: int, weights: np.ndarray, 
     chances, values, commands = workspace
     situation.find_chances(match, players, chances)
     for index in range(first, len(players)):
-        commands[index, 0], commands[index, 1], commands[index, 2] = _choose(match, players, index, weights, chances, values)
+        commands[index, 0], commands[index, 1], commands[index, 2] = _choose(
+            match, players, index, weights, chances, values
+        )

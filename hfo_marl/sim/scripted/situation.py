@@ -70,9 +70,10 @@ def describe(out: np.ndarray, match: Record, players: np.ndarray, chances: np.nd
                 rival = other
             if nearest < 0 or squared_distance(me, players[other]) < squared_distance(me, players[nearest]):
                 nearest = other
-        elif other != index and not is_keeper(players[other]):
-            if mate < 0 or chances[other, CYCLES] < chances[mate, CYCLES]:
-                mate = other
+            continue
+        plays_out = other != index and not is_keeper(players[other])
+        if plays_out and (mate < 0 or chances[other, CYCLES] < chances[mate, CYCLES]):
+            mate = other
     own_cycles = chances[index, CYCLES] + habit * 0.7 * match.style[_EAGERNESS]
     rival_cycles = chances[rival, CYCLES] if rival >= 0 else HORIZON + 1.0
     mate_cycles = chances[mate, CYCLES] if mate >= 0 else HORIZON + 1.0

@@ -1,0 +1,38 @@
+"""Time and peak memory of `hfo-marl analyze` on 35 made-up runs of 50,000 and of 500,000 episodes."""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+
+from hfo_marl.runs import columns
+from hfo_marl.runs.folder import RunFolder
+from hfo_marl.settings import new_config
+
+
+def write_runs(home: Path, episodes: int) -> None:
+    random = np.random.default_rng(0)
+    rows = random.random((episodes, len(columns.EPISODE)))
+    rows[:, columns.EPISODE.index("status")] = random.integers(1, 5, episodes)
+    rows[:, columns.EPISODE.index("total_steps")] = 70 * np.arange(episodes)
+    progress = np.arange(episodes // 300, dtype=float)[:, None].repeat(len(columns.PROGRESS), axis=1) * 70 * 300
+    for run in range(35):
+        folder = RunFolder(home / f"run{run}")
+        folder.rank(0).mkdir(parents=True)
+        folder.write_config(new_config({"seed": run % 5, "ro": float(run // 5)}, ranks=1).settings(), 1, None)
+        np.save(folder.rank(0) / "episodes.npy", rows)
+        np.save(folder.rank(0) / "progress.npy", progress)
+
+
+for count in (50_000, 500_000):
+    with tempfile.TemporaryDirectory() as temporary:
+        write_runs(Path(temporary, "runs"), count)
+        started = time.perf_counter()
+        command = [sys.executable, "-m", "hfo_marl.cli", "analyze", f"{temporary}/runs", "--out", f"{temporary}/report"]
+        _, status, usage = os.wait4(subprocess.Popen(command, stdout=subprocess.DEVNULL).pid, 0)
+        assert status == 0
+        print(f"35 runs of {count:,} episodes: {time.perf_counter() - started:.1f} s, {usage.ru_maxrss / 1e3:.0f} MB")

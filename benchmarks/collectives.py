@@ -1,0 +1,58 @@
+"""Bytes and time of each message at the default 2v0 sizes: torchrun --nproc_per_node=2 benchmarks/collectives.py"""
+
+import time
+
+import numpy as np
+import torch
+
+from hfo_marl.agents.agent import Setup
+from hfo_marl.runs.policies import encoder_for
+from hfo_marl.settings import new_config
+from hfo_marl.training.apex.messages import Line, acting_tensors
+from hfo_marl.training.exchange import Notice
+from hfo_marl.training.group import join_world, leave_world
+from hfo_marl.training.learner import Storage
+from hfo_marl.training.minds import Mind
+
+REPEATS = 300
+
+world, config, random = join_world(60), new_config({}, ranks=2), np.random.default_rng(0)
+mind = Mind(config, Setup(config.learning, encoder_for(config.match.build(), "compact"), random, random))
+agent, line = mind.agents[0], Line(world, 1 - world.rank)
+layout = Storage.plan(config, 0, agent.action_size).layout
+
+
+def average(array: np.ndarray) -> None:
+    world.average(torch.from_numpy(array))
+
+
+def send(array: np.ndarray) -> None:
+    """With a word in answer, so that the time is of a whole delivery."""
+    if world.rank == 0:
+        line.send(array)
+        line.receive(1)
+    elif world.rank == 1:
+        line.receive(len(array))
+        line.send(array[:1])
+
+
+for name, floats, exchange in (
+    (
+        "all-gather of a turn",
+        len(Notice._fields) + config.run.num_envs * (layout.width + 1 + layout.features),
+        world.gather,
+    ),
+    ("all-gather of a notice", len(Notice._fields), world.gather),
+    ("all-reduce of the critics' gradient", agent.critics.weights.numel(), average),
+    ("all-reduce of the actor's gradient", agent.actor.weights.numel(), average),
+    ("an Ape-X batch", config.apex.send_steps * layout.agents * (layout.width + 1), send),
+    ("Ape-X weights", sum(tensor.numel() for tensor in acting_tensors(mind)), send),
+):
+    message, seconds = np.zeros(floats, dtype=np.float32), []
+    for _ in range(REPEATS):
+        started = time.perf_counter()
+        exchange(message)
+        seconds.append(time.perf_counter() - started)
+    if world.rank == 0:
+        print(f"{name}: {message.nbytes:,} bytes from each sender, {1e3 * np.median(seconds):.2f} ms")
+leave_world()

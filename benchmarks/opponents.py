@@ -1,0 +1,30 @@
+"""Plays fixed policies on the simulator and on upstream (HFO_HOME): `opponents.py SCENARIO [RUN...]`.
+
+The scripted striker always plays; each trained run plays too.
+"""
+
+import contextlib
+import sys
+import tempfile
+from pathlib import Path
+
+from hfo_marl import load_policy
+from hfo_marl.config import ServerOptions
+from hfo_marl.game.scenario import Scenario, named_settings
+from hfo_marl.modelling.striker import striker_moves
+from hfo_marl.training.assembly import tune_process
+from hfo_marl.training.backends import connect
+from hfo_marl.training.evaluation import describe, evaluate
+from hfo_marl.training.group import Group
+
+tune_process(threads=1)
+scenario = Scenario(**named_settings(sys.argv[1]))
+for name, team in {"striker": striker_moves, **{run: load_policy(run).moves for run in sys.argv[2:]}}.items():
+    for backend, matches, episodes in (("builtin", 500, 4000), ("hfo", 1, 500)):
+        with tempfile.TemporaryDirectory() as logs:
+            connection = connect(backend, scenario, matches, [7], Group(), ServerOptions(), Path(logs, "server"))
+            with contextlib.closing(connection):
+                print(
+                    f"{scenario.name}, {name}, {backend}: {describe(evaluate(team, connection, episodes).summary())}",
+                    flush=True,
+                )

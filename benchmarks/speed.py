@@ -1,0 +1,176 @@
+"""Measures everything that docs/results.md says about speed. Run it on an idle machine; it takes about five minutes.
+
+With HFO_HOME set, upstream's server is measured in the same run.
+"""
+
+import argparse
+import contextlib
+import itertools
+import os
+import re
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+import torch
+from common import progress, rates, rows_in, start, train, wait_until
+from eager_td3 import EagerTd3
+
+from hfo_marl import load_log
+from hfo_marl.agents.agent import Setup
+from hfo_marl.agents.compiled.matmul import product
+from hfo_marl.game import rules
+from hfo_marl.game.actions import commands_from_moves
+from hfo_marl.game.scenario import Scenario, named_settings
+from hfo_marl.modelling.striker import striker_moves
+from hfo_marl.replay import episodes
+from hfo_marl.runs.columns import PHASES
+from hfo_marl.runs.policies import encoder_for
+from hfo_marl.server.installation import find_installation
+from hfo_marl.server.process import ServerProcess, launcher_flags
+from hfo_marl.settings import new_config
+from hfo_marl.sim.simulator import Simulator
+from hfo_marl.training.assembly import tune_process
+from hfo_marl.training.learner import Learner, Storage
+from hfo_marl.training.minds import Mind
+from hfo_marl.training.stopwatch import Stopwatch
+
+SEEDS = range(1, 6)
+
+
+def upstream_rate(name: str, scratch: Path, seconds: float = 5.0) -> float:
+    """Cycles per second with upstream's own scripted team and no game log, which is its fastest."""
+    settings = named_settings(name)
+    scenario = Scenario(**{**settings, "offense_agents": 0, "offense_npcs": settings["offense_agents"]})
+    log = scratch / f"upstream-{name}.log"
+
+    def next_trial_end() -> tuple[int, float]:
+        seen = log.read_text().count("EndOfTrial")
+        while log.read_text().count("EndOfTrial") == seen:
+            time.sleep(0.02)
+        return int(re.findall(r"EndOfTrial: \d+ / \d+ (\d+)", log.read_text())[-1]), time.perf_counter()
+
+    with contextlib.closing(ServerProcess(find_installation("hfo"), launcher_flags(scenario, 0), log)):
+        first_frame, started = next_trial_end()
+        time.sleep(seconds)
+        last_frame, ended = next_trial_end()
+    return (last_frame - first_frame) / (ended - started)
+
+
+def replayed_play(name: str, size: int, threads: int, cycles: int = 150) -> Callable[[], None]:
+    """The scripted striker's matches, with its commands worked out beforehand. Features and restarts are included."""
+    simulator, script = Simulator(Scenario(**named_settings(name)), size, 0, threads), []
+    for _ in range(cycles):
+        script.append(commands_from_moves(striker_moves(simulator.observations)))
+        simulator.restart(simulator.step(script[-1]) != rules.IN_GAME)
+
+    def play() -> None:
+        simulator.seed(0)
+        for commands in script:
+            simulator.restart(simulator.step(commands) != rules.IN_GAME)
+
+    return play
+
+
+def simulator(scratch: Path) -> None:
+    shapes = ((1, 1), (256, 1), (8192, 1), (8192, 2))
+    print("steps/s by (matches, threads)", *shapes, "upstream", "best on one thread / upstream", sep=" | ")
+    for name in ("1v0", "2v0", "2v1", "2v2"):
+        speeds = rates([replayed_play(name, *shape) for shape in shapes], 0.3)
+        speeds = [speed * 150 * size for speed, (size, _) in zip(speeds, shapes, strict=True)]
+        if "HFO_HOME" in os.environ:
+            speeds += [upstream := upstream_rate(name, scratch), max(speeds[:3]) / upstream]
+        print(name, *(f"{speed:,.0f}" for speed in speeds), sep=" | ")
+
+
+def filled_learner(compiled: bool) -> Learner:
+    config = new_config({"compiled": compiled}, ranks=2)
+    scenario, random = config.match.build(), np.random.default_rng(0)
+    mind = Mind(config, Setup(config.learning, encoder_for(scenario, "compact"), random, random))
+    storage = Storage.plan(config, 0, mind.agents[0].action_size)
+    learner, episode = Learner(config, mind, storage, Stopwatch()), storage.layout.empty(100)
+    matches = Simulator(scenario, 1, 0)
+    for row in episode:
+        storage.layout.observations(row)[:] = matches.observations[0]
+        storage.layout.actions(row)[:] = mind.act(matches.observations[0], 1.0, np.zeros(2))
+        matches.restart(matches.step(commands_from_moves(striker_moves(matches.observations))) != rules.IN_GAME)
+    episode[:, :, episodes.REWARD] = random.random(episode.shape[:2])
+    for _ in range(storage.capacity // len(episode)):
+        learner.store(episode)
+    return learner
+
+
+def updates(scratch: Path) -> None:
+    config = new_config({}, ranks=2)
+    inputs, hidden, rows = (
+        encoder_for(config.match.build(), "compact").size,
+        config.learning.hidden,
+        config.learning.batch_size,
+    )
+    fast, plain, eager = filled_learner(True), filled_learner(False), EagerTd3(inputs, hidden, rows)
+    square = torch.randn(1024, 1024)
+    left, right, out = (torch.randn(shape).numpy() for shape in ((252, 128), (128, 128), (252, 128)))
+    calls = [
+        lambda: fast.learn(2, 1.0),
+        lambda: plain.learn(2, 1.0),
+        lambda: (eager.update(), eager.update()),
+        lambda: square @ square,
+        lambda: product(left, right, right[0], out, 1.0, out),
+    ]
+    ours, uncompiled, baseline, by_torch, by_kernel = rates(calls, 2.0)
+
+    def forward_flops(sizes: tuple[int, ...]) -> int:
+        return 2 * rows * sum(a * b for a, b in itertools.pairwise(sizes))
+
+    actor, critic = forward_flops((inputs, *hidden, 9)), forward_flops((inputs + 9, *hidden, 1))
+    first_layers = forward_flops((inputs, hidden[0]))  # no gradient is taken of the observation
+    critic_update = actor + 2 * critic + 2 * (3 * critic - first_layers)
+    actor_update = 3 * actor - first_layers + 2 * (2 * critic - first_layers)
+    peak = max(by_torch * 2 * 1024**3, by_kernel * 2 * 252 * 128 * 128)
+    print(f"updates/s: {2 * ours:.0f}; with --no-compiled {2 * uncompiled:.0f}; eager baseline {2 * baseline:.0f}")
+    print(
+        f"  {ours / baseline:.2f} times the baseline; {ours * (2 * critic_update + actor_update) / peak:.0%} of {peak / 1e9:.0f} GFLOP/s"
+    )
+
+
+def learning(scratch: Path) -> None:
+    train(2, "--max-steps 12000", scratch / "warm-up")  # compiles what is not cached yet
+    times, start_ups, logs = [], [], []
+    for seed in SEEDS:
+        folder, started = scratch / f"seed{seed}", time.perf_counter()
+        process = start(
+            2,
+            f"--seed {seed} --eval-every 25000 --eval-episodes 500 --log-every 5000 --stop-when eval_goal_rate>=0.99",
+            folder,
+        )
+        wait_until(lambda folder=folder: rows_in(folder / "rank0/progress.npy"))
+        start_ups.append(time.perf_counter() - started - progress(folder)["seconds"][0])
+        process.wait()
+        log, evaluations = progress(folder), load_log(folder, table="evaluations")
+        steps = [evaluations["total_steps"][evaluations["eval_goal_rate"] >= rate][0] for rate in (0.95, 0.99)]
+        times.append(np.interp(steps, log["total_steps"], log["seconds"] - log["evaluate_seconds"]))
+        logs.append(log)
+    for rate, column in zip((0.95, 0.99), np.transpose(times), strict=True):
+        print(f"2v0 to {rate}, without evaluations: median {np.median(column):.1f} s of {column.round(1)}")
+    if "HFO_HOME" in os.environ:
+        print(f"upstream's 30,000 steps of scripted 2v0: {30_000 / upstream_rate('2v0', scratch):.1f} s")
+    spent = {phase: sum(log[f"{phase}_seconds"][-1] for log in logs) for phase in PHASES[:-2]}
+    print(
+        "the loop's time:",
+        ", ".join(f"{phase} {seconds / sum(spent.values()):.1%}" for phase, seconds in spent.items()),
+    )
+    print(
+        f"start-up: {np.median(start_ups):.1f} s; peak memory of a rank: {max(log['memory_mb'].max() for log in logs):.0f} MB"
+    )
+
+
+if __name__ == "__main__":
+    parts = {part.__name__: part for part in (simulator, updates, learning)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", nargs="+", choices=parts, default=parts)
+    tune_process(threads=1)
+    with tempfile.TemporaryDirectory() as folder:
+        for name in parser.parse_args().only:
+            parts[name](Path(folder))

@@ -1,0 +1,128 @@
+"""An actor's side of Ape-X: it plays, gives its episodes their first priorities, sends them and takes new weights."""
+
+import dataclasses
+import time
+
+import numpy as np
+import torch
+
+from hfo_marl.replay import episodes
+from hfo_marl.replay.buffer import places_of, transitions
+from hfo_marl.training.apex.messages import BOOKMARK_SIZE, Answer, Call, Line, acting_tensors
+from hfo_marl.training.exchange import Notice
+from hfo_marl.training.learner import LEARNING_SUMS, Storage, prepared
+from hfo_marl.training.logbook import Positions
+from hfo_marl.training.loop import INTERRUPTED, Player
+
+_BASE_EPSILON = 0.4
+_CALL_SECONDS = 1.0  # at the most between calls, so that a stop gets through and silence means a hang
+_RETRY_SECONDS = 0.03
+
+
+def fixed_epsilon(index: int, acting_teams: int, alpha: float) -> float:
+    return _BASE_EPSILON ** (1 + alpha * index / max(1, acting_teams - 1))
+
+
+class ActingRole:
+    def __init__(self, player: Player, storage: Storage) -> None:
+        ranks = player.ranks
+        self._player = player
+        self._storage = storage
+        self._line = Line(ranks.lines, ranks.agent)
+        self._epsilon = fixed_epsilon(ranks.team_index - 1, ranks.teams - 1, player.config.apex.alpha)
+        self._tensors = acting_tensors(player.mind)
+        self._outbox: list[np.ndarray] = []
+        self._version, self._weight_age = -1, 0
+        self._called_at = 0.0
+        self._told_to_stop = False
+
+    def bring_up(self, saved_step: int | None) -> None:
+        """An actor has no checkpoint. It starts new matches, and its learner says how far its logs had got."""
+        player = self._player
+        player.ranks.world.together(lambda: None)  # the learners restore themselves
+        steps, episode_count, seconds, *positions = self._call(Call(), [0.0] * BOOKMARK_SIZE)[1]
+        counts = player.ranks.team.gather(np.array([steps, episode_count], dtype=np.int64))[0]
+        player.counters.steps, player.counters.episodes = counts.tolist()
+        player.stopwatch.by_phase[0] = seconds
+        player.logbook.positions = dataclasses.replace(Positions(*map(int, positions)), states=0)
+        player.logbook.open(player.counters.steps, may_be_shorter=True)
+        player.take_first_turn(self._epsilon)
+
+    def epsilon(self) -> float:
+        return self._epsilon
+
+    def notice(self) -> Notice:
+        return Notice(interrupted=self._told_to_stop, due=time.monotonic() > self._called_at + _CALL_SECONDS)
+
+    def learn(self) -> np.ndarray:
+        return np.zeros(LEARNING_SUMS)
+
+    def keep(self, episodes: list[np.ndarray], notice: Notice) -> None:
+        self._outbox += [prepared(episode, self._player.mind, self._storage) for episode in episodes]
+
+    def progress(self) -> dict[str, float]:
+        return {"updates": self._version, "weight_age": self._weight_age}
+
+    def review(self, earlier_step: int, notice: Notice) -> str | None:
+        player = self._player
+        if notice.interrupted:
+            return INTERRUPTED
+        if notice.due or sum(map(len, self._outbox)) >= player.config.apex.send_steps:
+            batch = self._batch()
+            player.stopwatch.lap("sample")
+            player.ranks.team.together(lambda: self._hand_over(batch))
+            player.stopwatch.lap("exchange")
+        return None
+
+    def save(self) -> None:
+        self._player.logbook.sync()
+        self._call(Call(version=self._version, leaving=True), self._bookmark())
+
+    def finish(self, reason: str) -> None:
+        pass
+
+    def _batch(self) -> np.ndarray:
+        """The outbox's episodes in a row, with each transition's error in one more column."""
+        layout, mind, options = self._storage.layout, self._player.mind, self._player.config.learning
+        rows = np.concatenate([layout.empty(0), *self._outbox])
+        self._outbox.clear()
+        errors = np.zeros((*rows.shape[:2], 1), dtype=np.float32)
+        steps = np.flatnonzero(rows[:, 0, episodes.STEPS_LEFT])
+        places = places_of(steps, layout.agents, np.array(self._storage.learned_from))
+        for start in range(0, len(places), options.batch_size):
+            part = places[start : start + options.batch_size]
+            batch = transitions(layout, rows, part, np.ones(len(part)), options.n_step, options.discount, mind.mixes[0])
+            errors.ravel()[part] = mind.agents[0].errors(batch)
+        return np.concatenate([rows, errors], axis=2)
+
+    def _hand_over(self, batch: np.ndarray) -> None:
+        """Waits for as long as the learner has no room, which is what holds a fast actor back."""
+        while True:
+            call = Call(len(batch), self._version, self._player.interrupted())
+            answer, _ = self._call(call, self._bookmark(), batch)
+            if answer.takes_batch or answer.stop or not len(batch):
+                return
+            time.sleep(_RETRY_SECONDS)
+
+    def _bookmark(self) -> list[float]:
+        player = self._player
+        positions = dataclasses.astuple(player.logbook.note_positions())
+        return [player.counters.steps, player.counters.episodes, player.stopwatch.seconds, *positions]
+
+    def _call(self, call: Call, bookmark: list[float], batch: np.ndarray | None = None) -> tuple[Answer, list[float]]:
+        self._line.send_words(call, bookmark)
+        words, kept_bookmark = self._line.receive_words()
+        answer = Answer(*words)
+        if answer.takes_batch and batch is not None:
+            self._line.send(batch)
+            self._weight_age = answer.version - self._version
+        if answer.sends_weights:
+            sizes = [tensor.numel() for tensor in self._tensors]
+            for tensor, values in zip(
+                self._tensors, torch.from_numpy(self._line.receive(sum(sizes))).split(sizes), strict=True
+            ):
+                tensor.copy_(values.view_as(tensor))
+            self._version = answer.version
+        self._told_to_stop = bool(answer.stop)
+        self._called_at = time.monotonic()
+        return answer, kept_bookmark

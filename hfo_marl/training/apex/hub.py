@@ -1,0 +1,129 @@
+"""A learner's side of Ape-X. A thread for each acting team answers it, so that the learner waits for none."""
+
+import collections
+import dataclasses
+import threading
+import time
+from collections.abc import Iterator
+
+import numpy as np
+import torch
+
+from hfo_marl.checkpointing import State
+from hfo_marl.config import Config
+from hfo_marl.replay import episodes
+from hfo_marl.training.apex.messages import BOOKMARK_SIZE, Answer, Call, Line, acting_tensors
+from hfo_marl.training.learner import Storage
+from hfo_marl.training.minds import Mind
+from hfo_marl.training.ranks import Ranks
+
+_PUBLISH_SECONDS = 0.05
+_DISMISS_SECONDS = 5.0  # well within torchrun's grace time
+
+
+@dataclasses.dataclass
+class _Bookmarks:
+    by_team: dict[str, list[float]] = dataclasses.field(default_factory=dict)
+
+
+class Hub:
+    """Holds at most one batch for each team. A team whose batch is still here is told to wait."""
+
+    def __init__(self, config: Config, ranks: Ranks, mind: Mind, storage: Storage) -> None:
+        self.stop_requested = False
+        self._storage = storage
+        self._tensors = acting_tensors(mind)
+        self._steps_per_update = config.apex.actor_steps_per_update
+        self._most_credit = self._credit = float(config.apex.send_steps * ranks.teams)
+        self._inbox: collections.deque[tuple[int, np.ndarray]] = collections.deque()
+        self._waiting: set[int] = set()
+        self._bookmarks = _Bookmarks()
+        self._totals = [0, 0]
+        self._updates = 0
+        self._published: tuple[int, np.ndarray] = (-1, np.zeros(0))
+        self._published_at = 0.0
+        self._dismissed = False
+        self._errors: list[BaseException] = []
+        self._threads = [
+            threading.Thread(
+                target=self._attend, args=(team, Line(ranks.lines, team * ranks.team.size + ranks.agent)), daemon=True
+            )
+            for team in range(1, ranks.teams)
+        ]
+
+    def open(self, updates: int) -> None:
+        self._updates = updates
+        self._publish()
+        for team in range(1, len(self._threads) + 1):  # now, as a dict must not grow while a checkpoint reads it
+            self._bookmarks.by_team.setdefault(str(team), [0.0] * BOOKMARK_SIZE)
+        for thread in self._threads:
+            thread.start()
+
+    def deliver(self, updates: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Yields episodes with their first errors, as many as the updates so far have paid for."""
+        if self._errors:
+            raise self._errors[0]
+        self._credit = min(self._most_credit, self._credit + (updates - self._updates) * self._steps_per_update)
+        self._updates = updates
+        if updates > self._published[0] and time.monotonic() > self._published_at + _PUBLISH_SECONDS:
+            self._publish()
+        while self._inbox and self._credit > 0:
+            team, batch = self._inbox.popleft()
+            self._waiting.remove(team)
+            while len(batch):
+                steps = int(batch[0, 0, episodes.STEPS_LEFT])
+                yield batch[: steps + 1, :, :-1], batch[:steps, self._storage.learned_from, -1].T.ravel()
+                batch = batch[steps + 1 :]
+                self._credit -= steps
+                self._totals = [self._totals[0] + steps, self._totals[1] + 1]
+
+    def take_totals(self) -> list[int]:
+        """The steps and the episodes that have been delivered since the last call."""
+        totals, self._totals = self._totals, [0, 0]
+        return totals
+
+    def dismiss(self) -> None:
+        """Tells the actors to stop, and gives them a moment to say how far their logs got."""
+        self._dismissed = True
+        deadline = time.monotonic() + _DISMISS_SECONDS
+        for thread in self._threads:
+            thread.join(max(0.0, deadline - time.monotonic()))
+
+    def close(self) -> None:
+        for thread in self._threads:
+            thread.join()
+
+    def state(self) -> State:
+        return {"bookmarks": self._bookmarks}
+
+    def _publish(self) -> None:
+        # A new array each time: a thread may still be sending the last.
+        self._published = (
+            self._updates,
+            torch.cat([tensor.flatten().float() for tensor in self._tensors]).numpy(force=True),
+        )
+        self._published_at = time.monotonic()
+
+    def _attend(self, team: int, line: Line) -> None:
+        try:
+            while self._answer(team, line):
+                pass
+        except BaseException as error:
+            self._errors.append(error)
+
+    def _answer(self, team: int, line: Line) -> bool:
+        words, bookmark = line.receive_words()
+        call, (version, weights), layout = Call(*words), self._published, self._storage.layout
+        if call.version >= 0:  # the first call comes to fetch the bookmark
+            self._bookmarks.by_team[str(team)] = bookmark
+        self.stop_requested |= bool(call.wants_stop)
+        takes_batch = call.rows > 0 and team not in self._waiting
+        sends_weights = version > call.version and (takes_batch or call.rows == 0) and not call.leaving
+        answer = Answer(takes_batch, sends_weights, version, self._dismissed)
+        line.send_words(answer, self._bookmarks.by_team[str(team)])
+        if takes_batch:
+            self._waiting.add(team)
+            self._inbox.append((team, line.receive((call.rows, layout.agents, layout.width + 1))))
+        if sends_weights:
+            line.send(weights)
+        return not call.leaving

@@ -1,0 +1,168 @@
+"""The role of a rank that learns: it paces updates, has the team evaluated, saves checkpoints and decides when to stop."""
+
+import dataclasses
+import math
+
+import numpy as np
+
+from hfo_marl.checkpointing import State
+from hfo_marl.runs.checkpoints import Checkpoints
+from hfo_marl.training import schedules
+from hfo_marl.training.apex.hub import Hub
+from hfo_marl.training.exchange import Notice
+from hfo_marl.training.judge import Judge
+from hfo_marl.training.learner import Learner
+from hfo_marl.training.loop import INTERRUPTED, Player
+
+_CHECKPOINT_SECONDS = 60.0
+_WORK_PER_SAVE = 60  # times what a checkpoint takes, at least
+
+
+@dataclasses.dataclass
+class _Pacing:
+    updates_owed: float = 0.0
+    may_update: bool = False
+
+
+class LearningRole:
+    """All ranks in lockstep decide alike, from the notice that they share, as they may be averaging gradients."""
+
+    def __init__(
+        self, player: Player, learner: Learner, judge: Judge, checkpoints: Checkpoints, hub: Hub | None
+    ) -> None:
+        self.judge = judge
+        self._player = player
+        self._config = player.config
+        self._learner = learner
+        self._checkpoints = checkpoints
+        self._hub = hub
+        self._leads = player.ranks.lockstep.rank == 0
+        self._on_policy = player.mind.agents[0].on_policy
+        self._pacing = _Pacing()
+        self._last_updates = 0
+        self._saved_step, self._saved_at, self._save_seconds = -1, 0.0, 0.0
+
+    def bring_up(self, saved_step: int | None) -> None:
+        player = self._player
+
+        def restore() -> None:
+            if saved_step is not None:
+                self._checkpoints.restore(saved_step, self._state())
+                self._saved_step, self._saved_at = saved_step, player.stopwatch.seconds
+            player.logbook.open(player.counters.steps)
+            self.judge.save_best()
+            self._checkpoints.keep_only(self._config.run.keep_checkpoints, self._saved_step)
+
+        player.ranks.world.together(restore)
+        player.stopwatch.restart()
+        if self._hub:
+            self._hub.open(self._learner.counts.updates)
+        if saved_step is None or not player.rollout.state():
+            player.take_first_turn(self.epsilon())
+        if saved_step is None:
+            if self._config.run.init_from:
+                self._evaluate()  # so that fine-tuning keeps the policy that it began with unless it finds a better one
+            self._write_checkpoint()
+
+    def epsilon(self) -> float:
+        return schedules.epsilon(self._config, self._player.counters.steps)
+
+    def notice(self) -> Notice:
+        player, run, hub = self._player, self._config.run, self._hub
+        interval = run.checkpoint_seconds
+        if interval is None:
+            interval = max(_CHECKPOINT_SECONDS, _WORK_PER_SAVE * self._save_seconds)
+        seconds = player.stopwatch.seconds if self._leads else -math.inf  # one rank's clock decides
+        steps, episodes = hub.take_totals() if hub else (0, 0)
+        return Notice(
+            interrupted=player.interrupted() or (hub is not None and hub.stop_requested),
+            out_of_time=seconds >= (run.max_seconds or math.inf),
+            condition_met=self._leads and schedules.stop_condition_holds(run, player.logbook.latest),
+            due=seconds - self._saved_at >= interval,
+            replay_empty=len(self._learner.replay) == 0,
+            steps=steps * self._leads,
+            episodes=episodes * self._leads,
+        )
+
+    def learn(self) -> np.ndarray:
+        due = int(self._pacing.updates_owed) if self._pacing.may_update else 0
+        self._pacing.updates_owed -= due
+        self._last_updates = min(due, 1) if self._on_policy else due
+        return self._learner.learn(
+            self._last_updates, schedules.learning_pace(self._config, self._player.counters.steps)
+        )
+
+    def keep(self, episodes: list[np.ndarray], notice: Notice) -> None:
+        for episode in episodes:
+            self._learner.store(episode)
+        if self._hub:
+            for episode, errors in self._hub.deliver(self._learner.counts.updates):
+                self._learner.replay.add(episode, errors)
+        options, pacing = self._config.learning, self._pacing
+        has_data = not notice.replay_empty and not (self._on_policy and self._last_updates)  # which has emptied it
+        warm = self._player.counters.steps >= options.warmup_steps
+        if warm and (has_data or self._on_policy):
+            pacing.updates_owed += self._config.run.num_envs / options.steps_per_update
+        pacing.may_update = warm and has_data and (notice.episodes > 0 or not options.update_after_episode)
+
+    def progress(self) -> dict[str, float]:
+        return {"updates": self._learner.counts.updates, "weight_age": 0}
+
+    def review(self, earlier_step: int, notice: Notice) -> str | None:
+        counters, run = self._player.counters, self._config.run
+        if schedules.crossed(run.eval_every, earlier_step, counters.steps):
+            self._evaluate()
+        if notice.due:
+            self._write_checkpoint()
+        reasons = {
+            **{limit: share >= 1 for limit, share in schedules.limit_shares(run, counters, 0.0).items()},
+            "max_seconds": notice.out_of_time,
+            "stop_when": notice.condition_met,
+            INTERRUPTED: notice.interrupted,
+        }
+        return next((reason for reason, holds in reasons.items() if holds), None)
+
+    def save(self) -> None:
+        if self._hub:
+            self._player.ranks.lockstep.together(self._hub.dismiss)
+        self._write_checkpoint(again=self._hub is not None)
+
+    def finish(self, reason: str) -> None:
+        step = self._player.counters.steps
+        if reason != INTERRUPTED and self.judge.verdicts.last_step != step:
+            self._evaluate()
+        self.judge.save_unjudged(step)
+        if self._hub:
+            self._hub.close()
+
+    def _evaluate(self) -> None:
+        player = self._player
+        if summary := self.judge.evaluate(player.counters.steps, player.interrupted):
+            player.logbook.add_evaluation(player.counters.steps, summary)
+        player.stopwatch.lap("evaluate")
+
+    def _state(self) -> State:
+        return {
+            **self._player.state(),
+            "pacing": self._pacing,
+            "learner": self._learner.state(),
+            "judge": self.judge.state(),
+            "hub": self._hub.state() if self._hub else {},
+        }
+
+    def _write_checkpoint(self, again: bool = False) -> None:
+        """Older checkpoints go only once all ranks have written this one."""
+        player, step = self._player, self._player.counters.steps
+        if step == self._saved_step and not again:
+            return
+
+        def write() -> None:
+            if not all(weights.isfinite().all() for weights in player.mind.parameters()):
+                raise FloatingPointError("a weight is NaN or infinite")
+            player.logbook.sync()
+            self._checkpoints.save(step, self._state())
+
+        player.ranks.lockstep.together(write)
+        self._checkpoints.keep_only(self._config.run.keep_checkpoints, step)
+        self._save_seconds = player.stopwatch.lap("checkpoint")
+        self._saved_step, self._saved_at = step, player.stopwatch.seconds

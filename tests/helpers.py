@@ -1,0 +1,138 @@
+"""Starts the product as a user would, and reads what it leaves."""
+
+import contextlib
+import os
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import psutil
+
+from hfo_marl import load_log
+from hfo_marl.launcher import training_command
+from hfo_marl.settings import parse_request
+from hfo_marl.training import session
+
+ROOT = Path(__file__).parents[1]
+DATA = Path(__file__).parent / "data"
+ENVIRONMENT = {**os.environ, "OMP_NUM_THREADS": "1"}
+
+# A run that takes a second or two, and still learns, logs, evaluates and wraps its replay around.
+TINY = """--num-envs 16 --hidden 32-32 --batch-size 32 --warmup-steps 500 --frames-per-trial 40 --replay-size 3000
+    --eval-every 2000 --eval-episodes 8 --log-every 1000 --steps-per-update 16"""
+
+
+def flags(*parts):
+    """Text is split at spaces; paths and numbers stay whole."""
+    return [word for part in parts for word in (part.split() if isinstance(part, str) else [str(part)])]
+
+
+def train_here(*parts):
+    """One rank, in this process."""
+    session.train(parse_request(flags(*parts)), lambda: False)
+
+
+def run(command, check=True, timeout=240, **keywords):
+    keywords.setdefault("env", ENVIRONMENT)
+    result = subprocess.run(command, capture_output=True, text=True, timeout=timeout, check=False, **keywords)
+    assert not check or result.returncode == 0, result.stdout + result.stderr
+    return result
+
+
+def train(ranks, *parts, **keywords):
+    return run(training_command(ranks, flags(*parts)), **keywords)
+
+
+class Background:
+    def __init__(self, command, log, **keywords):
+        self.log = log
+        with log.open("w") as output:
+            self.process = subprocess.Popen(command, stdout=output, stderr=output, env=ENVIRONMENT, **keywords)
+        self.handle = psutil.Process(self.process.pid)
+        self._family = set()
+
+    @property
+    def output(self):
+        return self.log.read_text()
+
+    def family(self):
+        """Every descendant that has been seen, alive or not."""
+        with contextlib.suppress(psutil.NoSuchProcess):
+            self._family |= set(self.handle.children(recursive=True))
+        return self._family
+
+    def find(self, word):
+        """The living descendants that have a word in their command line, oldest first."""
+        found = [child for child in self.family() if is_alive(child) and word in " ".join(child.cmdline())]
+        return sorted(found, key=lambda child: child.pid)
+
+    def rank(self, rank):
+        return next(child for child in self.find("hfo_marl.train") if child.environ()["RANK"] == str(rank))
+
+    def wait_until(self, condition, seconds=150):
+        wait_until(lambda: condition() or self.process.poll() is not None, seconds)
+        assert condition(), self.output
+
+    def finish(self, seconds=90):
+        self.family()
+        return self.process.wait(seconds)
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        for process in (*self.family(), self.handle):
+            with contextlib.suppress(psutil.NoSuchProcess):
+                process.kill()
+        self.process.wait()
+
+
+def start_training(tmp_path, ranks, *parts, restarts=0):
+    return Background(training_command(ranks, flags(*parts), restarts), tmp_path / "output.txt", cwd=tmp_path)
+
+
+def cli_command(*parts):
+    return [sys.executable, "-m", "hfo_marl.cli", *flags(*parts)]
+
+
+def is_alive(process):
+    try:
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
+def wait_until(condition, seconds=60):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.02)
+
+
+def rows_in(path):
+    return len(np.load(path)) if path.exists() else 0
+
+
+def checkpoints(folder, rank=0):
+    return sorted((folder / f"rank{rank}" / "checkpoints").glob("*.npz"))
+
+
+def saved_arrays(folder, rank, prefix):
+    with np.load(checkpoints(folder, rank)[-1]) as saved:
+        return {name: saved[name] for name in saved if name.startswith(prefix)}
+
+
+def assert_same_run(first, second, ranks):
+    """Bit for bit: weights, optimizers, replay, the best policy and every logged figure but the machine's."""
+    for rank in range(ranks):
+        for prefix in ("networks/", "learner/", "judge/"):
+            ours, theirs = (saved_arrays(folder, rank, prefix) for folder in (first, second))
+            assert ours
+            np.testing.assert_equal(ours, theirs)
+        np.testing.assert_equal(load_log(first, rank), load_log(second, rank))
+        ours, theirs = (load_log(folder, rank, "progress") for folder in (first, second))
+        for name in list(ours)[: list(ours).index("seconds")]:
+            np.testing.assert_array_equal(ours[name], theirs[name], name)
+    np.testing.assert_equal(*(load_log(folder, table="evaluations") for folder in (first, second)))

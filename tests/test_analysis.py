@@ -1,0 +1,155 @@
+import csv
+import json
+import math
+import os
+import pickle
+import re
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+from helpers import flags, run
+from PIL import Image
+from scipy import stats
+
+from hfo_marl import cli, load_log
+from hfo_marl.analysis import statistics
+from hfo_marl.analysis.digest import HEAT_EDGES, bin_logs
+from hfo_marl.analysis.groups import group_runs, smoothed
+from hfo_marl.analysis.sources import Collection
+from hfo_marl.game.scenario import Scenario
+from hfo_marl.sim.simulator import Simulator
+
+OLDER = "{rank}_2021-01-05 10:11:{second:02}.131415_{seed}_{mode}-ro:0.1.npy"
+
+
+def older_log(folder, rewards, rank=0, seed=57384584, mode="RND+EG", width=6):
+    path = folder / OLDER.format(rank=rank, second=seed % 60, seed=seed, mode=mode)
+    np.save(path, np.c_[rewards, np.ones((len(rewards), width - 1))])
+    return path
+
+
+def analyze(capsys, out, *parts):
+    assert cli.main(flags("analyze", *parts, "--json --out", out)) == 0
+    return json.loads(capsys.readouterr().out)
+
+
+def test_the_interquartile_mean_is_scipys_trimmed_mean():
+    assert statistics.interquartile_mean(np.array([1, 2, 3, 4, 5, 6, 7, 1000])) == 4.5
+    for count in range(1, 12):
+        values = np.random.default_rng(count).normal(size=count)
+        assert statistics.interquartile_mean(values) == pytest.approx(stats.trim_mean(values, 0.25))
+
+
+def test_bootstrap_intervals_are_near_the_normal_one_and_absent_for_one_run():
+    values = np.random.default_rng(0).normal(size=200)
+    expected = values.mean() + np.array([-1.96, 1.96]) * values.std() / math.sqrt(200)
+    assert statistics.bootstrap_interval(values, np.mean) == pytest.approx(expected, abs=0.015)
+    assert statistics.mean_band(values[:, None])[:, 0] == pytest.approx(expected, abs=0.02)
+    assert np.isnan(statistics.bootstrap_interval(values[:1], np.mean)).all()
+
+
+def test_smoothing_leaves_a_straight_line_where_it_is_from_the_first_point(tmp_path):
+    (digest,) = Collection([older_log(tmp_path, 5 + np.arange(1, 4001))]).digests
+    positions, values = smoothed(digest, "episode_reward", "episodes", 0.2)
+    np.testing.assert_allclose(values, 5 + positions)
+
+
+def test_binning_in_chunks_loses_no_row_and_skips_nan():
+    values = np.random.default_rng(0).normal(size=200_001)
+    values[::7] = np.nan
+    series = bin_logs([{"loss": values}], {})
+    assert (series.sums.sum(), series.counts.sum()) == pytest.approx((np.nansum(values), np.isfinite(values).sum()))
+    assert series.final["loss"] == pytest.approx(np.nanmean(values[180_000:]))
+
+
+def test_older_logs_are_grouped_by_their_names_and_summed_up(tmp_path, capsys):
+    for seed, final in enumerate((1, 2, 3, 10)):
+        for rank in range(2):
+            older_log(tmp_path, [0.5] * 10 * (seed + 1) + [final] * 60, rank, seed, width=8)
+    older_log(tmp_path, [0.5] * 50, mode="CE")
+    result = analyze(capsys, tmp_path / "out", tmp_path, "--threshold 1.5 --smooth 0 --columns column_7")
+    other, ours = result["groups"]
+    assert (ours["settings"], ours["runs"], ours["mean"], ours["iqm"]) == ({"exploration": "RND+EG"}, 4, 4, 2.5)
+    assert (ours["reached"], ours["episodes_to_threshold"]) == (3, 36)  # the median of 21, 31, 41 and never
+    assert (other["reached"], other["episodes_to_threshold"], other["mean_low"]) == (0, None, None)
+
+
+def test_an_older_state_log_gives_positions_and_unused_rows_are_dropped(tmp_path):
+    log = older_log(tmp_path, np.ones(5))
+    np.save(log, np.r_[np.load(log), np.zeros((9000, 6))])
+    simulator = Simulator(Scenario(), 1, 0)
+    simulator.place(0, [40.3, 10.2, 0, 0], [[10.2, -20.2, 0, 0, 70, 8000, 1, 1]])
+    np.save(log.with_name("timestep-" + log.name), simulator.observations[0].repeat(3, axis=0))
+    (digest,) = Collection([tmp_path]).digests
+    assert digest.series["episodes"].final["episode_reward"] == 1
+    for name, place in (("agents", (10.2, -20.2)), ("ball", (40.3, 10.2))):
+        assert (
+            digest.heat[name][
+                tuple(np.searchsorted(edges, at) - 1 for edges, at in zip(HEAT_EDGES, place, strict=True))
+            ]
+            == 3
+        )
+
+
+def test_bad_files_are_named_with_their_cause_and_the_rest_analyzed(tmp_path, capsys):
+    good = older_log(tmp_path, np.ones(50))
+    (tmp_path / "empty.npy").touch()
+    (tmp_path / "cut short.npy").write_bytes(good.read_bytes()[:-50])
+    (tmp_path / "header.npy").write_bytes(good.read_bytes()[:30])
+    (tmp_path / "pickle.npy").write_bytes(pickle.dumps([1]))
+    np.save(tmp_path / "pickled.npy", np.array([{}, {}]))
+    np.save(tmp_path / "shape.npy", np.ones((5, 3)))
+    result = analyze(capsys, tmp_path / "out", tmp_path, tmp_path / "No such.npy", "--columns episode_reward")
+    causes = dict(re.fullmatch(r"Cannot read .*/(.*?)\.npy: (.*)", line).groups() for line in result["left_out"])
+    assert len(causes) == 7
+    assert all(name in cause for name, cause in causes.items())
+    assert result["groups"][0]["mean"] == 1
+    assert cli.main(flags("analyze", tmp_path / "empty.npy", "--out", tmp_path / "none")) == 2
+
+
+def test_a_name_stays_text_in_the_page_and_the_csv(tmp_path, capsys):
+    name = '=cmd|"<img src=x onerror=alert(1)> $x_$'
+    np.save(tmp_path / f"{name}.npy", np.ones((9, 6)))
+    analyze(capsys, tmp_path / "out", tmp_path / f"{name}.npy", "--columns episode_reward")
+    assert "<img src=x" not in (tmp_path / "out/report.html").read_text()
+    with (tmp_path / "out/summary.csv").open() as file:
+        assert next(csv.DictReader(file))["group"] == "'" + name
+
+
+def test_a_run_becomes_a_whole_report(learned_run, tmp_path, capsys):
+    (group,) = analyze(capsys, tmp_path, learned_run, "--x time --threshold 0.5")["groups"]
+    evaluations, progress = (load_log(learned_run, table=table) for table in ("evaluations", "progress"))
+    assert group["mean"] == evaluations["eval_goal_rate"][-1]
+    assert group["steps_to_threshold"] == evaluations["total_steps"][evaluations["eval_goal_rate"] >= 0.5][0]
+    assert 0 < group["seconds_to_threshold"] <= progress["seconds"][-1]
+    for name in ("eval_goal_rate", "critic_loss", "memory_mb", "outcomes", "positions-1"):
+        assert Image.open(tmp_path / f"figures/{name}.png").width > 800
+        assert (tmp_path / f"figures/{name}.pdf").read_bytes().startswith(b"%PDF")
+    assert not re.search(r'(src|href)="(?!data:)', (tmp_path / "report.html").read_text())
+
+
+def test_a_log_inside_a_run_keeps_its_column_names(learned_run):
+    assert list(load_log(learned_run / "rank1/episodes.npy")) == list(load_log(learned_run, 1))
+    assert len(group_runs(Collection([learned_run, learned_run / "rank1/episodes.npy"]).digests)[0].runs) == 1
+
+
+def test_replay_writes_a_gif(learned_run, tmp_path):
+    assert cli.main(flags("replay", learned_run, "--episodes 1 --out", tmp_path / "match.gif")) == 0
+    assert Image.open(tmp_path / "match.gif").n_frames > 20
+    assert cli.main(flags("replay", learned_run, "--out", tmp_path / "match.mp4")) == 2
+
+
+@pytest.mark.skipif(not shutil.which("chromium"), reason="Chromium is not installed")
+def test_the_player_pauses_and_scrubs_in_a_browser(learned_run, tmp_path):
+    named, page = tmp_path / "<b>$run", tmp_path / "match.html"
+    shutil.copy(learned_run / "policy.npz", named)
+    assert cli.main(flags("replay", named, "--episodes 2 --out", page)) == 0
+    scrub = "<script>step.value = 7; step.dispatchEvent(new Event('input'))</script>"
+    page.write_text(page.read_text() + scrub)
+    browser = flags("chromium --headless --disable-gpu --disable-background-networking --no-first-run --dump-dom")
+    browser += [f"--user-data-dir={tmp_path / 'profile'}", *["--no-sandbox"] * (os.geteuid() == 0)]
+    shown = run([*browser, Path(page).as_uri()]).stdout
+    assert re.search(r'id="play">Play<.*id="clock">Step 7 of \d+<.*Agent 11</td><td>(dash|turn|kick)', shown, re.DOTALL)
+    assert "<h1>&lt;b&gt;$run" in shown

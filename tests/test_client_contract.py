@@ -1,0 +1,141 @@
+"""What upstream's Python API does. The same tests run on the built-in server and, with HFO_HOME, on upstream."""
+
+import concurrent.futures
+import contextlib
+import importlib
+import multiprocessing
+import re
+import sys
+
+import numpy as np
+import pytest
+from helpers import wait_until
+
+from hfo_marl.game.actions import commands_from_moves
+from hfo_marl.game.scenario import Scenario
+from hfo_marl.modelling.striker import striker_moves
+from hfo_marl.server.installation import find_installation
+from hfo_marl.server.process import ServerProcess, launcher_flags
+
+NEAR = {"offense_on_ball": 1, "ball_x_min": 0.6, "ball_x_max": 0.6, "deterministic": True}
+
+
+def hold_client(installation, port, script):
+    sys.path.insert(0, installation.client_path)
+    hfo = importlib.import_module(installation.client_module)
+    env = hfo.HFOEnvironment()
+    env.connectToServer(hfo.LOW_LEVEL_FEATURE_SET, installation.config_dir, port, "localhost", "base_left", False)
+    return script(hfo, env)
+
+
+@pytest.fixture
+def play(backend, tmp_path):
+    """Runs a script for each agent, each in its own process, and returns their results."""
+
+    def run_scripts(scenario, *scripts, extra_flags=()):
+        installation, context = find_installation(backend), multiprocessing.get_context("spawn")
+        server = ServerProcess(installation, [*launcher_flags(scenario, 1), *extra_flags], tmp_path / "server.log")
+        with concurrent.futures.ProcessPoolExecutor(len(scripts), context) as pool, contextlib.closing(server):
+            results = []
+            for agent, script in enumerate(scripts):
+                server.await_seat(agent)
+                results.append(pool.submit(hold_client, installation, server.port, script))
+            results = [result.result(120) for result in results]
+            if extra_flags:
+                wait_until(lambda: not server.is_running())
+        return results
+
+    return run_scripts
+
+
+def introduce(hfo, env):
+    into = np.zeros(env.getStateSize(), np.float32)
+    env.getState(into)
+    np.testing.assert_array_equal(into, env.getState())
+    with pytest.raises(AssertionError):
+        env.act(hfo.DASH, 1)
+    names = env.actionToString(hfo.KICK_TO), env.actionToString(hfo.NOOP), env.statusToString(hfo.OUT_OF_TIME)
+    numbers = hfo.KICK, hfo.QUIT, hfo.REORIENT, hfo.NUM_HFO_ACTIONS, hfo.SERVER_DOWN, hfo.LEFT, hfo.RIGHT
+    return env.getUnum(), env.getNumTeammates(), env.getNumOpponents(), len(into), env.getState().dtype, names, numbers
+
+
+def test_seats_sizes_and_names(play):
+    common = (2, 1, 86, np.float32, ("KickTo", "No-op", "OutOfTime"), (3, 14, 19, 20, 5, 1, -1))
+    scenario = Scenario(offense_agents=2, offense_npcs=1, defense_npcs=1)
+    assert play(scenario, introduce, introduce) == [(7, *common), (11, *common)]
+
+
+def act_once_and_step_on(hfo, env):
+    seen = [env.getState()]
+    env.act(hfo.DASH, 100, 0)
+    statuses = []
+    for _ in range(10):
+        statuses.append(env.step())
+        seen.append(env.getState())
+    return statuses, np.array(seen)
+
+
+def test_an_action_repeats_until_the_episode_ends_and_then_the_next_is_shown(play):
+    ((statuses, seen),) = play(Scenario(untouched_time=5, deterministic=True), act_once_and_step_on)
+    assert statuses == [0, 0, 0, 0, 4] * 2
+    speeds = (seen[:, 4] + 1) / 2 * 0.46
+    assert speeds[:7] == pytest.approx([0, 0.24, 0.336, 0.3744, 0.38976, 0, 0], abs=1e-3)
+    assert seen[:7, -1].tolist() == [-1, 1, 1, 1, 1, -1, -1]
+    assert seen[5, 7] == 1  # full stamina
+
+
+def score_twice(hfo, env):
+    holders, lengths = [], [0]
+    while len(lengths) < 3:
+        number, *parameters = commands_from_moves(striker_moves(env.getState()))
+        env.act(int(number), *parameters[: 1 if number == hfo.TURN else 2])
+        status = env.step()
+        lengths[-1] += 1
+        holders.append((env.playerOnBall().side, env.playerOnBall().unum))
+        if status != hfo.IN_GAME:
+            assert status == hfo.GOAL
+            lengths.append(0)
+    env.act(hfo.NOOP)
+    return holders, lengths, env.step()
+
+
+def test_goals_the_holder_the_printed_trials_and_the_servers_end(play, tmp_path):
+    ((holders, lengths, last_status),) = play(Scenario(**NEAR), score_twice, extra_flags=["--trials=2"])
+    assert set(holders[:-1]) == {(1, 11)}
+    assert last_status == 5
+    output = (tmp_path / "server.log").read_text()
+    trials = re.findall(r"^EndOfTrial: (\d) / (\d) (\d+) (\S+)$", output, re.MULTILINE)
+    assert [(goals, count, event) for goals, count, _, event in trials] == [
+        ("1", "1", "GOAL-11"),
+        ("2", "2", "GOAL-11"),
+    ]
+    assert int(trials[1][2]) - int(trials[0][2]) == lengths[1] + 3
+    assert "Trials             : 2\nGoals              : 2\nDefense Captured   : 0\n" in output
+
+
+def chat(hfo, env):
+    heard = []
+    for step in range(5):
+        if step == 2:
+            env.say(f"from {env.getUnum()}")
+        env.act(hfo.NOOP)
+        env.step()
+        heard.append(env.hear())
+    return heard, (env.playerOnBall().side, env.playerOnBall().unum)
+
+
+def test_a_teammate_hears_a_message_after_the_next_step_and_once(play):
+    results = play(Scenario(offense_agents=2), chat, chat)
+    assert results == [(["", "", "from 11", "", ""], (0, -1)), (["", "", "from 7", "", ""], (0, -1))]
+
+
+def kick_out_of_reach_then_quit(hfo, env):
+    env.act(hfo.KICK, 100, 0)
+    env.step()
+    accepted = env.getState()[-1]
+    env.act(hfo.QUIT)
+    return accepted, env.step()
+
+
+def test_a_kick_out_of_reach_is_not_accepted_and_quit_ends_the_game(play):
+    assert play(Scenario(), kick_out_of_reach_then_quit) == [(-1, 5)]

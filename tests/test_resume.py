@@ -1,0 +1,225 @@
+"""No run is lost: stops, restarts and faults, with real ranks and real signals."""
+
+import resource
+import shutil
+import signal
+import time
+
+import numpy as np
+import pytest
+from helpers import (
+    DATA,
+    ROOT,
+    TINY,
+    assert_same_run,
+    checkpoints,
+    is_alive,
+    rows_in,
+    start_training,
+    train,
+    train_here,
+    wait_until,
+)
+from tensorboard.backend.event_processing.event_file_loader import LegacyEventFileLoader
+
+from hfo_marl import HfoMarlError, load_log, load_policy
+from hfo_marl.game.rewards import REWARDS, ShapedReward
+from hfo_marl.runs.folder import RunFolder
+from hfo_marl.training.memory import cgroup_room
+
+CURIOUS = f"{TINY} --exploration RND+EG --state-log-size 50 --seed 7"
+STEPS = 24_000
+
+
+@pytest.fixture(scope="module")
+def unbroken(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("unbroken")
+    train(2, CURIOUS, "--max-steps", STEPS, "--run-dir", folder)
+    return folder
+
+
+def tensorboard_steps(folder, tag):
+    """As written, without the purging that TensorBoard's own reader adds."""
+    files = sorted((folder / "rank0/tensorboard").iterdir())
+    events = [event for file in files for event in LegacyEventFileLoader(str(file)).Load()]
+    return [event.step for event in events for value in event.summary.value if value.tag == tag]
+
+
+def assert_as_if_unbroken(folder, unbroken):
+    assert_same_run(folder, unbroken, 2)
+    np.testing.assert_equal(load_log(folder, 1, "states"), load_log(unbroken, 1, "states"))
+    np.testing.assert_equal(load_policy(folder).networks, load_policy(unbroken).networks)
+    for tag, table in (("training/updates", "progress"), ("evaluation/goal_rate", "evaluations")):
+        assert tensorboard_steps(folder, tag) == load_log(unbroken, table=table)["total_steps"].tolist()
+
+
+def has_played(folder):
+    return lambda: rows_in(folder / "rank1/episodes.npy") > 50
+
+
+def test_a_stop_by_a_limit_and_a_resume_equal_an_unbroken_run(tmp_path, unbroken):
+    train(2, CURIOUS, "--max-steps 8888 --run-dir", tmp_path)
+    train(2, "--resume --max-steps", STEPS, "--run-dir", tmp_path)
+    assert_as_if_unbroken(tmp_path, unbroken)
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_a_stop_by_a_signal_and_a_resume_equal_an_unbroken_run(tmp_path, unbroken, number):
+    folder = tmp_path / "run"
+    with start_training(tmp_path, 2, CURIOUS, "--max-steps", STEPS, "--run-dir", folder) as running:
+        running.wait_until(has_played(folder))
+        running.process.send_signal(number)
+        running.finish(25)
+    assert f"torchrun --nproc_per_node=2 -m hfo_marl.train --resume --run-dir {folder}" in running.output
+    assert checkpoints(folder, 0)[-1].name == checkpoints(folder, 1)[-1].name
+    assert 0 < int(checkpoints(folder)[-1].stem[5:]) < STEPS
+    assert rows_in(folder / "rank0/episodes.npy") > 50
+    train(2, "--resume --run-dir", folder)
+    assert_as_if_unbroken(folder, unbroken)
+
+
+def test_torchrun_restarts_a_killed_rank_into_the_folder_that_the_run_chose(tmp_path, unbroken):
+    with start_training(tmp_path, 2, CURIOUS, "--checkpoint-seconds 0.3 --max-steps", STEPS, restarts=1) as running:
+        running.wait_until(lambda: any(has_played(folder)() for folder in tmp_path.glob("agent_log/*")))
+        running.rank(1).kill()
+        assert running.finish() == 0, running.output
+    (folder,) = tmp_path.glob("agent_log/*")
+    assert running.output.count(" back end, in ") == 2
+    assert_as_if_unbroken(folder, unbroken)
+
+
+def test_a_hung_rank_ends_the_other_with_a_message(tmp_path):
+    with start_training(tmp_path, 2, TINY, "--max-seconds 200 --rank-timeout 8 --run-dir run") as running:
+        running.wait_until(has_played(tmp_path / "run"))
+        waiting, started = running.rank(0), time.monotonic()
+        running.rank(1).suspend()
+        wait_until(lambda: not is_alive(waiting))
+    assert time.monotonic() - started < 20
+    assert "Another rank stayed silent" in running.output
+
+
+def test_ranks_save_and_leave_when_torchrun_is_killed(tmp_path):
+    with start_training(tmp_path, 2, TINY, "--max-seconds 200 --run-dir run") as running:
+        running.wait_until(has_played(tmp_path / "run"))
+        ranks = running.family()
+        running.process.kill()
+        wait_until(lambda: not any(map(is_alive, ranks)), 25)
+    assert "Stopped and saved" in running.output
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        "--algorithm paddpg",
+        "--algorithm mpdqn",
+        "--algorithm ppo --warmup-steps 0 --steps-per-update 700 --exploration RND",
+        "--prioritized --retention --exploration CE+EG --explorer intrinsic --scenario 1v1-near",
+        "--no-compiled --inputs raw --update-after-episode",
+    ],
+)
+def test_every_learner_resumes_exactly(tmp_path, options):
+    train_here(TINY, options, "--max-steps 5000 --run-dir", tmp_path / "whole")
+    train_here(TINY, options, "--max-steps 3333 --run-dir", tmp_path / "parted")
+    train_here("--resume --max-steps 5000 --run-dir", tmp_path / "parted")
+    assert_same_run(tmp_path / "whole", tmp_path / "parted", 1)
+    assert np.isfinite(load_log(tmp_path / "whole")["critic_loss"]).any()
+
+
+@pytest.mark.parametrize(
+    "damage", [lambda data: data[: len(data) // 2], lambda data: data[:-9999] + b"!" + data[-9998:], lambda data: b""]
+)
+def test_a_damaged_newest_checkpoint_falls_back_with_a_warning(tmp_path, tiny_run, capsys, damage):
+    shutil.copytree(tiny_run, tmp_path / "whole")
+    train_here("--resume --max-steps 4000 --run-dir", tiny_run)
+    newest = checkpoints(tiny_run)[-1]
+    newest.write_bytes(damage(newest.read_bytes()))
+    for folder in (tiny_run, tmp_path / "whole"):
+        train_here("--resume --max-steps 5000 --run-dir", folder)
+    assert "skipping the checkpoint of step 4,000" in capsys.readouterr().err
+    assert_same_run(tiny_run, tmp_path / "whole", 1)
+    assert len(checkpoints(tiny_run)) == 2
+
+
+def test_without_any_whole_checkpoint_the_logs_are_left_alone(tiny_run):
+    before = load_log(tiny_run)
+    for path in checkpoints(tiny_run):
+        path.write_bytes(b"rubbish")
+    with pytest.raises(HfoMarlError, match="no checkpoint that all ranks have whole"):
+        train_here("--resume --run-dir", tiny_run)
+    np.testing.assert_equal(load_log(tiny_run), before)
+
+
+def test_two_trainers_cannot_write_one_folder(tiny_run):
+    with RunFolder(tiny_run).lock(0), pytest.raises(HfoMarlError, match="Another trainer"):
+        train_here("--resume --max-steps 9000 --run-dir", tiny_run)
+
+
+def test_a_run_stops_on_a_logged_quantity(tmp_path, capsys):
+    train_here(TINY, "--stop-when updates>=100 --run-dir", tmp_path)
+    assert "Reached --stop-when" in capsys.readouterr().out
+    updates = load_log(tmp_path, table="progress")["updates"]
+    assert updates[-3] < 100 <= updates[-2]
+
+
+def test_a_nan_stops_the_run_and_leaves_the_checkpoint(tiny_run, monkeypatch):
+    class Poisoned(ShapedReward):
+        def compute(self, step):
+            return np.full(len(step.status), np.nan)
+
+    with monkeypatch.context() as patch, pytest.raises(HfoMarlError, match=r"diverged.*NaN.*checkpoint is intact"):
+        patch.setitem(REWARDS, "shaped", Poisoned)
+        train_here("--resume --max-steps 9000 --run-dir", tiny_run)
+    train_here("--resume --max-steps 4000 --run-dir", tiny_run)
+    assert np.isfinite(load_log(tiny_run)["episode_reward"]).all()
+
+
+def test_a_full_disk_stops_the_run_and_leaves_the_checkpoint(tiny_run):
+    def limit_file_size():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (300_000, 300_000))
+
+    before = [path.read_bytes() for path in checkpoints(tiny_run)]
+    result = train(1, "--resume --max-steps 4000 --run-dir", tiny_run, check=False, preexec_fn=limit_file_size)
+    assert result.returncode == 1
+    assert "No room on the disk" in result.stderr
+    assert "Traceback" not in result.stderr
+    assert [path.read_bytes() for path in sorted((tiny_run / "rank0/checkpoints").iterdir())] == before
+
+
+def test_logs_open_at_any_moment_and_after_a_kill(tmp_path):
+    log, counts = tmp_path / "run/rank0/episodes.npy", []
+    with start_training(tmp_path, 1, TINY, "--frames-per-trial 3 --max-seconds 200 --run-dir run") as running:
+        running.wait_until(lambda: rows_in(log))
+        while len(counts) < 500 or counts[-1] == counts[0]:
+            counts.append(rows_in(log))
+    assert counts == sorted(counts)
+    assert (np.load(log)[:, 6] == 2).all()
+
+
+@pytest.mark.parametrize(
+    ("line", "folder", "limit_file", "used"),
+    [("0::/a/b", "a", "memory.max", "anon"), ("4:memory:/a/b", "memory/a", "memory.limit_in_bytes", "total_rss")],
+)
+def test_a_parent_cgroups_limit_counts(tmp_path, line, folder, limit_file, used):
+    (tmp_path / folder / "b").mkdir(parents=True)
+    (tmp_path / "membership").write_text(line)
+    (tmp_path / folder / "b" / limit_file).write_text("max\n")
+    (tmp_path / folder / limit_file).write_text("1000\n")
+    (tmp_path / folder / "memory.stat").write_text(f"{used} 300\nfile 600\n")
+    assert cgroup_room(tmp_path / "membership", tmp_path) == 700
+
+
+def test_a_run_of_format_1_opens_whole_and_resumes(tmp_path):
+    folder = shutil.copytree(DATA / "run_format_1", tmp_path / "run")
+    before = load_log(folder, 1)
+    assert (len(before["steps"]), len(load_log(folder, table="states")["x"])) == (16, 20)
+    assert load_policy(folder).act({"offense_7": np.zeros(68)})["offense_7"][1].shape == (5,)
+    train(2, "--resume --max-steps 600 --run-dir", folder, cwd=ROOT)
+    np.testing.assert_equal({name: column[:16] for name, column in load_log(folder, 1).items()}, before)
+    assert load_log(folder, table="progress")["total_steps"].tolist() == [100, 200, 300, 400, 500, 600]
+
+
+def test_a_newer_format_is_refused(tiny_run):
+    config = tiny_run / "config.json"
+    config.write_text(config.read_text().replace('"format": 1', '"format": 99'))
+    with pytest.raises(HfoMarlError, match="Upgrade hfo_marl"):
+        train_here("--resume --run-dir", tiny_run)

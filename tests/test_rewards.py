@@ -1,0 +1,49 @@
+import numpy as np
+import pytest
+
+import hfo_marl
+from hfo_marl.game import features
+
+PER_METRE = 2 / features.MAX_DISTANCE
+STAND, DASH = (0, np.zeros(5)), (0, [100, 0, 0, 0, 0])
+
+
+def rewards(env, ball, positions, *steps):
+    env.reset(options={"ball": ball, "players": [[x, y, 0, 0, 0, 8000, 1, 1] for x, y in positions]})
+    return np.array([list(env.step(dict(zip(env.agents, step, strict=True)))[1].values()) for step in steps])
+
+
+@pytest.fixture
+def env():
+    return hfo_marl.parallel_env(deterministic=True)
+
+
+def test_nearing_the_ball_pays_only_while_nobody_else_is_on_it(env):
+    assert rewards(env, [30, 0, 0, 0], [(10, 0), (10, 20)], (DASH, STAND))[0] == pytest.approx(
+        [0.6 * PER_METRE, 0], abs=1e-6
+    )
+    assert rewards(env, [30, 0, 0, 0], [(10, 0), (30, 0.8)], (DASH, STAND))[0, 0] == 0
+
+
+def test_the_first_touch_pays_once_in_every_episode():
+    env = hfo_marl.parallel_env(offense_agents=1, deterministic=True, frames_per_trial=4)
+    for _ in range(2):
+        assert rewards(env, [20.8, 0, 0, 0], [(20, 0)], *[[STAND]] * 3)[:, 0] == pytest.approx([1, 0, 0])
+
+
+def test_advancing_the_ball_pays_its_holder_and_a_fifth_to_an_earlier_one(env):
+    paid = rewards(env, [20, 0, 0.5, 0], [(20, 0.6), (22.4, 0.6)], *[(STAND, STAND)] * 6)
+    last_roll = 0.5 * 0.94**5
+    assert paid[-1, 0] == pytest.approx(3 * last_roll * PER_METRE / 5, abs=1e-6)
+    assert paid[-1, 1] == pytest.approx(3 * last_roll * PER_METRE, abs=0.3 * PER_METRE)
+
+
+@pytest.mark.parametrize(("kind", "paid"), [("shaped", 5), ("sparse", 1)])
+def test_a_goal_pays_everyone(kind, paid):
+    env = hfo_marl.parallel_env(deterministic=True, reward=kind)
+    assert rewards(env, [52, 0, 1, 0], [(10, 0), (10, 20)], (STAND, STAND))[0] == pytest.approx([paid] * 2, abs=0.03)
+
+
+def test_sparse_pays_nothing_else():
+    env = hfo_marl.parallel_env(reward="sparse")
+    assert not rewards(env, [20.8, 0, 0, 0], [(20, 0), (5, 0)], ((2, [0, 0, 0, 100, 0]), DASH), (DASH, DASH)).any()

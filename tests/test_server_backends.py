@@ -1,0 +1,125 @@
+"""Training and evaluating through real servers and clients."""
+
+import json
+import os
+import re
+import signal
+import sys
+
+import numpy as np
+import pytest
+from helpers import (
+    ENVIRONMENT,
+    cli_command,
+    flags,
+    is_alive,
+    rows_in,
+    run,
+    saved_arrays,
+    start_training,
+    train,
+    wait_until,
+)
+
+from hfo_marl import load_log
+from hfo_marl.game import rules
+from hfo_marl.replay import episodes
+from hfo_marl.server import detached
+
+SMALL = (
+    "--hidden 32-32 --batch-size 32 --warmup-steps 200 --frames-per-trial 30 --eval-backend builtin --eval-episodes 4"
+)
+
+
+def server_of(running, backend):
+    """The process that simulates: not its guard, nor upstream's launcher."""
+    return running.find("bin/rcssserver" if backend == "hfo" else "hfo_marl.cli serve")[-1]
+
+
+def test_a_policy_from_the_simulator_scores_on_a_server_and_can_be_watched_there(backend, learned_run, tmp_path):
+    result = json.loads(run(cli_command("evaluate", learned_run, "--episodes 20 --json --backend", backend)).stdout)
+    assert (result["episodes"], result["backend"]) == (20, backend)
+    assert result["goal_rate"] >= 0.7
+    run(cli_command("replay", learned_run, "--episodes 1 --backend", backend, "--out", tmp_path / "match.html"))
+    assert '"outcome"' in (tmp_path / "match.html").read_text()
+
+
+def test_fine_tuning_on_two_servers_gets_the_hidden_last_step_right(backend, learned_run, tmp_path):
+    options = "--num-envs 2 --max-episodes 12 --eval-episodes 2 --backend"
+    train(2, options, backend, "--init-from", learned_run, "--run-dir", tmp_path)
+    rows = saved_arrays(tmp_path, 0, "learner/replay/rows")["learner/replay/rows/0"]
+    last = np.flatnonzero(rows[:, 0, episodes.STEPS_LEFT] == 1)
+    goals = last[load_log(tmp_path)["status"] == rules.GOAL]
+    assert len(goals) >= 6
+    assert np.abs(rows[goals, :, episodes.REWARD] - 5).max() < 0.3  # across the reset it would be off by about 3
+    assert len(list(tmp_path.glob("rank0/server*.log"))) == 2
+
+
+@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGSTOP])
+def test_a_lost_server_costs_one_episode_until_the_restarts_are_used_up(backend, tmp_path, number):
+    log = tmp_path / "run/rank0/episodes.npy"
+    options = "--max-seconds 200 --server-timeout 3 --server-restarts 1 --run-dir run --backend"
+    with start_training(tmp_path, 2, SMALL, "--untouched-time -1", options, backend) as running:
+        running.wait_until(lambda: rows_in(log) > 3)
+        server_of(running, backend).send_signal(number)
+        running.wait_until(lambda: "Restart 1 of 1" in running.output, 30)
+        rows = rows_in(log)
+        running.wait_until(lambda: rows_in(log) > rows + 3)
+        server_of(running, backend).send_signal(number)
+        assert running.finish() != 0
+        assert not any(map(is_alive, running.family()))
+    assert running.output.count("all 1 --server-restarts are used") == 1
+    played = load_log(tmp_path / "run")
+    unlogged = np.diff(played["total_steps"] - np.cumsum(played["steps"]), prepend=0)
+    assert np.count_nonzero(unlogged) == 1
+    assert unlogged.max() <= 30
+    assert len(saved_arrays(tmp_path / "run", 1, "learner/replay/rows"))  # it saved before it gave up
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
+def test_no_process_outlives_the_trainer(backend, tmp_path, number):
+    with start_training(
+        tmp_path, 1, SMALL, "--scenario 1v1 --max-seconds 200 --run-dir run --backend", backend
+    ) as running:
+        running.wait_until(lambda: rows_in(tmp_path / "run/rank0/episodes.npy") > 0)
+        family = running.family()
+        assert len(family) >= 3
+        running.process.send_signal(number)
+        wait_until(lambda: not any(map(is_alive, family)), 15)
+
+
+def test_ranks_join_a_server_that_a_script_started(backend, tmp_path):
+    def script(*parts):
+        return run([sys.executable, "-m", "hfo_marl.server.detached", *flags(*parts)], cwd=tmp_path).stdout
+
+    port = int(re.search(r"port (\d+)", script("start --frames-per-trial 30 --backend", backend))[1])
+    try:
+        guard = detached.running(port)[0]
+        family = [guard, *guard.children(recursive=True)]
+        train(2, SMALL, "--max-episodes 5 --backend", backend, "--port", port, "--run-dir", tmp_path / "run")
+    finally:
+        script("stop --port", port)
+    assert rows_in(tmp_path / "run/rank1/episodes.npy") == 5
+    assert not any(map(is_alive, family))
+
+
+@pytest.mark.skipif("HFO_HOME" not in os.environ, reason="HFO_HOME names no upstream build")
+def test_upstreams_partial_view_trains_and_a_dead_keeper_is_noticed(tmp_path):
+    log = tmp_path / "run/rank0/episodes.npy"
+    options = "--scenario 1v1 --backend hfo --no-fullstate --max-seconds 200 --run-dir run"
+    with start_training(tmp_path, 1, SMALL, options) as running:
+        running.wait_until(lambda: rows_in(log) > 15)
+        running.find("sample_player")[-1].kill()
+        running.wait_until(lambda: "lost server" in running.output, 30)
+        rows = rows_in(log)
+        running.wait_until(lambda: rows_in(log) > rows)
+    assert np.isfinite(np.load(log)[-1, :5]).all()
+
+
+def test_upstream_is_never_stood_in_for(learned_run):
+    environment = {name: value for name, value in ENVIRONMENT.items() if name != "HFO_HOME"}
+    result = run(
+        cli_command("legacy --") + cli_command("evaluate", learned_run, "--backend hfo"), check=False, env=environment
+    )
+    assert result.returncode == 2
+    assert "set HFO_HOME" in result.stderr

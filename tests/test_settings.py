@@ -1,0 +1,100 @@
+import pytest
+from helpers import flags
+from torch.distributed.run import get_args_parser
+
+from hfo_marl.config import FIELDS
+from hfo_marl.errors import InputError
+from hfo_marl.launcher import ranks_for
+from hfo_marl.options import flag
+from hfo_marl.settings import from_settings, parse_request, resumed_config
+from hfo_marl.training.planning import make_plan
+
+
+def planned(*parts, ranks=2):
+    return from_settings(make_plan(parse_request(flags(*parts)), ranks).settings)
+
+
+def test_counts_may_be_typed_as_1e6_and_names_in_any_case():
+    config = planned("--max-steps 1e6 --exploration rnd+Eg --scenario 2V1-Near --algorithm TD3 --hidden 64,32")
+    assert (config.run.max_steps, config.exploration.exploration, config.learning.hidden) == (10**6, "RND+EG", (64, 32))
+    assert config.match.build().name == "2v1-near"
+
+
+def test_the_default_has_one_attacker_per_rank_and_ends_by_itself():
+    config = planned("", ranks=3)
+    assert (config.match.scenario, config.run.max_seconds) == ("3v0", 300)
+    assert planned("--max-episodes 5").run.max_seconds is None
+
+
+def test_scripted_attackers_take_the_place_of_learners():
+    scenario = planned("--scenario 3v1 --offense-npcs 1").match.build()
+    assert (scenario.offense_agents, scenario.shirts) == (2, (7, 11, 8, 1))
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("--scenario two", "Unknown scenario 'two'"),
+        ("--scenario 11v0", "between 0 and 10"),
+        ("--scenario 3v0", "--nproc_per_node=3"),
+        ("--scenario 2v0 --defense-npcs 1", "does not fit"),
+        ("--topology apex --scenario 2v0", "two or more whole teams"),
+        ("--num-envs -1", "--num-envs must be between 1"),
+        ("--max-steps -1e3", "--max-steps must be at least 1"),
+        ("--batch-size 2.5", "whole number"),
+        ("--ro nan", "--ro must be a number"),
+        ("--replay-size -5", "positive number"),
+        ("--exploration greedy", "one of EG, RND"),
+        ("--exploratoin EG", "Did you mean '--exploration'"),
+        ("--stop-when goal>1", "Did you mean 'goal_rate'"),
+        ("--no-fullstate", "--backend hfo"),
+        ("--port 6000", "--backend"),
+        ("--resume", "--run-dir"),
+        ("--resume --run-dir nowhere", "not a run"),
+        ("--init-from nowhere", "not a run folder"),
+    ],
+)
+def test_bad_input_names_its_cause(text, message):
+    with pytest.raises(InputError, match=message):
+        planned(text)
+
+
+@pytest.mark.parametrize(("encoding", "line_end"), [("utf-8", "\n"), ("utf-8-sig", "\r\n"), ("utf-16", "\r\n")])
+def test_a_config_file_reads_the_same_from_windows_and_flags_override_it(tmp_path, encoding, line_end):
+    lines = ['exploration = "ce"', "max-steps = 1e5", "hidden = [64, 32]", "prioritized = true", "seed = 3"]
+    (tmp_path / "run.toml").write_bytes(line_end.join(lines).encode(encoding))
+    given = parse_request(flags("--seed 4 --config", tmp_path / "run.toml")).given
+    assert given == {"exploration": "CE", "max_steps": 10**5, "hidden": (64, 32), "prioritized": True, "seed": 4}
+
+
+def test_an_unknown_key_is_refused_with_the_nearest_right_one(tmp_path):
+    (tmp_path / "run.toml").write_text("bach_size = 3")
+    with pytest.raises(InputError, match="Did you mean 'batch_size'"):
+        parse_request(flags("--config", tmp_path / "run.toml"))
+
+
+def test_a_preset_gives_way_to_flags():
+    config = planned("--preset classic --batch-size 8")
+    assert (config.learning.hidden, config.learning.batch_size, config.run.num_envs) == ((1024, 512, 256, 128), 8, 1)
+
+
+def test_resuming_may_raise_a_limit_but_not_change_the_learning():
+    stored = planned("--seed 3").settings()
+    resumed = resumed_config(stored, {"max_steps": 10**8, "seed": 3})
+    assert (resumed.run.max_steps, resumed.run.max_seconds, resumed.run.seed) == (10**8, None, 3)
+    assert resumed_config(planned("--max-steps 5 --max-seconds 9").settings(), {"max_steps": 7}).run.max_seconds == 9
+    with pytest.raises(InputError, match="--discount cannot change"):
+        resumed_config(stored, {"discount": 0.5})
+
+
+def test_torchrun_passes_every_flag_on():
+    ours = [*map(flag, FIELDS), "--run-dir", "--resume", "--config", "--preset"]
+    assert get_args_parser().parse_args(["-m", "hfo_marl.train", *ours]).training_script_args == ours
+
+
+def test_the_launcher_starts_a_rank_per_agent():
+    assert [ranks_for(given) for given in ({}, {"scenario": "3v1"}, {"scenario": "1v0", "topology": "apex"})] == [
+        2,
+        3,
+        2,
+    ]
