@@ -20,7 +20,7 @@ def slow_learner(scratch: Path) -> None:
         )
         speed = log["total_steps"][-1] / log["seconds"][-1]
         print(
-            f"rank {rank}: {speed:,.0f} steps/s; {first.max():.0f} MB in the second minute, at most {second.max():.0f} MB after it"
+            f"rank {rank}: {speed:,.0f} steps/s; {first.max():.0f} MB in minute 2, then at most {second.max():.0f} MB"
         )
 
 

@@ -23,8 +23,6 @@ with tempfile.TemporaryDirectory() as temporary:
     for rank in range(2):
         log = progress(folder, rank)
         memory = log["memory_mb"][log["total_steps"] >= filled_at]
-        print(
-            f"rank {rank}: {memory[0]:.0f} MB when the replay filled at step {filled_at:,.0f}; then {memory.min():.0f} to "
-            f"{memory.max():.0f} MB ({memory.max() / memory[0] - 1:+.1%}), and {memory[-1]:.0f} MB at step "
-            f"{log['total_steps'][-1]:,.0f}, after {log['updates'][-1]:,.0f} updates"
-        )
+        print(f"rank {rank}: {memory[0]:.0f} MB when the replay had filled, at step {filled_at:,.0f}")
+        print(f"  then {memory.min():.0f} to {memory.max():.0f} MB ({memory.max() / memory[0] - 1:+.1%})")
+        print(f"  over {log['total_steps'][-1]:,.0f} steps and {log['updates'][-1]:,.0f} updates")

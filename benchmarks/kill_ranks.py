@@ -65,9 +65,7 @@ def main(scratch: Path) -> None:
         np.testing.assert_equal(
             *({name: saved[name] for name in saved if name.startswith("networks/")} for saved in (ours, theirs))
         )
-    print(
-        f"{KILLS} kills, {during_saves} of them during a save. After {steps:,} steps, logs and weights equal an unbroken run's."
-    )
+    print(f"{KILLS} kills, {during_saves} during a save. After {steps:,} steps, logs and weights are as if unbroken.")
 
 
 if __name__ == "__main__":

@@ -131,7 +131,8 @@ def updates(scratch: Path) -> None:
     peak = max(by_torch * 2 * 1024**3, by_kernel * 2 * 252 * 128 * 128)
     print(f"updates/s: {2 * ours:.0f}; with --no-compiled {2 * uncompiled:.0f}; eager baseline {2 * baseline:.0f}")
     print(
-        f"  {ours / baseline:.2f} times the baseline; {ours * (2 * critic_update + actor_update) / peak:.0%} of {peak / 1e9:.0f} GFLOP/s"
+        f"  {ours / baseline:.2f} times the baseline; "
+        f"{ours * (2 * critic_update + actor_update) / peak:.0%} of {peak / 1e9:.0f} GFLOP/s"
     )
 
 
@@ -162,7 +163,7 @@ def learning(scratch: Path) -> None:
         ", ".join(f"{phase} {seconds / sum(spent.values()):.1%}" for phase, seconds in spent.items()),
     )
     print(
-        f"start-up: {np.median(start_ups):.1f} s; peak memory of a rank: {max(log['memory_mb'].max() for log in logs):.0f} MB"
+        f"start-up: {np.median(start_ups):.1f} s; a rank's peak: {max(log['memory_mb'].max() for log in logs):.0f} MB"
     )
 
 

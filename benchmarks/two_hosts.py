@@ -17,7 +17,8 @@ from common import ENVIRONMENT, progress, rows_in, wait_until
 
 HOSTS = [f"hfo-marl-{os.getpid()}-{number}" for number in range(2)]
 ADDRESSES = ("10.77.0.1", "10.77.0.2")
-FLAGS = "--scenario 2v0 --num-envs 64 --hidden 64-64 --replay-size 5e4 --log-every 2000 --eval-episodes 50 --checkpoint-seconds 2"
+FLAGS = "--scenario 2v0 --num-envs 64 --hidden 64-64 --replay-size 5e4 --log-every 2000"
+FLAGS += " --eval-episodes 50 --checkpoint-seconds 2"
 
 
 def ip(arguments: str) -> None:
@@ -27,7 +28,8 @@ def ip(arguments: str) -> None:
 def start_host(number: int, topology: str, scratch: Path) -> psutil.Popen:
     torchrun = f"""-m torch.distributed.run --nnodes=2 --nproc_per_node=2 --max-restarts=3 --rdzv-backend=c10d
         --rdzv-endpoint={ADDRESSES[0]}:29400 --rdzv-id=hosts --rdzv-conf=is_host={int(number == 0)},last_call_timeout=1
-        --local-addr={ADDRESSES[number]} -m hfo_marl.train {FLAGS} --topology {topology} --max-steps 1e9 --run-dir run"""
+        --local-addr={ADDRESSES[number]}
+        -m hfo_marl.train {FLAGS} --topology {topology} --max-steps 1e9 --run-dir run"""
     folder = scratch / f"{topology}{number}"
     folder.mkdir(exist_ok=True)
     with (folder / "output.txt").open("a") as output:

@@ -35,9 +35,11 @@ NAMED: dict[str, dict[str, Any]] = {
     },
 }
 
+# A quick actor runs into its bounds before the critic knows anything.
+_BOUNDED_ACTOR = {"beta": 0.2, "n_step": 3, "discount": 0.97, "tau": 0.02, "actor_lr": 1e-4}
 _BY_ALGORITHM: dict[str, dict[str, Any]] = {
-    "paddpg": {"beta": 0.2, "n_step": 1, "discount": 0.99, "tau": 0.01, "actor_lr": 3e-4, "critic_lr": 1e-3},
-    "mpdqn": {"beta": 0.2, "n_step": 1, "discount": 0.99, "tau": 0.01, "actor_lr": 3e-4, "critic_lr": 1e-3},
+    "paddpg": _BOUNDED_ACTOR | {"epsilon_steps": 200_000},
+    "mpdqn": _BOUNDED_ACTOR,
     # It explores by sampling its own policy, and can learn from no other.
     "ppo": {
         "steps_per_update": 16_384,
@@ -75,13 +77,13 @@ _FROM_A_TRAINED_POLICY = {"epsilon_start": 0.1, "actor_lr": 3e-4, "critic_lr": 3
 def defaults_for(given: Mapping[str, Any]) -> dict[str, Any]:
     """The defaults that depend on other options. Later ones win."""
     defaults: dict[str, Any] = {}
-    if given.get("reward") == "sparse":
-        defaults |= _FOR_A_SPARSE_REWARD
     if given.get("topology") == "apex":
         defaults["prioritized"] = True
     if given.get("init_from"):
         defaults |= _FROM_A_TRAINED_POLICY
     defaults |= _BY_ALGORITHM.get(given.get("algorithm", ""), {})
+    if given.get("reward") == "sparse":
+        defaults |= _FOR_A_SPARSE_REWARD
     if given.get("backend", "builtin") != "builtin":
         defaults |= _ON_A_SERVER | (_PPO_ON_A_SERVER if given.get("algorithm") == "ppo" else {})
     return defaults

@@ -64,7 +64,7 @@ def test_compiled_td3_updates_as_the_readable_one_does(critic_teammates):
     ]
     observations, random = starts(), np.random.default_rng(2)
     for _ in range(6):
-        rows = [agent.act(observations, np.arange(ROWS) % 2 == 0) for agent in agents][0]
+        rows, _ = (agent.act(observations, np.arange(ROWS) % 2 == 0) for agent in agents)
         mates = Teammates(starts(seed=1)[:, None], rows[::-1, None].copy()) if critic_teammates else None
         weights, discounts = random.random((2, ROWS), dtype=np.float32)
         batch = last_steps(observations, rows, random.random(ROWS), weights=weights, discounts=discounts)

@@ -6,12 +6,14 @@ import numpy as np
 
 from hfo_marl.game import features, rules
 from hfo_marl.jit import relaxed_inlined
+from hfo_marl.sim.motion import squared_distance
 from hfo_marl.sim.state import Record
 
 # Padded to a whole number of vector registers. The features that the padding spoils are written afterwards.
 _LANDMARK_SLOTS = 12
 _LANDMARK_X, _LANDMARK_Y = np.resize(np.array(features.LANDMARKS, dtype=np.float32), (_LANDMARK_SLOTS, 2)).T.copy()
 _ONE, _TINY = np.float32(1.0), np.float32(1e-15)
+_SIGHT_ERROR, _MOST_SIGHT_ERROR = 0.02, 0.25  # per metre; in metres
 _PER_DISTANCE = np.float32(2.0 / features.MAX_DISTANCE)
 
 
@@ -119,10 +121,28 @@ def _write_group(out: np.ndarray, players: np.ndarray, observer: int, start: int
 
 
 @relaxed_inlined
+def _opponent_has_ball(match: Record, me: Record, players: np.ndarray, attackers: int) -> bool:
+    """As upstream's client judges it, which allows for errors of sight even with the full state."""
+    for index in range(attackers, len(players)):
+        opponent = players[index]
+        gap = squared_distance(match, opponent)
+        if gap < (rules.REACH + 2 * _MOST_SIGHT_ERROR) ** 2 and not opponent.frozen:
+            ball_error = min(_MOST_SIGHT_ERROR, _SIGHT_ERROR * math.sqrt(squared_distance(me, match)))
+            player_error = min(_MOST_SIGHT_ERROR, _SIGHT_ERROR * math.sqrt(squared_distance(me, opponent)))
+            if gap < (rules.REACH + ball_error + player_error) ** 2:
+                return True
+    return False
+
+
+@relaxed_inlined
 def write_observation(out: np.ndarray, match: Record, players: np.ndarray, attackers: int, observer: int) -> None:
-    _write_self(out, players[observer])
+    me = players[observer]
+    _write_self(out, me)
     out[features.BALL_VALID] = out[features.BALL_VELOCITY_VALID] = 1.0
-    _write_object(out, features.BALL, players[observer], match)
-    out[features.BALL_SPEED] = _share(_write_heading(out, features.BALL_VELOCITY_ANGLE, match), features.MAX_BALL_SPEED)
+    _write_object(out, features.BALL, me, match)
+    speed = _write_heading(out, features.BALL_VELOCITY_ANGLE, match)
+    if _opponent_has_ball(match, me, players, attackers) and not me.kickable:  # the client then shows it at rest
+        speed, out[features.BALL_VELOCITY_ANGLE], out[features.BALL_VELOCITY_ANGLE + 1] = 0.0, 0.0, 1.0
+    out[features.BALL_SPEED] = _share(speed, features.MAX_BALL_SPEED)
     _write_group(out, players, observer, 0, attackers, 0)
     _write_group(out, players, observer, attackers, len(players), attackers - 1)

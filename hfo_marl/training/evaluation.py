@@ -55,7 +55,8 @@ class Evaluation:
 def describe(summary: dict[str, Any]) -> str:
     low, high = summary["goal_rate_interval"]
     speed = "" if summary["steps_to_goal"] is None else f", {summary['steps_to_goal']:.1f} steps to goal"
-    return f"goal rate {summary['goal_rate']:.3f} (95%: {low:.3f} to {high:.3f}){speed}, over {summary['episodes']:,} episodes"
+    rate = f"{summary['goal_rate']:.3f} (95%: {low:.3f} to {high:.3f})"
+    return f"goal rate {rate}{speed}, over {summary['episodes']:,} episodes"
 
 
 class PlayedStep(NamedTuple):

@@ -1,4 +1,4 @@
-"""The role of a rank that learns: it paces updates, has the team evaluated, saves checkpoints and decides when to stop."""
+"""The role of a rank that learns: it paces updates, evaluations and checkpoints, and decides when to stop."""
 
 import dataclasses
 import math
@@ -110,7 +110,7 @@ class LearningRole:
 
     def review(self, earlier_step: int, notice: Notice) -> str | None:
         counters, run = self._player.counters, self._config.run
-        if schedules.crossed(run.eval_every, earlier_step, counters.steps):
+        if schedules.evaluation_is_due(run, earlier_step, counters.steps):
             self._evaluate()
         if notice.due:
             self._write_checkpoint()

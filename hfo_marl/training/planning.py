@@ -1,6 +1,7 @@
 """Decides which folder a training command means, and with which settings. It writes nothing but a new folder."""
 
 import dataclasses
+import hashlib
 import itertools
 import os
 import socket
@@ -38,7 +39,8 @@ def _launch_name() -> str | None:
     if not under_torchrun():
         return None
     launcher = psutil.Process(os.getppid())
-    return f"{socket.gethostname()}-{launcher.pid}-{launcher.create_time():.0f}"
+    started = launcher.create_time() - psutil.boot_time()  # which a change of the clock does not move
+    return hashlib.sha256(f"{socket.gethostname()}-{launcher.pid}-{started:.2f}".encode()).hexdigest()[:16]
 
 
 def _begun_by(launch: str | None, path: Path) -> bool:
@@ -115,7 +117,7 @@ def _inheriting_config(given: dict[str, Any], ranks: int) -> Config:
     scenario = config.match.build()
     if scenario.attackers < source.scenario.attackers or scenario.defense_npcs < source.scenario.defense_npcs:
         raise InputError(
-            f"--init-from carries a policy to as many players or more, not from {source.scenario.name} to {scenario.name}."
+            f"--init-from cannot carry a policy to fewer players, as from {source.scenario.name} to {scenario.name}."
         )
     return config
 

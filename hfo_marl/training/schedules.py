@@ -39,6 +39,11 @@ def crossed(interval: int, earlier: int, now: int) -> bool:
     return interval > 0 and now // interval > earlier // interval
 
 
+def evaluation_is_due(run: RunOptions, earlier: int, now: int) -> bool:
+    """Also at a quarter and a half of the first interval, where the curve is steepest."""
+    return crossed(run.eval_every, earlier, now) or any(earlier < run.eval_every // part <= now for part in (4, 2))
+
+
 def limit_shares(run: RunOptions, counters: Counters, seconds: float) -> dict[str, float]:
     """How much of each limit is used up."""
     used = {"max_steps": counters.steps, "max_episodes": counters.episodes, "max_seconds": seconds}

@@ -47,7 +47,7 @@ def _put_place(out: np.ndarray, index: int, x: float, y: float) -> None:
 
 @inlined
 def _put_sight(out: np.ndarray, index: int, player: Record, x: float, y: float) -> None:
-    """Five numbers: a point's direction from the body, once more with small angles magnified, and its distance twice."""
+    """Five numbers: a point's direction from the body, again with small angles magnified, and its distance twice."""
     ahead, aside = seen_from(player, x, y)
     gap = norm(ahead, aside) + 1e-6
     out[index], out[index + 1] = ahead / gap, aside / gap
