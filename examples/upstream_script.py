@@ -33,7 +33,7 @@ def chase_and_shoot(port, episodes):
             steps += 1
         goals += status == hfo_py.GOAL
     speed = steps / (time.perf_counter() - started)
-    print(f"Agent {env.getUnum()} played {episodes} episodes with {goals} goals at {speed:.0f} steps/s", flush=True)
+    print(f"Agent {env.getUnum()} played {episodes} episodes with {goals} goals at {speed:.0f} steps/s\n", end="")
 
 
 def main():

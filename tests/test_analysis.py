@@ -15,7 +15,7 @@ from scipy import stats
 
 from hfo_marl import cli, load_log
 from hfo_marl.analysis import statistics
-from hfo_marl.analysis.digest import HEAT_EDGES, bin_logs
+from hfo_marl.analysis.digest import HEAT_EDGES, Digest, bin_logs
 from hfo_marl.analysis.groups import group_runs, smoothed
 from hfo_marl.analysis.sources import Collection
 from hfo_marl.game.scenario import Scenario
@@ -74,6 +74,19 @@ def test_older_logs_are_grouped_by_their_names_and_summed_up(tmp_path, capsys):
     assert (ours["settings"], ours["runs"], ours["mean"], ours["iqm"]) == ({"exploration": "RND+EG"}, 4, 4, 2.5)
     assert (ours["reached"], ours["episodes_to_threshold"]) == (3, 36)  # the median of 21, 31, 41 and never
     assert (other["reached"], other["episodes_to_threshold"], other["mean_low"]) == (0, None, None)
+
+
+@pytest.mark.parametrize(
+    ("settings", "labels"),
+    [
+        ([{"seed": 0, "max_steps": 5}, {"seed": 1, "max_steps": 9}], ["run"]),
+        ([{"seed": 0, "max_steps": 5}, {"seed": 0, "max_steps": 10}], ["max_steps=5", "max_steps=10"]),
+        ([{"seed": 0, "alpha": 1}, {"seed": 1, "alpha": 3}], ["alpha=1", "alpha=3"]),
+        ([{"tau": 1, "algorithm": "ppo"}, {"tau": 2, "algorithm": "td3"}], ["algorithm=ppo", "algorithm=td3"]),
+    ],
+)
+def test_only_repeats_are_pooled(settings, labels):
+    assert [group.label for group in group_runs([Digest("run", own, {}) for own in settings])] == labels
 
 
 def test_an_older_state_log_gives_positions_and_unused_rows_are_dropped(tmp_path):

@@ -66,6 +66,8 @@ def test_seats_sizes_and_names(play):
 
 
 def act_once_and_step_on(hfo, env):
+    while env.step() == hfo.IN_GAME:  # upstream may show the very first episode a cycle earlier
+        pass
     seen = [env.getState()]
     env.act(hfo.DASH, 100, 0)
     statuses = []

@@ -30,7 +30,7 @@ def test_pettingzoos_checks_pass(settings):
 
 
 def test_agents_are_in_joining_order():
-    assert hfo_marl.parallel_env(offense_agents=3).possible_agents == ["offense_7", "offense_8", "offense_11"]
+    assert hfo_marl.parallel_env(3).possible_agents == ["offense_7", "offense_8", "offense_11"]
 
 
 def test_a_chosen_start_is_played_in_upstreams_units():

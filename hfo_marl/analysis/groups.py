@@ -9,19 +9,24 @@ import numpy as np
 
 from hfo_marl.analysis import statistics
 from hfo_marl.analysis.digest import Digest
-from hfo_marl.config import FIELDS
+from hfo_marl.config import RunOptions, ServerOptions
 from hfo_marl.options import as_text, rule_of
 
 AXES = ("steps", "episodes", "seconds")
 _POINTS = 200
 _SMOOTHING_BY_TABLE = {"episodes": 1.0, "progress": 1.0, "evaluations": 0.0}  # an evaluation is already a mean
-# Runs that differ only in these are repeats of one experiment.
-_NOT_AN_EXPERIMENT = {
-    "seed",
+_HEADLINE = ("scenario", "algorithm", "exploration")
+# Runs that differ in their seed and in these are still repeats of one experiment.
+_HOUSEKEEPING = (
     "state_log_size",
     "eval_episodes",
-    *(name for name, field in FIELDS.items() if rule_of(field).resumable),
-}
+    *(
+        field.name
+        for group in (RunOptions, ServerOptions)
+        for field in dataclasses.fields(group)
+        if rule_of(field).resumable
+    ),
+)
 
 
 class Curve(NamedTuple):
@@ -87,34 +92,45 @@ class RunGroup:
         }
 
 
-def group_runs(runs: Sequence[Digest]) -> list[RunGroup]:
-    names = [
-        name for name in dict.fromkeys(name for run in runs for name in run.settings) if name not in _NOT_AN_EXPERIMENT
-    ]
-    by_values: dict[tuple[str, ...], list[Digest]] = {}
+def _kinds(runs: Sequence[Digest], names: Sequence[str]) -> dict[tuple[str, ...], list[Digest]]:
+    kinds: dict[tuple[str, ...], list[Digest]] = {}
     for run in runs:
-        by_values.setdefault(tuple(as_text(run.settings.get(name)) for name in names), []).append(run)
-    # A label names only the settings that tell groups apart, not those that follow from them, as a preset's do.
-    first = ("scenario", "algorithm", "backend", "exploration", "ro", "reward")
-    telling: list[int] = []
-    for index in sorted(
-        range(len(names)), key=lambda index: first.index(names[index]) if names[index] in first else len(first)
-    ):
-        if len({tuple(key[i] for i in (*telling, index)) for key in by_values}) > len(
-            {tuple(key[i] for i in telling) for key in by_values}
-        ):
-            telling.append(index)
+        kinds.setdefault(tuple(as_text(run.settings.get(name)) for name in names), []).append(run)
+    return kinds
+
+
+def _telling(runs: Sequence[Digest], known: Sequence[str], candidates: Sequence[str]) -> list[str]:
+    """Those of the candidates, in turn, that tell runs apart which the names before them do not."""
+    telling: list[str] = []
+    for name in candidates:
+        if len(_kinds(runs, [*known, *telling, name])) > len(_kinds(runs, [*known, *telling])):
+            telling.append(name)
+    return telling
+
+
+def _order(group: RunGroup) -> list[tuple[str, float, str]]:
+    return [
+        (name, value if isinstance(value, int | float) else 0, as_text(value)) for name, value in group.settings.items()
+    ]
+
+
+def group_runs(runs: Sequence[Digest]) -> list[RunGroup]:
+    """A label names only the settings that tell groups apart, not those that follow from them, as a preset's do."""
+    names = dict.fromkeys([*_HEADLINE, "reward", "backend", *(name for run in runs for name in run.settings)])
+    telling = _telling(runs, [], [name for name in names if name not in (*_HOUSEKEEPING, "seed")])
+    # Runs with one seed are no repeats, so whatever else they differ in was meant.
+    telling += _telling(runs, [*telling, "seed"], [name for name in names if name in _HOUSEKEEPING])
     groups = []
-    for members in by_values.values():
+    for members in _kinds(runs, telling).values():
         own = members[0].settings
-        settings = {names[index]: own[names[index]] for index in telling if names[index] in own}
-        plain = [as_text(own[name]) for name in first[:4] if name in own and name != "backend"] or [members[0].name]
-        label = ", ".join(f"{name}={as_text(value)}" for name, value in settings.items()) or " ".join(plain)
+        settings = {name: own[name] for name in telling if name in own}
+        if settings.get("exploration") == "EG" and len({run.settings.get("ro") for run in runs if _is_eg(run)}) == 1:
+            settings.pop("ro", None)  # it has no effect there
+        plain = " ".join(as_text(own[name]) for name in _HEADLINE if name in own) or members[0].name
+        label = ", ".join(f"{name}={as_text(value)}" for name, value in settings.items()) or plain
         groups.append(RunGroup(label, settings, members))
-    return sorted(
-        groups,
-        key=lambda group: [
-            (name, (0, value, "") if isinstance(value, int | float) else (1, 0, as_text(value)))
-            for name, value in group.settings.items()
-        ],
-    )
+    return sorted(groups, key=_order)
+
+
+def _is_eg(run: Digest) -> bool:
+    return run.settings.get("exploration") == "EG"

@@ -82,4 +82,14 @@ class HalfFieldParallelEnv(ParallelEnv):
         return {agent: {"status": status} for agent in self.possible_agents}
 
 
-parallel_env = HalfFieldParallelEnv
+def parallel_env(
+    offense_agents: int | None = None,
+    defense_npcs: int | None = None,
+    frames_per_trial: int = 500,
+    deterministic: bool = False,
+    **settings: Any,
+) -> HalfFieldParallelEnv:
+    """Takes upstream's launcher flags as keywords. The teams are 2v0 unless they or a `scenario` are given."""
+    teams = {"offense_agents": offense_agents, "defense_npcs": defense_npcs}
+    settings |= {name: size for name, size in teams.items() if size is not None}
+    return HalfFieldParallelEnv(frames_per_trial=frames_per_trial, deterministic=deterministic, **settings)

@@ -25,22 +25,22 @@ class Client(wire.Channel):
     missed_status = 0  # the end of an episode that came while it was silent
 
 
-def listen(host: str, port: int) -> socket.socket:
-    try:
-        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
-    except OSError as error:
-        raise InputError(f"Cannot listen on {host}:{port}: {error.strerror}. Choose another --port.") from None
-
-
 class Lobby:
-    def __init__(self, listener: socket.socket, seats: int) -> None:
+    def __init__(self, host: str, port: int, seats: int) -> None:
         self.agents: list[Client] = []
         self._seats = seats
-        self._listener = listener
-        self._listener.setblocking(False)
         self._clients: dict[int, Client] = {}
         self._poller = select.poll()
-        self._poller.register(listener, select.POLLIN)
+        try:
+            listeners = [socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)]
+            if shortcut := wire.shortcut(host, port):
+                listeners.append(socket.create_server(shortcut, family=socket.AF_UNIX))
+        except OSError as error:
+            raise InputError(f"Cannot listen on {host}:{port}: {error.strerror}. Choose another --port.") from None
+        self._listeners = {listener.fileno(): listener for listener in listeners}
+        for listener in listeners:
+            listener.setblocking(False)
+            self._poller.register(listener, select.POLLIN)
         self._acted = 0
 
     def fill(self, announce_seat: Callable[[int], None]) -> None:
@@ -67,14 +67,15 @@ class Lobby:
             raise AgentLeft(f"an agent cannot be reached ({error})") from None
 
     def close(self) -> None:
-        for client in self._clients.values():
-            client.socket.close()
+        for connection in (*self._listeners.values(), *(client.socket for client in self._clients.values())):
+            connection.close()
 
     def _attend(self, milliseconds: int | None) -> None:
         for descriptor, _ in self._poller.poll(milliseconds):
             client = self._clients.get(descriptor)
             if client is None:
-                self._accept()
+                if descriptor in self._listeners:  # or it was pushed out since the poll
+                    self._accept(self._listeners[descriptor])
                 continue
             try:
                 client.fill()
@@ -85,13 +86,14 @@ class Lobby:
             except OSError as error:
                 self._dismiss(client, str(error))
 
-    def _accept(self) -> None:
+    def _accept(self, listener: socket.socket) -> None:
         try:
-            connection, _ = self._listener.accept()
+            connection, _ = listener.accept()
         except OSError:
             return
         connection.setblocking(False)
-        connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        if connection.family != socket.AF_UNIX:
+            connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         strangers = [client for client in self._clients.values() if client.seat is None]
         if len(strangers) >= _MOST_STRANGERS:
             self._dismiss(strangers[0], "no hello")

@@ -12,7 +12,7 @@ from hfo_marl.game.rules import Status
 from hfo_marl.game.scenario import Scenario
 from hfo_marl.server import api, flags
 from hfo_marl.server.api import wire
-from hfo_marl.server.lobby import AgentLeft, Client, Lobby, listen
+from hfo_marl.server.lobby import AgentLeft, Client, Lobby
 
 _CYCLE_SECONDS = 0.1
 _FRAMES_BETWEEN_EPISODES = rules.HIDDEN_CYCLES + 1
@@ -122,10 +122,7 @@ def main(arguments: Sequence[str]) -> None:
     options, scenario = flags.parse(arguments)
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.default_int_handler)
-    with (
-        listen(options.host, options.port) as listener,
-        contextlib.closing(Lobby(listener, scenario.offense_agents)) as lobby,
-    ):
+    with contextlib.closing(Lobby(options.host, options.port, scenario.offense_agents)) as lobby:
         if not options.fullstate:
             _say("Note: partial views are not simulated. Agents get the full state, as with --fullstate.")
         if not (options.headless and options.no_logging):

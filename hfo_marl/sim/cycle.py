@@ -12,8 +12,9 @@ from hfo_marl.game import rules
 from hfo_marl.jit import inlined, kernel
 from hfo_marl.sim import motion, referee
 from hfo_marl.sim.chance import uniform
-from hfo_marl.sim.commands import apply_command, judge_kickable, recover
+from hfo_marl.sim.commands import apply_command, recover
 from hfo_marl.sim.observe import write_observation
+from hfo_marl.sim.reach import judge_kickable
 from hfo_marl.sim.scripted.players import decide, new_workspace
 from hfo_marl.sim.state import Record
 

@@ -90,7 +90,7 @@ def plan_jobs(grid: Mapping[str, Any], home: Path) -> list[Job]:
         given = checked(point)
         ranks = ranks_for(given)
         config = config_for(given, ranks)
-        if config.exploration.intrinsic_name is None and "ro" in varied:  # it would be one run many times over
+        if config.exploration.intrinsic_name is None and {"exploration", "ro"} <= set(varied):  # one run will do
             if point.pop("ro") != axes["ro"][0]:
                 continue
             given = checked(point)

@@ -6,6 +6,7 @@ import datetime
 import json
 import os
 import socket
+import sys
 import threading
 import time
 import uuid
@@ -37,6 +38,24 @@ def communicating() -> Iterator[None]:
         yield
     except RuntimeError as error:
         raise LostRankError(error) from None
+
+
+@contextlib.contextmanager
+def _courteous_threads() -> Iterator[None]:
+    """Threads that start meanwhile do not preempt another on waking.
+
+    With as many ranks as cores, gloo's threads otherwise keep interrupting each other, and an all-reduce takes three
+    times as long.
+    """
+    applies = sys.platform == "linux" and os.sched_getscheduler(0) == os.SCHED_OTHER
+    if applies:
+        with contextlib.suppress(OSError):  # a sandbox may forbid it, which costs only speed
+            os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
+    try:
+        yield
+    finally:
+        if applies and os.sched_getscheduler(0) == os.SCHED_BATCH:
+            os.sched_setscheduler(0, os.SCHED_OTHER, os.sched_param(0))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -114,7 +133,7 @@ class Group:
         own = Group()
         for members in parts:
             if len(members) > 1:
-                with communicating():
+                with communicating(), _courteous_threads():
                     handle = dist.new_group(list(members), datetime.timedelta(seconds=timeout))
                 if self.rank in members:
                     own = Group(list(members).index(self.rank), len(members), handle)

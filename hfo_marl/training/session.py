@@ -89,5 +89,7 @@ def _close(player: Player, verdicts: Verdicts, folder: RunFolder, reason: str) -
         print(f"Best policy, from step {verdicts.best_step:,}: {describe(verdicts.best)}.")
     if has_curve:
         print(f"Learning curve: {folder.curve}")
+    else:
+        print(f"No episode has ended yet, as {player.config.run.num_envs} matches share the steps: see --num-envs.")
     print(f"Next:\n  hfo-marl evaluate {path}\n  hfo-marl replay {path} --out match.html")
     print(f"To train on, add a new {flag(reason)} to:\n  {_resume_command(player, folder)}", flush=True)

@@ -163,19 +163,28 @@ def _number(value: float) -> float:
         return np.asarray(value, dtype=float).item()
 
 
+def _connect(host: str, port: int) -> socket.socket:
+    shortcut = wire.shortcut(host, port)
+    if shortcut:
+        connection = socket.socket(socket.AF_UNIX)
+        if connection.connect_ex(shortcut) == 0:
+            return connection
+        connection.close()  # the port may be a tunnel, or a server that listens on every interface
+    connection = socket.create_connection((host, port), timeout=_CONNECT_SECONDS)
+    connection.settimeout(None)
+    connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return connection
+
+
 def _dial(host: str, port: int) -> socket.socket:
     """Waits a little for a server that is just starting."""
     deadline = time.monotonic() + _CONNECT_SECONDS
     while True:
         try:
-            connection = socket.create_connection((host, port), timeout=_CONNECT_SECONDS)
+            return _connect(host, port)
         except OSError as error:
             if not isinstance(error, ConnectionRefusedError) or time.monotonic() > deadline:
                 raise ConnectionError(
                     f"No built-in server at {host}:{port} ({error}). Start `hfo-marl serve`."
                 ) from None
             time.sleep(0.05)
-        else:
-            connection.settimeout(None)
-            connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-            return connection

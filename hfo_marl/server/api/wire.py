@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import socket
 import struct
+import sys
 from typing import Any
 
 VERSION = 1
@@ -22,6 +23,11 @@ STATE_HEAD = struct.Struct(
 
 class ProtocolError(ConnectionError):
     """The other end has left, or does not keep to the protocol."""
+
+
+def shortcut(host: str, port: int) -> str | None:
+    """The name of the Unix socket that a server on loopback listens on as well: a message costs a third of TCP's."""
+    return f"\0hfo_marl-{port}" if sys.platform == "linux" and host in ("localhost", "127.0.0.1") else None
 
 
 def frame(kind: int, body: bytes) -> bytes:

@@ -6,8 +6,9 @@ import numpy as np
 
 from hfo_marl.game import rules
 from hfo_marl.jit import inlined, kernel
-from hfo_marl.sim.commands import interception, kick_rate
+from hfo_marl.sim.commands import kick_rate
 from hfo_marl.sim.motion import norm
+from hfo_marl.sim.reach import interception
 from hfo_marl.sim.scripted.situation import HORIZON, reach_of
 from hfo_marl.sim.state import Record
 

@@ -4,8 +4,9 @@ import numpy as np
 
 from hfo_marl.game import rules
 from hfo_marl.jit import inlined, kernel
-from hfo_marl.sim.commands import interception, seen_from, tackle_chance
+from hfo_marl.sim.commands import seen_from, tackle_chance
 from hfo_marl.sim.motion import norm, squared_distance
+from hfo_marl.sim.reach import interception
 from hfo_marl.sim.state import Record
 
 SIZE = 64
