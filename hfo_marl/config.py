@@ -55,7 +55,7 @@ class MatchOptions:
     scenario: str | None = option(
         None,
         "NvM: N attackers against M defenders, the first a keeper. NvM-near: an attacker starts on the ball, near "
-        "the goal. Default: one attacker per rank, no defender.",
+        "the goal. Default: one attacker per rank (2v0 with several teams), no defender.",
         parse=_scenario_name,
     )
     offense_agents: int | None = option(None, "Attackers that learn.", low=1, high=10)

@@ -23,10 +23,11 @@ class RunError(HfoMarlError, RuntimeError):
 
 
 class SharedError(HfoMarlError):
-    """An error that all ranks have heard of, so that one of them can report it."""
+    """An error that all ranks of a group have heard of, so that one of them can report it."""
 
-    def __init__(self, message: str, exit_code: int) -> None:
+    def __init__(self, message: str, exit_code: int, leads: bool = False) -> None:
         super().__init__(message)
+        self.leads = leads  # whether this rank is the first of those that have heard
         self.exit_code = exit_code
 
 

@@ -7,9 +7,8 @@ from typing import Any, NoReturn
 
 from hfo_marl.errors import run_command
 from hfo_marl.runs.folder import RunFolder
-from hfo_marl.settings import new_config, parse_request
+from hfo_marl.settings import DEFAULT_AGENTS, new_config, parse_request
 
-DEFAULT_AGENTS = 2
 _DEFAULT_TEAMS = 2  # for the topologies that need more than one
 
 

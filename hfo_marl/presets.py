@@ -79,9 +79,9 @@ def defaults_for(given: Mapping[str, Any]) -> dict[str, Any]:
     defaults: dict[str, Any] = {}
     if given.get("topology") == "apex":
         defaults["prioritized"] = True
-    if given.get("init_from"):
-        defaults |= _FROM_A_TRAINED_POLICY
     defaults |= _BY_ALGORITHM.get(given.get("algorithm", ""), {})
+    if given.get("init_from"):
+        defaults |= {name: min(value, defaults.get(name, value)) for name, value in _FROM_A_TRAINED_POLICY.items()}
     if given.get("reward") == "sparse":
         defaults |= _FOR_A_SPARSE_REWARD
     if given.get("backend", "builtin") != "builtin":

@@ -14,6 +14,8 @@ from hfo_marl.options import Parser, as_text, convert, flag, rule_of
 
 Base = TypeVar("Base")
 
+DEFAULT_AGENTS = 2
+_RESTART_SECONDS = 10  # what a server takes to start, with room to spare
 LIMITS = ("max_steps", "max_episodes", "max_seconds", "stop_when")
 
 
@@ -113,7 +115,10 @@ def new_config(given: Mapping[str, Any], ranks: int) -> Config:
     """Fills in what was not given, for a new run on so many ranks."""
     settings = dict(given)
     if settings.get("scenario") is None:
-        attackers = (settings.get("offense_agents") or ranks) + (settings.get("offense_npcs") or 0)
+        one_team = settings.get("topology", "team") == "team"
+        attackers = (settings.get("offense_agents") or (ranks if one_team else DEFAULT_AGENTS)) + (
+            settings.get("offense_npcs") or 0
+        )
         settings["scenario"] = f"{attackers}v{settings.get('defense_npcs') or 0}"
     settings = {**presets.defaults_for(settings), **settings}
     if not any(name in given for name in LIMITS):
@@ -133,7 +138,7 @@ def resumed_config(stored: Mapping[str, Any], given: Mapping[str, Any]) -> Confi
                 "Leave it out, or start a new run from this one with --init-from."
             )
     has_default_limits = presets.default_limits(settings).items() <= settings.items()
-    if has_default_limits and any(given.get(name, settings[name]) != settings[name] for name in LIMITS):
+    if has_default_limits and any(given.get(name) is not None for name in LIMITS):
         settings.update(dict.fromkeys(presets.default_limits(settings)))
     return from_settings({**settings, **given})
 
@@ -147,6 +152,11 @@ def _check_together(config: Config) -> None:
         raise InputError("--host and --port join a server. Add --backend hfo or --backend served.")
     if server.port is None and server.host != FIELDS["host"].default:
         raise InputError("--host needs the running server's --port as well.")
+    if run.backend != "builtin" and run.rank_timeout < server.server_timeout + _RESTART_SECONDS:
+        raise InputError(
+            f"--rank-timeout must be at least {_RESTART_SECONDS} s more than --server-timeout, or a rank that waits for "
+            "a server would be taken for hung. Raise it."
+        )
     if server.viewer and (run.backend != "hfo" or server.port is not None):
         raise InputError("--viewer needs --backend hfo, and a server that the run starts itself (no --port).")
 

@@ -29,6 +29,7 @@ def main(arguments: Sequence[str]) -> int:
 
         train(request, interrupted)
     except SharedError as error:
+        speaks |= error.leads
         if speaks:
             print(f"Error: {error}", file=sys.stderr, flush=True)
         deadline = time.monotonic() + _SILENT_RANKS_WAIT

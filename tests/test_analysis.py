@@ -89,6 +89,12 @@ def test_only_repeats_are_pooled(settings, labels):
     assert [group.label for group in group_runs([Digest("run", own, {}) for own in settings])] == labels
 
 
+def test_a_loss_reaches_its_threshold_from_above(tmp_path):
+    np.save(tmp_path / "log.npy", np.arange(10.0, 0, -1)[:, None].repeat(6, axis=1))
+    (group,) = group_runs(Collection([tmp_path]).digests)
+    assert group.summary("critic_loss", 3, 0)["episodes_to_threshold"] == 8
+
+
 def test_an_older_state_log_gives_positions_and_unused_rows_are_dropped(tmp_path):
     log = older_log(tmp_path, np.ones(5))
     np.save(log, np.r_[np.load(log), np.zeros((9000, 6))])

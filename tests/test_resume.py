@@ -13,6 +13,7 @@ from helpers import (
     TINY,
     assert_same_run,
     checkpoints,
+    flags,
     is_alive,
     rows_in,
     start_training,
@@ -25,6 +26,9 @@ from tensorboard.backend.event_processing.event_file_loader import LegacyEventFi
 from hfo_marl import HfoMarlError, load_log, load_policy
 from hfo_marl.game.rewards import REWARDS, ShapedReward
 from hfo_marl.runs.folder import RunFolder
+from hfo_marl.settings import parse_request
+from hfo_marl.training import session
+from hfo_marl.training.judge import Judge
 from hfo_marl.training.memory import cgroup_room
 
 CURIOUS = f"{TINY} --exploration RND+EG --state-log-size 50 --seed 7"
@@ -159,6 +163,25 @@ def test_a_run_stops_on_a_logged_quantity(tmp_path, capsys):
     assert "Reached --stop-when" in capsys.readouterr().out
     updates = load_log(tmp_path, table="progress")["updates"]
     assert updates[-3] < 100 <= updates[-2]
+    train_here("--resume --run-dir", tmp_path)
+    np.testing.assert_array_equal(load_log(tmp_path, table="progress")["updates"], updates)
+
+
+@pytest.mark.parametrize("rows", [1, 3])
+def test_a_stop_during_an_evaluation_loses_no_row_and_does_not_finish_the_run(tmp_path, tiny_run, monkeypatch, rows):
+    folder, playing, play = tmp_path / "parted", [], Judge._play
+
+    def play_and_signal(*arguments):
+        playing.append(rows_in(folder / "evaluations.npy") == rows)  # the second in turn, or the closing one
+        return play(*arguments)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Judge, "_play", play_and_signal)
+        session.train(parse_request(flags(TINY, "--max-steps 3000 --run-dir", folder)), lambda: any(playing))
+    assert rows_in(folder / "evaluations.npy") == rows
+    assert not (folder / "result.json").exists()
+    train_here("--resume --run-dir", folder)
+    assert_same_run(folder, tiny_run, 1)
 
 
 def test_a_nan_stops_the_run_and_leaves_the_checkpoint(tiny_run, monkeypatch):

@@ -48,6 +48,7 @@ def test_scripted_attackers_take_the_place_of_learners():
         ("--exploratoin EG", "Did you mean '--exploration'"),
         ("--stop-when goal>1", "Did you mean 'goal_rate'"),
         ("--no-fullstate", "--backend hfo"),
+        ("--backend served --server-timeout 60", "--rank-timeout must be"),
         ("--port 6000", "--backend"),
         ("--resume", "--run-dir"),
         ("--resume --run-dir nowhere", "not a run"),
@@ -83,8 +84,17 @@ def test_resuming_may_raise_a_limit_but_not_change_the_learning():
     resumed = resumed_config(stored, {"max_steps": 10**8, "seed": 3})
     assert (resumed.run.max_steps, resumed.run.max_seconds, resumed.run.seed) == (10**8, None, 3)
     assert resumed_config(planned("--max-steps 5 --max-seconds 9").settings(), {"max_steps": 7}).run.max_seconds == 9
+    assert resumed_config(stored, {"max_seconds": None}).run.max_steps == stored["max_steps"]
     with pytest.raises(InputError, match="--discount cannot change"):
         resumed_config(stored, {"discount": 0.5})
+
+
+def test_several_teams_play_2v0_unless_told_otherwise():
+    assert planned("--topology apex", ranks=ranks_for({"topology": "apex"})).match.scenario == "2v0"
+
+
+def test_a_users_class_gets_the_defaults_of_the_algorithm_that_it_builds_on():
+    assert planned("--algorithm hfo_marl.agents.ppo:Ppo").learning.warmup_steps == 0
 
 
 def test_torchrun_passes_every_flag_on():

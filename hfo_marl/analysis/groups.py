@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -15,6 +16,7 @@ from hfo_marl.options import as_text, rule_of
 AXES = ("steps", "episodes", "seconds")
 _POINTS = 200
 _SMOOTHING_BY_TABLE = {"episodes": 1.0, "progress": 1.0, "evaluations": 0.0}  # an evaluation is already a mean
+_LOWER_IS_BETTER = re.compile(r"^steps$|steps_to_goal|_loss$|captured|out_of_")
 _HEADLINE = ("scenario", "algorithm", "exploration")
 # Runs that differ in their seed and in these are still repeats of one experiment.
 _HOUSEKEEPING = (
@@ -79,10 +81,13 @@ class RunGroup:
         for name, statistic in (("mean", np.mean), ("iqm", statistics.interquartile_mean)):
             low, high = statistics.bootstrap_interval(finals, statistic)
             row |= {name: statistic(finals) if len(finals) else math.nan, f"{name}_low": low, f"{name}_high": high}
+        sign = -1 if _LOWER_IS_BETTER.search(column) else 1
         row |= {"threshold": threshold, "reached": None}
         for axis in AXES:
             curves = [curve for run in self.runs if (curve := smoothed(run, column, axis, smoothing))]
-            times = [statistics.first_crossing(*curve, threshold) for curve in curves if threshold is not None]
+            times = [
+                statistics.first_crossing(x, sign * y, sign * threshold) for x, y in curves if threshold is not None
+            ]
             # The median counts a run that never got there as the slowest, so leaving it out flatters no group.
             row[f"{axis}_to_threshold"] = np.median(times) if times else math.nan
             row["reached"] = sum(map(math.isfinite, times)) if times else row["reached"]

@@ -74,6 +74,8 @@ class Collection:
         if evaluations := self._logs([(folder.path, 0, "evaluations")] if folder.evaluations.exists() else []):
             series["evaluations"] = bin_logs(evaluations, {"steps": "total_steps", "episodes": ""}, last_only=True)
         if progress := self._logs([(folder.path, ranks[0], "progress")]):
+            if settings.get("topology", "team") != "team":  # a row's number counts one team's episodes
+                del series["episodes"].positions["episodes"]
             series["progress"] = bin_logs(progress, {"steps": "total_steps", "episodes": "total_episodes"})
             # Only the progress log has the clock; the others are placed on it by their steps.
             for axis, column in (("seconds", "seconds"), ("episodes", "total_episodes")):

@@ -56,6 +56,7 @@ def _choose_device(device: str) -> None:
     if device == "cuda":
         if not torch.cuda.is_available():
             raise InputError("--device cuda needs a GPU and a CUDA build of torch; none was found. Use --device cpu.")
+        # It holds for the calling thread only.
         torch.cuda.set_device(int(os.environ.get("LOCAL_RANK", 0)) % torch.cuda.device_count())
 
 
@@ -88,6 +89,7 @@ def _check_parts(config: Config, ranks: Ranks) -> tuple[Storage, type[Reward]]:
 
 
 def _new_mind(config: Config, ranks: Ranks) -> Mind:
+    _choose_device(config.run.device)
     seed, owner = config.run.seed, 0 if config.learning.share_weights else ranks.agent
     return Mind(
         config,
@@ -111,6 +113,7 @@ def assemble(plan: Plan, world: Group, interrupted: Callable[[], bool]) -> Itera
     ranks = arrange(world, config)
     world, learns = ranks.world, run.topology != "apex" or ranks.team_index == 0
     storage, reward = world.together(lambda: _check_parts(config, ranks))
+    _choose_device(run.device)
     need = memory.local_need(world, memory.planned_bytes(config, storage, learns))
     world.together(lambda: memory.check_room(*need))
     mind = world.together(lambda: _new_mind(config, ranks))

@@ -121,7 +121,7 @@ class Group:
             raise error
         for failure in self.gather_json(error and (str(error), error.exit_code)):
             if failure:
-                raise SharedError(*failure)
+                raise SharedError(failure[0], failure[1], leads=self.rank == 0)
         return results[0]
 
     def from_first(self, work: Callable[[], Any]) -> Any:

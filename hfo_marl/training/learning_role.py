@@ -6,6 +6,7 @@ import math
 import numpy as np
 
 from hfo_marl.checkpointing import State
+from hfo_marl.errors import SharedError
 from hfo_marl.runs.checkpoints import Checkpoints
 from hfo_marl.training import schedules
 from hfo_marl.training.apex.hub import Hub
@@ -22,6 +23,7 @@ _WORK_PER_SAVE = 60  # times what a checkpoint takes, at least
 class _Pacing:
     updates_owed: float = 0.0
     may_update: bool = False
+    evaluation_owed: bool = False  # a stop cut it short
 
 
 class LearningRole:
@@ -61,7 +63,8 @@ class LearningRole:
             player.take_first_turn(self.epsilon())
         if saved_step is None:
             if self._config.run.init_from:
-                self._evaluate()  # so that fine-tuning keeps the policy that it began with unless it finds a better one
+                # So that fine-tuning keeps the policy that it began with unless it finds a better one.
+                self._pacing.evaluation_owed = True
             self._write_checkpoint()
 
     def epsilon(self) -> float:
@@ -110,8 +113,10 @@ class LearningRole:
 
     def review(self, earlier_step: int, notice: Notice) -> str | None:
         counters, run = self._player.counters, self._config.run
-        if schedules.evaluation_is_due(run, earlier_step, counters.steps):
-            self._evaluate()
+        if self._pacing.evaluation_owed or schedules.evaluation_is_due(run, earlier_step, counters.steps):
+            self._evaluate_in_turn()
+        if self._pacing.evaluation_owed:
+            return INTERRUPTED
         if notice.due:
             self._write_checkpoint()
         reasons = {
@@ -127,19 +132,30 @@ class LearningRole:
             self._player.ranks.lockstep.together(self._hub.dismiss)
         self._write_checkpoint(again=self._hub is not None)
 
-    def finish(self, reason: str) -> None:
+    def finish(self, reason: str) -> str:
         step = self._player.counters.steps
-        if reason != INTERRUPTED and self.judge.verdicts.last_step != step:
-            self._evaluate()
+        if reason != INTERRUPTED and self.judge.verdicts.last_step != step and not self._evaluate():
+            reason = INTERRUPTED
         self.judge.save_unjudged(step)
         if self._hub:
             self._hub.close()
+        return reason
 
-    def _evaluate(self) -> None:
+    def _evaluate_in_turn(self) -> None:
+        self._pacing.evaluation_owed = True
+        try:
+            self._pacing.evaluation_owed = not self._evaluate()
+        except SharedError:  # its server is lost, and all ranks know
+            self._write_checkpoint()
+            raise
+
+    def _evaluate(self) -> bool:
+        """Returns whether it was played to the end."""
         player = self._player
         if summary := self.judge.evaluate(player.counters.steps, player.interrupted):
             player.logbook.add_evaluation(player.counters.steps, summary)
         player.stopwatch.lap("evaluate")
+        return summary is not None
 
     def _state(self) -> State:
         return {

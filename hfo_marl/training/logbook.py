@@ -23,6 +23,7 @@ from hfo_marl.training.rollout import Played
 from hfo_marl.training.stopwatch import Stopwatch
 
 _EPISODE = {name: index for index, name in enumerate(columns.EPISODE)}
+_LATEST_COLUMNS = {"progress": columns.PROGRESS, "evaluations": columns.EVALUATION}
 _SYSTEM = ("seconds", "steps_per_second", "cpu_percent", "memory_mb")
 
 
@@ -65,6 +66,9 @@ class Logbook:
                 self._folder.evaluations, len(columns.EVALUATION), positions.evaluations
             )
         self._events = EventLog(own / "tensorboard", step, positions.event_files, positions.event_bytes)
+        for name, table in self._tables.items():
+            if name in _LATEST_COLUMNS and table.rows:
+                self.latest |= zip(_LATEST_COLUMNS[name], table.read_from(table.rows - 1)[0], strict=True)
         self._write_states()
         self._last_row = (step, time.perf_counter(), time.process_time())
 
@@ -101,6 +105,7 @@ class Logbook:
             values = (step, summary["goal_rate"], summary["steps_to_goal"] or math.nan, *failures)
             self._add("evaluations", dict(zip(columns.EVALUATION, values, strict=True)))
 
+    @property
     def last_progress_step(self) -> int:
         table = self._tables["progress"]
         return int(table.read_from(table.rows - 1)[0, 0]) if table.rows else 0

@@ -78,7 +78,8 @@ class Role(Protocol):
 
     def save(self) -> None: ...
 
-    def finish(self, reason: str) -> None: ...
+    def finish(self, reason: str) -> str:
+        """Returns the reason, or INTERRUPTED if a stop has cut the closing work short."""
 
 
 def train(player: Player, role: Role, bar: ProgressBar) -> str:
@@ -103,10 +104,9 @@ def train(player: Player, role: Role, bar: ProgressBar) -> str:
         reason = role.review(earlier, notice)
     role.save()
     # The closing row and evaluation follow the checkpoint, so that a resumed run goes on as if it had not stopped.
-    if counters.steps > player.logbook.last_progress_step():
+    if counters.steps > player.logbook.last_progress_step:
         _log_progress(player, role)
-    role.finish(reason)
-    return reason
+    return role.finish(reason)
 
 
 def _step(player: Player, role: Role, with_checksum: bool) -> Notice:

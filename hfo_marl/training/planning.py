@@ -11,12 +11,13 @@ from typing import Any
 
 import psutil
 
+from hfo_marl import presets
 from hfo_marl.config import Config
 from hfo_marl.errors import InputError
 from hfo_marl.options import as_text, flag
 from hfo_marl.runs.files import PARTIAL_SUFFIX
 from hfo_marl.runs.folder import RunFolder
-from hfo_marl.settings import Request, new_config, resumed_config
+from hfo_marl.settings import Request, find_class, new_config, resumed_config
 from hfo_marl.training.schedules import check_stop_condition
 from hfo_marl.training.signals import under_torchrun
 
@@ -98,9 +99,20 @@ def make_plan(request: Request, ranks: int) -> Plan:
 
 def config_for(given: dict[str, Any], ranks: int) -> Config:
     """The checked settings of a new run."""
+    if ":" in given.get("algorithm", ""):
+        given = {**presets.defaults_for({**given, "algorithm": _built_in_base(given["algorithm"])}), **given}
     config = _inheriting_config(given, ranks) if given.get("init_from") else new_config(given, ranks)
     check_stop_condition(config.run)
     return config
+
+
+def _built_in_base(algorithm: str) -> str:
+    """The algorithm whose defaults a user's class gets."""
+    from hfo_marl.agents.algorithms import ALGORITHMS, Agent  # it imports torch
+
+    own = find_class(algorithm, ALGORITHMS, Agent)
+    kin = (name for name, built_in in ALGORITHMS.items() if issubclass(own, built_in))
+    return next(kin, "ppo" if own.on_policy else "td3")
 
 
 def _inheriting_config(given: dict[str, Any], ranks: int) -> Config:

@@ -32,9 +32,6 @@ _BLIND_PAUSE_SECONDS = 3.0
 class ServersLostError(SharedError):
     """No server can be had any more. All ranks of the team raise it at the same step."""
 
-    def __init__(self, message: str) -> None:
-        super().__init__(message, exit_code=1)
-
 
 class ServerConnection:
     """The team's first rank owns the servers. All ranks must call every method together."""
@@ -120,9 +117,8 @@ class ServerConnection:
         self._losses += 1
         allowed = self._options.server_restarts
         if self._losses > allowed:
-            raise ServersLostError(
-                f"A server was lost, and all {allowed} --server-restarts are used. See {self._log(match)}."
-            )
+            message = f"A server was lost, and all {allowed} --server-restarts are used. See {self._log(match)}."
+            raise ServersLostError(message, exit_code=1, leads=self._team.rank == 0)
         if self._team.rank == 0:
             print(
                 f"Warning: lost server {match} and its episode. Restart {self._losses} of {allowed}.", file=sys.stderr
@@ -130,7 +126,7 @@ class ServerConnection:
         try:
             self._open(match)
         except SharedError as error:
-            raise ServersLostError(f"A server was lost. {error}") from None
+            raise ServersLostError(f"A server was lost. {error}", exit_code=1, leads=error.leads) from None
 
     def _open(self, match: int) -> None:
         for attempts_left in reversed(range(_START_ATTEMPTS if self._options.port is None else 1)):

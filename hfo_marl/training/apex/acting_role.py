@@ -78,8 +78,8 @@ class ActingRole:
         self._player.logbook.sync()
         self._call(Call(version=self._version, leaving=True), self._bookmark())
 
-    def finish(self, reason: str) -> None:
-        pass
+    def finish(self, reason: str) -> str:
+        return reason
 
     def _batch(self) -> np.ndarray:
         """The outbox's episodes in a row, with each transition's error in one more column."""
