@@ -129,7 +129,7 @@ class RunOptions:
 
 @dataclasses.dataclass(frozen=True)
 class LearningOptions:
-    """Learning. The algorithm, the back end and a preset change some of these defaults."""
+    """Learning. The algorithm, the back end, defenders and a preset change some of these defaults."""
 
     algorithm: str = option("td3", "The learner.", choices=("td3", "paddpg", "mpdqn", "ppo"), plugin=True)
     reward: str = option(
@@ -143,6 +143,11 @@ class LearningOptions:
     )
     inputs: str = option(
         "compact", "What networks see: geometry derived from the features, or the features.", choices=("compact", "raw")
+    )
+    kicks: str = option(
+        "plain",
+        "TD3, PPO: aimed lets the policy choose between a touch, a shot and a pass.",
+        choices=("plain", "aimed"),
     )
     hidden: tuple[int, ...] = option((128, 128), "Sizes of the hidden layers.", parse=_layer_sizes)
     batch_size: int = option(256, "Transitions per update.", low=1)

@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
+from hfo_marl.game.scenario import named_settings
+
 NAMED: dict[str, dict[str, Any]] = {
     # The set-up that most multi-agent work on HFO has used.
     "classic": {
@@ -70,6 +72,11 @@ _ON_A_SERVER = {
 _PPO_ON_A_SERVER = {"steps_per_update": 4096, "warmup_steps": 0}
 # The rare goal must reach far back.
 _FOR_A_SPARSE_REWARD = {"discount": 0.99, "n_step": 5, "beta": 0.1}
+# Beating a keeper takes a dribble, and the patience for it.
+_AGAINST_DEFENDERS: dict[str, dict[str, Any]] = {
+    "td3": {"kicks": "aimed", "discount": 0.99},
+    "ppo": {"kicks": "aimed", "discount": 0.995, "num_envs": 256},
+}
 # A trained policy needs no random play, and large steps would undo it.
 _FROM_A_TRAINED_POLICY = {"epsilon_start": 0.1, "actor_lr": 3e-4, "critic_lr": 3e-4}
 
@@ -79,13 +86,16 @@ def defaults_for(given: Mapping[str, Any]) -> dict[str, Any]:
     defaults: dict[str, Any] = {}
     if given.get("topology") == "apex":
         defaults["prioritized"] = True
-    defaults |= _BY_ALGORITHM.get(given.get("algorithm", ""), {})
+    algorithm = given.get("algorithm", "td3")
+    defaults |= _BY_ALGORITHM.get(algorithm, {})
+    if given.get("defense_npcs") or named_settings(given.get("scenario") or "1v0")["defense_npcs"]:
+        defaults |= _AGAINST_DEFENDERS.get(algorithm, {})
     if given.get("init_from"):
         defaults |= {name: min(value, defaults.get(name, value)) for name, value in _FROM_A_TRAINED_POLICY.items()}
     if given.get("reward") == "sparse":
         defaults |= _FOR_A_SPARSE_REWARD
     if given.get("backend", "builtin") != "builtin":
-        defaults |= _ON_A_SERVER | (_PPO_ON_A_SERVER if given.get("algorithm") == "ppo" else {})
+        defaults |= _ON_A_SERVER | (_PPO_ON_A_SERVER if algorithm == "ppo" else {})
     return defaults
 
 

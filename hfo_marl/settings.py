@@ -154,8 +154,8 @@ def _check_together(config: Config) -> None:
         raise InputError("--host needs the running server's --port as well.")
     if run.backend != "builtin" and run.rank_timeout < server.server_timeout + _RESTART_SECONDS:
         raise InputError(
-            f"--rank-timeout must be at least {_RESTART_SECONDS} s more than --server-timeout, or a rank that waits for "
-            "a server would be taken for hung. Raise it."
+            f"--rank-timeout must be at least {_RESTART_SECONDS} s more than --server-timeout, or a rank that waits "
+            "for a server would be taken for hung. Raise it."
         )
     if server.viewer and (run.backend != "hfo" or server.port is not None):
         raise InputError("--viewer needs --backend hfo, and a server that the run starts itself (no --port).")

@@ -5,10 +5,10 @@ import pytest
 import torch
 
 from hfo_marl.agents.agent import Setup
+from hfo_marl.agents.aimed import BY_KICKS
 from hfo_marl.agents.algorithms import ALGORITHMS
 from hfo_marl.agents.inputs import Encoder
 from hfo_marl.agents.intrinsic import INTRINSIC_REWARDS, Steps
-from hfo_marl.agents.policy import VectorPolicy
 from hfo_marl.agents.ppo import generalized_advantages
 from hfo_marl.agents.td3 import Td3
 from hfo_marl.agents.transfer import export_networks, import_networks
@@ -57,10 +57,11 @@ def test_each_algorithm_learns_to_kick_hard_if_it_can_and_else_to_dash_ahead(nam
     assert score(agent.policy.moves(observations)).mean() > 0.85
 
 
-@pytest.mark.parametrize("critic_teammates", [0, 1])
-def test_compiled_td3_updates_as_the_readable_one_does(critic_teammates):
+@pytest.mark.parametrize(("critic_teammates", "kicks"), [(0, "plain"), (1, "aimed")])
+def test_compiled_td3_updates_as_the_readable_one_does(critic_teammates, kicks):
     agents = [
-        kind(setup(critic_teammates=critic_teammates, compiled=kind is not Td3)) for kind in (Td3, ALGORITHMS["td3"])
+        kind(setup(critic_teammates=critic_teammates, kicks=kicks, compiled=kind is not Td3))
+        for kind in (Td3, ALGORITHMS["td3"])
     ]
     observations, random = starts(), np.random.default_rng(2)
     for _ in range(6):
@@ -110,14 +111,15 @@ def test_a_familiar_state_earns_less_than_a_new_one(name):
     assert module.novelty(familiar).mean() == pytest.approx(1 - LearningOptions().discount, rel=0.4)
 
 
-def test_a_mirrored_match_gets_the_mirrored_move():
+@pytest.mark.parametrize("kicks", BY_KICKS)
+def test_a_mirrored_match_gets_the_mirrored_move(kicks):
     simulator = Simulator(Scenario(**named_settings("2v2-near")), 2 * ROWS, 0)
     for match, (ball, players) in enumerate(
         zip(simulator.ball_states()[:ROWS], simulator.player_states(), strict=False)
     ):
         simulator.place(match, ball, players)
         simulator.place(ROWS + match, ball * (1, -1, 1, -1), players * (1, -1, 1, -1, -1, 1, 1, 1))
-    policy = VectorPolicy(Encoder("compact", 1, 2), (32,))
+    policy = BY_KICKS[kicks](Encoder("compact", 1, 2), (32,))
     policy.actor.initialized(np.random.default_rng(0))
     moves, mirrored = np.split(policy.moves(simulator.observations[:, 0]), 2)
     np.testing.assert_allclose(mirrored * (1, 1, -1), moves, atol=0.1)
@@ -136,7 +138,7 @@ def test_a_policy_carried_to_more_players_plays_as_it_did(style):
         dataclasses.replace(setup(Encoder(style, 1, 2), critic_teammates=1), initial=np.random.default_rng(9))
     )
     import_networks(carried, carried.setup.encoder, export_networks(trained), trained.setup.encoder)
-    mates = Teammates(large.observations[:, 1:], np.ones((1, 1, 5), np.float32))
+    mates = Teammates(large.observations[:, 1:], np.ones((1, 1, Td3.action_size), np.float32))
     np.testing.assert_allclose(
         carried.policy.moves(large.observations[:, 0]), trained.policy.moves(small.observations[0]), atol=1e-3
     )

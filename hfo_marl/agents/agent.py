@@ -8,12 +8,10 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from hfo_marl.agents.inputs import KICKABLE, Encoder
+from hfo_marl.agents.inputs import Encoder
 from hfo_marl.agents.networks import Adam, Average, Mlp
 from hfo_marl.agents.policy import Policy
 from hfo_marl.config import LearningOptions
-from hfo_marl.game import actions
-from hfo_marl.jit import relaxed_kernel
 from hfo_marl.replay.batch import Batch, Teammates
 
 
@@ -50,6 +48,7 @@ class Agent(nn.Module):
     # Off-policy algorithms get random batches. On-policy ones get all new episodes, in order, once.
     on_policy: ClassVar[bool] = False
     can_centralize: ClassVar[bool] = False  # whether it honours --central-critic
+    can_aim: ClassVar[bool] = False  # whether it honours --kicks aimed
     policy: Policy
 
     def __init__(self, setup: Setup) -> None:
@@ -78,11 +77,6 @@ class Agent(nn.Module):
             batch, self.value(batch.next_observations, batch.next_teammates)
         )
 
-    def explore(self, kinds: np.ndarray, vectors: np.ndarray, at_random: np.ndarray, inputs: np.ndarray) -> None:
-        """Replaces the kinds and vectors that a mask chooses by uniformly random ones."""
-        rows = np.flatnonzero(at_random)
-        _randomize(kinds, vectors, rows, inputs, self.setup.random.random((len(rows), 3)))
-
     def with_context(
         self,
         inputs: np.ndarray,
@@ -110,12 +104,3 @@ class Agent(nn.Module):
         """beta x the Monte-Carlo return + (1 - beta) x the bootstrapped target."""
         beta = self.setup.options.beta
         return beta * batch.returns + (1 - beta) * (batch.rewards + batch.discounts * next_values)
-
-
-@relaxed_kernel
-def _randomize(kinds: np.ndarray, vectors: np.ndarray, rows: np.ndarray, inputs: np.ndarray, draws: np.ndarray) -> None:
-    for index, row in enumerate(rows):
-        # A kick out of reach does nothing, so it is no choice.
-        kinds[row] = int(draws[index, 0] * (actions.KINDS if inputs[row, KICKABLE] > 0 else actions.KINDS - 1))
-        angle = 2 * np.pi * draws[index, 1]
-        vectors[row, 0], vectors[row, 1] = draws[index, 2] * np.cos(angle), draws[index, 2] * np.sin(angle)

@@ -1,6 +1,7 @@
 """The built-in algorithms, and the kinds of policy that a policy file may hold, by name."""
 
 from hfo_marl.agents.agent import Agent
+from hfo_marl.agents.aimed import AimedPolicy
 from hfo_marl.agents.bounded import MultiPassPolicy, ScoredParametersPolicy
 from hfo_marl.agents.compiled.td3 import CompiledTd3
 from hfo_marl.agents.mpdqn import MpDqn
@@ -10,5 +11,5 @@ from hfo_marl.agents.ppo import Ppo
 
 ALGORITHMS: dict[str, type[Agent]] = {"td3": CompiledTd3, "paddpg": PaDdpg, "mpdqn": MpDqn, "ppo": Ppo}
 POLICIES: dict[str, type[Policy]] = {
-    policy.head: policy for policy in (VectorPolicy, ScoredParametersPolicy, MultiPassPolicy)
+    policy.head: policy for policy in (VectorPolicy, AimedPolicy, ScoredParametersPolicy, MultiPassPolicy)
 }

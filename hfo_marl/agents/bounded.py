@@ -40,7 +40,7 @@ class ScoredParametersPolicy(Policy):
     def moves(self, observations: np.ndarray) -> np.ndarray:
         inputs, frames = self.encoder(observations)
         outputs = self.actor.evaluate(inputs)[0].clip(-1, 1)
-        return moves_from_parameters(best_kinds(outputs, inputs), outputs[:, KINDS:], frames)
+        return moves_from_parameters(best_kinds(outputs, inputs, KINDS), outputs[:, KINDS:], frames)
 
 
 class MultiPassPolicy(Policy):
@@ -59,7 +59,7 @@ class MultiPassPolicy(Policy):
         passes = (parameters[:, None] * OWN_PARAMETERS).reshape(-1, PARAMETERS)
         all_values = self.critic.evaluate(inputs.repeat(KINDS, axis=0), passes).reshape(-1, KINDS, KINDS)
         values = all_values.diagonal(axis1=1, axis2=2).copy()
-        kinds = best_kinds(values, inputs)
+        kinds = best_kinds(values, inputs, KINDS)
         return kinds, parameters, values[np.arange(len(kinds)), kinds]
 
     def moves(self, observations: np.ndarray) -> np.ndarray:

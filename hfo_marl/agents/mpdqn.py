@@ -33,7 +33,7 @@ class MpDqn(Agent):
         inputs, frames = self.setup.encoder(observations)
         kinds, parameters, _ = self.policy.choose(inputs)
         draws = self.setup.random.uniform(-1, 1, (at_random.sum(), KINDS + PARAMETERS)).astype(np.float32)
-        kinds[at_random], parameters[at_random] = best_kinds(draws, inputs[at_random]), draws[:, KINDS:]
+        kinds[at_random], parameters[at_random] = best_kinds(draws, inputs[at_random], KINDS), draws[:, KINDS:]
         return np.concatenate([moves_from_parameters(kinds, parameters, frames), parameters], axis=1)
 
     def value(self, observations: np.ndarray, teammates: Teammates | None = None) -> np.ndarray:

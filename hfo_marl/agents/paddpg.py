@@ -30,7 +30,7 @@ class PaDdpg(Agent):
         inputs, frames = self.setup.encoder(observations)
         outputs = self.policy.actor.evaluate(inputs)[0].clip(-1, 1)
         outputs[at_random] = self.setup.random.uniform(-1, 1, (at_random.sum(), _OUTPUTS))
-        moves = moves_from_parameters(best_kinds(outputs, inputs), outputs[:, KINDS:], frames)
+        moves = moves_from_parameters(best_kinds(outputs, inputs, KINDS), outputs[:, KINDS:], frames)
         return np.concatenate([moves, outputs], axis=1)
 
     def value(self, observations: np.ndarray, teammates: Teammates | None = None) -> np.ndarray:

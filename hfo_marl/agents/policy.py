@@ -12,26 +12,30 @@ from hfo_marl.errors import InputError
 from hfo_marl.game import actions
 from hfo_marl.jit import relaxed_kernel
 
-ACTOR_OUTPUTS = 3 * actions.KINDS  # a score for each kind, then a vector for each
+
+@relaxed_kernel
+def possible_kinds(inputs: np.ndarray, row: int, count: int) -> int:
+    """Kicks are the last kinds. One at a ball that is out of reach does nothing, so it is no choice."""
+    return count if inputs[row, KICKABLE] > 0 else actions.KICK
 
 
 @relaxed_kernel
-def best_kinds(scores: np.ndarray, inputs: np.ndarray) -> np.ndarray:
-    """The highest-scored kind of each row, leaving out a kick at a ball that is out of reach."""
-    kinds = np.empty(len(scores), dtype=np.int64)
+def best_kinds(scores: np.ndarray, inputs: np.ndarray, count: int) -> np.ndarray:
+    """The highest-scored possible kind of each row. The first `count` columns are the scores."""
+    kinds = np.zeros(len(scores), dtype=np.int64)
     for row in range(len(scores)):
-        kind = actions.TURN if scores[row, actions.TURN] > scores[row, actions.DASH] else actions.DASH
-        kicks = inputs[row, KICKABLE] > 0 and scores[row, actions.KICK] > scores[row, kind]
-        kinds[row] = actions.KICK if kicks else kind
+        for kind in range(1, possible_kinds(inputs, row, count)):
+            if scores[row, kind] > scores[row, kinds[row]]:
+                kinds[row] = kind
     return kinds
 
 
 @relaxed_kernel
 def chosen_vectors(outputs: np.ndarray, kinds: np.ndarray) -> np.ndarray:
-    vectors = np.empty((len(kinds), 2), dtype=np.float32)
+    vectors, count = np.empty((len(kinds), 2), dtype=np.float32), outputs.shape[1] // 3
     for row in range(len(kinds)):
-        vectors[row, 0] = outputs[row, actions.KINDS + 2 * kinds[row]]
-        vectors[row, 1] = outputs[row, actions.KINDS + 2 * kinds[row] + 1]
+        vectors[row, 0] = outputs[row, count + 2 * kinds[row]]
+        vectors[row, 1] = outputs[row, count + 2 * kinds[row] + 1]
     return vectors
 
 
@@ -78,13 +82,19 @@ class VectorPolicy(Policy):
     """
 
     head = "vectors"
+    kinds = actions.KINDS
 
     def __init__(self, encoder: Encoder, hidden: Sequence[int], compiled: bool = True) -> None:
         super().__init__(encoder, hidden, compiled)
-        self.actor = self.network(ACTOR_OUTPUTS)
+        self.actor = self.network(3 * self.kinds)  # a score for each kind, then a vector for each
 
     def moves(self, observations: np.ndarray) -> np.ndarray:
         inputs, frames = self.encoder(observations)
         outputs = self.actor.evaluate(inputs)[0]
-        kinds = best_kinds(outputs, inputs)
-        return to_moves(kinds, chosen_vectors(outputs, kinds), frames)
+        kinds = best_kinds(outputs, inputs, self.kinds)
+        return self.to_moves(kinds, chosen_vectors(outputs, kinds), frames, observations)
+
+    def to_moves(
+        self, kinds: np.ndarray, vectors: np.ndarray, frames: np.ndarray, observations: np.ndarray
+    ) -> np.ndarray:
+        return to_moves(kinds, vectors, frames)

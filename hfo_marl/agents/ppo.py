@@ -9,14 +9,15 @@ import torch
 from torch import Tensor
 
 from hfo_marl.agents.agent import Agent, Report, Setup
-from hfo_marl.agents.inputs import KICKABLE, to_moves
+from hfo_marl.agents.aimed import BY_KICKS
+from hfo_marl.agents.inputs import KICKABLE
 from hfo_marl.agents.networks import Mlp
 from hfo_marl.agents.policy import VectorPolicy, chosen_vectors
-from hfo_marl.game.actions import KICK, KINDS, MOVE_SIZE
+from hfo_marl.game.actions import KICK, MOVE_SIZE
 from hfo_marl.jit import kernel
 from hfo_marl.replay.batch import Batch, Teammates
 
-_VECTOR, _LOG_PROBABILITY = slice(MOVE_SIZE, MOVE_SIZE + 2), MOVE_SIZE + 2
+_VECTOR, _KIND, _LOG_PROBABILITY = slice(MOVE_SIZE, MOVE_SIZE + 2), MOVE_SIZE + 2, MOVE_SIZE + 3
 _FIRST_LOG_SPREAD, _LOG_SPREADS = -0.7, (-3.0, 0.5)
 _IMPOSSIBLE = 1e4  # taken off the score of a kick out of reach
 
@@ -31,17 +32,17 @@ def generalized_advantages(errors: np.ndarray, steps_left: np.ndarray, decay: fl
 
 
 class Ppo(Agent):
-    action_size = MOVE_SIZE + 3  # the move, its vector, and its log-probability
+    action_size = MOVE_SIZE + 4  # the move, its vector, its kind among the policy's, and its log-probability
     on_policy = True
-    can_centralize = True
+    can_centralize = can_aim = True
     policy: VectorPolicy
 
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup)
         options, size = setup.options, setup.encoder.size
-        self.policy = VectorPolicy(setup.encoder, options.hidden, options.compiled)
+        self.policy = BY_KICKS[options.kicks](setup.encoder, options.hidden, options.compiled)
         self.policy.actor.initialized(setup.initial, output_scale=0.1)
-        self.spread = Mlp([size, KINDS], compiled=options.compiled)
+        self.spread = Mlp([size, self.policy.kinds], compiled=options.compiled)
         self.critic = Mlp([size + setup.context_size(0), *options.hidden, 1], compiled=options.compiled)
         self.critic.initialized(setup.initial, output_scale=0.1)
         self.actor_optimizer = setup.optimizer(self.policy.actor, options.actor_lr)
@@ -52,14 +53,15 @@ class Ppo(Agent):
         inputs, frames = self.setup.encoder(observations)
         random, rows = self.setup.random, np.arange(len(inputs))
         outputs = self.policy.actor.evaluate(inputs)[0]
-        scores = outputs[:, :KINDS] - _penalties(inputs)
+        scores = outputs[:, : self.policy.kinds] - self._penalties(inputs)
         kinds = (scores + random.gumbel(size=scores.shape)).argmax(axis=1)
         log_spreads = (self.spread.evaluate(inputs)[0, rows, kinds] + _FIRST_LOG_SPREAD).clip(*_LOG_SPREADS)
         noise = random.standard_normal((len(inputs), 2), dtype=np.float32)
         vectors = chosen_vectors(outputs, kinds) + np.exp(log_spreads)[:, None] * noise
         log_probabilities = scores[rows, kinds] - np.logaddexp.reduce(scores, axis=1)
         log_probabilities -= (noise**2).sum(axis=1) / 2 + 2 * log_spreads
-        return np.concatenate([to_moves(kinds, vectors, frames), vectors, log_probabilities[:, None]], axis=1)
+        moves = self.policy.to_moves(kinds, vectors, frames, observations)
+        return np.concatenate([moves, vectors, kinds[:, None], log_probabilities[:, None]], axis=1, dtype=np.float32)
 
     def value(self, observations: np.ndarray, teammates: Teammates | None = None) -> np.ndarray:
         return self.critic.evaluate(self.with_context(self.setup.encoder(observations).inputs, teammates))[0, :, 0]
@@ -88,10 +90,10 @@ class Ppo(Agent):
 
     def _improve_policy(self, inputs: np.ndarray, actions: np.ndarray, advantages: Tensor, pace: float) -> None:
         options, tensor = self.setup.options, self.critic.tensor
-        kinds = tensor(actions[:, :1].astype(np.int64))
+        kinds, count = tensor(actions[:, [_KIND]].astype(np.int64)), self.policy.kinds
         outputs = self.policy.actor(tensor(inputs))[0]
-        log_kinds = (outputs[:, :KINDS] - tensor(_penalties(inputs))).log_softmax(dim=1)
-        means = outputs.gather(1, torch.cat([KINDS + 2 * kinds, KINDS + 2 * kinds + 1], dim=1))
+        log_kinds = (outputs[:, :count] - tensor(self._penalties(inputs))).log_softmax(dim=1)
+        means = outputs.gather(1, torch.cat([count + 2 * kinds, count + 2 * kinds + 1], dim=1))
         log_spreads = (self.spread(tensor(inputs))[0].gather(1, kinds) + _FIRST_LOG_SPREAD).clamp(*_LOG_SPREADS)
         noise = (tensor(actions[:, _VECTOR]) - means) * (-log_spreads).exp()
         log_probabilities = (log_kinds.gather(1, kinds) - 2 * log_spreads)[:, 0] - noise.square().sum(dim=1) / 2
@@ -104,8 +106,7 @@ class Ppo(Agent):
         for optimizer, gradient in zip((self.actor_optimizer, self.spread_optimizer), gradients, strict=True):
             optimizer.step(gradient, pace)
 
-
-def _penalties(inputs: np.ndarray) -> np.ndarray:
-    penalties = np.zeros((len(inputs), KINDS), dtype=np.float32)
-    penalties[:, KICK] = _IMPOSSIBLE * (inputs[:, KICKABLE] <= 0)
-    return penalties
+    def _penalties(self, inputs: np.ndarray) -> np.ndarray:
+        penalties = np.zeros((len(inputs), self.policy.kinds), dtype=np.float32)
+        penalties[:, KICK:] = _IMPOSSIBLE * (inputs[:, [KICKABLE]] <= 0)
+        return penalties

@@ -9,10 +9,11 @@ import torch
 from torch.nn import functional
 
 from hfo_marl.agents.agent import Agent, Report, Setup
-from hfo_marl.agents.inputs import KICKABLE, to_moves
+from hfo_marl.agents.aimed import BY_KICKS
+from hfo_marl.agents.inputs import KICKABLE
 from hfo_marl.agents.networks import Mlp
-from hfo_marl.agents.policy import ACTOR_OUTPUTS, VectorPolicy, best_kinds, chosen_vectors
-from hfo_marl.game.actions import KICK, KINDS, MOVE_SIZE, TURN
+from hfo_marl.agents.policy import VectorPolicy, best_kinds, chosen_vectors, possible_kinds
+from hfo_marl.game.actions import KICK, MOVE_SIZE, TURN
 from hfo_marl.jit import relaxed_kernel
 from hfo_marl.replay.batch import Batch, Teammates
 
@@ -21,20 +22,21 @@ SCORE_WEIGHT = 0.1
 LENGTH_WEIGHT = 0.02  # keeps vectors near the unit circle, beyond which the critic gives no gradient
 SHORTEST_TURN = 1e-3
 _NOISE_CLIP = 2.5  # deviations
+_VECTOR, _KIND = slice(MOVE_SIZE, MOVE_SIZE + 2), MOVE_SIZE + 2
 
 
 @relaxed_kernel
-def action_inputs(kinds: np.ndarray, vectors: np.ndarray) -> np.ndarray:
+def action_inputs(kinds: np.ndarray, vectors: np.ndarray, count: int) -> np.ndarray:
     """The critics' view of an action: its kind, one-hot, and its vector in that kind's place.
 
     Vectors are cut to full power. A turn has no power, so its vector is stretched to the same length.
     """
-    inputs = np.zeros((len(kinds), ACTOR_OUTPUTS), dtype=np.float32)
+    inputs = np.zeros((len(kinds), 3 * count), dtype=np.float32)
     for row in range(len(kinds)):
         kind, x, y = kinds[row], vectors[row, 0], vectors[row, 1]
         length = max(np.sqrt(x * x + y * y), SHORTEST_TURN if kind == TURN else 1.0)
         inputs[row, kind] = 1.0
-        inputs[row, KINDS + 2 * kind], inputs[row, KINDS + 2 * kind + 1] = x / length, y / length
+        inputs[row, count + 2 * kind], inputs[row, count + 2 * kind + 1] = x / length, y / length
     return inputs
 
 
@@ -46,24 +48,31 @@ def _jittered(vectors: np.ndarray, jitter: np.ndarray, noise: float) -> np.ndarr
     return vectors
 
 
-def _played(action_rows: np.ndarray) -> np.ndarray:
-    return action_inputs(action_rows[:, 0].astype(np.int64), action_rows[:, MOVE_SIZE:].copy())
+@relaxed_kernel
+def _randomize(
+    kinds: np.ndarray, vectors: np.ndarray, rows: np.ndarray, inputs: np.ndarray, count: int, draws: np.ndarray
+) -> None:
+    for index, row in enumerate(rows):
+        kinds[row] = int(draws[index, 0] * possible_kinds(inputs, row, count))
+        angle = 2 * np.pi * draws[index, 1]
+        vectors[row, 0], vectors[row, 1] = draws[index, 2] * np.cos(angle), draws[index, 2] * np.sin(angle)
 
 
 class Td3(Agent):
-    action_size = MOVE_SIZE + 2  # the move, then its vector
-    can_centralize = True
+    action_size = MOVE_SIZE + 3  # the move, its vector, and its kind among the policy's
+    can_centralize = can_aim = True
     policy: VectorPolicy
 
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup)
         options = setup.options
         # The target actor is an average of recent actors and steadier than the last, so it is the one that is kept.
-        self.policy = VectorPolicy(setup.encoder, options.hidden, options.compiled)
+        self.policy = BY_KICKS[options.kicks](setup.encoder, options.hidden, options.compiled)
         self.actor = self.policy.actor.initialized(setup.initial)
         self.policy.actor = self.actor.frozen_copy()
-        sizes = [setup.encoder.size + setup.context_size(ACTOR_OUTPUTS) + ACTOR_OUTPUTS, *options.hidden, 1]
-        self.critics = Mlp(sizes, copies=2, compiled=options.compiled, actions=ACTOR_OUTPUTS)
+        action_width = self.actor.sizes[-1]
+        sizes = [setup.encoder.size + setup.context_size(action_width) + action_width, *options.hidden, 1]
+        self.critics = Mlp(sizes, copies=2, compiled=options.compiled, actions=action_width)
         self.critics.initialized(setup.initial, output_scale=0.1)
         self.target_critics = self.critics.frozen_copy()
         self.actor_optimizer = setup.optimizer(self.actor, options.actor_lr)
@@ -72,25 +81,31 @@ class Td3(Agent):
     def act(self, observations: np.ndarray, at_random: np.ndarray) -> np.ndarray:
         inputs, frames = self.setup.encoder(observations)
         kinds, vectors = self._choose(self.actor, inputs, self.setup.options.action_noise)
-        self.explore(kinds, vectors, at_random, inputs)
-        return np.concatenate([to_moves(kinds, vectors, frames), vectors], axis=1)
+        rows = np.flatnonzero(at_random)
+        _randomize(kinds, vectors, rows, inputs, self.policy.kinds, self.setup.random.random((len(rows), 3)))
+        moves = self.policy.to_moves(kinds, vectors, frames, observations)
+        return np.concatenate([moves, vectors, kinds[:, None]], axis=1, dtype=np.float32)
 
     def value(self, observations: np.ndarray, teammates: Teammates | None = None) -> np.ndarray:
         inputs = self.setup.encoder(observations).inputs
-        smoothed = action_inputs(*self._choose(self.policy.actor, inputs, self.setup.options.target_noise))
-        first, second = self.target_critics.evaluate(self.with_context(inputs, teammates, _played), smoothed)[:, :, 0]
+        smoothed = action_inputs(
+            *self._choose(self.policy.actor, inputs, self.setup.options.target_noise), self.policy.kinds
+        )
+        first, second = self.target_critics.evaluate(self.with_context(inputs, teammates, self._played), smoothed)[
+            :, :, 0
+        ]
         return np.minimum(first, second)
 
     def action_value(self, batch: Batch) -> np.ndarray:
-        inputs = self.with_context(self.setup.encoder(batch.observations).inputs, batch.teammates, _played)
-        return self.critics.evaluate(inputs, _played(batch.actions))[0, :, 0]
+        inputs = self.with_context(self.setup.encoder(batch.observations).inputs, batch.teammates, self._played)
+        return self.critics.evaluate(inputs, self._played(batch.actions))[0, :, 0]
 
     def update(self, batch: Batch, pace: float) -> Report:
         options = self.setup.options
         inputs = self.setup.encoder(batch.observations).inputs
-        critic_inputs = self.with_context(inputs, batch.teammates, _played)
+        critic_inputs = self.with_context(inputs, batch.teammates, self._played)
         target = self.mixed_target(batch, self.value(batch.next_observations, batch.next_teammates))
-        report = self.train_critics(critic_inputs, _played(batch.actions), target, batch.weights, pace)
+        report = self.train_critics(critic_inputs, self._played(batch.actions), target, batch.weights, pace)
         if self.critic_optimizer.step_count % options.policy_delay == 0:
             self.train_actor(inputs, critic_inputs, pace)
             self.policy.actor.follow(self.actor, options.tau)
@@ -104,17 +119,17 @@ class Td3(Agent):
         return self.regress(self.critic_optimizer, values, target, weights, pace)
 
     def train_actor(self, inputs: np.ndarray, critic_inputs: np.ndarray, pace: float) -> None:
-        tensor = self.actor.tensor
+        tensor, count = self.actor.tensor, self.policy.kinds
         outputs = self.actor(tensor(inputs))[0]
-        scores, vectors = outputs[:, :KINDS], outputs[:, KINDS:].unflatten(1, (KINDS, 2))
+        scores, vectors = outputs[:, :count], outputs[:, count:].unflatten(1, (count, 2))
 
         # Each pair of a row and a kind that is possible there becomes one row for the critic.
         possible = torch.ones_like(scores, dtype=torch.bool)
-        possible[:, KICK] = tensor(inputs[:, KICKABLE] > 0)
+        possible[:, KICK:] = tensor(inputs[:, [KICKABLE]] > 0)
         rows, kinds = possible.nonzero().T
         vectors = vectors[rows, kinds]
         lengths = vectors.norm(dim=1).clamp(min=torch.where(kinds == TURN, SHORTEST_TURN, 1.0))
-        one_hot = functional.one_hot(kinds, KINDS).float()
+        one_hot = functional.one_hot(kinds, count).float()
         placed = (one_hot[:, :, None] * (vectors / lengths[:, None])[:, None]).flatten(1)
         values = self.critics.frozen_first(tensor(critic_inputs)[rows], torch.cat([one_hot, placed], dim=1))[:, 0]
 
@@ -123,8 +138,11 @@ class Td3(Agent):
         loss = SCORE_WEIGHT * score_loss + LENGTH_WEIGHT * (lengths - 1).square().sum() - values.sum()
         self.actor_optimizer.minimize(loss / len(inputs), pace)
 
+    def _played(self, rows: np.ndarray) -> np.ndarray:
+        return action_inputs(rows[:, _KIND].astype(np.int64), rows[:, _VECTOR].copy(), self.policy.kinds)
+
     def _choose(self, actor: Mlp, inputs: np.ndarray, noise: float) -> tuple[np.ndarray, np.ndarray]:
         outputs = actor.evaluate(inputs)[0]
-        kinds = best_kinds(outputs, inputs)
+        kinds = best_kinds(outputs, inputs, self.policy.kinds)
         jitter = self.setup.random.standard_normal((len(inputs), 2), dtype=np.float32)
         return kinds, _jittered(chosen_vectors(outputs, kinds), jitter, noise)

@@ -62,7 +62,10 @@ def _choose_device(device: str) -> None:
 
 def _check_algorithm(config: Config, algorithm: type[Agent]) -> None:
     learning, exploration = config.learning, config.exploration
-    refused = {"--central-critic": learning.central_critic and not algorithm.can_centralize}
+    refused = {
+        "--central-critic": learning.central_critic and not algorithm.can_centralize,
+        "--kicks aimed": learning.kicks == "aimed" and not algorithm.can_aim,
+    }
     if algorithm.on_policy:
         refused |= {
             "--prioritized": learning.prioritized,

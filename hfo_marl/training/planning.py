@@ -17,12 +17,12 @@ from hfo_marl.errors import InputError
 from hfo_marl.options import as_text, flag
 from hfo_marl.runs.files import PARTIAL_SUFFIX
 from hfo_marl.runs.folder import RunFolder
-from hfo_marl.settings import Request, find_class, new_config, resumed_config
+from hfo_marl.settings import Request, find_class, from_settings, new_config, resumed_config
 from hfo_marl.training.schedules import check_stop_condition
 from hfo_marl.training.signals import under_torchrun
 
 RUNS_HOME = Path("agent_log")
-_INHERITED = ("algorithm", "inputs", "hidden")  # what stored networks fix
+_INHERITED = ("algorithm", "inputs", "kicks", "hidden")  # what stored networks fix
 
 
 @dataclasses.dataclass(frozen=True)
@@ -119,12 +119,13 @@ def _inheriting_config(given: dict[str, Any], ranks: int) -> Config:
     from hfo_marl.runs.policies import load_policy  # it imports torch, which planning a sweep does not need
 
     source = load_policy(given["init_from"])
-    inherited = {name: source.about["settings"][name] for name in _INHERITED}
+    stored = from_settings(source.about["settings"]).settings()
+    inherited = {name: stored[name] for name in _INHERITED}
     for name, value in inherited.items():
         if as_text(given.get(name, value)) != as_text(value):
             raise InputError(f"--init-from has networks for {flag(name)} {as_text(value)}. Leave {flag(name)} out.")
     if not any(given.get(name) is not None for name in ("scenario", "offense_agents", "offense_npcs", "defense_npcs")):
-        inherited |= {name: source.about["settings"][name] for name in ("scenario", "offense_npcs")}
+        inherited |= {name: stored[name] for name in ("scenario", "offense_npcs")}
     config = new_config({**inherited, **given}, ranks)
     scenario = config.match.build()
     if scenario.attackers < source.scenario.attackers or scenario.defense_npcs < source.scenario.defense_npcs:

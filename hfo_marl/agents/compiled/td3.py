@@ -7,10 +7,9 @@ import numpy as np
 
 from hfo_marl.agents.agent import Report
 from hfo_marl.agents.compiled.passes import backward, forward, joined
-from hfo_marl.agents.inputs import KICKABLE
-from hfo_marl.agents.policy import ACTOR_OUTPUTS
+from hfo_marl.agents.policy import possible_kinds
 from hfo_marl.agents.td3 import LENGTH_WEIGHT, SCORE_TEMPERATURE, SCORE_WEIGHT, SHORTEST_TURN, Td3, action_inputs
-from hfo_marl.game.actions import KINDS, TURN
+from hfo_marl.game.actions import TURN
 from hfo_marl.jit import kernel
 
 
@@ -35,11 +34,6 @@ def _critic_gradient(
 
 
 @kernel
-def _possible_kinds(inputs: np.ndarray, row: int) -> int:
-    return KINDS if inputs[row, KICKABLE] > 0 else KINDS - 1  # the kick is the last
-
-
-@kernel
 def _actor_gradient(
     inputs: np.ndarray,
     critic_inputs: np.ndarray,
@@ -47,32 +41,33 @@ def _actor_gradient(
     actor_widths: np.ndarray,
     critic: np.ndarray,
     critic_widths: np.ndarray,
+    choices: int,
 ) -> np.ndarray:
     count, width = critic_inputs.shape
-    outputs, actor_tape = forward(inputs, actor, actor_widths, ACTOR_OUTPUTS)
+    outputs, actor_tape = forward(inputs, actor, actor_widths, 3 * choices)
     pairs = 0
-    kinds, vectors = np.empty(KINDS * count, dtype=np.int64), np.empty((KINDS * count, 2), dtype=np.float32)
-    repeated = np.empty((KINDS * count, width), dtype=np.float32)
+    kinds, vectors = np.empty(choices * count, dtype=np.int64), np.empty((choices * count, 2), dtype=np.float32)
+    repeated = np.empty((choices * count, width), dtype=np.float32)
     for row in range(count):
-        for kind in range(_possible_kinds(inputs, row)):
+        for kind in range(possible_kinds(inputs, row, choices)):
             kinds[pairs] = kind
             vectors[pairs, 0], vectors[pairs, 1] = (
-                outputs[0, row, KINDS + 2 * kind],
-                outputs[0, row, KINDS + 2 * kind + 1],
+                outputs[0, row, choices + 2 * kind],
+                outputs[0, row, choices + 2 * kind + 1],
             )
             for column in range(width):
                 repeated[pairs, column] = critic_inputs[row, column]
             pairs += 1
-    rows = joined(repeated[:pairs], action_inputs(kinds[:pairs], vectors[:pairs]))
+    rows = joined(repeated[:pairs], action_inputs(kinds[:pairs], vectors[:pairs], choices))
     values, tape = forward(rows, critic, critic_widths, 1)
-    uphill = np.zeros((pairs, ACTOR_OUTPUTS), dtype=np.float32)
+    uphill = np.zeros((pairs, 3 * choices), dtype=np.float32)
     backward(np.ones_like(values), rows, critic, critic_widths, tape, np.empty((0, 0), dtype=np.float32), uphill)
 
     slopes = np.zeros_like(outputs)
-    wanted, given = np.empty(KINDS), np.empty(KINDS)
+    wanted, given = np.empty(choices), np.empty(choices)
     pair = 0
     for row in range(count):
-        possible = _possible_kinds(inputs, row)
+        possible = possible_kinds(inputs, row, choices)
         best_value, best_score = values[0, pair, 0], outputs[0, row, 0]
         for kind in range(possible):
             best_value, best_score = max(best_value, values[0, pair + kind, 0]), max(best_score, outputs[0, row, kind])
@@ -83,7 +78,7 @@ def _actor_gradient(
             wanted_sum, given_sum = wanted_sum + wanted[kind], given_sum + given[kind]
         for kind in range(possible):
             slopes[0, row, kind] = SCORE_WEIGHT * (given[kind] / given_sum - wanted[kind] / wanted_sum) / count
-            place = KINDS + 2 * kind
+            place = choices + 2 * kind
             vector, slope = (
                 complex(vectors[pair, 0], vectors[pair, 1]),
                 -complex(uphill[pair, place], uphill[pair, place + 1]),
@@ -116,5 +111,7 @@ class CompiledTd3(Td3):
         actor, critics = self.actor, self.critics
         if not actor.runs_compiled:
             return super().train_actor(inputs, critic_inputs, pace)
-        gradient = _actor_gradient(inputs, critic_inputs, actor.array, actor.widths, critics.array[:1], critics.widths)
+        gradient = _actor_gradient(
+            inputs, critic_inputs, actor.array, actor.widths, critics.array[:1], critics.widths, self.policy.kinds
+        )
         return self.actor_optimizer.descend(gradient, pace)
