@@ -97,6 +97,21 @@ def test_a_users_class_gets_the_defaults_of_the_algorithm_that_it_builds_on():
     assert planned("--algorithm hfo_marl.agents.ppo:Ppo").learning.warmup_steps == 0
 
 
+@pytest.mark.parametrize(
+    ("text", "kicks"),
+    [
+        ("--scenario 2v0", "plain"),
+        ("--scenario 2v1-near", "aimed"),
+        ("--defense-npcs 2 --algorithm ppo", "aimed"),
+        ("--scenario 2v1 --algorithm paddpg", "plain"),
+        ("--scenario 2v1 --algorithm hfo_marl.agents.agent:Agent", "plain"),
+        ("--scenario 2v1 --init-from 2v0", "plain"),
+    ],
+)
+def test_kicks_are_aimed_against_defenders_where_the_networks_allow_it(text, kicks):
+    assert planned(text).learning.kicks == kicks
+
+
 def test_torchrun_passes_every_flag_on():
     ours = [*map(flag, FIELDS), "--run-dir", "--resume", "--config", "--preset"]
     assert get_args_parser().parse_args(["-m", "hfo_marl.train", *ours]).training_script_args == ours

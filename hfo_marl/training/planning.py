@@ -100,19 +100,22 @@ def make_plan(request: Request, ranks: int) -> Plan:
 def config_for(given: dict[str, Any], ranks: int) -> Config:
     """The checked settings of a new run."""
     if ":" in given.get("algorithm", ""):
-        given = {**presets.defaults_for({**given, "algorithm": _built_in_base(given["algorithm"])}), **given}
+        given = {**_defaults_of_own_algorithm(given), **given}
     config = _inheriting_config(given, ranks) if given.get("init_from") else new_config(given, ranks)
     check_stop_condition(config.run)
     return config
 
 
-def _built_in_base(algorithm: str) -> str:
-    """The algorithm whose defaults a user's class gets."""
+def _defaults_of_own_algorithm(given: dict[str, Any]) -> dict[str, Any]:
+    """A user's class gets those of the algorithm that it builds on."""
     from hfo_marl.agents.algorithms import ALGORITHMS, Agent  # it imports torch
 
-    own = find_class(algorithm, ALGORITHMS, Agent)
+    own = find_class(given["algorithm"], ALGORITHMS, Agent)
     kin = (name for name, built_in in ALGORITHMS.items() if issubclass(own, built_in))
-    return next(kin, "ppo" if own.on_policy else "td3")
+    defaults = presets.defaults_for({**given, "algorithm": next(kin, "ppo" if own.on_policy else "td3")})
+    if not own.can_aim or given.get("init_from"):
+        defaults.pop("kicks", None)
+    return defaults
 
 
 def _inheriting_config(given: dict[str, Any], ranks: int) -> Config:
