@@ -165,6 +165,12 @@ class LearningOptions:
     max_grad_norm: float = option(10.0, "Longer gradients are scaled down to this.", low=1e-9)
     policy_delay: int = option(2, "TD3: critic updates per actor update.", low=1)
     action_noise: float = option(0.2, "TD3: deviation of the noise on the parameters that are played.", low=0)
+    hold_back: float = option(
+        0.9,
+        "TD3 with aimed kicks: the share of shots and passes that are played as touches, to explore.",
+        low=0,
+        high=1,
+    )
     target_noise: float = option(0.12, "TD3: deviation of the noise that smooths the target.", low=0)
     epochs: int = option(3, "PPO: passes over the new episodes in one update.", low=1)
     minibatches: int = option(16, "PPO: gradient steps per pass.", low=1)

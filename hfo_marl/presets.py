@@ -70,11 +70,11 @@ _ON_A_SERVER = {
     "send_steps": 64,
 }
 _PPO_ON_A_SERVER = {"steps_per_update": 4096, "warmup_steps": 0}
-# The rare goal must reach far back.
-_FOR_A_SPARSE_REWARD = {"discount": 0.99, "n_step": 5, "beta": 0.1}
+# The rare goal must reach far back, and exploration gets no help.
+_FOR_A_SPARSE_REWARD = {"discount": 0.99, "n_step": 5, "beta": 0.1, "hold_back": 0}
 # Beating a keeper takes a dribble, and the patience for it.
 _AGAINST_DEFENDERS: dict[str, dict[str, Any]] = {
-    "td3": {"kicks": "aimed", "discount": 0.99},
+    "td3": {"kicks": "aimed", "discount": 0.99, "epsilon_final": 0.03},
     "ppo": {"kicks": "aimed", "discount": 0.995, "num_envs": 256},
 }
 # A trained policy needs no random play, and large steps would undo it.

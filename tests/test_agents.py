@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from hfo_marl.agents.agent import Setup
-from hfo_marl.agents.aimed import BY_KICKS
+from hfo_marl.agents.aimed import BY_KICKS, SHOT, TOUCH
 from hfo_marl.agents.algorithms import ALGORITHMS
 from hfo_marl.agents.inputs import Encoder
 from hfo_marl.agents.intrinsic import INTRINSIC_REWARDS, Steps
@@ -85,6 +85,17 @@ def test_td3_delays_its_actor_and_takes_the_lower_of_its_critics():
     for offsets in ([100.0], [-100.0]), ([-100.0], [100.0]):
         agent.target_critics.layers(agent.target_critics.weights)[-1][1][:] = torch.tensor(offsets)
         assert (agent.value(observations) < -90).all()
+
+
+@pytest.mark.parametrize(("hold_back", "shots"), [(0, 1), (0.75, 0.25)])
+def test_td3_holds_shots_back_while_it_explores_but_not_in_its_policy(hold_back, shots):
+    agent, observations = Td3(setup(kicks="aimed", hold_back=hold_back)), np.tile(starts(), (8, 1))
+    observations = observations[observations[:, features.KICKABLE] > 0]
+    for actor in (agent.actor, agent.policy.actor):
+        actor.layers(actor.weights.detach())[-1][1][0, SHOT] = 100
+    kinds = agent.act(observations, np.zeros(len(observations), bool))[:, -1]
+    assert ((kinds == SHOT).mean(), (kinds == TOUCH).mean()) == pytest.approx((shots, 1 - shots), abs=0.06)
+    assert agent.policy.moves(observations)[:, 1].min() > 99
 
 
 def test_beta_mixes_the_monte_carlo_return_into_the_target():

@@ -9,7 +9,7 @@ import torch
 from torch.nn import functional
 
 from hfo_marl.agents.agent import Agent, Report, Setup
-from hfo_marl.agents.aimed import BY_KICKS
+from hfo_marl.agents.aimed import BY_KICKS, TOUCH
 from hfo_marl.agents.inputs import KICKABLE
 from hfo_marl.agents.networks import Mlp
 from hfo_marl.agents.policy import VectorPolicy, best_kinds, chosen_vectors, possible_kinds
@@ -79,8 +79,9 @@ class Td3(Agent):
         self.critic_optimizer = setup.optimizer(self.critics, options.critic_lr)
 
     def act(self, observations: np.ndarray, at_random: np.ndarray) -> np.ndarray:
+        options = self.setup.options
         inputs, frames = self.setup.encoder(observations)
-        kinds, vectors = self._choose(self.actor, inputs, self.setup.options.action_noise)
+        kinds, vectors = self._choose(self.actor, inputs, options.action_noise, options.hold_back)
         rows = np.flatnonzero(at_random)
         _randomize(kinds, vectors, rows, inputs, self.policy.kinds, self.setup.random.random((len(rows), 3)))
         moves = self.policy.to_moves(kinds, vectors, frames, observations)
@@ -141,8 +142,13 @@ class Td3(Agent):
     def _played(self, rows: np.ndarray) -> np.ndarray:
         return action_inputs(rows[:, _KIND].astype(np.int64), rows[:, _VECTOR].copy(), self.policy.kinds)
 
-    def _choose(self, actor: Mlp, inputs: np.ndarray, noise: float) -> tuple[np.ndarray, np.ndarray]:
+    def _choose(
+        self, actor: Mlp, inputs: np.ndarray, noise: float, hold_back: float = 0.0
+    ) -> tuple[np.ndarray, np.ndarray]:
         outputs = actor.evaluate(inputs)[0]
         kinds = best_kinds(outputs, inputs, self.policy.kinds)
+        if hold_back and self.policy.kinds > TOUCH + 1:
+            # A policy that always shoots never learns to follow a touch, so a touch never looks worth it.
+            kinds[(kinds > TOUCH) & (self.setup.random.random(len(kinds)) < hold_back)] = TOUCH
         jitter = self.setup.random.standard_normal((len(inputs), 2), dtype=np.float32)
         return kinds, _jittered(chosen_vectors(outputs, kinds), jitter, noise)
