@@ -1,5 +1,6 @@
 """What the benchmarks share."""
 
+import contextlib
 import os
 import subprocess
 import time
@@ -32,6 +33,15 @@ def train(ranks: int, flags: str, folder: Path, **environment: str) -> None:
         raise SystemExit(folder.with_suffix(".log").read_text())
 
 
+def kill(launcher: psutil.Popen) -> None:
+    """Ends a launcher and all that it started."""
+    if launcher.poll() is None:
+        for process in (launcher, *launcher.children(recursive=True)):
+            with contextlib.suppress(psutil.NoSuchProcess):
+                process.kill()
+    launcher.wait()
+
+
 def progress(folder: Path, rank: int = 0) -> dict[str, np.ndarray]:
     return load_log(folder, rank, "progress")
 
@@ -53,9 +63,9 @@ def rows_in(path: Path) -> int:
     return len(np.load(path, mmap_mode="r")) if path.exists() and path.stat().st_size > 128 else 0
 
 
-def wait_until(condition: Callable[[], object], seconds: float = 300) -> None:
+def wait_until(condition: Callable[[], object], seconds: float = 300, pause: float = 0.002) -> None:
     deadline = time.monotonic() + seconds
     while not condition():
         if time.monotonic() > deadline:
             raise SystemExit("Waited in vain.")
-        time.sleep(0.002)
+        time.sleep(pause)

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import psutil
-from common import progress, rows_in, start, train, wait_until
+from common import kill, progress, rows_in, start, train, wait_until
 
 from hfo_marl import load_log
 
@@ -26,26 +26,25 @@ def ranks_of(launcher: psutil.Process) -> list[psutil.Process]:
     return []
 
 
-def main(scratch: Path) -> None:
-    chance, folder = random.Random(0), scratch / "killed"
-    launcher = start(2, f"{FLAGS} --checkpoint-seconds 0.3 --max-steps 1e9", folder, restarts=KILLS)
-    during_saves = 0
+def harass(launcher: psutil.Popen, folder: Path) -> int:
+    """Returns how many of the kills cut a save short."""
+    chance, during_saves = random.Random(0), 0
 
     def await_attempt(number: int) -> None:
         wait_until(lambda: folder.with_suffix(".log").read_text().count(" back end, in ") == number)
 
-    for kill in range(1, KILLS + 1):
-        await_attempt(kill)
+    for number in range(1, KILLS + 1):
+        await_attempt(number)
         time.sleep(chance.uniform(0, 1.5))
         victim = chance.choice(ranks_of(launcher))
         saving = folder / f"rank{victim.environ()['RANK']}" / "checkpoints"
-        if kill % 3 == 0:
+        if number % 3 == 0:
             wait_until(lambda saving=saving: any(saving.glob("*.partial")))
         victim.kill()
         wait_until(lambda victim=victim: victim not in ranks_of(launcher))
         during_saves += any(saving.glob("*.partial"))
         print(
-            f"kill {kill}: the logs open, with {[len(np.load(path)) for path in sorted(folder.rglob('*.npy'))]} rows",
+            f"kill {number}: the logs open, with {[len(np.load(path)) for path in sorted(folder.rglob('*.npy'))]} rows",
             flush=True,
         )
     await_attempt(KILLS + 1)
@@ -53,6 +52,19 @@ def main(scratch: Path) -> None:
     wait_until(lambda: rows_in(folder / "rank0/progress.npy") > rows)
     launcher.terminate()
     launcher.wait()
+    return during_saves
+
+
+def main(scratch: Path) -> None:
+    folder = scratch / "killed"
+    launcher = start(2, f"{FLAGS} --checkpoint-seconds 0.3 --max-steps 1e9", folder, restarts=KILLS)
+    try:
+        during_saves = harass(launcher, folder)
+    except BaseException:
+        print(folder.with_suffix(".log").read_text()[-5000:])
+        raise
+    finally:
+        kill(launcher)
 
     steps = int(progress(folder)["total_steps"][-1])
     train(2, f"{FLAGS} --max-steps {steps}", scratch / "unbroken")

@@ -32,12 +32,14 @@ from hfo_marl.server.installation import find_installation
 from hfo_marl.server.process import ServerProcess, launcher_flags
 from hfo_marl.settings import new_config
 from hfo_marl.sim.simulator import Simulator
-from hfo_marl.training.assembly import tune_process
 from hfo_marl.training.learner import Learner, Storage
 from hfo_marl.training.minds import Mind
 from hfo_marl.training.stopwatch import Stopwatch
+from hfo_marl.training.tuning import tune_process
 
 SEEDS = range(1, 6)
+UNTIL_IT_SCORES = """--eval-every 25000 --eval-episodes 500 --log-every 5000 --stop-when eval_goal_rate>=0.99
+    --max-steps 3.6e6"""
 
 
 def upstream_rate(name: str, scratch: Path, seconds: float = 5.0) -> float:
@@ -48,8 +50,7 @@ def upstream_rate(name: str, scratch: Path, seconds: float = 5.0) -> float:
 
     def next_trial_end() -> tuple[int, float]:
         seen = log.read_text().count("EndOfTrial")
-        while log.read_text().count("EndOfTrial") == seen:
-            time.sleep(0.02)
+        wait_until(lambda: log.read_text().count("EndOfTrial") > seen, seconds=60, pause=0.02)
         return int(re.findall(r"EndOfTrial: \d+ / \d+ (\d+)", log.read_text())[-1]), time.perf_counter()
 
     with contextlib.closing(ServerProcess(find_installation("hfo"), launcher_flags(scenario, 0), log)):
@@ -141,17 +142,16 @@ def learning(scratch: Path) -> None:
     times, start_ups, logs = [], [], []
     for seed in SEEDS:
         folder, started = scratch / f"seed{seed}", time.perf_counter()
-        process = start(
-            2,
-            f"--seed {seed} --eval-every 25000 --eval-episodes 500 --log-every 5000 --stop-when eval_goal_rate>=0.99",
-            folder,
-        )
+        process = start(2, f"--seed {seed} {UNTIL_IT_SCORES}", folder)
         wait_until(lambda folder=folder: rows_in(folder / "rank0/progress.npy"))
         start_ups.append(time.perf_counter() - started - progress(folder)["seconds"][0])
         process.wait()
         log, evaluations = progress(folder), load_log(folder, table="evaluations")
-        steps = [evaluations["total_steps"][evaluations["eval_goal_rate"] >= rate][0] for rate in (0.95, 0.99)]
-        times.append(np.interp(steps, log["total_steps"], log["seconds"] - log["evaluate_seconds"]))
+        steps = [
+            evaluations["total_steps"][evaluations["eval_goal_rate"] >= rate].min(initial=np.inf)
+            for rate in (0.95, 0.99)
+        ]
+        times.append(np.interp(steps, log["total_steps"], log["seconds"] - log["evaluate_seconds"], right=np.inf))
         logs.append(log)
     for rate, column in zip((0.95, 0.99), np.transpose(times), strict=True):
         print(f"2v0 to {rate}, without evaluations: median {np.median(column):.1f} s of {column.round(1)}")

@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # The ways of learning as a team that docs/results.md compares at 2v1-near.
 set -euo pipefail
+source "$(dirname "$0")/../launch/environment.sh"
 out=${1:-agent_log/team_learning}
 way() {
   hfo-marl sweep --scenario 2v1-near --seed 1 2 3 --max-steps 1.6e6 --eval-every 1e5 \

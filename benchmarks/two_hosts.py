@@ -13,7 +13,7 @@ from pathlib import Path
 
 import numpy as np
 import psutil
-from common import ENVIRONMENT, progress, rows_in, wait_until
+from common import ENVIRONMENT, kill, progress, rows_in, wait_until
 
 HOSTS = [f"hfo-marl-{os.getpid()}-{number}" for number in range(2)]
 ADDRESSES = ("10.77.0.1", "10.77.0.2")
@@ -37,13 +37,6 @@ def start_host(number: int, topology: str, scratch: Path) -> psutil.Popen:
         return psutil.Popen(
             command, cwd=folder, stdout=output, stderr=output, env={**ENVIRONMENT, "GLOO_SOCKET_IFNAME": "link"}
         )
-
-
-def kill(host: psutil.Popen) -> None:
-    with contextlib.suppress(psutil.NoSuchProcess):
-        for process in (*host.children(recursive=True), host):
-            process.kill()
-    host.wait()
 
 
 def lose_and_regain_a_host(topology: str, scratch: Path) -> None:

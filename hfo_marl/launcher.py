@@ -7,7 +7,8 @@ from typing import Any, NoReturn
 
 from hfo_marl.errors import run_command
 from hfo_marl.runs.folder import RunFolder
-from hfo_marl.settings import DEFAULT_AGENTS, new_config, parse_request
+from hfo_marl.settings import DEFAULT_AGENTS, parse_request
+from hfo_marl.training.planning import config_for
 
 _DEFAULT_TEAMS = 2  # for the topologies that need more than one
 
@@ -19,7 +20,7 @@ def ranks_for(given: Mapping[str, Any]) -> int:
         agents = len(load_policy(given["init_from"]))
     else:
         agents = DEFAULT_AGENTS
-    config = new_config(given, agents)
+    config = config_for(dict(given), agents)
     return config.match.build().offense_agents * (1 if config.run.topology == "team" else _DEFAULT_TEAMS)
 
 

@@ -80,6 +80,9 @@ _AGAINST_DEFENDERS: dict[str, dict[str, Any]] = {
 # A trained policy needs no random play, and large steps would undo it.
 _FROM_A_TRAINED_POLICY = {"epsilon_start": 0.1, "actor_lr": 3e-4, "critic_lr": 3e-4}
 
+# Steps make a run repeatable; the clock ends it in time on a slow machine.
+DEFAULT_LIMITS = {"max_steps": 3_600_000, "max_seconds": 300}
+
 
 def defaults_for(given: Mapping[str, Any]) -> dict[str, Any]:
     """The defaults that depend on other options. Later ones win."""
@@ -93,12 +96,8 @@ def defaults_for(given: Mapping[str, Any]) -> dict[str, Any]:
     if given.get("init_from"):
         defaults |= {name: min(value, defaults.get(name, value)) for name, value in _FROM_A_TRAINED_POLICY.items()}
     if given.get("reward") == "sparse":
-        defaults |= _FOR_A_SPARSE_REWARD
+        discount = max(defaults.get("discount", 0), _FOR_A_SPARSE_REWARD["discount"])
+        defaults |= _FOR_A_SPARSE_REWARD | {"discount": discount}
     if given.get("backend", "builtin") != "builtin":
         defaults |= _ON_A_SERVER | (_PPO_ON_A_SERVER if algorithm == "ppo" else {})
     return defaults
-
-
-def default_limits(settings: Mapping[str, Any]) -> dict[str, Any]:
-    """Steps make a run repeatable; the clock ends it in time on a slow machine."""
-    return {"max_steps": 3_600_000, "max_seconds": 300}

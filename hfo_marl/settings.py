@@ -122,7 +122,7 @@ def new_config(given: Mapping[str, Any], ranks: int) -> Config:
         settings["scenario"] = f"{attackers}v{settings.get('defense_npcs') or 0}"
     settings = {**presets.defaults_for(settings), **settings}
     if not any(name in given for name in LIMITS):
-        settings.update(presets.default_limits(settings))
+        settings.update(presets.DEFAULT_LIMITS)
     if settings.get("eval_backend") is None:
         settings["eval_backend"] = "builtin" if settings.get("port") else settings.get("backend", "builtin")
     return from_settings(settings)
@@ -137,9 +137,9 @@ def resumed_config(stored: Mapping[str, Any], given: Mapping[str, Any]) -> Confi
                 f"{flag(name)} cannot change on --resume: the run has {as_text(settings[name])}, not {as_text(value)}. "
                 "Leave it out, or start a new run from this one with --init-from."
             )
-    has_default_limits = presets.default_limits(settings).items() <= settings.items()
+    has_default_limits = presets.DEFAULT_LIMITS.items() <= settings.items()
     if has_default_limits and any(given.get(name) is not None for name in LIMITS):
-        settings.update(dict.fromkeys(presets.default_limits(settings)))
+        settings.update(dict.fromkeys(presets.DEFAULT_LIMITS))
     return from_settings({**settings, **given})
 
 

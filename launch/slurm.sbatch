@@ -11,7 +11,7 @@
 set -euo pipefail
 HEAD=$(scontrol show hostnames "$SLURM_JOB_NODELIST" | sed -n 1p)
 export HEAD NODES=$SLURM_JOB_NUM_NODES RANKS_PER_NODE=$SLURM_CPUS_PER_TASK JOB=$SLURM_JOB_ID
-flags=(--scenario 2v0 --topology data-parallel --max-steps 1e8 --run-dir "agent_log/slurm-$SLURM_JOB_ID")
+flags=(--scenario 2v0 --topology data-parallel --max-steps 1e8 --lr-decay-steps 1e8 --run-dir "agent_log/slurm-$SLURM_JOB_ID")
 if [[ -e agent_log/slurm-$SLURM_JOB_ID/config.json ]]; then
   flags+=(--resume) # the job was requeued
 fi

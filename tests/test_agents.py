@@ -11,7 +11,7 @@ from hfo_marl.agents.inputs import Encoder
 from hfo_marl.agents.intrinsic import INTRINSIC_REWARDS, Steps
 from hfo_marl.agents.ppo import generalized_advantages
 from hfo_marl.agents.td3 import Td3
-from hfo_marl.agents.transfer import export_networks, import_networks
+from hfo_marl.agents.transfer import export_networks, import_networks, with_aimed_kicks
 from hfo_marl.config import ExplorationOptions, LearningOptions
 from hfo_marl.game import actions, features
 from hfo_marl.game.scenario import Scenario, named_settings
@@ -156,3 +156,14 @@ def test_a_policy_carried_to_more_players_plays_as_it_did(style):
     np.testing.assert_allclose(
         carried.value(large.observations[:, 0], mates), trained.value(small.observations[0]), atol=1e-5
     )
+
+
+@pytest.mark.parametrize("name", ["td3", "ppo"])
+def test_a_policy_carried_to_aimed_kicks_runs_and_values_as_it_did(name):
+    plain, aimed = ALGORITHMS[name](setup(target_noise=0)), ALGORITHMS[name](setup(kicks="aimed", target_noise=0))
+    encoder, off_the_ball = plain.setup.encoder, starts("2v0")
+    off_the_ball = off_the_ball[off_the_ball[:, features.KICKABLE] < 0]
+    import_networks(aimed, encoder, with_aimed_kicks(export_networks(plain), encoder), encoder)
+    np.testing.assert_allclose(aimed.policy.moves(off_the_ball), plain.policy.moves(off_the_ball), atol=1e-3)
+    np.testing.assert_allclose(aimed.value(off_the_ball), plain.value(off_the_ball), atol=1e-5)
+    np.testing.assert_array_equal(aimed.policy.moves(starts())[:, 0], plain.policy.moves(starts())[:, 0])

@@ -2,12 +2,17 @@ import pytest
 from helpers import flags
 from torch.distributed.run import get_args_parser
 
+from hfo_marl import load_policy
+from hfo_marl.agents.inputs import Encoder
+from hfo_marl.agents.policy import VectorPolicy
+from hfo_marl.agents.transfer import export_networks
 from hfo_marl.config import FIELDS
 from hfo_marl.errors import InputError
+from hfo_marl.game.scenario import Scenario
 from hfo_marl.launcher import ranks_for
 from hfo_marl.options import flag
 from hfo_marl.settings import from_settings, parse_request, resumed_config
-from hfo_marl.training.planning import make_plan
+from hfo_marl.training.planning import config_for, make_plan
 
 
 def planned(*parts, ranks=2):
@@ -105,11 +110,26 @@ def test_a_users_class_gets_the_defaults_of_the_algorithm_that_it_builds_on():
         ("--defense-npcs 2 --algorithm ppo", "aimed"),
         ("--scenario 2v1 --algorithm paddpg", "plain"),
         ("--scenario 2v1 --algorithm hfo_marl.agents.agent:Agent", "plain"),
-        ("--scenario 2v1 --init-from 2v0", "plain"),
+        ("--scenario 2v1 --init-from 2v0", "aimed"),
+        ("--scenario 2v1 --init-from 2v0 --kicks plain", "plain"),
     ],
 )
-def test_kicks_are_aimed_against_defenders_where_the_networks_allow_it(text, kicks):
+def test_kicks_are_aimed_against_defenders_where_the_algorithm_can(text, kicks):
     assert planned(text).learning.kicks == kicks
+
+
+def test_a_warm_start_inherits_its_players_and_imports_a_users_class_only_when_told_to(tmp_path):
+    team = load_policy("1v0")
+    team.about["settings"] |= {"algorithm": "hfo_marl.agents.ppo:Ppo", "scenario": "3v0", "offense_agents": 1}
+    team.scenario, team.networks = (
+        Scenario(offense_npcs=2),
+        [export_networks(VectorPolicy(Encoder("compact", 2, 0), (128, 128)))],
+    )
+    team.save(tmp_path / "policy.npz")
+    with pytest.raises(InputError, match=r"add --algorithm hfo_marl\.agents\.ppo:Ppo"):
+        planned("--init-from", tmp_path, ranks=1)
+    given = {"init_from": str(tmp_path), "algorithm": "hfo_marl.agents.ppo:Ppo"}
+    assert (ranks_for(given), config_for(given, 1).learning.warmup_steps) == (1, 0)
 
 
 def test_torchrun_passes_every_flag_on():

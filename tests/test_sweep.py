@@ -37,7 +37,13 @@ def test_a_stopped_sweep_resumes_its_runs(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("text", "message"), [("--ro 1 -1", "--ro must be"), ("--cores 0", "--cores"), ("--seeds 3..1", "A grid")]
+    ("text", "message"),
+    [
+        ("--ro 1 -1", "--ro must be"),
+        ("--cores 0", "--cores"),
+        ("--seeds 3..1", "A grid"),
+        ("--algorithm td3 paddpg --kicks aimed", "paddpg cannot use --kicks"),
+    ],
 )
 def test_a_bad_value_anywhere_stops_the_sweep_before_it_starts(tmp_path, capsys, text, message):
     assert cli.main(flags("sweep", text, "--out", tmp_path / "runs")) == 2

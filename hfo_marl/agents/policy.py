@@ -19,6 +19,11 @@ def possible_kinds(inputs: np.ndarray, row: int, count: int) -> int:
     return count if inputs[row, KICKABLE] > 0 else actions.KICK
 
 
+def possible_mask(inputs: np.ndarray, count: int) -> np.ndarray:
+    """The same as a mask [row, kind]."""
+    return (np.arange(count) < actions.KICK) | (inputs[:, [KICKABLE]] > 0)
+
+
 @relaxed_kernel
 def best_kinds(scores: np.ndarray, inputs: np.ndarray, count: int) -> np.ndarray:
     """The highest-scored possible kind of each row. The first `count` columns are the scores."""

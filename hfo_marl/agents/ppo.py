@@ -10,10 +10,9 @@ from torch import Tensor
 
 from hfo_marl.agents.agent import Agent, Report, Setup
 from hfo_marl.agents.aimed import BY_KICKS
-from hfo_marl.agents.inputs import KICKABLE
 from hfo_marl.agents.networks import Mlp
-from hfo_marl.agents.policy import VectorPolicy, chosen_vectors
-from hfo_marl.game.actions import KICK, MOVE_SIZE
+from hfo_marl.agents.policy import VectorPolicy, chosen_vectors, possible_mask
+from hfo_marl.game.actions import MOVE_SIZE
 from hfo_marl.jit import kernel
 from hfo_marl.replay.batch import Batch, Teammates
 
@@ -107,6 +106,4 @@ class Ppo(Agent):
             optimizer.step(gradient, pace)
 
     def _penalties(self, inputs: np.ndarray) -> np.ndarray:
-        penalties = np.zeros((len(inputs), self.policy.kinds), dtype=np.float32)
-        penalties[:, KICK:] = _IMPOSSIBLE * (inputs[:, [KICKABLE]] <= 0)
-        return penalties
+        return np.float32(_IMPOSSIBLE) * ~possible_mask(inputs, self.policy.kinds)

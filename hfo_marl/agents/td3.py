@@ -10,10 +10,9 @@ from torch.nn import functional
 
 from hfo_marl.agents.agent import Agent, Report, Setup
 from hfo_marl.agents.aimed import BY_KICKS, TOUCH
-from hfo_marl.agents.inputs import KICKABLE
 from hfo_marl.agents.networks import Mlp
-from hfo_marl.agents.policy import VectorPolicy, best_kinds, chosen_vectors, possible_kinds
-from hfo_marl.game.actions import KICK, MOVE_SIZE, TURN
+from hfo_marl.agents.policy import VectorPolicy, best_kinds, chosen_vectors, possible_kinds, possible_mask
+from hfo_marl.game.actions import MOVE_SIZE, TURN
 from hfo_marl.jit import relaxed_kernel
 from hfo_marl.replay.batch import Batch, Teammates
 
@@ -125,8 +124,7 @@ class Td3(Agent):
         scores, vectors = outputs[:, :count], outputs[:, count:].unflatten(1, (count, 2))
 
         # Each pair of a row and a kind that is possible there becomes one row for the critic.
-        possible = torch.ones_like(scores, dtype=torch.bool)
-        possible[:, KICK:] = tensor(inputs[:, [KICKABLE]] > 0)
+        possible = tensor(possible_mask(inputs, count))
         rows, kinds = possible.nonzero().T
         vectors = vectors[rows, kinds]
         lengths = vectors.norm(dim=1).clamp(min=torch.where(kinds == TURN, SHORTEST_TURN, 1.0))

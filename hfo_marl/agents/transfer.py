@@ -6,9 +6,11 @@ import numpy as np
 import torch
 from torch import nn
 
+from hfo_marl.agents.aimed import AimedPolicy
 from hfo_marl.agents.inputs import Encoder
 from hfo_marl.agents.networks import Mlp
 from hfo_marl.errors import InputError
+from hfo_marl.game.actions import KICK, KINDS
 
 Networks = dict[str, np.ndarray]  # "<network>/<layer>/matrix" and "<network>/<layer>/bias"
 
@@ -42,6 +44,26 @@ def import_networks(owner: nn.Module, encoder: Encoder, arrays: Mapping[str, np.
                 if saved is None or saved.shape != tuple(target.shape):
                     raise InputError(f"The stored network '{role}' is missing or has other sizes than this one.")
                 target.copy_(torch.from_numpy(saved))
+
+
+def with_aimed_kicks(arrays: Networks, source: Encoder) -> Networks:
+    """Makes networks for plain kicks over. Each kind of kick starts with the kick's score and a zero vector."""
+    arrays = dict(arrays)
+    kinds = np.minimum(np.arange(AimedPolicy.kinds), KICK)
+
+    def spread_out(array: np.ndarray, axis: int) -> np.ndarray:
+        plain = np.moveaxis(array, axis, 0)
+        kick_vectors = np.zeros_like(plain, shape=(2 * (len(kinds) - KICK), *plain.shape[1:]))
+        return np.moveaxis(np.concatenate([plain[kinds], plain[KINDS : KINDS + 2 * KICK], kick_vectors]), 0, axis)
+
+    last_layer = sum(name.startswith("actor/") for name in arrays) // 2 - 1
+    for part in ("matrix", "bias"):
+        arrays[f"actor/{last_layer}/{part}"] = spread_out(arrays[f"actor/{last_layer}/{part}"], -1)
+        if f"spread/0/{part}" in arrays:  # PPO's
+            arrays[f"spread/0/{part}"] = arrays[f"spread/0/{part}"][..., kinds]
+    if (first := arrays.get("critics/0/matrix")) is not None:  # TD3's; what it knew of teammates' actions is dropped
+        arrays["critics/0/matrix"] = np.concatenate([first[:, : source.size], spread_out(first[:, -3 * KINDS :], 1)], 1)
+    return arrays
 
 
 def _widened(matrix: np.ndarray, source: Encoder, encoder: Encoder, network: Mlp) -> np.ndarray:

@@ -15,12 +15,12 @@ from hfo_marl.game.scenario import Scenario, named_settings
 from hfo_marl.options import Parser, whole_number
 from hfo_marl.runs.policies import TeamPolicy, load_policy
 from hfo_marl.settings import checked, new_config
-from hfo_marl.training.assembly import tune_process
 from hfo_marl.training.backends import check_backend, connect
 from hfo_marl.training.connections import Connection
 from hfo_marl.training.evaluation import simulated_matches, with_an_end
 from hfo_marl.training.group import Group
 from hfo_marl.training.seeds import Stream, entropy
+from hfo_marl.training.tuning import tune_process
 
 _MATCH_NAMES = [field.name for field in dataclasses.fields(MatchOptions)]
 

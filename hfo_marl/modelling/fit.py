@@ -13,7 +13,7 @@ from hfo_marl.errors import run_command
 from hfo_marl.modelling.examples import UNKNOWN, Examples, examples_in
 from hfo_marl.options import Parser
 from hfo_marl.sim.scripted import model
-from hfo_marl.training.assembly import tune_process
+from hfo_marl.training.tuning import tune_process
 
 _BATCH = 512
 _HELD_OUT = 0.05  # the end of each recording

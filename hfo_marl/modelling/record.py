@@ -20,10 +20,10 @@ from hfo_marl.options import Parser
 from hfo_marl.runs.policies import load_policy
 from hfo_marl.server.installation import find_installation
 from hfo_marl.server.process import ServerProcess, launcher_flags
-from hfo_marl.training.assembly import tune_process
 from hfo_marl.training.backends import connect
 from hfo_marl.training.evaluation import Team, describe, evaluate
 from hfo_marl.training.group import Group
+from hfo_marl.training.tuning import tune_process
 
 FORMAT = 1
 

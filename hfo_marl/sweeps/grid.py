@@ -15,6 +15,7 @@ from hfo_marl.launcher import ranks_for
 from hfo_marl.options import as_text, flag, rule_of
 from hfo_marl.runs.folder import FORMAT, RunFolder, read_json
 from hfo_marl.settings import checked, from_settings, resumed_config
+from hfo_marl.training.compatibility import checked_algorithm
 from hfo_marl.training.planning import config_for
 
 _MOST_RUNS = 100_000
@@ -95,6 +96,7 @@ def plan_jobs(grid: Mapping[str, Any], home: Path) -> list[Job]:
                 continue
             given = checked(point)
             config = config_for(given, ranks)
+        checked_algorithm(config)
         stem = _folder_name({name: point[name] for name in varied if name in point})
         names = (home / (stem if count == 1 else f"{stem}_{count}") for count in itertools.count(1))
         earlier = existing.pop(identity(config.settings()), None)

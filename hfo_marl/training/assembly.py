@@ -1,7 +1,6 @@
 """Builds one rank's trainer from a plan. Every check comes before the first write."""
 
 import contextlib
-import ctypes
 import dataclasses
 import os
 import sys
@@ -10,8 +9,7 @@ from pathlib import Path
 
 import torch
 
-from hfo_marl.agents.agent import Agent, Setup
-from hfo_marl.agents.algorithms import ALGORITHMS
+from hfo_marl.agents.agent import Setup
 from hfo_marl.config import Config
 from hfo_marl.errors import InputError
 from hfo_marl.game.rewards import REWARDS, Reward
@@ -24,6 +22,7 @@ from hfo_marl.training import memory
 from hfo_marl.training.apex.acting_role import ActingRole
 from hfo_marl.training.apex.hub import Hub
 from hfo_marl.training.backends import check_backend, connect
+from hfo_marl.training.compatibility import checked_algorithm
 from hfo_marl.training.group import Group
 from hfo_marl.training.judge import Judge
 from hfo_marl.training.learner import Learner, Storage
@@ -38,18 +37,7 @@ from hfo_marl.training.rollout import Rollout
 from hfo_marl.training.seeds import Stream, entropy, generator
 from hfo_marl.training.stopwatch import Stopwatch
 from hfo_marl.training.tally import new_tallies
-
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
-
-
-def tune_process(threads: int) -> None:
-    torch.set_num_threads(threads)
-    torch.set_flush_denormal(True)  # Adam's moments decay into denormals, which are slow
-    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
-        # By default glibc hands an update's activations back to the system, and faults them in again for the next.
-        mallopt(_M_MMAP_THRESHOLD, 8 * 2**20)
-        mallopt(_M_TRIM_THRESHOLD, 16 * 2**20)
-        mallopt(_M_ARENA_MAX, 1)  # or each short-lived thread may leave a heap of its own
+from hfo_marl.training.tuning import tune_process
 
 
 def _choose_device(device: str) -> None:
@@ -60,34 +48,12 @@ def _choose_device(device: str) -> None:
         torch.cuda.set_device(int(os.environ.get("LOCAL_RANK", 0)) % torch.cuda.device_count())
 
 
-def _check_algorithm(config: Config, algorithm: type[Agent]) -> None:
-    learning, exploration = config.learning, config.exploration
-    refused = {
-        "--central-critic": learning.central_critic and not algorithm.can_centralize,
-        "--kicks aimed": learning.kicks == "aimed" and not algorithm.can_aim,
-    }
-    if algorithm.on_policy:
-        refused |= {
-            "--prioritized": learning.prioritized,
-            "--retention": learning.retention,
-            "--topology apex": config.run.topology == "apex",
-            "--warmup-steps above 0": learning.warmup_steps > 0,
-            "an epsilon above 0": exploration.epsilon_greedy
-            and exploration.epsilon_start + exploration.epsilon_final > 0,
-            "an --explorer other than none": exploration.intrinsic_name is not None and exploration.explorer != "none",
-        }
-    for what, applies in refused.items():
-        if applies:
-            raise InputError(f"--algorithm {learning.algorithm} cannot use {what}. Leave that out, or use td3.")
-
-
 def _check_parts(config: Config, ranks: Ranks) -> tuple[Storage, type[Reward]]:
     _choose_device(config.run.device)
     warnings = [check_backend(str(backend), config.server) for backend in (config.run.backend, config.run.eval_backend)]
     if any(warnings) and ranks.world.rank == 0:
         print(max(warnings), file=sys.stderr)
-    algorithm = find_class(config.learning.algorithm, ALGORITHMS, Agent)
-    _check_algorithm(config, algorithm)
+    algorithm = checked_algorithm(config)
     return Storage.plan(config, ranks.agent, algorithm.action_size), find_class(config.learning.reward, REWARDS, Reward)
 
 

@@ -10,7 +10,7 @@ from hfo_marl.training.ranks import Ranks
 
 
 class Notice(NamedTuple):
-    """One rank's facts. What `Exchange` returns is the sum over all ranks in lockstep."""
+    """One rank's facts. What the exchange returns is the sum over all ranks in lockstep."""
 
     interrupted: float = 0
     out_of_time: float = 0

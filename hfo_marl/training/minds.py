@@ -6,7 +6,7 @@ from torch import nn
 from hfo_marl.agents.agent import Agent, Setup
 from hfo_marl.agents.algorithms import ALGORITHMS
 from hfo_marl.agents.intrinsic import INTRINSIC_REWARDS, IntrinsicReward, Steps
-from hfo_marl.agents.transfer import import_networks
+from hfo_marl.agents.transfer import import_networks, with_aimed_kicks
 from hfo_marl.config import Config
 from hfo_marl.replay.batch import RewardMix
 from hfo_marl.runs.policies import TeamPolicy
@@ -37,8 +37,11 @@ class Mind(nn.Module):
         self.to(config.run.device)
 
     def start_from(self, team: TeamPolicy, agent_index: int) -> None:
+        networks = team.networks[agent_index % len(team)]
+        if self.agents[0].policy.head != team.about["head"]:
+            networks = with_aimed_kicks(networks, team.encoder)
         for agent in self.agents:
-            import_networks(agent, self.setup.encoder, team.networks[agent_index % len(team)], team.encoder)
+            import_networks(agent, self.setup.encoder, networks, team.encoder)
 
     def act(self, observations: np.ndarray, epsilon: float, episode_numbers: np.ndarray) -> np.ndarray:
         """Returns an action row for each match. Teammates have the same episode numbers, so they explore together."""

@@ -14,15 +14,13 @@ import psutil
 from hfo_marl import presets
 from hfo_marl.config import Config
 from hfo_marl.errors import InputError
-from hfo_marl.options import as_text, flag
 from hfo_marl.runs.files import PARTIAL_SUFFIX
 from hfo_marl.runs.folder import RunFolder
-from hfo_marl.settings import Request, find_class, from_settings, new_config, resumed_config
+from hfo_marl.settings import Request, find_class, new_config, resumed_config
 from hfo_marl.training.schedules import check_stop_condition
 from hfo_marl.training.signals import under_torchrun
 
 RUNS_HOME = Path("agent_log")
-_INHERITED = ("algorithm", "inputs", "kicks", "hidden")  # what stored networks fix
 
 
 @dataclasses.dataclass(frozen=True)
@@ -99,43 +97,28 @@ def make_plan(request: Request, ranks: int) -> Plan:
 
 def config_for(given: dict[str, Any], ranks: int) -> Config:
     """The checked settings of a new run."""
-    if ":" in given.get("algorithm", ""):
-        given = {**_defaults_of_own_algorithm(given), **given}
-    config = _inheriting_config(given, ranks) if given.get("init_from") else new_config(given, ranks)
+    if given.get("init_from"):
+        from hfo_marl.training import warm_start  # it imports torch, which a launcher seldom needs
+
+        config = warm_start.inheriting_config(given, lambda settings: _with_defaults(settings, ranks))
+    else:
+        config = _with_defaults(given, ranks)
     check_stop_condition(config.run)
     return config
 
 
-def _defaults_of_own_algorithm(given: dict[str, Any]) -> dict[str, Any]:
-    """A user's class gets those of the algorithm that it builds on."""
+def _with_defaults(given: dict[str, Any], ranks: int) -> Config:
+    """A user's algorithm gets the defaults of the one that it builds on."""
+    if ":" not in given.get("algorithm", ""):
+        return new_config(given, ranks)
     from hfo_marl.agents.algorithms import ALGORITHMS, Agent  # it imports torch
 
     own = find_class(given["algorithm"], ALGORITHMS, Agent)
     kin = (name for name, built_in in ALGORITHMS.items() if issubclass(own, built_in))
     defaults = presets.defaults_for({**given, "algorithm": next(kin, "ppo" if own.on_policy else "td3")})
-    if not own.can_aim or given.get("init_from"):
+    if not own.can_aim:
         defaults.pop("kicks", None)
-    return defaults
-
-
-def _inheriting_config(given: dict[str, Any], ranks: int) -> Config:
-    from hfo_marl.runs.policies import load_policy  # it imports torch, which planning a sweep does not need
-
-    source = load_policy(given["init_from"])
-    stored = from_settings(source.about["settings"]).settings()
-    inherited = {name: stored[name] for name in _INHERITED}
-    for name, value in inherited.items():
-        if as_text(given.get(name, value)) != as_text(value):
-            raise InputError(f"--init-from has networks for {flag(name)} {as_text(value)}. Leave {flag(name)} out.")
-    if not any(given.get(name) is not None for name in ("scenario", "offense_agents", "offense_npcs", "defense_npcs")):
-        inherited |= {name: stored[name] for name in ("scenario", "offense_npcs")}
-    config = new_config({**inherited, **given}, ranks)
-    scenario = config.match.build()
-    if scenario.attackers < source.scenario.attackers or scenario.defense_npcs < source.scenario.defense_npcs:
-        raise InputError(
-            f"--init-from cannot carry a policy to fewer players, as from {source.scenario.name} to {scenario.name}."
-        )
-    return config
+    return new_config({**defaults, **given}, ranks)
 
 
 def make_new_folder(config: Config) -> str:

@@ -1,4 +1,4 @@
-"""TD3 with its two gradients worked out by hand. `agents/td3.py` is the explanation.
+"""TD3 with explicit formulas for its two gradients. `agents/td3.py` is the explanation.
 
 An update through autograd is some hundred small tensor operations, whose overhead is twice the arithmetic.
 """

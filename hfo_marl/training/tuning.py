@@ -1,0 +1,18 @@
+"""Settings of the whole process that make small networks fast."""
+
+import ctypes
+import sys
+
+import torch
+
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
+
+
+def tune_process(threads: int) -> None:
+    torch.set_num_threads(threads)
+    torch.set_flush_denormal(True)  # Adam's moments decay into denormals, which are slow
+    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
+        # By default glibc hands an update's activations back to the system, and faults them in again for the next.
+        mallopt(_M_MMAP_THRESHOLD, 8 * 2**20)
+        mallopt(_M_TRIM_THRESHOLD, 16 * 2**20)
+        mallopt(_M_ARENA_MAX, 1)  # or each short-lived thread may leave a heap of its own

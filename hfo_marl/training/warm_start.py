@@ -1,0 +1,36 @@
+"""The settings that a run takes over from the policy that --init-from names."""
+
+from collections.abc import Callable
+from typing import Any
+
+from hfo_marl.config import Config
+from hfo_marl.errors import InputError
+from hfo_marl.options import as_text, flag
+from hfo_marl.runs.policies import load_policy
+from hfo_marl.settings import from_settings
+
+_FIXED_BY_NETWORKS = ("algorithm", "inputs", "hidden")
+_PLAYERS = ("scenario", "offense_agents", "offense_npcs", "defense_npcs")
+
+
+def inheriting_config(given: dict[str, Any], with_defaults: Callable[[dict[str, Any]], Config]) -> Config:
+    source = load_policy(given["init_from"])
+    stored = from_settings(source.about["settings"]).settings()
+    # Plain kicks can become aimed ones, but not the other way.
+    inherited = {name: stored[name] for name in _FIXED_BY_NETWORKS + ("kicks",) * (stored["kicks"] == "aimed")}
+    for name, value in inherited.items():
+        if as_text(given.get(name, value)) != as_text(value):
+            raise InputError(f"--init-from has networks for {flag(name)} {as_text(value)}. Leave {flag(name)} out.")
+    if ":" in stored["algorithm"] and "algorithm" not in given:  # a file must not decide which code is imported
+        raise InputError(
+            f"--init-from was trained with a class of its own. To import it, add --algorithm {stored['algorithm']}."
+        )
+    if all(given.get(name) is None for name in _PLAYERS):
+        inherited |= {"scenario": stored["scenario"], "offense_npcs": source.scenario.offense_npcs}
+    config = with_defaults({**inherited, **given})
+    scenario = config.match.build()
+    if scenario.attackers < source.scenario.attackers or scenario.defense_npcs < source.scenario.defense_npcs:
+        raise InputError(
+            f"--init-from cannot carry a policy to fewer players, as from {source.scenario.name} to {scenario.name}."
+        )
+    return config
