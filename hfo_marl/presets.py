@@ -72,10 +72,12 @@ _ON_A_SERVER = {
 _PPO_ON_A_SERVER = {"steps_per_update": 4096, "warmup_steps": 0}
 # The rare goal must reach far back, and exploration gets no help.
 _FOR_A_SPARSE_REWARD = {"discount": 0.99, "n_step": 5, "beta": 0.1, "hold_back": 0}
-# Beating a keeper takes a dribble, and the patience for it.
+# Beating a keeper takes a dribble, and the patience for it. Of the ways to learn as a team, shared weights did best.
+_AIMING_TEAM = {"kicks": "aimed", "share_weights": True}
 _AGAINST_DEFENDERS: dict[str, dict[str, Any]] = {
-    "td3": {"kicks": "aimed", "discount": 0.99, "epsilon_final": 0.03},
-    "ppo": {"kicks": "aimed", "discount": 0.995, "num_envs": 256},
+    "td3": _AIMING_TEAM | {"discount": 0.99, "epsilon_final": 0.03},
+    # It uses every step that it is given, so ranks with one set of weights would do the same work twice.
+    "ppo": _AIMING_TEAM | {"discount": 0.995, "num_envs": 256, "share_experience": False, "team_reward": True},
 }
 # A trained policy needs no random play, and large steps would undo it.
 _FROM_A_TRAINED_POLICY = {"epsilon_start": 0.1, "actor_lr": 3e-4, "critic_lr": 3e-4}
