@@ -80,7 +80,7 @@ _AGAINST_DEFENDERS: dict[str, dict[str, Any]] = {
     "ppo": _AIMING_TEAM | {"discount": 0.995, "num_envs": 256, "share_experience": False, "team_reward": True},
 }
 # A trained policy needs no random play, and large steps would undo it.
-_FROM_A_TRAINED_POLICY = {"epsilon_start": 0.1, "actor_lr": 3e-4, "critic_lr": 3e-4}
+_FROM_A_TRAINED_POLICY = {"epsilon_start": 0.1, "hold_back": 0.3, "actor_lr": 3e-4, "critic_lr": 3e-4}
 
 # Steps make a run repeatable; the clock ends it in time on a slow machine.
 DEFAULT_LIMITS = {"max_steps": 3_600_000, "max_seconds": 300}

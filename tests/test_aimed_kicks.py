@@ -1,6 +1,9 @@
+import json
+
 import numpy as np
 import pytest
 
+from hfo_marl import cli
 from hfo_marl.agents.aimed import PASS, SHOT, TOUCH, AimedPolicy
 from hfo_marl.agents.inputs import Encoder
 from hfo_marl.game import rules
@@ -50,3 +53,10 @@ def test_a_shot_goes_hard_at_its_point_of_the_goal_line_on_the_balls_own_side(ai
 def test_a_pass_goes_at_the_teammate():
     balls, velocities = kicked(PASS, (0, 0))
     np.testing.assert_allclose(way(velocities), way(TEAMMATE - balls), atol=2e-3)
+
+
+@pytest.mark.parametrize("name", ["1v0", "2v0", "1v1-near", "2v1-near"])
+def test_a_shipped_policy_scores(name, capsys):
+    assert cli.main(["evaluate", name, "--episodes", "300", "--json"]) == 0
+    result = json.loads(capsys.readouterr().out)
+    assert (result["scenario"], result["goal_rate"] > 0.95) == (name, True)
