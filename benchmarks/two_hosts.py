@@ -35,7 +35,11 @@ def start_host(number: int, topology: str, scratch: Path) -> psutil.Popen:
     with (folder / "output.txt").open("a") as output:
         command = ["ip", "netns", "exec", HOSTS[number], sys.executable, *torchrun.split()]
         return psutil.Popen(
-            command, cwd=folder, stdout=output, stderr=output, env={**ENVIRONMENT, "GLOO_SOCKET_IFNAME": "link"}
+            command,
+            cwd=folder,
+            stdout=output,
+            stderr=output,
+            env={**ENVIRONMENT, "GLOO_SOCKET_IFNAME": "link", "TORCH_DISABLE_SHARE_RDZV_TCP_STORE": "1"},
         )
 
 
@@ -49,7 +53,7 @@ def lose_and_regain_a_host(topology: str, scratch: Path) -> None:
         kill(hosts[1])
         lost_at = progress(first / "run")["total_steps"][-1]
         hosts[1] = start_host(1, topology, scratch)
-        wait_until(lambda: "Resuming at step" in (first / "output.txt").read_text())
+        wait_until(lambda: "Resuming at step" in (first / "output.txt").read_text(), seconds=120)
         wait_until(lambda: progress(first / "run")["total_steps"][-1] > lost_at + 50_000)
         hosts[0].terminate()
         hosts[0].wait()
