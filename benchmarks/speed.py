@@ -14,6 +14,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
+import psutil
 import torch
 from common import progress, rates, rows_in, start, train, wait_until
 from eager_td3 import EagerTd3
@@ -42,22 +43,25 @@ UNTIL_IT_SCORES = """--eval-every 25000 --eval-episodes 500 --log-every 5000 --s
     --max-steps 3.6e6"""
 
 
-def upstream_rate(name: str, scratch: Path, seconds: float = 5.0) -> float:
-    """Cycles per second with upstream's own scripted team and no game log, which is its fastest."""
+def upstream_rates(name: str, scratch: Path, game_log: bool, seconds: float = 5.0) -> tuple[float, float]:
+    """Cycles of upstream's own scripted team per second, and per second of processor time."""
     settings = named_settings(name)
     scenario = Scenario(**{**settings, "offense_agents": 0, "offense_npcs": settings["offense_agents"]})
-    log = scratch / f"upstream-{name}.log"
+    folder = Path(tempfile.mkdtemp(dir=scratch))
+    log, flags = folder / "server.log", launcher_flags(scenario, 0, game_logs=folder if game_log else None)
 
-    def next_trial_end() -> tuple[int, float]:
+    def next_trial_end(server: ServerProcess) -> np.ndarray:
         seen = log.read_text().count("EndOfTrial")
         wait_until(lambda: log.read_text().count("EndOfTrial") > seen, seconds=60, pause=0.02)
-        return int(re.findall(r"EndOfTrial: \d+ / \d+ (\d+)", log.read_text())[-1]), time.perf_counter()
+        frame, now = int(re.findall(r"EndOfTrial: \d+ / \d+ (\d+)", log.read_text())[-1]), time.perf_counter()
+        worked = sum(sum(child.cpu_times()[:2]) for child in psutil.Process(server.pid).children(recursive=True))
+        return np.array([frame, now, worked])
 
-    with contextlib.closing(ServerProcess(find_installation("hfo"), launcher_flags(scenario, 0), log)):
-        first_frame, started = next_trial_end()
+    with contextlib.closing(ServerProcess(find_installation("hfo"), flags, log)) as server:
+        before = next_trial_end(server)
         time.sleep(seconds)
-        last_frame, ended = next_trial_end()
-    return (last_frame - first_frame) / (ended - started)
+        frames, elapsed, worked = next_trial_end(server) - before
+    return frames / elapsed, frames / worked
 
 
 def replayed_play(name: str, size: int, threads: int, cycles: int = 150) -> Callable[[], None]:
@@ -76,13 +80,13 @@ def replayed_play(name: str, size: int, threads: int, cycles: int = 150) -> Call
 
 
 def simulator(scratch: Path) -> None:
-    shapes = ((1, 1), (256, 1), (8192, 1), (8192, 2))
-    print("steps/s by (matches, threads)", *shapes, "upstream", "best on one thread / upstream", sep=" | ")
+    shapes = ((1, 1), (256, 1), (4096, 1), (4096, 2))
+    print("steps/s by (matches, threads)", *shapes, "upstream", "per core", "with its game log", "per core", sep=" | ")
     for name in ("1v0", "2v0", "2v1", "2v2"):
-        speeds = rates([replayed_play(name, *shape) for shape in shapes], 0.3)
+        speeds = rates([replayed_play(name, *shape) for shape in shapes], 1.0)
         speeds = [speed * 150 * size for speed, (size, _) in zip(speeds, shapes, strict=True)]
         if "HFO_HOME" in os.environ:
-            speeds += [upstream := upstream_rate(name, scratch), max(speeds[:3]) / upstream]
+            speeds += [*upstream_rates(name, scratch, game_log=False), *upstream_rates(name, scratch, game_log=True)]
         print(name, *(f"{speed:,.0f}" for speed in speeds), sep=" | ")
 
 
@@ -156,7 +160,9 @@ def learning(scratch: Path) -> None:
     for rate, column in zip((0.95, 0.99), np.transpose(times), strict=True):
         print(f"2v0 to {rate}, without evaluations: median {np.median(column):.1f} s of {column.round(1)}")
     if "HFO_HOME" in os.environ:
-        print(f"upstream's 30,000 steps of scripted 2v0: {30_000 / upstream_rate('2v0', scratch):.1f} s")
+        for game_log in (False, True):
+            seconds = 30_000 / upstream_rates("2v0", scratch, game_log)[0]
+            print(f"30,000 steps of scripted 2v0 on upstream, game log {game_log}: {seconds:.1f} s")
     spent = {phase: sum(log[f"{phase}_seconds"][-1] for log in logs) for phase in PHASES[:-2]}
     print(
         "the loop's time:",

@@ -61,8 +61,13 @@ def relaxed_kernel(function: Function) -> Function:
     return _compile(function, fastmath=_RELAXED_MATH)
 
 
-def inlined(function: Function) -> Function:
+def subroutine(function: Function) -> Function:
     """Compiles an exact helper that allocates nothing, and so can do without counting references to its arrays."""
+    return _compile(function, _nrt=False)
+
+
+def inlined(function: Function) -> Function:
+    """As `subroutine`, and copied into its callers."""
     return _compile(function, forceinline=True, _nrt=False)
 
 

@@ -7,6 +7,7 @@ from hfo_marl.game import actions, features, rules
 from hfo_marl.game.scenario import Scenario, named_settings
 from hfo_marl.modelling.striker import striker_moves
 from hfo_marl.sim.forecast import Forecaster, scene
+from hfo_marl.sim.scripted import model
 from hfo_marl.sim.simulator import Simulator
 from hfo_marl.training.connections import SimulatorConnection
 from hfo_marl.training.evaluation import evaluate
@@ -148,3 +149,13 @@ def test_the_forecast_of_a_hidden_step_is_the_step():
         status = simulator.step(commands)[0]
         np.testing.assert_allclose(forecast[12:54], simulator.observations[0, 0, 12:54], atol=1e-3)
     assert status == rules.GOAL
+
+
+def test_the_scripted_players_network_equals_the_plain_one():
+    layers = model.load_weights()[model.KEEPER]
+    values = np.zeros((model.LAYERS + 1, model.WIDTH), dtype=np.float32)
+    expected = values[0, :] = np.random.default_rng(0).normal(size=model.WIDTH) * (np.arange(model.WIDTH) % 5 > 0)
+    model.run_network(layers, values, np.empty(model.WIDTH, dtype=np.int64))
+    for depth, layer in enumerate(layers):
+        expected = (np.maximum(expected, 0) if depth else expected) @ layer[:-1] + layer[-1]
+    np.testing.assert_allclose(values[-1], expected, rtol=1e-3, atol=1e-3)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from hfo_marl.game import rules
-from hfo_marl.jit import inlined, kernel
+from hfo_marl.jit import inlined, kernel, subroutine
 from hfo_marl.sim import motion, referee
 from hfo_marl.sim.chance import uniform
 from hfo_marl.sim.commands import apply_command, recover
@@ -19,7 +19,7 @@ from hfo_marl.sim.scripted.players import decide, new_workspace
 from hfo_marl.sim.state import Record
 
 
-@kernel
+@subroutine
 def _play_cycle(
     settings: Record, match: Record, players: np.ndarray, commands: np.ndarray, habits: Any, workspace: tuple
 ) -> None:

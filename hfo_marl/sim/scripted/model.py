@@ -2,8 +2,13 @@
 
 import functools
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
 
 from hfo_marl.jit import inlined
 from hfo_marl.sim.scripted.situation import SIZE
@@ -15,6 +20,7 @@ KEEPER, DEFENDER, ATTACKER = range(3)
 ROLES = ("keeper", "defender", "attacker")
 LAYERS = 3
 WIDTH = SIZE  # of every layer
+_CACHE_LINE = 64
 
 # The outputs. First the scores of what to do.
 STAY, TURN, DASH, TACKLE = range(4)
@@ -33,22 +39,47 @@ AIM_COUNT = COMPASS_POINTS + 2
 def load_weights() -> np.ndarray:
     """[role, layer, input, output], with the bias after the inputs."""
     with np.load(PATH, allow_pickle=False) as stored:
-        return stored["weights"].astype(np.float32)
+        weights = stored["weights"]
+    # A row that straddles cache lines takes twice as long to load.
+    room = np.empty(weights.size + _CACHE_LINE, dtype=np.float32)
+    start = -room.ctypes.data % _CACHE_LINE // room.itemsize
+    aligned = room[start : start + weights.size].reshape(weights.shape)
+    aligned[:] = weights
+    return aligned
+
+
+@intrinsic
+def _add_rows(_: Any, weights: Any, factors: Any, rows: Any, count: Any, out: Any) -> Any:
+    """out = weights[WIDTH] + the sum of factors[row] * weights[row] over rows[:count].
+
+    It is written in LLVM's vectors, which keep the sums in registers. The arithmetic is exact and in order.
+    """
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        weights, factors, rows, out = (
+            context.make_array(signature.args[index])(context, builder, arguments[index]).data for index in (0, 1, 2, 4)
+        )
+        vector, lane = ir.VectorType(ir.FloatType(), WIDTH), ir.IntType(32)
+        matrix = builder.bitcast(weights, vector.as_pointer())
+        total = cgutils.alloca_once_value(builder, builder.load(builder.gep(matrix, [lane(WIDTH)]), align=4))
+        with cgutils.for_range(builder, arguments[3]) as loop:
+            row = builder.load(builder.gep(rows, [loop.index]))
+            first = builder.insert_element(vector(ir.Undefined), builder.load(builder.gep(factors, [row])), lane(0))
+            factor = builder.shuffle_vector(first, first, ir.VectorType(lane, WIDTH)(None))
+            term = builder.fmul(factor, builder.load(builder.gep(matrix, [row]), align=4))
+            builder.store(builder.fadd(builder.load(total), term), total)
+        builder.store(builder.load(total), builder.bitcast(out, vector.as_pointer()), align=4)
+        return context.get_dummy_value()
+
+    return types.void(weights, factors, rows, count, out), generate
 
 
 @inlined
-def run_network(layers: np.ndarray, values: np.ndarray) -> None:
-    """From the situation in values[0] to the outputs in values[LAYERS]."""
+def run_network(layers: np.ndarray, values: np.ndarray, rows: np.ndarray) -> None:
+    """From the situation in values[0] to the outputs in values[LAYERS]. `rows` is room for WIDTH indices."""
     for layer in range(LAYERS):
-        weights, inputs, out = layers[layer], values[layer], values[layer + 1]
-        for column in range(WIDTH):
-            out[column] = weights[WIDTH, column]
-        for row in range(0, WIDTH, 4):  # four rows a pass, as the sums live in memory
-            first, second, third, fourth = inputs[row], inputs[row + 1], inputs[row + 2], inputs[row + 3]
-            for column in range(WIDTH):
-                out[column] += (first * weights[row, column] + second * weights[row + 1, column]) + (
-                    third * weights[row + 2, column] + fourth * weights[row + 3, column]
-                )
-        if layer < LAYERS - 1:
-            for column in range(WIDTH):
-                out[column] = max(out[column], np.float32(0))
+        count = 0
+        for row in range(WIDTH):  # leaving out what is not positive is the ReLU, and saves most of the work
+            rows[count] = row
+            count += values[layer, row] > 0 if layer else values[layer, row] != 0
+        _add_rows(layers[layer], values[layer], rows, count, values[layer + 1])

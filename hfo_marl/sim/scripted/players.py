@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from hfo_marl.game import actions, rules
-from hfo_marl.jit import inlined, kernel
+from hfo_marl.jit import inlined, kernel, subroutine
 from hfo_marl.sim.chance import uniform
 from hfo_marl.sim.commands import bearing
 from hfo_marl.sim.motion import squared_distance, wrapped
@@ -47,9 +47,9 @@ def _catches(match: Record, player: Record) -> bool:
 
 @inlined
 def _choose(
-    match: Record, players: np.ndarray, index: int, weights: np.ndarray, chances: np.ndarray, values: np.ndarray
+    match: Record, players: np.ndarray, index: int, weights: np.ndarray, workspace: tuple
 ) -> tuple[int, float, float]:
-    player = players[index]
+    player, (chances, values, _, rows) = players[index], workspace
     if player.frozen:
         return actions.NOOP_COMMAND, 0.0, 0.0
     if _catches(match, player):
@@ -61,7 +61,7 @@ def _choose(
 
     role = model.KEEPER if situation.is_keeper(player) else model.DEFENDER
     situation.describe(values[0], match, players, chances, index)
-    model.run_network(weights[model.ATTACKER if player.side == rules.OFFENSE else role], values)
+    model.run_network(weights[model.ATTACKER if player.side == rules.OFFENSE else role], values, rows)
     outputs = values[model.LAYERS]
     if player.kickable:
         heading, speed = (
@@ -92,17 +92,16 @@ def _choose(
 
 
 @kernel
-def new_workspace(players: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Room for each player's chances, for the network's layers, and for each player's command."""
-    return np.empty((players, 3)), np.empty((model.LAYERS + 1, model.WIDTH), dtype=np.float32), np.empty((players, 3))
+def new_workspace(players: int) -> tuple[np.ndarray, ...]:
+    """Room for each player's chances, the network's layers, each player's command, and a layer's active rows."""
+    values = np.empty((model.LAYERS + 1, model.WIDTH), dtype=np.float32)
+    return np.empty((players, 3)), values, np.empty((players, 3)), np.empty(model.WIDTH, dtype=np.int64)
 
 
-@kernel
+@subroutine
 def decide(match: Record, players: np.ndarray, first: int, weights: np.ndarray, workspace: tuple) -> None:
     """Writes the commands of the players from `first` on, all from the same state."""
-    chances, values, commands = workspace
+    chances, _, commands, _ = workspace
     situation.find_chances(match, players, chances)
     for index in range(first, len(players)):
-        commands[index, 0], commands[index, 1], commands[index, 2] = _choose(
-            match, players, index, weights, chances, values
-        )
+        commands[index, 0], commands[index, 1], commands[index, 2] = _choose(match, players, index, weights, workspace)
