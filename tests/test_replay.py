@@ -1,4 +1,5 @@
 import numpy as np
+import psutil
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -7,7 +8,7 @@ from scipy import stats
 from hfo_marl.replay import episodes
 from hfo_marl.replay.batch import RewardMix
 from hfo_marl.replay.buffer import Replay
-from hfo_marl.replay.episodes import Layout
+from hfo_marl.replay.episodes import Layout, UnfinishedEpisodes
 from hfo_marl.replay.priorities import Priorities
 
 LAYOUT = Layout(agents=2, features=3, action_size=3, with_teammates=True)
@@ -106,3 +107,9 @@ def test_revising_visits_every_episode_and_renews_its_returns():
     for _ in range(3):
         buffer.revise(lambda rows: rows[:-1, :, episodes.INTRINSIC].fill(1))
     assert set(buffer.everything(BOTH).returns) == {1.5, 1}
+
+
+def test_unfinished_episodes_claim_their_memory_at_the_start():
+    layout, before = Layout(2, 68, 6, False), psutil.Process().memory_info().rss
+    unfinished = UnfinishedEpisodes(layout, matches=256, max_steps=500)
+    assert psutil.Process().memory_info().rss - before > 0.5 * 256 * unfinished.max_steps * layout.row_bytes

@@ -26,5 +26,6 @@ def striker_moves(observations: np.ndarray) -> np.ndarray:
 
     bearing = np.angle((ball + 2 * velocities[:, 0] - me) / facing, deg=True)
     run = (np.where(np.abs(bearing) > 20, actions.TURN, actions.DASH), 100, bearing)
-    moves = [np.where(seen[:, features.KICKABLE] > 0, *pair) for pair in zip(kick, run, strict=True)]
-    return np.stack(moves, axis=1).astype(np.float32).reshape(*observations.shape[:-1], actions.MOVE_SIZE)
+    kicks, runs = (np.stack(np.broadcast_arrays(*move), axis=1) for move in (kick, run))
+    moves = np.where(seen[:, [features.KICKABLE]] > 0, kicks, runs)
+    return moves.astype(np.float32).reshape(*observations.shape[:-1], actions.MOVE_SIZE)
