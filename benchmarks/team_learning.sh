@@ -4,7 +4,7 @@ set -euo pipefail
 source "$(dirname "$0")/../launch/environment.sh"
 out=${1:-agent_log/team_learning}
 way() {
-  hfo-marl sweep --scenario 2v1-near --seed 1 2 3 --max-steps 6e5 --lr-decay-steps 1.2e6 --eval-every 1e5 \
+  hfo-marl sweep --scenario 2v1-near --seed 1 2 3 --max-steps 1.6e6 --eval-every 1e5 \
     --eval-episodes 1000 --share-experience "$2" --share-weights "$3" --central-critic "$4" --out "$out/$1"
 }
 way independent false false false
