@@ -9,9 +9,11 @@ from hfo_marl.jit import relaxed_inlined
 from hfo_marl.sim.motion import squared_distance
 from hfo_marl.sim.state import Record
 
+# One lane for each feature of each landmark: a loop that writes three features at a time is not vectorized for AVX2.
 # Padded to a whole number of vector registers. The features that the padding spoils are written afterwards.
-_LANDMARK_SLOTS = 12
-_LANDMARK_X, _LANDMARK_Y = np.resize(np.array(features.LANDMARKS, dtype=np.float32), (_LANDMARK_SLOTS, 2)).T.copy()
+_LANES = 40
+_LANDMARK_X, _LANDMARK_Y = np.resize(np.repeat(features.LANDMARKS, 3, axis=0), (_LANES, 2)).T.astype(np.float32, "C")
+_IS_SINE, _IS_COSINE, _IS_PROXIMITY = np.resize(np.eye(3), (_LANES, 3)).T.astype(np.float32, "C")
 _ONE, _TINY = np.float32(1.0), np.float32(1e-15)
 _SIGHT_ERROR, _MOST_SIGHT_ERROR = 0.02, 0.25  # per metre; in metres
 _PER_DISTANCE = np.float32(2.0 / features.MAX_DISTANCE)
@@ -33,27 +35,36 @@ def _bounded(value: np.float32) -> np.float32:
 
 
 @relaxed_inlined
-def _write_angle(out: np.ndarray, index: int, x: np.float32, y: np.float32, cos: np.float32, sin: np.float32) -> float:
-    """Writes the angle from the unit vector (cos, sin) to (x, y), and returns the length of (x, y)."""
+def _polar(x: np.float32, y: np.float32, cos: np.float32, sin: np.float32) -> tuple:
+    """The sine and cosine of the angle from the unit vector (cos, sin) to (x, y), and the length of (x, y)."""
     x = x if abs(x) + abs(y) > _TINY else _TINY  # a zero vector has the angle 0, and a smaller square would underflow
-    length = math.sqrt(x * x + y * y)
-    inverse = _ONE / length
-    out[index] = _bounded((y * cos - x * sin) * inverse)
-    out[index + 1] = _bounded((x * cos + y * sin) * inverse)
+    square = x * x + y * y
+    inverse = _ONE / math.sqrt(square)
+    return (y * cos - x * sin) * inverse, (x * cos + y * sin) * inverse, square * inverse
+
+
+@relaxed_inlined
+def _write_angle(out: np.ndarray, index: int, x: np.float32, y: np.float32, cos: np.float32, sin: np.float32) -> float:
+    """Writes the angle that `_polar` gives, and returns the length."""
+    sine, cosine, length = _polar(x, y, cos, sin)
+    out[index], out[index + 1] = _bounded(sine), _bounded(cosine)
     return length
 
 
 @relaxed_inlined
-def _write_landmark(
-    out: np.ndarray, index: int, x: np.float32, y: np.float32, cos: np.float32, sin: np.float32
-) -> None:
-    out[index + 2] = max(-_ONE, _ONE - _write_angle(out, index, x, y, cos, sin) * _PER_DISTANCE)
+def _write_landmarks(out: np.ndarray, x: np.float32, y: np.float32, cos: np.float32, sin: np.float32) -> None:
+    for lane in range(_LANES):
+        sine, cosine, distance = _polar(_LANDMARK_X[lane] - x, _LANDMARK_Y[lane] - y, cos, sin)
+        proximity = _ONE - distance * _PER_DISTANCE
+        feature = _IS_SINE[lane] * sine + _IS_COSINE[lane] * cosine + _IS_PROXIMITY[lane] * proximity
+        out[features.GOAL_CENTRE + lane] = _bounded(feature)
 
 
 @relaxed_inlined
 def _write_object(out: np.ndarray, index: int, observer: Record, seen: Record) -> None:
     x, y = np.float32(seen.x - observer.x), np.float32(seen.y - observer.y)
-    _write_landmark(out, index, x, y, np.float32(observer.facing_x), np.float32(observer.facing_y))
+    distance = _write_angle(out, index, x, y, np.float32(observer.facing_x), np.float32(observer.facing_y))
+    out[index + 2] = max(-_ONE, _ONE - distance * _PER_DISTANCE)
 
 
 @relaxed_inlined
@@ -65,9 +76,7 @@ def _write_heading(out: np.ndarray, index: int, body: Record) -> float:
 @relaxed_inlined
 def _write_self(out: np.ndarray, player: Record) -> None:
     cos, sin = np.float32(player.facing_x), np.float32(player.facing_y)
-    x, y = np.float32(player.x), np.float32(player.y)
-    for slot in range(_LANDMARK_SLOTS):
-        _write_landmark(out, features.GOAL_CENTRE + 3 * slot, _LANDMARK_X[slot] - x, _LANDMARK_Y[slot] - y, cos, sin)
+    _write_landmarks(out, np.float32(player.x), np.float32(player.y), cos, sin)
     out[features.LINE_PROXIMITIES] = -_share(player.x, features.MAX_X_LINE_DISTANCE)
     out[features.LINE_PROXIMITIES + 1] = -_share(rules.PITCH_LENGTH - player.x, features.MAX_X_LINE_DISTANCE)
     out[features.LINE_PROXIMITIES + 2] = -_share(rules.PITCH_HALF_WIDTH + player.y, features.MAX_Y_LINE_DISTANCE)
