@@ -30,7 +30,7 @@ def training_command(ranks: int, flags: Sequence[str], restarts: int = 0) -> lis
     # Port 0 is any free one, so that runs on one machine do not meet.
     torchrun = [
         "-m",
-        "torch.distributed.run",
+        "hfo_marl.quiet_torchrun",
         "--rdzv-backend=c10d",
         "--rdzv-endpoint=127.0.0.1:0",
         "--local-addr=127.0.0.1",

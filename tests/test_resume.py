@@ -73,8 +73,9 @@ def test_a_stop_by_a_signal_and_a_resume_equal_an_unbroken_run(tmp_path, unbroke
     with start_training(tmp_path, 2, CURIOUS, "--max-steps", STEPS, "--run-dir", folder) as running:
         running.wait_until(has_played(folder))
         running.process.send_signal(number)
-        running.finish(25)
+        assert running.finish(25) == 128 + number
     assert f"torchrun --nproc_per_node=2 -m hfo_marl.train --resume --run-dir {folder}" in running.output
+    assert "Traceback" not in running.output
     assert checkpoints(folder, 0)[-1].name == checkpoints(folder, 1)[-1].name
     assert 0 < int(checkpoints(folder)[-1].stem[5:]) < STEPS
     assert rows_in(folder / "rank0/episodes.npy") > 50
