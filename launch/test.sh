@@ -6,4 +6,5 @@ cd "$root"
 ruff check .
 ruff format --check .
 mypy
-exec pytest "$@"
+# By file, as the tests of a file share their trained runs.
+exec pytest --numprocesses=2 --dist=loadfile "$@"
