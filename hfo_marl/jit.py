@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 
 from hfo_marl.places import cache_home
 
@@ -19,6 +20,7 @@ _PACKAGE = Path(__file__).parent
 _OWN_IMPORT = re.compile(r"^from (hfo_marl[\w.]*) import (?:\(([^)]*)\)|(.*))", re.MULTILINE)
 # Freedom to reorder arithmetic, but not to assume that there is no NaN.
 _RELAXED_MATH = {"nsz", "arcp", "contract", "afn", "reassoc"}
+_FLOATS_PER_CACHE_LINE = 16
 
 
 @functools.cache
@@ -74,3 +76,11 @@ def inlined(function: Function) -> Function:
 def relaxed_inlined(function: Function) -> Function:
     """As `inlined`, with arithmetic that may be reordered."""
     return _compile(function, forceinline=True, _nrt=False, fastmath=_RELAXED_MATH)
+
+
+@kernel
+def aligned_empty(rows: int, width: int) -> np.ndarray:
+    """An empty float32 array that starts on a cache line: a vector that straddles two costs two loads."""
+    room = np.empty(rows * width + _FLOATS_PER_CACHE_LINE, dtype=np.float32)
+    start = (-(np.int64(room.ctypes.data) // 4)) % _FLOATS_PER_CACHE_LINE
+    return room[start : start + rows * width].reshape(rows, width)

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 
 from hfo_marl.agents.compiled.matmul import LANES, product
-from hfo_marl.jit import kernel
+from hfo_marl.jit import aligned_empty, kernel
 
 LEAK = 0.01
 
@@ -32,20 +32,12 @@ def _activations(tape: np.ndarray, widths: np.ndarray, rows: int, index: int) ->
 
 
 @kernel
-def _aligned(rows: int, width: int) -> np.ndarray:
-    """An empty array that starts on a cache line: a vector that straddles two costs two loads."""
-    room = np.empty(rows * width + LANES, dtype=np.float32)
-    start = (-(np.int64(room.ctypes.data) // 4)) % LANES
-    return room[start : start + rows * width].reshape(rows, width)
-
-
-@kernel
 def forward(inputs: np.ndarray, weights: np.ndarray, widths: np.ndarray, outputs: int) -> tuple[np.ndarray, np.ndarray]:
     """Returns the result [copy, row, output], and the activations that `backward` needs."""
     if inputs.shape[1] != widths[0]:
         raise ValueError("The network was built for another number of inputs.")
     rows, layers = len(inputs), len(widths) - 1
-    tape = _aligned(len(weights), rows * widths[1:].sum())
+    tape = aligned_empty(len(weights), rows * widths[1:].sum())
     result = np.empty((len(weights), rows, outputs), dtype=np.float32)
     for copy in range(len(weights)):
         values = inputs
@@ -64,7 +56,7 @@ def forward(inputs: np.ndarray, weights: np.ndarray, widths: np.ndarray, outputs
 def _transposed(matrix: np.ndarray) -> np.ndarray:
     """Padded with zeros to a width that `product` takes."""
     rows, width = matrix.shape
-    out = _aligned(width, -(-rows // LANES) * LANES)
+    out = aligned_empty(width, -(-rows // LANES) * LANES)
     out[:, rows:] = 0
     for block in range(0, width, LANES):
         for row in range(rows):
@@ -88,7 +80,7 @@ def backward(
     zeros = np.zeros(widths.max() + LANES, dtype=np.float32)
     ones = np.ones((1, rows), dtype=np.float32)
     for copy in range(len(weights)):
-        gradient = _aligned(rows, widths[layers])
+        gradient = aligned_empty(rows, widths[layers])
         gradient[:] = 0
         for row in range(rows):
             for column in range(result_gradient.shape[2]):
@@ -102,12 +94,12 @@ def backward(
                 bias_row = bias_gradient.reshape(1, -1)
                 product(ones, gradient, zeros, bias_row, 1.0, bias_row)
             if index:
-                passed = _aligned(rows, widths[index])
+                passed = aligned_empty(rows, widths[index])
                 product(gradient, _transposed(matrix), zeros, below, LEAK, passed)
                 gradient = passed
             elif wanted:
                 last_rows = _transposed(matrix[len(matrix) - wanted :])
-                passed = _aligned(rows, last_rows.shape[1])
+                passed = aligned_empty(rows, last_rows.shape[1])
                 product(gradient, last_rows, zeros, passed, 1.0, passed)
                 for row in range(rows):
                     for column in range(wanted):

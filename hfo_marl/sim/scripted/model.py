@@ -10,7 +10,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from hfo_marl.jit import inlined
+from hfo_marl.jit import aligned_empty, inlined
 from hfo_marl.sim.scripted.situation import SIZE
 
 FORMAT = 1
@@ -20,7 +20,6 @@ KEEPER, DEFENDER, ATTACKER = range(3)
 ROLES = ("keeper", "defender", "attacker")
 LAYERS = 3
 WIDTH = SIZE  # of every layer
-_CACHE_LINE = 64
 
 # The outputs. First the scores of what to do.
 STAY, TURN, DASH, TACKLE = range(4)
@@ -40,10 +39,7 @@ def load_weights() -> np.ndarray:
     """[role, layer, input, output], with the bias after the inputs."""
     with np.load(PATH, allow_pickle=False) as stored:
         weights = stored["weights"]
-    # A row that straddles cache lines takes twice as long to load.
-    room = np.empty(weights.size + _CACHE_LINE, dtype=np.float32)
-    start = -room.ctypes.data % _CACHE_LINE // room.itemsize
-    aligned = room[start : start + weights.size].reshape(weights.shape)
+    aligned = aligned_empty(1, weights.size).reshape(weights.shape)
     aligned[:] = weights
     return aligned
 
