@@ -1,12 +1,11 @@
 """Multi-agent reinforcement learning for RoboCup Half Field Offense.
 
-The names in `__all__` are public. Each is imported on first use, so that importing the package loads no torch.
+The names in `__all__` are public. Each is imported on first use, so that importing the package loads no library.
 """
 
 import importlib
-from typing import Any
 
-import gymnasium
+from hfo_marl.registration import register_with_gymnasium
 
 __version__ = "0.1.0"
 
@@ -18,14 +17,14 @@ _HOMES = {
 }
 __all__ = list(_HOMES)
 
-gymnasium.register(
-    "HFO-v0",
-    entry_point="hfo_marl.envs.single:HalfFieldEnv",
-    vector_entry_point="hfo_marl.envs.vector:HalfFieldVectorEnv",
-)
+TYPE_CHECKING = False  # not typing's: under `legacy`, PYTHONPATH may hold Python 2's backport of that module
+if TYPE_CHECKING:
+    from typing import Any
+
+register_with_gymnasium()
 
 
-def __getattr__(name: str) -> Any:
+def __getattr__(name: str) -> "Any":
     if name not in _HOMES:
         raise AttributeError(f"module 'hfo_marl' has no attribute {name!r}")
     return getattr(importlib.import_module(_HOMES[name]), name)

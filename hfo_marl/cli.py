@@ -1,13 +1,14 @@
 """The `hfo-marl` command. A subcommand's module is imported only when it runs, as some need torch and some do not."""
 
 import importlib
+import os
 import sys
 from collections.abc import Sequence
 
 import hfo_marl
-from hfo_marl.errors import InputError, run_command, suggestion
 
 _SUBCOMMANDS = {
+    "train": ("hfo_marl.launcher", "Train a team, with a rank for each agent"),
     "evaluate": ("hfo_marl.commands.evaluate", "Measure a trained team's goal rate"),
     "replay": ("hfo_marl.commands.replay", "Watch a trained team, as a GIF or an HTML player"),
     "sweep": ("hfo_marl.commands.sweep", "Train a grid of settings and seeds"),
@@ -15,27 +16,33 @@ _SUBCOMMANDS = {
     "serve": ("hfo_marl.server.serve", "Serve the built-in simulator, on upstream's launcher flags"),
     "legacy": ("hfo_marl.server.legacy", "Run a program written for upstream's Python API"),
 }
-_TRAINING = "To train: torchrun --nproc_per_node=2 -m hfo_marl.train [--help]"
 
 
 def _dispatch(arguments: Sequence[str]) -> int | None:
+    from hfo_marl.errors import InputError, suggestion
+
     name = arguments[0] if arguments else "--help"
     if name == "--version":
         print(hfo_marl.__version__)
     elif name in ("-h", "--help"):
         lines = (f"  {name:10}{purpose}" for name, (_, purpose) in _SUBCOMMANDS.items())
-        print("usage: hfo-marl COMMAND [--help]\n", *lines, f"\n{_TRAINING}", sep="\n")
+        print("usage: hfo-marl COMMAND [--help]\n", *lines, sep="\n")
     elif name not in _SUBCOMMANDS:
-        raise InputError(
-            f"Unknown command '{name}'." + (f" {_TRAINING}" if name == "train" else suggestion(name, _SUBCOMMANDS))
-        )
+        raise InputError(f"Unknown command '{name}'.{suggestion(name, _SUBCOMMANDS)}")
     else:
         return importlib.import_module(_SUBCOMMANDS[name][0]).main(arguments[1:])
     return None
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    return run_command(lambda: _dispatch(sys.argv[1:] if arguments is None else arguments))
+    words = sys.argv[1:] if arguments is None else arguments
+    if words and words[0] == "legacy":
+        # PYTHONPATH is then meant for the old program's Python. So nothing more is imported before this point.
+        theirs = {os.path.abspath(entry) for entry in os.environ.get("PYTHONPATH", "").split(os.pathsep) if entry}
+        sys.path[:] = [entry for entry in sys.path if entry not in theirs]
+    from hfo_marl.errors import run_command
+
+    return run_command(lambda: _dispatch(words))
 
 
 if __name__ == "__main__":

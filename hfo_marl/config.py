@@ -4,11 +4,11 @@ import dataclasses
 import re
 from typing import Any
 
-from hfo_marl.errors import InputError
-from hfo_marl.game.scenario import Scenario, named_settings
+from hfo_marl.game.scenario import Scenario, match_settings, named_settings
 from hfo_marl.options import option, whole_number
 
 BACKENDS = ("builtin", "hfo", "served")
+LONGEST_WAIT = 1e6  # seconds; a longer time-out means this one, as it would overflow the libraries' clocks
 _BYTE_UNITS = {"kb": 10**3, "mb": 10**6, "gb": 10**9, "kib": 2**10, "mib": 2**20, "gib": 2**30}
 _BYTES = re.compile(r"(\d+\.?\d*) *([kmg]i?b)", re.IGNORECASE)
 _CONDITION = re.compile(r"(\w+) *(>=|<=|>|<) *(-?\d*\.?\d+(?:e[-+]?\d+)?)")
@@ -77,19 +77,7 @@ class MatchOptions:
 
     def build(self) -> Scenario:
         given = {key: value for key, value in dataclasses.asdict(self).items() if value is not None}
-        settings = named_settings(given.pop("scenario"))
-        attackers = settings["offense_agents"]
-        settings["offense_agents"] = given.get("offense_agents", attackers - given.get("offense_npcs", 0))
-        settings["offense_npcs"] = max(0, attackers - settings["offense_agents"])
-        scenario = Scenario(**{**settings, **given})
-        if scenario.offense_agents == 0 or f"{scenario.attackers}v{scenario.defense_npcs}" != str(
-            self.scenario
-        ).removesuffix("-near"):
-            raise InputError(
-                f"Scenario {self.scenario} does not fit {scenario.offense_agents} learning attackers, "
-                f"{scenario.offense_npcs} scripted ones and {scenario.defense_npcs} defenders. Change one or the other."
-            )
-        return scenario
+        return Scenario(**match_settings(given.pop("scenario"), given))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -114,7 +102,7 @@ class RunOptions:
         None, "Stop when a logged quantity gets there: 'eval_goal_rate>=0.99'.", parse=_condition, resumable=True
     )
     eval_every: int = option(200_000, "Steps between greedy evaluations; 0 for one at the end.", low=0, resumable=True)
-    eval_episodes: int = option(2000, "Episodes of an evaluation.", low=1)
+    eval_episodes: int = option(2000, "Episodes of an evaluation.", low=1, resumable=True)
     eval_backend: str | None = option(
         None, "Where evaluations are played. Default: the back end, or builtin with --port.", choices=BACKENDS
     )
@@ -135,7 +123,7 @@ class LearningOptions:
     reward: str = option(
         "shaped", "Sparse gives 1 for a goal and nothing else.", choices=("shaped", "sparse"), plugin=True
     )
-    share_experience: bool = option(True, "Learn from the teammates' steps too.")
+    share_experience: bool = option(True, "Learn from the teammates' steps too. PPO can only with --share-weights.")
     team_reward: bool = option(False, "Learn from the mean of the team's rewards.")
     share_weights: bool = option(False, "All agents have one set of weights: their ranks average gradients.")
     central_critic: bool = option(
@@ -177,7 +165,9 @@ class LearningOptions:
     clip: float = option(0.2, "PPO: how far a probability ratio may stray from 1.", low=0, high=1)
     gae_lambda: float = option(0.9, "PPO: the decay of generalized advantages.", low=0, high=1)
     entropy_weight: float = option(0.005, "PPO: the bonus for the entropy of the kind.", low=0)
-    replay_size: str = option("400000", "Per rank, in transitions (5e5) or in bytes (500MB).", parse=_replay_size)
+    replay_size: str = option(
+        "400000", "Per rank, in transitions (5e5) or in bytes (500MB). PPO sizes its own.", parse=_replay_size
+    )
     prioritized: bool = option(False, "Replay transitions in proportion to their error.")
     priority_exponent: float = option(0.6, "0 is uniform, 1 is fully proportional.", low=0, high=1)
     importance_exponent: float = option(0.4, "1 fully corrects the bias of priorities.", low=0, high=1)
@@ -242,6 +232,10 @@ class ServerOptions:
     server_restarts: int = option(10, "How often servers may be lost before the run stops.", low=0, resumable=True)
     server_timeout: float = option(15.0, "Seconds after which a silent server counts as hung.", low=1, resumable=True)
 
+    def for_evaluation(self) -> "ServerOptions":
+        """A run's evaluations start a plain server of their own."""
+        return dataclasses.replace(self, host=ServerOptions.host, port=None, viewer=False, game_logs=False)
+
 
 @dataclasses.dataclass(frozen=True)
 class ApexOptions:
@@ -267,6 +261,10 @@ class Config:
     exploration: ExplorationOptions
     server: ServerOptions
     apex: ApexOptions
+
+    @property
+    def eval_backend(self) -> str:
+        return self.run.eval_backend or self.run.backend
 
     def settings(self) -> dict[str, Any]:
         """Every option by name."""

@@ -1,9 +1,12 @@
 """Errors whose text is meant for the user: commands print them without a traceback."""
 
+import contextlib
 import difflib
 import errno
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+
+from hfo_marl.streams import unfailing_output
 
 
 class HfoMarlError(Exception):
@@ -44,12 +47,38 @@ def describe_os_error(error: OSError) -> str:
     return f"Cannot use{where or ' a file'}: {error.strerror or error}."
 
 
+@contextlib.contextmanager
+def explaining_the_system() -> Iterator[None]:
+    """Refuses a system that commands cannot run on, and words the failures that a lack of memory causes."""
+    try:
+        if sys.platform == "win32":
+            raise ImportError
+        import fcntl  # noqa: F401
+        import resource
+    except ImportError:
+        raise InputError("hfo_marl's commands need Linux. On Windows, run them in WSL.") from None
+    try:
+        yield
+    except (MemoryError, ImportError, OSError, RuntimeError) as error:
+        # Under a limit, it is often a library or a thread that fails to start.
+        signs = ("failed to map segment", "allocate memory", "can't start new thread", "bad_alloc")
+        if not isinstance(error, MemoryError) and not any(sign in str(error) for sign in signs):
+            raise
+        limit = resource.getrlimit(resource.RLIMIT_AS)[0]
+        fix = "Free some, or ask for less."
+        if limit != resource.RLIM_INFINITY:
+            fix = f"`ulimit -v` allows a process {limit / 1e9:.2f} GB of address space. Raise it."
+        raise RunError(f"Out of memory ({str(error).strip().rpartition(chr(10))[2] or 'MemoryError'}). {fix}") from None
+
+
 def run_command(command: Callable[[], int | None]) -> int:
     """Returns a command's exit code, and prints its error as one message."""
-    try:
-        return command() or 0
-    except (HfoMarlError, OSError) as error:
-        print(f"Error: {describe_os_error(error) if isinstance(error, OSError) else error}", file=sys.stderr)
-        return getattr(error, "exit_code", 1)
-    except KeyboardInterrupt:
-        return 130
+    with unfailing_output():
+        try:
+            with explaining_the_system():
+                return command() or 0
+        except (HfoMarlError, OSError) as error:
+            print(f"Error: {describe_os_error(error) if isinstance(error, OSError) else error}", file=sys.stderr)
+            return getattr(error, "exit_code", 1)
+        except KeyboardInterrupt:
+            return 130

@@ -1,56 +1,68 @@
 """Numba's compiler with a disk cache that stays right."""
 
-import functools
-import hashlib
+import contextlib
 import os
-import re
 import sys
+import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
+from numba.core import event
 
-from hfo_marl.places import cache_home
+from hfo_marl.kernel_cache import cache_folder
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-_PACKAGE = Path(__file__).parent
-_OWN_IMPORT = re.compile(r"^from (hfo_marl[\w.]*) import (?:\(([^)]*)\)|(.*))", re.MULTILINE)
 # Freedom to reorder arithmetic, but not to assume that there is no NaN.
 _RELAXED_MATH = {"nsz", "arcp", "contract", "afn", "reassoc"}
 _FLOATS_PER_CACHE_LINE = 16
 
 
-@functools.cache
-def _imported_sources(source: Path) -> list[Path]:
-    found = []
-    for module, in_brackets, in_line in _OWN_IMPORT.findall(source.read_text(encoding="utf-8")):
-        place = _PACKAGE.joinpath(*module.split(".")[1:])
-        names = re.findall(r"\w+", in_brackets + in_line)
-        found += [place.with_suffix(".py"), *(place / f"{name}.py" for name in names)]
-    return [path for path in found if path.is_file()]
+class _CompileWatch(event.Listener):
+    """Times Numba's compiling, and says once that ours has begun. Loading from the cache is no compiling."""
+
+    def __init__(self) -> None:
+        self.seconds = 0.0
+        self._starts: list[float] = []  # a kernel's callees are compiled within its own compiling
+        self._announced = os.environ.get("LOCAL_RANK", "0") != "0"
+
+    def on_start(self, compiling: Any) -> None:
+        self._starts.append(time.perf_counter())
+        if not self._announced and compiling.data["dispatcher"].py_func.__module__.startswith("hfo_marl."):
+            self._announced = True
+            print("Compiling kernels for this machine. It takes up to a minute, once.", file=sys.stderr, flush=True)
+
+    def on_end(self, compiling: Any) -> None:
+        started = self._starts.pop()
+        if not self._starts:
+            self.seconds += time.perf_counter() - started
 
 
-@functools.cache
-def _cache_folder(source: Path) -> str:
-    # Numba notices a change in a kernel's own file only, not in the kernels and constants that it imports.
-    sources, unread = set(), [source]
-    while unread:
-        sources.add(path := unread.pop())
-        unread += set(_imported_sources(path)) - sources
-    digest = hashlib.sha256(b"".join(path.read_bytes() for path in sorted(sources)))
-    return str(Path(os.environ.get("NUMBA_CACHE_DIR") or cache_home()) / digest.hexdigest()[:16])
+_WATCH = _CompileWatch()
+event.register("numba:compile", _WATCH)
+
+
+def compile_seconds() -> float:
+    """The time that this process has spent compiling."""
+    return _WATCH.seconds
 
 
 def _compile(function: Function, **options: Any) -> Function:
-    users_folder = numba.config.CACHE_DIR
-    numba.config.CACHE_DIR = _cache_folder(Path(str(sys.modules[function.__module__].__file__)))
-    try:
-        return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy", **options)(function))
-    finally:
-        numba.config.CACHE_DIR = users_folder
+    options |= {"nogil": True, "error_model": "numpy"}
+    if folder := cache_folder(Path(str(sys.modules[function.__module__].__file__))):
+        users_folder, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
+        try:
+            with contextlib.suppress(RuntimeError):  # Numba can write nowhere
+                cached = numba.njit(cache=True, **options)(function)
+                # If it cannot write to our folder it picks one of its own, in which kernels would go stale.
+                if Path(cached.stats.cache_path).is_relative_to(folder):
+                    return cast(Function, cached)
+        finally:
+            numba.config.CACHE_DIR = users_folder
+    return cast(Function, numba.njit(**options)(function))
 
 
 def kernel(function: Function) -> Function:

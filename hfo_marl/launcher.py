@@ -1,4 +1,4 @@
-"""Works out how many ranks a training command needs, and starts them: what launch/train.sh and sweeps use."""
+"""`hfo-marl train`: works out how many ranks a training command needs, and starts them. Sweeps use it too."""
 
 import os
 import sys
@@ -6,9 +6,10 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NoReturn
 
 from hfo_marl.errors import run_command
+from hfo_marl.quiet_torchrun import ONE_MACHINE
 from hfo_marl.runs.folder import RunFolder
-from hfo_marl.settings import DEFAULT_AGENTS, parse_request
-from hfo_marl.training.planning import config_for
+from hfo_marl.settings import DEFAULT_AGENTS, parse_request, stored_config
+from hfo_marl.training.planning import check_rank_count, config_for
 
 _DEFAULT_TEAMS = 2  # for the topologies that need more than one
 
@@ -27,34 +28,21 @@ def ranks_for(given: Mapping[str, Any]) -> int:
 def training_command(ranks: int, flags: Sequence[str], restarts: int = 0) -> list[str]:
     if ranks == 1 and not restarts:
         return [sys.executable, "-m", "hfo_marl.train", *flags]
-    # Port 0 is any free one, so that runs on one machine do not meet.
-    torchrun = [
-        "-m",
-        "hfo_marl.quiet_torchrun",
-        "--rdzv-backend=c10d",
-        "--rdzv-endpoint=127.0.0.1:0",
-        "--local-addr=127.0.0.1",
-    ]
-    return [
-        sys.executable,
-        *torchrun,
-        f"--nproc_per_node={ranks}",
-        f"--max-restarts={restarts}",
-        "-m",
-        "hfo_marl.train",
-        *flags,
-    ]
+    torchrun = ["-m", "hfo_marl.quiet_torchrun", ONE_MACHINE, f"--nproc_per_node={ranks}", f"--max-restarts={restarts}"]
+    return [sys.executable, *torchrun, "-m", "hfo_marl.train", *flags]
 
 
-def launch(flags: Sequence[str]) -> NoReturn:
+def main(flags: Sequence[str]) -> NoReturn:
     ranks = 1
     if not {"-h", "--help"} & set(flags):
         request = parse_request(flags)
         stored = RunFolder(request.run_dir).read_config() if request.resume and request.run_dir else None
         ranks = stored["ranks"] if stored else ranks_for(request.given)
+        if stored:  # an edited file must not start any number of processes
+            check_rank_count(stored_config(stored["settings"]), ranks)
     os.environ.setdefault("OMP_NUM_THREADS", "1")  # or torchrun sets it, with a long warning
     os.execv(sys.executable, training_command(ranks, flags))
 
 
 if __name__ == "__main__":
-    sys.exit(run_command(lambda: launch(sys.argv[1:])))
+    sys.exit(run_command(lambda: main(sys.argv[1:])))

@@ -7,9 +7,11 @@ import math
 import re
 import typing
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any, NoReturn
 
 from hfo_marl.errors import InputError, suggestion
+from hfo_marl.places import named_path
 
 _PLUGIN = re.compile(r"[A-Za-z_][\w.]*:[A-Za-z_]\w*")
 
@@ -93,6 +95,8 @@ def convert(field: dataclasses.Field, value: Any) -> Any:
         if rule.choices:
             return _chosen(text.strip(), rule)
         parse = rule.parse or _PARSERS[kind]
+        if parse is str and not text.strip():
+            raise ValueError("a name")
         result = parse(text if parse is str else text.strip())
         if kind in (int, float) and not rule.low <= result <= rule.high:
             low, high = f"{rule.low:g}", f"{rule.high:g}"
@@ -111,12 +115,20 @@ def as_text(value: Any) -> str:
     return str(value).lower() if value is None or isinstance(value, bool) else str(value)
 
 
+def _path_argument(text: str) -> Path:
+    try:
+        return named_path(text)
+    except InputError as error:
+        raise argparse.ArgumentTypeError(str(error).removesuffix(".")) from None
+
+
 class Parser(argparse.ArgumentParser):
     """Raises InputError instead of printing its usage and leaving, and takes no abbreviated flags."""
 
     def __init__(self, **keywords: Any) -> None:
         super().__init__(allow_abbrev=False, **keywords)
         self._negative_number_matcher = re.compile(r"-\.?\d")  # argparse takes -1e3 for a flag
+        self.register("type", Path, _path_argument)
 
     def error(self, message: str) -> NoReturn:
         raise InputError(f"{message}. See `{self.prog} --help`.")

@@ -2,6 +2,8 @@
 
 import dataclasses
 import importlib
+import os
+import sys
 import tomllib
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -10,7 +12,10 @@ from typing import Any, TypeVar
 from hfo_marl import presets
 from hfo_marl.config import FIELDS, GROUPS, Config
 from hfo_marl.errors import InputError, suggestion
+from hfo_marl.game.scenario import Scenario
 from hfo_marl.options import Parser, as_text, convert, flag, rule_of
+from hfo_marl.places import named_path
+from hfo_marl.runs import upgrade
 
 Base = TypeVar("Base")
 
@@ -23,9 +28,17 @@ LIMITS = ("max_steps", "max_episodes", "max_seconds", "stop_when")
 class Request:
     """A training command: the options that it names, and where the run goes."""
 
-    given: dict[str, Any]
+    given: dict[str, Any]  # with a preset spelled out
     run_dir: Path | None = None
     resume: bool = False
+    preset: str | None = None
+    typed: dict[str, Any] = dataclasses.field(default_factory=dict)  # without the preset's
+
+    @classmethod
+    def of(cls, options: Mapping[str, Any], run_dir: Path | None = None, resume: bool = False) -> "Request":
+        given = checked(options)
+        typed = {name: value for name, value in given.items() if name in options}
+        return cls(given, run_dir, resume, str(options.get("preset", "")).lower() or None, typed)
 
 
 def add_training_options(parser: Parser, several: bool = False) -> None:
@@ -53,12 +66,18 @@ def parse_request(arguments: Sequence[str]) -> Request:
     given = {**(read_toml(path) if path else {}), **flags}
     run_dir, resume = given.pop("run_dir", None), given.pop("resume", False)
     if isinstance(resume, str):
-        if run_dir is not None and Path(run_dir) != Path(resume):
+        if run_dir is not None and Path(str(run_dir)) != Path(resume):
             raise InputError(f"--resume names {resume} but --run-dir names {run_dir}. Give one folder.")
         run_dir = resume
     if resume and run_dir is None:
         raise InputError("--resume needs the run's folder: --resume --run-dir DIR.")
-    return Request(checked(given), None if run_dir is None else Path(str(run_dir)).expanduser(), bool(resume))
+    if isinstance(run_dir, int | float) and not isinstance(run_dir, bool):
+        run_dir = str(run_dir)
+    try:
+        folder = None if run_dir is None else named_path(run_dir)
+    except InputError as error:
+        raise InputError(f"--run-dir: {error}") from None
+    return Request.of(given, folder, bool(resume))
 
 
 def read_toml(path: Path, extra_keys: Sequence[str] = ("run_dir",)) -> dict[str, Any]:
@@ -111,6 +130,24 @@ def from_settings(settings: Mapping[str, Any]) -> Config:
     return config
 
 
+def upgraded(stored: Mapping[str, Any]) -> dict[str, Any]:
+    """The settings of a run or a policy, with the options that were added since it was stored."""
+    return upgrade.settings(stored, {name: field.default for name, field in FIELDS.items()})
+
+
+def stored_config(stored: Mapping[str, Any]) -> Config:
+    if lacking := [name for name in upgrade.FIRST_OPTIONS if name not in stored]:
+        raise InputError(f"The stored settings lack '{lacking[0]}', which every run has. Restore config.json.")
+    if unknown := [name for name in stored if name not in FIELDS]:
+        raise InputError(
+            f"The stored settings have the unknown '{unknown[0]}'. Restore config.json, or upgrade hfo_marl."
+        )
+    try:
+        return from_settings(upgraded(stored))
+    except InputError as error:
+        raise InputError(f"The stored settings cannot be used; was config.json edited? {error}") from None
+
+
 def new_config(given: Mapping[str, Any], ranks: int) -> Config:
     """Fills in what was not given, for a new run on so many ranks."""
     settings = dict(given)
@@ -130,7 +167,7 @@ def new_config(given: Mapping[str, Any], ranks: int) -> Config:
 
 def resumed_config(stored: Mapping[str, Any], given: Mapping[str, Any]) -> Config:
     """A run's own settings, with the changes that a resumed run allows."""
-    settings = from_settings(stored).settings()
+    settings = stored_config(stored).settings()
     for name, value in given.items():
         if value != settings[name] and not rule_of(FIELDS[name]).resumable:
             raise InputError(
@@ -148,6 +185,8 @@ def _check_together(config: Config) -> None:
     run, server = config.run, config.server
     if not scenario.fullstate and run.backend != "hfo":
         raise InputError("Only upstream's server has the partial view. Drop --no-fullstate, or add --backend hfo.")
+    if "hfo" in (run.backend, run.eval_backend):
+        _check_fits_upstream(scenario)
     if run.backend == "builtin" and (server.port is not None or server.host != FIELDS["host"].default):
         raise InputError("--host and --port join a server. Add --backend hfo or --backend served.")
     if server.port is None and server.host != FIELDS["host"].default:
@@ -161,15 +200,28 @@ def _check_together(config: Config) -> None:
         raise InputError("--viewer needs --backend hfo, and a server that the run starts itself (no --port).")
 
 
+def _check_fits_upstream(scenario: Scenario) -> None:
+    """Its launcher lists the players in one message, which its server cuts at 128 characters."""
+    if scenario.attackers > 8 or (scenario.attackers == 8 and scenario.defense_npcs > 9):
+        raise InputError(
+            f"No agent can join upstream's server at {scenario.name}: it cuts its set-up message short with 9 or more "
+            "attackers, and at 8v10 and 8v11. Use smaller teams, or --backend builtin or served."
+        )
+
+
 def find_class(name: str, built_in: Mapping[str, type[Base]], base: type[Base]) -> type[Base]:
     """Looks up an option that names a built-in class or a user's `module:Class`."""
     if name in built_in:
         return built_in[name]
     module_name, _, class_name = name.partition(":")
+    if os.getcwd() not in sys.path:  # `python -m` puts it there for the ranks, but `hfo-marl` does not
+        sys.path.append(os.getcwd())
     try:
         found = getattr(importlib.import_module(module_name), class_name, None)
     except ImportError as error:
         raise InputError(f"Cannot import {name}: {error}. Run from its folder, or add that to PYTHONPATH.") from None
+    except SyntaxError as error:
+        raise InputError(f"Cannot import {name}: {error}.") from None
     if not (isinstance(found, type) and issubclass(found, base)):
         raise InputError(f"{name} must be a subclass of {base.__module__}.{base.__name__}.")
     return found

@@ -5,8 +5,9 @@ import sys
 import time
 from collections.abc import Sequence
 
-from hfo_marl.errors import HfoMarlError, InputError, SharedError, describe_os_error
+from hfo_marl.errors import HfoMarlError, InputError, SharedError, describe_os_error, explaining_the_system
 from hfo_marl.settings import parse_request, training_parser
+from hfo_marl.streams import unfailing_output
 from hfo_marl.training.signals import StopSignals
 
 # torchrun ends all ranks when one fails, so those that have nothing to say give the first time to speak.
@@ -14,6 +15,17 @@ _SILENT_RANKS_WAIT = 10.0
 
 
 def main(arguments: Sequence[str]) -> int:
+    with unfailing_output():
+        try:
+            with explaining_the_system():
+                return _train(arguments)
+        except (HfoMarlError, OSError) as error:
+            message = describe_os_error(error) if isinstance(error, OSError) else error
+            print(f"Error on rank {os.environ.get('RANK', 0)}: {message}", file=sys.stderr, flush=True)
+            return getattr(error, "exit_code", 1)
+
+
+def _train(arguments: Sequence[str]) -> int:
     interrupted = StopSignals().install()
     speaks = os.environ.get("LOCAL_RANK", "0") == "0"
     if "--help" in arguments or "-h" in arguments:
@@ -36,15 +48,10 @@ def main(arguments: Sequence[str]) -> int:
         while not speaks and not interrupted() and time.monotonic() < deadline:
             time.sleep(0.02)
         return error.exit_code
-    except (HfoMarlError, OSError) as error:
-        message = describe_os_error(error) if isinstance(error, OSError) else error
-        print(f"Error on rank {os.environ.get('RANK', 0)}: {message}", file=sys.stderr, flush=True)
-        return getattr(error, "exit_code", 1)
     return 0
 
 
 if __name__ == "__main__":
     if exit_code := main(sys.argv[1:]):
         # After a failure gloo's threads may still wait for a rank that is gone, and would hold up an orderly exit.
-        sys.stdout.flush()
         os._exit(exit_code)

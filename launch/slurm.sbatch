@@ -6,8 +6,9 @@
 #SBATCH --ntasks-per-node=1
 #SBATCH --cpus-per-task=8
 #SBATCH --time=04:00:00
-#SBATCH --signal=TERM@120
+#SBATCH --signal=B:USR1@150
 #SBATCH --requeue
+#SBATCH --open-mode=append
 set -euo pipefail
 HEAD=$(scontrol show hostnames "$SLURM_JOB_NODELIST" | sed -n 1p)
 export HEAD NODES=$SLURM_JOB_NUM_NODES RANKS_PER_NODE=$SLURM_CPUS_PER_TASK JOB=$SLURM_JOB_ID
@@ -15,4 +16,17 @@ flags=(--scenario 2v0 --topology data-parallel --max-steps 1e8 --lr-decay-steps 
 if [[ -e agent_log/slurm-$SLURM_JOB_ID/config.json ]]; then
   flags+=(--resume) # the job was requeued
 fi
-srun launch/train_node.sh "${flags[@]}"
+export TORCH_ELASTIC_SHUTDOWN_TIMEOUT=120 # seconds that the ranks get to save; torchrun's default is 30
+
+# Slurm does not requeue a job at its time limit. So it warns this script, which stops the ranks and requeues it.
+out_of_time=
+trap 'out_of_time=yes; scancel --signal=TERM "$SLURM_JOB_ID"' USR1
+srun --cpus-per-task="$SLURM_CPUS_PER_TASK" launch/train_node.sh "${flags[@]}" &
+step=$! status=0
+wait "$step" || status=$?
+if [[ $out_of_time ]]; then
+  wait "$step" || true # the warning cut the first wait short
+  [[ -e agent_log/slurm-$SLURM_JOB_ID/result.json ]] || scontrol requeue "$SLURM_JOB_ID"
+  exit 0
+fi
+exit "$status"

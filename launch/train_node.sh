@@ -7,7 +7,7 @@ source "$(dirname "$0")/environment.sh"
 export OMP_NUM_THREADS=${OMP_NUM_THREADS:-1}
 # Or a node that comes back waits for an address that torchrun publishes only once.
 export TORCH_DISABLE_SHARE_RDZV_TCP_STORE=1
-exec torchrun \
+exec python -m hfo_marl.quiet_torchrun \
   --nnodes="${NODES:?set NODES to the number of nodes}" \
   --nproc_per_node="${RANKS_PER_NODE:?set RANKS_PER_NODE to a multiple of the team size}" \
   --rdzv-backend=c10d \

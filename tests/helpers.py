@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import psutil
+from tensorboard.backend.event_processing.event_file_loader import LegacyEventFileLoader
 
 from hfo_marl import load_log
 from hfo_marl.launcher import training_command
@@ -48,8 +49,9 @@ def train(ranks, *parts, **keywords):
 class Background:
     def __init__(self, command, log, **keywords):
         self.log = log
+        keywords.setdefault("env", ENVIRONMENT)
         with log.open("w") as output:
-            self.process = subprocess.Popen(command, stdout=output, stderr=output, env=ENVIRONMENT, **keywords)
+            self.process = subprocess.Popen(command, stdout=output, stderr=output, **keywords)
         self.handle = psutil.Process(self.process.pid)
         self._family = set()
 
@@ -117,6 +119,18 @@ def rows_in(path):
 
 def checkpoints(folder, rank=0):
     return sorted((folder / f"rank{rank}" / "checkpoints").glob("*.npz"))
+
+
+def tensorboard_steps(folder, tag):
+    """As written, without the purging that TensorBoard's own reader adds."""
+    files = sorted((folder / "rank0/tensorboard").iterdir())
+    events = [event for file in files for event in LegacyEventFileLoader(str(file)).Load()]
+    return [event.step for event in events for value in event.summary.value if value.tag == tag]
+
+
+def contents(folder):
+    """Every file's bytes, and every folder."""
+    return {path.relative_to(folder): path.is_file() and path.read_bytes() for path in folder.rglob("*")}
 
 
 def saved_arrays(folder, rank, prefix):

@@ -1,15 +1,18 @@
 import csv
+import itertools
 import json
 import math
+import operator
 import os
 import pickle
 import re
 import shutil
+import urllib.parse
 from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import flags, run
+from helpers import DATA, flags, run
 from PIL import Image
 from scipy import stats
 
@@ -119,7 +122,7 @@ def test_bad_files_are_named_with_their_cause_and_the_rest_analyzed(tmp_path, ca
     (tmp_path / "header.npy").write_bytes(good.read_bytes()[:30])
     (tmp_path / "pickle.npy").write_bytes(pickle.dumps([1]))
     np.save(tmp_path / "pickled.npy", np.array([{}, {}]))
-    np.save(tmp_path / "shape.npy", np.ones((5, 3)))
+    np.save(tmp_path / "shape.npy", np.ones((5, 2)))
     result = analyze(capsys, tmp_path / "out", tmp_path, tmp_path / "No such.npy", "--columns episode_reward")
     causes = dict(re.fullmatch(r"Cannot read .*/(.*?)\.npy: (.*)", line).groups() for line in result["left_out"])
     assert len(causes) == 7
@@ -172,3 +175,81 @@ def test_the_player_pauses_and_scrubs_in_a_browser(learned_run, tmp_path):
     shown = run([*browser, Path(page).as_uri()]).stdout
     assert re.search(r'id="play">Play<.*id="clock">Step 7 of \d+<.*Agent 11</td><td>(dash|turn|kick)', shown, re.DOTALL)
     assert "<h1>&lt;b&gt;$run" in shown
+
+
+def labels(*paths):
+    return {group.label: len(group.runs) for group in group_runs(Collection(paths).digests)}
+
+
+def test_logs_of_one_name_in_two_folders_are_two_groups(tmp_path):
+    for folder in ("td3", "ppo"):
+        (tmp_path / folder).mkdir()
+        np.save(tmp_path / folder / "log.npy", np.ones((9, 6)))
+    assert labels(tmp_path) == {"file=ppo/log": 1, "file=td3/log": 1}
+
+
+def test_runs_with_one_seed_in_one_group_get_a_warning(tmp_path, capsys):
+    for name in ("a", "b"):
+        shutil.copytree(DATA / "format_1/mpdqn", tmp_path / name / "run")
+    (warning,) = analyze(capsys, tmp_path / "out", tmp_path, "--columns steps")["warnings"]
+    assert warning.startswith("a/run and b/run have the same seed")
+    assert "a/run and b/run" in (tmp_path / "out/report.html").read_text()
+
+
+@pytest.mark.parametrize(
+    "respell",
+    [
+        *(operator.methodcaller("replace", ":", sign) for sign in ("", "%3A", "_", "-", ".", " ", "\uf03a", "\ua789")),
+        urllib.parse.quote,
+        str.upper,
+    ],
+)
+def test_older_names_are_read_however_their_signs_were_changed(tmp_path, respell):
+    for mode, seed, rank in itertools.product(("RND+EG", "CE"), (1, 2), (0, 1)):
+        path = older_log(tmp_path, np.ones(9), rank, seed, mode)
+        path.rename(path.with_name(respell(path.name)))
+    assert labels(tmp_path) == {"exploration=CE": 2, "exploration=RND+EG": 2}
+    assert {run.settings["ro"] for run in Collection([tmp_path]).digests} == {0.1}
+
+
+def test_a_log_of_three_columns_gives_their_curves(tmp_path, capsys):
+    np.save(tmp_path / "PDQN1.npy", np.c_[np.linspace(0, 9, 50), np.full(50, 80), np.arange(50) >= 20])
+    np.save(tmp_path / "other.npy", np.full((50, 3), 0.5))
+    assert list(load_log(tmp_path / "other.npy")) == ["episode_reward", "column_1", "column_2"]
+    (group,) = analyze(capsys, tmp_path / "out", tmp_path / "PDQN1.npy")["groups"]
+    assert (group["metric"], group["mean"]) == ("goal_rate", 1)
+    assert {path.stem for path in tmp_path.glob("out/figures/*.png")} == {"episode_reward", "steps", "goal_rate"}
+
+
+def with_header(path, shape):
+    with path.open("wb") as file:
+        np.lib.format.write_array_header_1_0(file, {"descr": "<f8", "fortran_order": False, "shape": shape})
+
+
+def with_config(path, edit):
+    config = shutil.copytree(DATA / "format_1/mpdqn", path) / "config.json"
+    content = json.loads(config.read_text())
+    edit(content)
+    config.write_text(json.dumps(content))
+
+
+@pytest.mark.parametrize(
+    ("name", "make", "cause"),
+    [
+        ("turned.npy", lambda path: np.save(path, np.ones((6, 500))), "transposed"),
+        ("caf\udce9.npy", lambda path: np.save(path, np.ones((9, 6))), "not UTF-8"),
+        ("negative.npy", lambda path: with_header(path, (-5, 6)), "impossible shape"),
+        ("wide.npy", lambda path: with_header(path, (0, 10**6)), "too many columns"),
+        ("keyless", lambda path: with_config(path, lambda config: config.pop("progress_columns")), "progress_columns"),
+        ("nameless", lambda path: with_config(path, lambda config: config["columns"].clear()), "episode_reward"),
+        ("typo", lambda path: with_config(path, lambda config: config["settings"].update(offense_agents="x")), "'x'"),
+    ],
+)
+def test_an_odd_file_is_named_and_left_out(tmp_path, name, make, cause):
+    np.save(tmp_path / "good.npy", np.ones((9, 6)))
+    make(tmp_path / name)
+    collection = Collection([tmp_path])
+    assert [run.name for run in collection.digests] == ["good"]
+    (problem,) = collection.problems
+    assert name in problem
+    assert cause in problem

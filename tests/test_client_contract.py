@@ -141,3 +141,52 @@ def kick_out_of_reach_then_quit(hfo, env):
 
 def test_a_kick_out_of_reach_is_not_accepted_and_quit_ends_the_game(play):
     assert play(Scenario(), kick_out_of_reach_then_quit) == [(-1, 5)]
+
+
+def step_until_the_server_is_down(hfo, env):
+    statuses = []
+    while hfo.SERVER_DOWN not in statuses:
+        statuses.append(env.step())
+    return statuses
+
+
+def test_when_one_agent_quits_the_others_play_the_episode_out(play):
+    scenario = Scenario(offense_agents=2, untouched_time=20)
+    _, statuses = play(scenario, kick_out_of_reach_then_quit, step_until_the_server_is_down)
+    assert statuses[:19] == [0] * 19
+    assert statuses[statuses.index(4) :] == [4, 5]
+
+
+def tackle_as_the_episode_ends(hfo, env):
+    while env.step() == hfo.IN_GAME:
+        pass
+    for _ in range(7):
+        env.step()
+    env.act(hfo.TACKLE, 0)
+    assert (env.step(), env.step()) == (hfo.IN_GAME, hfo.OUT_OF_TIME)
+    speeds = []
+    for _ in range(8):
+        env.act(hfo.DASH, 100, 0)
+        env.step()
+        speeds.append(env.getState()[4])
+    return [bool(speed > -0.9) for speed in speeds]
+
+
+def test_a_tackles_freeze_lasts_into_the_next_episode(play):
+    assert play(Scenario(untouched_time=9), tackle_as_the_episode_ends) == [[False] * 6 + [True] * 2]
+
+
+def dash_with_numpys_numbers(hfo, env):
+    speeds = []
+    for action in (np.array(hfo.DASH), np.int32(hfo.DASH)):
+        env.act(action, 100, 0)
+        env.step()
+        speeds.append(env.getState()[4])
+    nobody = hfo.Player()
+    zeros = nobody.side, nobody.unum
+    nobody.unum = 7
+    return zeros, nobody.unum, speeds[-1] > -0.9
+
+
+def test_an_array_is_an_action_and_a_player_can_be_made_and_set(play):
+    assert play(Scenario(), dash_with_numpys_numbers) == [((0, 0), 7, True)]

@@ -1,3 +1,5 @@
+import copy
+import pickle
 import sys
 
 import gymnasium
@@ -11,6 +13,7 @@ from pettingzoo.utils import parallel_to_aec
 
 import hfo_marl
 from hfo_marl.game import rules
+from hfo_marl.settings import new_config, parse_request
 
 STAND = (0, np.zeros(5))
 START = {"ball": [20.5, 0, 0, 0], "players": [[20, 0, 0, 0, 0, 8000, 1, 1]]}
@@ -77,7 +80,8 @@ def test_a_bad_action_is_refused_and_changes_nothing(action):
         ({"offense_agents": 11}, "between 0 and 10"),
         ({"frames_per_trail": 5}, "frames_per_trial"),
         ({"defense_agents": 1}, "not simulated"),
-        ({"ball_x_min": 0.5}, "ball_x_max"),
+        ({"ball_x_min": np.nan}, "ball_x_min"),
+        ({"scenario": "2v1", "defense_npcs": 2}, "does not fit"),
         ({"fullstate": False}, "partial view"),
     ],
 )
@@ -94,3 +98,82 @@ def test_the_environments_import_no_torch():
             "import sys, hfo_marl; hfo_marl.parallel_env().reset(); assert 'torch' not in sys.modules",
         ]
     )
+
+
+@pytest.mark.parametrize("text", ["--scenario 3v1 --offense-npcs 1", "--scenario 3v1-near --offense-agents 2"])
+def test_an_environment_plays_the_match_that_training_does(text):
+    given = parse_request(text.split()).given
+    env, trained = hfo_marl.parallel_env(**given), new_config(given, 2).match.build()
+    assert (len(env.possible_agents), env.observation_space("offense_7").shape) == (2, (trained.feature_count,))
+
+
+@pytest.mark.parametrize(
+    ("settings", "ball_x"), [({"ball_x_min": 0.6}, 31.5), ({"ball_x_min": 1.1, "ball_x_max": 1.2}, 52.5)]
+)
+def test_the_balls_range_and_the_time_limit_are_clipped_as_upstreams_are(settings, ball_x):
+    env = hfo_marl.parallel_env(1, frames_per_trial=1, **settings)
+    env.reset(seed=0)
+    assert env.state()[0] == ball_x
+    assert env.step({"offense_11": STAND})[3] == {"offense_11": True}
+
+
+def vector_of(count, action):
+    return np.full(count, action[0]), np.tile(np.float32(action[1]), (count, 1))
+
+
+@pytest.mark.parametrize("ignored", [(1, [0, 0, 90, 0, 0]), (7, [np.nan] * 5)])
+def test_the_vector_env_ignores_the_action_after_an_end(ignored):
+    envs, alone = (make("hfo_marl:HFO-v0", frames_per_trial=2) for make in (gymnasium.make_vec, gymnasium.make))
+    for env, action in ((envs, vector_of(1, STAND)), (alone, STAND)):
+        env.reset(seed=0)
+        assert env.step(action)[3]
+    np.testing.assert_array_equal(envs.step(vector_of(1, ignored))[0][0], alone.reset()[0])
+
+
+@pytest.mark.parametrize("seed", [None, 5])
+def test_a_reset_mask_leaves_the_other_environments_alone(seed):
+    reset, untouched = (gymnasium.make_vec("hfo_marl:HFO-v0", 3) for _ in range(2))
+    for envs in (reset, untouched):
+        envs.reset(seed=0)
+    reset.reset(seed=seed, options={"reset_mask": np.array([False, True, False])})
+    first, second = (envs.step(vector_of(3, (0, [100, 0, 0, 0, 0])))[0] for envs in (reset, untouched))
+    assert (first == second).all(axis=1).tolist() == [True, False, True]
+
+
+def test_a_refused_reset_changes_nothing():
+    env = hfo_marl.parallel_env()
+    env.reset(seed=0)
+    before = env.state()
+    with pytest.raises(ValueError, match="players"):
+        env.reset(options=START)
+    np.testing.assert_array_equal(env.state(), before)
+
+
+def test_the_vector_env_takes_a_time_limit():
+    envs = gymnasium.make_vec("hfo_marl:HFO-v0", 2, max_episode_steps=3)
+    envs.reset(seed=0)
+    assert [envs.step(vector_of(2, STAND))[3].all() for _ in range(7)] == [0, 0, 1, 0, 0, 0, 1]
+
+
+def test_a_wrapper_that_writes_into_the_metadata_reaches_no_other_environment():
+    gymnasium.make("hfo_marl:HFO-v0").unwrapped.metadata["autoreset_mode"] = "as Gymnasium 1.1 does"
+    assert "autoreset_mode" not in gymnasium.make("hfo_marl:HFO-v0").metadata
+
+
+@pytest.mark.parametrize("clone", [copy.deepcopy, lambda env: pickle.loads(pickle.dumps(env))])
+def test_a_copy_goes_on_as_its_original_does(clone):
+    env = hfo_marl.parallel_env(1, 1, frames_per_trial=20)
+    env.reset(seed=3)
+
+    def play(env):
+        steps = [env.step({"offense_11": (0, [80, 0, 0, 0, 0])}) if env.agents else env.reset() for _ in range(30)]
+        return steps, env.state()
+
+    play(env)
+    twin = clone(env)
+    np.testing.assert_equal(play(twin), play(env))
+
+
+@pytest.mark.parametrize("imports", ["hfo_marl, gymnasium", "gymnasium, hfo_marl"])
+def test_the_id_is_registered_in_either_order_of_imports(imports):
+    run([sys.executable, "-W", "error", "-c", f"import {imports}; gymnasium.spec('HFO-v0')"])

@@ -1,5 +1,7 @@
 """The compiled fast paths against plain PyTorch."""
 
+import copy
+
 import numpy as np
 import pytest
 import torch
@@ -42,3 +44,27 @@ def test_a_nan_loss_is_refused_before_it_reaches_the_weights(compiled):
     with pytest.raises(FloatingPointError):
         Adam(network, 0.01, 10).minimize(network(torch.ones(3, 2)).mean() * torch.nan)
     assert torch.equal(network.weights, before)
+
+
+@pytest.mark.parametrize("way", ["a copy", "assigned", "a vector"])
+def test_a_used_network_follows_its_new_weights(way):
+    network, other = (Mlp([2, 16, 1]).initialized(np.random.default_rng(seed)) for seed in range(2))
+    inputs = np.ones((1, 2), dtype=np.float32)
+    network.evaluate(inputs)
+    if way == "a vector":
+        torch.nn.utils.vector_to_parameters(other.weights.detach().flatten(), network.parameters())
+    else:
+        network = copy.deepcopy(network) if way == "a copy" else network
+        network.load_state_dict(other.state_dict(), assign=way == "assigned")
+    assert network.evaluate(inputs) == other.evaluate(inputs)
+
+
+def test_a_copied_optimizer_trains_the_copied_network():
+    network = Mlp([2, 16, 1]).initialized(np.random.default_rng(0))
+    optimizer = Adam(network, 0.01, 10)
+    optimizer.minimize(network(torch.ones(3, 2)).mean())
+    twin, its_optimizer = copy.deepcopy((network, optimizer))
+    its_optimizer.minimize(twin(torch.ones(3, 2)).mean())
+    assert (int(optimizer.steps), int(its_optimizer.steps)) == (1, 2)
+    optimizer.minimize(network(torch.ones(3, 2)).mean())
+    assert torch.equal(twin.weights, network.weights)

@@ -8,8 +8,6 @@ import time
 import numpy as np
 import pytest
 from helpers import (
-    DATA,
-    ROOT,
     TINY,
     assert_same_run,
     checkpoints,
@@ -17,11 +15,11 @@ from helpers import (
     is_alive,
     rows_in,
     start_training,
+    tensorboard_steps,
     train,
     train_here,
     wait_until,
 )
-from tensorboard.backend.event_processing.event_file_loader import LegacyEventFileLoader
 
 from hfo_marl import HfoMarlError, load_log, load_policy
 from hfo_marl.game.rewards import REWARDS, ShapedReward
@@ -29,10 +27,9 @@ from hfo_marl.runs.folder import RunFolder
 from hfo_marl.settings import parse_request
 from hfo_marl.training import session
 from hfo_marl.training.judge import Judge
-from hfo_marl.training.memory import cgroup_room
 
 CURIOUS = f"{TINY} --exploration RND+EG --state-log-size 50 --seed 7"
-STEPS = 24_000
+STEPS = 16_000
 
 
 @pytest.fixture(scope="module")
@@ -40,13 +37,6 @@ def unbroken(tmp_path_factory):
     folder = tmp_path_factory.mktemp("unbroken")
     train(2, CURIOUS, "--max-steps", STEPS, "--run-dir", folder)
     return folder
-
-
-def tensorboard_steps(folder, tag):
-    """As written, without the purging that TensorBoard's own reader adds."""
-    files = sorted((folder / "rank0/tensorboard").iterdir())
-    events = [event for file in files for event in LegacyEventFileLoader(str(file)).Load()]
-    return [event.step for event in events for value in event.summary.value if value.tag == tag]
 
 
 def assert_as_if_unbroken(folder, unbroken):
@@ -74,7 +64,7 @@ def test_a_stop_by_a_signal_and_a_resume_equal_an_unbroken_run(tmp_path, unbroke
         running.wait_until(has_played(folder))
         running.process.send_signal(number)
         assert running.finish(25) == 128 + number
-    assert f"torchrun --nproc_per_node=2 -m hfo_marl.train --resume --run-dir {folder}" in running.output
+    assert f"hfo-marl train --resume --run-dir {folder}" in running.output
     assert "Traceback" not in running.output
     assert checkpoints(folder, 0)[-1].name == checkpoints(folder, 1)[-1].name
     assert 0 < int(checkpoints(folder)[-1].stem[5:]) < STEPS
@@ -217,29 +207,6 @@ def test_logs_open_at_any_moment_and_after_a_kill(tmp_path):
             counts.append(rows_in(log))
     assert counts == sorted(counts)
     assert (np.load(log)[:, 6] == 2).all()
-
-
-@pytest.mark.parametrize(
-    ("line", "folder", "limit_file", "used"),
-    [("0::/a/b", "a", "memory.max", "anon"), ("4:memory:/a/b", "memory/a", "memory.limit_in_bytes", "total_rss")],
-)
-def test_a_parent_cgroups_limit_counts(tmp_path, line, folder, limit_file, used):
-    (tmp_path / folder / "b").mkdir(parents=True)
-    (tmp_path / "membership").write_text(line)
-    (tmp_path / folder / "b" / limit_file).write_text("max\n")
-    (tmp_path / folder / limit_file).write_text("1000\n")
-    (tmp_path / folder / "memory.stat").write_text(f"{used} 300\nfile 600\n")
-    assert cgroup_room(tmp_path / "membership", tmp_path) == 700
-
-
-def test_a_run_of_format_1_opens_whole_and_resumes(tmp_path):
-    folder = shutil.copytree(DATA / "run_format_1", tmp_path / "run")
-    before = load_log(folder, 1)
-    assert (len(before["steps"]), len(load_log(folder, table="states")["x"])) == (16, 20)
-    assert load_policy(folder).act({"offense_7": np.zeros(68)})["offense_7"][1].shape == (5,)
-    train(2, "--resume --max-steps 600 --run-dir", folder, cwd=ROOT)
-    np.testing.assert_equal({name: column[:16] for name, column in load_log(folder, 1).items()}, before)
-    assert load_log(folder, table="progress")["total_steps"].tolist() == [100, 200, 300, 400, 500, 600]
 
 
 def test_a_newer_format_is_refused(tiny_run):

@@ -3,11 +3,10 @@
 import concurrent.futures
 import contextlib
 import socket
-import sys
 
 import psutil
 import pytest
-from helpers import ROOT, Background, cli_command, flags, run
+from helpers import Background, cli_command, flags, run
 
 from hfo_marl import cli
 from hfo_marl.server import api
@@ -91,16 +90,29 @@ def test_what_is_not_simulated_is_refused_by_name(capsys):
     assert "--defense-agents" in capsys.readouterr().err
 
 
-def test_a_multi_process_script_for_upstream_runs_under_legacy(tmp_path):
-    script = ROOT / "examples/upstream_script.py"
-    result = run(cli_command("legacy --", sys.executable, script, "--episodes 5 --port", free_port()), cwd=tmp_path)
-    assert result.stdout.count("played 5 episodes") == 2
+@pytest.mark.parametrize(
+    ("given", "note"),
+    [
+        ("--message-size 10000", ""),
+        ("--ball-x-min 0.6", "--ball-x-max 0.2 is clipped to 0.6"),
+        ("--ball-x-max 1.2 --ball-y-min -3", "--ball-y-min -3 is clipped to -1"),
+        ("--frames-per-trial 1 --untouched-time 1", "--frames-per-trial 1 is clipped to 2"),
+    ],
+)
+def test_flags_that_upstream_takes_are_taken(given, note):
+    output = run(cli_command("serve --offense-npcs 1 --trials 1 --port", free_port(), given)).stdout
+    assert "Trials             : 1" in output
+    assert note in output
 
 
-def test_legacy_keeps_the_exit_code_and_nothing_else_sees_its_modules(tmp_path):
-    program = [sys.executable, "-c", "import hfo, hfo_py, sys; sys.exit(hfo.QUIT + hfo_py.GOAL)"]
-    assert run([*cli_command("legacy --"), *program], check=False, cwd=tmp_path).returncode == 15
-    program = (
-        "import hfo_marl, importlib.util as u; print([s and s.origin for s in map(u.find_spec, ['hfo', 'hfo_py'])])"
-    )
-    assert "hfo_marl" not in run([sys.executable, "-c", program], cwd=tmp_path).stdout
+def test_a_message_of_the_size_that_was_asked_for_is_heard(tmp_path):
+    def chat(env):
+        env.say("x" * 10_000)
+        env.step()
+        return len(env.hear())
+
+    with (
+        serving(tmp_path, "--offense-agents 2 --message-size 10000") as (_, port),
+        concurrent.futures.ThreadPoolExecutor() as pool,
+    ):
+        assert list(pool.map(chat, pool.map(joined, [port] * 2))) == [10_000] * 2

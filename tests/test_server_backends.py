@@ -1,13 +1,18 @@
 """Training and evaluating through real servers and clients."""
 
+import contextlib
 import json
 import os
 import re
+import shutil
 import signal
 import sys
+import time
+from pathlib import Path
 
 import numpy as np
 import pytest
+from conftest import needs_upstream
 from helpers import (
     ENVIRONMENT,
     cli_command,
@@ -22,9 +27,15 @@ from helpers import (
 )
 
 from hfo_marl import load_log
-from hfo_marl.game import rules
+from hfo_marl.config import ServerOptions
+from hfo_marl.game import geometry, rules
+from hfo_marl.game.scenario import Scenario
 from hfo_marl.replay import episodes
 from hfo_marl.server import detached
+from hfo_marl.server.installation import find_installation
+from hfo_marl.server.process import ServerProcess, free_port, launcher_flags
+from hfo_marl.training.backends import connect
+from hfo_marl.training.group import Group
 
 SMALL = (
     "--hidden 32-32 --batch-size 32 --warmup-steps 200 --frames-per-trial 30 --eval-backend builtin --eval-episodes 4"
@@ -103,7 +114,7 @@ def test_ranks_join_a_server_that_a_script_started(backend, tmp_path):
     assert not any(map(is_alive, family))
 
 
-@pytest.mark.skipif("HFO_HOME" not in os.environ, reason="HFO_HOME names no upstream build")
+@needs_upstream
 def test_upstreams_partial_view_trains_and_a_dead_keeper_is_noticed(tmp_path):
     log = tmp_path / "run/rank0/episodes.npy"
     options = "--scenario 1v1 --backend hfo --no-fullstate --max-seconds 200 --run-dir run"
@@ -123,3 +134,89 @@ def test_upstream_is_never_stood_in_for(learned_run):
     )
     assert result.returncode == 2
     assert "set HFO_HOME" in result.stderr
+
+
+@contextlib.contextmanager
+def one_match(backend, tmp_path, scenario, *more_flags):
+    """A connection to a server that is started as a script would start it."""
+    server = ServerProcess(find_installation(backend), [*launcher_flags(scenario, 1), *more_flags], tmp_path / "log")
+    with contextlib.closing(server):
+        server.await_seat(0)
+        options = ServerOptions(port=server.port)
+        with contextlib.closing(
+            connect(backend, scenario, 1, [0], Group(), options, tmp_path / "client")
+        ) as connection:
+            yield connection
+
+
+STAND = np.zeros((1, 1, 3), dtype=np.float32)
+
+
+def test_the_first_observation_is_of_the_first_episode(backend, tmp_path):
+    with one_match(backend, tmp_path, Scenario(deterministic=True)) as connection:
+        first = connection.observations.copy()
+        np.testing.assert_allclose(connection.step(STAND).next_observations[..., 13:54], first[..., 13:54], atol=1e-3)
+
+
+# A stand-in for upstream's client. It shows the cycles before the kick-off, and misses an episode's end.
+CLIENT = """
+import types, numpy as np
+from hfo_marl.game.scenario import Scenario
+from hfo_marl.sim.simulator import Simulator
+
+SCRIPT = [(0, -20), (0, -20), (0, 5), (0, 5), (0, 30), (0, 30), (4, 10), (0, 10), (4, 20), (0, 20)]  # status, x
+
+class HFOEnvironment:
+    cycle = 0
+    def connectToServer(self, config_dir, **_):
+        assert "Formation" in open(config_dir + "/normal-formation.conf").read()
+    def getState(self):
+        match = Simulator(Scenario(), 1, 0)
+        match.place(0, [40, 0, 0, 0], [[SCRIPT[self.cycle][1], 0, 0, 0, 0, 8000, 1, 1]])
+        return match.observations[0, 0]
+    def step(self):
+        self.cycle += 1
+        return SCRIPT[self.cycle][0]
+    def act(self, *_): pass
+    def getUnum(self): return 11
+    def getNumTeammates(self): return 0
+    def getNumOpponents(self): return 0
+    def playerOnBall(self): return types.SimpleNamespace(side=0, unum=-1)
+"""
+
+
+def test_a_client_without_bin_joins_and_neither_its_early_views_nor_a_missed_end_are_trusted(tmp_path, monkeypatch):
+    (tmp_path / "hfo").mkdir()
+    (tmp_path / "hfo/__init__.py").write_text(CLIENT)
+    (tmp_path / "hfo/libhfo_c.so").touch()
+    monkeypatch.setenv("HFO_HOME", str(tmp_path))
+    with pytest.raises(ValueError, match="give its --port"):
+        connect("hfo", Scenario(), 1, [0], Group(), ServerOptions(), tmp_path / "server")
+    connection = connect("hfo", Scenario(), 1, [0], Group(), ServerOptions(port=free_port()), tmp_path / "client")
+    with contextlib.closing(connection):
+        assert geometry.locate(connection.observations[0])[0, 1, 0] == pytest.approx(5, abs=1e-3)
+        statuses = [connection.step(STAND).status[0] for _ in range(6)]
+    assert statuses == [0, rules.SERVER_DOWN, 0, rules.SERVER_DOWN, 0, rules.OUT_OF_TIME]
+
+
+@needs_upstream
+def test_an_episode_whose_end_a_paused_client_missed_is_dropped(tmp_path):
+    with one_match("hfo", tmp_path, Scenario(untouched_time=20), "--no-sync") as connection:
+        time.sleep(3)
+        statuses = [connection.step(STAND).status[0] for _ in range(45)]
+    assert [status for status in statuses if status][:3] == [rules.SERVER_DOWN, rules.SERVER_DOWN, rules.OUT_OF_TIME]
+
+
+@needs_upstream
+def test_upstreams_client_alone_is_enough_to_join_a_server(tmp_path):
+    """That is what its `pip install .` leaves."""
+    server = ServerProcess(find_installation("hfo"), launcher_flags(Scenario(), 1), tmp_path / "log")
+    shutil.copytree(Path(os.environ["HFO_HOME"], "hfo"), tmp_path / "site/hfo")
+    environment = {name: value for name, value in ENVIRONMENT.items() if name != "HFO_HOME"}
+    environment["PYTHONPATH"] = os.pathsep.join(filter(None, [str(tmp_path / "site"), os.environ.get("PYTHONPATH")]))
+    with contextlib.closing(server):
+        server.await_seat(0)
+        result = run(
+            cli_command("evaluate 1v0 --episodes 10 --json --backend hfo --port", server.port), env=environment
+        )
+    assert json.loads(result.stdout)["goal_rate"] >= 0.9

@@ -2,7 +2,7 @@ import pytest
 from helpers import flags
 from torch.distributed.run import get_args_parser
 
-from hfo_marl import load_policy
+from hfo_marl import cli, load_policy
 from hfo_marl.agents.inputs import Encoder
 from hfo_marl.agents.policy import VectorPolicy
 from hfo_marl.agents.transfer import export_networks
@@ -143,3 +143,24 @@ def test_the_launcher_starts_a_rank_per_agent():
         3,
         2,
     ]
+
+
+@pytest.mark.parametrize("scenario", ["9v0", "10v1", "8v10", "8v11"])
+@pytest.mark.parametrize("where", ["--backend", "--eval-backend"])
+def test_teams_that_cannot_join_upstream_are_refused_at_once(scenario, where):
+    with pytest.raises(InputError, match="No agent can join upstream's server"):
+        planned("--scenario", scenario, where, "hfo", ranks=int(scenario.partition("v")[0]))
+    assert planned("--scenario 8v9", where, "hfo", ranks=8).match.scenario == "8v9"
+
+
+@pytest.mark.parametrize("line", ['run_dir = ""', 'run_dir = " "', "run_dir = []", 'init_from = ""'])
+def test_an_empty_name_is_not_the_current_folder(tmp_path, line):
+    (tmp_path / "run.toml").write_text(line)
+    with pytest.raises(InputError, match=r"--run-dir: .* is no path|--init-from must be a name"):
+        parse_request(flags("--config", tmp_path / "run.toml"))
+
+
+@pytest.mark.parametrize("words", ["evaluate", "analyze", "analyze x --out", "sweep --dry-run --out"])
+def test_nor_is_it_for_the_other_commands(words, capsys):
+    assert cli.main([*words.split(), ""]) == 2
+    assert "'' is no path" in capsys.readouterr().err

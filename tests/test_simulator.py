@@ -159,3 +159,22 @@ def test_the_scripted_players_network_equals_the_plain_one():
     for depth, layer in enumerate(layers):
         expected = (np.maximum(expected, 0) if depth else expected) @ layer[:-1] + layer[-1]
     np.testing.assert_allclose(values[-1], expected, rtol=1e-3, atol=1e-3)
+
+
+def test_a_catch_moves_the_keeper_to_the_ball_which_rolls_on_half_of_the_time():
+    """On upstream it rolled on after 28 of 55 catches, and rebounded from the keeper after the others."""
+    simulator = Simulator(Scenario(defense_npcs=1), 400, 0)
+    for match in range(400):
+        simulator.place(match, [50, 0, 2, 0], [player(25, 0), player(50, 1.2, -90)])
+    idle(simulator)
+    rolls_on = simulator.ball_states()[:, 2] > 1.5
+    assert 0.4 < rolls_on.mean() < 0.6
+    np.testing.assert_allclose(simulator.player_states()[rolls_on, 1, :2] - (50, 0.385), 0, atol=1e-6)
+    assert ((simulator.matches["status"] == rules.IN_GAME) == rolls_on).all()
+
+
+def test_a_seed_forgets_a_tackle():
+    tackling, fresh = (Simulator(Scenario(), 1, 0) for _ in range(2))
+    tackling.step(np.array([[[actions.TACKLE_COMMAND, 0, 0]]], dtype=np.float32))
+    tackling.seed(0)
+    assert tackling.checksum() == fresh.checksum()

@@ -1,8 +1,9 @@
 import json
 import signal
+import sys
 
 import pytest
-from helpers import ROOT, TINY, Background, cli_command, flags, rows_in, run
+from helpers import ROOT, TINY, Background, checkpoints, cli_command, flags, is_alive, rows_in, run, wait_until
 
 from hfo_marl import cli, load_log
 from hfo_marl.runs.folder import RunFolder
@@ -25,15 +26,29 @@ def test_a_sweep_survives_a_failure_skips_what_is_done_and_becomes_a_report(tmp_
     assert [(group["group"], group["runs"]) for group in groups] == [("exploration=CE", 2), ("exploration=EG", 2)]
 
 
-def test_a_stopped_sweep_resumes_its_runs(tmp_path):
-    command = cli_command("sweep", TINY, "--max-steps 20000 --out", tmp_path / "runs")
-    with Background(command, tmp_path / "output.txt") as sweep:
-        sweep.wait_until(lambda: rows_in(tmp_path / "runs/seed=0/rank1/episodes.npy") > 30)
-        sweep.process.send_signal(signal.SIGINT)
-        assert sweep.finish() == 1
-    assert "1 to resume" in run(command).stdout
+@pytest.mark.parametrize(("number", "exit_code"), [(signal.SIGINT, 1), (signal.SIGKILL, -9)])
+def test_a_stopped_or_killed_sweeps_run_saves_leaves_and_resumes(tmp_path, number, exit_code):
+    scenario = "2v0" if number == signal.SIGKILL else "1v0"  # with torchrun between the two, and without
+    command = cli_command("sweep", TINY, "--scenario", scenario, "--out", tmp_path / "runs", "--max-steps")
+    with Background([*command, "1e9"], tmp_path / "output.txt") as sweep:
+        sweep.wait_until(lambda: rows_in(tmp_path / "runs/seed=0/rank0/episodes.npy") > 30)
+        family = sweep.family()
+        sweep.process.send_signal(number)
+        assert sweep.finish() == exit_code
+        wait_until(lambda: not any(map(is_alive, family)), 25)
+    assert "Stopped and saved" in (tmp_path / "runs/seed=0.log").read_text()
+    limit = int(checkpoints(tmp_path / "runs/seed=0")[-1].stem[5:]) + 160
+    assert "1 to resume" in run([*command, str(limit)]).stdout
     assert "Resuming at step" in (tmp_path / "runs/seed=0.log").read_text()
-    assert load_log(tmp_path / "runs/seed=0", table="progress")["total_steps"].tolist()[-1] == 20_000
+    assert load_log(tmp_path / "runs/seed=0", table="progress")["total_steps"].tolist()[-1] == limit
+
+
+def test_a_sweep_finds_a_users_class_in_the_current_folder_and_warns_once(tmp_path):
+    (tmp_path / "mine.py").write_text("from hfo_marl.game.rewards import SparseReward as Mine")
+    command = "sweep --reward mine:Mine --algorithm td3 ppo --n-step 3 --seed 0..2 --dry-run"
+    result = run([sys.executable, "-P", "-m", "hfo_marl.cli", *command.split()], cwd=tmp_path)
+    assert result.stdout.startswith("6 runs")
+    assert result.stderr == "Warning: --n-step has no effect with --algorithm ppo.\n"
 
 
 @pytest.mark.parametrize(
@@ -41,7 +56,15 @@ def test_a_stopped_sweep_resumes_its_runs(tmp_path):
     [
         ("--ro 1 -1", "--ro must be"),
         ("--cores 0", "--cores"),
-        ("--seeds 3..1", "A grid"),
+        ("--seeds 3..1", "empty range"),
+        ("--seed 0 5..1 --dry-run", "empty range"),
+        ("--seed 0..1000000 --dry-run", "not 1,000,001"),
+        ("--seed 0..999999999999 --dry-run", "up to 100,000 runs"),
+        ("--reward nope:Nope --dry-run", "Cannot import nope:Nope"),
+        ("--intrinsic nope:Nope --dry-run", "Cannot import nope:Nope"),
+        ("--replay-size 1e5 10 --dry-run", "cannot hold one episode"),
+        ("--batch-size 32 1e9 --dry-run", "Lower --batch-size"),
+        ("--preset classic --algorithm ppo --dry-run", "which --preset classic sets"),
         ("--algorithm td3 paddpg --kicks aimed", "paddpg cannot use --kicks"),
     ],
 )

@@ -1,6 +1,5 @@
 """The one kind of network that every algorithm here uses, and its optimizer."""
 
-import functools
 import itertools
 import math
 from collections.abc import Callable, Sequence
@@ -95,14 +94,15 @@ class Mlp(nn.Module):
         else:
             self.weights.detach().lerp_(leader.weights.detach(), rate)
 
-    @functools.cached_property
+    # Neither is cached: a copy of the network, a move to a device or newly assigned weights would leave it stale.
+    @property
     def runs_compiled(self) -> bool:
         return self.compiled and self.weights.is_cpu
 
-    @functools.cached_property
+    @property
     def array(self) -> np.ndarray:
         """The live weights, for compiled kernels."""
-        return self.weights.detach().numpy()
+        return self.weights.data.numpy()
 
 
 class Adam(nn.Module):
@@ -117,27 +117,27 @@ class Adam(nn.Module):
 
     def __init__(self, network: Mlp, learning_rate: float, max_norm: float, average: Average | None = None) -> None:
         super().__init__()
-        self._network = lambda: network  # not an attribute, which would save its weights twice
+        self._owned = (network,)  # in a tuple, or torch would save its weights twice
         self._average = average
         self._max_norm = max_norm
         self._learning_rate = learning_rate
         self.register_buffer("moments", torch.zeros(2, *network.weights.shape))
         self.register_buffer("steps", torch.zeros(1, dtype=torch.int64))
 
-    @functools.cached_property
-    def _arrays(self) -> tuple[np.ndarray, np.ndarray]:
-        return self.moments.numpy(), self.steps.numpy()
+    @property
+    def _network(self) -> Mlp:
+        return self._owned[0]
 
     @property
     def step_count(self) -> int:
-        return int(self._arrays[1][0] if self._network().runs_compiled else self.steps)
+        return int(self.steps)
 
     def minimize(self, loss: Tensor, pace: float = 1.0) -> None:
         """Takes one step, at `pace` times the learning rate."""
-        self.step(torch.autograd.grad(loss, self._network().weights)[0], pace)
+        self.step(torch.autograd.grad(loss, self._network.weights)[0], pace)
 
     def step(self, gradient: Tensor, pace: float) -> None:
-        network = self._network()
+        network = self._network
         if network.runs_compiled:
             self.descend(gradient.numpy(), pace)
             return
@@ -157,7 +157,8 @@ class Adam(nn.Module):
         """The same step from an array, for a compiled network."""
         if self._average:
             self._average(torch.from_numpy(gradient))
-        _checked(steps.adam(self._network().array, gradient, *self._arrays, self._learning_rate * pace, self._max_norm))
+        state = self.moments.numpy(), self.steps.numpy()
+        _checked(steps.adam(self._network.array, gradient, *state, self._learning_rate * pace, self._max_norm))
 
 
 def _checked(norm: float) -> float:

@@ -54,6 +54,7 @@ def title_of(column: str) -> str:
 
 
 def _short(label: str) -> str:
+    label = label.encode(errors="replace").decode()  # it may hold a path that is not UTF-8
     return label if len(label) <= _LABEL_LENGTH else label[: _LABEL_LENGTH - 1] + "…"
 
 
@@ -94,7 +95,7 @@ def curve_figure(groups: Sequence[RunGroup], column: str, axis: str, smoothing: 
 
 
 def outcome_figure(groups: Sequence[RunGroup]) -> Figure | None:
-    groups = [group for group in groups if len(group.finals("goal_rate"))]
+    groups = [group for group in groups if all(len(group.finals(column)) for column in OUTCOME_COLUMNS)]
     if not groups:
         return None
     figure = Figure(figsize=(6.4, 1.2 + 0.3 * len(groups)), layout="constrained")

@@ -1,5 +1,6 @@
 """Groups runs by the settings in which they differ, and sums each group up across its seeds."""
 
+import collections
 import dataclasses
 import math
 import re
@@ -21,7 +22,6 @@ _HEADLINE = ("scenario", "algorithm", "exploration")
 # Runs that differ in their seed and in these are still repeats of one experiment.
 _HOUSEKEEPING = (
     "state_log_size",
-    "eval_episodes",
     *(
         field.name
         for group in (RunOptions, ServerOptions)
@@ -69,6 +69,16 @@ class RunGroup:
         positions = np.unique([start, *inner, stop])
         values = np.array([np.interp(positions, *curve) for curve in curves])
         return Curve(positions, values.mean(axis=0), *statistics.mean_band(values))
+
+    def warnings(self) -> list[str]:
+        by_seed = collections.defaultdict(list)
+        for run in self.runs:
+            by_seed[run.settings.get("seed")].append(run.name)
+        return [
+            f"{' and '.join(names)} have the same seed, {seed}, so they are no independent repeats of '{self.label}'."
+            for seed, names in by_seed.items()
+            if seed is not None and len(names) > 1
+        ]
 
     def finals(self, column: str) -> np.ndarray:
         values = np.array([run.series[table].final[column] for run in self.runs if (table := run.table_of(column))])

@@ -24,6 +24,7 @@ class Report:
     groups: Sequence[RunGroup]
     rows: Sequence[tables.Row]
     problems: Sequence[str]
+    warnings: Sequence[str]
     axis: str
     smoothing: float
 
@@ -43,7 +44,11 @@ class Report:
         page = string.Template(_PAGE.read_text(encoding="utf-8")).substitute(
             header=_tags("th", header),
             rows="".join(f"<tr>{_tags('td', line)}</tr>" for line in lines),
-            problems=f"<h2>Left out</h2><ul>{_tags('li', self.problems)}</ul>" if self.problems else "",
+            problems="".join(
+                f"<h2>{title}</h2><ul>{_tags('li', lines)}</ul>"
+                for title, lines in (("Warnings", self.warnings), ("Left out", self.problems))
+                if lines
+            ),
             smoothing=f"{self.smoothing:.0%}",
             figures="".join(
                 f'<h2>{name}</h2><div class="figures">{"".join(items)}</div>' for name, items in sections.items()

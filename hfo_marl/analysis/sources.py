@@ -1,23 +1,29 @@
 """Finds the runs among the paths that a user names. A file that cannot be read is noted, and the rest go on."""
 
+import collections
 import contextlib
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from hfo_marl.analysis.digest import Digest, bin_logs, count_positions
-from hfo_marl.errors import InputError
-from hfo_marl.game import features
+from hfo_marl.config import FIELDS
+from hfo_marl.errors import InputError, describe_os_error
 from hfo_marl.game.scenario import named_settings
+from hfo_marl.runs import upgrade
 from hfo_marl.runs.folder import RunFolder
-from hfo_marl.runs.reading import Log, is_older_state_log, map_log, parse_older_name, place_in_run, read_table
+from hfo_marl.runs.older_names import is_older_state_log, parse_older_name
+from hfo_marl.runs.reading import Log, map_log, place_in_run
+from hfo_marl.settings import checked, upgraded
 
 
 class Collection:
     def __init__(self, paths: Sequence[Path]) -> None:
         self.digests: list[Digest] = []
-        self.problems: list[str] = []
+        self.problems: list[str] = []  # what was left out, and why
+        self.warnings: list[str] = []
         runs: dict[Path, set[int]] = {}  # with the ranks that were named; none stands for all
         bare: dict[Path, None] = {}
         for path in (found for named in paths for found in self._expand(named)):
@@ -27,9 +33,9 @@ class Collection:
                 runs.setdefault(place[0].resolve(), set()).add(place[1])
             else:
                 bare[path.resolve()] = None
-        for path, ranks in runs.items():
+        for path, name in _telling_names(list(runs)).items():
             with self._noting_problems():
-                self.digests.append(self._digest_run(RunFolder(path), sorted(ranks)))
+                self.digests.append(self._digest_run(RunFolder(path), name, sorted(runs[path])))
         self._digest_bare(list(bare))
 
     @contextlib.contextmanager
@@ -38,17 +44,20 @@ class Collection:
             yield
         except InputError as error:
             self.problems.append(str(error))
+        except OSError as error:
+            self.problems.append(describe_os_error(error))
 
     def _expand(self, path: Path) -> list[Path]:
         def walk(folder: Path) -> Iterator[Path]:
-            if RunFolder(folder).config.exists():
-                yield folder
-                return
-            for entry in sorted(folder.iterdir()):
-                if entry.is_dir() and entry.resolve() not in (folder.resolve(), *folder.resolve().parents):
-                    yield from walk(entry)
-                elif entry.suffix == ".npy":
-                    yield entry
+            with self._noting_problems():
+                if RunFolder(folder).config.exists():
+                    yield folder
+                    return
+                for entry in sorted(folder.iterdir()):
+                    if entry.is_dir() and entry.resolve() not in (folder.resolve(), *folder.resolve().parents):
+                        yield from walk(entry)
+                    elif entry.suffix.lower() == ".npy":
+                        yield entry
 
         found = list(walk(path)) if path.is_dir() else [path]
         if not found:
@@ -62,9 +71,22 @@ class Collection:
                 logs.append(map_log(*place))
         return [log for log in logs if len(next(iter(log.values())))]
 
-    def _digest_run(self, folder: RunFolder, ranks: Sequence[int]) -> Digest:
-        settings = folder.read_config()["settings"]
-        attackers = named_settings(str(settings.get("scenario", "1v0")))["offense_agents"]
+    def _settings(self, folder: RunFolder) -> dict[str, Any]:
+        stored = folder.read_config()["settings"]
+        if lacking := [name for name in upgrade.FIRST_OPTIONS if name not in stored]:
+            fault = f"{folder.config} lacks {', '.join(lacking[:5])} under 'settings'."
+            if {"scenario", "algorithm", "exploration", "seed"}.intersection(lacking):
+                raise InputError(f"{fault} Restore the file.")
+            self.warnings.append(f"{fault} The default is assumed.")
+        settings = upgraded(stored)
+        try:
+            return settings | checked({name: settings[name] for name in FIELDS})
+        except InputError as error:
+            raise InputError(f"{folder.config} has a setting that cannot be: {error}") from None
+
+    def _digest_run(self, folder: RunFolder, name: str, ranks: Sequence[int]) -> Digest:
+        settings = self._settings(folder)
+        attackers = named_settings(settings["scenario"] or "1v0")["offense_agents"]
         team_size = settings.get("offense_agents") or attackers - (settings.get("offense_npcs") or 0)
         ranks = ranks or [rank for rank in folder.ranks() if rank < team_size]  # further teams play other episodes
         episodes = self._logs([(folder.path, rank, "episodes") for rank in ranks])
@@ -82,43 +104,63 @@ class Collection:
                 for table in series.values():
                     known = np.append(0, progress[0]["total_steps"]), np.append(0, progress[0][column])
                     table.positions.setdefault(axis, np.interp(table.positions["steps"], *known))
-        digest = Digest(folder.path.name, settings, series)
-        logged = [rank for rank in ranks if (folder.rank(rank) / "states.npy").exists()]
+        digest = Digest(name, settings, series)
+        logged = [rank for rank in ranks if folder.log(rank, "states").exists()]
         for states in self._logs([(folder.path, rank, "states") for rank in logged]):
             _add_heat(digest, states)
         return digest
 
     def _digest_bare(self, files: Sequence[Path]) -> None:
         """The logs of one run's ranks have the same mode and ro, and began in the same second or with the same seed."""
-        teams: list[dict[int, Path]] = []
-        for file in sorted((file for file in files if not is_older_state_log(file)), key=lambda file: file.name):
-            rank = name.rank if (name := parse_older_name(file)) else 0
-            team = next((team for team in teams if rank not in team and _same_run(file, *team.values())), None)
-            if team is None:
-                teams.append(team := {})
-            team[rank] = file
+        teams = _teams([file for file in files if not is_older_state_log(file)])
         state_logs = [file for file in files if is_older_state_log(file)]
+        names = _telling_names([team[0] for team in teams])
         for team in teams:
-            logs = [_without_unused_rows(log) for log in self._logs([(file, 0, "episodes") for file in team.values()])]
-            first = next(iter(team.values()))
+            first, name = team[0], names[team[0]]
+            name, older = name[: len(name) - len(first.suffix)], parse_older_name(first)
+            if not older and name.encode(errors="replace").decode() != name:
+                self.problems.append(f"The name of {first} is not UTF-8, so it cannot label a curve. Rename the file.")
+                continue
+            logs = [_without_unused_rows(log) for log in self._logs([(file, 0, "episodes") for file in team])]
             if not (logs := [log for log in logs if len(log["episode_reward"])]):
                 if not any(str(first) in problem for problem in self.problems):
                     self.problems.append(f"{first} has no episodes.")
                 continue
-            name = parse_older_name(first)
-            digest = Digest(
-                first.stem, name.settings if name else {"file": first.stem}, {"episodes": bin_logs(logs, {})}
-            )
+            digest = Digest(name, older.settings if older else {"file": name}, {"episodes": bin_logs(logs, {})})
             self.digests.append(digest)
-            for twin in [file for file in state_logs if _same_run(file, *team.values())]:
-                state_logs.remove(twin)
-                with self._noting_problems():
-                    _add_heat(
-                        digest, _without_unused_rows({"observation": read_table(twin, features.feature_count(1))})
-                    )
+            # Of several runs that fit, a state log goes to the one in its own folder.
+            rivals = {other[0].parent for other in teams if other is not team and _same_run(other[0], *team)}
+            for twin in [file for file in state_logs if _same_run(file, *team)]:
+                if twin.parent == first.parent or twin.parent not in rivals:
+                    state_logs.remove(twin)
+                    for states in self._logs([(twin, 0, "states")]):
+                        _add_heat(digest, _without_unused_rows(states))
         self.problems += [
             f"{file} is a state log, and its episode log was not given or not readable." for file in state_logs
         ]
+
+
+def _telling_names(paths: Sequence[Path]) -> dict[Path, str]:
+    """Each path's name, with as many of its folders as it takes to tell it from the others."""
+    names: dict[Path, str] = {}
+    for depth in range(1, max((len(path.parts) for path in paths), default=0) + 1):
+        ends = {path: Path(*path.parts[-depth:]) for path in paths}
+        counts = collections.Counter(ends.values())
+        names = {path: str(end) for path, end in ends.items() if counts[end] == 1} | names
+    return {path: names[path] for path in paths}
+
+
+def _teams(files: Sequence[Path]) -> list[list[Path]]:
+    """Gathers the logs of each run's ranks, those in one folder first."""
+    teams: list[dict[int, Path]] = []
+    for file in sorted(files, key=lambda file: file.name):
+        rank = name.rank if (name := parse_older_name(file)) else 0
+        fitting = [team for team in teams if rank not in team and _same_run(file, *team.values())]
+        beside = [team for team in fitting if any(other.parent == file.parent for other in team.values())]
+        if not fitting:
+            teams.append({})
+        (beside or fitting or teams[-1:])[0][rank] = file
+    return [list(team.values()) for team in teams]
 
 
 def _same_run(file: Path, *others: Path) -> bool:

@@ -66,8 +66,11 @@ def main(arguments: Sequence[str]) -> None:
         raise InputError(f"Not every log has {options.x}; older ones count only episodes. Use --x episodes.")
 
     groups = group_runs(runs)
+    warnings = [*collection.warnings, *(warning for group in groups for warning in group.warnings())]
+    for warning in warnings:
+        print(f"Warning: {tables.printable(warning)}", file=sys.stderr)
     rows = [group.summary(metric, threshold, options.smooth) for group in groups]
-    report = Report(groups, rows, collection.problems, options.x or axes[0], options.smooth)
+    report = Report(groups, rows, collection.problems, warnings, options.x or axes[0], options.smooth)
     page = report.write(options.out, options.columns or logged)
     tables.write_csv(rows, options.out / "summary.csv")
     if options.json:
@@ -75,6 +78,10 @@ def main(arguments: Sequence[str]) -> None:
             {**row, "settings": group.settings, "run_names": [run.name for run in group.runs]}
             for row, group in zip(rows, groups, strict=True)
         ]
-        print(json.dumps({"groups": described, "left_out": collection.problems, "report": str(page)}))
+        print(
+            json.dumps(
+                {"groups": described, "left_out": collection.problems, "warnings": warnings, "report": str(page)}
+            )
+        )
     else:
         print(f"{tables.as_text(rows)}\n\nReport: {page}\nFigures: {options.out / 'figures'}")

@@ -15,6 +15,7 @@ from hfo_marl.game.scenario import Scenario, named_settings
 from hfo_marl.options import Parser, whole_number
 from hfo_marl.runs.policies import TeamPolicy, load_policy
 from hfo_marl.settings import checked, new_config
+from hfo_marl.training import memory
 from hfo_marl.training.backends import check_backend, connect
 from hfo_marl.training.connections import Connection
 from hfo_marl.training.evaluation import simulated_matches, with_an_end
@@ -23,6 +24,7 @@ from hfo_marl.training.seeds import Stream, entropy
 from hfo_marl.training.tuning import tune_process
 
 _MATCH_NAMES = [field.name for field in dataclasses.fields(MatchOptions)]
+_ATTACKERS = {"offense_agents", "offense_npcs"}
 
 
 def add_playing_flags(parser: Parser, episodes: int) -> None:
@@ -55,12 +57,13 @@ def seated(options: argparse.Namespace) -> Iterator[Sitting]:
     trained = {name: value for name, value in team.about["settings"].items() if name in (*_MATCH_NAMES, "backend")}
     if "scenario" in given:
         trained = {name: value for name, value in trained.items() if name not in named_settings(given["scenario"])}
+    if given.keys() & _ATTACKERS:  # one follows from the other
+        trained = {name: value for name, value in trained.items() if name not in _ATTACKERS}
     if given.get("backend", "hfo") != "hfo":
         trained["fullstate"] = True
     config = new_config({**trained, **given}, len(team))
     scenario, backend = with_an_end(config.match.build()), config.run.backend
-    sizes = [(match.offense_agents, match.offense_npcs, match.defense_npcs) for match in (scenario, team.scenario)]
-    if sizes[0] != sizes[1]:
+    if (scenario.attackers, scenario.defense_npcs) != (team.scenario.attackers, team.scenario.defense_npcs):
         raise InputError(
             f"This policy plays {team.scenario.name}, and cannot see the players of {scenario.name}. "
             "To carry it to a larger scenario, train with --init-from."
@@ -68,13 +71,13 @@ def seated(options: argparse.Namespace) -> Iterator[Sitting]:
     if warning := check_backend(backend, config.server):
         print(warning, file=sys.stderr)
     matches = given.get("num_envs", simulated_matches(options.episodes) if backend == "builtin" else 1)
+    matches = min(matches, options.episodes)
+    memory.check_room(memory.server_bytes(backend, scenario, matches, config.server))
     logs, seed = Path(tempfile.mkdtemp(prefix="hfo-marl-")), entropy(config.run.seed, Stream.EVALUATION)
     with contextlib.ExitStack() as stack:
         stack.push(
             lambda kind, error, trace: None if isinstance(error, SharedError) else shutil.rmtree(logs)
         )  # it names them
-        connection = connect(
-            backend, scenario, min(matches, options.episodes), seed, Group(), config.server, logs / "server"
-        )
+        connection = connect(backend, scenario, matches, seed, Group(), config.server, logs / "server")
         stack.callback(connection.close)
-        yield Sitting(team, scenario, backend, connection)
+        yield Sitting(team.seated_in(scenario), scenario, backend, connection)

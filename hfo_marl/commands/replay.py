@@ -50,6 +50,8 @@ def main(arguments: Sequence[str]) -> None:
     out = options.out
     if out.suffix.lower() not in (".gif", ".html"):
         raise InputError(f"--out must end in .gif or .html, not '{out.name}'.")
+    if out.is_dir():
+        raise InputError(f"--out must name a file, and {out} is a folder.")
     with seated(options) as sitting:
         out.parent.mkdir(parents=True, exist_ok=True)
         films = record_films(sitting, options.episodes)

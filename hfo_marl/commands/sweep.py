@@ -3,12 +3,14 @@
 import contextlib
 import os
 import shlex
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from hfo_marl.errors import InputError, RunError
 from hfo_marl.options import Parser, whole_number
+from hfo_marl.places import named_path
 from hfo_marl.settings import add_training_options, read_toml
 from hfo_marl.sweeps.grid import plan_jobs
 from hfo_marl.sweeps.scheduler import run_jobs
@@ -51,8 +53,11 @@ def main(arguments: Sequence[str]) -> None:
     if "seeds" in grid:
         grid["seed"] = grid.pop("seeds")
     grid |= flags
-    home, cores = Path(str(grid.pop("out", _DEFAULT_HOME))).expanduser(), _cores(grid.pop("cores", None))
-    jobs = plan_jobs(grid, home)
+    out = grid.pop("out", _DEFAULT_HOME)
+    home, cores = named_path(str(out) if isinstance(out, int) else out), _cores(grid.pop("cores", None))
+    jobs, warnings = plan_jobs(grid, home)
+    for warning in warnings:
+        print(warning, file=sys.stderr)
     left = [job for job in jobs if not job.is_finished()]
     resumed = sum(job.folder.config.exists() for job in left)
     counts = f"{len(jobs) - len(left)} finished, {resumed} to resume, {len(left) - resumed} new"

@@ -10,29 +10,33 @@ from hfo_marl.errors import InputError, suggestion
 from hfo_marl.game import actions, rules
 from hfo_marl.game.drawing import draw_match
 from hfo_marl.game.rewards import REWARDS, Transition, relative_holder
-from hfo_marl.game.scenario import Scenario, named_settings
+from hfo_marl.game.scenario import Scenario, clipped_like_upstream, match_settings
 from hfo_marl.sim.simulator import Simulator
-
-METADATA = {"render_modes": ["rgb_array"], "render_fps": 10}
 
 # Launcher flags that say nothing about the match, and the only value that the others can have here.
 _WITHOUT_EFFECT = ("headless", "no_logging", "log_dir", "port", "verbose", "message_size")
 _FIXED = {"defense_agents": 0, "agent_play_goalie": False, "offense_team": "base", "defense_team": "base"}
 
 
+def new_metadata(**more: Any) -> dict[str, Any]:
+    """Each class gets its own, and each environment a copy: Gymnasium's vector wrappers write into it."""
+    return {"render_modes": ["rgb_array"], "render_fps": 10, **more}
+
+
 def _scenario(default_agents: int, name: str | None, flags: dict[str, Any]) -> Scenario:
-    settings = named_settings(name) if name else {"offense_agents": default_agents}
+    given = {}
     known = [field.name for field in dataclasses.fields(Scenario)]
     for key, value in flags.items():
         if key in known:
-            settings[key] = value
+            given[key] = value
         elif key in _FIXED and value != _FIXED[key]:
             raise InputError(f"{key}={value!r} is not simulated; only {key}={_FIXED[key]!r} is.")
         elif key not in (*_FIXED, *_WITHOUT_EFFECT):
             raise InputError(f"Unknown setting '{key}'.{suggestion(key, known)}")
+    settings = match_settings(name, given) if name else {"offense_agents": default_agents, **given}
     if settings["offense_agents"] == 0:
         raise InputError("An environment needs offense_agents of 1 or more.")
-    return Scenario(**settings)
+    return Scenario(**clipped_like_upstream(settings))
 
 
 def action_space() -> spaces.Tuple:
@@ -76,29 +80,31 @@ class MatchBatch:
     def observations(self) -> np.ndarray:
         return self.simulator.observations.copy()
 
-    def reset(self, seed: int | None, options: dict[str, Any] | None) -> None:
-        start = {key: value for key, value in (options or {}).items() if key in ("ball", "players")}
-        if len(start) == 1:
+    def reset(self, seed: int | None, options: dict[str, Any] | None, chosen: np.ndarray | None = None) -> None:
+        """Starts new episodes in all matches, or in those of a mask."""
+        simulator = self.simulator
+        chosen = np.ones(len(simulator.matches), dtype=bool) if chosen is None else chosen
+        given = {key: value for key, value in (options or {}).items() if key in ("ball", "players")}
+        if len(given) == 1:
             raise InputError("To start from a chosen state, give both options['ball'] and options['players'].")
+        start = simulator.checked_start(**given) if given else None
         if seed is None:
-            self.simulator.restart(np.ones(len(self.simulator.matches), dtype=bool))
+            simulator.restart(chosen)
         else:
-            self.simulator.seed(seed)
-        self._reward.memory[:] = 0
-        if start:
-            for match in range(len(self.simulator.matches)):
-                self.simulator.place(match, **start)
-
-    def restart(self, chosen: np.ndarray) -> None:
-        self.simulator.restart(chosen)
+            simulator.seed(seed, chosen)
         self._reward.memory[chosen.repeat(self._agents)] = 0
+        if start:
+            for match in np.flatnonzero(chosen).tolist():
+                simulator.place(match, *start)
 
-    def step(self, kinds: Any, parameters: Any) -> tuple[np.ndarray, np.ndarray]:
-        """Returns rewards [match, agent] and each match's status."""
+    def step(self, kinds: Any, parameters: Any, restarted: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
+        """Returns rewards [match, agent] and each match's status. Those of the mask `restarted` start anew instead."""
         simulator, seats = self.simulator, self.simulator.observations.shape[:2]
-        moves = actions.moves_from_actions(kinds, parameters, seats[0] * seats[1])
+        ignored = None if restarted is None else restarted.repeat(self._agents)
+        moves = actions.moves_from_actions(kinds, parameters, seats[0] * seats[1], ignored)
+        commands = actions.commands_from_moves(moves).reshape(*seats, -1)
         before = self.observations()
-        status = simulator.step(actions.commands_from_moves(moves).reshape(*seats, -1))
+        status = simulator.step(commands) if restarted is None else simulator.step_or_restart(commands, restarted)
         on_ball = relative_holder(*simulator.holders(), np.array(self.scenario.shirts[: self._agents]))
         step = Transition(
             before.reshape(len(moves), -1),
@@ -106,7 +112,10 @@ class MatchBatch:
             status.repeat(self._agents),
             on_ball.ravel(),
         )
-        return self._reward(step).reshape(seats), status
+        rewards = self._reward(step)
+        if ignored is not None:
+            rewards[ignored] = self._reward.memory[ignored] = 0
+        return rewards.reshape(seats), status
 
     def pictures(self) -> list[np.ndarray]:
         states = zip(self.simulator.ball_states(), self.simulator.player_states(), strict=True)

@@ -1,12 +1,13 @@
 """The PettingZoo environment."""
 
+import copy
 from typing import Any
 
 import numpy as np
 from gymnasium import spaces
 from pettingzoo import ParallelEnv
 
-from hfo_marl.envs.batch import METADATA, MatchBatch, action_space, endings, split_action
+from hfo_marl.envs.batch import MatchBatch, action_space, endings, new_metadata, split_action
 from hfo_marl.errors import InputError
 from hfo_marl.game import rules
 from hfo_marl.sim.state import BALL_COLUMNS, PLAYER_COLUMNS
@@ -25,11 +26,12 @@ class HalfFieldParallelEnv(ParallelEnv):
         is upstream's status number.
     """
 
-    metadata = {"name": "hfo_v0", **METADATA}  # noqa: RUF012
+    metadata = new_metadata(name="hfo_v0")
 
     def __init__(self, render_mode: str | None = None, **settings: Any) -> None:
         self._batch = MatchBatch(1, 2, render_mode, **settings)
         scenario = self._batch.scenario
+        self.metadata = copy.deepcopy(self.metadata)
         self.render_mode = render_mode
         self.possible_agents = [f"offense_{shirt}" for shirt in scenario.shirts[: scenario.offense_agents]]
         self.agents: list[str] = []

@@ -1,22 +1,24 @@
 """The Gymnasium environment."""
 
+import copy
 from typing import Any
 
 import gymnasium
 import numpy as np
 
-from hfo_marl.envs.batch import METADATA, MatchBatch, action_space, endings, split_action
+from hfo_marl.envs.batch import MatchBatch, action_space, endings, new_metadata, split_action
 from hfo_marl.game import rules
 
 
 class HalfFieldEnv(gymnasium.Env):
     """One attacker tries to score. Spaces, reward, start and end are those of `hfo_marl.parallel_env`."""
 
-    metadata = METADATA
+    metadata = new_metadata()
 
     def __init__(self, render_mode: str | None = None, **settings: Any) -> None:
         self._batch = MatchBatch(1, 1, render_mode, **settings)
         self._batch.require_one_agent()
+        self.metadata = copy.deepcopy(self.metadata)
         self.render_mode = render_mode
         self.observation_space = self._batch.observation_space()
         self.action_space = action_space()

@@ -25,14 +25,16 @@ POWER_PARAMETER = np.array([0, 0, 3])
 DIRECTION_PARAMETER = np.array([1, 2, 4])
 
 
-def moves_from_actions(kinds: Any, parameters: Any, count: int) -> np.ndarray:
-    """Checks `count` actions from a user and returns their moves."""
+def moves_from_actions(kinds: Any, parameters: Any, count: int, ignored: np.ndarray | None = None) -> np.ndarray:
+    """Checks `count` actions from a user and returns their moves. Those that a mask has `ignored` may be anything."""
     form = "An action is (kind, parameters): kind 0 (dash), 1 (turn) or 2 (kick), and five finite numbers."
     try:
         kinds = np.asarray(kinds, dtype=np.float64).reshape(count)
         parameters = np.asarray(parameters, dtype=np.float64).reshape(count, len(PARAMETER_LOW))
     except (TypeError, ValueError):
         raise InputError(f"Expected {count} action(s) but got another shape. {form}") from None
+    if ignored is not None:
+        kinds, parameters = np.where(ignored, DASH, kinds), np.where(ignored[:, None], 0.0, parameters)
     known = (kinds == DASH) | (kinds == TURN) | (kinds == KICK)
     if not known.all():
         raise InputError(f"{kinds[~known][0]:g} is no kind of action. {form}")

@@ -64,3 +64,4 @@ TIRED_STAMINA = 2400.0
 RESTED_STAMINA = 4800.0
 
 HIDDEN_CYCLES = 2  # cycles of an episode that pass before the agents first see it
+REBOUND = -0.1  # a collision multiplies a velocity by this

@@ -4,11 +4,14 @@ import dataclasses
 import math
 import numbers
 import re
+from collections.abc import Mapping
 from typing import Any
 
 from hfo_marl.errors import InputError
 from hfo_marl.game import rules
 from hfo_marl.game.features import feature_count
+
+_BALL_RANGES = {"x": (0.0, 1.0), "y": (-1.0, 1.0)}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -39,12 +42,15 @@ class Scenario:
         if not 1 <= self.attackers <= len(rules.OFFENSE_SHIRTS):
             raise InputError(f"A match needs 1 to {len(rules.OFFENSE_SHIRTS)} attackers, not {self.attackers}.")
         self._check_range("ball_x_min", 0, 1)
-        self._check_range("ball_x_max", self.ball_x_min, 1)
+        self._check_range("ball_x_max", 0, 1)
         self._check_range("ball_y_min", -1, 1)
-        self._check_range("ball_y_max", self.ball_y_min, 1)
-        for name in ("frames_per_trial", "untouched_time"):
-            if 0 < getattr(self, name) < rules.HIDDEN_CYCLES:
-                raise InputError(f"{name} must be at least {rules.HIDDEN_CYCLES}, or -1 for no limit.")
+        self._check_range("ball_y_max", -1, 1)
+        for axis in _BALL_RANGES:
+            low, high = (getattr(self, f"ball_{axis}_{end}") for end in ("min", "max"))
+            if high < low:
+                raise InputError(f"ball_{axis}_max, {high:g}, is below ball_{axis}_min, {low:g}. Set both.")
+        if 0 < self.frames_per_trial < rules.HIDDEN_CYCLES:
+            raise InputError(f"frames_per_trial must be at least {rules.HIDDEN_CYCLES}, or -1 for no limit.")
 
     def _check_range(self, name: str, low: float, high: float) -> None:
         value = getattr(self, name)
@@ -115,3 +121,33 @@ def named_settings(name: str) -> dict[str, Any]:
     if not parts[3]:
         start = {key: getattr(Scenario, key) for key in start}
     return {"offense_agents": attackers, "defense_npcs": int(parts[2]), **start}
+
+
+def match_settings(name: str, given: Mapping[str, Any]) -> dict[str, Any]:
+    """A named scenario's settings, with those given on top. The name fixes how many play on each side."""
+    named = named_settings(name)
+    attackers, defenders = named["offense_agents"], named["defense_npcs"]
+    for key in ("offense_agents", "offense_npcs"):
+        if not isinstance(given.get(key, 0), numbers.Integral):
+            raise InputError(f"{key} must be a whole number, not {given[key]!r}.")
+    agents = given.get("offense_agents", attackers - given.get("offense_npcs", 0))
+    settings = {**named, "offense_agents": agents, "offense_npcs": max(0, attackers - agents), **given}
+    if agents < 1 or (agents + settings["offense_npcs"], settings["defense_npcs"]) != (attackers, defenders):
+        raise InputError(
+            f"Scenario {name} does not fit {agents} learning attackers, {settings['offense_npcs']} scripted ones and "
+            f"{settings['defense_npcs']} defenders. Change one or the other."
+        )
+    return settings
+
+
+def clipped_like_upstream(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """Upstream clips each end of the ball's range to the pitch, and then raises a maximum to its minimum."""
+    clipped = dict(settings)
+    for axis, (lowest, highest) in _BALL_RANGES.items():
+        for name in (f"ball_{axis}_min", f"ball_{axis}_max"):
+            value = settings.get(name, getattr(Scenario, name))
+            if isinstance(value, numbers.Real) and not math.isnan(value):  # `Scenario` refuses anything else
+                lowest = clipped[name] = min(max(float(value), lowest), highest)
+    if clipped.get("frames_per_trial") == 1:  # an episode has at least one step
+        clipped["frames_per_trial"] = rules.HIDDEN_CYCLES
+    return clipped

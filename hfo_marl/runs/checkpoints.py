@@ -1,6 +1,8 @@
 """One rank's checkpoints. A step counts as saved only if every learning rank has a whole file for it."""
 
+import contextlib
 import dataclasses
+import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -9,9 +11,9 @@ import numpy as np
 import torch
 
 from hfo_marl.checkpointing import Prefix, State
+from hfo_marl.runs import upgrade
 from hfo_marl.runs.files import PARTIAL_SUFFIX, DamagedFileError, open_archive, write_archive
 
-FORMAT = 1
 _PIECE_BYTES = 16 * 2**20  # a large array is stored in pieces, so that reading it needs no second copy
 
 
@@ -31,9 +33,12 @@ class Checkpoints:
         return self.folder / f"step-{step:012d}.npz"
 
     def steps(self) -> list[int]:
-        return sorted(int(path.stem[5:]) for path in self.folder.glob("step-" + "[0-9]" * 12 + ".npz"))
+        # Not a glob, to which a folder that cannot be read looks empty.
+        names = [path.name for path in self.folder.iterdir()] if self.folder.exists() else []
+        return sorted(int(name[5:-4]) for name in names if re.fullmatch(r"step-[0-9]{12}\.npz", name))
 
-    def save(self, step: int, state: State) -> None:
+    def save(self, step: int, state: State, run: Mapping[str, Any]) -> None:
+        """`run` has the settings and the columns that the state belongs to."""
         values: dict[str, Any] = {}
         arrays: dict[str, np.ndarray] = {}
         for name, leaf in _leaves(state):
@@ -48,34 +53,43 @@ class Checkpoints:
             else:
                 arrays[name] = leaf.numpy(force=True) if isinstance(leaf, torch.Tensor) else leaf
         self.folder.mkdir(exist_ok=True)
-        write_archive(self.path(step), {"format": FORMAT, "step": step, "values": values}, arrays)
+        header = {"format": upgrade.CHECKPOINT_FORMAT, "step": step, "run": run, "arrays": len(arrays)}
+        write_archive(self.path(step), {**header, "values": values}, arrays)
 
-    def damage(self, step: int) -> str | None:
-        """Says what is wrong with a checkpoint, if anything is."""
-        try:
-            with open_archive(self.path(step), FORMAT):
-                return None
-        except DamagedFileError as error:
-            return str(error)
+    def header(self, step: int) -> dict[str, Any]:
+        """Checks the whole file, and returns its header in the newest format."""
+        with self._open(step) as (header, _):
+            return header
 
     def restore(self, step: int, state: State) -> None:
         """Overwrites the live objects of `state` with what was saved under their names."""
-        with open_archive(self.path(step), FORMAT) as (header, arrays):
+        with self._open(step) as (header, arrays):
             try:
                 for name, leaf in _leaves(state):
                     _restore_leaf(name, leaf, header["values"], arrays)
             except (KeyError, ValueError) as error:
                 raise DamagedFileError(
-                    f"{self.path(step)} does not fit the settings in config.json ({error}). Undo any edit to that file."
+                    f"{self.path(step)} does not fit this run ({error}). Undo any edit to config.json, or to the "
+                    "classes of your own that it names."
                 ) from None
 
-    def keep_only(self, count: int, newest: int) -> None:
-        """Removes all but the last few checkpoints up to `newest`, and whatever a crash left half written."""
-        kept = [step for step in self.steps() if step <= newest][-count:]
-        for step in set(self.steps()) - set(kept):
+    def leftovers(self, step: int) -> list[Path]:
+        """The checkpoints after a step, and whatever a crash left half written."""
+        return [*(self.path(later) for later in self.steps() if later > step), *self.folder.glob("*" + PARTIAL_SUFFIX)]
+
+    def keep_only(self, count: int) -> None:
+        for step in self.steps()[:-count]:
             self.path(step).unlink()
-        for partial in self.folder.glob("*" + PARTIAL_SUFFIX):
-            partial.unlink()
+
+    @contextlib.contextmanager
+    def _open(self, step: int) -> Iterator[tuple[dict[str, Any], Mapping[str, np.ndarray]]]:
+        path = self.path(step)
+        with open_archive(path, upgrade.CHECKPOINT_FORMAT) as (header, arrays):
+            if header.get("step") != step or not isinstance(header.get("values"), dict):
+                raise DamagedFileError(f"{path} is not the checkpoint of that step.")
+            if header.get("arrays", len(arrays) - 1) != len(arrays) - 1:  # a zip's directory has no checksum
+                raise DamagedFileError(f"{path} is damaged: it lacks some of its arrays.")
+            yield upgrade.checkpoint(header), arrays
 
 
 def _restore_leaf(name: str, leaf: Any, values: dict[str, Any], arrays: Mapping[str, np.ndarray]) -> None:
@@ -89,7 +103,7 @@ def _restore_leaf(name: str, leaf: Any, values: dict[str, Any], arrays: Mapping[
         for field, value in values[name].items():
             setattr(leaf, field, value)
     else:
-        saved = arrays[name]
+        saved = upgrade.checkpoint_array(name, arrays, leaf)
         if saved.shape != tuple(leaf.shape):
             raise ValueError(f"{name} has shape {saved.shape}, not {tuple(leaf.shape)}")
         leaf[...] = torch.from_numpy(saved) if isinstance(leaf, torch.Tensor) else saved

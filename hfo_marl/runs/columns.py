@@ -25,3 +25,17 @@ EVALUATION = (
 
 # The observation follows these.
 STATE = ("total_steps", "status", "reward", "kind", "power", "direction", "x", "y", "ball_x", "ball_y")
+
+Columns = dict[str, list[str]]  # one run's, by log
+
+# Where config.json lists each log's columns.
+CONFIG_KEYS = {
+    "episodes": "columns",
+    "progress": "progress_columns",
+    "evaluations": "evaluation_columns",
+    "states": "state_columns",
+}
+
+
+def of_a_new_run() -> Columns:
+    return dict(zip(CONFIG_KEYS, map(list, (EPISODE, PROGRESS, EVALUATION, STATE)), strict=True))

@@ -5,7 +5,9 @@ torch's SummaryWriter writes from a thread and cannot be rewound, which would le
 
 import math
 import os
+import re
 import time
+import zlib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -15,18 +17,36 @@ from tensorboard.compat.proto.summary_pb2 import Summary
 from tensorboard.summary.writer.record_writer import RecordWriter
 
 
+def event_files(folder: Path) -> dict[int, Path]:
+    """Ours, by their rising numbers."""
+    paths = sorted(folder.iterdir()) if folder.exists() else []
+    names = ((re.fullmatch(r"events\.out\.tfevents\.([0-9]{6})\.hfo_marl", path.name), path) for path in paths)
+    return {int(name[1]): path for name, path in names if name}
+
+
+def events_checksum(folder: Path, last_file: int, size: int) -> int:
+    """Of the files up to a number, the last of them up to `size` bytes."""
+    checksum = 0
+    for number, path in event_files(folder).items():
+        if number <= last_file:
+            checksum = zlib.crc32(path.read_bytes()[: size if number == last_file else None], checksum)
+    return checksum
+
+
 class EventLog:
-    def __init__(self, folder: Path, step: int, files: int = 0, size: int = 0) -> None:
-        """Keeps the first `files` files, the last of them up to `size` bytes, and goes on after `step` in a new one."""
+    def __init__(self, folder: Path, step: int, last_file: int = 0, size: int = 0, unused_number: int = 1) -> None:
+        """Keeps the files up to a number, the last of them up to `size` bytes, and goes on after `step` in a new one.
+
+        A TensorBoard that is open stalls if its file goes, and never returns to an earlier name. So later files are
+        emptied rather than removed, and no name is used twice: numbers below `unused_number` count as used.
+        """
         folder.mkdir(exist_ok=True)
-        for path in folder.glob("events.out.tfevents.*.hfo_marl"):
-            number = int(path.name.split(".")[3])
-            if number > files:
-                path.unlink()
-            elif number == files:
-                os.truncate(path, min(size, path.stat().st_size))
-        self.files = files + 1
-        self._file = (folder / f"events.out.tfevents.{self.files:06d}.hfo_marl").open("wb")
+        earlier = event_files(folder)
+        for number, path in earlier.items():
+            if number >= last_file:
+                os.truncate(path, min(size if number == last_file else 0, path.stat().st_size))
+        self.number = max([unused_number - 1, last_file, *earlier]) + 1
+        self._file = (folder / f"events.out.tfevents.{self.number:06d}.hfo_marl").open("xb")
         self._writer = RecordWriter(self._file)
         self._write(file_version="brain.Event:2")
         # Tells a TensorBoard that has read the steps that were cut to forget them.
@@ -39,6 +59,9 @@ class EventLog:
     def add(self, step: int, scalars: Mapping[str, float]) -> None:
         values = [Summary.Value(tag=tag, simple_value=value) for tag, value in scalars.items() if not math.isnan(value)]
         self._write(step=step, summary=Summary(value=values))
+
+    def sync(self) -> None:
+        os.fsync(self._file.fileno())
 
     def close(self) -> None:
         self._file.close()

@@ -1,17 +1,21 @@
 """Where things lie in a run folder, and its config.json."""
 
 import dataclasses
-import fcntl
+import errno
+import hashlib
 import json
+import re
+import sys
 from pathlib import Path
 from typing import Any, BinaryIO
 
 import hfo_marl
 from hfo_marl.errors import InputError
-from hfo_marl.runs import columns
-from hfo_marl.runs.files import DamagedFileError, check_format, replacing
+from hfo_marl.runs import columns, upgrade
+from hfo_marl.runs.files import DamagedFileError, UnreadableFileError, check_format, replacing
 
 FORMAT = 1
+_NO_LOCKS_HERE = (errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP, errno.EINVAL)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -42,34 +46,51 @@ class RunFolder:
     def rank(self, rank: int) -> Path:
         return self.path / f"rank{rank}"
 
+    def log(self, rank: int, table: str) -> Path:
+        return self.evaluations if table == "evaluations" else self.rank(rank) / f"{table}.npy"
+
+    def events(self, rank: int) -> Path:
+        return self.rank(rank) / "tensorboard"
+
+    def aside(self, rank: int) -> Path:
+        """Has what a resume could not use, or would have overwritten."""
+        return self.rank(rank) / "set-aside"
+
+    def lock_file(self, rank: int) -> Path:
+        return self.rank(rank) / "lock"
+
     def ranks(self) -> list[int]:
         """The ranks that have a folder here."""
-        return sorted(int(path.name[4:]) for path in self.path.glob("rank*") if path.name[4:].isdigit())
+        names = (re.fullmatch(r"rank(0|[1-9][0-9]*)", path.name) for path in self.path.glob("rank*/"))
+        return sorted(int(name[1]) for name in names if name)
 
     def lock(self, rank: int) -> BinaryIO:
         """Takes a rank's folder for this process. The system frees it when the file is closed or the process dies."""
+        import fcntl  # Windows has none, and can still read runs
+
         self.rank(rank).mkdir(parents=True, exist_ok=True)
-        file = (self.rank(rank) / "lock").open("ab")
+        file = self.lock_file(rank).open("ab")
         try:
             fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            file.close()
-            raise InputError(
-                f"Another trainer is writing {self.path}. Stop it first, or choose another --run-dir."
-            ) from None
+        except OSError as error:
+            if error.errno not in _NO_LOCKS_HERE:
+                file.close()
+                raise InputError(
+                    f"Another trainer is writing {self.path}. Stop it first, or choose another --run-dir."
+                ) from None
+            warning = f"Warning: {self.rank(rank)} cannot be locked ({error.strerror}). Start no second trainer on it."
+            print(warning, file=sys.stderr)
         return file
 
-    def write_config(self, settings: dict[str, Any], ranks: int, launch: str | None) -> None:
+    def write_config(self, settings: dict[str, Any], ranks: int, launch: str | None, names: columns.Columns) -> None:
         description = {
             "format": FORMAT,
             "version": hfo_marl.__version__,
             "ranks": ranks,
             "launch": launch,
             "settings": settings,
-            "columns": columns.EPISODE,
-            "progress_columns": columns.PROGRESS,
-            "evaluation_columns": columns.EVALUATION,
-            "state_columns": columns.STATE,
+            "settings_checksum": settings_checksum(settings),
+            **{key: names[table] for table, key in columns.CONFIG_KEYS.items()},
         }
         write_json(self.config, description)
 
@@ -77,10 +98,24 @@ class RunFolder:
         if not self.config.is_file():
             raise InputError(f"{self.path} is not a run: it has no config.json. Name a folder that training wrote.")
         description = read_json(self.config, FORMAT)
-        for key, kind in (("settings", dict), ("columns", list), ("ranks", int)):
+        for key, kind in {"settings": dict, "ranks": int, **dict.fromkeys(columns.CONFIG_KEYS.values(), list)}.items():
             if not isinstance(description.get(key), kind):
                 raise DamagedFileError(f"{self.config} lacks '{key}'. Restore the file.")
+        for table, key in columns.CONFIG_KEYS.items():
+            lacking = [name for name in upgrade.FIRST_COLUMNS[table] if name not in description[key]]
+            if lacking or not all(isinstance(name, str) for name in description[key]):
+                fault = f"lacks '{lacking[0]}'" if lacking else "has something other than names"
+                raise DamagedFileError(f"{self.config} {fault} under '{key}'. Restore the file.")
         return description
+
+    def read_columns(self) -> columns.Columns:
+        description = self.read_config()
+        return {table: description[key] for table, key in columns.CONFIG_KEYS.items()}
+
+
+def settings_checksum(settings: dict[str, Any]) -> str:
+    """Tells settings that the trainer wrote from edited ones."""
+    return hashlib.sha256(json.dumps(settings, sort_keys=True).encode()).hexdigest()[:16]
 
 
 def write_json(path: Path, content: dict[str, Any]) -> None:
@@ -91,7 +126,9 @@ def write_json(path: Path, content: dict[str, Any]) -> None:
 def read_json(path: Path, newest_format: int) -> dict[str, Any]:
     try:
         content = json.loads(path.read_bytes())
-    except (OSError, ValueError) as error:
-        raise DamagedFileError(f"Cannot read {path}: {error}.") from None
+    except OSError as error:
+        raise UnreadableFileError(path, error) from None
+    except (ValueError, RecursionError) as error:
+        raise DamagedFileError(f"Cannot read {path}: {error}. Restore the file.") from None
     check_format(path, content, newest_format)
     return content

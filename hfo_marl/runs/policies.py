@@ -1,6 +1,7 @@
 """A trained team, and its file."""
 
 import dataclasses
+import itertools
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -14,6 +15,7 @@ from hfo_marl.agents.policy import Policy
 from hfo_marl.agents.transfer import Networks, import_networks
 from hfo_marl.errors import InputError
 from hfo_marl.game.scenario import Scenario
+from hfo_marl.places import named_path
 from hfo_marl.runs.files import DamagedFileError, open_archive, write_archive
 from hfo_marl.runs.folder import RunFolder
 
@@ -36,7 +38,11 @@ class TeamPolicy(Sequence[Policy]):
         self.networks = networks  # with the critics, which a warm start needs
         self.about = about
         self.encoder = encoder_for(scenario, about["settings"]["inputs"])
-        self._policies = [POLICIES[about["head"]](self.encoder, about["settings"]["hidden"]) for _ in networks]
+        inputs, hidden, compiled = self.encoder.size, about["settings"]["hidden"], about["settings"]["compiled"]
+        for arrays, (layer, sizes) in itertools.product(networks, enumerate(itertools.pairwise([inputs, *hidden]))):
+            if arrays[f"actor/{layer}/matrix"].shape != (1, *sizes) or 0 in sizes:  # before memory is claimed for it
+                raise ValueError(f"layer {layer} does not have the sizes that its settings give")
+        self._policies = [POLICIES[about["head"]](self.encoder, hidden, compiled) for _ in networks]
         for policy, arrays in zip(self._policies, networks, strict=True):
             import_networks(policy, self.encoder, arrays, self.encoder)
 
@@ -59,6 +65,12 @@ class TeamPolicy(Sequence[Policy]):
         """From observations [match, agent, feature] to moves [match, agent, 3]."""
         return np.stack([policy.moves(observations[:, agent]) for agent, policy in enumerate(self)], axis=1)
 
+    def seated_in(self, scenario: Scenario) -> "TeamPolicy":
+        """The team for a match of the same sizes, but other scripted attackers. A policy keeps its shirt."""
+        by_shirt = dict(zip(self.scenario.shirts, self.networks, strict=False))
+        shirts = scenario.shirts[: scenario.offense_agents]
+        return TeamPolicy(scenario, [by_shirt.get(shirt, self.networks[0]) for shirt in shirts], self.about)
+
     def save(self, path: Path) -> None:
         header = {"format": FORMAT, "scenario": dataclasses.asdict(self.scenario), "about": self.about}
         arrays = {
@@ -68,7 +80,7 @@ class TeamPolicy(Sequence[Policy]):
 
 
 def _find(source: str | os.PathLike[str]) -> Path:
-    path = Path(source).expanduser()
+    path = named_path(source)
     shipped = {file.stem: file for file in sorted(SHIPPED.glob("*.npz"))}
     if path.is_file():
         return path
@@ -97,7 +109,7 @@ def load_policy(source: str | os.PathLike[str]) -> TeamPolicy:
                 for prefix in prefixes
             ]
             return TeamPolicy(scenario, networks, header["about"])
-        except (KeyError, TypeError, ValueError) as error:
+        except (KeyError, TypeError, ValueError, AttributeError) as error:
             raise DamagedFileError(
                 f"{path} is not a policy file ({error}). Name a run folder or its policy.npz."
             ) from None

@@ -1,39 +1,32 @@
 """Reads logs, of runs that are finished or still going, and older bare .npy files."""
 
-import dataclasses
 import os
 import re
-import tokenize
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from hfo_marl.errors import InputError
+from hfo_marl.game import features
+from hfo_marl.places import named_path
 from hfo_marl.runs import columns
-from hfo_marl.runs.files import DamagedFileError
+from hfo_marl.runs.files import DamagedFileError, UnreadableFileError, read_array_header
 from hfo_marl.runs.folder import RunFolder
+from hfo_marl.runs.older_names import is_older_state_log
 
 Log = dict[str, np.ndarray]
 
-_COLUMN_KEYS = {
-    "episodes": "columns",
-    "progress": "progress_columns",
-    "evaluations": "evaluation_columns",
-    "states": "state_columns",
-}
-# As in `0_2021-01-05 10:11:12.131415_57384584_RND+EG-ro:0.1.npy`. Windows turns the colons into other signs.
-_OLDER_NAME = re.compile(
-    r"(?P<rank>\d+)_(?P<time>\d{4}-\d\d-\d\d.\d\d.\d\d.\d\d(?:\.\d+)?)_(?P<seed>\d+)_"
-    r"(?:timestep-)?(?P<mode>[A-Za-z+]+)-ro\D(?P<ro>\d*\.?\d+(?:e[-+]?\d+)?)"
-)
+_MOST_COLUMNS = 1000  # a state log of the largest match has 249
+_WIDEST_EPISODE_LOG = 16  # a bare log with no more rows than this, and more columns, is taken to be transposed
 
 
 def read_table(path: Path, least_columns: int) -> np.ndarray:
     """Maps a 2-D array of numbers into memory, or says what is wrong with the file."""
     try:
         size = path.stat().st_size
+        if not path.is_file():
+            raise ValueError("it is not a plain file")
         with path.open("rb") as file:
             start = file.read(6)
             if size == 0:
@@ -43,28 +36,27 @@ def read_table(path: Path, least_columns: int) -> np.ndarray:
             if not np.lib.format.MAGIC_PREFIX.startswith(start):
                 raise ValueError("it is not a .npy file")
             file.seek(0)
-            try:
-                version = np.lib.format.read_magic(file)
-                read_header = (
-                    np.lib.format.read_array_header_1_0 if version == (1, 0) else np.lib.format.read_array_header_2_0
-                )
-                shape, fortran_order, kind = read_header(file)
-            except (ValueError, SyntaxError, tokenize.TokenError):
-                raise ValueError("its header is cut short or damaged") from None
+            shape, fortran_order, kind, data_start = read_array_header(file)
             if kind.hasobject:
                 raise ValueError("it holds pickled objects, which are unsafe to load; save it as an array of floats")
             if kind.kind not in "fiu" or len(shape) != 2 or shape[1] < least_columns:
                 raise ValueError(f"it has shape {shape} of {kind}, not rows of {least_columns} or more numbers")
+            if shape[1] > _MOST_COLUMNS:
+                raise ValueError(_too_wide(shape))
             # The size again: a run that is going may have added rows since.
-            if os.fstat(file.fileno()).st_size < file.tell() + shape[0] * shape[1] * kind.itemsize:
+            if os.fstat(file.fileno()).st_size < data_start + shape[0] * shape[1] * kind.itemsize:
                 raise ValueError(f"it is cut short: its header promises {shape[0]:,} rows")
             if shape[0] == 0:
                 return np.zeros(shape)
-            return np.memmap(file, kind, "r", file.tell(), shape, "F" if fortran_order else "C")
+            return np.memmap(file, kind, "r", data_start, shape, "F" if fortran_order else "C")
     except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+        raise UnreadableFileError(path, error) from None
     except ValueError as cause:
         raise DamagedFileError(f"Cannot read {path}: {cause}.") from None
+
+
+def _too_wide(shape: tuple[int, ...]) -> str:
+    return f"its shape {shape} has too many columns for a log. If it is transposed, save `array.T`"
 
 
 def _by_name(table: np.ndarray, names: Sequence[str]) -> Log:
@@ -72,47 +64,44 @@ def _by_name(table: np.ndarray, names: Sequence[str]) -> Log:
     return {name: table[:, index] for index, name in enumerate([*names, *extra])}
 
 
-def is_older_state_log(path: Path) -> bool:
-    return "timestep-" in path.name
+def _bare_state_log(path: Path) -> Log:
+    table, lengths = read_table(path, 1), [features.feature_count(players) for players in range(1, 23)]
+    if table.shape[0] in lengths and table.shape[1] not in lengths and table.shape[1] > table.shape[0]:
+        raise DamagedFileError(f"Cannot read {path}: {_too_wide(table.shape)}.")
+    if table.shape[1] < lengths[0]:
+        raise DamagedFileError(f"Cannot read {path}: its {table.shape[1]} columns are too few for an observation.")
+    return {"observation": table}
 
 
-@dataclasses.dataclass(frozen=True)
-class OlderName:
-    rank: int
-    time: str  # to the second
-    settings: dict[str, Any]
-
-    def same_run_as(self, other: "OlderName") -> bool:
-        """Ranks start together, but each may have drawn its own seed."""
-        alike = all(self.settings[name] == other.settings[name] for name in ("exploration", "ro"))
-        return alike and (self.time == other.time or self.settings["seed"] == other.settings["seed"])
-
-
-def parse_older_name(path: Path) -> OlderName | None:
-    parts = _OLDER_NAME.search(path.stem)
-    if not parts:
-        return None
-    settings = {"seed": int(parts["seed"]), "exploration": parts["mode"].upper(), "ro": float(parts["ro"])}
-    return OlderName(int(parts["rank"]), parts["time"][:19], settings)
+def _bare_episode_log(path: Path) -> Log:
+    table = read_table(path, 3)
+    rows, width = table.shape
+    if width > _WIDEST_EPISODE_LOG >= rows:
+        raise DamagedFileError(f"Cannot read {path}: {_too_wide(table.shape)}.")
+    if width >= len(columns.CLASSIC):
+        return _by_name(table, columns.CLASSIC)
+    # MP-DQN's scripts save each episode's return, its steps, and whether it ended in a goal.
+    if width == 3 and (table[:, 1] == table[:, 1].round()).all() and np.isin(table[:, 2], (0, 1)).all():
+        return _by_name(table, ("episode_reward", "steps", "goal_rate"))
+    return _by_name(table, columns.CLASSIC[:1])
 
 
 def map_log(path: Path, rank: int = 0, table: str = "episodes") -> Log:
     """As `load_log`, but the columns are read-only views of the file, and cost no memory until they are read."""
-    if table not in _COLUMN_KEYS:
-        raise InputError(f"table must be one of {', '.join(_COLUMN_KEYS)}, not {table!r}.")
+    if table not in columns.CONFIG_KEYS:
+        raise InputError(f"table must be one of {', '.join(columns.CONFIG_KEYS)}, not {table!r}.")
     if path.is_dir():
         folder = RunFolder(path)
-        names = folder.read_config().get(_COLUMN_KEYS[table], ())
-        file = folder.evaluations if table == "evaluations" else folder.rank(rank) / f"{table}.npy"
-        rows = read_table(file, len(names))
+        names = folder.read_columns()[table]
+        rows = read_table(folder.log(rank, table), len(names))
+        if len(rows) == len(names) < rows.shape[1] and table != "states":
+            raise DamagedFileError(f"Cannot read {folder.log(rank, table)}: {_too_wide(rows.shape)}.")
         if table == "states":
             return _by_name(rows[:, : len(names)], names) | {"observation": rows[:, len(names) :]}
         return _by_name(rows, names)
     if place := place_in_run(path):
         return map_log(*place)
-    if is_older_state_log(path):
-        return {"observation": read_table(path, 1)}
-    return _by_name(read_table(path, len(columns.CLASSIC)), columns.CLASSIC)
+    return _bare_state_log(path) if is_older_state_log(path) else _bare_episode_log(path)
 
 
 def place_in_run(file: Path) -> tuple[Path, int, str] | None:
@@ -121,8 +110,8 @@ def place_in_run(file: Path) -> tuple[Path, int, str] | None:
     if file.stem == "evaluations" and RunFolder(folder).config.is_file():
         return folder, 0, file.stem
     if (
-        file.stem in _COLUMN_KEYS
-        and re.fullmatch(r"rank\d+", folder.name)
+        file.stem in columns.CONFIG_KEYS
+        and re.fullmatch(r"rank[0-9]+", folder.name)
         and RunFolder(folder.parent).config.is_file()
     ):
         return folder.parent, int(folder.name[4:]), file.stem
@@ -134,4 +123,4 @@ def load_log(source: str | os.PathLike[str], rank: int = 0, table: str = "episod
 
     `source` is a run folder or a .npy file. `table` is "episodes", "progress", "evaluations" or "states".
     """
-    return {name: np.array(column) for name, column in map_log(Path(source).expanduser(), rank, table).items()}
+    return {name: np.array(column) for name, column in map_log(named_path(source), rank, table).items()}

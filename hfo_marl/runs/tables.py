@@ -2,14 +2,43 @@
 
 import os
 import struct
+import zlib
 from pathlib import Path
 
 import numpy as np
 
-from hfo_marl.runs.files import DamagedFileError, replacing
+from hfo_marl.runs.files import DamagedFileError, read_array_header, replacing
 
 HEADER_BYTES = 128
 _ROW_TYPE = np.dtype("<f8")
+_CHUNK_BYTES = 2**22
+
+
+def checked_rows(path: Path, width: int, rows: int | None) -> tuple[int, int]:
+    """Refuses a file that a table cannot go on with. Returns the count and the checksum of its first `rows`, or all."""
+    if not rows and not path.exists():
+        return 0, 0
+    try:
+        if not path.exists():
+            raise ValueError("it is missing")
+        with path.open("r+b") as file:  # as a table will, so that a file that cannot be written is found now
+            shape, fortran_order, kind, start = read_array_header(file)
+            if len(shape) != 2 or shape[1] != width:
+                raise ValueError(f"it has the shape {shape}, and this run's rows have {width} columns")
+            if fortran_order or kind != _ROW_TYPE or start != HEADER_BYTES:
+                form = "in Fortran order" if fortran_order else f"as {kind}" if kind != _ROW_TYPE else "by another tool"
+                raise ValueError(f"it was saved again {form}")
+            rows = shape[0] if rows is None else rows
+            size = rows * width * _ROW_TYPE.itemsize
+            if shape[0] < rows or path.stat().st_size < start + size:
+                raise ValueError(f"it lacks some of its {rows} rows")
+            file.seek(start)
+            checksum = 0
+            for done in range(0, size, _CHUNK_BYTES):
+                checksum = zlib.crc32(file.read(min(_CHUNK_BYTES, size - done)), checksum)
+    except ValueError as cause:
+        raise DamagedFileError(f"Cannot go on with {path}: {cause}. Restore the file.") from None
+    return rows, checksum
 
 
 class Table:
@@ -18,22 +47,22 @@ class Table:
     def __init__(self, path: Path, width: int, rows: int = 0) -> None:
         """Keeps the first `rows` rows of the file, and drops what follows them."""
         self.path = path
-        self.rows = rows
+        self.rows, self.checksum = checked_rows(path, width, rows)
         self._width = width
-        if rows == 0:
+        if not path.exists():
             with replacing(path) as file:
                 file.write(self._header())
-        elif not path.is_file() or path.stat().st_size < self._end():
-            raise DamagedFileError(
-                f"{path} lacks some of the {rows} rows that the checkpoint counts. Restore the file."
-            )
         self._file = path.open("r+b", buffering=0)
         self._write(0, self._header())
         self._file.truncate(self._end())
 
     def append(self, rows: np.ndarray) -> None:
-        rows = np.asarray(rows, dtype=_ROW_TYPE).reshape(-1, self._width)
-        self._write(self._end(), rows.tobytes())
+        rows = np.atleast_2d(np.asarray(rows, dtype=_ROW_TYPE))
+        if rows.shape[1:] != (self._width,):
+            raise ValueError(f"{self.path} has {self._width} columns, and cannot take rows of shape {rows.shape}.")
+        content = rows.tobytes()
+        self._write(self._end(), content)
+        self.checksum = zlib.crc32(content, self.checksum)
         self.rows += len(rows)
         self._write(0, self._header())
 

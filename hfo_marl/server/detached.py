@@ -71,12 +71,16 @@ def start(arguments: Sequence[str]) -> None:
     print(f"Join it with --backend {options['backend']} --port {port}. Stop it with stop_server.sh --port {port}")
 
 
+def _noted_ports() -> list[int]:
+    return sorted(int(note.stem) for note in _notes().glob("*.json") if note.stem.isdecimal())
+
+
 def stop(arguments: Sequence[str]) -> None:
     parser = Parser(prog="stop_server.sh", description="Stops a server that start_server.sh started.")
     parser.add_argument("--port", type=whole_number, help="May be left out if just one is running.")
     parser.add_argument("--all", action="store_true", help="Stop all of them.")
     options = parser.parse_fully(arguments)
-    ports = [options.port] if options.port else sorted(int(note.stem) for note in _notes().glob("*.json"))
+    ports = [options.port] if options.port else _noted_ports()
     servers = {port: found[0] for port in ports if (found := running(port))}
     if len(servers) > 1 and not options.all:
         raise InputError(f"Servers are running on the ports {list(servers)}. Name one with --port, or add --all.")

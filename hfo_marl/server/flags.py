@@ -5,10 +5,10 @@ import dataclasses
 from collections.abc import Sequence
 
 from hfo_marl.errors import InputError
-from hfo_marl.game.scenario import Scenario
+from hfo_marl.game.scenario import Scenario, clipped_like_upstream
 from hfo_marl.options import Parser, flag, whole_number
-from hfo_marl.server.api import wire
 
+_DEFAULT_PORT = 6000
 _UPSTREAM_DEFAULTS = {"offense_agents": 0, "frames_per_trial": 1000}
 _NOT_SIMULATED = {
     "defense_agents": 0,
@@ -32,7 +32,9 @@ def parser() -> Parser:
             kind = whole_number if field.type is int else float
             match.add_argument(flag(field.name), type=kind, default=default, metavar="X", help=f"Default: {default}.")
     flags.add_argument("--host", default="127.0.0.1", help="The address to listen on. Default: loopback.")
-    flags.add_argument("--port", type=whole_number, default=6000, help="A TCP port. Default: 6000.")
+    flags.add_argument(
+        "--port", type=whole_number, default=_DEFAULT_PORT, help=f"A TCP port. Default: {_DEFAULT_PORT}."
+    )
     flags.add_argument("--trials", type=whole_number, default=-1, help="Stop after so many episodes.")
     flags.add_argument("--frames", type=whole_number, default=-1, help="Stop after so many cycles.")
     flags.add_argument("--seed", type=whole_number, default=-1, help="Default: a random one.")
@@ -59,11 +61,20 @@ def parse(arguments: Sequence[str]) -> tuple[argparse.Namespace, Scenario]:
             raise InputError(f"The built-in server does not simulate {flag(name)}. Leave it out, or use upstream's.")
     if not 1 <= options.port <= 65_535:
         raise InputError(f"--port must be between 1 and 65535, not {options.port}.")
-    if not 0 <= options.message_size <= wire.MAX_SAY_BYTES:
-        raise InputError(f"--message-size must be between 0 and {wire.MAX_SAY_BYTES}, not {options.message_size}.")
     if not 0 < options.agent_timeout < 1e6:
         raise InputError(f"--agent-timeout must be a positive number of seconds, not {options.agent_timeout}.")
     if options.offense_agents + options.offense_npcs == 0:
         raise InputError("The match has no attacker. Add --offense-agents 1.")
     settings = {field.name: getattr(options, field.name) for field in dataclasses.fields(Scenario)}
-    return options, Scenario(**{**settings, "fullstate": True})
+    return options, Scenario(**{**clipped_like_upstream(settings), "fullstate": True})
+
+
+def named_port(arguments: Sequence[str]) -> int | None:
+    """The port, even among flags that are refused."""
+    flags = Parser(add_help=False)
+    flags.allow_abbrev = True
+    flags.add_argument("--port", type=whole_number, default=_DEFAULT_PORT)
+    try:
+        return flags.parse_known_args(arguments)[0].port
+    except InputError:
+        return None

@@ -7,6 +7,8 @@ import sys
 from pathlib import Path
 
 from hfo_marl.errors import InputError
+from hfo_marl.game import rules
+from hfo_marl.server.formations import placeholder_formations
 from hfo_marl.server.legacy import API_FOLDER
 
 _HOW_TO_POINT = (
@@ -23,11 +25,12 @@ class Installation:
     client_path: str  # the folder to import it from
     config_dir: str
     warning: str = ""  # for whoever starts its server
+    early_cycles: int = 0  # that its client shows before the first episode has begun
 
 
 def _upstream_client() -> Path:
     if home := os.environ.get("HFO_HOME"):
-        package = Path(home).expanduser().resolve() / "hfo"
+        package = Path(os.path.expanduser(home)).resolve() / "hfo"
         if not (package / "libhfo_c.so").is_file():
             raise InputError(f"HFO_HOME is {home}, which has no built client hfo/libhfo_c.so. {_HOW_TO_POINT}")
         return package
@@ -39,14 +42,22 @@ def _upstream_client() -> Path:
     raise InputError(f"--backend hfo needs upstream HFO, which was not found. {_HOW_TO_POINT}")
 
 
-def find_installation(backend: str, viewer: bool = False) -> Installation:
+def find_installation(backend: str, viewer: bool = False, starts_server: bool = True) -> Installation:
+    """To join a server that is running, the client is enough."""
     if backend == "served":
         serve = (sys.executable, "-m", "hfo_marl.cli", "serve")
         return Installation(serve, "hfo_marl.server.api", str(API_FOLDER.parents[2]), "")
     client = _upstream_client()
     programs = next((folder / "bin" for folder in (client, client.parent) if (folder / "bin/HFO").is_file()), None)
+    formations = placeholder_formations() if programs is None else programs / "teams/base/config/formations-dt"
+    joining = Installation((), client.name, str(client.parent), str(formations), early_cycles=rules.HIDDEN_CYCLES)
+    if not starts_server:
+        return joining
     if programs is None:
-        raise InputError(f"The client in {client} has no bin/HFO, nor the formations beside it. {_HOW_TO_POINT}")
+        raise InputError(
+            f"The client in {client} has no bin/HFO to start a server with. Set HFO_HOME to upstream's checkout, or "
+            "start a server yourself and give its --port."
+        )
     if viewer and not (programs / "soccerwindow2").exists():
         raise InputError(
             f"Upstream was built without its viewer, {programs}/soccerwindow2. Build it, or use `hfo-marl replay`."
@@ -54,6 +65,4 @@ def find_installation(backend: str, viewer: bool = False) -> Installation:
     if " " in str(programs.resolve()):
         raise InputError(f"Upstream's launcher cannot run from {programs}: it splits its command at spaces. Move it.")
     launcher = (sys.executable, "-u", str(programs / "HFO"))  # unbuffered, or its readiness would not show
-    return Installation(
-        launcher, client.name, str(client.parent), str(programs / "teams/base/config/formations-dt"), _OPEN_PORTS
-    )
+    return dataclasses.replace(joining, launcher=launcher, warning=_OPEN_PORTS)

@@ -4,6 +4,7 @@ import contextlib
 import hashlib
 import os
 import shlex
+import signal
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -11,25 +12,43 @@ from typing import NoReturn
 
 from hfo_marl.errors import InputError
 from hfo_marl.places import cache_home
-from hfo_marl.server import api
 
-API_FOLDER = Path(api.__file__).resolve().parent
+API_FOLDER = Path(__file__).resolve().with_name("api")  # not imported, as it needs NumPy
+
+# Programs run these files by their path, or give them to a Python of their own. So each is a Python file whose first
+# lines the shell can run too: unlike a shebang line, those take a path with spaces.
+_START = """#!/bin/sh
+# coding: utf-8
+'''exec' {python} -E "$0" "$@"
+' '''
+"""
+_LAUNCHER = """import os, sys
+# -E, as PYTHONPATH is meant for the old program's Python.
+os.execv({python!r}, [{python!r}, "-E", "-P", "-c", {program!r}, "serve"] + sys.argv[1:])
+"""
+_VIEWER = """import sys
+sys.stderr.write("Note: the built-in server has no viewer. To watch a policy, use `hfo-marl replay`.\\n")
+"""
 
 
 def legacy_home() -> Path:
     """A folder laid out like upstream's checkout. Only a process that has it on its path imports `hfo` from it."""
-    script = f'#!/bin/sh\nexec {shlex.quote(sys.executable)} -m hfo_marl.cli serve "$@"\n'
-    home = cache_home() / f"legacy-{hashlib.sha256(f'{script}{API_FOLDER}'.encode()).hexdigest()[:12]}"
-    launcher = home / "bin" / "HFO"
+    start = _START.format(python=shlex.quote(sys.executable))
+    root = str(API_FOLDER.parents[2])
+    program = f"import sys; sys.path.insert(0, {root!a}); from hfo_marl import cli; sys.exit(cli.main())"
+    launcher = _LAUNCHER.format(python=os.fsencode(sys.executable), program=program)
+    scripts = {"HFO": os.fsencode(start + launcher), "soccerwindow2": os.fsencode(start + _VIEWER)}
+    home = cache_home() / f"legacy-{hashlib.sha256(b''.join(scripts.values())).hexdigest()[:12]}"
     (home / "bin/teams/base/config/formations-dt").mkdir(parents=True, exist_ok=True)
     for name in ("hfo", "hfo_py"):
         with contextlib.suppress(FileExistsError):
             (home / name).symlink_to(API_FOLDER)
-    if not launcher.exists():
-        draft = launcher.with_name(f"HFO.{os.getpid()}")
-        draft.write_text(script)
-        draft.chmod(0o755)
-        draft.replace(launcher)
+    for name, script in scripts.items():
+        if not (home / "bin" / name).exists():
+            draft = home / "bin" / f"{name}.{os.getpid()}"
+            draft.write_bytes(script)
+            draft.chmod(0o755)
+            draft.replace(home / "bin" / name)
     return home
 
 
@@ -39,11 +58,11 @@ def main(arguments: Sequence[str]) -> NoReturn:
     if command and command[0] in ("-h", "--help"):
         print(f"usage: hfo-marl legacy -- COMMAND...\n\n{__doc__}")
         sys.exit(0)
-    if not command:
+    if not command or not command[0]:
         raise InputError("Name a command to run: hfo-marl legacy -- python old_script.py")
-    home = str(legacy_home())
-    path = os.pathsep.join(filter(None, [home, os.environ.get("PYTHONPATH")]))
+    path = os.pathsep.join(filter(None, [str(legacy_home().absolute()), os.environ.get("PYTHONPATH")]))
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # Python ignores it, which the command would inherit
     try:
-        os.execvpe(command[0], list(command), {**os.environ, "PYTHONPATH": path, api.HOME_VARIABLE: home})
+        os.execvpe(command[0], list(command), {**os.environ, "PYTHONPATH": path})
     except OSError as error:
         raise InputError(f"Cannot run {command[0]}: {error.strerror}.") from None

@@ -15,11 +15,12 @@ _MOST_STRANGERS = 32  # connections that have not said hello; one more pushes ou
 
 
 class AgentLeft(Exception):
-    """A seated agent has quit, vanished or broken the protocol."""
+    """A seated agent has vanished or broken the protocol."""
 
 
 class Client(wire.Channel):
     seat: int | None = None
+    has_quit = False
     command: tuple[float, ...] | None = None  # set while it waits for the cycle's result
     saying = b""
     missed_status = 0  # the end of an episode that came while it was silent
@@ -42,6 +43,7 @@ class Lobby:
             listener.setblocking(False)
             self._poller.register(listener, select.POLLIN)
         self._acted = 0
+        self.playing = seats  # those that have not quit
 
     def fill(self, announce_seat: Callable[[int], None]) -> None:
         """Seats agents in the order of their hellos. One that leaves before the match begins frees its seat."""
@@ -55,7 +57,7 @@ class Lobby:
     def collect(self, seconds: float, whole_time: bool) -> None:
         """Waits until every agent has a command, for at most some seconds; or for all of them."""
         deadline = time.monotonic() + seconds
-        while (whole_time or self._acted < self._seats) and seconds > 0:
+        while (whole_time or self._acted < self.playing) and seconds > 0:
             self._attend(math.ceil(seconds * 1000))
             seconds = deadline - time.monotonic()
         self._acted = 0
@@ -79,7 +81,7 @@ class Lobby:
                 continue
             try:
                 client.fill()
-                while message := client.take():
+                while not client.has_quit and (message := client.take()):
                     self._handle(client, *message)
             except BlockingIOError:
                 continue
@@ -112,21 +114,27 @@ class Lobby:
             return
         if kind != wire.ACT or len(body) < wire.ACT_HEAD.size or client.command or len(self.agents) < self._seats:
             raise wire.ProtocolError("a message came out of turn")
-        number, first, second = client.command = wire.ACT_HEAD.unpack_from(body)
+        number, first, second = wire.ACT_HEAD.unpack_from(body)
         if number == QUIT:
-            raise wire.ProtocolError("it quit")
+            client.has_quit = True
+            self.playing -= 1
+            self._hang_up(client)
+            return
         if number not in PARAMETER_COUNTS or not math.isfinite(first + second):
             raise wire.ProtocolError("the command is unknown or not finite")
-        client.saying = body[wire.ACT_HEAD.size :]
+        client.command, client.saying = (number, first, second), body[wire.ACT_HEAD.size :]
         self._acted += 1
 
-    def _dismiss(self, client: Client, reason: str) -> None:
+    def _hang_up(self, client: Client) -> None:
         self._poller.unregister(client.socket)
         del self._clients[client.socket.fileno()]
+        client.socket.close()
+
+    def _dismiss(self, client: Client, reason: str) -> None:
         if client.seat is None:
             with contextlib.suppress(OSError):
                 client.socket.send(wire.json_frame(wire.REFUSED, reason=reason))
-        client.socket.close()
+        self._hang_up(client)
         if client.seat is not None:
             self.agents.remove(client)
             for seat, agent in enumerate(self.agents):

@@ -19,10 +19,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hfo_marl.config import LONGEST_WAIT
 from hfo_marl.errors import RunError
 from hfo_marl.game import rules
 from hfo_marl.server.api import wire
-from hfo_marl.server.api.hfo import PARAMETER_COUNTS
+from hfo_marl.server.api.hfo import NOOP, PARAMETER_COUNTS
 from hfo_marl.server.installation import Installation
 
 
@@ -80,7 +81,7 @@ class Seat:
         self._channel.socket.close()
 
     def _receive(self, deadline: float) -> bytes | None:
-        self._channel.socket.settimeout(max(0.05, deadline - time.monotonic()))
+        self._channel.socket.settimeout(min(max(0.05, deadline - time.monotonic()), LONGEST_WAIT))
         try:
             return self._channel.receive()[1]
         except OSError:
@@ -97,6 +98,10 @@ def _hold_client(order: dict) -> None:
     sys.path.insert(0, order["client_path"])
     client = importlib.import_module(order["client_module"]).HFOEnvironment()
     client.connectToServer(config_dir=order["config_dir"], server_port=order["port"], server_addr=order["host"])
+    for _ in range(order["early_cycles"]):
+        client.act(NOOP)
+        if client.step() != rules.IN_GAME:
+            break
     channel = wire.Channel(socket.socket(fileno=order["socket"]))
     facts = {"unum": client.getUnum(), "teammates": client.getNumTeammates(), "opponents": client.getNumOpponents()}
     channel.socket.sendall(wire.json_frame(wire.WELCOME, **facts))

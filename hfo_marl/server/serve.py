@@ -6,12 +6,15 @@ import contextlib
 import math
 import signal
 from collections.abc import Sequence
+from pathlib import Path
 
+from hfo_marl.errors import InputError
 from hfo_marl.game import actions, rules
 from hfo_marl.game.rules import Status
 from hfo_marl.game.scenario import Scenario
+from hfo_marl.options import flag
 from hfo_marl.server import api, flags
-from hfo_marl.server.api import wire
+from hfo_marl.server.api import stand_ins, wire
 from hfo_marl.server.lobby import AgentLeft, Client, Lobby
 
 _CYCLE_SECONDS = 0.1
@@ -83,6 +86,8 @@ class ServedMatch:
         patience = _CYCLE_SECONDS if options.no_sync else options.agent_timeout
         while not (0 < options.trials <= score.trials or 0 < options.frames <= score.frame):
             lobby.collect(patience, whole_time=options.no_sync)
+            if lobby.playing == 0 < len(lobby.agents) and self._scenario.frames_per_trial <= 0:
+                break  # nobody is left, and the episode might never end
             for seat, agent in enumerate(lobby.agents):
                 match.commands[seat] = agent.command or _NOOP
             status = match.step()
@@ -92,6 +97,8 @@ class ServedMatch:
                 score.frame += _FRAMES_BETWEEN_EPISODES
                 match.restart()
             self._answer(status)
+            if status != rules.IN_GAME and lobby.playing < len(lobby.agents):
+                break  # as upstream's launcher, which counts the players at an episode's end
 
     def _answer(self, status: int) -> None:
         lobby, holder = self._lobby, self._match.holder()
@@ -119,7 +126,19 @@ class ServedMatch:
 
 
 def main(arguments: Sequence[str]) -> None:
-    options, scenario = flags.parse(arguments)
+    port = flags.named_port(arguments)
+    refusal = None if port is None else Path(stand_ins.refusal_path(port))
+    try:
+        if refusal:
+            refusal.unlink(missing_ok=True)
+        _serve(*flags.parse(arguments))
+    except InputError as error:
+        if refusal:
+            refusal.write_text(str(error), encoding="ascii", errors="replace")
+        raise
+
+
+def _serve(options: argparse.Namespace, scenario: Scenario) -> None:
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.default_int_handler)
     with contextlib.closing(Lobby(options.host, options.port, scenario.offense_agents)) as lobby:
@@ -127,6 +146,9 @@ def main(arguments: Sequence[str]) -> None:
             _say("Note: partial views are not simulated. Agents get the full state, as with --fullstate.")
         if not (options.headless and options.no_logging):
             _say("Note: the built-in server has no viewer and writes no game log.")
+        for name in ("ball_x_min", "ball_x_max", "ball_y_min", "ball_y_max", "frames_per_trial"):
+            if getattr(scenario, name) != getattr(options, name):
+                _say(f"Note: {flag(name)} {getattr(options, name):g} is clipped to {getattr(scenario, name):g}.")
         match = ServedMatch(options, scenario, lobby)
         try:
             match.seat_agents()

@@ -115,7 +115,10 @@ def _catch(match: Record, player: Record) -> None:
         held_at = rules.PLAYER_RADIUS + rules.BALL_RADIUS
         player.x, player.y = match.x - held_at * player.facing_x, match.y - held_at * player.facing_y
         player.vx = player.vy = 0.0
-        match.caught = True
+        # Upstream does not hold the ball. The keeper just touches it, so rounding decides whether the two collide.
+        if match.noise * uniform(match, -1.0, 1.0) > 0:
+            match.vx *= rules.REBOUND
+            match.vy *= rules.REBOUND
     player.catch_ban = rules.CATCH_BAN_CYCLES
 
 
@@ -148,5 +151,10 @@ def recover(player: Record) -> None:
     gain = min(rules.STAMINA_GAIN * player.recovery, rules.MAX_STAMINA - player.stamina, player.reserve)
     player.stamina += gain
     player.reserve -= gain
+    count_down(player)
+
+
+@inlined
+def count_down(player: Record) -> None:
     player.frozen = max(0, player.frozen - 1)
     player.catch_ban = max(0, player.catch_ban - 1)

@@ -12,7 +12,7 @@ from hfo_marl.game import rules
 from hfo_marl.jit import inlined, kernel, subroutine
 from hfo_marl.sim import motion, referee
 from hfo_marl.sim.chance import uniform
-from hfo_marl.sim.commands import apply_command, recover
+from hfo_marl.sim.commands import apply_command, count_down, recover
 from hfo_marl.sim.observe import write_observation
 from hfo_marl.sim.reach import judge_kickable
 from hfo_marl.sim.scripted.players import decide, new_workspace
@@ -35,9 +35,6 @@ def _play_cycle(
             apply_command(match, players[index], int(scripted[index, 0]), scripted[index, 1], scripted[index, 2])
 
     from_x, from_y = match.x, match.y
-    if match.caught:
-        match.vx = match.vy = match.ax = match.ay = 0.0
-        match.caught = False
     motion.move_ball(match)
     for player in players:
         motion.move_player(match, player)
@@ -73,6 +70,8 @@ def restart_matches(
         if not chosen[index]:
             continue
         match = matches[index]
+        for player in players[index]:
+            count_down(player)  # upstream lines up a cycle after the episode's end
         referee.line_up(settings[0], match, players[index])
         for _ in range(rules.HIDDEN_CYCLES):
             _play_cycle(settings[0], match, players[index], no_commands, habits, workspace)
@@ -82,11 +81,12 @@ def restart_matches(
 
 
 @kernel
-def scatter_body_angles(matches: np.ndarray, players: np.ndarray) -> None:
-    """Later episodes inherit their body angles; the first has none to inherit."""
+def forget_earlier_episodes(matches: np.ndarray, players: np.ndarray) -> None:
+    """Later episodes inherit their body angles and a tackle's freeze; the first has none to inherit."""
     for index in range(len(matches)):
         for player in players[index]:
             motion.face(player, uniform(matches[index], -180.0, 180.0))
+            player.frozen = player.catch_ban = 0
 
 
 @kernel
@@ -101,6 +101,7 @@ def place_match(
         player.x, player.y, player.vx, player.vy = row[0], row[1], row[2], row[3]
         motion.face(player, row[4])
         player.stamina, player.effort, player.recovery = row[5], row[6], row[7]
+        player.frozen = player.catch_ban = 0
         judge_kickable(match, player)
     match.age, match.untouched = rules.HIDDEN_CYCLES, rules.HIDDEN_CYCLES - 1
     referee.note_possession(match, players)

@@ -13,7 +13,6 @@ _POST_X = rules.PITCH_LENGTH - rules.POST_RADIUS
 _POST_Y = rules.GOAL_HALF_WIDTH + rules.POST_RADIUS
 _GAP = 1e-10  # left between objects that were parted, so that they no longer overlap
 _COLLISION_ROUNDS = 10
-_REBOUND = -0.1
 
 
 @inlined
@@ -185,8 +184,8 @@ def resolve_collisions(match: Record, players: np.ndarray) -> None:
     for player in players:
         ball_was_hit |= player.hit_ball
         if player.hit_ball or player.hit_player:
-            player.vx *= _REBOUND
-            player.vy *= _REBOUND
+            player.vx *= rules.REBOUND
+            player.vy *= rules.REBOUND
     if ball_was_hit:
-        match.vx *= _REBOUND
-        match.vy *= _REBOUND
+        match.vx *= rules.REBOUND
+        match.vy *= rules.REBOUND

@@ -60,7 +60,7 @@ def judge(settings: Record, match: Record, players: np.ndarray, from_x: float, f
 
 @inlined
 def clear_episode(match: Record, players: np.ndarray) -> None:
-    """Forgets everything about the last episode but where things are and where the players face."""
+    """Forgets everything about the last episode but where things are, where the players face, and who is frozen."""
     match.vx = match.vy = 0.0
     match.age = match.untouched = match.defense_touches = 0
     match.status, match.holder_side, match.holder_shirt = rules.IN_GAME, rules.NOBODY, -1
@@ -70,7 +70,6 @@ def clear_episode(match: Record, players: np.ndarray) -> None:
         player.vx = player.vy = 0.0
         player.stamina, player.reserve = rules.MAX_STAMINA, rules.STAMINA_RESERVE
         player.effort = player.recovery = 1.0
-        player.frozen = player.catch_ban = 0
         player.hit_ball = player.hit_player = player.hit_post = player.accepted = player.kickable = False
 
 

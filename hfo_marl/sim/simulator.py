@@ -1,8 +1,9 @@
 """A batch of independent matches."""
 
+import contextlib
 import itertools
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
@@ -45,14 +46,34 @@ class Simulator:
         self.players["side"] = scenario.sides
         edges = np.linspace(0, size, threads + 1).astype(int)
         self._shares = [slice(start, stop) for start, stop in itertools.pairwise(edges)]
-        self._pool = ThreadPoolExecutor(max(1, threads - 1))
+        self._pool: ThreadPoolExecutor | None = None
         self.seed(seed)
 
-    def seed(self, seed: Seed) -> None:
-        """Begins anew: what follows depends on the seed and the commands alone."""
-        self.matches["random"] = np.random.SeedSequence(seed).generate_state(len(self.matches), np.uint64)
-        cycle.scatter_body_angles(self.matches, self.players)
-        self.restart(np.ones(len(self.matches), dtype=bool))
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy starts threads of its own."""
+        return {**self.__dict__, "_pool": None}
+
+    def seed(self, seed: Seed, chosen: np.ndarray | None = None) -> None:
+        """Begins anew, in all matches or a mask of them: what follows depends on the seed and the commands alone."""
+        chosen = np.ones(len(self.matches), dtype=bool) if chosen is None else chosen
+        with self._sparing(~chosen):
+            self.matches["random"] = np.random.SeedSequence(seed).generate_state(len(self.matches), np.uint64)
+            cycle.forget_earlier_episodes(self.matches, self.players)
+        self.restart(chosen)
+
+    def step_or_restart(self, commands: np.ndarray, restarted: np.ndarray) -> np.ndarray:
+        """As `step`, but the matches that a mask chooses ignore their commands and start a new episode."""
+        with self._sparing(restarted):
+            self.step(commands)
+        self.restart(restarted)
+        return self.matches["status"].copy()
+
+    @contextlib.contextmanager
+    def _sparing(self, spared: np.ndarray) -> Iterator[None]:
+        """Undoes whatever is done meanwhile to the records of some matches."""
+        before = self.matches[spared], self.players[spared]
+        yield
+        self.matches[spared], self.players[spared] = before
 
     def restart(self, chosen: np.ndarray) -> None:
         """Starts a new episode in the matches that a boolean mask chooses."""
@@ -65,7 +86,10 @@ class Simulator:
         """
         if commands.shape != (*self.observations.shape[:2], 3):
             raise InputError(f"Expected commands of shape {(*self.observations.shape[:2], 3)}, not {commands.shape}.")
-        helpers = [self._pool.submit(self._step_share, share, commands) for share in self._shares[1:]]
+        helpers = []
+        for share in self._shares[1:]:
+            self._pool = self._pool or ThreadPoolExecutor(len(self._shares) - 1)
+            helpers.append(self._pool.submit(self._step_share, share, commands))
         self._step_share(self._shares[0], commands)
         for helper in helpers:
             helper.result()
@@ -83,15 +107,17 @@ class Simulator:
 
     def place(self, match: int, ball: Any, players: Any) -> None:
         """Starts an episode of one match from a state laid out as `ball_states` and `player_states` give it."""
+        start = self.checked_start(ball, players)
+        cycle.place_match(self.settings, self.matches[match], self.players[match], *start, self.observations[match])
+
+    def checked_start(self, ball: Any, players: Any) -> tuple[np.ndarray, np.ndarray]:
         ball = _checked("ball", ball, (len(BALL_COLUMNS),), BALL_COLUMNS)
         players = _checked("players", players, (self.scenario.players, len(PLAYER_COLUMNS)), PLAYER_COLUMNS)
         if (players[:, 5:] < 0).any() or (players[:, 5:] > (rules.MAX_STAMINA, 1, 1)).any():
             raise InputError(
                 f"Stamina must be between 0 and {rules.MAX_STAMINA:g}, effort and recovery between 0 and 1."
             )
-        cycle.place_match(
-            self.settings, self.matches[match], self.players[match], ball, players, self.observations[match]
-        )
+        return ball, players
 
     def ball_states(self) -> np.ndarray:
         """[match, 4]: x, y, vx, vy."""

@@ -1,4 +1,7 @@
-"""The records that hold all of a match's state."""
+"""The records that hold all of a match's state.
+
+A field may be added: in a match from an older checkpoint it keeps the value that a new match starts with.
+"""
 
 from typing import Any, TypeAlias
 
@@ -45,8 +48,7 @@ MATCH = np.dtype(
         ("noise", "f8"),  # 1, or 0 in a deterministic match
         ("age", "i8"),
         ("untouched", "i8"),
-        ("defense_touches", "i2"),
-        ("caught", "i2"),  # by the keeper, in this cycle
+        ("defense_touches", "i4"),
         ("status", "i4"),
         ("holder_side", "i4"),
         ("holder_shirt", "i4"),

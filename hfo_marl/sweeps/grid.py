@@ -1,11 +1,10 @@
 """From lists of values to the runs of a sweep."""
 
-import contextlib
 import dataclasses
 import itertools
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,9 +13,10 @@ from hfo_marl.errors import InputError
 from hfo_marl.launcher import ranks_for
 from hfo_marl.options import as_text, flag, rule_of
 from hfo_marl.runs.folder import FORMAT, RunFolder, read_json
-from hfo_marl.settings import checked, from_settings, resumed_config
-from hfo_marl.training.compatibility import checked_algorithm
-from hfo_marl.training.planning import config_for
+from hfo_marl.settings import Request, checked, resumed_config, stored_config
+from hfo_marl.training import memory
+from hfo_marl.training.checks import check_parts
+from hfo_marl.training.planning import check_rank_count, config_for
 
 _MOST_RUNS = 100_000
 
@@ -48,18 +48,31 @@ class Job:
         return flags
 
 
+def _seeds(values: Sequence[Any]) -> list[int]:
+    """0..4 is a range."""
+    spans = []
+    for value in values:
+        first, dots, last = str(value).partition("..")
+        low, high = (checked({"seed": end})["seed"] for end in (first, last if dots else first))
+        if high < low:
+            raise InputError(f"The seeds {value} are an empty range. Write {last}..{first}.")
+        spans.append((low, high + 1))
+    _check_size(sum(stop - start for start, stop in spans))
+    return list(dict.fromkeys(seed for span in spans for seed in range(*span)))
+
+
+def _check_size(runs: int) -> None:
+    if runs > _MOST_RUNS:
+        raise InputError(f"A grid may have up to {_MOST_RUNS:,} runs, not {runs:,}. Check the lists of values.")
+
+
 def _values(name: str, given: Any) -> list[Any]:
     one_network = name == "hidden" and isinstance(given, list) and all(isinstance(size, int) for size in given)
     values = given if isinstance(given, list) and not one_network else [given]
     if not values:
         raise InputError(f"{name} has an empty list. Give it a value, or leave it out.")
-    if name == "seed":  # 0..4 is a range
-        ranges = [re.fullmatch(r"(\d{1,9})\.\.(\d{1,9})", str(value)) for value in values]
-        spans = (
-            range(int(span[1]), int(span[2]) + 1)[:_MOST_RUNS] if span else [value]
-            for span, value in zip(ranges, values, strict=True)
-        )
-        values = list(itertools.chain.from_iterable(spans))
+    if name == "seed":
+        return _seeds(values)
     return list(dict.fromkeys(values if name == "preset" else (checked({name: value})[name] for value in values)))
 
 
@@ -67,40 +80,78 @@ def _folder_name(point: Mapping[str, Any]) -> str:
     return "_".join(f"{name}={re.sub(r'[^A-Za-z0-9.+-]', '-', as_text(value))}" for name, value in point.items())
 
 
-def plan_jobs(grid: Mapping[str, Any], home: Path) -> list[Job]:
-    """Checks every run before any starts. A point that `home` already has a run for gets that run's folder."""
-    axes = {name: _values(name, grid[name]) for name in ("preset", *FIELDS) if name in grid}
-    axes = {"seed": axes.pop("seed", [0]), **axes}  # first, so that an unfinished sweep has every setting once
-    if not 0 < math.prod(map(len, axes.values())) <= _MOST_RUNS:
-        raise InputError(f"A grid must have from 1 to {_MOST_RUNS:,} runs. Check the lists of values.")
-    varied = [name for name in (*list(axes)[1:], "seed") if len(axes[name]) > 1 or name == "seed"]
-    # Limits and the like may change between calls, unless the grid is over them.
-    telling = [name for name, field in FIELDS.items() if name in varied or not rule_of(field).resumable]
+@dataclasses.dataclass(frozen=True)
+class _Setting:
+    """A point of the grid, without its seed."""
 
-    def identity(settings: Mapping[str, Any]) -> tuple[str, ...]:
+    point: dict[str, Any]
+    request: Request
+    config: Config
+    ranks: int
+    warnings: list[str]
+
+
+def _checked_setting(point: dict[str, Any]) -> _Setting:
+    """Makes the checks that training will make."""
+    request = Request.of(point)
+    ranks = ranks_for(request.given)
+    config = config_for(request.given, ranks)
+    check_rank_count(config, ranks)
+    storage, _, warnings = check_parts(config, request)
+    agents = config.match.build().offense_agents
+    own = [
+        memory.planned_bytes(config, storage, config.run.topology != "apex" or rank < agents) for rank in range(ranks)
+    ]
+    memory.check_room(memory.total([*own, *[memory.team_server_bytes(config)] * (ranks // agents)]))
+    return _Setting(point, request, config, ranks, warnings)
+
+
+def _settings(axes: Mapping[str, list[Any]]) -> Iterator[_Setting]:
+    by_mode_and_ro = all(len(axes.get(name, ())) > 1 for name in ("exploration", "ro"))
+    for values in itertools.product(*axes.values()):
+        setting = _checked_setting(point := dict(zip(axes, values, strict=True)))
+        if not by_mode_and_ro or setting.config.exploration.intrinsic_name:
+            yield setting
+        elif point.pop("ro") == axes["ro"][0]:  # it has no effect, so one run will do
+            yield _checked_setting(point)
+
+
+def plan_jobs(grid: Mapping[str, Any], home: Path) -> tuple[list[Job], list[str]]:
+    """Checks every run before any starts, and returns them with their warnings.
+
+    A point that `home` already has a run for gets that run's folder.
+    """
+    axes = {name: _values(name, grid[name]) for name in ("preset", *FIELDS) if name in grid}
+    seeds = axes.pop("seed", [0])
+    _check_size(len(seeds) * math.prod(map(len, axes.values())))
+    varied = [name for name in axes if len(axes[name]) > 1]
+    # Limits and the like may change between calls, unless the grid is over them.
+    telling = [
+        name for name, field in FIELDS.items() if name != "seed" and (name in varied or not rule_of(field).resumable)
+    ]
+
+    def identity(config: Config) -> tuple[str, ...]:
+        settings = config.settings()
         return tuple(as_text(settings[name]) for name in telling)
 
     taken = {config.parent for config in home.glob("*/config.json")}
-    existing: dict[tuple[str, ...], Path] = {}
+    existing: dict[tuple[int, tuple[str, ...]], Path] = {}
+    warnings = []
     for path in sorted(taken):
-        with contextlib.suppress(InputError):  # a folder whose settings are unreadable is left alone
-            existing[identity(from_settings(RunFolder(path).read_config()["settings"]).settings())] = path
+        try:
+            stored = stored_config(RunFolder(path).read_config()["settings"])
+            existing[stored.run.seed, identity(stored)] = path
+        except InputError as error:
+            warnings.append(f"Warning: {path} is left alone, and its run may be trained again. {error}")
+    settings = [(setting, identity(setting.config)) for setting in _settings(axes)]
     jobs = []
-    for values in itertools.product(*axes.values()):
-        point = dict(zip(axes, values, strict=True))
-        given = checked(point)
-        ranks = ranks_for(given)
-        config = config_for(given, ranks)
-        if config.exploration.intrinsic_name is None and {"exploration", "ro"} <= set(varied):  # one run will do
-            if point.pop("ro") != axes["ro"][0]:
-                continue
-            given = checked(point)
-            config = config_for(given, ranks)
-        checked_algorithm(config)
-        stem = _folder_name({name: point[name] for name in varied if name in point})
+    # Seed by seed, so that an unfinished sweep has every setting once.
+    for seed, (setting, its_identity) in itertools.product(seeds, settings):
+        stem = _folder_name({**{name: setting.point[name] for name in varied if name in setting.point}, "seed": seed})
         names = (home / (stem if count == 1 else f"{stem}_{count}") for count in itertools.count(1))
-        earlier = existing.pop(identity(config.settings()), None)
+        earlier = existing.pop((seed, its_identity), None)
         path = earlier or next(path for path in names if path not in taken)
         taken.add(path)
-        jobs.append(Job(RunFolder(path), given, config, ranks))
-    return jobs
+        config = dataclasses.replace(setting.config, run=dataclasses.replace(setting.config.run, seed=seed))
+        jobs.append(Job(RunFolder(path), {**setting.request.given, "seed": seed}, config, setting.ranks))
+    return jobs, [*warnings, *dict.fromkeys(warning for setting, _ in settings for warning in setting.warnings)]

@@ -15,6 +15,7 @@ from hfo_marl.launcher import training_command
 from hfo_marl.runs.reading import map_log
 from hfo_marl.sweeps.grid import Job
 from hfo_marl.training.schedules import Counters, limit_shares
+from hfo_marl.training.signals import TIED_VARIABLE
 
 _POLL_SECONDS = 0.2
 
@@ -27,10 +28,10 @@ def _start(job: Job) -> subprocess.Popen:
     with log_of(job).open("ab") as output:
         return subprocess.Popen(
             training_command(job.ranks, job.flags()),
-            stdin=subprocess.DEVNULL,
+            stdin=subprocess.PIPE,
             stdout=output,
             stderr=output,
-            env={"OMP_NUM_THREADS": "1", **os.environ},
+            env={"OMP_NUM_THREADS": "1", **os.environ, TIED_VARIABLE: "1"},
             start_new_session=True,  # it hears of a Ctrl-C once, from the scheduler
         )
 
@@ -64,6 +65,7 @@ def run_jobs(jobs: Sequence[Job], cores: int, interrupted: Callable[[], bool]) -
                 time.sleep(_POLL_SECONDS)
                 for process in [process for process in running if process.poll() is not None]:
                     job = running.pop(process)
+                    process.communicate()  # closes its pipe
                     if process.returncode or not job.is_finished():
                         failed.append(job)
                     verdict = f"failed: {_cause_of_failure(job, process.returncode)}" if job in failed else "finished"
@@ -77,5 +79,5 @@ def run_jobs(jobs: Sequence[Job], cores: int, interrupted: Callable[[], bool]) -
             for process in running:
                 process.terminate()
             for process in running:
-                process.wait()
+                process.communicate()
     return failed

@@ -24,11 +24,12 @@ def connect(
     seats = [team.rank] if team.size > 1 else range(scenario.offense_agents)
     if backend == "builtin":
         return team.together(lambda: SimulatorConnection(scenario, matches, seed, seats))
-    installation = find_installation(backend, server.viewer)
+    installation = find_installation(backend, server.viewer, starts_server=server.port is None)
     return ServerConnection(installation, scenario, matches, seed, seats, team, server, log_stem)
 
 
 def check_backend(backend: str, server: ServerOptions) -> str:
     """Refuses a back end that is not installed. Returns what the user should know about it, if anything."""
-    warning = "" if backend == "builtin" else find_installation(backend, server.viewer).warning
-    return warning if server.port is None else ""
+    if backend == "builtin":
+        return ""
+    return find_installation(backend, server.viewer, starts_server=server.port is None).warning

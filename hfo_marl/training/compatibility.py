@@ -1,30 +1,78 @@
-"""Refuses the options that an algorithm cannot honour."""
+"""Refuses the options that a run cannot honour, and names those that have no effect on it."""
+
+from collections.abc import Collection, Iterator, Mapping
+from typing import Any
 
 from hfo_marl.agents.agent import Agent
 from hfo_marl.agents.algorithms import ALGORITHMS
 from hfo_marl.config import Config
 from hfo_marl.errors import InputError
+from hfo_marl.options import flag
 from hfo_marl.settings import find_class
 
 
-def checked_algorithm(config: Config) -> type[Agent]:
+def checked_algorithm(config: Config, typed: Collection[str] = (), preset: str | None = None) -> type[Agent]:
+    """`typed` are the options that the user gave. Any other that is refused comes from `preset`."""
     algorithm = find_class(config.learning.algorithm, ALGORITHMS, Agent)
-    learning, exploration = config.learning, config.exploration
-    refused = {
-        "--central-critic": learning.central_critic and not algorithm.can_centralize,
-        "--kicks aimed": learning.kicks == "aimed" and not algorithm.can_aim,
-    }
-    if algorithm.on_policy:
-        refused |= {
-            "--topology apex": config.run.topology == "apex",
-            "--prioritized": learning.prioritized,
-            "--retention": learning.retention,
-            "--warmup-steps above 0": learning.warmup_steps > 0,
-            "an epsilon above 0": exploration.epsilon_greedy
-            and exploration.epsilon_start + exploration.epsilon_final > 0,
-            "an --explorer other than none": exploration.intrinsic_name is not None and exploration.explorer != "none",
-        }
-    for what, applies in refused.items():
-        if applies:
-            raise InputError(f"--algorithm {learning.algorithm} cannot use {what}. Leave that out, or use td3.")
+    learning, exploration, on_policy = config.learning, config.exploration, algorithm.on_policy
+    greedy, curious = exploration.epsilon_greedy, exploration.intrinsic_name is not None
+    # An option, whether it is refused, what is wrong with it, and the flag that mends it.
+    rules = (
+        ("central_critic", learning.central_critic and not algorithm.can_centralize, "", "--no-central-critic"),
+        ("kicks", learning.kicks == "aimed" and not algorithm.can_aim, " aimed", "--kicks plain"),
+        ("topology", on_policy and config.run.topology == "apex", " apex", "--topology team"),
+        ("prioritized", on_policy and learning.prioritized, "", "--no-prioritized"),
+        ("retention", on_policy and learning.retention, "", "--no-retention"),
+        ("warmup_steps", on_policy and learning.warmup_steps > 0, " above 0", "--warmup-steps 0"),
+        ("epsilon_start", on_policy and greedy and exploration.epsilon_start > 0, " above 0", "--epsilon-start 0"),
+        ("epsilon_final", on_policy and greedy and exploration.epsilon_final > 0, " above 0", "--epsilon-final 0"),
+        ("explorer", on_policy and curious and exploration.explorer != "none", " other than none", "--explorer none"),
+    )
+    for name, is_refused, what, mended in rules:
+        if is_refused:
+            refusal = f"--algorithm {learning.algorithm} cannot use {flag(name)}{what}"
+            if preset and name not in typed:
+                raise InputError(f"{refusal}, which --preset {preset} sets. Leave the preset out, or add {mended}.")
+            raise InputError(f"{refusal}. Leave that out, or use td3.")
     return algorithm
+
+
+def idle_options(config: Config, typed: Mapping[str, Any]) -> list[str]:
+    """A warning for each option that was given and has no effect."""
+    reasons = {name: reason for names, is_idle, reason in _conditions(config) if is_idle for name in names.split()}
+    return [
+        f"Warning: {flag(name if value is not False else f'no_{name}')} has no effect {reasons[name]}."
+        for name, value in typed.items()
+        if name in reasons
+    ]
+
+
+def _conditions(config: Config) -> Iterator[tuple[str, bool, str]]:
+    """Options, whether they are idle, and why. A user's algorithm may read those of any built-in one."""
+    run, learning, exploration = config.run, config.learning, config.exploration
+    name, intrinsic = learning.algorithm, exploration.intrinsic_name
+    on_policy, with_it = find_class(name, ALGORITHMS, Agent).on_policy, f"with --algorithm {name}"
+    alone = config.match.build().offense_agents == 1
+
+    yield "hold_back", name == "td3" and learning.kicks != "aimed", "without --kicks aimed"
+    yield "policy_delay action_noise target_noise hold_back", name in ALGORITHMS and name != "td3", with_it
+    yield "epochs minibatches clip gae_lambda entropy_weight", name in ALGORITHMS and name != "ppo", with_it
+    yield "beta tau", name == "ppo", with_it
+    yield "batch_size", name == "ppo" and not intrinsic, f"{with_it}, which has --minibatches"
+    yield "n_step replay_size refresh_intrinsic epsilon_steps", on_policy, with_it
+    yield "priority_exponent importance_exponent", not learning.prioritized, "without --prioritized"
+    yield "lr_final_share", not learning.lr_decay_steps, "with --lr-decay-steps 0"
+    yield (
+        "share_experience",
+        on_policy and learning.share_experience and not learning.share_weights,
+        f"{with_it}, which learns only from its own policy's steps, unless --share-weights is given",
+    )
+    yield "share_experience share_weights team_reward central_critic", alone, "with one learning attacker"
+
+    with_mode = f"with --exploration {exploration.exploration}"
+    yield "explorer_share", exploration.explorer == "none", "with --explorer none"
+    yield "ro explorer explorer_share normalize_intrinsic refresh_intrinsic", not intrinsic, with_mode
+    yield "epsilon_start epsilon_final epsilon_steps", not exploration.epsilon_greedy, with_mode
+    yield "alpha actor_steps_per_update send_steps", run.topology != "apex", "without --topology apex"
+    yield "server_restarts server_timeout", run.backend == run.eval_backend == "builtin", "without a server"
+    yield "game_logs", run.backend != "hfo" or config.server.port is not None, "unless the run starts upstream's server"

@@ -1,6 +1,5 @@
 """What the user sees on the terminal while a run goes."""
 
-import contextlib
 import math
 import sys
 import time
@@ -46,12 +45,11 @@ class ProgressBar:
             f"{tqdm.format_interval(max(0, min(left))) if left else '?'} left",
         )
         done = min(1.0, max(shares.values(), default=0.0))
-        with contextlib.suppress(OSError):  # a terminal that has gone must not keep the run from saving
-            if self._bar is None:
-                print(f"{done:4.0%} {', '.join(parts)}", file=sys.stderr, flush=True)
-            else:
-                self._bar.n = done
-                self._bar.set_description_str(", ".join(parts))
+        if self._bar is None:
+            print(f"{done:4.0%} {', '.join(parts)}", file=sys.stderr, flush=True)
+        else:
+            self._bar.n = done
+            self._bar.set_description_str(", ".join(parts))
 
     def close(self) -> None:
         if self._bar is not None:

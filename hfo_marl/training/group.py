@@ -7,7 +7,6 @@ import json
 import os
 import socket
 import sys
-import threading
 import time
 import uuid
 from collections.abc import Callable, Iterator, Sequence
@@ -17,11 +16,14 @@ import numpy as np
 import torch
 import torch.distributed as dist
 
+from hfo_marl.config import LONGEST_WAIT
 from hfo_marl.errors import HfoMarlError, InputError, RunError, SharedError, describe_os_error
+from hfo_marl.training.signals import STORE_VARIABLE, Background
 
 Result = TypeVar("Result")
 
 _HEARTBEAT_SECONDS = 0.5
+_KNOCK_SECONDS = 30.0
 _RENDEZVOUS_TIMEOUT = datetime.timedelta(minutes=5)
 
 
@@ -64,6 +66,10 @@ class Group:
     size: int = 1
     handle: Any = None
 
+    def __deepcopy__(self, memo: dict) -> "Group":
+        """A copy of an agent still has the same ranks to talk to."""
+        return self
+
     def start_gather(self, array: np.ndarray) -> Callable[[], np.ndarray]:
         """Starts an all-gather, and returns the function that waits for its result [rank, ...]."""
         if self.size == 1:
@@ -100,21 +106,10 @@ class Group:
 
         The ranks keep hearing from each other meanwhile, so that a slow one is not taken for a hung one.
         """
-        results: list[Result] = []
-        errors: list[BaseException] = []
-
-        def attempt() -> None:
-            try:
-                results.append(work())
-            except BaseException as error:
-                errors.append(error)
-
-        worker = threading.Thread(target=attempt, daemon=True)
-        worker.start()
-        worker.join(_HEARTBEAT_SECONDS)
-        while self.gather(np.array([worker.is_alive()], dtype=np.uint8)).any():
-            worker.join(_HEARTBEAT_SECONDS)
-        error = errors[0] if errors else None
+        worker = Background(work)
+        while self.gather(np.array([worker.is_busy_after(_HEARTBEAT_SECONDS)], dtype=np.uint8)).any():
+            pass
+        error = worker.error
         if isinstance(error, OSError):
             error = RunError(describe_os_error(error))
         if error is not None and not isinstance(error, HfoMarlError):
@@ -122,7 +117,7 @@ class Group:
         for failure in self.gather_json(error and (str(error), error.exit_code)):
             if failure:
                 raise SharedError(failure[0], failure[1], leads=self.rank == 0)
-        return results[0]
+        return worker.results[0]
 
     def from_first(self, work: Callable[[], Any]) -> Any:
         """Runs work on rank 0, and gives its result, which JSON must be able to hold, to all."""
@@ -134,7 +129,7 @@ class Group:
         for members in parts:
             if len(members) > 1:
                 with communicating(), _courteous_threads():
-                    handle = dist.new_group(list(members), datetime.timedelta(seconds=timeout))
+                    handle = dist.new_group(list(members), datetime.timedelta(seconds=min(timeout, LONGEST_WAIT)))
                 if self.rank in members:
                     own = Group(list(members).index(self.rank), len(members), handle)
         return own
@@ -162,6 +157,17 @@ def _fresh_prefix(store: dist.Store, rank: int, size: int) -> str:
     return name
 
 
+def _open_store(on_one_machine: bool) -> dist.Store:
+    if path := os.environ.get(STORE_VARIABLE):
+        store = dist.FileStore(path, -1)
+        store.set_timeout(_RENDEZVOUS_TIMEOUT)
+        return store
+    if on_one_machine and os.environ.get("TORCHELASTIC_USE_AGENT_STORE") == "True":
+        # torchrun holds the store. If it has been killed, torch would keep knocking for the whole time-out.
+        socket.create_connection((os.environ["MASTER_ADDR"], int(os.environ["MASTER_PORT"])), _KNOCK_SECONDS).close()
+    return next(dist.rendezvous("env://", timeout=_RENDEZVOUS_TIMEOUT))[0]
+
+
 def leave_world() -> None:
     if dist.is_initialized():
         dist.destroy_process_group()
@@ -172,13 +178,16 @@ def join_world(timeout: float) -> Group:
     size, rank = int(os.environ.get("WORLD_SIZE", 1)), int(os.environ.get("RANK", 0))
     if size == 1:
         return Group()
-    if os.environ.get("LOCAL_WORLD_SIZE") == str(size):
+    if on_one_machine := os.environ.get("LOCAL_WORLD_SIZE") == str(size):
         loopback = next(name for _, name in socket.if_nameindex() if name.startswith("lo"))
         os.environ.setdefault("GLOO_SOCKET_IFNAME", loopback)
     try:
-        store, _, _ = next(dist.rendezvous("env://", timeout=_RENDEZVOUS_TIMEOUT))
+        store = _open_store(on_one_machine)
         store = dist.PrefixStore(_fresh_prefix(store, rank, size), store)
         dist.init_process_group("gloo", store=store, rank=rank, world_size=size, timeout=_RENDEZVOUS_TIMEOUT)
-    except (RuntimeError, ValueError) as error:
-        raise InputError(f"The ranks could not meet: {error}. Start them with torchrun; see docs/scaling.md.") from None
+    except (RuntimeError, ValueError, OSError) as error:
+        cause = str(error).partition("\n")[0]
+        raise InputError(
+            f"The ranks could not meet ({cause}). They need a running torchrun; see docs/scaling.md."
+        ) from None
     return Group(rank, size).split([range(size)], timeout)

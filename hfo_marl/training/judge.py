@@ -42,10 +42,10 @@ class Judge:
         self._shapes = {name: array.shape for name, array in export_networks(agent).items()}
         self._best_weights = np.zeros((ranks.team.size, len(self._own_weights())), dtype=np.float32)
 
-    def evaluate(self, step: int, interrupted: Callable[[], bool]) -> dict[str, Any] | None:
-        """Returns the summary on all ranks, which must all call it. Rank 0 plays."""
+    def evaluate(self, step: int, give_up: Callable[[], bool]) -> dict[str, Any] | None:
+        """Returns the summary on all ranks, which must all call it. Rank 0 plays, until its `give_up` says so."""
         weights = self._ranks.team.gather(self._own_weights())
-        summary = self._ranks.lockstep.from_first(lambda: self._play(self._team(weights, step), step, interrupted))
+        summary = self._ranks.lockstep.from_first(lambda: self._play(self._team(weights, step), step, give_up))
         if summary is None:
             return None
         self.verdicts.last_step = step
@@ -81,15 +81,15 @@ class Judge:
         about = {"head": self._agent.policy.head, "step": step, "settings": self._config.settings()}
         return TeamPolicy(self._scenario, [self._networks(own) for own in weights], about)
 
-    def _play(self, team: TeamPolicy, step: int, interrupted: Callable[[], bool]) -> dict[str, Any] | None:
+    def _play(self, team: TeamPolicy, step: int, give_up: Callable[[], bool]) -> dict[str, Any] | None:
         run, scenario = self._config.run, evaluation.with_an_end(self._scenario)
-        backend = str(run.eval_backend)
+        backend = self._config.eval_backend
         if backend != "hfo":
             scenario = dataclasses.replace(scenario, fullstate=True)
         matches = evaluation.simulated_matches(run.eval_episodes) if backend == "builtin" else 1
         seed = entropy(run.seed, Stream.PERIODIC_EVALUATION, step)
-        server = dataclasses.replace(self._config.server, host="127.0.0.1", port=None, viewer=False, game_logs=False)
+        server = self._config.server.for_evaluation()
         log_stem = self._folder.path / "evaluation-server"
         with contextlib.closing(connect(backend, scenario, matches, seed, Group(), server, log_stem)) as connection:
-            result = evaluation.evaluate(team.moves, connection, run.eval_episodes, lambda _: not interrupted())
+            result = evaluation.evaluate(team.moves, connection, run.eval_episodes, lambda _: not give_up())
         return None if result is None else result.summary()

@@ -1,6 +1,7 @@
 """Turns finished episodes into replay, and replay into updates."""
 
 import dataclasses
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -35,22 +36,35 @@ class Storage:
     learned_from: Sequence[int]  # of the stored agents
     capacity: int
     longest_stretch: int
+    on_policy: bool
 
     @classmethod
-    def plan(cls, config: Config, agent: int, action_size: int) -> "Storage":
+    def plan(cls, config: Config, agent: int, action_size: int, on_policy: bool = False) -> "Storage":
         scenario, options = config.match.build(), config.learning
         whole_team = options.share_experience or options.central_critic
         stored = range(scenario.offense_agents) if whole_team else range(agent, agent + 1)
-        learned_from = range(len(stored)) if options.share_experience else [stored.index(agent)]
+        # To an on-policy learner, a teammate's steps are of use only if the same weights played them.
+        from_all = options.share_experience and (options.share_weights or not on_policy)
+        learned_from = range(len(stored)) if from_all else [stored.index(agent)]
         layout = Layout(len(stored), scenario.feature_count, action_size, options.central_critic and len(stored) > 1)
-        capacity = options.replay_rows(layout.row_bytes, layout.agents)
         longest = int(min(scenario.longest_episode, _LONGEST_STRETCH))
+        if on_policy:
+            capacity = _rows_between_updates(options.steps_per_update, config.run.num_envs, longest)
+        else:
+            capacity = options.replay_rows(layout.row_bytes, layout.agents)
         if capacity <= longest:
             raise InputError(
                 f"--replay-size {options.replay_size} cannot hold one episode. "
                 f"Give at least {(longest + 1) * layout.agents} transitions."
             )
-        return cls(layout, slice(stored.start, stored.stop), learned_from, capacity, longest)
+        return cls(layout, slice(stored.start, stored.stop), learned_from, capacity, longest, on_policy)
+
+
+def _rows_between_updates(steps_per_update: float, matches: int, longest: int) -> int:
+    """The most rows that can come in, so that an on-policy learner never has a step overwritten."""
+    unfinished = matches * longest  # at the last update; it is also the longest wait for any episode to end
+    played = max(math.ceil(steps_per_update), unfinished) + 3 * matches
+    return unfinished + 2 * played  # an episode takes one row more than it has steps
 
 
 @dataclasses.dataclass
@@ -109,6 +123,10 @@ class Learner:
         if not np.isfinite(sums).all():
             raise FloatingPointError("a loss is NaN or infinite")
         return sums
+
+    def after_restoring(self) -> None:
+        if self._storage.on_policy:  # an older run's ring may have been smaller, and have wrapped around
+            self.replay.unwrap()
 
     def state(self) -> State:
         return {"counts": self.counts, "replay": self.replay.state()}

@@ -2,6 +2,8 @@
 
 import dataclasses
 import math
+import sys
+import time
 
 import numpy as np
 
@@ -17,6 +19,9 @@ from hfo_marl.training.loop import INTERRUPTED, Player
 
 _CHECKPOINT_SECONDS = 60.0
 _WORK_PER_SAVE = 60  # times what a checkpoint takes, at least
+# An evaluation may pass --max-seconds by the longer of these, or the closing one could never be played.
+_OVERTIME_SECONDS, _OVERTIME_SHARE = 15.0, 0.1
+_OUT_OF_TIME = "max_seconds"
 
 
 @dataclasses.dataclass
@@ -42,20 +47,25 @@ class LearningRole:
         self._on_policy = player.mind.agents[0].on_policy
         self._pacing = _Pacing()
         self._last_updates = 0
+        self._first_seconds = 0.0
+        self._evaluation_cut_by: str | None = None
         self._saved_step, self._saved_at, self._save_seconds = -1, 0.0, 0.0
+
+    def restore(self, saved_step: int) -> int | None:
+        self._checkpoints.restore(saved_step, self._state())
+        self._learner.after_restoring()
+        self._first_seconds = self._player.stopwatch.seconds
+        self._saved_step, self._saved_at = saved_step, self._first_seconds
+        return None if self.judge.verdicts.best is None else self.judge.verdicts.best_step
 
     def bring_up(self, saved_step: int | None) -> None:
         player = self._player
 
-        def restore() -> None:
-            if saved_step is not None:
-                self._checkpoints.restore(saved_step, self._state())
-                self._saved_step, self._saved_at = saved_step, player.stopwatch.seconds
+        def open_files() -> None:
             player.logbook.open(player.counters.steps)
             self.judge.save_best()
-            self._checkpoints.keep_only(self._config.run.keep_checkpoints, self._saved_step)
 
-        player.ranks.world.together(restore)
+        player.ranks.world.together(open_files)
         player.stopwatch.restart()
         if self._hub:
             self._hub.open(self._learner.counts.updates)
@@ -116,12 +126,12 @@ class LearningRole:
         if self._pacing.evaluation_owed or schedules.evaluation_is_due(run, earlier_step, counters.steps):
             self._evaluate_in_turn()
         if self._pacing.evaluation_owed:
-            return INTERRUPTED
+            return self._evaluation_cut_by
         if notice.due:
             self._write_checkpoint()
         reasons = {
             **{limit: share >= 1 for limit, share in schedules.limit_shares(run, counters, 0.0).items()},
-            "max_seconds": notice.out_of_time,
+            _OUT_OF_TIME: notice.out_of_time,
             "stop_when": notice.condition_met,
             INTERRUPTED: notice.interrupted,
         }
@@ -134,7 +144,9 @@ class LearningRole:
 
     def finish(self, reason: str) -> str:
         step = self._player.counters.steps
-        if reason != INTERRUPTED and self.judge.verdicts.last_step != step and not self._evaluate():
+        if reason != INTERRUPTED and self.judge.verdicts.last_step != step and not self._evaluation_cut_by:
+            self._evaluate()
+        if self._evaluation_cut_by == INTERRUPTED:
             reason = INTERRUPTED
         self.judge.save_unjudged(step)
         if self._hub:
@@ -151,11 +163,28 @@ class LearningRole:
 
     def _evaluate(self) -> bool:
         """Returns whether it was played to the end."""
-        player = self._player
-        if summary := self.judge.evaluate(player.counters.steps, player.interrupted):
+        player, limit = self._player, self._config.run.max_seconds or math.inf
+        allowed = max(limit, self._first_seconds) + max(_OVERTIME_SECONDS, _OVERTIME_SHARE * limit)
+        deadline = time.monotonic() + allowed - player.stopwatch.seconds
+        summary = self.judge.evaluate(
+            player.counters.steps, lambda: player.interrupted() or time.monotonic() > deadline
+        )
+        if summary:
             player.logbook.add_evaluation(player.counters.steps, summary)
+        else:
+            self._evaluation_cut_by = player.ranks.lockstep.from_first(self._why_it_was_cut)
         player.stopwatch.lap("evaluate")
         return summary is not None
+
+    def _why_it_was_cut(self) -> str:
+        if self._player.interrupted():
+            return INTERRUPTED
+        print(
+            f"Warning: an evaluation of {self._config.run.eval_episodes:,} episodes ran past --max-seconds, and was "
+            "dropped. Resume with fewer --eval-episodes, or use `hfo-marl evaluate`.",
+            file=sys.stderr,
+        )
+        return _OUT_OF_TIME
 
     def _state(self) -> State:
         return {
@@ -176,9 +205,10 @@ class LearningRole:
             if not all(weights.isfinite().all() for weights in player.mind.parameters()):
                 raise FloatingPointError("a weight is NaN or infinite")
             player.logbook.sync()
-            self._checkpoints.save(step, self._state())
+            run = {"settings": self._config.settings(), "columns": player.logbook.columns}
+            self._checkpoints.save(step, self._state(), run)
 
         player.ranks.lockstep.together(write)
-        self._checkpoints.keep_only(self._config.run.keep_checkpoints, step)
+        self._checkpoints.keep_only(self._config.run.keep_checkpoints)
         self._save_seconds = player.stopwatch.lap("checkpoint")
         self._saved_step, self._saved_at = step, player.stopwatch.seconds

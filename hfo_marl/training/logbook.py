@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+import sys
 import time
 from typing import Any
 
@@ -14,16 +15,15 @@ from hfo_marl.game.actions import KIND_NAMES, MOVE_SIZE
 from hfo_marl.replay import episodes
 from hfo_marl.replay.episodes import Layout
 from hfo_marl.runs import columns
-from hfo_marl.runs.events import EventLog
-from hfo_marl.runs.files import replacing
+from hfo_marl.runs.events import EventLog, event_files, events_checksum
+from hfo_marl.runs.files import replacing, set_aside
 from hfo_marl.runs.folder import RunFolder
-from hfo_marl.runs.reading import read_table
-from hfo_marl.runs.tables import Table
+from hfo_marl.runs.tables import Table, checked_rows
 from hfo_marl.training.rollout import Played
 from hfo_marl.training.stopwatch import Stopwatch
 
-_EPISODE = {name: index for index, name in enumerate(columns.EPISODE)}
-_LATEST_COLUMNS = {"progress": columns.PROGRESS, "evaluations": columns.EVALUATION}
+_IN_TENSORBOARD = ("progress", "evaluations")
+_EVENTS = "tensorboard"
 _SYSTEM = ("seconds", "steps_per_second", "cpu_percent", "memory_mb")
 
 
@@ -32,54 +32,72 @@ class Positions:
     episodes: int = 0
     progress: int = 0
     evaluations: int = 0
-    event_files: int = 0
+    event_files: int = 0  # the number of the last
     event_bytes: int = 0
     states: int = 0
     averaged_episodes: int = 0  # those that a progress row has covered
 
 
+@dataclasses.dataclass
+class Checksums:
+    by_log: dict[str, int] = dataclasses.field(default_factory=dict)  # of what the positions count
+
+
+def tables_of(rank: int) -> tuple[str, ...]:
+    """The logs that a rank appends to."""
+    return ("episodes", "progress", *["evaluations"] * (rank == 0))
+
+
 class Logbook:
-    def __init__(self, folder: RunFolder, rank: int, layout: Layout, state_log_size: int, stopwatch: Stopwatch) -> None:
+    """Writes the run's own `columns`, which may be fewer than a new run gets."""
+
+    def __init__(
+        self,
+        folder: RunFolder,
+        rank: int,
+        names: columns.Columns,
+        layout: Layout,
+        state_log_size: int,
+        stopwatch: Stopwatch,
+    ) -> None:
+        self.columns = names
         self.positions = Positions()
         self.latest: dict[str, float] = {}  # each progress and evaluation quantity's last value
+        self._checksums = Checksums()
         self._folder = folder
         self._rank = rank
         self._layout = layout
         self._stopwatch = stopwatch
-        self._states = np.zeros((state_log_size, len(columns.STATE) + layout.features), dtype=np.float64)
+        self._episode_columns = [columns.EPISODE.index(name) for name in names["episodes"]]
+        self._states = np.zeros((state_log_size, len(names["states"]) + layout.features), dtype=np.float64)
         self._process = psutil.Process()
         self._tables: dict[str, Table] = {}
         self._events: EventLog | None = None
 
     def open(self, step: int, may_be_shorter: bool = False) -> None:
         """Cuts the logs back to their positions, and goes on from there."""
-        own, positions = self._folder.rank(self._rank), self.positions
-        if may_be_shorter:  # an acting rank may have moved to another machine
-            for name in ("episodes", "progress"):
-                rows = len(read_table(own / f"{name}.npy", 1)) if (own / f"{name}.npy").exists() else 0
-                setattr(positions, name, min(rows, getattr(positions, name)))
-            positions.averaged_episodes = min(positions.averaged_episodes, positions.episodes)
-        self._tables["episodes"] = Table(own / "episodes.npy", len(columns.EPISODE), positions.episodes)
-        self._tables["progress"] = Table(own / "progress.npy", len(columns.PROGRESS), positions.progress)
-        if self._rank == 0:
-            self._tables["evaluations"] = Table(
-                self._folder.evaluations, len(columns.EVALUATION), positions.evaluations
-            )
-        self._events = EventLog(own / "tensorboard", step, positions.event_files, positions.event_bytes)
-        for name, table in self._tables.items():
-            if name in _LATEST_COLUMNS and table.rows:
-                self.latest |= zip(_LATEST_COLUMNS[name], table.read_from(table.rows - 1)[0], strict=True)
+        positions = self.positions
+        for name in tables_of(self._rank):
+            path, width = self._folder.log(self._rank, name), len(self.columns[name])
+            if may_be_shorter:  # an acting rank may have moved to another machine
+                setattr(positions, name, min(checked_rows(path, width, None)[0], getattr(positions, name)))
+            self._tables[name] = table = Table(path, width, getattr(positions, name))
+            if name in _IN_TENSORBOARD and table.rows:
+                self.latest |= zip(self.columns[name], table.read_from(table.rows - 1)[0], strict=True)
+        positions.averaged_episodes = min(positions.averaged_episodes, positions.episodes)
+        self._open_events(step)
         self._write_states()
         self._last_row = (step, time.perf_counter(), time.process_time())
 
     def add_step(self, played: Played, ended: np.ndarray, step: int) -> None:
         if len(ended):
-            self._tables["episodes"].append(ended)
+            self._tables["episodes"].append(ended[:, self._episode_columns])
         if len(self._states):
             row, layout = played.rows[0], self._layout
             ball, own = geometry.locate(layout.observations(row).copy()[None])[0, :2, :2]
             facts = (step, played.status[0], row[episodes.REWARD], *layout.actions(row)[:MOVE_SIZE], *own, *ball)
-            self._states[self.positions.states % len(self._states)] = np.concatenate([facts, layout.observations(row)])
+            kept = [facts[columns.STATE.index(name)] for name in self.columns["states"]]
+            self._states[self.positions.states % len(self._states)] = np.concatenate([kept, layout.observations(row)])
             self.positions.states += 1
 
     def add_progress(self, step: int, **counts: float) -> None:
@@ -97,7 +115,7 @@ class Logbook:
                 f"{phase}_seconds": spent for phase, spent in zip(columns.PHASES, self._stopwatch.by_phase, strict=True)
             },
         }
-        self._add("progress", {name: values[name] for name in columns.PROGRESS})
+        self._add("progress", values)
 
     def add_evaluation(self, step: int, summary: dict[str, Any]) -> None:
         if self._rank == 0:
@@ -114,18 +132,22 @@ class Logbook:
         assert self._events is not None
         for name, table in self._tables.items():
             setattr(self.positions, name, table.rows)
-        self.positions.event_files, self.positions.event_bytes = self._events.files, self._events.size
+        self.positions.event_files, self.positions.event_bytes = self._events.number, self._events.size
         return self.positions
 
     def sync(self) -> None:
         """Makes sure that the disk has all that the positions count."""
+        assert self._events is not None
         self.note_positions()
         for table in self._tables.values():
             table.sync()
+        self._events.sync()
+        self._checksums.by_log = {name: table.checksum for name, table in self._tables.items()}
+        self._checksums.by_log[_EVENTS] = self._events_checksum()
         self._write_states()
 
     def state(self) -> State:
-        return {"positions": self.positions, "states": self._states}
+        return {"positions": self.positions, "checksums": self._checksums, "states": self._states}
 
     def close(self) -> None:
         for table in self._tables.values():
@@ -133,22 +155,48 @@ class Logbook:
         if self._events:
             self._events.close()
 
+    def _events_checksum(self) -> int:
+        return events_checksum(self._folder.events(self._rank), self.positions.event_files, self.positions.event_bytes)
+
+    def _open_events(self, step: int) -> None:
+        """TensorBoard's files only repeat the tables, so damaged or missing ones are written again."""
+        folder, found = self._folder.events(self._rank), self._events_checksum()
+        if self._checksums.by_log.get(_EVENTS, found) == found:
+            self._events = EventLog(folder, step, self.positions.event_files, self.positions.event_bytes)
+            return
+        print(f"Warning: {folder} has lost events. They are written again from the logs.", file=sys.stderr)
+        for path in event_files(folder).values():
+            set_aside(path, self._folder.aside(self._rank), copy=True)
+        self._events = EventLog(folder, -1, unused_number=self.positions.event_files + 1)
+        rows = [
+            dict(zip(self.columns[name], row, strict=True))
+            for name, table in self._tables.items()
+            if name in _IN_TENSORBOARD
+            for row in table.read_from(0)
+        ]
+        for values in sorted(rows, key=lambda values: values["total_steps"]):
+            self._add_events(values)
+
     def _add(self, table: str, values: dict[str, float]) -> None:
-        assert self._events is not None
+        values = {name: values[name] for name in self.columns[table]}
         self._tables[table].append(np.array(list(values.values())))
         self.latest |= values
-        step = int(values.pop("total_steps"))
-        self._events.add(step, {_tag(name): value for name, value in values.items()})
+        self._add_events(values)
+
+    def _add_events(self, values: dict[str, float]) -> None:
+        assert self._events is not None
+        scalars = {_tag(name): value for name, value in values.items() if name != "total_steps"}
+        self._events.add(int(values["total_steps"]), scalars)
 
     def _recent_means(self) -> dict[str, float]:
-        rows = self._tables["episodes"].read_from(self.positions.averaged_episodes)
+        rows, names = self._tables["episodes"].read_from(self.positions.averaged_episodes), self.columns["episodes"]
         self.positions.averaged_episodes += len(rows)
         with np.errstate(invalid="ignore"):
-            means = np.nansum(rows, axis=0) / np.isfinite(rows).sum(axis=0)
-            goal_rate = np.float64((rows[:, _EPISODE["status"]] == rules.GOAL).sum()) / len(rows)
-        shares = means[_EPISODE["dashes"] : _EPISODE["kicks"] + 1] / means[_EPISODE["steps"]]
+            means = dict(zip(names, np.nansum(rows, axis=0) / np.isfinite(rows).sum(axis=0), strict=True))
+            goal_rate = np.float64((rows[:, names.index("status")] == rules.GOAL).sum()) / len(rows)
+        shares = [means[name] / means["steps"] for name in ("dashes", "turns", "kicks")]
         return {
-            **{name: means[_EPISODE[name]] for name in columns.RECENT if name in _EPISODE},
+            **{name: means[name] for name in columns.RECENT if name in means},
             **{f"{kind}_share": share for kind, share in zip(KIND_NAMES, shares, strict=True)},
             "goal_rate": goal_rate,
         }
@@ -157,7 +205,7 @@ class Logbook:
         if len(self._states):
             count = self.positions.states
             oldest_first = np.arange(max(0, count - len(self._states)), count) % len(self._states)
-            with replacing(self._folder.rank(self._rank) / "states.npy") as file:
+            with replacing(self._folder.log(self._rank, "states")) as file:
                 np.save(file, self._states[oldest_first])
 
 

@@ -57,8 +57,11 @@ class Player:
 class Role(Protocol):
     """What a rank does with its team's episodes: it learns from them, or it sends them to a rank that does."""
 
+    def restore(self, saved_step: int) -> int | None:
+        """Loads a checkpoint, and writes nothing. Returns the step of its best policy, if it has one."""
+
     def bring_up(self, saved_step: int | None) -> None:
-        """Gets ready for the next step, from a checkpoint if there is one. All ranks of the world call it."""
+        """Opens the logs, and gets ready for the next step. All ranks of the world call it."""
 
     def epsilon(self) -> float: ...
 
@@ -132,8 +135,7 @@ def _step(player: Player, role: Role, with_checksum: bool) -> Notice:
     role.keep(played.finished, notice)
     stopwatch.lap("store")
 
-    kind_column = rollout.layout.width - rollout.layout.action_size
-    ended_rows = count_step(player.tallies, played.rows, kind_column, played.status, learning, counters.steps)
+    ended_rows = count_step(player.tallies, played.rows, rollout.kind_column, played.status, learning, counters.steps)
     player.logbook.add_step(played, ended_rows, counters.steps)
     return notice
 

@@ -14,6 +14,7 @@ import psutil
 from hfo_marl import presets
 from hfo_marl.config import Config
 from hfo_marl.errors import InputError
+from hfo_marl.runs import columns
 from hfo_marl.runs.files import PARTIAL_SUFFIX
 from hfo_marl.runs.folder import RunFolder
 from hfo_marl.settings import Request, find_class, new_config, resumed_config
@@ -31,6 +32,7 @@ class Plan:
     settings: dict[str, Any]
     resume: bool
     launch: str | None
+    columns: columns.Columns
 
 
 def _launch_name() -> str | None:
@@ -51,9 +53,9 @@ def _begun_by(launch: str | None, path: Path) -> bool:
 
 def holds_nothing(path: Path) -> bool:
     """Whether a folder has at most what a run leaves that is stopped before it has written its settings."""
+    leftovers = ("lock", f"*{PARTIAL_SUFFIX}", "rank*/server*.log")
     return all(
-        entry.name == "lock" or entry.suffix == PARTIAL_SUFFIX or (entry.is_dir() and entry.name.startswith("rank"))
-        for entry in path.rglob("*")
+        entry.match("rank*") if entry.is_dir() else any(map(entry.match, leftovers)) for entry in path.rglob("*")
     )
 
 
@@ -79,7 +81,8 @@ def make_plan(request: Request, ranks: int) -> Plan:
     if resumed := (path if request.resume else restarted):
         stored = RunFolder(resumed).read_config()
         config = resumed_config(stored["settings"], request.given)
-        check_stop_condition(config.run)
+        names = RunFolder(resumed).read_columns()
+        check_stop_condition(config.run, names)
         if ranks != stored["ranks"] and config.run.topology != "apex":
             raise InputError(
                 f"{resumed} was trained on {stored['ranks']} rank(s), not {ranks}. "
@@ -89,10 +92,10 @@ def make_plan(request: Request, ranks: int) -> Plan:
         if path and path.exists() and not (path.is_dir() and holds_nothing(path)):
             fix = "Add --resume to go on with that run, or choose" if RunFolder(path).config.exists() else "Choose"
             raise InputError(f"{path} already exists. {fix} another --run-dir.")
-        config = config_for(request.given, ranks)
+        config, names = config_for(request.given, ranks), columns.of_a_new_run()
     check_rank_count(config, ranks)
     folder = resumed or path
-    return Plan(None if folder is None else str(folder), config.settings(), bool(resumed), launch)
+    return Plan(None if folder is None else str(folder), config.settings(), bool(resumed), launch, names)
 
 
 def config_for(given: dict[str, Any], ranks: int) -> Config:
@@ -103,22 +106,25 @@ def config_for(given: dict[str, Any], ranks: int) -> Config:
         config = warm_start.inheriting_config(given, lambda settings: _with_defaults(settings, ranks))
     else:
         config = _with_defaults(given, ranks)
-    check_stop_condition(config.run)
+    check_stop_condition(config.run, columns.of_a_new_run())
     return config
 
 
 def _with_defaults(given: dict[str, Any], ranks: int) -> Config:
     """A user's algorithm gets the defaults of the one that it builds on."""
-    if ":" not in given.get("algorithm", ""):
-        return new_config(given, ranks)
-    from hfo_marl.agents.algorithms import ALGORITHMS, Agent  # it imports torch
+    defaults, on_policy = {}, given.get("algorithm") == "ppo"
+    if ":" in given.get("algorithm", ""):
+        from hfo_marl.agents.algorithms import ALGORITHMS, Agent  # it imports torch
 
-    own = find_class(given["algorithm"], ALGORITHMS, Agent)
-    kin = (name for name, built_in in ALGORITHMS.items() if issubclass(own, built_in))
-    defaults = presets.defaults_for({**given, "algorithm": next(kin, "ppo" if own.on_policy else "td3")})
-    if not own.can_aim:
-        defaults.pop("kicks", None)
-    return new_config({**defaults, **given}, ranks)
+        own = find_class(given["algorithm"], ALGORITHMS, Agent)
+        kin, on_policy = (name for name, built_in in ALGORITHMS.items() if issubclass(own, built_in)), own.on_policy
+        defaults = presets.defaults_for({**given, "algorithm": next(kin, "ppo" if on_policy else "td3")})
+        if not own.can_aim:
+            defaults.pop("kicks", None)
+    config = new_config({**defaults, **given}, ranks)
+    if on_policy and not config.learning.share_weights and config.match.build().offense_agents > 1:
+        return new_config({**defaults, "share_experience": False, **given}, ranks)  # it could not use those steps
+    return config
 
 
 def make_new_folder(config: Config) -> str:

@@ -1,42 +1,149 @@
-"""Finds the newest checkpoint that all ranks have whole."""
+"""Decides whether a run can go on, and from which checkpoint. Nothing is written until every check has passed."""
 
+import dataclasses
 import functools
+import json
 import sys
+import tempfile
+from collections.abc import Mapping
+from typing import Any
 
-from hfo_marl.errors import SharedError
+from hfo_marl.config import FIELDS
+from hfo_marl.errors import InputError, SharedError
+from hfo_marl.options import as_text, rule_of
+from hfo_marl.runs import columns, policies
 from hfo_marl.runs.checkpoints import Checkpoints
-from hfo_marl.runs.folder import RunFolder
-from hfo_marl.runs.tables import HEADER_BYTES
+from hfo_marl.runs.events import event_files
+from hfo_marl.runs.files import DamagedFileError, open_archive, set_aside
+from hfo_marl.runs.folder import RunFolder, settings_checksum
+from hfo_marl.runs.tables import HEADER_BYTES, checked_rows
+from hfo_marl.settings import stored_config
 from hfo_marl.training.group import Group
+from hfo_marl.training.logbook import tables_of
 
 
-def newest_common_step(world: Group, folder: RunFolder, checkpoints: Checkpoints | None) -> int | None:
-    """Returns None for a run that was stopped before it had a checkpoint or an episode.
+@dataclasses.dataclass(frozen=True)
+class Start:
+    """Where a run starts."""
 
-    All ranks must call it; those that only act have no checkpoints.
-    """
-    log = folder.rank(world.rank) / "episodes.npy"
-    has_played = any(world.gather_json(log.exists() and log.stat().st_size > HEADER_BYTES))
-    steps_by_rank = {
-        rank: steps
-        for rank, steps in enumerate(world.gather_json(checkpoints and checkpoints.steps()))
-        if steps is not None
-    }
+    step: int | None = None  # of the checkpoint; None for the beginning
+    falls_back: bool = False  # whether a newer checkpoint is passed over
+
+
+def find_start(world: Group, folder: RunFolder, names: columns.Columns, learns: bool) -> Start:
+    """Returns the newest checkpoint that all learning ranks have whole. All ranks must call it."""
+    checkpoints = Checkpoints(folder.rank(world.rank))
+    own_steps = world.together(lambda: checkpoints.steps() if learns else None)
+    steps_by_rank = {rank: steps for rank, steps in enumerate(world.gather_json(own_steps)) if steps is not None}
+    headers: dict[int, dict[str, Any]] = {}
 
     def damage(step: int) -> str | None:
-        return checkpoints.damage(step) if checkpoints else None
+        """A file that cannot be read is no damage, and refuses the run: it may be whole."""
+        try:
+            if learns:
+                headers[step] = checkpoints.header(step)
+        except DamagedFileError as error:
+            return str(error)
+        return None
 
+    saved_step, skipped = None, []
     for step in sorted(set().union(*steps_by_rank.values()), reverse=True):
         faults = [f"rank {rank} does not have it." for rank, steps in steps_by_rank.items() if step not in steps]
         faults = faults or list(filter(None, world.gather_json(world.together(functools.partial(damage, step)))))
         if not faults:
-            return step
-        if world.rank == 0:
-            print(f"Warning: skipping the checkpoint of step {step:,}: {faults[0]}", file=sys.stderr)
-    if not has_played:
-        return None
-    raise SharedError(
-        f"{folder.path} has no checkpoint that all ranks have whole. Restore each rank's folder, or start a new run "
-        "from this one's policy with --init-from.",
-        exit_code=2,
-    )
+            saved_step = step
+            break
+        skipped.append(f"the checkpoint of step {step:,}: {faults[0]}")
+    if saved_step is None and any(world.gather_json(_has_results(folder, world.rank) or any(own_steps or ()))):
+        raise SharedError(
+            f"{folder.path} has no checkpoint that all ranks have whole{f'. About {skipped[0]}' if skipped else '.'} "
+            "Restore each rank's folder, or start a new run from this one's policy with --init-from.",
+            exit_code=2,
+        )
+    header = None if saved_step is None else headers.get(saved_step)
+    world.from_first(lambda: _check_config(folder, header) if header else None)
+    world.together(lambda: _check_files(folder, world.rank, names, header, learns))
+    for fault in skipped if world.rank == 0 else ():
+        print(f"Warning: skipping {fault} What is newer goes to {folder.path}/rank*/set-aside.", file=sys.stderr)
+    return Start(saved_step, bool(skipped))
+
+
+def make_way(folder: RunFolder, rank: int, start: Start, best_step: int | None) -> None:
+    """Sets aside what going on from `start` would overwrite. `best_step` is that of the checkpoint's best policy."""
+    aside = folder.aside(rank)
+    for path in Checkpoints(folder.rank(rank)).leftovers(-1 if start.step is None else start.step):
+        set_aside(path, aside)
+    for table in tables_of(rank) if start.falls_back else ():
+        if folder.log(rank, table).exists():
+            set_aside(folder.log(rank, table), aside, copy=True)
+    if rank == 0 and folder.policy.exists() and _about_policy(folder).get("step", -1) != best_step:
+        set_aside(folder.policy, aside, copy=True)
+
+
+def _has_results(folder: RunFolder, rank: int) -> bool:
+    logs = [folder.log(rank, table) for table in tables_of(rank)]
+    has_rows = any(log.exists() and log.stat().st_size > HEADER_BYTES for log in logs)
+    return has_rows or folder.policy.exists() or folder.result.exists()
+
+
+def _about_policy(folder: RunFolder) -> dict[str, Any]:
+    """Is empty if there is no whole policy. The checkpoint has the best one too."""
+    if not folder.policy.exists():
+        return {}
+    try:
+        with open_archive(folder.policy, policies.FORMAT) as (header, _):
+            return header.get("about", {})
+    except DamagedFileError:
+        return {}
+
+
+def _check_config(folder: RunFolder, header: Mapping[str, Any]) -> None:
+    """Refuses a config.json that was edited."""
+    description, recorded = folder.read_config(), header["run"]
+    for table, names in folder.read_columns().items():
+        if names != recorded["columns"][table]:
+            raise InputError(
+                f"'{columns.CONFIG_KEYS[table]}' was edited in {folder.config}. "
+                f"Put back {json.dumps(recorded['columns'][table])}."
+            )
+    witness, settings, compared = "its checkpoint", recorded["settings"], list(FIELDS)
+    # A resume writes its changes to config.json before any checkpoint has them. The checksum vouches for those.
+    vouched_for = description.get("settings_checksum") == settings_checksum(description["settings"])
+    if vouched_for or settings is None:
+        compared = [name for name, field in FIELDS.items() if not rule_of(field).resumable]
+    if settings is None:  # a checkpoint of format 1 has none
+        witness, settings = folder.policy.name, _about_policy(folder).get("settings", description["settings"])
+    if lacking := [name for name in settings if name not in description["settings"]]:
+        raise InputError(f"{folder.config} lacks '{lacking[0]}'. Put it back, as {json.dumps(settings[lacking[0]])}.")
+    ours, theirs = (stored_config(own).settings() for own in (description["settings"], settings))
+    if edits := [name for name in compared if ours[name] != theirs[name]]:
+        listed = "; ".join(f"{name} is {as_text(ours[name])}, not {as_text(theirs[name])}" for name in edits)
+        raise InputError(
+            f"{folder.config} differs from {witness}: {listed}. Undo the edit. What may change on --resume is given "
+            "as a flag; for anything else, start a new run with --init-from."
+        )
+
+
+def _check_files(
+    folder: RunFolder, rank: int, names: columns.Columns, header: Mapping[str, Any] | None, learns: bool
+) -> None:
+    """Checks that the logs are those of the checkpoint, and that all that the run will write to can be written."""
+    positions = header["values"]["logs/positions"] if header else {}
+    checksums = header["values"]["logs/checksums"]["by_log"] if header else {}
+    for table in tables_of(rank):
+        if unknown := set(names[table]) - set(columns.of_a_new_run()[table]):
+            raise InputError(f"{folder.config} has the column '{min(unknown)}' of a later hfo_marl. Upgrade hfo_marl.")
+        path = folder.log(rank, table)
+        _, checksum = checked_rows(path, len(names[table]), positions.get(table, 0) if learns else None)
+        if checksums.get(table, checksum) != checksum:
+            raise DamagedFileError(f"Cannot go on with {path}: its rows are not those that were logged. Restore it.")
+    for path in event_files(folder.events(rank)).values():
+        path.open("r+b").close()
+    _about_policy(folder)
+    own = folder.rank(rank)
+    for place in (folder.path, own, folder.events(rank), Checkpoints(own).folder, folder.aside(rank)):
+        if place.exists():
+            try:
+                tempfile.TemporaryFile(dir=place).close()
+            except OSError as error:
+                raise InputError(f"Cannot write in {place}: {error.strerror}.") from None

@@ -43,6 +43,7 @@ class Rollout:
         stopwatch: Stopwatch,
     ) -> None:
         self.layout: Layout = dataclasses.replace(storage.layout, agents=agents)
+        self.kind_column = self.layout.width - self.layout.action_size
         self.connection = connection
         self._mind = mind
         self._agent = agent

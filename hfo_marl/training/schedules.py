@@ -50,10 +50,10 @@ def limit_shares(run: RunOptions, counters: Counters, seconds: float) -> dict[st
     return {name: amount / getattr(run, name) for name, amount in used.items() if getattr(run, name)}
 
 
-def check_stop_condition(run: RunOptions) -> None:
+def check_stop_condition(run: RunOptions, names: columns.Columns) -> None:
     if run.stop_when is None:
         return
-    name, known = parse_condition(run.stop_when)[0], (*columns.EVALUATION, *columns.PROGRESS)
+    name, known = parse_condition(run.stop_when)[0], (*names["evaluations"], *names["progress"])
     if name not in known:
         raise InputError(f"--stop-when names '{name}', which is not logged.{suggestion(name, known)}")
     if name.startswith("eval_") and not run.eval_every:

@@ -11,7 +11,7 @@ import numpy as np
 from hfo_marl.checkpointing import State
 from hfo_marl.config import ServerOptions
 from hfo_marl.errors import InputError, RunError, SharedError
-from hfo_marl.game import rules
+from hfo_marl.game import geometry, rules
 from hfo_marl.game.actions import commands_from_moves
 from hfo_marl.game.rewards import relative_holder
 from hfo_marl.game.scenario import Scenario
@@ -27,6 +27,22 @@ _JOIN_SECONDS = 30.0
 _START_ATTEMPTS = 3  # another program may take a port between its check and its use
 # Without the launcher's output there is nothing to observe, and it takes about a second to get to the next seat.
 _BLIND_PAUSE_SECONDS = 3.0
+
+# Farther than the agent and the ball can get in two cycles, in metres.
+_PLAYER_LEAP, _BALL_LEAP = 3.0, 7.0
+
+
+def has_leapt(before: np.ndarray, after: np.ndarray, fullstate: bool) -> bool:
+    """Whether cycles were missed between two observations.
+
+    A server in real time does not wait. A client that pauses may miss an episode's end, and is then shown the next
+    episode as if it were the same.
+    """
+    first, second = geometry.locate(np.stack([before, after]))[:, :2, :2]
+    ball, player = np.hypot(*(second - first).T)
+    if not fullstate:  # the client guesses where the ball is, and its own position is less exact
+        return bool(player > 2 * _PLAYER_LEAP)
+    return bool(player > _PLAYER_LEAP or ball > _BALL_LEAP)
 
 
 class ServersLostError(SharedError):
@@ -57,6 +73,8 @@ class ServerConnection:
         self._log_stem = log_stem
         self._random = np.random.default_rng(seed)
         self._losses = 0
+        self._joined_late = np.zeros(matches, dtype=bool)  # the episode under way was not seen from its start
+        self._has_warned = False
         self._servers: dict[int, ServerProcess] = {}
         self._seats: list[list[Seat]] = [[] for _ in range(matches)]
         self._forecaster = team.together(lambda: Forecaster(scenario))
@@ -74,9 +92,7 @@ class ServerConnection:
                 seat.send(commands[match, agent])
         deadline = time.monotonic() + self._options.server_timeout
         views = [[seat.view(deadline) for seat in seats] for seats in self._seats]
-        statuses = self._team.gather(
-            np.array([[view.status if view else rules.SERVER_DOWN for view in row] for row in views])
-        )
+        statuses, leaps = self._team.gather(self._statuses_and_leaps(views)).swapaxes(0, 1)
         # Agents that disagree on the status are no longer in step with their server.
         status = np.where(np.ptp(statuses, axis=(0, 2)) == 0, statuses[0, :, 0], rules.SERVER_DOWN).astype(np.int32)
 
@@ -96,6 +112,7 @@ class ServerConnection:
                     if side != rules.NOBODY:
                         holders[:, match, index] = side, shirt
                 self._show(match, index, view)
+        self._drop_broken_episodes(status, leaps.any(axis=(0, 2)))
         shirts = np.array([self._scenario.shirts[agent] for agent in self._agents])
         return Outcome(next_observations, status, relative_holder(holders[0], holders[1], shirts))
 
@@ -108,6 +125,26 @@ class ServerConnection:
     def close(self) -> None:
         for match in range(len(self._seats)):
             self._shut(match)
+
+    def _statuses_and_leaps(self, views: list[list[View | None]]) -> np.ndarray:
+        """[2, match, seat]"""
+        facts = np.zeros((2, *self.observations.shape[:2]), dtype=np.int64)
+        for match, row in enumerate(views):
+            for index, view in enumerate(row):
+                facts[0, match, index] = view.status if view else rules.SERVER_DOWN
+                if view and view.status == rules.IN_GAME:
+                    before = self.observations[match, index]
+                    facts[1, match, index] = has_leapt(before, view.observation, self._scenario.fullstate)
+        return facts
+
+    def _drop_broken_episodes(self, status: np.ndarray, leapt: np.ndarray) -> None:
+        """Neither what came before a leap nor what follows it, up to the next end, is a whole episode."""
+        ended = status != rules.IN_GAME
+        status[leapt | (ended & self._joined_late)] = rules.SERVER_DOWN
+        self._joined_late = (self._joined_late | leapt) & ~ended
+        if self._joined_late.any() and self._team.rank == 0 and not self._has_warned:
+            self._has_warned = True
+            print("Warning: the server played on while an agent paused. Such episodes are dropped.", file=sys.stderr)
 
     def _show(self, match: int, index: int, view: View) -> None:
         self.observations[match, index] = view.observation

@@ -20,12 +20,14 @@ from hfo_marl.training.judge import Verdicts
 from hfo_marl.training.learning_role import LearningRole
 from hfo_marl.training.loop import INTERRUPTED, Player, Role
 from hfo_marl.training.planning import Plan, make_plan
+from hfo_marl.training.signals import STORE_VARIABLE, abandonable
 
 
 def train(request: Request, interrupted: Callable[[], bool]) -> None:
-    world = join_world(request.given.get("rank_timeout", FIELDS["rank_timeout"].default))
+    timeout = request.given.get("rank_timeout", FIELDS["rank_timeout"].default)
+    world = abandonable(lambda: join_world(timeout), interrupted)
     plan = Plan(**world.from_first(lambda: dataclasses.asdict(make_plan(request, world.size))))
-    with assemble(plan, world, interrupted) as (player, role, folder):
+    with assemble(request, plan, world, interrupted) as (player, role, folder):
         if world.rank == 0:
             print(_opening(player, folder), flush=True)
         bar = ProgressBar(player.config.run, player.counters, player.stopwatch.seconds, shown=world.rank == 0)
@@ -54,12 +56,17 @@ def _run(player: Player, role: Role, folder: RunFolder, bar: ProgressBar) -> str
 
 
 def _resume_command(player: Player, folder: RunFolder) -> str:
+    """In the way that the run was started."""
     size = player.ranks.world.size
     local = int(os.environ.get("LOCAL_WORLD_SIZE", size))
-    launcher = "python" if size == 1 else f"torchrun --nproc_per_node={local}"
-    if local != size:
-        launcher += " <the same node flags>"
-    return f"{launcher} -m hfo_marl.train --resume --run-dir {shlex.quote(str(folder.path))}"
+    if size == 1:
+        command = "python -m hfo_marl.train"
+    elif STORE_VARIABLE in os.environ:
+        command = "hfo-marl train"
+    else:  # without an address, torchrun hangs where the host's name does not resolve
+        where = "--local-addr=127.0.0.1" if local == size else "<the same node flags>"
+        command = f"torchrun --nproc_per_node={local} {where} -m hfo_marl.train"
+    return f"{command} --resume --run-dir {shlex.quote(str(folder.path))}"
 
 
 def _opening(player: Player, folder: RunFolder) -> str:

@@ -2,7 +2,21 @@
 
 import os
 import signal
+import threading
+from collections.abc import Callable
 from types import FrameType
+from typing import Generic, TypeVar
+
+from hfo_marl.errors import RunError
+
+Result = TypeVar("Result")
+
+# Set by our own launchers for the ranks.
+LAUNCHER_VARIABLE = "HFO_MARL_LAUNCHER"  # torchrun's process id
+STORE_VARIABLE = "HFO_MARL_STORE"  # the file in which the ranks of one machine meet
+TIED_VARIABLE = "HFO_MARL_TIED"  # stop when standard input closes, which it does however a sweep dies
+
+_POLL_SECONDS = 0.1
 
 
 def under_torchrun() -> bool:
@@ -12,12 +26,14 @@ def under_torchrun() -> bool:
 class StopSignals:
     def __init__(self) -> None:
         self._received = False
-        self._launcher = os.getppid() if under_torchrun() else None
+        self._launcher = int(os.environ.get(LAUNCHER_VARIABLE, os.getppid())) if under_torchrun() else None
 
     def install(self) -> "StopSignals":
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
             if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # respects nohup
                 signal.signal(number, self._receive)
+        if os.environ.pop(TIED_VARIABLE, None):
+            threading.Thread(target=self._await_closed_input, daemon=True).start()
         return self
 
     def __call__(self) -> bool:
@@ -26,3 +42,38 @@ class StopSignals:
 
     def _receive(self, number: int, frame: FrameType | None) -> None:
         self._received = True
+
+    def _await_closed_input(self) -> None:
+        os.read(0, 1)
+        self._received = True
+
+
+class Background(Generic[Result]):
+    """Work in a thread that does not keep the process from ending."""
+
+    def __init__(self, work: Callable[[], Result]) -> None:
+        self.results: list[Result] = []
+        self.error: BaseException | None = None
+        self._thread = threading.Thread(target=self._attempt, args=(work,), daemon=True)
+        self._thread.start()
+
+    def is_busy_after(self, seconds: float) -> bool:
+        self._thread.join(seconds)
+        return self._thread.is_alive()
+
+    def _attempt(self, work: Callable[[], Result]) -> None:
+        try:
+            self.results.append(work())
+        except BaseException as error:
+            self.error = error
+
+
+def abandonable(work: Callable[[], Result], interrupted: Callable[[], bool]) -> Result:
+    """For slow work before a run has anything to save. Python handles no signal while its main thread is in torch."""
+    background = Background(work)
+    while background.is_busy_after(_POLL_SECONDS):
+        if interrupted():
+            raise RunError("Stopped before training began, by a signal or as its launcher has gone. Nothing changed.")
+    if background.error:
+        raise background.error
+    return background.results[0]

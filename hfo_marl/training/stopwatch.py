@@ -4,9 +4,15 @@ import time
 
 import numpy as np
 
+from hfo_marl.jit import compile_seconds
 from hfo_marl.runs.columns import PHASES
 
 _INDEX = {phase: index for index, phase in enumerate(PHASES)}
+
+
+def _now() -> float:
+    """A clock that stands still while kernels compile."""
+    return time.perf_counter() - compile_seconds()
 
 
 class Stopwatch:
@@ -16,11 +22,11 @@ class Stopwatch:
 
     def restart(self) -> None:
         """Counts the time since the last lap for nothing."""
-        self._last = time.perf_counter()
+        self._last = _now()
 
     def lap(self, phase: str) -> float:
         """Counts the time since the last lap for a phase, and returns it."""
-        earlier, self._last = self._last, time.perf_counter()
+        earlier, self._last = self._last, _now()
         self.by_phase[_INDEX[phase]] += self._last - earlier
         return self._last - earlier
 

@@ -8,7 +8,8 @@ from hfo_marl.replay import episodes
 from hfo_marl.runs import columns
 from hfo_marl.training import learner
 
-# After the learner's sums, which a match collects for as long as its episode lasts.
+# After the learner's sums, which a match collects for as long as its episode lasts. A new sum goes at the end, where
+# an older checkpoint gets a zero for it.
 _REWARD, _INTRINSIC, _STEPS, _PASSES, _BALL_SENT, _KINDS = range(learner.LEARNING_SUMS, learner.LEARNING_SUMS + 6)
 _COLUMNS = len(columns.EPISODE)
 

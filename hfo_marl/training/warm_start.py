@@ -7,7 +7,7 @@ from hfo_marl.config import Config
 from hfo_marl.errors import InputError
 from hfo_marl.options import as_text, flag
 from hfo_marl.runs.policies import load_policy
-from hfo_marl.settings import from_settings
+from hfo_marl.settings import from_settings, upgraded
 
 _FIXED_BY_NETWORKS = ("algorithm", "inputs", "hidden")
 _PLAYERS = ("scenario", "offense_agents", "offense_npcs", "defense_npcs")
@@ -15,7 +15,7 @@ _PLAYERS = ("scenario", "offense_agents", "offense_npcs", "defense_npcs")
 
 def inheriting_config(given: dict[str, Any], with_defaults: Callable[[dict[str, Any]], Config]) -> Config:
     source = load_policy(given["init_from"])
-    stored = from_settings(source.about["settings"]).settings()
+    stored = from_settings(upgraded(source.about["settings"])).settings()
     # Plain kicks can become aimed ones, but not the other way.
     inherited = {name: stored[name] for name in _FIXED_BY_NETWORKS + ("kicks",) * (stored["kicks"] == "aimed")}
     for name, value in inherited.items():

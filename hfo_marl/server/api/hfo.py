@@ -1,15 +1,22 @@
 """`HFOEnvironment` and its constants, under upstream's names."""
 
-from __future__ import annotations
+from __future__ import absolute_import
 
+import ctypes
+import errno
 import math
+import operator
+import os
 import socket
 import time
-from typing import NamedTuple
 
 import numpy as np
 
-from . import wire
+from . import stand_ins, wire
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
 
 LOW_LEVEL_FEATURE_SET, HIGH_LEVEL_FEATURE_SET = 0, 1
 NUM_FEATURE_SETS = 2
@@ -29,21 +36,53 @@ NUM_GAME_STATUS_STATES = len(STATUS_STRINGS)
 
 LEFT, NEUTRAL, RIGHT = 1, 0, -1
 
+# What `from hfo import *` gives: the constants so far, the classes, and two modules that programs get from upstream's.
+__all__ = [name for name in dir() if name.isupper() and not name.startswith(("_", "TYPE_"))]
+__all__ += ["HFOEnvironment", "Player", "np", "os"]
+
 PARAMETER_COUNTS = {DASH: 2, TURN: 1, TACKLE: 1, KICK: 2, NOOP: 0, QUIT: 0}  # of the actions that are simulated
 _CONNECT_SECONDS = 10.0
+_RETRY_SECONDS = 0.05
 _LARGEST_PARAMETER = 1e30  # a float32 holds it
+_IMPORTED_AT = time.time()
 
 
-class Player(NamedTuple):
-    side: int
-    unum: int
+class Player(ctypes.Structure):
+    """A C structure, as upstream's is. It also serves as the pair (side, unum)."""
+
+    _fields_ = [("side", ctypes.c_int), ("unum", ctypes.c_int)]
+
+    def __getitem__(self, index):
+        # type: (Any) -> Any
+        return (self.side, self.unum)[index]
+
+    def __len__(self):
+        # type: () -> int
+        return 2
+
+    def __eq__(self, other):
+        # type: (object) -> bool
+        return isinstance(other, (Player, tuple)) and self[:] == other[:]
+
+    def __ne__(self, other):  # Python 2 does not derive it
+        # type: (object) -> bool
+        return not self == other
+
+    def __hash__(self):
+        # type: () -> int
+        return hash(self[:])
+
+    def __repr__(self):
+        # type: () -> str
+        return "Player(side=%d, unum=%d)" % self[:]
 
 
-class HFOEnvironment:
+class HFOEnvironment(object):
     """One agent's client. As upstream's, it shows the next episode as soon as the step that ends one has returned."""
 
-    def __init__(self) -> None:
-        self._channel: wire.Channel | None = None
+    def __init__(self):
+        # type: () -> None
+        self._channel = None  # type: wire.Channel | None
         self._seat = {"unum": -1, "teammates": 0, "opponents": 0}
         self._command = (NOOP, 0.0, 0.0)
         self._saying = self._heard = self._features = b""
@@ -51,14 +90,15 @@ class HFOEnvironment:
 
     def connectToServer(
         self,
-        feature_set: int = LOW_LEVEL_FEATURE_SET,
-        config_dir: str = "bin/teams/base/config/formations-dt",
-        server_port: int = 6000,
-        server_addr: str = "localhost",
-        team_name: str = "base_left",
-        play_goalie: bool = False,
-        record_dir: str = "",
-    ) -> None:
+        feature_set=LOW_LEVEL_FEATURE_SET,  # type: int
+        config_dir="bin/teams/base/config/formations-dt",  # type: str
+        server_port=6000,  # type: int
+        server_addr="localhost",  # type: str
+        team_name="base_left",  # type: str
+        play_goalie=False,  # type: bool
+        record_dir="",  # type: str
+    ):
+        # type: (...) -> None
         """Takes the next free seat, and returns once all agents have joined."""
         for refused, what in (
             (feature_set != LOW_LEVEL_FEATURE_SET, "HIGH_LEVEL_FEATURE_SET; pass LOW_LEVEL_FEATURE_SET"),
@@ -66,7 +106,7 @@ class HFOEnvironment:
             (record_dir, "record_dir; leave it empty"),
         ):
             if refused:
-                raise NotImplementedError(f"The built-in server does not simulate {what}, or use upstream's server.")
+                raise NotImplementedError("The built-in server does not simulate %s, or use upstream's server." % what)
         channel = wire.Channel(_dial(server_addr, int(server_port)))
         try:
             channel.socket.sendall(wire.json_frame(wire.HELLO))
@@ -75,58 +115,67 @@ class HFOEnvironment:
             if kind != wire.WELCOME:
                 raise wire.ProtocolError(answer.get("reason"))
             self._show(channel.receive()[1])
-        except OSError as error:
+        except EnvironmentError as error:
             channel.socket.close()
-            raise ConnectionError(f"Cannot join the server at {server_addr}:{server_port}: {error}.") from None
+            raise wire.LostConnection("Cannot join the server at %s:%s: %s." % (server_addr, server_port, error))
         self._channel, self._seat = channel, answer
 
-    def getStateSize(self) -> int:
+    def getStateSize(self):
+        # type: () -> int
         return len(self._features) // 4
 
-    def getState(self, state_data: np.ndarray | None = None) -> np.ndarray:
+    def getState(self, state_data=None):
+        # type: (np.ndarray | None) -> np.ndarray
         if state_data is None:
             return np.frombuffer(bytearray(self._features), "<f4")
         state_data[: self.getStateSize()] = np.frombuffer(self._features, "<f4")
         return state_data
 
-    def act(self, action_type: int, *args: float) -> None:
+    def act(self, action_type, *args):
+        # type: (Any, *Any) -> None
         """Chooses what the next `step` does. Until an episode ends, later steps repeat it."""
-        count = PARAMETER_COUNTS.get(action_type)
+        action = action_type if isinstance(action_type, int) else _whole_number(action_type)
+        count = PARAMETER_COUNTS.get(action)
         if count is None:
             raise NotImplementedError(
-                f"The built-in server does not simulate the action {ACTION_STRINGS.get(action_type, action_type)}. "
-                "It has DASH, TURN, TACKLE, KICK, NOOP and QUIT; for the others, use upstream's server."
+                "The built-in server does not simulate the action %s. It has DASH, TURN, TACKLE, KICK, NOOP and QUIT; "
+                "for the others, use upstream's server." % ACTION_STRINGS.get(action, action)
             )
         if len(args) != count:
-            raise AssertionError(f"{ACTION_STRINGS[action_type]} takes {count} parameter(s), not {len(args)}.")
+            raise AssertionError("%s takes %d parameter(s), not %d." % (ACTION_STRINGS[action], count, len(args)))
         first, second = _number(args[0]) if count else 0.0, _number(args[1]) if count > 1 else 0.0
         if not math.fabs(first) + math.fabs(second) < _LARGEST_PARAMETER:
-            raise ValueError(f"{ACTION_STRINGS[action_type]} has a NaN or infinite parameter: {args}.")
-        self._command = (action_type, first, second)
+            raise ValueError("%s has a NaN or infinite parameter: %r." % (ACTION_STRINGS[action], args))
+        self._command = (action, first, second)
 
-    def say(self, message: str) -> None:
+    def say(self, message):
+        # type: (str) -> None
         """Teammates hear it after the next step."""
-        if len(message.encode()) > wire.MAX_SAY_BYTES:
-            raise ValueError(f"A message may have at most {wire.MAX_SAY_BYTES} bytes.")
-        self._saying = message.encode()
+        encoded = message.encode("utf-8")
+        if len(encoded) > wire.MAX_SAY_BYTES:
+            raise ValueError("A message may have at most %d bytes." % wire.MAX_SAY_BYTES)
+        self._saying = encoded
 
-    def hear(self) -> str:
-        return self._heard.decode(errors="replace")
+    def hear(self):
+        # type: () -> str
+        return self._heard.decode("utf-8", "replace")
 
-    def playerOnBall(self) -> Player:
+    def playerOnBall(self):
+        # type: () -> Player
         return Player(*self._on_ball)
 
-    def step(self) -> int:
+    def step(self):
+        # type: () -> int
         """Waits until every agent has acted, and returns the status."""
         channel = self._channel
         if channel is None:
             if not self._features:
-                raise ConnectionError("Call connectToServer before step.")
+                raise wire.LostConnection("Call connectToServer before step.")
             return SERVER_DOWN
         try:
             channel.socket.sendall(wire.frame(wire.ACT, wire.ACT_HEAD.pack(*self._command) + self._saying))
             status = self._show(channel.receive()[1])
-        except OSError:
+        except EnvironmentError:
             channel.socket.close()
             self._channel = None
             return SERVER_DOWN
@@ -135,35 +184,50 @@ class HFOEnvironment:
             self._command = (NOOP, 0.0, 0.0)
         return status
 
-    def actionToString(self, action: int) -> str:
-        return ACTION_STRINGS[action]
+    def actionToString(self, action):
+        # type: (Any) -> str
+        return ACTION_STRINGS[_whole_number(action)]
 
-    def statusToString(self, status: int) -> str:
-        return STATUS_STRINGS[status]
+    def statusToString(self, status):
+        # type: (Any) -> str
+        return STATUS_STRINGS[_whole_number(status)]
 
-    def getUnum(self) -> int:
+    def getUnum(self):
+        # type: () -> int
         return self._seat["unum"]
 
-    def getNumTeammates(self) -> int:
+    def getNumTeammates(self):
+        # type: () -> int
         return self._seat["teammates"]
 
-    def getNumOpponents(self) -> int:
+    def getNumOpponents(self):
+        # type: () -> int
         return self._seat["opponents"]
 
-    def _show(self, body: bytes) -> int:
+    def _show(self, body):
+        # type: (bytes) -> int
         status, side, number, self._heard, self._features = wire.read_state(body)
         self._on_ball = (side, number)
         return status
 
 
-def _number(value: float) -> float:
+def _whole_number(value):
+    # type: (Any) -> int
+    """Takes anything integer-like, such as an array or a tensor of one element."""
+    plain = value.item() if hasattr(value, "item") else getattr(value, "value", value)  # the last for ctypes
+    return int(plain) if isinstance(plain, float) and plain.is_integer() else operator.index(plain)
+
+
+def _number(value):
+    # type: (Any) -> float
     try:
         return float(value)
     except TypeError:  # upstream takes an array of one element too
         return np.asarray(value, dtype=float).item()
 
 
-def _connect(host: str, port: int) -> socket.socket:
+def _connect(host, port):
+    # type: (str, int) -> socket.socket
     shortcut = wire.shortcut(host, port)
     if shortcut:
         connection = socket.socket(socket.AF_UNIX)
@@ -176,15 +240,19 @@ def _connect(host: str, port: int) -> socket.socket:
     return connection
 
 
-def _dial(host: str, port: int) -> socket.socket:
+def _dial(host, port):
+    # type: (str, int) -> socket.socket
     """Waits a little for a server that is just starting."""
-    deadline = time.monotonic() + _CONNECT_SECONDS
+    tries_left = int(_CONNECT_SECONDS / _RETRY_SECONDS)
     while True:
         try:
             return _connect(host, port)
-        except OSError as error:
-            if not isinstance(error, ConnectionRefusedError) or time.monotonic() > deadline:
-                raise ConnectionError(
-                    f"No built-in server at {host}:{port} ({error}). Start `hfo-marl serve`."
-                ) from None
-            time.sleep(0.05)
+        except EnvironmentError as error:
+            cause, tries_left = str(error), tries_left - 1 if error.errno == errno.ECONNREFUSED else 0
+        # A refusal from before this program began may be of an earlier attempt, so it counts only in the end.
+        refusal = stand_ins.read_refusal(port, _IMPORTED_AT if tries_left else 0.0)
+        if refusal:
+            raise wire.LostConnection("The built-in server for port %d refused to start: %s" % (port, refusal))
+        if not tries_left:
+            raise wire.LostConnection("No built-in server at %s:%d (%s). Start `hfo-marl serve`." % (host, port, cause))
+        time.sleep(_RETRY_SECONDS)

@@ -36,10 +36,13 @@ class ActingRole:
         self._called_at = 0.0
         self._told_to_stop = False
 
+    def restore(self, saved_step: int) -> None:
+        """An actor has no checkpoint."""
+
     def bring_up(self, saved_step: int | None) -> None:
-        """An actor has no checkpoint. It starts new matches, and its learner says how far its logs had got."""
+        """An actor starts new matches, and its learner says how far its logs had got."""
         player = self._player
-        player.ranks.world.together(lambda: None)  # the learners restore themselves
+        player.ranks.world.together(lambda: None)  # the learners open their logs
         steps, episode_count, seconds, *positions = self._call(Call(), [0.0] * BOOKMARK_SIZE)[1]
         counts = player.ranks.team.gather(np.array([steps, episode_count], dtype=np.int64))[0]
         player.counters.steps, player.counters.episodes = counts.tolist()

@@ -1,0 +1,44 @@
+"""Registers `HFO-v0` whichever of Gymnasium and this package is imported first, without importing Gymnasium.
+
+Gymnasium imports NumPy. Under `hfo-marl legacy`, the NumPy on PYTHONPATH may be built for another Python.
+"""
+
+import sys
+from collections.abc import Sequence
+from importlib.machinery import ModuleSpec
+from types import ModuleType
+
+
+def _register(gymnasium: ModuleType) -> None:
+    gymnasium.register(
+        "HFO-v0",
+        entry_point="hfo_marl.envs.single:HalfFieldEnv",
+        vector_entry_point="hfo_marl.envs.vector:HalfFieldVectorEnv",
+    )
+
+
+class _RegisterOnImport:
+    """An import hook: it lets the other finders find Gymnasium, and adds a step to loading it."""
+
+    def find_spec(self, name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> ModuleSpec | None:
+        if name != "gymnasium":
+            return None
+        specs = (finder.find_spec(name, path, target) for finder in sys.meta_path if finder is not self)
+        spec = next(filter(None, specs), None)
+        if spec is not None and spec.loader is not None:
+            load = spec.loader.exec_module
+
+            def load_and_register(module: ModuleType) -> None:
+                load(module)
+                if module.__name__ == name:  # a loader may serve other modules too
+                    _register(module)
+
+            spec.loader.exec_module = load_and_register  # type: ignore[method-assign]
+        return spec
+
+
+def register_with_gymnasium() -> None:
+    if gymnasium := sys.modules.get("gymnasium"):
+        _register(gymnasium)
+    else:
+        sys.meta_path.insert(0, _RegisterOnImport())

@@ -1,0 +1,29 @@
+"""Formation files for upstream's client, where it was installed without its own.
+
+The client refuses to start without them, but only high-level actions use them, and we send none.
+"""
+
+import os
+from pathlib import Path
+
+from hfo_marl.places import cache_home
+
+_FILES = """before-kick-off normal-formation defense-formation offense-formation goal-kick-opp goal-kick-our
+    goalie-catch-opp goalie-catch-our kickin-our-formation setplay-opp-formation setplay-our-formation
+    indirect-freekick-opp-formation indirect-freekick-our-formation"""
+
+
+def placeholder_formations() -> Path:
+    """Returns a folder for the client's `config_dir`, with all players in a row."""
+    folder = cache_home() / "formations"
+    folder.mkdir(exist_ok=True)
+    players = (
+        f"{shirt} {'Goalie' if shirt == 1 else 'CenterForward'} -20 {3 * shirt - 18}\n" for shirt in range(1, 12)
+    )
+    text = "Formation Static\n" + "".join(players)
+    for name in _FILES.split():
+        if not (path := folder / f"{name}.conf").exists():
+            draft = path.with_suffix(f".{os.getpid()}")  # ranks write side by side
+            draft.write_text(text)
+            draft.replace(path)
+    return folder

@@ -1,0 +1,103 @@
+"""An option does what it says, or the run says that it does not."""
+
+import json
+import time
+
+import numpy as np
+import pytest
+from helpers import ENVIRONMENT, TINY, flags, rows_in, train, train_here
+
+from hfo_marl import HfoMarlError, cli, load_log, load_policy
+from hfo_marl.agents.compiled import passes
+from hfo_marl.agents.ppo import Ppo
+from hfo_marl.settings import parse_request
+from hfo_marl.training import learning_role, session
+
+SMALL_PPO = "--num-envs 16 --hidden 16 --frames-per-trial 20 --eval-every 0 --eval-episodes 2 --epochs 1"
+
+SPY = """
+import os
+from hfo_marl.agents.ppo import Ppo
+
+class Spy(Ppo):
+    def update(self, batch, pace):
+        teammates = sorted({round(100 * float(shirt)) for shirt in batch.observations[:, 66]} - {-100})
+        print(f"rank {os.environ['RANK']} learns from the teammate of {teammates}\\n", end="")
+        return super().update(batch, pace)
+"""
+
+
+def test_ppo_does_not_learn_from_a_teammates_other_policy_even_when_asked_to(tmp_path):
+    (tmp_path / "spy.py").write_text(SPY)
+    options = "--algorithm spy:Spy --share-experience --steps-per-update 500 --max-steps 1200 --run-dir run"
+    result = train(2, SMALL_PPO, options, cwd=tmp_path, env=ENVIRONMENT)
+    assert {line for line in result.stdout.splitlines() if line.startswith("rank")} == {
+        "rank 0 learns from the teammate of [11]",
+        "rank 1 learns from the teammate of [7]",
+    }
+    assert result.stderr.count("--share-experience has no effect") == 1
+
+
+class CountingPpo(Ppo):
+    sizes = None
+
+    def update(self, batch, pace):
+        self.sizes.append(len(batch.rewards))
+        return super().update(batch, pace)
+
+
+@pytest.mark.parametrize("frames", [2, 20])
+def test_ppo_learns_from_every_step_however_many_an_update_has(tmp_path, monkeypatch, frames):
+    monkeypatch.setattr(CountingPpo, "sizes", sizes := [])
+    options = f"--algorithm {__name__}:CountingPpo --steps-per-update 1600 --replay-size 500 --max-steps 3216"
+    train_here(SMALL_PPO, options, "--frames-per-trial", frames, "--run-dir", tmp_path)
+    log = load_log(tmp_path)
+    assert len(sizes) == 2
+    assert sum(sizes) == log["steps"][log["total_steps"] <= 3200].sum()
+
+
+def test_without_compiled_networks_no_evaluation_runs_their_kernels(tmp_path, monkeypatch):
+    monkeypatch.setattr(passes, "forward", lambda *_: pytest.fail("a kernel ran"))
+    train_here(TINY, "--no-compiled --max-steps 600 --run-dir", tmp_path)
+    assert rows_in(tmp_path / "evaluations.npy") == 2
+    assert cli.main(flags("evaluate", tmp_path, "--episodes 2")) == 0
+
+
+@pytest.mark.parametrize(
+    ("options", "idle"),
+    [
+        ("--algorithm ppo --n-step 3 --tau 0.1 --clip 0.1", ["--n-step", "--tau"]),
+        ("--epochs 2 --ro 2 --alpha 1 --n-step 3", ["--epochs", "--ro", "--alpha"]),
+        ("--exploration RND --ro 2 --epsilon-final 0 --no-share-weights", ["--epsilon-final", "--no-share-weights"]),
+        ("--priority-exponent 1 --hold-back 0 --game-logs", ["--priority-exponent", "--hold-back", "--game-logs"]),
+        ("--preset classic --scenario 1v0 --exploration EG", []),
+    ],
+)
+def test_an_option_that_does_not_apply_gets_a_warning(tmp_path, capsys, options, idle):
+    train_here("--num-envs 2 --hidden 16 --max-steps 2 --eval-episodes 1 --run-dir", tmp_path, options)
+    warnings = [line.split()[1] for line in capsys.readouterr().err.splitlines() if "has no effect" in line]
+    assert sorted(warnings) == sorted(idle)
+
+
+def test_a_refusal_names_the_preset_that_causes_it(tmp_path):
+    with pytest.raises(HfoMarlError, match=r"which --preset classic sets\. .* add --warmup-steps 0"):
+        train_here("--preset classic --scenario 1v0 --algorithm ppo --run-dir", tmp_path)
+
+
+@pytest.mark.parametrize("every", [0, 2000])
+def test_the_time_limit_holds_in_an_endless_evaluation_and_the_run_can_go_on(tmp_path, monkeypatch, capsys, every):
+    monkeypatch.setattr(learning_role, "_OVERTIME_SECONDS", 0.5, raising=False)
+    deadline = time.monotonic() + 90
+    options = flags(TINY, "--eval-episodes 1e9 --max-seconds 1 --eval-every", every, "--run-dir", tmp_path)
+    session.train(parse_request(options), lambda: time.monotonic() > deadline)
+    assert json.loads((tmp_path / "result.json").read_text())["stopped_by"] == "max_seconds"
+    assert capsys.readouterr().err.count("ran past --max-seconds") == 1
+    assert (rows_in(tmp_path / "evaluations.npy"), len(load_policy(tmp_path))) == (0, 1)
+    train_here("--resume --eval-episodes 8 --max-seconds 60 --max-steps 600 --run-dir", tmp_path)
+    assert np.isfinite(load_log(tmp_path, table="evaluations")["eval_goal_rate"][0])
+
+
+@pytest.mark.parametrize("players", ["--offense-npcs 1", "--offense-agents 1", "--scenario 2v1 --offense-npcs 1"])
+def test_a_policy_plays_beside_a_scripted_teammate(players, capsys):
+    assert cli.main(flags("evaluate 2v1-near --episodes 100 --json", players)) == 0
+    assert json.loads(capsys.readouterr().out)["goal_rate"] > 0.5
