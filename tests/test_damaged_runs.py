@@ -27,6 +27,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from hfo_marl import HfoMarlError, load_log, load_policy
 from hfo_marl.analysis import curve
+from hfo_marl.runs.folder import write_json
 
 OPTIONS = f"{TINY} --eval-every 800 --log-every 200 --state-log-size 20"
 
@@ -35,7 +36,7 @@ OPTIONS = f"{TINY} --eval-every 800 --log-every 200 --state-log-size 20"
 def no_curves():
     """Drawing one takes longer than these runs."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(curve, "draw_learning_curve", lambda folder: folder.curve.write_bytes(b"a curve"))
+        patch.setattr(curve, "draw_learning_curve", lambda folder: write_json(folder.curve, {}))
         yield
 
 

@@ -73,7 +73,7 @@ def test_nothing_of_ours_imports_from_the_old_programs_path(tmp_path):
 def test_a_program_that_opens_the_viewer_goes_on_and_is_told():
     program = "import hfo, subprocess; print(subprocess.call([hfo.get_viewer_path(), '--connect']))"
     result = under_legacy(program)
-    assert result.stdout == "0\n"
+    assert result.stdout == "There is no viewer to open.\n0\n"
     assert "has no viewer" in result.stderr
 
 

@@ -26,8 +26,7 @@ _LAUNCHER = """import os, sys
 # -E, as PYTHONPATH is meant for the old program's Python.
 os.execv({python!r}, [{python!r}, "-E", "-P", "-c", {program!r}, "serve"] + sys.argv[1:])
 """
-_VIEWER = """import sys
-sys.stderr.write("Note: the built-in server has no viewer. To watch a policy, use `hfo-marl replay`.\\n")
+_VIEWER = """print("There is no viewer to open.")
 """
 
 

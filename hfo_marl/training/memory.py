@@ -22,8 +22,8 @@ Needs = dict[str, int]  # bytes, by what the user can do about them
 
 _STILL_TO_LOAD = 250_000_000  # compiled kernels, evaluations and the plot, beyond what a rank holds when it checks
 _COPIES_OF_A_WEIGHT = 8  # targets, gradients, the optimizer's moments, the best policy
-_BYTES_A_SERVER = {"served": 110_000_000, "hfo": 50_000_000}  # with its launcher and its guard
-_BYTES_A_PLAYER = 25_000_000  # a client's process, or that of one of upstream's scripted players
+_BYTES_A_SERVER = {"served": 100_000_000, "hfo": 30_000_000}  # with its launcher and its guard
+_BYTES_A_PLAYER = 20_000_000  # a client's process; upstream's scripted players take less
 
 
 def planned_bytes(config: Config, storage: Storage, learns: bool) -> Needs:

@@ -4,6 +4,7 @@ from __future__ import absolute_import
 
 import io
 import os
+import sys
 import time
 
 _REFUSAL_SECONDS = 600  # an older refusal is taken for another program's
@@ -32,7 +33,8 @@ def get_config_path():
 
 def get_viewer_path():
     # type: () -> str
-    """An executable that says that there is no viewer."""
+    """An executable that ends at once."""
+    sys.stderr.write("Note: the built-in server has no viewer. To watch a policy, use `hfo-marl replay`.\n")
     return os.path.join(_home(), "bin", "soccerwindow2")
 
 
