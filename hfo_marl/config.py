@@ -160,8 +160,8 @@ class LearningOptions:
         high=1,
     )
     target_noise: float = option(0.12, "TD3: deviation of the noise that smooths the target.", low=0)
-    epochs: int = option(3, "PPO: passes over the new episodes in one update.", low=1)
-    minibatches: int = option(16, "PPO: gradient steps per pass.", low=1)
+    epochs: int = option(3, "PPO: passes over the new episodes in one update.", low=1, high=10_000)
+    minibatches: int = option(16, "PPO: gradient steps per pass.", low=1, high=1_000_000)
     clip: float = option(0.2, "PPO: how far a probability ratio may stray from 1.", low=0, high=1)
     gae_lambda: float = option(0.9, "PPO: the decay of generalized advantages.", low=0, high=1)
     entropy_weight: float = option(0.005, "PPO: the bonus for the entropy of the kind.", low=0)

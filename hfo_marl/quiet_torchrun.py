@@ -18,13 +18,14 @@ ONE_MACHINE = "--one-machine"
 
 
 def main(arguments: Sequence[str]) -> int:
+    if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN:
+        # torchrun would handle it all the same. Blocked before torch starts any thread, it never arrives.
+        signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGHUP})
     from torch.distributed import run
     from torch.distributed.elastic.multiprocessing.api import SignalException
     from torch.distributed.elastic.multiprocessing.errors import ChildFailedError
 
     os.environ[LAUNCHER_VARIABLE] = str(os.getpid())
-    if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN:
-        os.environ.setdefault("PET_SIGNALS_TO_HANDLE", "SIGTERM,SIGINT,SIGQUIT")
     with tempfile.TemporaryDirectory(prefix="hfo-marl-") as private:
         if arguments and arguments[0] == ONE_MACHINE:
             os.environ.update({STORE_VARIABLE: f"{private}/ranks", "TORCH_DISABLE_SHARE_RDZV_TCP_STORE": "1"})

@@ -3,6 +3,7 @@
 Gymnasium imports NumPy. Under `hfo-marl legacy`, the NumPy on PYTHONPATH may be built for another Python.
 """
 
+import importlib.util
 import sys
 from collections.abc import Sequence
 from importlib.machinery import ModuleSpec
@@ -20,11 +21,16 @@ def _register(gymnasium: ModuleType) -> None:
 class _RegisterOnImport:
     """An import hook: it lets the other finders find Gymnasium, and adds a step to loading it."""
 
+    _is_searching = False
+
     def find_spec(self, name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> ModuleSpec | None:
-        if name != "gymnasium":
+        if name != "gymnasium" or name in sys.modules or self._is_searching:
             return None
-        specs = (finder.find_spec(name, path, target) for finder in sys.meta_path if finder is not self)
-        spec = next(filter(None, specs), None)
+        self._is_searching = True
+        try:
+            spec = importlib.util.find_spec(name)
+        finally:
+            self._is_searching = False
         if spec is not None and spec.loader is not None:
             load = spec.loader.exec_module
 
@@ -37,8 +43,11 @@ class _RegisterOnImport:
         return spec
 
 
+_HOOK = _RegisterOnImport()
+
+
 def register_with_gymnasium() -> None:
     if gymnasium := sys.modules.get("gymnasium"):
         _register(gymnasium)
-    else:
-        sys.meta_path.insert(0, _RegisterOnImport())
+    elif _HOOK not in sys.meta_path:
+        sys.meta_path.insert(0, _HOOK)

@@ -136,7 +136,7 @@ def upgraded(stored: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def stored_config(stored: Mapping[str, Any]) -> Config:
-    if lacking := [name for name in upgrade.FIRST_OPTIONS if name not in stored]:
+    if lacking := upgrade.lacking_options(stored):
         raise InputError(f"The stored settings lack '{lacking[0]}', which every run has. Restore config.json.")
     if unknown := [name for name in stored if name not in FIELDS]:
         raise InputError(

@@ -51,4 +51,5 @@ def unfailing_output() -> Iterator[None]:
         try:
             yield
         finally:
-            print(end="", flush=True)
+            with contextlib.suppress(OSError):  # it has been reported, or Python will at its exit
+                print(end="", flush=True)

@@ -212,6 +212,23 @@ def test_older_names_are_read_however_their_signs_were_changed(tmp_path, respell
     assert {run.settings["ro"] for run in Collection([tmp_path]).digests} == {0.1}
 
 
+def test_what_may_be_misread_gets_a_warning(tmp_path, capsys):
+    for seed, folder in enumerate(("td3", "ppo")):
+        (tmp_path / folder).mkdir()
+        older_log(tmp_path / folder, np.ones(9), seed=seed)
+    np.save(tmp_path / "short.npy", np.ones((6, 12)))
+    transposed, pooled = analyze(capsys, tmp_path / "out", tmp_path, "--columns episode_reward")["warnings"]
+    assert ("short.npy is read as six episodes" in transposed, "pools logs from" in pooled) == (True, True)
+
+
+def test_a_runs_log_of_another_width_or_without_its_config_is_left_out(tmp_path):
+    wider, bare = (shutil.copytree(DATA / "format_1/mpdqn", tmp_path / name) for name in ("wider", "bare"))
+    np.save(wider / "rank0/episodes.npy", np.ones((40, 14)))
+    (bare / "config.json").unlink()
+    assert "names 13 columns" in Collection([wider]).problems[0]
+    assert [run.name for run in Collection([bare]).digests] == ["episodes"]
+
+
 def test_a_log_of_three_columns_gives_their_curves(tmp_path, capsys):
     np.save(tmp_path / "PDQN1.npy", np.c_[np.linspace(0, 9, 50), np.full(50, 80), np.arange(50) >= 20])
     np.save(tmp_path / "other.npy", np.full((50, 3), 0.5))
@@ -237,6 +254,7 @@ def with_config(path, edit):
     ("name", "make", "cause"),
     [
         ("turned.npy", lambda path: np.save(path, np.ones((6, 500))), "transposed"),
+        ("long.npy", lambda path: np.save(path, np.ones((20, 200))), "transposed"),
         ("caf\udce9.npy", lambda path: np.save(path, np.ones((9, 6))), "not UTF-8"),
         ("negative.npy", lambda path: with_header(path, (-5, 6)), "impossible shape"),
         ("wide.npy", lambda path: with_header(path, (0, 10**6)), "too many columns"),

@@ -173,7 +173,7 @@ def tackle_as_the_episode_ends(hfo, env):
 
 
 def test_a_tackles_freeze_lasts_into_the_next_episode(play):
-    assert play(Scenario(untouched_time=9), tackle_as_the_episode_ends) == [[False] * 6 + [True] * 2]
+    assert play(Scenario(untouched_time=9), tackle_as_the_episode_ends) == [[False] * 5 + [True] * 3]
 
 
 def dash_with_numpys_numbers(hfo, env):

@@ -27,7 +27,9 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from hfo_marl import HfoMarlError, load_log, load_policy
 from hfo_marl.analysis import curve
-from hfo_marl.runs.folder import write_json
+from hfo_marl.runs.folder import RunFolder, write_json
+from hfo_marl.training import resuming
+from hfo_marl.training.group import Group
 
 OPTIONS = f"{TINY} --eval-every 800 --log-every 200 --state-log-size 20"
 
@@ -152,13 +154,47 @@ def test_a_folder_that_may_not_be_written_refuses_the_run_before_it_begins(folde
     assert_refused(folder, "Cannot write in", with_mode(folder / "rank0/checkpoints", 0o555))
 
 
-def test_a_fall_back_sets_aside_the_checkpoint_the_policy_and_the_logs(folder, capsys):
+@pytest.mark.parametrize("lost", ["cut short", "removed"])
+def test_a_fall_back_sets_aside_the_checkpoint_the_policy_and_the_logs(folder, capsys, lost):
     newest = checkpoints(folder)[-1]
-    newest.write_bytes(newest.read_bytes()[:-30])
-    kept = {path.read_bytes() for path in (newest, folder / "policy.npz", folder / "rank0/episodes.npy")}
+    newest.write_bytes(newest.read_bytes()[:-30]) if lost == "cut short" else newest.unlink()
+    kept = {
+        path.read_bytes() for path in (newest, folder / "policy.npz", folder / "rank0/episodes.npy") if path.exists()
+    }
     train_here("--resume --max-steps 1000 --run-dir", folder)
     assert "set-aside" in capsys.readouterr().err
     assert kept <= set(contents(folder / "rank0/set-aside").values())
+
+
+def test_a_policy_that_is_outscored_over_fewer_episodes_is_set_aside(folder):
+    train_here("--resume --max-steps 1600 --run-dir", folder)
+    best = load_policy(folder).about["step"]
+    train_here("--resume --eval-episodes 1 --max-steps 1700 --run-dir", folder)
+    assert load_policy(folder).about["step"] > best
+    assert best in [load_policy(path).about["step"] for path in folder.glob("rank0/set-aside/policy*")]
+
+
+@pytest.mark.parametrize("name", ["result.json", "policy.npz.partial"])
+def test_a_folder_in_a_files_place_refuses_the_run_before_it_begins(folder, name):
+    (folder / name).unlink(missing_ok=True)
+    (folder / name).mkdir()
+    assert_refused(folder, "is a folder")
+
+
+def test_another_ranks_folder_does_not_stand_in(folder):
+    stranger = DATA / "format_1/ppo"
+    shutil.rmtree(folder)
+    shutil.copytree(stranger, folder, ignore=shutil.ignore_patterns("rank*"))
+    shutil.copytree(stranger / "rank1", folder / "rank0")
+    with pytest.raises(HfoMarlError, match="checkpoints of another rank"):
+        resuming.find_start(Group(), RunFolder(folder), RunFolder(folder).read_columns(), learns=True)
+
+
+def test_another_runs_folder_does_not_either(folder, tmp_path):
+    train_here(OPTIONS, "--seed 1 --max-steps 1500 --run-dir", tmp_path / "other")
+    shutil.rmtree(folder / "rank0")
+    shutil.copytree(tmp_path / "other/rank0", folder / "rank0")
+    assert_refused(folder, "seed is 0, not 1")
 
 
 def test_what_one_of_two_ranks_refuses_changes_nothing_on_the_other(tmp_path):
@@ -177,6 +213,8 @@ def test_what_one_of_two_ranks_refuses_changes_nothing_on_the_other(tmp_path):
         (lambda config: config["settings"].update(discount=0.5), "discount is 0.5, not 0.9"),
         (lambda config: config["settings"].pop("tau"), "lack 'tau'"),
         (lambda config: config["settings"].pop("hold_back"), "lacks 'hold_back'"),
+        (lambda config: config["settings"].update(eval_episodes=3), "eval_episodes is 3"),
+        (lambda config: config["settings"].update(scenario=None), "lack 'scenario'"),
         (lambda config: config["columns"].reverse(), "'columns' was edited"),
         (lambda config: config.pop("progress_columns"), "lacks 'progress_columns'"),
     ],

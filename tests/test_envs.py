@@ -174,6 +174,9 @@ def test_a_copy_goes_on_as_its_original_does(clone):
     np.testing.assert_equal(play(twin), play(env))
 
 
-@pytest.mark.parametrize("imports", ["hfo_marl, gymnasium", "gymnasium, hfo_marl"])
+@pytest.mark.parametrize(
+    "imports",
+    ["hfo_marl, gymnasium", "gymnasium, hfo_marl", "hfo_marl, importlib; importlib.reload(hfo_marl); import gymnasium"],
+)
 def test_the_id_is_registered_in_either_order_of_imports(imports):
     run([sys.executable, "-W", "error", "-c", f"import {imports}; gymnasium.spec('HFO-v0')"])

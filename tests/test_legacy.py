@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
+import venv
 from pathlib import Path
 
 import numpy as np
@@ -68,6 +69,14 @@ def test_nothing_of_ours_imports_from_the_old_programs_path(tmp_path):
     start = '"${PYTHONPATH%%:*}"/bin/HFO --offense-npcs 1 --trials 1 --port ' + str(free_port())
     result = run([*cli_command("legacy -- sh -c"), start], env={**ENVIRONMENT, "PYTHONPATH": str(tmp_path)})
     assert "Trials             : 1" in result.stdout
+
+
+def test_our_own_libraries_may_be_on_pythonpath(tmp_path):
+    venv.create(tmp_path / "bare", symlinks=True)
+    path = os.pathsep.join([str(Path(api.__file__).parents[3]), str(Path(np.__file__).parents[1])])
+    start = '"${PYTHONPATH%%:*}"/bin/HFO --offense-npcs 1 --trials 1 --port ' + str(free_port())
+    command = [tmp_path / "bare/bin/python", *cli_command("legacy -- sh -c")[1:], start]
+    assert "Trials             : 1" in run(command, env={**ENVIRONMENT, "PYTHONPATH": path}).stdout
 
 
 def test_a_program_that_opens_the_viewer_goes_on_and_is_told():

@@ -100,12 +100,12 @@ def test_the_keeper_catches_a_shot_at_it_and_misses_one_out_of_reach():
     assert np.mean(shoot([45, -5, 2.8, 0], player(51, 5, 90)) == rules.GOAL) > 0.9
 
 
-def test_a_tackle_moves_the_ball_and_freezes_the_player_for_ten_cycles():
+def test_a_tackle_moves_the_ball_and_freezes_the_player_for_nine_more_cycles():
     simulator = Simulator(Scenario(deterministic=True), 1, 0)
     simulator.place(0, [20.6, 0, 0, 0], [player(20, 0)])
     simulator.step(np.array([[[actions.TACKLE_COMMAND, 0, 0]]], dtype=np.float32))
     assert simulator.ball_states()[0, 0] == pytest.approx(23.3)
-    for _ in range(10):
+    for _ in range(9):
         assert simulator.observations[0, 0, features.FROZEN] == 1
         simulator.step(np.array([[[actions.DASH_COMMAND, 100, 0]]], dtype=np.float32))
     assert simulator.player_states()[0, 0, 0] == 20

@@ -1,9 +1,11 @@
 import json
+import re
+import shutil
 import signal
 import sys
 
 import pytest
-from helpers import ROOT, TINY, Background, checkpoints, cli_command, flags, is_alive, rows_in, run, wait_until
+from helpers import DATA, ROOT, TINY, Background, checkpoints, cli_command, flags, is_alive, rows_in, run, wait_until
 
 from hfo_marl import cli, load_log
 from hfo_marl.runs.folder import RunFolder
@@ -72,6 +74,19 @@ def test_a_bad_value_anywhere_stops_the_sweep_before_it_starts(tmp_path, capsys,
     assert cli.main(flags("sweep", text, "--out", tmp_path / "runs")) == 2
     assert message in capsys.readouterr().err
     assert not (tmp_path / "runs").exists()
+
+
+def test_a_released_ppo_run_counts_as_finished_and_one_with_a_damaged_result_does_not(tmp_path, capsys):
+    folder = shutil.copytree(DATA / "format_1/ppo", tmp_path / "seed=3")
+    options = """--algorithm ppo --num-envs 2 --hidden 16 --batch-size 16 --frames-per-trial 20 --replay-size 100
+        --steps-per-update 200 --minibatches 2 --max-steps 330 --seed 3 --dry-run --out"""
+    assert cli.main(flags("sweep", options, tmp_path)) == 0
+    (folder / "result.json").write_text('{"format": 1}')
+    assert cli.main(flags("sweep", options, tmp_path)) == 0
+    assert re.findall(r": (. finished, . to resume)", capsys.readouterr().out) == [
+        "1 finished, 0 to resume",
+        "0 finished, 1 to resume",
+    ]
 
 
 def test_the_exploration_study_is_a_valid_grid(tmp_path, capsys):

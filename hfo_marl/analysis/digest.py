@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -34,6 +35,7 @@ class Digest:
     settings: dict[str, Any]
     series: dict[str, Series]  # by table
     heat: dict[str, np.ndarray] = dataclasses.field(default_factory=dict)  # counts of positions, by object
+    folder: Path | None = None  # of a bare log, which has no settings to say what it was run with
 
     def table_of(self, column: str) -> str | None:
         return next((table for table, series in self.series.items() if column in series.names), None)

@@ -74,11 +74,14 @@ class RunGroup:
         by_seed = collections.defaultdict(list)
         for run in self.runs:
             by_seed[run.settings.get("seed")].append(run.name)
-        return [
+        warnings = [
             f"{' and '.join(names)} have the same seed, {seed}, so they are no independent repeats of '{self.label}'."
             for seed, names in by_seed.items()
             if seed is not None and len(names) > 1
         ]
+        if len(folders := sorted({str(run.folder) for run in self.runs if run.folder})) > 1:
+            warnings.append(f"'{self.label}' pools logs from {' and '.join(folders)}, as their names say the same.")
+        return warnings
 
     def finals(self, column: str) -> np.ndarray:
         values = np.array([run.series[table].final[column] for run in self.runs if (table := run.table_of(column))])

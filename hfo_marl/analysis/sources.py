@@ -2,6 +2,7 @@
 
 import collections
 import contextlib
+import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -12,7 +13,7 @@ from hfo_marl.analysis.digest import Digest, bin_logs, count_positions
 from hfo_marl.config import FIELDS
 from hfo_marl.errors import InputError, describe_os_error
 from hfo_marl.game.scenario import named_settings
-from hfo_marl.runs import upgrade
+from hfo_marl.runs import columns, upgrade
 from hfo_marl.runs.folder import RunFolder
 from hfo_marl.runs.older_names import is_older_state_log, parse_older_name
 from hfo_marl.runs.reading import Log, map_log, place_in_run
@@ -31,6 +32,8 @@ class Collection:
                 runs.setdefault(path.resolve(), set())
             elif place := place_in_run(path):
                 runs.setdefault(place[0].resolve(), set()).add(place[1])
+            elif _needs_a_config(path):
+                self.problems.append(f"{path} is of a run that has lost its config.json, which names the columns.")
             else:
                 bare[path.resolve()] = None
         for path, name in _telling_names(list(runs)).items():
@@ -73,7 +76,7 @@ class Collection:
 
     def _settings(self, folder: RunFolder) -> dict[str, Any]:
         stored = folder.read_config()["settings"]
-        if lacking := [name for name in upgrade.FIRST_OPTIONS if name not in stored]:
+        if lacking := upgrade.lacking_options(stored):
             fault = f"{folder.config} lacks {', '.join(lacking[:5])} under 'settings'."
             if {"scenario", "algorithm", "exploration", "seed"}.intersection(lacking):
                 raise InputError(f"{fault} Restore the file.")
@@ -86,7 +89,7 @@ class Collection:
 
     def _digest_run(self, folder: RunFolder, name: str, ranks: Sequence[int]) -> Digest:
         settings = self._settings(folder)
-        attackers = named_settings(settings["scenario"] or "1v0")["offense_agents"]
+        attackers = named_settings(settings["scenario"])["offense_agents"]
         team_size = settings.get("offense_agents") or attackers - (settings.get("offense_npcs") or 0)
         ranks = ranks or [rank for rank in folder.ranks() if rank < team_size]  # further teams play other episodes
         episodes = self._logs([(folder.path, rank, "episodes") for rank in ranks])
@@ -117,7 +120,7 @@ class Collection:
         names = _telling_names([team[0] for team in teams])
         for team in teams:
             first, name = team[0], names[team[0]]
-            name, older = name[: len(name) - len(first.suffix)], parse_older_name(first)
+            name, older = name.removesuffix(".npy"), parse_older_name(first)
             if not older and name.encode(errors="replace").decode() != name:
                 self.problems.append(f"The name of {first} is not UTF-8, so it cannot label a curve. Rename the file.")
                 continue
@@ -126,7 +129,10 @@ class Collection:
                 if not any(str(first) in problem for problem in self.problems):
                     self.problems.append(f"{first} has no episodes.")
                 continue
+            if len(logs[0]["episode_reward"]) == len(columns.CLASSIC) < len(logs[0]):
+                self.warnings.append(f"{first} is read as six episodes. If it is transposed, save `array.T`.")
             digest = Digest(name, older.settings if older else {"file": name}, {"episodes": bin_logs(logs, {})})
+            digest.folder = first.parent
             self.digests.append(digest)
             # Of several runs that fit, a state log goes to the one in its own folder.
             rivals = {other[0].parent for other in teams if other is not team and _same_run(other[0], *team)}
@@ -138,6 +144,13 @@ class Collection:
         self.problems += [
             f"{file} is a state log, and its episode log was not given or not readable." for file in state_logs
         ]
+
+
+def _needs_a_config(file: Path) -> bool:
+    """Whether it lies where a run has a log other than that of its episodes."""
+    if file.name == "evaluations.npy":
+        return RunFolder(file.parent).rank(0).is_dir()
+    return file.name in ("progress.npy", "states.npy") and bool(re.fullmatch(r"rank[0-9]+", file.parent.name))
 
 
 def _telling_names(paths: Sequence[Path]) -> dict[Path, str]:

@@ -12,7 +12,7 @@ from pathlib import Path
 from hfo_marl.config import BACKENDS, FIELDS, MatchOptions
 from hfo_marl.errors import InputError, SharedError
 from hfo_marl.game.scenario import Scenario, named_settings
-from hfo_marl.options import Parser, whole_number
+from hfo_marl.options import Parser, flag, whole_number
 from hfo_marl.runs.policies import TeamPolicy, load_policy
 from hfo_marl.settings import checked, new_config
 from hfo_marl.training import memory
@@ -70,6 +70,9 @@ def seated(options: argparse.Namespace) -> Iterator[Sitting]:
         )
     if warning := check_backend(backend, config.server):
         print(warning, file=sys.stderr)
+    for name in ("server_restarts", "server_timeout") if backend == "builtin" else ():
+        if name in given:
+            print(f"Warning: {flag(name)} has no effect without a server.", file=sys.stderr)
     matches = given.get("num_envs", simulated_matches(options.episodes) if backend == "builtin" else 1)
     matches = min(matches, options.episodes)
     memory.check_room(memory.server_bytes(backend, scenario, matches, config.server))

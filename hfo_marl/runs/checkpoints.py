@@ -38,7 +38,7 @@ class Checkpoints:
         return sorted(int(name[5:-4]) for name in names if re.fullmatch(r"step-[0-9]{12}\.npz", name))
 
     def save(self, step: int, state: State, run: Mapping[str, Any]) -> None:
-        """`run` has the settings and the columns that the state belongs to."""
+        """`run` says whose state it is: the rank, and the run's settings, ranks and columns."""
         values: dict[str, Any] = {}
         arrays: dict[str, np.ndarray] = {}
         for name, leaf in _leaves(state):

@@ -108,6 +108,13 @@ class RunFolder:
                 raise DamagedFileError(f"{self.config} {fault} under '{key}'. Restore the file.")
         return description
 
+    def read_result(self) -> dict[str, Any]:
+        result = read_json(self.result, FORMAT)
+        for key, kind in (("stopped_by", str), ("steps", int)):
+            if not isinstance(result.get(key), kind):
+                raise DamagedFileError(f"{self.result} lacks '{key}'. Resume the run to have it written again.")
+        return result
+
     def read_columns(self) -> columns.Columns:
         description = self.read_config()
         return {table: description[key] for table, key in columns.CONFIG_KEYS.items()}

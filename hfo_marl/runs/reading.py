@@ -18,7 +18,7 @@ from hfo_marl.runs.older_names import is_older_state_log
 Log = dict[str, np.ndarray]
 
 _MOST_COLUMNS = 1000  # a state log of the largest match has 249
-_WIDEST_EPISODE_LOG = 16  # a bare log with no more rows than this, and more columns, is taken to be transposed
+_WIDEST_EPISODE_LOG = 16  # a bare log that is wider than this, and wider than long, is taken to be transposed
 
 
 def read_table(path: Path, least_columns: int) -> np.ndarray:
@@ -76,7 +76,7 @@ def _bare_state_log(path: Path) -> Log:
 def _bare_episode_log(path: Path) -> Log:
     table = read_table(path, 3)
     rows, width = table.shape
-    if width > _WIDEST_EPISODE_LOG >= rows:
+    if width > max(_WIDEST_EPISODE_LOG, rows):
         raise DamagedFileError(f"Cannot read {path}: {_too_wide(table.shape)}.")
     if width >= len(columns.CLASSIC):
         return _by_name(table, columns.CLASSIC)
@@ -94,8 +94,9 @@ def map_log(path: Path, rank: int = 0, table: str = "episodes") -> Log:
         folder = RunFolder(path)
         names = folder.read_columns()[table]
         rows = read_table(folder.log(rank, table), len(names))
-        if len(rows) == len(names) < rows.shape[1] and table != "states":
-            raise DamagedFileError(f"Cannot read {folder.log(rank, table)}: {_too_wide(rows.shape)}.")
+        if rows.shape[1] != len(names) and table != "states":
+            cause = f"it has the shape {rows.shape}, but config.json names {len(names)} columns"
+            raise DamagedFileError(f"Cannot read {folder.log(rank, table)}: {cause}.")
         if table == "states":
             return _by_name(rows[:, : len(names)], names) | {"observation": rows[:, len(names) :]}
         return _by_name(rows, names)

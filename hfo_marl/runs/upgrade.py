@@ -19,7 +19,7 @@ CHECKPOINT_FORMAT = 2
 # For an option that came later: the value that does what was done before it existed, if that is not its default.
 AS_BEFORE: dict[str, Any] = {}
 
-# What every run has. These lists never change.
+# What every run of format 1 has; the earliest have no hold_back. These lists never change.
 _FIRST_OPTIONS = """
     scenario offense_agents offense_npcs defense_npcs frames_per_trial untouched_time offense_on_ball ball_x_min
     ball_x_max ball_y_min ball_y_max deterministic fullstate seed backend topology num_envs init_from device
@@ -51,11 +51,15 @@ _FIRST_COLUMNS = {
         total_steps status reward kind power direction x y ball_x ball_y
     """,
 }
-FIRST_OPTIONS = tuple(_FIRST_OPTIONS.split())
 FIRST_COLUMNS = {table: names.split() for table, names in _FIRST_COLUMNS.items()}
 
 _MATCH_STATE = "playing/matches/"
 _GROWING_AT_THE_END = ("seconds", "playing/tallies")
+
+
+def lacking_options(stored: Mapping[str, Any]) -> list[str]:
+    """Those that must have been deleted, as no version stored a run without them."""
+    return [name for name in _FIRST_OPTIONS.split() if name not in stored or (name, stored[name]) == ("scenario", None)]
 
 
 def settings(stored: Mapping[str, Any], defaults: Mapping[str, Any]) -> dict[str, Any]:
@@ -67,8 +71,8 @@ def settings(stored: Mapping[str, Any], defaults: Mapping[str, Any]) -> dict[str
 def checkpoint(header: dict[str, Any]) -> dict[str, Any]:
     """Returns a checkpoint's header in the newest format. Each step leads from one format to the next."""
     if header["format"] < 2:
-        # Format 2 records the run's settings and columns, and checksums of its logs.
-        header["run"] = {"settings": None, "columns": FIRST_COLUMNS}
+        # Format 2 records the rank, the run's settings, ranks and columns, and checksums of its logs.
+        header["run"] = {"rank": None, "ranks": None, "settings": None, "columns": FIRST_COLUMNS}
         header["values"]["logs/checksums"] = {"by_log": {}}
     return header
 

@@ -26,6 +26,14 @@ _LAUNCHER = """import os, sys
 # -E, as PYTHONPATH is meant for the old program's Python.
 os.execv({python!r}, [{python!r}, "-E", "-P", "-c", {program!r}, "serve"] + sys.argv[1:])
 """
+# Ours may have its own libraries on PYTHONPATH, as with a cluster's modules. Only then is that searched.
+_SERVE = """import importlib.util, os, sys
+sys.path.insert(0, {root!a})
+if not all(map(importlib.util.find_spec, ["numba", "numpy"])):
+    sys.path += os.environ.get("PYTHONPATH", "").split(os.pathsep)
+from hfo_marl import cli
+sys.exit(cli.main())
+"""
 _VIEWER = """print("There is no viewer to open.")
 """
 
@@ -33,8 +41,7 @@ _VIEWER = """print("There is no viewer to open.")
 def legacy_home() -> Path:
     """A folder laid out like upstream's checkout. Only a process that has it on its path imports `hfo` from it."""
     start = _START.format(python=shlex.quote(sys.executable))
-    root = str(API_FOLDER.parents[2])
-    program = f"import sys; sys.path.insert(0, {root!a}); from hfo_marl import cli; sys.exit(cli.main())"
+    program = _SERVE.format(root=str(API_FOLDER.parents[2]))
     launcher = _LAUNCHER.format(python=os.fsencode(sys.executable), program=program)
     scripts = {"HFO": os.fsencode(start + launcher), "soccerwindow2": os.fsencode(start + _VIEWER)}
     home = cache_home() / f"legacy-{hashlib.sha256(b''.join(scripts.values())).hexdigest()[:12]}"

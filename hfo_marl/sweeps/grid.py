@@ -12,7 +12,8 @@ from hfo_marl.config import FIELDS, Config
 from hfo_marl.errors import InputError
 from hfo_marl.launcher import ranks_for
 from hfo_marl.options import as_text, flag, rule_of
-from hfo_marl.runs.folder import FORMAT, RunFolder, read_json
+from hfo_marl.runs.files import DamagedFileError
+from hfo_marl.runs.folder import RunFolder
 from hfo_marl.settings import Request, checked, resumed_config, stored_config
 from hfo_marl.training import memory
 from hfo_marl.training.checks import check_parts
@@ -37,8 +38,11 @@ class Job:
         if not self.folder.result.exists():
             return False
         stored = self.folder.read_config()["settings"]
-        limit = read_json(self.folder.result, FORMAT)["stopped_by"]
-        return resumed_config(stored, self.given).settings()[limit] == stored[limit]
+        try:
+            limit = self.folder.read_result()["stopped_by"]
+        except DamagedFileError:  # resuming writes it again
+            return False
+        return limit in stored and resumed_config(stored, self.given).settings()[limit] == stored[limit]
 
     def flags(self) -> list[str]:
         flags = [f"--run-dir={self.folder.path}", *(["--resume"] if self.folder.config.exists() else [])]
@@ -89,6 +93,7 @@ class _Setting:
     config: Config
     ranks: int
     warnings: list[str]
+    stored_as: list[Config]  # what its run may have in its config.json
 
 
 def _checked_setting(point: dict[str, Any]) -> _Setting:
@@ -103,7 +108,10 @@ def _checked_setting(point: dict[str, Any]) -> _Setting:
         memory.planned_bytes(config, storage, config.run.topology != "apex" or rank < agents) for rank in range(ranks)
     ]
     memory.check_room(memory.total([*own, *[memory.team_server_bytes(config)] * (ranks // agents)]))
-    return _Setting(point, request, config, ranks, warnings)
+    stored_as = [config]
+    if storage.on_policy and not config.learning.share_weights and "share_experience" not in point:
+        stored_as.append(config_for({**request.given, "share_experience": True}, ranks))  # the default of format 1
+    return _Setting(point, request, config, ranks, warnings, stored_as)
 
 
 def _settings(axes: Mapping[str, list[Any]]) -> Iterator[_Setting]:
@@ -121,6 +129,8 @@ def plan_jobs(grid: Mapping[str, Any], home: Path) -> tuple[list[Job], list[str]
 
     A point that `home` already has a run for gets that run's folder.
     """
+    if blocking := next((path for path in (home, *home.parents) if path.is_file()), None):
+        raise InputError(f"--out must name a folder, and {blocking} is a file.")
     axes = {name: _values(name, grid[name]) for name in ("preset", *FIELDS) if name in grid}
     seeds = axes.pop("seed", [0])
     _check_size(len(seeds) * math.prod(map(len, axes.values())))
@@ -143,13 +153,13 @@ def plan_jobs(grid: Mapping[str, Any], home: Path) -> tuple[list[Job], list[str]
             existing[stored.run.seed, identity(stored)] = path
         except InputError as error:
             warnings.append(f"Warning: {path} is left alone, and its run may be trained again. {error}")
-    settings = [(setting, identity(setting.config)) for setting in _settings(axes)]
+    settings = [(setting, [*map(identity, setting.stored_as)]) for setting in _settings(axes)]
     jobs = []
     # Seed by seed, so that an unfinished sweep has every setting once.
-    for seed, (setting, its_identity) in itertools.product(seeds, settings):
+    for seed, (setting, identities) in itertools.product(seeds, settings):
         stem = _folder_name({**{name: setting.point[name] for name in varied if name in setting.point}, "seed": seed})
         names = (home / (stem if count == 1 else f"{stem}_{count}") for count in itertools.count(1))
-        earlier = existing.pop((seed, its_identity), None)
+        earlier = next((existing.pop((seed, own)) for own in identities if (seed, own) in existing), None)
         path = earlier or next(path for path in names if path not in taken)
         taken.add(path)
         config = dataclasses.replace(setting.config, run=dataclasses.replace(setting.config.run, seed=seed))

@@ -108,10 +108,10 @@ def assemble(
         stack.callback(logbook.close)
         player = Player(config, ranks, mind, rollout, logbook, stopwatch, new_tallies(run.num_envs), interrupted)
         role = _learning_role(player, storage, folder) if learns else ActingRole(player, storage)
-        best_step = world.together(lambda: None if start.step is None else role.restore(start.step))
+        world.together(lambda: None if start.step is None else role.restore(start.step))
 
         # Nothing refuses the run from here on.
-        world.together(lambda: make_way(folder, world.rank, start, best_step))
+        world.together(lambda: make_way(folder, world.rank, start))
         world.from_first(lambda: _describe_run(folder, plan, world.size))
         role.bring_up(start.step)
         yield player, role, folder

@@ -11,8 +11,9 @@ from hfo_marl.agents.agent import Agent
 from hfo_marl.agents.transfer import Networks, export_networks
 from hfo_marl.checkpointing import State
 from hfo_marl.config import Config
+from hfo_marl.runs.files import DamagedFileError, set_aside
 from hfo_marl.runs.folder import RunFolder
-from hfo_marl.runs.policies import TeamPolicy
+from hfo_marl.runs.policies import TeamPolicy, load_policy
 from hfo_marl.training import evaluation
 from hfo_marl.training.backends import connect
 from hfo_marl.training.group import Group
@@ -51,14 +52,18 @@ class Judge:
         self.verdicts.last_step = step
         score = summary["goal_rate"] * _STEP_DISCOUNT ** (summary["steps_to_goal"] or 0)
         if score >= self.verdicts.best_score:
+            if self.verdicts.best and self.verdicts.best["episodes"] > summary["episodes"]:
+                self._set_policy_aside()  # --eval-episodes was lowered, and this one may only have been lucky
             self.verdicts.best_step, self.verdicts.best_score, self.verdicts.best = step, score, summary
             self._best_weights[:] = weights
-            self.save_best()
+            self._save_best()
         return summary
 
-    def save_best(self) -> None:
-        if self._ranks.world.rank == 0 and self.verdicts.best is not None:
-            self._team(self._best_weights, self.verdicts.best_step).save(self._folder.policy)
+    def return_to_best(self) -> None:
+        """After a resume, policy.npz may be a later one than the checkpoint knows of."""
+        if self._ranks.world.rank == 0 and not self._file_has_best():
+            self._set_policy_aside()
+        self._save_best()
 
     def save_unjudged(self, step: int) -> None:
         """Leaves a run that stops before its first evaluation with a policy all the same. All ranks must call it."""
@@ -69,6 +74,24 @@ class Judge:
 
     def state(self) -> State:
         return {"verdicts": self.verdicts, "best_weights": self._best_weights}
+
+    def _save_best(self) -> None:
+        if self._ranks.world.rank == 0 and self.verdicts.best is not None:
+            self._team(self._best_weights, self.verdicts.best_step).save(self._folder.policy)
+
+    def _file_has_best(self) -> bool:
+        if not self._folder.policy.exists():
+            return False
+        try:
+            stored = load_policy(self._folder.policy).networks
+        except DamagedFileError:
+            return False
+        weights = [np.concatenate([array.ravel() for array in own.values()]) for own in stored]
+        return np.array_equal(weights, self._best_weights)
+
+    def _set_policy_aside(self) -> None:
+        if self._ranks.world.rank == 0 and self._folder.policy.exists():
+            set_aside(self._folder.policy, self._folder.aside(0), copy=True)
 
     def _own_weights(self) -> np.ndarray:
         return np.concatenate([array.ravel() for array in export_networks(self._agent).values()])

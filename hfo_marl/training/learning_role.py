@@ -47,23 +47,20 @@ class LearningRole:
         self._on_policy = player.mind.agents[0].on_policy
         self._pacing = _Pacing()
         self._last_updates = 0
-        self._first_seconds = 0.0
         self._evaluation_cut_by: str | None = None
         self._saved_step, self._saved_at, self._save_seconds = -1, 0.0, 0.0
 
-    def restore(self, saved_step: int) -> int | None:
+    def restore(self, saved_step: int) -> None:
         self._checkpoints.restore(saved_step, self._state())
         self._learner.after_restoring()
-        self._first_seconds = self._player.stopwatch.seconds
-        self._saved_step, self._saved_at = saved_step, self._first_seconds
-        return None if self.judge.verdicts.best is None else self.judge.verdicts.best_step
+        self._saved_step, self._saved_at = saved_step, self._player.stopwatch.seconds
 
     def bring_up(self, saved_step: int | None) -> None:
         player = self._player
 
         def open_files() -> None:
             player.logbook.open(player.counters.steps)
-            self.judge.save_best()
+            self.judge.return_to_best()
 
         player.ranks.world.together(open_files)
         player.stopwatch.restart()
@@ -164,8 +161,8 @@ class LearningRole:
     def _evaluate(self) -> bool:
         """Returns whether it was played to the end."""
         player, limit = self._player, self._config.run.max_seconds or math.inf
-        allowed = max(limit, self._first_seconds) + max(_OVERTIME_SECONDS, _OVERTIME_SHARE * limit)
-        deadline = time.monotonic() + allowed - player.stopwatch.seconds
+        time_left = max(0.0, limit - player.stopwatch.seconds)
+        deadline = time.monotonic() + time_left + max(_OVERTIME_SECONDS, _OVERTIME_SHARE * limit)
         summary = self.judge.evaluate(
             player.counters.steps, lambda: player.interrupted() or time.monotonic() > deadline
         )
@@ -205,8 +202,9 @@ class LearningRole:
             if not all(weights.isfinite().all() for weights in player.mind.parameters()):
                 raise FloatingPointError("a weight is NaN or infinite")
             player.logbook.sync()
+            world = player.ranks.world
             run = {"settings": self._config.settings(), "columns": player.logbook.columns}
-            self._checkpoints.save(step, self._state(), run)
+            self._checkpoints.save(step, self._state(), {"rank": world.rank, "ranks": world.size, **run})
 
         player.ranks.lockstep.together(write)
         self._checkpoints.keep_only(self._config.run.keep_checkpoints)

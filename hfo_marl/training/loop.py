@@ -57,8 +57,8 @@ class Player:
 class Role(Protocol):
     """What a rank does with its team's episodes: it learns from them, or it sends them to a rank that does."""
 
-    def restore(self, saved_step: int) -> int | None:
-        """Loads a checkpoint, and writes nothing. Returns the step of its best policy, if it has one."""
+    def restore(self, saved_step: int) -> None:
+        """Loads a checkpoint, and writes nothing."""
 
     def bring_up(self, saved_step: int | None) -> None:
         """Opens the logs, and gets ready for the next step. All ranks of the world call it."""

@@ -22,6 +22,7 @@ Needs = dict[str, int]  # bytes, by what the user can do about them
 
 _STILL_TO_LOAD = 250_000_000  # compiled kernels, evaluations and the plot, beyond what a rank holds when it checks
 _COPIES_OF_A_WEIGHT = 8  # targets, gradients, the optimizer's moments, the best policy
+_COPIES_OF_A_STEP = 5  # in an on-policy update: the store, the batch's two observations, and their encodings
 _BYTES_A_SERVER = {"served": 100_000_000, "hfo": 30_000_000}  # with its launcher and its guard
 _BYTES_A_PLAYER = 20_000_000  # a client's process; upstream's scripted players take less
 
@@ -43,7 +44,9 @@ def planned_bytes(config: Config, storage: Storage, learns: bool) -> Needs:
     needs[_lower(layers)] = 4 * _COPIES_OF_A_WEIGHT * weights
     if storage.on_policy:  # its batch is all that it stores
         steps = _lower(f"--steps-per-update {options.steps_per_update:g}")
-        needs[steps if options.steps_per_update > storage.longest_stretch * run.num_envs else matches] += 2 * replay
+        # Its capacity is for the worst case, and rows that are never written take no memory.
+        needs[matches] += storage.longest_stretch * run.num_envs * layout.row_bytes
+        needs[steps] = int(_COPIES_OF_A_STEP * options.steps_per_update * layout.row_bytes)
     else:
         needs[f"{_lower(f'--replay-size {options.replay_size}')} (it takes bytes too, such as 500MB)"] = replay
         needs[_lower(f"--batch-size {options.batch_size} or {layers}")] = 4 * 8 * options.batch_size * sum(sizes)

@@ -1,5 +1,6 @@
 """Decides whether a run can go on, and from which checkpoint. Nothing is written until every check has passed."""
 
+import contextlib
 import dataclasses
 import functools
 import json
@@ -14,7 +15,7 @@ from hfo_marl.options import as_text, rule_of
 from hfo_marl.runs import columns, policies
 from hfo_marl.runs.checkpoints import Checkpoints
 from hfo_marl.runs.events import event_files
-from hfo_marl.runs.files import DamagedFileError, open_archive, set_aside
+from hfo_marl.runs.files import PARTIAL_SUFFIX, DamagedFileError, open_archive, set_aside
 from hfo_marl.runs.folder import RunFolder, settings_checksum
 from hfo_marl.runs.tables import HEADER_BYTES, checked_rows
 from hfo_marl.settings import stored_config
@@ -61,29 +62,39 @@ def find_start(world: Group, folder: RunFolder, names: columns.Columns, learns: 
             exit_code=2,
         )
     header = None if saved_step is None else headers.get(saved_step)
-    world.from_first(lambda: _check_config(folder, header) if header else None)
+    world.together(lambda: _check_rank(folder, world.rank, header) if header else None)
+    records = list(filter(None, world.gather_json(header and header["run"])))
+    for rank, recorded in enumerate(records):
+        world.from_first(functools.partial(_check_config, folder, rank, recorded))
     world.together(lambda: _check_files(folder, world.rank, names, header, learns))
+    if (finished_at := world.from_first(lambda: _finished_at(folder))) > (saved_step or 0) and not skipped:
+        skipped.append(f"the checkpoint of step {finished_at:,}: it is missing.")
     for fault in skipped if world.rank == 0 else ():
         print(f"Warning: skipping {fault} What is newer goes to {folder.path}/rank*/set-aside.", file=sys.stderr)
     return Start(saved_step, bool(skipped))
 
 
-def make_way(folder: RunFolder, rank: int, start: Start, best_step: int | None) -> None:
-    """Sets aside what going on from `start` would overwrite. `best_step` is that of the checkpoint's best policy."""
+def make_way(folder: RunFolder, rank: int, start: Start) -> None:
+    """Sets aside the checkpoints and logs that going on from `start` would overwrite."""
     aside = folder.aside(rank)
     for path in Checkpoints(folder.rank(rank)).leftovers(-1 if start.step is None else start.step):
         set_aside(path, aside)
     for table in tables_of(rank) if start.falls_back else ():
         if folder.log(rank, table).exists():
             set_aside(folder.log(rank, table), aside, copy=True)
-    if rank == 0 and folder.policy.exists() and _about_policy(folder).get("step", -1) != best_step:
-        set_aside(folder.policy, aside, copy=True)
 
 
 def _has_results(folder: RunFolder, rank: int) -> bool:
     logs = [folder.log(rank, table) for table in tables_of(rank)]
     has_rows = any(log.exists() and log.stat().st_size > HEADER_BYTES for log in logs)
     return has_rows or folder.policy.exists() or folder.result.exists()
+
+
+def _finished_at(folder: RunFolder) -> int:
+    """The step at which the run reached its limit, if it says so."""
+    with contextlib.suppress(InputError):
+        return folder.read_result()["steps"]
+    return 0
 
 
 def _about_policy(folder: RunFolder) -> dict[str, Any]:
@@ -97,21 +108,32 @@ def _about_policy(folder: RunFolder) -> dict[str, Any]:
         return {}
 
 
-def _check_config(folder: RunFolder, header: Mapping[str, Any]) -> None:
-    """Refuses a config.json that was edited."""
-    description, recorded = folder.read_config(), header["run"]
+def _check_rank(folder: RunFolder, rank: int, header: Mapping[str, Any]) -> None:
+    values, owner = header["values"], header["run"]["rank"]
+    # Format 1 does not name its rank, but only rank 0 logs evaluations.
+    logs_evaluations, was_evaluated = values["logs/positions"]["evaluations"] > 0, values["judge/verdicts"]["best"]
+    if owner not in (None, rank) or (was_evaluated and logs_evaluations != (rank == 0)):
+        raise InputError(f"{folder.rank(rank)} has the checkpoints of another rank. Restore its own.")
+
+
+def _check_config(folder: RunFolder, rank: int, recorded: Mapping[str, Any]) -> None:
+    """Refuses a config.json that was edited, or that a rank's checkpoint does not belong to."""
+    description = folder.read_config()
+    if recorded["ranks"] not in (None, description["ranks"]) and recorded["settings"]["topology"] != "apex":
+        raise InputError(f"{folder.config} has ranks {description['ranks']}, not {recorded['ranks']}. Undo the edit.")
     for table, names in folder.read_columns().items():
         if names != recorded["columns"][table]:
             raise InputError(
                 f"'{columns.CONFIG_KEYS[table]}' was edited in {folder.config}. "
                 f"Put back {json.dumps(recorded['columns'][table])}."
             )
-    witness, settings, compared = "its checkpoint", recorded["settings"], list(FIELDS)
+    witness, settings, compared = f"rank {rank}'s checkpoint", recorded["settings"], list(FIELDS)
     # A resume writes its changes to config.json before any checkpoint has them. The checksum vouches for those.
     vouched_for = description.get("settings_checksum") == settings_checksum(description["settings"])
     if vouched_for or settings is None:
         compared = [name for name, field in FIELDS.items() if not rule_of(field).resumable]
-    if settings is None:  # a checkpoint of format 1 has none
+    if settings is None:  # a checkpoint of format 1 has none, and its release could not change this option
+        compared += ["eval_episodes"] * (not vouched_for)
         witness, settings = folder.policy.name, _about_policy(folder).get("settings", description["settings"])
     if lacking := [name for name in settings if name not in description["settings"]]:
         raise InputError(f"{folder.config} lacks '{lacking[0]}'. Put it back, as {json.dumps(settings[lacking[0]])}.")
@@ -119,8 +141,8 @@ def _check_config(folder: RunFolder, header: Mapping[str, Any]) -> None:
     if edits := [name for name in compared if ours[name] != theirs[name]]:
         listed = "; ".join(f"{name} is {as_text(ours[name])}, not {as_text(theirs[name])}" for name in edits)
         raise InputError(
-            f"{folder.config} differs from {witness}: {listed}. Undo the edit. What may change on --resume is given "
-            "as a flag; for anything else, start a new run with --init-from."
+            f"{folder.config} differs from {witness}: {listed}. Undo the edit, or restore this run's own files. What "
+            "may change on --resume is given as a flag; for anything else, start a new run with --init-from."
         )
 
 
@@ -139,7 +161,11 @@ def _check_files(
             raise DamagedFileError(f"Cannot go on with {path}: its rows are not those that were logged. Restore it.")
     for path in event_files(folder.events(rank)).values():
         path.open("r+b").close()
-    _about_policy(folder)
+    for path in (folder.config, folder.policy, folder.result, folder.curve, folder.log(rank, "states")):
+        for name in (path, path.with_name(path.name + PARTIAL_SUFFIX)):
+            if name.is_dir():
+                raise InputError(f"{name} is a folder, where the run must write a file. Move it.")
+    _about_policy(folder)  # a copy may have to be set aside
     own = folder.rank(rank)
     for place in (folder.path, own, folder.events(rank), Checkpoints(own).folder, folder.aside(rank)):
         if place.exists():
