@@ -43,8 +43,9 @@ def harass(launcher: psutil.Popen, folder: Path) -> int:
         victim.kill()
         wait_until(lambda victim=victim: victim not in ranks_of(launcher))
         during_saves += any(saving.glob("*.partial"))
+        logs = [path for path in sorted(folder.rglob("*.npy")) if path.parent.name != "set-aside"]
         print(
-            f"kill {number}: the logs open, with {[len(np.load(path)) for path in sorted(folder.rglob('*.npy'))]} rows",
+            f"kill {number}: the logs open, with {[len(np.load(path)) for path in logs]} rows",
             flush=True,
         )
     await_attempt(KILLS + 1)
