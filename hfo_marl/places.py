@@ -37,6 +37,16 @@ def writable_cache(wanted: Path) -> Path:
     return spare
 
 
+def write_once(path: Path, content: bytes, executable: bool = False) -> None:
+    """Makes a file of the cache, unless it is there. Processes may do so side by side, and none sees half of it."""
+    if not path.exists():
+        draft = path.with_name(f"{path.name}.{os.getpid()}")
+        draft.write_bytes(content)
+        if executable:
+            draft.chmod(0o755)
+        draft.replace(path)
+
+
 def _can_write(folder: Path) -> bool:
     try:
         folder.mkdir(parents=True, exist_ok=True)

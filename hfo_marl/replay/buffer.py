@@ -149,8 +149,9 @@ class Replay:
     def unwrap(self) -> None:
         """Moves the oldest episode to the first row. Priorities do not follow."""
         ring = self._ring
-        self.rows[: ring.reached] = np.roll(self.rows[: ring.reached], -ring.oldest, axis=0)
-        ring.oldest = 0
+        if ring.oldest:
+            self.rows[: ring.reached] = np.roll(self.rows[: ring.reached], -ring.oldest, axis=0)
+            ring.oldest = 0
 
     def revise(self, change: Callable[[np.ndarray], None]) -> int:
         """Lets `change` rewrite the rewards of the next episode in turn, oldest first. Returns its steps."""

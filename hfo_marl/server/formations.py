@@ -3,10 +3,9 @@
 The client refuses to start without them, but only high-level actions use them, and we send none.
 """
 
-import os
 from pathlib import Path
 
-from hfo_marl.places import cache_home
+from hfo_marl.places import cache_home, write_once
 
 _FILES = """before-kick-off normal-formation defense-formation offense-formation goal-kick-opp goal-kick-our
     goalie-catch-opp goalie-catch-our kickin-our-formation setplay-opp-formation setplay-our-formation
@@ -22,8 +21,5 @@ def placeholder_formations() -> Path:
     )
     text = "Formation Static\n" + "".join(players)
     for name in _FILES.split():
-        if not (path := folder / f"{name}.conf").exists():
-            draft = path.with_suffix(f".{os.getpid()}")  # ranks write side by side
-            draft.write_text(text)
-            draft.replace(path)
+        write_once(folder / f"{name}.conf", text.encode())
     return folder

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from hfo_marl.errors import InputError
-from hfo_marl.places import cache_home
+from hfo_marl.places import cache_home, write_once
 
 API_FOLDER = Path(__file__).resolve().with_name("api")  # not imported, as it needs NumPy
 
@@ -50,11 +50,7 @@ def legacy_home() -> Path:
         with contextlib.suppress(FileExistsError):
             (home / name).symlink_to(API_FOLDER)
     for name, script in scripts.items():
-        if not (home / "bin" / name).exists():
-            draft = home / "bin" / f"{name}.{os.getpid()}"
-            draft.write_bytes(script)
-            draft.chmod(0o755)
-            draft.replace(home / "bin" / name)
+        write_once(home / "bin" / name, script, executable=True)
     return home
 
 

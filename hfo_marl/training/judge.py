@@ -32,6 +32,10 @@ class Verdicts:
     best: dict[str, Any] | None = None
 
 
+def _flattened(networks: Networks) -> np.ndarray:
+    return np.concatenate([array.ravel() for array in networks.values()])
+
+
 class Judge:
     def __init__(self, config: Config, ranks: Ranks, agent: Agent, folder: RunFolder) -> None:
         self.verdicts = Verdicts()
@@ -86,15 +90,14 @@ class Judge:
             stored = load_policy(self._folder.policy).networks
         except DamagedFileError:
             return False
-        weights = [np.concatenate([array.ravel() for array in own.values()]) for own in stored]
-        return np.array_equal(weights, self._best_weights)
+        return np.array_equal([_flattened(own) for own in stored], self._best_weights)
 
     def _set_policy_aside(self) -> None:
         if self._ranks.world.rank == 0 and self._folder.policy.exists():
             set_aside(self._folder.policy, self._folder.aside(0), copy=True)
 
     def _own_weights(self) -> np.ndarray:
-        return np.concatenate([array.ravel() for array in export_networks(self._agent).values()])
+        return _flattened(export_networks(self._agent))
 
     def _networks(self, weights: np.ndarray) -> Networks:
         parts = np.split(weights, np.cumsum([np.prod(shape) for shape in self._shapes.values()])[:-1])
