@@ -9,9 +9,9 @@ from pathlib import Path
 
 import numpy as np
 
+from hfo_marl.config.settings import new_config
 from hfo_marl.runs import columns
 from hfo_marl.runs.folder import RunFolder
-from hfo_marl.settings import new_config
 
 
 def write_runs(home: Path, episodes: int) -> None:

@@ -6,19 +6,19 @@ import numpy as np
 import torch
 
 from hfo_marl.agents.agent import Setup
+from hfo_marl.config.settings import new_config
+from hfo_marl.processes.group import join_world, leave_world
 from hfo_marl.runs.policies import encoder_for
-from hfo_marl.settings import new_config
-from hfo_marl.training.apex.messages import Line, acting_tensors
-from hfo_marl.training.exchange import Notice
-from hfo_marl.training.group import join_world, leave_world
+from hfo_marl.training.distributed.channel import Channel, acting_tensors
+from hfo_marl.training.distributed.exchange import ControlFlags
 from hfo_marl.training.learner import Storage
-from hfo_marl.training.minds import Mind
+from hfo_marl.training.modules import AgentModules
 
 REPEATS = 300
 
 world, config, random = join_world(60), new_config({}, ranks=2), np.random.default_rng(0)
-mind = Mind(config, Setup(config.learning, encoder_for(config.match.build(), "compact"), random, random))
-agent, line = mind.agents[0], Line(world, 1 - world.rank)
+mind = AgentModules(config, Setup(config.learning, encoder_for(config.match.build(), "compact"), random, random))
+agent, line = mind.agents[0], Channel(world, 1 - world.rank)
 layout = Storage.plan(config, 0, agent.action_size).layout
 
 
@@ -39,10 +39,10 @@ def send(array: np.ndarray) -> None:
 for name, floats, exchange in (
     (
         "all-gather of a turn",
-        len(Notice._fields) + config.run.num_envs * (layout.width + 1 + layout.features),
+        len(ControlFlags._fields) + config.run.num_envs * (layout.width + 1 + layout.features),
         world.gather,
     ),
-    ("all-gather of a notice", len(Notice._fields), world.gather),
+    ("all-gather of a notice", len(ControlFlags._fields), world.gather),
     ("all-reduce of the critics' gradient", agent.critics.weights.numel(), average),
     ("all-reduce of the actor's gradient", agent.actor.weights.numel(), average),
     ("an Ape-X batch", config.apex.send_steps * layout.agents * (layout.width + 1), send),

@@ -11,7 +11,7 @@ import numpy as np
 from common import progress, train
 
 from hfo_marl import load_log
-from hfo_marl.presets import DEFAULT_LIMITS
+from hfo_marl.config.presets import DEFAULT_LIMITS
 
 REPLAY_STEPS = 50_000
 

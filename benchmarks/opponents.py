@@ -9,13 +9,13 @@ import tempfile
 from pathlib import Path
 
 from hfo_marl import load_policy
+from hfo_marl.backends.hfo import connect
 from hfo_marl.config import ServerOptions
+from hfo_marl.evaluation.episodes import describe, evaluate
 from hfo_marl.game.scenario import Scenario, named_settings
 from hfo_marl.modelling.striker import striker_moves
-from hfo_marl.training.backends import connect
-from hfo_marl.training.evaluation import describe, evaluate
-from hfo_marl.training.group import Group
-from hfo_marl.training.tuning import tune_process
+from hfo_marl.processes.group import Group
+from hfo_marl.processes.tuning import tune_process
 
 tune_process(threads=1)
 scenario = Scenario(**named_settings(sys.argv[1]))

@@ -21,22 +21,22 @@ from eager_td3 import EagerTd3
 
 from hfo_marl import load_log
 from hfo_marl.agents.agent import Setup
-from hfo_marl.agents.compiled.matmul import product
+from hfo_marl.config.settings import new_config
 from hfo_marl.game import rules
 from hfo_marl.game.actions import commands_from_moves
 from hfo_marl.game.scenario import Scenario, named_settings
 from hfo_marl.modelling.striker import striker_moves
+from hfo_marl.networks.compiled.matmul import product
+from hfo_marl.processes.tuning import tune_process
 from hfo_marl.replay import episodes
 from hfo_marl.runs.columns import PHASES
 from hfo_marl.runs.policies import encoder_for
 from hfo_marl.server.installation import find_installation
 from hfo_marl.server.process import ServerProcess, launcher_flags
-from hfo_marl.settings import new_config
 from hfo_marl.sim.simulator import Simulator
 from hfo_marl.training.learner import Learner, Storage
-from hfo_marl.training.minds import Mind
-from hfo_marl.training.stopwatch import Stopwatch
-from hfo_marl.training.tuning import tune_process
+from hfo_marl.training.modules import AgentModules
+from hfo_marl.training.reporting.stopwatch import Stopwatch
 
 SEEDS = range(1, 6)
 UNTIL_IT_SCORES = """--eval-every 25000 --eval-episodes 500 --log-every 5000 --stop-when eval_goal_rate>=0.99
@@ -93,7 +93,7 @@ def simulator(scratch: Path) -> None:
 def filled_learner(compiled: bool) -> Learner:
     config = new_config({"compiled": compiled}, ranks=2)
     scenario, random = config.match.build(), np.random.default_rng(0)
-    mind = Mind(config, Setup(config.learning, encoder_for(scenario, "compact"), random, random))
+    mind = AgentModules(config, Setup(config.learning, encoder_for(scenario, "compact"), random, random))
     storage = Storage.plan(config, 0, mind.agents[0].action_size)
     learner, episode = Learner(config, mind, storage, Stopwatch()), storage.layout.empty(100)
     matches = Simulator(scenario, 1, 0)

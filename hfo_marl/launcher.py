@@ -5,10 +5,10 @@ import sys
 from collections.abc import Mapping, Sequence
 from typing import Any, NoReturn
 
+from hfo_marl.config.settings import DEFAULT_AGENTS, parse_request, stored_config
 from hfo_marl.errors import run_command
 from hfo_marl.quiet_torchrun import ONE_MACHINE
 from hfo_marl.runs.folder import RunFolder
-from hfo_marl.settings import DEFAULT_AGENTS, parse_request, stored_config
 from hfo_marl.training.planning import check_rank_count, config_for
 
 _DEFAULT_TEAMS = 2  # for the topologies that need more than one

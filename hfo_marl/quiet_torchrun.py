@@ -12,7 +12,7 @@ import tempfile
 from collections.abc import Sequence
 
 from hfo_marl.errors import run_command
-from hfo_marl.training.signals import LAUNCHER_VARIABLE, STORE_VARIABLE
+from hfo_marl.processes.signals import LAUNCHER_VARIABLE, STORE_VARIABLE
 
 ONE_MACHINE = "--one-machine"
 

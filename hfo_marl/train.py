@@ -5,10 +5,10 @@ import sys
 import time
 from collections.abc import Sequence
 
+from hfo_marl.config.settings import parse_request, training_parser
 from hfo_marl.errors import HfoMarlError, InputError, SharedError, describe_os_error, explaining_the_system
-from hfo_marl.settings import parse_request, training_parser
+from hfo_marl.processes.signals import StopSignals
 from hfo_marl.streams import unfailing_output
-from hfo_marl.training.signals import StopSignals
 
 # torchrun ends all ranks when one fails, so those that have nothing to say give the first time to speak.
 _SILENT_RANKS_WAIT = 10.0

@@ -12,8 +12,8 @@ import psutil
 from tensorboard.backend.event_processing.event_file_loader import LegacyEventFileLoader
 
 from hfo_marl import load_log
+from hfo_marl.config.settings import parse_request
 from hfo_marl.launcher import training_command
-from hfo_marl.settings import parse_request
 from hfo_marl.training import session
 
 ROOT = Path(__file__).parents[1]

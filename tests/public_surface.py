@@ -19,9 +19,9 @@ import numpy as np
 import hfo_marl
 from hfo_marl import cli
 from hfo_marl.config import FIELDS
-from hfo_marl.options import as_text
+from hfo_marl.config.declaring import as_text
+from hfo_marl.config.settings import training_parser
 from hfo_marl.server import api, detached
-from hfo_marl.settings import training_parser
 
 ROOT = Path(__file__).parents[1]
 

@@ -27,9 +27,9 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from hfo_marl import HfoMarlError, load_log, load_policy
 from hfo_marl.analysis import curve
+from hfo_marl.processes.group import Group
 from hfo_marl.runs.folder import RunFolder, write_json
 from hfo_marl.training import resuming
-from hfo_marl.training.group import Group
 
 OPTIONS = f"{TINY} --eval-every 800 --log-every 200 --state-log-size 20"
 

@@ -12,8 +12,8 @@ from pettingzoo.test.state_test import state_test
 from pettingzoo.utils import parallel_to_aec
 
 import hfo_marl
+from hfo_marl.config.settings import new_config, parse_request
 from hfo_marl.game import rules
-from hfo_marl.settings import new_config, parse_request
 
 STAND = (0, np.zeros(5))
 START = {"ball": [20.5, 0, 0, 0], "players": [[20, 0, 0, 0, 0, 8000, 1, 1]]}

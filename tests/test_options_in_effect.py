@@ -8,9 +8,9 @@ import pytest
 from helpers import ENVIRONMENT, TINY, flags, rows_in, train, train_here
 
 from hfo_marl import HfoMarlError, cli, load_log, load_policy
-from hfo_marl.agents.compiled import passes
 from hfo_marl.agents.ppo import Ppo
-from hfo_marl.settings import parse_request
+from hfo_marl.config.settings import parse_request
+from hfo_marl.networks.compiled import passes
 from hfo_marl.training import learning_role, session
 
 SMALL_PPO = "--num-envs 16 --hidden 16 --frames-per-trial 20 --eval-every 0 --eval-episodes 2 --epochs 1"

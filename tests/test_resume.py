@@ -22,11 +22,11 @@ from helpers import (
 )
 
 from hfo_marl import HfoMarlError, load_log, load_policy
+from hfo_marl.config.settings import parse_request
+from hfo_marl.evaluation.periodic import PeriodicEvaluator
 from hfo_marl.game.rewards import REWARDS, ShapedReward
 from hfo_marl.runs.folder import RunFolder
-from hfo_marl.settings import parse_request
 from hfo_marl.training import session
-from hfo_marl.training.judge import Judge
 
 CURIOUS = f"{TINY} --exploration RND+EG --state-log-size 50 --seed 7"
 STEPS = 16_000
@@ -160,14 +160,14 @@ def test_a_run_stops_on_a_logged_quantity(tmp_path, capsys):
 
 @pytest.mark.parametrize("rows", [1, 3])
 def test_a_stop_during_an_evaluation_loses_no_row_and_does_not_finish_the_run(tmp_path, tiny_run, monkeypatch, rows):
-    folder, playing, play = tmp_path / "parted", [], Judge._play
+    folder, playing, play = tmp_path / "parted", [], PeriodicEvaluator._play
 
     def play_and_signal(*arguments):
         playing.append(rows_in(folder / "evaluations.npy") == rows)  # the second in turn, or the closing one
         return play(*arguments)
 
     with monkeypatch.context() as patch:
-        patch.setattr(Judge, "_play", play_and_signal)
+        patch.setattr(PeriodicEvaluator, "_play", play_and_signal)
         session.train(parse_request(flags(TINY, "--max-steps 3000 --run-dir", folder)), lambda: any(playing))
     assert rows_in(folder / "evaluations.npy") == rows
     assert not (folder / "result.json").exists()

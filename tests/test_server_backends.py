@@ -27,15 +27,15 @@ from helpers import (
 )
 
 from hfo_marl import load_log
+from hfo_marl.backends.hfo import connect
 from hfo_marl.config import ServerOptions
 from hfo_marl.game import geometry, rules
 from hfo_marl.game.scenario import Scenario
+from hfo_marl.processes.group import Group
 from hfo_marl.replay import episodes
 from hfo_marl.server import detached
 from hfo_marl.server.installation import find_installation
 from hfo_marl.server.process import ServerProcess, free_port, launcher_flags
-from hfo_marl.training.backends import connect
-from hfo_marl.training.group import Group
 
 SMALL = (
     "--hidden 32-32 --batch-size 32 --warmup-steps 200 --frames-per-trial 30 --eval-backend builtin --eval-episodes 4"

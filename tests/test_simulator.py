@@ -3,14 +3,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from hfo_marl.backends.connections import SimulatorConnection
+from hfo_marl.evaluation.episodes import evaluate
 from hfo_marl.game import actions, features, rules
 from hfo_marl.game.scenario import Scenario, named_settings
 from hfo_marl.modelling.striker import striker_moves
 from hfo_marl.sim.forecast import Forecaster, scene
 from hfo_marl.sim.scripted import model
 from hfo_marl.sim.simulator import Simulator
-from hfo_marl.training.connections import SimulatorConnection
-from hfo_marl.training.evaluation import evaluate
 
 
 def player(x, y, body=0.0):

@@ -24,12 +24,14 @@ ADDITIONS = {
         ('"kicks", "passes")', '"kicks", "passes", "tackles")'),
         ('"checkpoint")', '"checkpoint", "rest")'),
     ],
-    "training/tally.py": [
+    "training/reporting/tally.py": [
         ("_KINDS + actions.KINDS))", "_KINDS + actions.KINDS + 1))"),
         ("                tally[_PASSES],\n", "                tally[_PASSES],\n                tally[-1],\n"),
     ],
     "sim/state.py": [('("reserve", "f8"),', '("reserve", "f8"), ("cards", "i8"),')],
-    "config.py": [("    threads: int =", '    offside: bool = option(False, "A later option.")\n    threads: int =')],
+    "config/options.py": [
+        ("    threads: int =", '    offside: bool = option(False, "A later option.")\n    threads: int =')
+    ],
 }
 
 

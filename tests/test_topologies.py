@@ -5,7 +5,7 @@ import pytest
 from helpers import TINY, checkpoints, flags, rows_in, saved_arrays, start_training, train
 
 from hfo_marl import cli, load_log
-from hfo_marl.training.apex.acting_role import fixed_epsilon
+from hfo_marl.training.distributed.acting_role import fixed_epsilon
 
 APEX = f"{TINY} --topology apex --send-steps 300 --actor-steps-per-update 10"
 

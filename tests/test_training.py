@@ -8,16 +8,16 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 import hfo_marl
 from hfo_marl import cli, load_log, load_policy
+from hfo_marl.backends.connections import Outcome
 from hfo_marl.errors import HfoMarlError
+from hfo_marl.evaluation.episodes import evaluate, wilson_interval
 from hfo_marl.game import rules
 from hfo_marl.game.rewards import SELF, TEAMMATE
 from hfo_marl.replay import episodes
 from hfo_marl.replay.episodes import Layout
 from hfo_marl.runs import columns
 from hfo_marl.training import learner
-from hfo_marl.training.connections import Outcome
-from hfo_marl.training.evaluation import evaluate, wilson_interval
-from hfo_marl.training.tally import count_step, new_tallies
+from hfo_marl.training.reporting.tally import count_step, new_tallies
 
 
 def stored_rows(folder, rank):

@@ -9,9 +9,9 @@ import torch
 from torch import Tensor, nn
 
 from hfo_marl.agents.inputs import Encoder
-from hfo_marl.agents.networks import Adam, Average, Mlp
 from hfo_marl.agents.policy import Policy
 from hfo_marl.config import LearningOptions
+from hfo_marl.networks.mlp import Adam, Average, Mlp
 from hfo_marl.replay.batch import Batch, Teammates
 
 

@@ -7,9 +7,9 @@ import torch
 from torch import Tensor, nn
 
 from hfo_marl.agents.agent import Setup
-from hfo_marl.agents.networks import Mlp
 from hfo_marl.config import ExplorationOptions
 from hfo_marl.game import actions, rules
+from hfo_marl.networks.mlp import Mlp
 
 _LEARNING_RATE = 3e-4
 _STATISTICS_RATE = 0.01

@@ -7,10 +7,10 @@ import numpy as np
 from torch import nn
 
 from hfo_marl.agents.inputs import KICKABLE, Encoder, to_moves
-from hfo_marl.agents.networks import Mlp
 from hfo_marl.errors import InputError
 from hfo_marl.game import actions
 from hfo_marl.jit import relaxed_kernel
+from hfo_marl.networks.mlp import Mlp
 
 
 @relaxed_kernel

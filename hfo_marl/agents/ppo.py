@@ -10,10 +10,10 @@ from torch import Tensor
 
 from hfo_marl.agents.agent import Agent, Report, Setup
 from hfo_marl.agents.aimed import BY_KICKS
-from hfo_marl.agents.networks import Mlp
 from hfo_marl.agents.policy import VectorPolicy, chosen_vectors, possible_mask
 from hfo_marl.game.actions import MOVE_SIZE
 from hfo_marl.jit import kernel
+from hfo_marl.networks.mlp import Mlp
 from hfo_marl.replay.batch import Batch, Teammates
 
 _VECTOR, _KIND, _LOG_PROBABILITY = slice(MOVE_SIZE, MOVE_SIZE + 2), MOVE_SIZE + 2, MOVE_SIZE + 3

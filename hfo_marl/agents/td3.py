@@ -10,10 +10,10 @@ from torch.nn import functional
 
 from hfo_marl.agents.agent import Agent, Report, Setup
 from hfo_marl.agents.aimed import BY_KICKS, TOUCH
-from hfo_marl.agents.networks import Mlp
 from hfo_marl.agents.policy import VectorPolicy, best_kinds, chosen_vectors, possible_kinds, possible_mask
 from hfo_marl.game.actions import MOVE_SIZE, TURN
 from hfo_marl.jit import relaxed_kernel
+from hfo_marl.networks.mlp import Mlp
 from hfo_marl.replay.batch import Batch, Teammates
 
 SCORE_TEMPERATURE = 0.04  # a kind that is worse by this much is scored e times less likely

@@ -8,9 +8,9 @@ from torch import nn
 
 from hfo_marl.agents.aimed import AimedPolicy
 from hfo_marl.agents.inputs import Encoder
-from hfo_marl.agents.networks import Mlp
 from hfo_marl.errors import InputError
 from hfo_marl.game.actions import KICK, KINDS
+from hfo_marl.networks.mlp import Mlp
 
 Networks = dict[str, np.ndarray]  # "<network>/<layer>/matrix" and "<network>/<layer>/bias"
 

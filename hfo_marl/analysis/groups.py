@@ -12,7 +12,7 @@ import numpy as np
 from hfo_marl.analysis import statistics
 from hfo_marl.analysis.digest import Digest
 from hfo_marl.config import RunOptions, ServerOptions
-from hfo_marl.options import as_text, rule_of
+from hfo_marl.config.declaring import as_text, rule_of
 
 AXES = ("steps", "episodes", "seconds")
 _POINTS = 200

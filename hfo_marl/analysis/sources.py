@@ -11,13 +11,13 @@ import numpy as np
 
 from hfo_marl.analysis.digest import Digest, bin_logs, count_positions
 from hfo_marl.config import FIELDS
+from hfo_marl.config.settings import checked, upgraded
 from hfo_marl.errors import InputError, describe_os_error
 from hfo_marl.game.scenario import named_settings
 from hfo_marl.runs import columns, upgrade
 from hfo_marl.runs.folder import RunFolder
 from hfo_marl.runs.older_names import is_older_state_log, parse_older_name
 from hfo_marl.runs.reading import Log, map_log, place_in_run
-from hfo_marl.settings import checked, upgraded
 
 
 class Collection:

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from tqdm import tqdm
 
 from hfo_marl.commands.playing import add_playing_flags, seated
-from hfo_marl.options import Parser
-from hfo_marl.training.evaluation import describe, evaluate
+from hfo_marl.config.declaring import Parser
+from hfo_marl.evaluation.episodes import describe, evaluate
 
 
 def main(arguments: Sequence[str]) -> None:

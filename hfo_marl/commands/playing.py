@@ -9,19 +9,19 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
+from hfo_marl.backends.connections import Connection
+from hfo_marl.backends.hfo import check_backend, connect
 from hfo_marl.config import BACKENDS, FIELDS, MatchOptions
+from hfo_marl.config.declaring import Parser, flag, whole_number
+from hfo_marl.config.settings import checked, new_config
 from hfo_marl.errors import InputError, SharedError
+from hfo_marl.evaluation.episodes import simulated_matches, with_an_end
 from hfo_marl.game.scenario import Scenario, named_settings
-from hfo_marl.options import Parser, flag, whole_number
+from hfo_marl.processes.group import Group
+from hfo_marl.processes.tuning import tune_process
 from hfo_marl.runs.policies import TeamPolicy, load_policy
-from hfo_marl.settings import checked, new_config
+from hfo_marl.seeds import Stream, entropy
 from hfo_marl.training import memory
-from hfo_marl.training.backends import check_backend, connect
-from hfo_marl.training.connections import Connection
-from hfo_marl.training.evaluation import simulated_matches, with_an_end
-from hfo_marl.training.group import Group
-from hfo_marl.training.seeds import Stream, entropy
-from hfo_marl.training.tuning import tune_process
 
 _MATCH_NAMES = [field.name for field in dataclasses.fields(MatchOptions)]
 _ATTACKERS = {"offense_agents", "offense_npcs"}

@@ -8,13 +8,13 @@ import numpy as np
 
 from hfo_marl.analysis.films import Film, write_gif, write_player
 from hfo_marl.commands.playing import Sitting, add_playing_flags, seated
+from hfo_marl.config.declaring import Parser
 from hfo_marl.errors import InputError
+from hfo_marl.evaluation.episodes import play
 from hfo_marl.game.rules import Status
 from hfo_marl.game.scenario import Scenario
-from hfo_marl.options import Parser
 from hfo_marl.runs.files import replacing
 from hfo_marl.sim.forecast import scene
-from hfo_marl.training.evaluation import play
 
 
 def _add_frame(film: Film, scenario: Scenario, observations: np.ndarray) -> None:

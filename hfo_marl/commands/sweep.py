@@ -8,13 +8,13 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from hfo_marl.config.declaring import Parser, whole_number
+from hfo_marl.config.settings import add_training_options, read_toml
 from hfo_marl.errors import InputError, RunError
-from hfo_marl.options import Parser, whole_number
 from hfo_marl.places import named_path
-from hfo_marl.settings import add_training_options, read_toml
+from hfo_marl.processes.signals import StopSignals
 from hfo_marl.sweeps.grid import plan_jobs
 from hfo_marl.sweeps.scheduler import run_jobs
-from hfo_marl.training.signals import StopSignals
 
 _DEFAULT_HOME = "agent_log/sweep"
 

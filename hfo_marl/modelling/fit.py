@@ -9,11 +9,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from hfo_marl.config.declaring import Parser
 from hfo_marl.errors import run_command
 from hfo_marl.modelling.examples import UNKNOWN, Examples, examples_in
-from hfo_marl.options import Parser
+from hfo_marl.processes.tuning import tune_process
 from hfo_marl.sim.scripted import model
-from hfo_marl.training.tuning import tune_process
 
 _BATCH = 512
 _HELD_OUT = 0.05  # the end of each recording

@@ -11,19 +11,19 @@ from pathlib import Path
 
 import numpy as np
 
+from hfo_marl.backends.hfo import connect
 from hfo_marl.config import ServerOptions
+from hfo_marl.config.declaring import Parser
 from hfo_marl.errors import run_command
+from hfo_marl.evaluation.episodes import Team, describe, evaluate
 from hfo_marl.game.scenario import Scenario, named_settings
 from hfo_marl.modelling.game_log import read_game
 from hfo_marl.modelling.striker import striker_moves
-from hfo_marl.options import Parser
+from hfo_marl.processes.group import Group
+from hfo_marl.processes.tuning import tune_process
 from hfo_marl.runs.policies import load_policy
 from hfo_marl.server.installation import find_installation
 from hfo_marl.server.process import ServerProcess, launcher_flags
-from hfo_marl.training.backends import connect
-from hfo_marl.training.evaluation import Team, describe, evaluate
-from hfo_marl.training.group import Group
-from hfo_marl.training.tuning import tune_process
 
 FORMAT = 1
 

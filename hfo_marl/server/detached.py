@@ -12,12 +12,12 @@ from pathlib import Path
 import psutil
 
 from hfo_marl.config import MatchOptions
+from hfo_marl.config.declaring import Parser, whole_number
+from hfo_marl.config.settings import checked, new_config
 from hfo_marl.errors import InputError, run_command
-from hfo_marl.options import Parser, whole_number
 from hfo_marl.places import cache_home
 from hfo_marl.server.installation import find_installation
 from hfo_marl.server.process import ServerLog, ServerProcess, free_port, launcher_flags, ports_are_free
-from hfo_marl.settings import checked, new_config
 
 _NOTE_FORMAT = 1
 

@@ -4,9 +4,9 @@ import argparse
 import dataclasses
 from collections.abc import Sequence
 
+from hfo_marl.config.declaring import Parser, flag, whole_number
 from hfo_marl.errors import InputError
 from hfo_marl.game.scenario import Scenario, clipped_like_upstream
-from hfo_marl.options import Parser, flag, whole_number
 
 _DEFAULT_PORT = 6000
 _UPSTREAM_DEFAULTS = {"offense_agents": 0, "frames_per_trial": 1000}

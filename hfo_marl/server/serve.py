@@ -8,11 +8,11 @@ import signal
 from collections.abc import Sequence
 from pathlib import Path
 
+from hfo_marl.config.declaring import flag
 from hfo_marl.errors import InputError
 from hfo_marl.game import actions, rules
 from hfo_marl.game.rules import Status
 from hfo_marl.game.scenario import Scenario
-from hfo_marl.options import flag
 from hfo_marl.server import api, flags
 from hfo_marl.server.api import stand_ins, wire
 from hfo_marl.server.lobby import AgentLeft, Client, Lobby

@@ -1,7 +1,7 @@
 """One cycle of a match, and the kernels that run it over a batch.
 
-`habits` are the scripted players' weights. With None in their place, Numba leaves those players' code out, and a
-scenario without them never waits for it to compile.
+With None in place of `npc_weights`, Numba leaves the scripted players' code out, and a scenario without them
+never waits for it to compile.
 """
 
 from typing import Any
@@ -21,15 +21,15 @@ from hfo_marl.sim.state import Record
 
 @subroutine
 def _play_cycle(
-    settings: Record, match: Record, players: np.ndarray, commands: np.ndarray, habits: Any, workspace: tuple
+    settings: Record, match: Record, players: np.ndarray, commands: np.ndarray, npc_weights: Any, workspace: tuple
 ) -> None:
     """`commands` are the agents'; there are none in the cycles that they do not see."""
-    if habits is not None:
-        decide(match, players, settings.agents, habits, workspace)
+    if npc_weights is not None:
+        decide(match, players, settings.agents, npc_weights, workspace)
     for index in range(len(commands)):
         number, first, second = commands[index, 0], np.float64(commands[index, 1]), np.float64(commands[index, 2])
         apply_command(match, players[index], int(number), first, second)
-    if habits is not None:
+    if npc_weights is not None:
         scripted = workspace[2]
         for index in range(settings.agents, len(players)):
             apply_command(match, players[index], int(scripted[index, 0]), scripted[index, 1], scripted[index, 2])
@@ -53,17 +53,27 @@ def _observe(settings: Record, match: Record, players: np.ndarray, observations:
 
 @kernel
 def step_matches(
-    settings: np.ndarray, habits: Any, matches: np.ndarray, players: np.ndarray, commands: np.ndarray, seen: np.ndarray
+    settings: np.ndarray,
+    npc_weights: Any,
+    matches: np.ndarray,
+    players: np.ndarray,
+    commands: np.ndarray,
+    seen: np.ndarray,
 ) -> None:
     workspace = new_workspace(players.shape[1])
     for index in range(len(matches)):
-        _play_cycle(settings[0], matches[index], players[index], commands[index], habits, workspace)
+        _play_cycle(settings[0], matches[index], players[index], commands[index], npc_weights, workspace)
         _observe(settings[0], matches[index], players[index], seen[index])
 
 
 @kernel
 def restart_matches(
-    settings: np.ndarray, habits: Any, matches: np.ndarray, players: np.ndarray, chosen: np.ndarray, seen: np.ndarray
+    settings: np.ndarray,
+    npc_weights: Any,
+    matches: np.ndarray,
+    players: np.ndarray,
+    chosen: np.ndarray,
+    seen: np.ndarray,
 ) -> None:
     workspace, no_commands = new_workspace(players.shape[1]), np.empty((0, 3), dtype=np.float32)
     for index in range(len(matches)):
@@ -74,7 +84,7 @@ def restart_matches(
             count_down(player)  # upstream lines up a cycle after the episode's end
         referee.line_up(settings[0], match, players[index])
         for _ in range(rules.HIDDEN_CYCLES):
-            _play_cycle(settings[0], match, players[index], no_commands, habits, workspace)
+            _play_cycle(settings[0], match, players[index], no_commands, npc_weights, workspace)
         # A start within the keeper's reach is judged by the first step, as an episode has at least one.
         match.status = rules.IN_GAME
         _observe(settings[0], match, players[index], seen[index])

@@ -37,7 +37,7 @@ class Simulator:
         self.settings = np.zeros(1, dtype=SETTINGS)
         for name in SETTINGS.names or ():
             self.settings[name] = getattr(scenario, "offense_agents" if name == "agents" else name)
-        self.habits = load_weights() if scenario.players > scenario.offense_agents else None
+        self.npc_weights = load_weights() if scenario.players > scenario.offense_agents else None
         self.matches = np.zeros(size, dtype=MATCH)
         self.players = np.zeros((size, scenario.players), dtype=PLAYER)
         self.observations = np.zeros((size, scenario.offense_agents, scenario.feature_count), dtype=np.float32)
@@ -77,7 +77,7 @@ class Simulator:
 
     def restart(self, chosen: np.ndarray) -> None:
         """Starts a new episode in the matches that a boolean mask chooses."""
-        cycle.restart_matches(self.settings, self.habits, self.matches, self.players, chosen, self.observations)
+        cycle.restart_matches(self.settings, self.npc_weights, self.matches, self.players, chosen, self.observations)
 
     def step(self, commands: np.ndarray) -> np.ndarray:
         """Plays one cycle with float32 commands [match, agent, 3], and returns each match's status.
@@ -98,7 +98,7 @@ class Simulator:
     def _step_share(self, share: slice, commands: np.ndarray) -> None:
         cycle.step_matches(
             self.settings,
-            self.habits,
+            self.npc_weights,
             self.matches[share],
             self.players[share],
             commands[share],
@@ -151,12 +151,12 @@ class SingleMatch:
         commands = np.zeros((1, scenario.offense_agents, 3), dtype=np.float32)
         self.commands, self.observations = commands[0], simulator.observations[0]
         by_match = (simulator.matches, simulator.players, commands, simulator.observations)
-        self._arguments = (simulator.settings, simulator.habits, *by_match)
+        self._arguments = (simulator.settings, simulator.npc_weights, *by_match)
         self._status, self._side, self._shirt = (
             simulator.matches[name] for name in ("status", "holder_side", "holder_shirt")
         )
         # Compiles it before any client waits for it.
-        cycle.step_matches(simulator.settings, simulator.habits, *(array[:0] for array in by_match))
+        cycle.step_matches(simulator.settings, simulator.npc_weights, *(array[:0] for array in by_match))
 
     def step(self) -> int:
         cycle.step_matches(*self._arguments)

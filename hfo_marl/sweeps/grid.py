@@ -9,12 +9,12 @@ from pathlib import Path
 from typing import Any
 
 from hfo_marl.config import FIELDS, Config
+from hfo_marl.config.declaring import as_text, flag, rule_of
+from hfo_marl.config.settings import Request, checked, resumed_config, stored_config
 from hfo_marl.errors import InputError
 from hfo_marl.launcher import ranks_for
-from hfo_marl.options import as_text, flag, rule_of
 from hfo_marl.runs.files import DamagedFileError
 from hfo_marl.runs.folder import RunFolder
-from hfo_marl.settings import Request, checked, resumed_config, stored_config
 from hfo_marl.training import memory
 from hfo_marl.training.checks import check_parts
 from hfo_marl.training.planning import check_rank_count, config_for

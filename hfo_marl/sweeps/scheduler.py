@@ -12,10 +12,10 @@ from tqdm import tqdm
 
 from hfo_marl.errors import InputError
 from hfo_marl.launcher import training_command
+from hfo_marl.processes.signals import TIED_VARIABLE
 from hfo_marl.runs.reading import map_log
 from hfo_marl.sweeps.grid import Job
 from hfo_marl.training.schedules import Counters, limit_shares
-from hfo_marl.training.signals import TIED_VARIABLE
 
 _POLL_SECONDS = 0.2
 

@@ -1,1 +1,1 @@
-"""The training loop, and what joins the other parts: connections, ranks, evaluation."""
+"""The training loop, and what plans, checks and builds its parts. It knows no particular game."""

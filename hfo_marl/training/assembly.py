@@ -7,35 +7,35 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from hfo_marl.agents.agent import Setup
+from hfo_marl.backends.hfo import connect
 from hfo_marl.config import Config
+from hfo_marl.config.settings import Request, from_settings
 from hfo_marl.errors import InputError
+from hfo_marl.evaluation.periodic import PeriodicEvaluator
+from hfo_marl.processes.group import Group
+from hfo_marl.processes.signals import abandonable
+from hfo_marl.processes.tuning import tune_process
 from hfo_marl.runs.checkpoints import Checkpoints
 from hfo_marl.runs.folder import RunFolder
 from hfo_marl.runs.policies import encoder_for, load_policy
+from hfo_marl.seeds import Stream, entropy, generator
 from hfo_marl.server.process import PORTS_PER_SERVER
-from hfo_marl.settings import Request, from_settings
 from hfo_marl.training import memory
-from hfo_marl.training.apex.acting_role import ActingRole
-from hfo_marl.training.apex.hub import Hub
-from hfo_marl.training.backends import connect
 from hfo_marl.training.checks import Checked, check_parts, choose_device
-from hfo_marl.training.group import Group
-from hfo_marl.training.judge import Judge
+from hfo_marl.training.distributed.acting_role import ActingRole
+from hfo_marl.training.distributed.learner_server import LearnerServer
+from hfo_marl.training.distributed.ranks import Ranks, arrange
 from hfo_marl.training.learner import Learner, Storage
 from hfo_marl.training.learning_role import LearningRole
-from hfo_marl.training.logbook import Logbook
-from hfo_marl.training.loop import Player, Role
-from hfo_marl.training.minds import Mind
+from hfo_marl.training.loop import RankContext, Role
+from hfo_marl.training.modules import AgentModules
 from hfo_marl.training.planning import Plan, make_new_folder
-from hfo_marl.training.ranks import Ranks, arrange
 from hfo_marl.training.rehearsal import rehearse
+from hfo_marl.training.reporting.logbook import Logbook
+from hfo_marl.training.reporting.stopwatch import Stopwatch
+from hfo_marl.training.reporting.tally import new_tallies
 from hfo_marl.training.resuming import Start, find_start, make_way
 from hfo_marl.training.rollout import Rollout
-from hfo_marl.training.seeds import Stream, entropy, generator
-from hfo_marl.training.signals import abandonable
-from hfo_marl.training.stopwatch import Stopwatch
-from hfo_marl.training.tally import new_tallies
-from hfo_marl.training.tuning import tune_process
 
 
 def _check(config: Config, request: Request, ranks: Ranks, learns: bool) -> Checked:
@@ -51,17 +51,17 @@ def _check(config: Config, request: Request, ranks: Ranks, learns: bool) -> Chec
     return checked
 
 
-def _new_mind(config: Config, ranks: Ranks) -> Mind:
+def _new_mind(config: Config, ranks: Ranks) -> AgentModules:
     choose_device(config.run.device)
     seed, owner = config.run.seed, 0 if config.learning.share_weights else ranks.agent
-    return Mind(
+    return AgentModules(
         config,
         Setup(
             config.learning,
             encoder_for(config.match.build(), config.learning.inputs),
             initial=generator(seed, Stream.FIRST_WEIGHTS, owner),
             random=generator(seed, Stream.LEARNING, ranks.world.rank),
-            average=ranks.twins.average if ranks.twins.size > 1 else None,
+            average=ranks.weight_group.average if ranks.weight_group.size > 1 else None,
             critic_teammates=ranks.team.size - 1 if config.learning.central_critic else 0,
         ),
     )
@@ -70,7 +70,7 @@ def _new_mind(config: Config, ranks: Ranks) -> Mind:
 @contextlib.contextmanager
 def assemble(
     request: Request, plan: Plan, world: Group, interrupted: Callable[[], bool]
-) -> Iterator[tuple[Player, Role, RunFolder]]:
+) -> Iterator[tuple[RankContext, Role, RunFolder]]:
     """All ranks must enter it. They are then ready for their next step, from a checkpoint if the plan resumes."""
     config = from_settings(plan.settings)
     run = config.run
@@ -106,26 +106,26 @@ def assemble(
         rollout = Rollout(connection, mind, reward, storage, ranks.agent, ranks.team.size, stopwatch)
         logbook = Logbook(folder, world.rank, plan.columns, rollout.layout, run.state_log_size, stopwatch)
         stack.callback(logbook.close)
-        player = Player(config, ranks, mind, rollout, logbook, stopwatch, new_tallies(run.num_envs), interrupted)
-        role = _learning_role(player, storage, folder) if learns else ActingRole(player, storage)
+        context = RankContext(config, ranks, mind, rollout, logbook, stopwatch, new_tallies(run.num_envs), interrupted)
+        role = _learning_role(context, storage, folder) if learns else ActingRole(context, storage)
         world.together(lambda: None if start.step is None else role.restore(start.step))
 
         # Nothing refuses the run from here on.
         world.together(lambda: make_way(folder, world.rank, start))
         world.from_first(lambda: _describe_run(folder, plan, world.size))
         role.bring_up(start.step)
-        yield player, role, folder
+        yield context, role, folder
 
 
-def _learning_role(player: Player, storage: Storage, folder: RunFolder) -> Role:
-    config, ranks, mind = player.config, player.ranks, player.mind
-    hub = Hub(config, ranks, mind, storage) if config.run.topology == "apex" else None
-    learner = Learner(config, mind, storage, player.stopwatch)
+def _learning_role(context: RankContext, storage: Storage, folder: RunFolder) -> Role:
+    config, ranks, mind = context.config, context.ranks, context.mind
+    hub = LearnerServer(config, ranks, mind, storage) if config.run.topology == "apex" else None
+    learner = Learner(config, mind, storage, context.stopwatch)
     checkpoints = Checkpoints(folder.rank(ranks.world.rank))
-    return LearningRole(player, learner, Judge(config, ranks, mind.agents[0], folder), checkpoints, hub)
+    return LearningRole(context, learner, PeriodicEvaluator(config, ranks, mind.agents[0], folder), checkpoints, hub)
 
 
-def _start_from(source: str, mind: Mind, ranks: Ranks, config: Config) -> None:
+def _start_from(source: str, mind: AgentModules, ranks: Ranks, config: Config) -> None:
     owner = 0 if config.learning.share_weights else ranks.agent
     ranks.world.together(lambda: mind.start_from(load_policy(source), owner))
 

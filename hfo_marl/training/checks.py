@@ -6,11 +6,11 @@ from typing import NamedTuple
 import torch
 
 from hfo_marl.agents.intrinsic import INTRINSIC_REWARDS, IntrinsicReward
+from hfo_marl.backends.hfo import check_backend
 from hfo_marl.config import Config
+from hfo_marl.config.settings import Request, find_class
 from hfo_marl.errors import InputError
 from hfo_marl.game.rewards import REWARDS, Reward
-from hfo_marl.settings import Request, find_class
-from hfo_marl.training.backends import check_backend
 from hfo_marl.training.compatibility import checked_algorithm, idle_options
 from hfo_marl.training.learner import Storage
 

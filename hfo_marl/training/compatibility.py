@@ -6,9 +6,9 @@ from typing import Any
 from hfo_marl.agents.agent import Agent
 from hfo_marl.agents.algorithms import ALGORITHMS
 from hfo_marl.config import Config
+from hfo_marl.config.declaring import flag
+from hfo_marl.config.settings import find_class
 from hfo_marl.errors import InputError
-from hfo_marl.options import flag
-from hfo_marl.settings import find_class
 
 
 def checked_algorithm(config: Config, typed: Collection[str] = (), preset: str | None = None) -> type[Agent]:

@@ -15,8 +15,8 @@ from hfo_marl.replay.batch import RewardMix
 from hfo_marl.replay.buffer import Replay
 from hfo_marl.replay.episodes import Layout
 from hfo_marl.replay.priorities import Priorities
-from hfo_marl.training.minds import Mind
-from hfo_marl.training.stopwatch import Stopwatch
+from hfo_marl.training.modules import AgentModules
+from hfo_marl.training.reporting.stopwatch import Stopwatch
 
 # What `learn` returns: sums over its updates, and the counts that they are sums of.
 CURRENT_Q, MIXED_Q, CRITIC_LOSS, UPDATES, PREDICTOR_LOSS, PREDICTOR_UPDATES = range(6)
@@ -74,7 +74,7 @@ class _Counts:
 
 
 class Learner:
-    def __init__(self, config: Config, mind: Mind, storage: Storage, stopwatch: Stopwatch) -> None:
+    def __init__(self, config: Config, mind: AgentModules, storage: Storage, stopwatch: Stopwatch) -> None:
         self.counts = _Counts()
         self._options = options = config.learning
         self._refreshes = config.exploration.refresh_intrinsic and not mind.agents[0].on_policy
@@ -159,7 +159,7 @@ class Learner:
         before[:, episodes.INTRINSIC] = self._mind.intrinsic_rewards(steps)
 
 
-def prepared(episode: np.ndarray, mind: Mind, storage: Storage) -> np.ndarray:
+def prepared(episode: np.ndarray, mind: AgentModules, storage: Storage) -> np.ndarray:
     """Takes a team's finished episode, and returns what this rank stores of it, with its returns."""
     options = mind.setup.options
     if options.team_reward:

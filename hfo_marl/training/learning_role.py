@@ -9,13 +9,13 @@ import numpy as np
 
 from hfo_marl.checkpointing import State
 from hfo_marl.errors import SharedError
+from hfo_marl.evaluation.periodic import PeriodicEvaluator
 from hfo_marl.runs.checkpoints import Checkpoints
 from hfo_marl.training import schedules
-from hfo_marl.training.apex.hub import Hub
-from hfo_marl.training.exchange import Notice
-from hfo_marl.training.judge import Judge
+from hfo_marl.training.distributed.exchange import ControlFlags
+from hfo_marl.training.distributed.learner_server import LearnerServer
 from hfo_marl.training.learner import Learner
-from hfo_marl.training.loop import INTERRUPTED, Player
+from hfo_marl.training.loop import INTERRUPTED, RankContext
 
 _CHECKPOINT_SECONDS = 60.0
 _WORK_PER_SAVE = 60  # times what a checkpoint takes, at least
@@ -35,16 +35,21 @@ class LearningRole:
     """All ranks in lockstep decide alike, from the notice that they share, as they may be averaging gradients."""
 
     def __init__(
-        self, player: Player, learner: Learner, judge: Judge, checkpoints: Checkpoints, hub: Hub | None
+        self,
+        context: RankContext,
+        learner: Learner,
+        judge: PeriodicEvaluator,
+        checkpoints: Checkpoints,
+        hub: LearnerServer | None,
     ) -> None:
         self.judge = judge
-        self._player = player
-        self._config = player.config
+        self._context = context
+        self._config = context.config
         self._learner = learner
         self._checkpoints = checkpoints
         self._hub = hub
-        self._leads = player.ranks.lockstep.rank == 0
-        self._on_policy = player.mind.agents[0].on_policy
+        self._leads = context.ranks.lockstep.rank == 0
+        self._on_policy = context.mind.agents[0].on_policy
         self._pacing = _Pacing()
         self._last_updates = 0
         self._evaluation_cut_by: str | None = None
@@ -53,21 +58,21 @@ class LearningRole:
     def restore(self, saved_step: int) -> None:
         self._checkpoints.restore(saved_step, self._state())
         self._learner.after_restoring()
-        self._saved_step, self._saved_at = saved_step, self._player.stopwatch.seconds
+        self._saved_step, self._saved_at = saved_step, self._context.stopwatch.seconds
 
     def bring_up(self, saved_step: int | None) -> None:
-        player = self._player
+        context = self._context
 
         def open_files() -> None:
-            player.logbook.open(player.counters.steps)
+            context.logbook.open(context.counters.steps)
             self.judge.return_to_best()
 
-        player.ranks.world.together(open_files)
-        player.stopwatch.restart()
+        context.ranks.world.together(open_files)
+        context.stopwatch.restart()
         if self._hub:
             self._hub.open(self._learner.counts.updates)
-        if saved_step is None or not player.rollout.state():
-            player.take_first_turn(self.epsilon())
+        if saved_step is None or not context.rollout.state():
+            context.take_first_turn(self.epsilon())
         if saved_step is None:
             if self._config.run.init_from:
                 # So that fine-tuning keeps the policy that it began with unless it finds a better one.
@@ -75,19 +80,19 @@ class LearningRole:
             self._write_checkpoint()
 
     def epsilon(self) -> float:
-        return schedules.epsilon(self._config, self._player.counters.steps)
+        return schedules.epsilon(self._config, self._context.counters.steps)
 
-    def notice(self) -> Notice:
-        player, run, hub = self._player, self._config.run, self._hub
+    def notice(self) -> ControlFlags:
+        context, run, hub = self._context, self._config.run, self._hub
         interval = run.checkpoint_seconds
         if interval is None:
             interval = max(_CHECKPOINT_SECONDS, _WORK_PER_SAVE * self._save_seconds)
-        seconds = player.stopwatch.seconds if self._leads else -math.inf  # one rank's clock decides
+        seconds = context.stopwatch.seconds if self._leads else -math.inf  # one rank's clock decides
         steps, episodes = hub.take_totals() if hub else (0, 0)
-        return Notice(
-            interrupted=player.interrupted() or (hub is not None and hub.stop_requested),
+        return ControlFlags(
+            interrupted=context.interrupted() or (hub is not None and hub.stop_requested),
             out_of_time=seconds >= (run.max_seconds or math.inf),
-            condition_met=self._leads and schedules.stop_condition_holds(run, player.logbook.latest),
+            condition_met=self._leads and schedules.stop_condition_holds(run, context.logbook.latest),
             due=seconds - self._saved_at >= interval,
             replay_empty=len(self._learner.replay) == 0,
             steps=steps * self._leads,
@@ -98,11 +103,9 @@ class LearningRole:
         due = int(self._pacing.updates_owed) if self._pacing.may_update else 0
         self._pacing.updates_owed -= due
         self._last_updates = min(due, 1) if self._on_policy else due
-        return self._learner.learn(
-            self._last_updates, schedules.learning_pace(self._config, self._player.counters.steps)
-        )
+        return self._learner.learn(self._last_updates, schedules.lr_scale(self._config, self._context.counters.steps))
 
-    def keep(self, episodes: list[np.ndarray], notice: Notice) -> None:
+    def keep(self, episodes: list[np.ndarray], notice: ControlFlags) -> None:
         for episode in episodes:
             self._learner.store(episode)
         if self._hub:
@@ -110,7 +113,7 @@ class LearningRole:
                 self._learner.replay.add(episode, errors)
         options, pacing = self._config.learning, self._pacing
         has_data = not notice.replay_empty and not (self._on_policy and self._last_updates)  # which has emptied it
-        warm = self._player.counters.steps >= options.warmup_steps
+        warm = self._context.counters.steps >= options.warmup_steps
         if warm and (has_data or self._on_policy):
             pacing.updates_owed += self._config.run.num_envs / options.steps_per_update
         pacing.may_update = warm and has_data and (notice.episodes > 0 or not options.update_after_episode)
@@ -118,8 +121,8 @@ class LearningRole:
     def progress(self) -> dict[str, float]:
         return {"updates": self._learner.counts.updates, "weight_age": 0}
 
-    def review(self, earlier_step: int, notice: Notice) -> str | None:
-        counters, run = self._player.counters, self._config.run
+    def review(self, earlier_step: int, notice: ControlFlags) -> str | None:
+        counters, run = self._context.counters, self._config.run
         if self._pacing.evaluation_owed or schedules.evaluation_is_due(run, earlier_step, counters.steps):
             self._evaluate_in_turn()
         if self._pacing.evaluation_owed:
@@ -136,11 +139,11 @@ class LearningRole:
 
     def save(self) -> None:
         if self._hub:
-            self._player.ranks.lockstep.together(self._hub.dismiss)
+            self._context.ranks.lockstep.together(self._hub.dismiss)
         self._write_checkpoint(again=self._hub is not None)
 
     def finish(self, reason: str) -> str:
-        step = self._player.counters.steps
+        step = self._context.counters.steps
         if reason != INTERRUPTED and self.judge.verdicts.last_step != step and not self._evaluation_cut_by:
             self._evaluate()
         if self._evaluation_cut_by == INTERRUPTED:
@@ -160,21 +163,21 @@ class LearningRole:
 
     def _evaluate(self) -> bool:
         """Returns whether it was played to the end."""
-        player, limit = self._player, self._config.run.max_seconds or math.inf
-        time_left = max(0.0, limit - player.stopwatch.seconds)
+        context, limit = self._context, self._config.run.max_seconds or math.inf
+        time_left = max(0.0, limit - context.stopwatch.seconds)
         deadline = time.monotonic() + time_left + max(_OVERTIME_SECONDS, _OVERTIME_SHARE * limit)
         summary = self.judge.evaluate(
-            player.counters.steps, lambda: player.interrupted() or time.monotonic() > deadline
+            context.counters.steps, lambda: context.interrupted() or time.monotonic() > deadline
         )
         if summary:
-            player.logbook.add_evaluation(player.counters.steps, summary)
+            context.logbook.add_evaluation(context.counters.steps, summary)
         else:
-            self._evaluation_cut_by = player.ranks.lockstep.from_first(self._why_it_was_cut)
-        player.stopwatch.lap("evaluate")
+            self._evaluation_cut_by = context.ranks.lockstep.from_first(self._why_it_was_cut)
+        context.stopwatch.lap("evaluate")
         return summary is not None
 
     def _why_it_was_cut(self) -> str:
-        if self._player.interrupted():
+        if self._context.interrupted():
             return INTERRUPTED
         print(
             f"Warning: an evaluation of {self._config.run.eval_episodes:,} episodes ran past --max-seconds, and was "
@@ -185,7 +188,7 @@ class LearningRole:
 
     def _state(self) -> State:
         return {
-            **self._player.state(),
+            **self._context.state(),
             "pacing": self._pacing,
             "learner": self._learner.state(),
             "judge": self.judge.state(),
@@ -194,19 +197,19 @@ class LearningRole:
 
     def _write_checkpoint(self, again: bool = False) -> None:
         """Older checkpoints go only once all ranks have written this one."""
-        player, step = self._player, self._player.counters.steps
+        context, step = self._context, self._context.counters.steps
         if step == self._saved_step and not again:
             return
 
         def write() -> None:
-            if not all(weights.isfinite().all() for weights in player.mind.parameters()):
+            if not all(weights.isfinite().all() for weights in context.mind.parameters()):
                 raise FloatingPointError("a weight is NaN or infinite")
-            player.logbook.sync()
-            world = player.ranks.world
-            run = {"settings": self._config.settings(), "columns": player.logbook.columns}
+            context.logbook.sync()
+            world = context.ranks.world
+            run = {"settings": self._config.settings(), "columns": context.logbook.columns}
             self._checkpoints.save(step, self._state(), {"rank": world.rank, "ranks": world.size, **run})
 
-        player.ranks.lockstep.together(write)
+        context.ranks.lockstep.together(write)
         self._checkpoints.keep_only(self._config.run.keep_checkpoints)
-        self._save_seconds = player.stopwatch.lap("checkpoint")
-        self._saved_step, self._saved_at = step, player.stopwatch.seconds
+        self._save_seconds = context.stopwatch.lap("checkpoint")
+        self._saved_step, self._saved_at = step, context.stopwatch.seconds

@@ -7,31 +7,31 @@ from typing import Protocol
 
 import numpy as np
 
+from hfo_marl.backends.servers import ServersLostError
 from hfo_marl.checkpointing import State
 from hfo_marl.config import Config
 from hfo_marl.game import rules
-from hfo_marl.training.display import ProgressBar
-from hfo_marl.training.exchange import Notice, start_exchange
-from hfo_marl.training.logbook import Logbook
-from hfo_marl.training.minds import Mind
-from hfo_marl.training.ranks import Ranks
+from hfo_marl.training.distributed.exchange import ControlFlags, start_exchange
+from hfo_marl.training.distributed.ranks import Ranks
+from hfo_marl.training.modules import AgentModules
+from hfo_marl.training.reporting.display import ProgressBar
+from hfo_marl.training.reporting.logbook import Logbook
+from hfo_marl.training.reporting.stopwatch import Stopwatch
+from hfo_marl.training.reporting.tally import count_step
 from hfo_marl.training.rollout import Rollout
 from hfo_marl.training.schedules import Counters, crossed
-from hfo_marl.training.server_connection import ServersLostError
-from hfo_marl.training.stopwatch import Stopwatch
-from hfo_marl.training.tally import count_step
 
 INTERRUPTED = "interrupted"
 _CHECKSUM_EVERY = 64  # cycles
 
 
 @dataclasses.dataclass
-class Player:
+class RankContext:
     """The parts that every rank has. `assembly.py` builds them."""
 
     config: Config
     ranks: Ranks
-    mind: Mind
+    mind: AgentModules
     rollout: Rollout
     logbook: Logbook
     stopwatch: Stopwatch
@@ -65,18 +65,18 @@ class Role(Protocol):
 
     def epsilon(self) -> float: ...
 
-    def notice(self) -> Notice:
+    def notice(self) -> ControlFlags:
         """What the ranks in lockstep must know of this one."""
 
     def learn(self) -> np.ndarray:
         """Makes the updates that are due, and returns the learner's sums."""
 
-    def keep(self, episodes: list[np.ndarray], notice: Notice) -> None: ...
+    def keep(self, episodes: list[np.ndarray], notice: ControlFlags) -> None: ...
 
     def progress(self) -> dict[str, float]:
         """Its own columns of progress.npy."""
 
-    def review(self, earlier_step: int, notice: Notice) -> str | None:
+    def review(self, earlier_step: int, notice: ControlFlags) -> str | None:
         """Does what is due between steps. Returns why to stop, if so: a limit's option, or INTERRUPTED."""
 
     def save(self) -> None: ...
@@ -85,9 +85,9 @@ class Role(Protocol):
         """Returns the reason, or INTERRUPTED if a stop has cut the closing work short."""
 
 
-def train(player: Player, role: Role, bar: ProgressBar) -> str:
+def train(context: RankContext, role: Role, bar: ProgressBar) -> str:
     """Plays until the role has a reason to stop, saves, and returns that reason."""
-    counters, ranks, stopwatch = player.counters, player.ranks, player.stopwatch
+    counters, ranks, stopwatch = context.counters, context.ranks, context.stopwatch
     stopwatch.restart()
     # A resumed run may be at its limit already.
     reason = role.review(counters.steps, start_exchange(ranks, np.zeros(1, np.float32), role.notice())()[1])
@@ -95,34 +95,34 @@ def train(player: Player, role: Role, bar: ProgressBar) -> str:
     while reason is None:
         earlier = counters.steps
         try:
-            notice = _step(player, role, with_checksum=next(cycles) % _CHECKSUM_EVERY == 0)
+            notice = _step(context, role, with_checksum=next(cycles) % _CHECKSUM_EVERY == 0)
         except ServersLostError:
             if ranks.world.size == ranks.team.size:  # other teams would not know to save
                 role.save()
             raise
-        if crossed(player.config.run.log_every, earlier, counters.steps):
-            _log_progress(player, role)
-        bar.update(counters, stopwatch.seconds, player.logbook.latest)
+        if crossed(context.config.run.log_every, earlier, counters.steps):
+            _log_progress(context, role)
+        bar.update(counters, stopwatch.seconds, context.logbook.latest)
         stopwatch.lap("log")
         reason = role.review(earlier, notice)
     role.save()
     # The closing row and evaluation follow the checkpoint, so that a resumed run goes on as if it had not stopped.
-    if counters.steps > player.logbook.last_progress_step:
-        _log_progress(player, role)
+    if counters.steps > context.logbook.last_progress_step:
+        _log_progress(context, role)
     return role.finish(reason)
 
 
-def _step(player: Player, role: Role, with_checksum: bool) -> Notice:
-    rollout, counters, stopwatch = player.rollout, player.counters, player.stopwatch
+def _step(context: RankContext, role: Role, with_checksum: bool) -> ControlFlags:
+    rollout, counters, stopwatch = context.rollout, context.counters, context.stopwatch
     turn = rollout.play(role.epsilon())
     own = role.notice()
-    if player.ranks.agent == 0:  # it counts for its team
+    if context.ranks.agent == 0:  # it counts for its team
         status = turn[:, rollout.layout.width]
         ended = np.count_nonzero((status != rules.IN_GAME) & (status != rules.SERVER_DOWN))
         own = own._replace(steps=own.steps + len(turn), episodes=own.episodes + ended)
     if with_checksum:
         own = own._replace(checksum=rollout.connection.checksum() & 0xFFFFFF)
-    wait = start_exchange(player.ranks, turn, own)
+    wait = start_exchange(context.ranks, turn, own)
     stopwatch.lap("exchange")
 
     learning = role.learn()  # while the all-gather runs in the background
@@ -135,13 +135,13 @@ def _step(player: Player, role: Role, with_checksum: bool) -> Notice:
     role.keep(played.finished, notice)
     stopwatch.lap("store")
 
-    ended_rows = count_step(player.tallies, played.rows, rollout.kind_column, played.status, learning, counters.steps)
-    player.logbook.add_step(played, ended_rows, counters.steps)
+    ended_rows = count_step(context.tallies, played.rows, rollout.kind_column, played.status, learning, counters.steps)
+    context.logbook.add_step(played, ended_rows, counters.steps)
     return notice
 
 
-def _log_progress(player: Player, role: Role) -> None:
-    counters = player.counters
-    player.logbook.add_progress(
+def _log_progress(context: RankContext, role: Role) -> None:
+    counters = context.counters
+    context.logbook.add_progress(
         counters.steps, total_episodes=counters.episodes, epsilon=role.epsilon(), **role.progress()
     )

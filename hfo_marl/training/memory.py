@@ -10,12 +10,12 @@ from pathlib import Path
 import psutil
 
 from hfo_marl.config import Config, ServerOptions
+from hfo_marl.config.declaring import as_text
 from hfo_marl.errors import InputError
 from hfo_marl.game.scenario import Scenario
-from hfo_marl.options import as_text
+from hfo_marl.processes.group import Group
 from hfo_marl.replay.priorities import Priorities
 from hfo_marl.runs import columns
-from hfo_marl.training.group import Group
 from hfo_marl.training.learner import Storage
 
 Needs = dict[str, int]  # bytes, by what the user can do about them

@@ -11,15 +11,14 @@ from typing import Any
 
 import psutil
 
-from hfo_marl import presets
-from hfo_marl.config import Config
+from hfo_marl.config import Config, presets
+from hfo_marl.config.settings import Request, find_class, new_config, resumed_config
 from hfo_marl.errors import InputError
+from hfo_marl.processes.signals import under_torchrun
 from hfo_marl.runs import columns
 from hfo_marl.runs.files import PARTIAL_SUFFIX
 from hfo_marl.runs.folder import RunFolder
-from hfo_marl.settings import Request, find_class, new_config, resumed_config
 from hfo_marl.training.schedules import check_stop_condition
-from hfo_marl.training.signals import under_torchrun
 
 RUNS_HOME = Path("agent_log")
 

@@ -10,19 +10,19 @@ import numpy as np
 from hfo_marl.agents.agent import Agent, Setup
 from hfo_marl.agents.algorithms import ALGORITHMS
 from hfo_marl.agents.intrinsic import INTRINSIC_REWARDS
+from hfo_marl.backends.connections import SimulatorConnection
 from hfo_marl.config import Config
+from hfo_marl.config.settings import find_class
 from hfo_marl.game import geometry
 from hfo_marl.game.actions import commands_from_moves
 from hfo_marl.game.rewards import Reward, ShapedReward, SparseReward
 from hfo_marl.runs.policies import encoder_for
-from hfo_marl.settings import find_class
 from hfo_marl.sim.forecast import Forecaster
-from hfo_marl.training.connections import SimulatorConnection
 from hfo_marl.training.learner import Learner, Storage
-from hfo_marl.training.minds import Mind
+from hfo_marl.training.modules import AgentModules
+from hfo_marl.training.reporting.stopwatch import Stopwatch
+from hfo_marl.training.reporting.tally import count_step, new_tallies
 from hfo_marl.training.rollout import Rollout
-from hfo_marl.training.stopwatch import Stopwatch
-from hfo_marl.training.tally import count_step, new_tallies
 
 _STEPS = 6
 _EPSILON = 0.5
@@ -65,7 +65,7 @@ def rehearse(config: Config, reward: type[Reward], agent: int) -> None:
     agents, matches = scenario.offense_agents, config.run.num_envs
     teammates = (agents - 1) * config.learning.central_critic
     encoder = encoder_for(scenario, config.learning.inputs)
-    mind = Mind(config, Setup(config.learning, encoder, random, random, critic_teammates=teammates))
+    mind = AgentModules(config, Setup(config.learning, encoder, random, random, critic_teammates=teammates))
     storage = Storage.plan(config, agent, mind.agents[0].action_size, mind.agents[0].on_policy)
     connection = SimulatorConnection(scenario, matches, 0, [agent])
     reward = ShapedReward if issubclass(reward, ShapedReward) else SparseReward

@@ -10,17 +10,17 @@ from collections.abc import Mapping
 from typing import Any
 
 from hfo_marl.config import FIELDS
+from hfo_marl.config.declaring import as_text, rule_of
+from hfo_marl.config.settings import stored_config
 from hfo_marl.errors import InputError, SharedError
-from hfo_marl.options import as_text, rule_of
+from hfo_marl.processes.group import Group
 from hfo_marl.runs import columns, policies
 from hfo_marl.runs.checkpoints import Checkpoints
 from hfo_marl.runs.events import event_files
 from hfo_marl.runs.files import PARTIAL_SUFFIX, DamagedFileError, open_archive, set_aside
 from hfo_marl.runs.folder import RunFolder, settings_checksum
 from hfo_marl.runs.tables import HEADER_BYTES, checked_rows
-from hfo_marl.settings import stored_config
-from hfo_marl.training.group import Group
-from hfo_marl.training.logbook import tables_of
+from hfo_marl.training.reporting.logbook import tables_of
 
 
 @dataclasses.dataclass(frozen=True)

@@ -10,15 +10,15 @@ from typing import NamedTuple
 import numpy as np
 
 from hfo_marl.agents.intrinsic import Steps
+from hfo_marl.backends.connections import Connection
 from hfo_marl.checkpointing import State
 from hfo_marl.game import rules
 from hfo_marl.game.rewards import Reward, Transition
 from hfo_marl.replay import episodes
 from hfo_marl.replay.episodes import Layout, UnfinishedEpisodes
-from hfo_marl.training.connections import Connection
 from hfo_marl.training.learner import Storage
-from hfo_marl.training.minds import Mind
-from hfo_marl.training.stopwatch import Stopwatch
+from hfo_marl.training.modules import AgentModules
+from hfo_marl.training.reporting.stopwatch import Stopwatch
 
 _RESULTS = slice(episodes.REWARD, episodes.ON_BALL + 1)
 
@@ -35,7 +35,7 @@ class Rollout:
     def __init__(
         self,
         connection: Connection,
-        mind: Mind,
+        mind: AgentModules,
         reward: type[Reward],
         storage: Storage,
         agent: int,

@@ -28,7 +28,7 @@ def epsilon(config: Config, step: int) -> float:
     return options.epsilon_start + done * (options.epsilon_final - options.epsilon_start)
 
 
-def learning_pace(config: Config, step: int) -> float:
+def lr_scale(config: Config, step: int) -> float:
     """The share of the learning rates at a step: half a cosine wave."""
     options = config.learning
     done = min(1.0, step / options.lr_decay_steps) if options.lr_decay_steps else 0.0

@@ -7,57 +7,57 @@ import shlex
 from collections.abc import Callable
 
 from hfo_marl.config import FIELDS
+from hfo_marl.config.declaring import flag
+from hfo_marl.config.settings import Request
 from hfo_marl.errors import HfoMarlError, RunError, describe_os_error
-from hfo_marl.options import flag
+from hfo_marl.evaluation.episodes import describe
+from hfo_marl.evaluation.periodic import BestPolicy
+from hfo_marl.processes.group import join_world, leave_world
+from hfo_marl.processes.signals import STORE_VARIABLE, abandonable
 from hfo_marl.runs.folder import FORMAT, RunFolder, write_json
-from hfo_marl.settings import Request
 from hfo_marl.training import loop
 from hfo_marl.training.assembly import assemble
-from hfo_marl.training.display import ProgressBar
-from hfo_marl.training.evaluation import describe
-from hfo_marl.training.group import join_world, leave_world
-from hfo_marl.training.judge import Verdicts
 from hfo_marl.training.learning_role import LearningRole
-from hfo_marl.training.loop import INTERRUPTED, Player, Role
+from hfo_marl.training.loop import INTERRUPTED, RankContext, Role
 from hfo_marl.training.planning import Plan, make_plan
-from hfo_marl.training.signals import STORE_VARIABLE, abandonable
+from hfo_marl.training.reporting.display import ProgressBar
 
 
 def train(request: Request, interrupted: Callable[[], bool]) -> None:
     timeout = request.given.get("rank_timeout", FIELDS["rank_timeout"].default)
     world = abandonable(lambda: join_world(timeout), interrupted)
     plan = Plan(**world.from_first(lambda: dataclasses.asdict(make_plan(request, world.size))))
-    with assemble(request, plan, world, interrupted) as (player, role, folder):
+    with assemble(request, plan, world, interrupted) as (context, role, folder):
         if world.rank == 0:
-            print(_opening(player, folder), flush=True)
-        bar = ProgressBar(player.config.run, player.counters, player.stopwatch.seconds, shown=world.rank == 0)
+            print(_opening(context, folder), flush=True)
+        bar = ProgressBar(context.config.run, context.counters, context.stopwatch.seconds, shown=world.rank == 0)
         with contextlib.closing(bar):
-            reason = _run(player, role, folder, bar)
+            reason = _run(context, role, folder, bar)
         if world.rank == 0 and isinstance(role, LearningRole):
-            _close(player, role.judge.verdicts, folder, reason)
+            _close(context, role.judge.verdicts, folder, reason)
     leave_world()
 
 
-def _run(player: Player, role: Role, folder: RunFolder, bar: ProgressBar) -> str:
+def _run(context: RankContext, role: Role, folder: RunFolder, bar: ProgressBar) -> str:
     """Adds to any failure what is safe, and how to go on."""
     try:
-        return loop.train(player, role, bar)
+        return loop.train(context, role, bar)
     except FloatingPointError as cause:
         error: HfoMarlError = RunError(
-            f"Learning diverged at step {player.counters.steps:,}: {cause}. A new run with a lower --actor-lr, "
+            f"Learning diverged at step {context.counters.steps:,}: {cause}. A new run with a lower --actor-lr, "
             "--critic-lr or --ro may not."
         )
     except OSError as cause:
         error = RunError(describe_os_error(cause))
     except HfoMarlError as cause:
         error = cause
-    error.args = (f"{error} The last checkpoint is intact. To go on from it:\n  {_resume_command(player, folder)}",)
+    error.args = (f"{error} The last checkpoint is intact. To go on from it:\n  {_resume_command(context, folder)}",)
     raise error
 
 
-def _resume_command(player: Player, folder: RunFolder) -> str:
+def _resume_command(context: RankContext, folder: RunFolder) -> str:
     """In the way that the run was started."""
-    size = player.ranks.world.size
+    size = context.ranks.world.size
     local = int(os.environ.get("LOCAL_WORLD_SIZE", size))
     if size == 1:
         command = "python -m hfo_marl.train"
@@ -69,9 +69,9 @@ def _resume_command(player: Player, folder: RunFolder) -> str:
     return f"{command} --resume --run-dir {shlex.quote(str(folder.path))}"
 
 
-def _opening(player: Player, folder: RunFolder) -> str:
-    config = player.config
-    verb = f"Resuming at step {player.counters.steps:,}:" if player.counters.steps else "Training"
+def _opening(context: RankContext, folder: RunFolder) -> str:
+    config = context.config
+    verb = f"Resuming at step {context.counters.steps:,}:" if context.counters.steps else "Training"
     elsewhere = "" if config.run.eval_backend == config.run.backend else f", evaluated on {config.run.eval_backend}"
     return (
         f"{verb} {config.match.scenario} with {config.learning.algorithm} and {config.exploration.exploration} "
@@ -79,11 +79,11 @@ def _opening(player: Player, folder: RunFolder) -> str:
     )
 
 
-def _close(player: Player, verdicts: Verdicts, folder: RunFolder, reason: str) -> None:
-    counters, seconds = player.counters, player.stopwatch.seconds
+def _close(context: RankContext, verdicts: BestPolicy, folder: RunFolder, reason: str) -> None:
+    counters, seconds = context.counters, context.stopwatch.seconds
     done = f"{counters.steps:,} steps, {counters.episodes:,} episodes, {seconds:.0f} s"
     if reason == INTERRUPTED:
-        print(f"Stopped and saved: {done}. To go on:\n  {_resume_command(player, folder)}", flush=True)
+        print(f"Stopped and saved: {done}. To go on:\n  {_resume_command(context, folder)}", flush=True)
         return
     from hfo_marl.analysis.curve import draw_learning_curve  # matplotlib is slow to import, and only needed here
 
@@ -97,6 +97,6 @@ def _close(player: Player, verdicts: Verdicts, folder: RunFolder, reason: str) -
     if has_curve:
         print(f"Learning curve: {folder.curve}")
     else:
-        print(f"No episode has ended yet, as {player.config.run.num_envs} matches share the steps: see --num-envs.")
+        print(f"No episode has ended yet, as {context.config.run.num_envs} matches share the steps: see --num-envs.")
     print(f"Next:\n  hfo-marl evaluate {path}\n  hfo-marl replay {path} --out match.html")
-    print(f"To train on, add a new {flag(reason)} to:\n  {_resume_command(player, folder)}", flush=True)
+    print(f"To train on, add a new {flag(reason)} to:\n  {_resume_command(context, folder)}", flush=True)

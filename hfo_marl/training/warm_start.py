@@ -4,10 +4,10 @@ from collections.abc import Callable
 from typing import Any
 
 from hfo_marl.config import Config
+from hfo_marl.config.declaring import as_text, flag
+from hfo_marl.config.settings import from_settings, upgraded
 from hfo_marl.errors import InputError
-from hfo_marl.options import as_text, flag
 from hfo_marl.runs.policies import load_policy
-from hfo_marl.settings import from_settings, upgraded
 
 _FIXED_BY_NETWORKS = ("algorithm", "inputs", "hidden")
 _PLAYERS = ("scenario", "offense_agents", "offense_npcs", "defense_npcs")

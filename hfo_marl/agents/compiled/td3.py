@@ -6,11 +6,11 @@ An update through autograd is some hundred small tensor operations, whose overhe
 import numpy as np
 
 from hfo_marl.agents.agent import Report
-from hfo_marl.agents.compiled.passes import backward, forward, joined
 from hfo_marl.agents.policy import possible_kinds
 from hfo_marl.agents.td3 import LENGTH_WEIGHT, SCORE_TEMPERATURE, SCORE_WEIGHT, SHORTEST_TURN, Td3, action_inputs
 from hfo_marl.game.actions import TURN
 from hfo_marl.jit import kernel
+from hfo_marl.networks.compiled.passes import backward, forward, joined
 
 
 @kernel

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from hfo_marl.backends.connections import Connection, SimulatorConnection
+from hfo_marl.backends.servers import ServerConnection
 from hfo_marl.config import ServerOptions
 from hfo_marl.game.scenario import Scenario
+from hfo_marl.processes.group import Group
 from hfo_marl.server.installation import find_installation
-from hfo_marl.training.connections import Connection, SimulatorConnection
-from hfo_marl.training.group import Group
-from hfo_marl.training.server_connection import ServerConnection
 
 
 def connect(

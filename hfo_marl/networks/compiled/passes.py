@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 import torch
 
-from hfo_marl.agents.compiled.matmul import LANES, product
 from hfo_marl.jit import aligned_empty, kernel
+from hfo_marl.networks.compiled.matmul import LANES, product
 
 LEAK = 0.01
 

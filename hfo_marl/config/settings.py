@@ -9,11 +9,11 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
-from hfo_marl import presets
-from hfo_marl.config import FIELDS, GROUPS, Config
+from hfo_marl.config import presets
+from hfo_marl.config.declaring import Parser, as_text, convert, flag, rule_of
+from hfo_marl.config.options import FIELDS, GROUPS, Config
 from hfo_marl.errors import InputError, suggestion
 from hfo_marl.game.scenario import Scenario
-from hfo_marl.options import Parser, as_text, convert, flag, rule_of
 from hfo_marl.places import named_path
 from hfo_marl.runs import upgrade
 

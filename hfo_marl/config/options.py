@@ -4,8 +4,8 @@ import dataclasses
 import re
 from typing import Any
 
+from hfo_marl.config.declaring import option, whole_number
 from hfo_marl.game.scenario import Scenario, match_settings, named_settings
-from hfo_marl.options import option, whole_number
 
 BACKENDS = ("builtin", "hfo", "served")
 LONGEST_WAIT = 1e6  # seconds; a longer time-out means this one, as it would overflow the libraries' clocks

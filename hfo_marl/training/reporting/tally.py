@@ -34,7 +34,7 @@ def count_step(
         tally[_INTRINSIC] += row[episodes.INTRINSIC]
         tally[_STEPS] += 1
         tally[_KINDS + kind] += 1
-        # A pass: this agent kicks the ball, and the next other player to have it is a teammate.
+        # A pass: this agent kicks the ball, and the next other context to have it is a teammate.
         if kind == actions.KICK and row[episodes.OBSERVATION + features.KICKABLE] > 0:
             tally[_BALL_SENT] = 1
         if row[episodes.ON_BALL] != rewards.SELF:

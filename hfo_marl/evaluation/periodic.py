@@ -9,23 +9,23 @@ import numpy as np
 
 from hfo_marl.agents.agent import Agent
 from hfo_marl.agents.transfer import Networks, export_networks
+from hfo_marl.backends.hfo import connect
 from hfo_marl.checkpointing import State
 from hfo_marl.config import Config
+from hfo_marl.evaluation import episodes as evaluation
+from hfo_marl.processes.group import Group
 from hfo_marl.runs.files import DamagedFileError, set_aside
 from hfo_marl.runs.folder import RunFolder
 from hfo_marl.runs.policies import TeamPolicy, load_policy
-from hfo_marl.training import evaluation
-from hfo_marl.training.backends import connect
-from hfo_marl.training.group import Group
-from hfo_marl.training.ranks import Ranks
-from hfo_marl.training.seeds import Stream, entropy
+from hfo_marl.seeds import Stream, entropy
+from hfo_marl.training.distributed.ranks import Ranks
 
 # Of two policies that nearly always score, the quicker is better: a step is worth a thousandth of a goal.
 _STEP_DISCOUNT = 0.999
 
 
 @dataclasses.dataclass
-class Verdicts:
+class BestPolicy:
     last_step: int = -1
     best_step: int = -1
     best_score: float = -1.0
@@ -36,9 +36,9 @@ def _flattened(networks: Networks) -> np.ndarray:
     return np.concatenate([array.ravel() for array in networks.values()])
 
 
-class Judge:
+class PeriodicEvaluator:
     def __init__(self, config: Config, ranks: Ranks, agent: Agent, folder: RunFolder) -> None:
-        self.verdicts = Verdicts()
+        self.verdicts = BestPolicy()
         self._config = config
         self._scenario = config.match.build()
         self._ranks = ranks

@@ -3,7 +3,7 @@
 import dataclasses
 
 from hfo_marl.config import Config
-from hfo_marl.training.group import Group
+from hfo_marl.processes.group import Group
 
 
 @dataclasses.dataclass(frozen=True)
@@ -11,7 +11,7 @@ class Ranks:
     world: Group
     team: Group  # plays the same matches
     lockstep: Group  # takes every step, and saves every checkpoint, together
-    twins: Group  # keeps the same weights
+    weight_group: Group  # keeps the same weights
     lines: Group  # for Ape-X's messages from rank to rank
 
     @property

@@ -8,11 +8,11 @@ import torch
 
 from hfo_marl.replay import episodes
 from hfo_marl.replay.buffer import places_of, transitions
-from hfo_marl.training.apex.messages import BOOKMARK_SIZE, Answer, Call, Line, acting_tensors
-from hfo_marl.training.exchange import Notice
+from hfo_marl.training.distributed.channel import PROGRESS_SIZE, Answer, Call, Channel, acting_tensors
+from hfo_marl.training.distributed.exchange import ControlFlags
 from hfo_marl.training.learner import LEARNING_SUMS, Storage, prepared
-from hfo_marl.training.logbook import Positions
-from hfo_marl.training.loop import INTERRUPTED, Player
+from hfo_marl.training.loop import INTERRUPTED, RankContext
+from hfo_marl.training.reporting.logbook import Positions
 
 _BASE_EPSILON = 0.4
 _CALL_SECONDS = 1.0  # at the most between calls, so that a stop gets through and silence means a hang
@@ -24,13 +24,13 @@ def fixed_epsilon(index: int, acting_teams: int, alpha: float) -> float:
 
 
 class ActingRole:
-    def __init__(self, player: Player, storage: Storage) -> None:
-        ranks = player.ranks
-        self._player = player
+    def __init__(self, context: RankContext, storage: Storage) -> None:
+        ranks = context.ranks
+        self._context = context
         self._storage = storage
-        self._line = Line(ranks.lines, ranks.agent)
-        self._epsilon = fixed_epsilon(ranks.team_index - 1, ranks.teams - 1, player.config.apex.alpha)
-        self._tensors = acting_tensors(player.mind)
+        self._line = Channel(ranks.lines, ranks.agent)
+        self._epsilon = fixed_epsilon(ranks.team_index - 1, ranks.teams - 1, context.config.apex.alpha)
+        self._tensors = acting_tensors(context.mind)
         self._outbox: list[np.ndarray] = []
         self._version, self._weight_age = -1, 0
         self._called_at = 0.0
@@ -41,44 +41,44 @@ class ActingRole:
 
     def bring_up(self, saved_step: int | None) -> None:
         """An actor starts new matches, and its learner says how far its logs had got."""
-        player = self._player
-        player.ranks.world.together(lambda: None)  # the learners open their logs
-        steps, episode_count, seconds, *positions = self._call(Call(), [0.0] * BOOKMARK_SIZE)[1]
-        counts = player.ranks.team.gather(np.array([steps, episode_count], dtype=np.int64))[0]
-        player.counters.steps, player.counters.episodes = counts.tolist()
-        player.stopwatch.by_phase[0] = seconds
-        player.logbook.positions = dataclasses.replace(Positions(*map(int, positions)), states=0)
-        player.logbook.open(player.counters.steps, may_be_shorter=True)
-        player.take_first_turn(self._epsilon)
+        context = self._context
+        context.ranks.world.together(lambda: None)  # the learners open their logs
+        steps, episode_count, seconds, *positions = self._call(Call(), [0.0] * PROGRESS_SIZE)[1]
+        counts = context.ranks.team.gather(np.array([steps, episode_count], dtype=np.int64))[0]
+        context.counters.steps, context.counters.episodes = counts.tolist()
+        context.stopwatch.by_phase[0] = seconds
+        context.logbook.positions = dataclasses.replace(Positions(*map(int, positions)), states=0)
+        context.logbook.open(context.counters.steps, may_be_shorter=True)
+        context.take_first_turn(self._epsilon)
 
     def epsilon(self) -> float:
         return self._epsilon
 
-    def notice(self) -> Notice:
-        return Notice(interrupted=self._told_to_stop, due=time.monotonic() > self._called_at + _CALL_SECONDS)
+    def notice(self) -> ControlFlags:
+        return ControlFlags(interrupted=self._told_to_stop, due=time.monotonic() > self._called_at + _CALL_SECONDS)
 
     def learn(self) -> np.ndarray:
         return np.zeros(LEARNING_SUMS)
 
-    def keep(self, episodes: list[np.ndarray], notice: Notice) -> None:
-        self._outbox += [prepared(episode, self._player.mind, self._storage) for episode in episodes]
+    def keep(self, episodes: list[np.ndarray], notice: ControlFlags) -> None:
+        self._outbox += [prepared(episode, self._context.mind, self._storage) for episode in episodes]
 
     def progress(self) -> dict[str, float]:
         return {"updates": self._version, "weight_age": self._weight_age}
 
-    def review(self, earlier_step: int, notice: Notice) -> str | None:
-        player = self._player
+    def review(self, earlier_step: int, notice: ControlFlags) -> str | None:
+        context = self._context
         if notice.interrupted:
             return INTERRUPTED
-        if notice.due or sum(map(len, self._outbox)) >= player.config.apex.send_steps:
+        if notice.due or sum(map(len, self._outbox)) >= context.config.apex.send_steps:
             batch = self._batch()
-            player.stopwatch.lap("sample")
-            player.ranks.team.together(lambda: self._hand_over(batch))
-            player.stopwatch.lap("exchange")
+            context.stopwatch.lap("sample")
+            context.ranks.team.together(lambda: self._hand_over(batch))
+            context.stopwatch.lap("exchange")
         return None
 
     def save(self) -> None:
-        self._player.logbook.sync()
+        self._context.logbook.sync()
         self._call(Call(version=self._version, leaving=True), self._bookmark())
 
     def finish(self, reason: str) -> str:
@@ -86,7 +86,7 @@ class ActingRole:
 
     def _batch(self) -> np.ndarray:
         """The outbox's episodes in a row, with each transition's error in one more column."""
-        layout, mind, options = self._storage.layout, self._player.mind, self._player.config.learning
+        layout, mind, options = self._storage.layout, self._context.mind, self._context.config.learning
         rows = np.concatenate([layout.empty(0), *self._outbox])
         self._outbox.clear()
         errors = np.zeros((*rows.shape[:2], 1), dtype=np.float32)
@@ -101,16 +101,16 @@ class ActingRole:
     def _hand_over(self, batch: np.ndarray) -> None:
         """Waits for as long as the learner has no room, which is what holds a fast actor back."""
         while True:
-            call = Call(len(batch), self._version, self._player.interrupted())
+            call = Call(len(batch), self._version, self._context.interrupted())
             answer, _ = self._call(call, self._bookmark(), batch)
             if answer.takes_batch or answer.stop or not len(batch):
                 return
             time.sleep(_RETRY_SECONDS)
 
     def _bookmark(self) -> list[float]:
-        player = self._player
-        positions = dataclasses.astuple(player.logbook.note_positions())
-        return [player.counters.steps, player.counters.episodes, player.stopwatch.seconds, *positions]
+        context = self._context
+        positions = dataclasses.astuple(context.logbook.note_positions())
+        return [context.counters.steps, context.counters.episodes, context.stopwatch.seconds, *positions]
 
     def _call(self, call: Call, bookmark: list[float], batch: np.ndarray | None = None) -> tuple[Answer, list[float]]:
         self._line.send_words(call, bookmark)

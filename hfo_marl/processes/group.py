@@ -18,7 +18,7 @@ import torch.distributed as dist
 
 from hfo_marl.config import LONGEST_WAIT
 from hfo_marl.errors import HfoMarlError, InputError, RunError, SharedError, describe_os_error
-from hfo_marl.training.signals import STORE_VARIABLE, Background
+from hfo_marl.processes.signals import STORE_VARIABLE, Background
 
 Result = TypeVar("Result")
 

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
+from hfo_marl.backends.connections import Outcome
 from hfo_marl.checkpointing import State
 from hfo_marl.config import ServerOptions
 from hfo_marl.errors import InputError, RunError, SharedError
@@ -15,13 +16,12 @@ from hfo_marl.game import geometry, rules
 from hfo_marl.game.actions import commands_from_moves
 from hfo_marl.game.rewards import relative_holder
 from hfo_marl.game.scenario import Scenario
+from hfo_marl.processes.group import Group
 from hfo_marl.server import detached
 from hfo_marl.server.installation import Installation
 from hfo_marl.server.process import PORTS_PER_SERVER, ServerProcess, launcher_flags
 from hfo_marl.server.seat import Seat, View
 from hfo_marl.sim.forecast import Forecaster
-from hfo_marl.training.connections import Outcome
-from hfo_marl.training.group import Group
 
 _JOIN_SECONDS = 30.0
 _START_ATTEMPTS = 3  # another program may take a port between its check and its use

@@ -12,10 +12,10 @@ import torch
 from hfo_marl.checkpointing import State
 from hfo_marl.config import Config
 from hfo_marl.replay import episodes
-from hfo_marl.training.apex.messages import BOOKMARK_SIZE, Answer, Call, Line, acting_tensors
+from hfo_marl.training.distributed.channel import PROGRESS_SIZE, Answer, Call, Channel, acting_tensors
+from hfo_marl.training.distributed.ranks import Ranks
 from hfo_marl.training.learner import Storage
-from hfo_marl.training.minds import Mind
-from hfo_marl.training.ranks import Ranks
+from hfo_marl.training.modules import AgentModules
 
 _PUBLISH_SECONDS = 0.05
 _DISMISS_SECONDS = 5.0  # well within torchrun's grace time
@@ -26,10 +26,10 @@ class _Bookmarks:
     by_team: dict[str, list[float]] = dataclasses.field(default_factory=dict)
 
 
-class Hub:
+class LearnerServer:
     """Holds at most one batch for each team. A team whose batch is still here is told to wait."""
 
-    def __init__(self, config: Config, ranks: Ranks, mind: Mind, storage: Storage) -> None:
+    def __init__(self, config: Config, ranks: Ranks, mind: AgentModules, storage: Storage) -> None:
         self.stop_requested = False
         self._storage = storage
         self._tensors = acting_tensors(mind)
@@ -46,7 +46,9 @@ class Hub:
         self._errors: list[BaseException] = []
         self._threads = [
             threading.Thread(
-                target=self._attend, args=(team, Line(ranks.lines, team * ranks.team.size + ranks.agent)), daemon=True
+                target=self._attend,
+                args=(team, Channel(ranks.lines, team * ranks.team.size + ranks.agent)),
+                daemon=True,
             )
             for team in range(1, ranks.teams)
         ]
@@ -55,7 +57,7 @@ class Hub:
         self._updates = updates
         self._publish()
         for team in range(1, len(self._threads) + 1):  # now, as a dict must not grow while a checkpoint reads it
-            self._bookmarks.by_team.setdefault(str(team), [0.0] * BOOKMARK_SIZE)
+            self._bookmarks.by_team.setdefault(str(team), [0.0] * PROGRESS_SIZE)
         for thread in self._threads:
             thread.start()
 
@@ -104,14 +106,14 @@ class Hub:
         )
         self._published_at = time.monotonic()
 
-    def _attend(self, team: int, line: Line) -> None:
+    def _attend(self, team: int, line: Channel) -> None:
         try:
             while self._answer(team, line):
                 pass
         except BaseException as error:
             self._errors.append(error)
 
-    def _answer(self, team: int, line: Line) -> bool:
+    def _answer(self, team: int, line: Channel) -> bool:
         words, bookmark = line.receive_words()
         call, (version, weights), layout = Call(*words), self._published, self._storage.layout
         if call.version >= 0:  # the first call comes to fetch the bookmark

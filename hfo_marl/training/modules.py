@@ -8,14 +8,14 @@ from hfo_marl.agents.algorithms import ALGORITHMS
 from hfo_marl.agents.intrinsic import INTRINSIC_REWARDS, IntrinsicReward, Steps
 from hfo_marl.agents.transfer import import_networks, with_aimed_kicks
 from hfo_marl.config import Config
+from hfo_marl.config.settings import find_class
 from hfo_marl.replay.batch import RewardMix
 from hfo_marl.runs.policies import TeamPolicy
-from hfo_marl.settings import find_class
 
 _GOLDEN_RATIO = (5**0.5 - 1) / 2
 
 
-class Mind(nn.Module):
+class AgentModules(nn.Module):
     """`agents[0]` is evaluated. Unless it is told to, it never learns from the intrinsic reward: `agents[1]` does."""
 
     def __init__(self, config: Config, setup: Setup) -> None:

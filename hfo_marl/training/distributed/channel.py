@@ -10,10 +10,10 @@ import numpy as np
 import torch
 import torch.distributed as dist
 
-from hfo_marl.training.group import Group, communicating
-from hfo_marl.training.minds import Mind
+from hfo_marl.processes.group import Group, communicating
+from hfo_marl.training.modules import AgentModules
 
-BOOKMARK_SIZE = 10  # an actor's steps, episodes, seconds and log positions, which its learner keeps for it
+PROGRESS_SIZE = 10  # an actor's steps, episodes, seconds and log positions, which its learner keeps for it
 
 
 class Call(NamedTuple):
@@ -31,7 +31,7 @@ class Answer(NamedTuple):
 
 
 @dataclasses.dataclass(frozen=True)
-class Line:
+class Channel:
     """One rank's end of a line to another."""
 
     group: Group
@@ -51,10 +51,10 @@ class Line:
         self.send(np.array([*words, *bookmark], dtype=np.float64))
 
     def receive_words(self) -> tuple[list[int], list[float]]:
-        numbers = self.receive(len(Call._fields) + BOOKMARK_SIZE, np.float64).tolist()
-        return [int(number) for number in numbers[:-BOOKMARK_SIZE]], numbers[-BOOKMARK_SIZE:]
+        numbers = self.receive(len(Call._fields) + PROGRESS_SIZE, np.float64).tolist()
+        return [int(number) for number in numbers[:-PROGRESS_SIZE]], numbers[-PROGRESS_SIZE:]
 
 
-def acting_tensors(mind: Mind) -> list[torch.Tensor]:
+def acting_tensors(mind: AgentModules) -> list[torch.Tensor]:
     """What an actor needs to act, to reward curiosity and to give first priorities: all but the optimizers."""
     return [tensor for name, tensor in mind.state_dict().items() if "optimizer." not in name]

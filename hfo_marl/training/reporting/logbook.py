@@ -19,8 +19,8 @@ from hfo_marl.runs.events import EventLog, event_files, events_checksum
 from hfo_marl.runs.files import replacing, set_aside
 from hfo_marl.runs.folder import RunFolder
 from hfo_marl.runs.tables import Table, checked_rows
+from hfo_marl.training.reporting.stopwatch import Stopwatch
 from hfo_marl.training.rollout import Played
-from hfo_marl.training.stopwatch import Stopwatch
 
 _IN_TENSORBOARD = ("progress", "evaluations")
 _EVENTS = "tensorboard"

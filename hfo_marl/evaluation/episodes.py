@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from hfo_marl.backends.connections import Connection, Outcome
 from hfo_marl.game import rules
 from hfo_marl.game.actions import MOVE_SIZE
 from hfo_marl.game.scenario import Scenario
-from hfo_marl.training.connections import Connection, Outcome
 
 Team = Callable[[np.ndarray], np.ndarray]  # observations [match, agent, feature] to moves
 

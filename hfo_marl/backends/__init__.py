@@ -1,0 +1,1 @@
+"""`Game`, and its forms: HFO on the simulator or on servers, and the diagnostic games."""

@@ -1,0 +1,1 @@
+"""Greedy play: whole episodes and their summary, and the policies that a run keeps."""

@@ -1,0 +1,1 @@
+"""Networks and their optimizers. They know no game and no algorithm."""

@@ -1,0 +1,1 @@
+"""What a run tells of itself: logs, timings and the progress bar."""
