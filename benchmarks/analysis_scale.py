@@ -10,20 +10,26 @@ from pathlib import Path
 import numpy as np
 
 from hfo_marl.config.settings import new_config
+from hfo_marl.game.scenario import Scenario
+from hfo_marl.game.spec import spec_of
 from hfo_marl.runs import columns
 from hfo_marl.runs.folder import RunFolder
 
 
 def write_runs(home: Path, episodes: int) -> None:
     random = np.random.default_rng(0)
-    rows = random.random((episodes, len(columns.EPISODE)))
+    spec = spec_of(Scenario())
+    names = columns.of_a_new_run(spec)
+    rows = random.random((episodes, len(names["episodes"])))
     rows[:, columns.EPISODE.index("status")] = random.integers(1, 5, episodes)
     rows[:, columns.EPISODE.index("total_steps")] = 70 * np.arange(episodes)
-    progress = np.arange(episodes // 300, dtype=float)[:, None].repeat(len(columns.PROGRESS), axis=1) * 70 * 300
+    progress = np.arange(episodes // 300, dtype=float)[:, None].repeat(len(names["progress"]), axis=1) * 70 * 300
     for run in range(35):
         folder = RunFolder(home / f"run{run}")
         folder.rank(0).mkdir(parents=True)
-        folder.write_config(new_config({"seed": run % 5, "ro": float(run // 5)}, ranks=1).settings(), 1, None)
+        folder.write_config(
+            new_config({"seed": run % 5, "ro": float(run // 5)}, ranks=1).settings(), 1, None, names, spec
+        )
         np.save(folder.rank(0) / "episodes.npy", rows)
         np.save(folder.rank(0) / "progress.npy", progress)
 

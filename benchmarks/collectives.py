@@ -5,21 +5,21 @@ import time
 import numpy as np
 import torch
 
-from hfo_marl.agents.agent import Setup
+from hfo_marl.backends.tasks import spec_for
 from hfo_marl.config.settings import new_config
 from hfo_marl.processes.group import join_world, leave_world
-from hfo_marl.runs.policies import encoder_for
-from hfo_marl.training.distributed.channel import Channel, acting_tensors
+from hfo_marl.training.distributed.channel import Channel
 from hfo_marl.training.distributed.exchange import ControlFlags
-from hfo_marl.training.learner import Storage
 from hfo_marl.training.modules import AgentModules
+from hfo_marl.training.rollout import StepMessage
+from hfo_marl.training.storage import plan_store
 
 REPEATS = 300
 
-world, config, random = join_world(60), new_config({}, ranks=2), np.random.default_rng(0)
-mind = AgentModules(config, Setup(config.learning, encoder_for(config.match.build(), "compact"), random, random))
-agent, line = mind.agents[0], Channel(world, 1 - world.rank)
-layout = Storage.plan(config, 0, agent.action_size).layout
+world, config = join_world(60), new_config({}, ranks=2)
+modules = AgentModules(config, spec_for(config), range(1))
+agent, channel = modules.agents[0], Channel(world, 1 - world.rank)
+layout = plan_store(config, spec_for(config), range(1)).layout
 
 
 def average(array: np.ndarray) -> None:
@@ -29,24 +29,24 @@ def average(array: np.ndarray) -> None:
 def send(array: np.ndarray) -> None:
     """With a word in answer, so that the time is of a whole delivery."""
     if world.rank == 0:
-        line.send(array)
-        line.receive(1)
+        channel.send(array)
+        channel.receive(1)
     elif world.rank == 1:
-        line.receive(len(array))
-        line.send(array[:1])
+        channel.receive(len(array))
+        channel.send(array[:1])
 
 
 for name, floats, exchange in (
     (
-        "all-gather of a turn",
-        len(ControlFlags._fields) + config.run.num_envs * (layout.width + 1 + layout.features),
+        "all-gather of a step",
+        len(ControlFlags._fields) + StepMessage.empty(layout, 1, config.run.num_envs).array.size,
         world.gather,
     ),
-    ("all-gather of a notice", len(ControlFlags._fields), world.gather),
+    ("all-gather of the control flags", len(ControlFlags._fields), world.gather),
     ("all-reduce of the critics' gradient", agent.critics.weights.numel(), average),
     ("all-reduce of the actor's gradient", agent.actor.weights.numel(), average),
     ("an Ape-X batch", config.apex.send_steps * layout.agents * (layout.width + 1), send),
-    ("Ape-X weights", sum(tensor.numel() for tensor in acting_tensors(mind)), send),
+    ("Ape-X weights", sum(tensor.numel() for tensor in modules.acting_state().values()), send),
 ):
     message, seconds = np.zeros(floats, dtype=np.float32), []
     for _ in range(REPEATS):

@@ -9,8 +9,7 @@ import tempfile
 from pathlib import Path
 
 from hfo_marl import load_policy
-from hfo_marl.backends.hfo import connect
-from hfo_marl.config import ServerOptions
+from hfo_marl.backends.hfo import HfoTask
 from hfo_marl.evaluation.episodes import describe, evaluate
 from hfo_marl.game.scenario import Scenario, named_settings
 from hfo_marl.modelling.striker import striker_moves
@@ -22,9 +21,9 @@ scenario = Scenario(**named_settings(sys.argv[1]))
 for name, team in {"striker": striker_moves, **{run: load_policy(run).moves for run in sys.argv[2:]}}.items():
     for backend, matches, episodes in (("builtin", 500, 4000), ("hfo", 1, 500)):
         with tempfile.TemporaryDirectory() as logs:
-            connection = connect(backend, scenario, matches, [7], Group(), ServerOptions(), Path(logs, "server"))
-            with contextlib.closing(connection):
+            game = HfoTask(scenario, backend).open(matches, [7], Group(), Path(logs, "server"))
+            with contextlib.closing(game):
                 print(
-                    f"{scenario.name}, {name}, {backend}: {describe(evaluate(team, connection, episodes).summary())}",
+                    f"{scenario.name}, {name}, {backend}: {describe(evaluate(team, game, episodes).summary())}",
                     flush=True,
                 )

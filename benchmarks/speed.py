@@ -20,7 +20,8 @@ from common import progress, rates, rows_in, start, train, wait_until
 from eager_td3 import EagerTd3
 
 from hfo_marl import load_log
-from hfo_marl.agents.agent import Setup
+from hfo_marl.agents.inputs import encoder_for
+from hfo_marl.backends.tasks import spec_for
 from hfo_marl.config.settings import new_config
 from hfo_marl.game import rules
 from hfo_marl.game.actions import commands_from_moves
@@ -30,13 +31,13 @@ from hfo_marl.networks.compiled.matmul import product
 from hfo_marl.processes.tuning import tune_process
 from hfo_marl.replay import episodes
 from hfo_marl.runs.columns import PHASES
-from hfo_marl.runs.policies import encoder_for
 from hfo_marl.server.installation import find_installation
 from hfo_marl.server.process import ServerProcess, launcher_flags
 from hfo_marl.sim.simulator import Simulator
-from hfo_marl.training.learner import Learner, Storage
+from hfo_marl.training.learner import Learner
 from hfo_marl.training.modules import AgentModules
 from hfo_marl.training.reporting.stopwatch import Stopwatch
+from hfo_marl.training.storage import plan_store
 
 SEEDS = range(1, 6)
 UNTIL_IT_SCORES = """--eval-every 25000 --eval-episodes 500 --log-every 5000 --stop-when eval_goal_rate>=0.99
@@ -93,24 +94,23 @@ def simulator(scratch: Path) -> None:
 def filled_learner(compiled: bool) -> Learner:
     config = new_config({"compiled": compiled}, ranks=2)
     scenario, random = config.match.build(), np.random.default_rng(0)
-    mind = AgentModules(config, Setup(config.learning, encoder_for(scenario, "compact"), random, random))
-    storage = Storage.plan(config, 0, mind.agents[0].action_size)
-    learner, episode = Learner(config, mind, storage, Stopwatch()), storage.layout.empty(100)
+    modules, plan = AgentModules(config, spec_for(config), range(1)), plan_store(config, spec_for(config), range(1))
+    learner, episode = Learner(config, modules, plan, Stopwatch()), plan.layout.empty(100)
     matches = Simulator(scenario, 1, 0)
     for row in episode:
-        storage.layout.observations(row)[:] = matches.observations[0]
-        storage.layout.actions(row)[:] = mind.act(matches.observations[0], 1.0, np.zeros(2))
+        plan.layout.observations(row)[:] = matches.observations[0]
+        plan.layout.actions(row)[:] = modules.act(matches.observations[0], 1.0, np.zeros(2))
         matches.restart(matches.step(commands_from_moves(striker_moves(matches.observations))) != rules.IN_GAME)
     episode[:, :, episodes.REWARD] = random.random(episode.shape[:2])
-    for _ in range(storage.capacity // len(episode)):
-        learner.store(episode)
+    for _ in range(plan.capacity // len(episode)):
+        learner.keep(episode)
     return learner
 
 
 def updates(scratch: Path) -> None:
     config = new_config({}, ranks=2)
     inputs, hidden, rows = (
-        encoder_for(config.match.build(), "compact").size,
+        encoder_for(spec_for(config).team, "compact").size,
         config.learning.hidden,
         config.learning.batch_size,
     )

@@ -11,6 +11,9 @@ __version__ = "0.1.0"
 
 _HOMES = {
     "parallel_env": "hfo_marl.envs.parallel",
+    "run_training": "hfo_marl.notebook",
+    "evaluate": "hfo_marl.notebook",
+    "hyperparameter": "hfo_marl.parts",
     "load_policy": "hfo_marl.runs.policies",
     "load_log": "hfo_marl.runs.reading",
     "HfoMarlError": "hfo_marl.errors",

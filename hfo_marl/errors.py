@@ -3,7 +3,10 @@
 import contextlib
 import difflib
 import errno
+import os
 import sys
+import sysconfig
+import traceback
 from collections.abc import Callable, Iterable, Iterator
 
 from hfo_marl.streams import unfailing_output
@@ -34,10 +37,35 @@ class SharedError(HfoMarlError):
         self.exit_code = exit_code
 
 
+class GameLostError(SharedError):
+    """The game cannot go on, as when no server can be had any more. All ranks of a team raise it at the same step."""
+
+
 def suggestion(word: str, known: Iterable[str]) -> str:
     """Returns a sentence that offers the known word nearest to a mistyped one."""
     nearest = difflib.get_close_matches(word, list(known), n=1, cutoff=0.3)
     return f" Did you mean '{nearest[0]}'?" if nearest else ""
+
+
+@contextlib.contextmanager
+def blaming(what: str) -> Iterator[None]:
+    """Turns whatever a user's code raises into one message, with the last line of that code that was run."""
+    try:
+        yield
+    except (HfoMarlError, MemoryError):
+        raise
+    except Exception as error:
+        libraries = (
+            os.path.dirname(__file__) + os.sep,
+            "<frozen",
+            *map(sysconfig.get_path, ("stdlib", "purelib", "platlib")),
+        )
+        frames = [
+            frame for frame in traceback.extract_tb(error.__traceback__) if not frame.filename.startswith(libraries)
+        ]
+        where = f" ({frames[-1].filename}, line {frames[-1].lineno})" if frames else ""
+        cause = str(error) if isinstance(error, FloatingPointError) else f"{type(error).__name__}: {error}"
+        raise InputError(f"{what}: {cause.strip().splitlines()[0].rstrip('.')}{where}.") from error
 
 
 def describe_os_error(error: OSError) -> str:

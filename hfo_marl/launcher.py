@@ -5,24 +5,27 @@ import sys
 from collections.abc import Mapping, Sequence
 from typing import Any, NoReturn
 
-from hfo_marl.config.settings import DEFAULT_AGENTS, parse_request, stored_config
+from hfo_marl.backends.tasks import spec_for
+from hfo_marl.config.requests import parse_request
+from hfo_marl.config.settings import DEFAULT_AGENTS, stored_config
 from hfo_marl.errors import run_command
 from hfo_marl.quiet_torchrun import ONE_MACHINE
-from hfo_marl.runs.folder import RunFolder
+from hfo_marl.runs.folder import RunFolder, stored_settings
 from hfo_marl.training.planning import check_rank_count, config_for
 
 _DEFAULT_TEAMS = 2  # for the topologies that need more than one
 
 
 def ranks_for(given: Mapping[str, Any]) -> int:
+    agents = DEFAULT_AGENTS
     if given.get("init_from") and not given.get("scenario"):
         from hfo_marl.runs.policies import load_policy  # it imports torch
 
-        agents = len(load_policy(given["init_from"]))
-    else:
-        agents = DEFAULT_AGENTS
+        agents = len(load_policy(given["init_from"], network=given.get("network")))
     config = config_for(dict(given), agents)
-    return config.match.build().offense_agents * (1 if config.run.topology == "team" else _DEFAULT_TEAMS)
+    if config.run.one_process:
+        return 1
+    return spec_for(config).seats * (1 if config.run.topology == "team" else _DEFAULT_TEAMS)
 
 
 def training_command(ranks: int, flags: Sequence[str], restarts: int = 0) -> list[str]:
@@ -35,7 +38,7 @@ def training_command(ranks: int, flags: Sequence[str], restarts: int = 0) -> lis
 def main(flags: Sequence[str]) -> NoReturn:
     ranks = 1
     if not {"-h", "--help"} & set(flags):
-        request = parse_request(flags)
+        request = parse_request(flags, stored_settings)
         stored = RunFolder(request.run_dir).read_config() if request.resume and request.run_dir else None
         ranks = stored["ranks"] if stored else ranks_for(request.given)
         if stored:  # an edited file must not start any number of processes

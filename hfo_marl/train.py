@@ -5,7 +5,7 @@ import sys
 import time
 from collections.abc import Sequence
 
-from hfo_marl.config.settings import parse_request, training_parser
+from hfo_marl.config.requests import parse_request, parser_for
 from hfo_marl.errors import HfoMarlError, InputError, SharedError, describe_os_error, explaining_the_system
 from hfo_marl.processes.signals import StopSignals
 from hfo_marl.streams import unfailing_output
@@ -27,14 +27,16 @@ def main(arguments: Sequence[str]) -> int:
 
 def _train(arguments: Sequence[str]) -> int:
     interrupted = StopSignals().install()
+    from hfo_marl.runs.folder import stored_settings  # not earlier, as NumPy may fail to load for want of memory
+
     speaks = os.environ.get("LOCAL_RANK", "0") == "0"
     if "--help" in arguments or "-h" in arguments:
         if speaks:
-            training_parser().print_help()
+            parser_for(arguments, stored_settings).print_help()
         return 0
     try:
         try:
-            request = parse_request(arguments)
+            request = parse_request(arguments, stored_settings)
         except InputError as error:
             raise SharedError(str(error), error.exit_code) from None
         from hfo_marl.training.session import train  # torch takes seconds to import, and a typo need not wait for it

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import shutil
 import subprocess
 import sys
 import time
@@ -12,17 +13,27 @@ import psutil
 from tensorboard.backend.event_processing.event_file_loader import LegacyEventFileLoader
 
 from hfo_marl import load_log
-from hfo_marl.config.settings import parse_request
+from hfo_marl.config.requests import parse_request
 from hfo_marl.launcher import training_command
+from hfo_marl.runs.columns import SYSTEM
+from hfo_marl.runs.folder import stored_settings
 from hfo_marl.training import session
 
 ROOT = Path(__file__).parents[1]
 DATA = Path(__file__).parent / "data"
 ENVIRONMENT = {**os.environ, "OMP_NUM_THREADS": "1"}
+WITH_USERS = {**ENVIRONMENT, "PYTHONPATH": f"{ROOT / 'tests'}:{ROOT / 'examples'}"}
 
 # A run that takes a second or two, and still learns, logs, evaluates and wraps its replay around.
 TINY = """--num-envs 16 --hidden 32-32 --batch-size 32 --warmup-steps 500 --frames-per-trial 40 --replay-size 3000
     --eval-every 2000 --eval-episodes 8 --log-every 1000 --steps-per-update 16"""
+
+
+def copy_of_the_kernels(home, *left_out):
+    """Returns a folder for XDG_CACHE_HOME, so that a test compiles only what it must."""
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "hfo_marl")
+    shutil.copytree(cache, home / "hfo_marl", ignore=shutil.ignore_patterns("legacy-*", "*.tmp.*", *left_out))
+    return home
 
 
 def flags(*parts):
@@ -32,7 +43,7 @@ def flags(*parts):
 
 def train_here(*parts):
     """One rank, in this process."""
-    session.train(parse_request(flags(*parts)), lambda: False)
+    session.train(parse_request(flags(*parts), stored_settings), lambda: False)
 
 
 def run(command, check=True, timeout=240, **keywords):
@@ -138,15 +149,20 @@ def saved_arrays(folder, rank, prefix):
         return {name: saved[name] for name in saved if name.startswith(prefix)}
 
 
+def assert_same_logs(first, second, rank):
+    np.testing.assert_equal(load_log(first, rank), load_log(second, rank))
+    ours, theirs = (load_log(folder, rank, "progress") for folder in (first, second))
+    for name in ours:
+        if not (name in SYSTEM or name.endswith("_seconds")):
+            np.testing.assert_array_equal(ours[name], theirs[name], name)
+
+
 def assert_same_run(first, second, ranks):
     """Bit for bit: weights, optimizers, replay, the best policy and every logged figure but the machine's."""
     for rank in range(ranks):
-        for prefix in ("networks/", "learner/", "judge/"):
+        for prefix in ("networks/", "learner/", "judge/", ("optimizers/", "global_random/")):
             ours, theirs = (saved_arrays(folder, rank, prefix) for folder in (first, second))
             assert ours
             np.testing.assert_equal(ours, theirs)
-        np.testing.assert_equal(load_log(first, rank), load_log(second, rank))
-        ours, theirs = (load_log(folder, rank, "progress") for folder in (first, second))
-        for name in list(ours)[: list(ours).index("seconds")]:
-            np.testing.assert_array_equal(ours[name], theirs[name], name)
+        assert_same_logs(first, second, rank)
     np.testing.assert_equal(*(load_log(folder, table="evaluations") for folder in (first, second)))

@@ -20,19 +20,20 @@ import hfo_marl
 from hfo_marl import cli
 from hfo_marl.config import FIELDS
 from hfo_marl.config.declaring import as_text
-from hfo_marl.config.settings import training_parser
+from hfo_marl.config.requests import training_parser
 from hfo_marl.server import api, detached
 
 ROOT = Path(__file__).parents[1]
 
 # By module: a name, and after a colon the members that the docs name.
 NAMES = {
-    "hfo_marl": "parallel_env load_policy load_log HfoMarlError",
+    "hfo_marl": "parallel_env load_policy load_log HfoMarlError run_training evaluate hyperparameter",
+    "hfo_marl.parts": "Part:log,logged_values",
     "hfo_marl.game.rewards": """Reward:__init__,compute,memory_size ShapedReward:compute SparseReward:compute
         Transition NOBODY SELF TEAMMATE OPPONENT""",
-    "hfo_marl.agents.intrinsic": "IntrinsicReward:__init__,novelty,update Steps",
-    "hfo_marl.agents.agent": """Agent:__init__,act,value,update,mixed_target,on_policy,can_centralize,can_aim
-        Setup:optimizer Report""",
+    "hfo_marl.agents.intrinsic": "IntrinsicReward:__init__,novelty,update,sees_teammates Steps TeammateSteps",
+    "hfo_marl.agents.agent": """Agent:__init__,act,value,update,mixed_target,on_policy,can_centralize,can_aim,\
+option_defaults,action_size_for Setup:optimizer,network,policy,vector_policy Report""",
     "hfo_marl.agents.td3": "Td3:__init__,action_size",
     "hfo_marl.agents.paddpg": "PaDdpg:__init__,action_size",
     "hfo_marl.agents.mpdqn": "MpDqn:__init__,action_size",
@@ -40,7 +41,7 @@ NAMES = {
     "hfo_marl.agents.policy": "VectorPolicy:__init__,act",
     "hfo_marl.agents.aimed": "AimedPolicy:__init__",
     "hfo_marl.agents.bounded": "ScoredParametersPolicy:__init__ MultiPassPolicy:__init__",
-    "hfo_marl.agents.networks": "Mlp:__init__,initialized,forward,evaluate,frozen_copy,follow Adam:minimize",
+    "hfo_marl.agents.networks": "Mlp:__init__,initialized,forward,evaluate,frozen_copy,follow,soft_update Adam:minimize",
     "hfo_marl.replay.batch": "Batch Teammates",
     "hfo_marl.server.api": """get_hfo_path get_config_path get_viewer_path Player HFOEnvironment:connectToServer,\
 getStateSize,getState,act,say,hear,playerOnBall,step,actionToString,statusToString,getUnum,getNumTeammates,\

@@ -1,41 +1,88 @@
 """Imports point one way, and nothing is unpickled."""
 
 import ast
+import graphlib
 import re
 
 import pytest
 from helpers import ROOT
 
 PACKAGE = ROOT / "hfo_marl"
-BASE = {"errors", "jit", "places", "checkpointing"}
-OPTIONS = {"config", "options", "presets", "settings"}
+BASE = {"errors", "jit", "places", "checkpointing", "specs", "parts", "seeds"}
 MAY_IMPORT = {
     "game": BASE,
     "sim": BASE | {"game"},
+    "config": BASE | {"game"},
+    "processes": BASE | {"config"},
     "envs": BASE | {"game", "sim"},
-    "server": BASE | OPTIONS | {"game", "sim"},
+    "server": BASE | {"config", "game", "sim"},
+    "backends": BASE | {"config", "processes", "game", "sim", "server"},
+    "networks": BASE,
     "replay": BASE,
-    "agents": BASE | {"config", "game", "replay"},
-    "runs": BASE | {"game", "agents"},
-    "analysis": BASE | OPTIONS | {"game", "runs"},
-    "training": BASE | OPTIONS | {"game", "sim", "server", "replay", "agents", "runs", "analysis"},
+    "agents": BASE | {"config", "game", "networks", "replay"},
+    "runs": BASE | {"config", "game", "agents"},
+    "analysis": BASE | {"config", "game", "runs"},
+    "evaluation": BASE | {"config", "processes", "backends", "networks", "agents", "runs"},
+    "training": BASE
+    | {"config", "processes", "backends", "networks", "replay", "agents", "runs", "analysis", "evaluation"},
 }
 
 
-def imports(part):
-    nodes = [node for path in (PACKAGE / part).rglob("*.py") for node in ast.walk(ast.parse(path.read_text()))]
+def name_of(path):
+    return ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__")
+
+
+def imports(path):
+    """Also those within functions."""
+    nodes = list(ast.walk(ast.parse(path.read_text())))
+    package = ".".join(path.relative_to(ROOT).parent.parts)
     plain = {alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names}
     return plain | {
-        f"{node.module}.{alias.name}" for node in nodes if isinstance(node, ast.ImportFrom) for alias in node.names
+        ".".join(filter(None, (package if node.level else "", node.module, alias.name)))
+        for node in nodes
+        if isinstance(node, ast.ImportFrom)
+        for alias in node.names
     }
+
+
+IMPORTS = {name_of(path): imports(path) for path in PACKAGE.rglob("*.py")}
+
+
+def module_of(name):
+    return name if name in IMPORTS else name.rpartition(".")[0]
+
+
+MODULES = {name: {module_of(one) for one in names if one.startswith("hfo_marl")} for name, names in IMPORTS.items()}
+
+
+def part_of(module):
+    return module.partition(".")[2].partition(".")[0]
+
+
+def parts_imported_by(part):
+    return {part_of(one) for name, others in MODULES.items() if part_of(name) == part for one in others} - {part, ""}
+
+
+@pytest.mark.parametrize("part", ["training", "evaluation", "replay", "networks"])
+def test_the_learning_half_imports_neither_the_game_nor_its_simulator(part):
+    assert parts_imported_by(part)
+    assert not parts_imported_by(part) & {"game", "sim"}
 
 
 @pytest.mark.parametrize("part", MAY_IMPORT)
 def test_imports_point_one_way(part):
-    names = imports(part)
-    assert {name.split(".")[1] for name in names if name.startswith("hfo_marl.")} - {part} <= MAY_IMPORT[part]
-    assert any(name.startswith("torch.distributed") for name in names) == (part == "training")
-    assert any(name.startswith("torch") for name in names) == (part in ("agents", "runs", "training"))
+    assert parts_imported_by(part) <= MAY_IMPORT[part]
+    names = {one for name, own in IMPORTS.items() if part_of(name) == part for one in own}
+    assert any(name.startswith("torch.distributed") for name in names) == (part in ("processes", "training"))
+    assert any(name.startswith("torch") for name in names) == (
+        part in ("processes", "networks", "agents", "runs", "training")
+    )
+
+
+def test_there_is_no_circle_among_the_parts_or_among_the_modules():
+    parts = {part: parts_imported_by(part) for part in map(part_of, MODULES) if part}
+    for graph in (parts, {name: others - {name} for name, others in MODULES.items()}):
+        assert len(list(graphlib.TopologicalSorter(graph).static_order())) > 25  # a circle raises CycleError
 
 
 def test_nothing_is_unpickled():

@@ -26,20 +26,13 @@ from permissions import with_mode
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from hfo_marl import HfoMarlError, load_log, load_policy
-from hfo_marl.analysis import curve
 from hfo_marl.processes.group import Group
-from hfo_marl.runs.folder import RunFolder, write_json
+from hfo_marl.runs.folder import RunFolder
 from hfo_marl.training import resuming
 
 OPTIONS = f"{TINY} --eval-every 800 --log-every 200 --state-log-size 20"
 
-
-@pytest.fixture(scope="module", autouse=True)
-def no_curves():
-    """Drawing one takes longer than these runs."""
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(curve, "draw_learning_curve", lambda folder: write_json(folder.curve, {}))
-        yield
+pytestmark = pytest.mark.usefixtures("no_curves")
 
 
 @pytest.fixture(scope="module")
@@ -113,7 +106,7 @@ def test_whatever_befalls_one_file_a_resume_is_exact_or_changes_nothing(original
             outcomes[name] = "exact"
             assert_exact(folder, originals / "unbroken")
             assert {path for path in before if path.parent.name != "checkpoints"} <= set(contents(folder)), name
-    assert len(outcomes) == 14
+    assert len(outcomes) == 15
     assert set(outcomes.values()) == {"exact", "refused"}
 
 
@@ -125,7 +118,7 @@ def test_a_finished_run_without_its_ranks_folders_is_not_started_again(folder, l
 
 def test_a_run_that_had_stored_nothing_but_its_settings_starts_again(originals, folder):
     shutil.rmtree(folder / "rank0")
-    for name in ("policy.npz", "result.json", "evaluations.npy"):
+    for name in ("policy.npz", "policy-last.npz", "result.json", "evaluations.npy"):
         (folder / name).unlink()
     resume(folder)
     assert_exact(folder, originals / "unbroken")
@@ -159,7 +152,7 @@ def test_a_fall_back_sets_aside_the_checkpoint_the_policy_and_the_logs(folder, c
     newest = checkpoints(folder)[-1]
     newest.write_bytes(newest.read_bytes()[:-30]) if lost == "cut short" else newest.unlink()
     kept = {
-        path.read_bytes() for path in (newest, folder / "policy.npz", folder / "rank0/episodes.npy") if path.exists()
+        path.read_bytes() for path in (newest, *folder.glob("policy*"), folder / "rank0/episodes.npy") if path.exists()
     }
     train_here("--resume --max-steps 1000 --run-dir", folder)
     assert "set-aside" in capsys.readouterr().err
@@ -187,7 +180,7 @@ def test_another_ranks_folder_does_not_stand_in(folder):
     shutil.copytree(stranger, folder, ignore=shutil.ignore_patterns("rank*"))
     shutil.copytree(stranger / "rank1", folder / "rank0")
     with pytest.raises(HfoMarlError, match="checkpoints of another rank"):
-        resuming.find_start(Group(), RunFolder(folder), RunFolder(folder).read_columns(), learns=True)
+        resuming.find_start(Group(), RunFolder(folder), RunFolder(folder).read_columns(), [0], learns=True)
 
 
 def test_another_runs_folder_does_not_either(folder, tmp_path):

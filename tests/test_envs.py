@@ -12,7 +12,8 @@ from pettingzoo.test.state_test import state_test
 from pettingzoo.utils import parallel_to_aec
 
 import hfo_marl
-from hfo_marl.config.settings import new_config, parse_request
+from hfo_marl.config.requests import parse_request
+from hfo_marl.config.settings import new_config
 from hfo_marl.game import rules
 
 STAND = (0, np.zeros(5))

@@ -13,11 +13,10 @@ from PIL import Image
 
 from hfo_marl import HfoMarlError, cli, load_policy
 from hfo_marl.analysis.films import Film, write_gif
-from hfo_marl.commands import playing
+from hfo_marl.backends.hfo import HfoTask
 from hfo_marl.game.drawing import draw_match
 from hfo_marl.game.scenario import Scenario
-from hfo_marl.training import assembly
-from hfo_marl.training.memory import cgroup_room
+from hfo_marl.processes.memory import cgroup_room
 
 VERSION_2 = ("0::/a/b", "a", "memory.max")
 VERSION_1 = ("4:memory:/a/b", "memory/a", "memory.limit_in_bytes")
@@ -57,14 +56,14 @@ def test_a_parent_cgroups_limit_counts_with_whatever_files_it_has(tmp_path, vers
     ],
 )
 def test_the_advice_names_the_option_that_takes_the_memory(tmp_path, monkeypatch, text, advice):
-    monkeypatch.setattr(assembly, "connect", lambda *_: pytest.fail("it would start servers"))
+    monkeypatch.setattr(HfoTask, "open", lambda *_: pytest.fail("it would start servers"))
     with pytest.raises(HfoMarlError, match=advice):
         train_here(text, "--run-dir", tmp_path / "run")
     assert not (tmp_path / "run").exists()
 
 
 def test_an_evaluation_counts_its_servers_too(monkeypatch, capsys):
-    monkeypatch.setattr(playing, "connect", lambda *_: pytest.fail("it would start servers"))
+    monkeypatch.setattr(HfoTask, "open", lambda *_: pytest.fail("it would start servers"))
     assert cli.main(flags("evaluate 1v0 --backend served --num-envs 20000 --episodes 20000")) == 2
     assert "Lower --num-envs" in capsys.readouterr().err
 

@@ -9,9 +9,11 @@ from helpers import ENVIRONMENT, TINY, flags, rows_in, train, train_here
 
 from hfo_marl import HfoMarlError, cli, load_log, load_policy
 from hfo_marl.agents.ppo import Ppo
-from hfo_marl.config.settings import parse_request
+from hfo_marl.config.requests import parse_request
 from hfo_marl.networks.compiled import passes
 from hfo_marl.training import learning_role, session
+
+pytestmark = pytest.mark.usefixtures("no_curves")
 
 SMALL_PPO = "--num-envs 16 --hidden 16 --frames-per-trial 20 --eval-every 0 --eval-episodes 2 --epochs 1"
 
@@ -51,7 +53,7 @@ def test_ppo_learns_from_every_step_however_many_an_update_has(tmp_path, monkeyp
     monkeypatch.setattr(CountingPpo, "sizes", sizes := [])
     options = f"--algorithm {__name__}:CountingPpo --steps-per-update 1600 --replay-size 500 --max-steps 3216"
     train_here(SMALL_PPO, options, "--frames-per-trial", frames, "--run-dir", tmp_path)
-    log = load_log(tmp_path)
+    log, (_, *sizes) = load_log(tmp_path), sizes  # the first is the trial's
     assert len(sizes) == 2
     assert sum(sizes) == log["steps"][log["total_steps"] <= 3200].sum()
 

@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 from helpers import (
     TINY,
+    assert_same_logs,
     assert_same_run,
     checkpoints,
     flags,
@@ -22,11 +23,13 @@ from helpers import (
 )
 
 from hfo_marl import HfoMarlError, load_log, load_policy
-from hfo_marl.config.settings import parse_request
+from hfo_marl.config.requests import parse_request
 from hfo_marl.evaluation.periodic import PeriodicEvaluator
 from hfo_marl.game.rewards import REWARDS, ShapedReward
 from hfo_marl.runs.folder import RunFolder
 from hfo_marl.training import session
+
+pytestmark = pytest.mark.usefixtures("no_curves")
 
 CURIOUS = f"{TINY} --exploration RND+EG --state-log-size 50 --seed 7"
 STEPS = 16_000
@@ -51,24 +54,29 @@ def has_played(folder):
     return lambda: rows_in(folder / "rank1/episodes.npy") > 50
 
 
-def test_a_stop_by_a_limit_and_a_resume_equal_an_unbroken_run(tmp_path, unbroken):
-    train(2, CURIOUS, "--max-steps 8888 --run-dir", tmp_path)
-    train(2, "--resume --max-steps", STEPS, "--run-dir", tmp_path)
-    assert_as_if_unbroken(tmp_path, unbroken)
+def test_one_process_logs_what_a_rank_for_each_seat_does(tmp_path, unbroken):
+    train_here(CURIOUS, "--scenario 2v0 --max-steps", STEPS, "--run-dir", tmp_path)
+    for seat in range(2):
+        assert_same_logs(tmp_path, unbroken, seat)
+        np.testing.assert_equal(load_log(tmp_path, seat, "states"), load_log(unbroken, seat, "states"))
+    np.testing.assert_equal(load_policy(tmp_path).networks, load_policy(unbroken).networks)
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
-def test_a_stop_by_a_signal_and_a_resume_equal_an_unbroken_run(tmp_path, unbroken, number):
+def test_stops_by_a_limit_and_by_signals_and_their_resumes_equal_an_unbroken_run(tmp_path, unbroken):
     folder = tmp_path / "run"
-    with start_training(tmp_path, 2, CURIOUS, "--max-steps", STEPS, "--run-dir", folder) as running:
-        running.wait_until(has_played(folder))
-        running.process.send_signal(number)
-        assert running.finish(25) == 128 + number
-    assert f"hfo-marl train --resume --run-dir {folder}" in running.output
-    assert "Traceback" not in running.output
-    assert checkpoints(folder, 0)[-1].name == checkpoints(folder, 1)[-1].name
-    assert 0 < int(checkpoints(folder)[-1].stem[5:]) < STEPS
-    assert rows_in(folder / "rank0/episodes.npy") > 50
+    log, resuming = folder / "rank1/episodes.npy", flags("--resume --max-steps", STEPS, "--run-dir", folder)
+    train(2, CURIOUS, "--max-steps 2222 --run-dir", folder)
+    for number in (signal.SIGINT, signal.SIGTERM):
+        step, rows = int(checkpoints(folder)[-1].stem[5:]), rows_in(log)
+        with start_training(tmp_path, 2, *resuming) as running:
+            running.wait_until(lambda rows=rows: rows_in(log) > rows + 20)
+            running.process.send_signal(number)
+            assert running.finish(25) == 128 + number
+        assert f"hfo-marl train --resume --run-dir {folder}" in running.output
+        assert "Traceback" not in running.output
+        assert checkpoints(folder, 0)[-1].name == checkpoints(folder, 1)[-1].name
+        assert step < int(checkpoints(folder)[-1].stem[5:]) < STEPS
+        assert rows_in(folder / "rank0/episodes.npy") > rows + 20
     train(2, "--resume --run-dir", folder)
     assert_as_if_unbroken(folder, unbroken)
 
@@ -177,8 +185,11 @@ def test_a_stop_during_an_evaluation_loses_no_row_and_does_not_finish_the_run(tm
 
 def test_a_nan_stops_the_run_and_leaves_the_checkpoint(tiny_run, monkeypatch):
     class Poisoned(ShapedReward):
+        calls = 0
+
         def compute(self, step):
-            return np.full(len(step.status), np.nan)
+            self.calls += 1
+            return np.full(len(step.status), np.nan if self.calls > 20 else 0)
 
     with monkeypatch.context() as patch, pytest.raises(HfoMarlError, match=r"diverged.*NaN.*checkpoint is intact"):
         patch.setitem(REWARDS, "shaped", Poisoned)

@@ -27,7 +27,7 @@ from helpers import (
 )
 
 from hfo_marl import load_log
-from hfo_marl.backends.hfo import connect
+from hfo_marl.backends.hfo import HfoTask
 from hfo_marl.config import ServerOptions
 from hfo_marl.game import geometry, rules
 from hfo_marl.game.scenario import Scenario
@@ -136,6 +136,10 @@ def test_upstream_is_never_stood_in_for(learned_run):
     assert "set HFO_HOME" in result.stderr
 
 
+def connect(backend, scenario, options, log_stem):
+    return HfoTask(scenario, backend, options).open(1, [0], Group(), log_stem).connection
+
+
 @contextlib.contextmanager
 def one_match(backend, tmp_path, scenario, *more_flags):
     """A connection to a server that is started as a script would start it."""
@@ -143,9 +147,7 @@ def one_match(backend, tmp_path, scenario, *more_flags):
     with contextlib.closing(server):
         server.await_seat(0)
         options = ServerOptions(port=server.port)
-        with contextlib.closing(
-            connect(backend, scenario, 1, [0], Group(), options, tmp_path / "client")
-        ) as connection:
+        with contextlib.closing(connect(backend, scenario, options, tmp_path / "client")) as connection:
             yield connection
 
 
@@ -191,8 +193,8 @@ def test_a_client_without_bin_joins_and_neither_its_early_views_nor_a_missed_end
     (tmp_path / "hfo/libhfo_c.so").touch()
     monkeypatch.setenv("HFO_HOME", str(tmp_path))
     with pytest.raises(ValueError, match="give its --port"):
-        connect("hfo", Scenario(), 1, [0], Group(), ServerOptions(), tmp_path / "server")
-    connection = connect("hfo", Scenario(), 1, [0], Group(), ServerOptions(port=free_port()), tmp_path / "client")
+        connect("hfo", Scenario(), ServerOptions(), tmp_path / "server")
+    connection = connect("hfo", Scenario(), ServerOptions(port=free_port()), tmp_path / "client")
     with contextlib.closing(connection):
         assert geometry.locate(connection.observations[0])[0, 1, 0] == pytest.approx(5, abs=1e-3)
         statuses = [connection.step(STAND).status[0] for _ in range(6)]

@@ -8,7 +8,8 @@ from hfo_marl.agents.policy import VectorPolicy
 from hfo_marl.agents.transfer import export_networks
 from hfo_marl.config import FIELDS
 from hfo_marl.config.declaring import flag
-from hfo_marl.config.settings import from_settings, parse_request, resumed_config
+from hfo_marl.config.requests import parse_request
+from hfo_marl.config.settings import from_settings, resumed_config
 from hfo_marl.errors import InputError
 from hfo_marl.game.scenario import Scenario
 from hfo_marl.launcher import ranks_for

@@ -3,11 +3,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hfo_marl.backends.connections import SimulatorConnection
+from hfo_marl.backends.hfo import HfoTask
 from hfo_marl.evaluation.episodes import evaluate
 from hfo_marl.game import actions, features, rules
 from hfo_marl.game.scenario import Scenario, named_settings
 from hfo_marl.modelling.striker import striker_moves
+from hfo_marl.processes.group import Group
 from hfo_marl.sim.forecast import Forecaster, scene
 from hfo_marl.sim.scripted import model
 from hfo_marl.sim.simulator import Simulator
@@ -113,8 +114,7 @@ def test_a_tackle_moves_the_ball_and_freezes_the_player_for_nine_more_cycles():
 
 
 def goal_rate(scenario, team):
-    connection = SimulatorConnection(scenario, 100, 0, range(scenario.offense_agents))
-    return evaluate(team, connection, 400).summary()["goal_rate"]
+    return evaluate(team, HfoTask(scenario).open(100, 0, Group(), None), 400).summary()["goal_rate"]
 
 
 def test_each_defender_makes_scoring_harder():

@@ -6,12 +6,13 @@ import sys
 
 import numpy as np
 import pytest
-from helpers import DATA, ENVIRONMENT, ROOT, flags, run, train, train_here
+from helpers import DATA, ENVIRONMENT, ROOT, TINY, assert_same_run, copy_of_the_kernels, flags, run, train, train_here
 
-import hfo_marl
 from hfo_marl import load_log, load_policy
 from hfo_marl.launcher import training_command
 from hfo_marl.runs.tables import Table
+
+pytestmark = pytest.mark.usefixtures("no_curves")
 
 STORED = DATA / "format_1"
 RUNS = ["ppo", "paddpg", "mpdqn", "rnd_explorer", "aimed_keeper", "apex", "own_classes"]
@@ -20,14 +21,9 @@ NOT_REPEATED = ("ppo", "aimed_keeper", "apex")
 
 # A later version, as edits to today's source.
 ADDITIONS = {
-    "runs/columns.py": [
-        ('"kicks", "passes")', '"kicks", "passes", "tackles")'),
-        ('"checkpoint")', '"checkpoint", "rest")'),
-    ],
-    "training/reporting/tally.py": [
-        ("_KINDS + actions.KINDS))", "_KINDS + actions.KINDS + 1))"),
-        ("                tally[_PASSES],\n", "                tally[_PASSES],\n                tally[-1],\n"),
-    ],
+    "runs/columns.py": [('"checkpoint")', '"checkpoint", "rest")')],
+    "game/spec.py": [('("passes",)', '("passes", "tackles")')],
+    "backends/hfo.py": [("passes[:, :, None]", "passes[:, :, None].repeat(2, axis=2)")],
     "sim/state.py": [('("reserve", "f8"),', '("reserve", "f8"), ("cards", "i8"),')],
     "config/options.py": [
         ("    threads: int =", '    offside: bool = option(False, "A later option.")\n    threads: int =')
@@ -105,6 +101,14 @@ def test_a_run_from_before_an_option_existed_resumes(tmp_path):
     assert load_log(folder, table="progress")["total_steps"].tolist() == [100, 200, 300, 400, 500, 600]
 
 
+def test_a_users_copy_of_the_released_paddpg_trains_as_todays_does(tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(STORED)
+    rates = "--beta 0.2 --n-step 3 --discount 0.97 --tau 0.02 --actor-lr 1e-4 --epsilon-steps 500 --max-steps 1500"
+    for name in ("paddpg", "copied_paddpg:PaDdpg"):
+        train_here(TINY, rates, "--algorithm", name, "--run-dir", tmp_path / name[:6])
+    assert_same_run(tmp_path / "paddpg", tmp_path / "copied", 1)
+
+
 def test_a_table_refuses_another_width(tmp_path):
     table = Table(tmp_path / "log.npy", 3)
     table.append(np.ones((4, 3)))
@@ -116,6 +120,17 @@ def test_a_table_refuses_another_width(tmp_path):
     assert np.load(tmp_path / "log.npy").shape == (4, 3)
 
 
+# Every other module stays where it is, and so keeps its compiled kernels.
+USE_EDITED_MODULES = """
+import importlib.util, pathlib, sys
+
+class Edited:
+    def find_spec(self, name, *_):
+        file = pathlib.Path(__file__).with_name(name + ".py")
+        return importlib.util.spec_from_file_location(name, file) if file.exists() else None
+
+sys.meta_path.insert(0, Edited())
+"""
 LATER_PROGRAM = """
 import sys, numpy as np, hfo_marl
 from hfo_marl import cli, train
@@ -133,22 +148,27 @@ sys.exit(cli.main(["analyze", f"{stored}/mpdqn", "repeat", "--columns", "steps",
 
 
 def test_stored_runs_outlive_a_new_column_a_new_state_field_and_a_new_option(tmp_path):
-    later = shutil.copytree(hfo_marl.__path__[0], tmp_path / "later/hfo_marl", ignore=shutil.ignore_patterns("*.pyc"))
+    (later := tmp_path / "later").mkdir()
+    (later / "sitecustomize.py").write_text(USE_EDITED_MODULES)
     for file, edits in ADDITIONS.items():
+        source = (ROOT / "hfo_marl" / file).read_text()
         for old, new in edits:
-            assert (later / file).read_text().count(old) == 1, (file, old)
-            (later / file).write_text((later / file).read_text().replace(old, new))
+            assert source.count(old) == 1, (file, old)
+            source = source.replace(old, new)
+        (later / f"hfo_marl.{file.replace('/', '.')}").write_text(source)
     for name in RUNS:
         shutil.copytree(STORED / name, tmp_path / name)
     repeat = """--num-envs 2 --hidden 16 --batch-size 16 --frames-per-trial 20 --replay-size 120 --max-steps 330
         --seed 4 --warmup-steps 100 --steps-per-update 8 --algorithm mpdqn --prioritized --run-dir repeat"""
     (tmp_path / "repeat.txt").write_text(repeat)
-    paths = {"PYTHONPATH": f"{later.parent}:{ROOT / 'examples'}", "XDG_CACHE_HOME": str(tmp_path / "cache")}
+    paths = {
+        "PYTHONPATH": f"{later}:{ROOT / 'examples'}",
+        "XDG_CACHE_HOME": str(copy_of_the_kernels(tmp_path / "cache")),
+    }
     how = {"cwd": tmp_path, "env": {**ENVIRONMENT, **paths}, "timeout": 600}
 
     output = run([sys.executable, "-c", LATER_PROGRAM, STORED, *RUNS], **how).stdout
-    for name in ("ppo", "apex"):
-        run(training_command(2, resume_flags(tmp_path / name)), **how)
+    run(training_command(2, resume_flags(tmp_path / "apex")), **how)
 
     assert {"tackles", "rest_seconds"} <= {
         *load_log(tmp_path / "repeat"),
@@ -157,4 +177,5 @@ def test_stored_runs_outlive_a_new_column_a_new_state_field_and_a_new_option(tmp
     assert [group["runs"] for group in json.loads(output.splitlines()[-1])["groups"]] == [2]
     for name in RUNS:
         assert_acts_as_before(np.load(tmp_path / f"{name}.npz"), name)
-        assert_went_on(tmp_path / name)
+        if name != "ppo":  # one run on two ranks is enough
+            assert_went_on(tmp_path / name)

@@ -2,7 +2,7 @@ import signal
 
 import numpy as np
 import pytest
-from helpers import TINY, checkpoints, flags, rows_in, saved_arrays, start_training, train
+from helpers import TINY, WITH_USERS, checkpoints, flags, rows_in, saved_arrays, start_training, train
 
 from hfo_marl import cli, load_log
 from hfo_marl.training.distributed.acting_role import fixed_epsilon
@@ -27,10 +27,13 @@ def test_data_parallel_ranks_of_one_agent_keep_identical_weights(tmp_path):
     )
 
 
-@pytest.mark.parametrize("algorithm", ["td3", "ppo --warmup-steps 0 --steps-per-update 700"])
+@pytest.mark.parametrize(
+    "algorithm",
+    ["td3", "ppo --warmup-steps 0 --steps-per-update 700 --network users:Awkward --intrinsic users:OwnOptimizer"],
+)
 def test_shared_weights_stay_identical_with_a_central_critic_and_a_team_reward(tmp_path, algorithm):
     team = "--scenario 2v1-near --share-weights --central-critic --team-reward"
-    train(2, TINY, team, "--algorithm", algorithm, "--max-steps 3000 --run-dir", tmp_path)
+    train(2, TINY, team, "--algorithm", algorithm, "--max-steps 3000 --run-dir", tmp_path, env=WITH_USERS)
     assert same_weights(tmp_path, 0, 1)
     assert load_log(tmp_path, table="progress")["updates"][-1] > 0
 
@@ -59,6 +62,12 @@ def test_apex_learns_from_its_actors_at_the_stated_ratio_and_resumes_with_anothe
     assert (np.diff(after) >= 0).all()
     assert cli.main(flags("evaluate", tmp_path, "--episodes 5")) == 0
     assert cli.main(flags("analyze", tmp_path, "--columns goal_rate --out", tmp_path / "report")) == 0
+
+
+def test_an_apex_actor_plays_the_users_network_that_its_learner_has_trained(tmp_path):
+    options = "--game delayed-reward --topology apex --network users:Plain --send-steps 100 --max-steps 5e4"
+    train(2, options, "--stop-when updates>=700 --run-dir", tmp_path, env=WITH_USERS)
+    assert load_log(tmp_path, 1)["episode_reward"][-200:].mean() > 0.55  # 0.4 at random, and 0.76 at its epsilon
 
 
 def test_apex_learners_go_on_beside_a_stalled_team_and_an_actor_can_stop_the_run(tmp_path):

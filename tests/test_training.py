@@ -9,15 +9,20 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 import hfo_marl
 from hfo_marl import cli, load_log, load_policy
 from hfo_marl.backends.connections import Outcome
+from hfo_marl.backends.game import Game, Step, View
+from hfo_marl.backends.hfo import HfoGame
 from hfo_marl.errors import HfoMarlError
 from hfo_marl.evaluation.episodes import evaluate, wilson_interval
 from hfo_marl.game import rules
-from hfo_marl.game.rewards import SELF, TEAMMATE
+from hfo_marl.game.rewards import SELF, TEAMMATE, SparseReward
+from hfo_marl.game.scenario import Scenario
+from hfo_marl.game.spec import spec_of
 from hfo_marl.replay import episodes
 from hfo_marl.replay.episodes import Layout
 from hfo_marl.runs import columns
-from hfo_marl.training import learner
-from hfo_marl.training.reporting.tally import count_step, new_tallies
+from hfo_marl.training.reporting import tally
+
+pytestmark = pytest.mark.usefixtures("no_curves")
 
 
 def stored_rows(folder, rank):
@@ -78,10 +83,11 @@ def test_rank_0s_replay_holds_what_rank_1_saw_and_did(tmp_path):
     assert not np.array_equal(steps[:, 0, episodes.INTRINSIC], steps[:, 1, episodes.INTRINSIC])
 
 
-def test_without_sharing_a_rank_stores_only_its_own_steps(tmp_path):
-    train(3, TINY, "--no-share-experience --max-steps 2000 --run-dir", tmp_path)
-    assert stored_rows(tmp_path, 2).shape[1] == 1
-    assert not np.array_equal(stored_rows(tmp_path, 0), stored_rows(tmp_path, 2))
+def test_without_sharing_a_learner_stores_only_its_own_steps(tmp_path):
+    train_here(TINY, "--scenario 3v0 --no-share-experience --max-steps 2000 --run-dir", tmp_path)
+    (third,) = saved_arrays(tmp_path, 0, "learner/seat2/replay/rows").values()
+    assert third.shape[1] == 1
+    assert not np.array_equal(stored_rows(tmp_path, 0), third)
 
 
 def test_no_reward_is_differenced_across_a_reset_and_a_time_out_is_no_end(tiny_run):
@@ -93,13 +99,14 @@ def test_no_reward_is_differenced_across_a_reset_and_a_time_out_is_no_end(tiny_r
 
 
 def test_losses_are_averaged_over_the_updates_of_their_episode():
-    tallies, row = new_tallies(1), Layout(1, 59, 3).empty(1)[:, 0]
+    layout = Layout(1, 59, 3)
+    counter, row = tally.Tally(spec_of(Scenario()), layout, 1), layout.empty(1)[:, 0]
 
     def step(status, **sums):
-        learning = np.zeros(learner.LEARNING_SUMS)
-        learning[[getattr(learner, name) for name in sums]] = list(sums.values())
-        ended = count_step(tallies, row, 68, np.array([status], np.int32), learning, 0)
-        return dict(zip(columns.EPISODE, ended.T, strict=True))
+        learning = np.zeros(tally.LEARNING_SUMS)
+        learning[[getattr(tally, name) for name in sums]] = list(sums.values())
+        ended = counter.count(row, np.zeros((1, 1)), np.array([status], np.int32), learning, 0)
+        return dict(zip(columns.EPISODE, ended.T, strict=False))
 
     step(rules.IN_GAME, CRITIC_LOSS=6, UPDATES=3, PREDICTOR_LOSS=5, PREDICTOR_UPDATES=1)
     step(rules.IN_GAME)
@@ -110,12 +117,14 @@ def test_losses_are_averaged_over_the_updates_of_their_episode():
 
 @pytest.mark.parametrize(("kind", "passes"), [(2, 1), (0, 0)])
 def test_a_pass_is_a_kick_that_a_teammate_receives(kind, passes):
-    tallies, layout = new_tallies(1), Layout(1, 59, 3)
-    for move, on_ball, status in ((kind, SELF, 0), (0, SELF, 0), (0, TEAMMATE, 0), (0, TEAMMATE, 1)):
-        row = layout.empty(1)[:, 0]
-        row[:, episodes.ON_BALL], layout.actions(row)[:, 0], layout.observations(row)[:] = on_ball, move, 1
-        ended = count_step(tallies, row, 68, np.array([status], np.int32), np.zeros(learner.LEARNING_SUMS), 0)
-    assert ended[0, columns.EPISODE.index("passes")] == passes
+    class Connection:
+        observations, holders = np.ones((1, 1, 59), np.float32), iter((SELF, SELF, TEAMMATE, TEAMMATE))
+
+        def step(self, moves):
+            return Outcome(self.observations, np.zeros(1, np.int32), np.array([[next(self.holders)]]))
+
+    game = HfoGame(Connection(), Scenario(), range(1), SparseReward(1))
+    assert sum(game.step(np.full((1, 1, 3), move)).statistics.item() for move in (kind, 0, 0, 0)) == passes
 
 
 def test_one_seed_gives_one_run_and_another_seed_another(tmp_path, tiny_run):
@@ -159,8 +168,7 @@ def test_a_users_own_parts_train_and_resume_exactly(tmp_path, monkeypatch):
 
 
 def test_init_from_starts_as_good_as_its_source_in_a_larger_scenario(learned_run, tmp_path):
-    train(
-        2,
+    train_here(
         "--scenario 3v0 --offense-npcs 1 --max-steps 256 --eval-episodes 100 --init-from",
         learned_run,
         "--run-dir",
@@ -197,19 +205,20 @@ def test_a_run_that_cannot_work_is_refused_before_it_writes(tmp_path, monkeypatc
     assert not (tmp_path / "run").exists()
 
 
-class QuickGoalsAndSlowMisses:
+class QuickGoalsAndSlowMisses(Game):
     """One match scores at every step; the other times out after fifty."""
 
-    observations, age = np.zeros((2, 1, 59)), 0
+    spec, view, age = spec_of(Scenario()), View(np.zeros((2, 1, 59))), 0
 
     def step(self, moves):
         self.age += 1
-        return Outcome(self.observations, np.array([rules.GOAL, rules.OUT_OF_TIME * (self.age % 50 == 0)]), None)
+        return Step(self.view, np.ones((2, 1)), np.array([rules.GOAL, rules.OUT_OF_TIME * (self.age % 50 == 0)]), None)
 
 
 def test_evaluation_does_not_favour_short_episodes():
     summary = evaluate(lambda seen: np.zeros((len(seen), 1, 3)), QuickGoalsAndSlowMisses(), 10).summary()
     assert (summary["episodes"], summary["goal_rate"], summary["steps_to_goal"]) == (10, 0.5, 1)
+    assert summary["return"] == (1 + 50) / 2
 
 
 def test_the_interval_is_wilsons():

@@ -1,38 +1,71 @@
 """What the training loop asks of an algorithm."""
 
 import dataclasses
-from collections.abc import Callable
-from typing import ClassVar, NamedTuple
+from collections.abc import Callable, Mapping
+from typing import Any, ClassVar, NamedTuple, TypeVar
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
+from hfo_marl.agents.aimed import BY_KICKS
+from hfo_marl.agents.choices import torch_optimizer
+from hfo_marl.agents.encoding import BaseEncoder
 from hfo_marl.agents.inputs import Encoder
-from hfo_marl.agents.policy import Policy
+from hfo_marl.agents.policy import BoxPolicy, Policy, VectorPolicy
 from hfo_marl.config import LearningOptions
-from hfo_marl.networks.mlp import Adam, Average, Mlp
+from hfo_marl.networks.architecture import Torso, new_network
+from hfo_marl.networks.mlp import Mlp
+from hfo_marl.networks.network import Network
+from hfo_marl.networks.optimizers import Adam, Average, Optimizer, TorchOptimizer
+from hfo_marl.parts import Part
 from hfo_marl.replay.batch import Batch, Teammates
+from hfo_marl.replay.stores import FreshEpisodes, Store, Transitions
+from hfo_marl.specs import ActionSpec
+
+SomePolicy = TypeVar("SomePolicy", bound=Policy)
 
 
 @dataclasses.dataclass(frozen=True)
 class Setup:
+    """What an algorithm or an intrinsic reward is built from. Its methods honour --network and --optimizer."""
+
     options: LearningOptions
-    encoder: Encoder
+    encoder: BaseEncoder
     initial: np.random.Generator  # for first weights; the same on ranks that share weights
     random: np.random.Generator  # for everything else; saved in checkpoints
     average: Average | None = None  # replaces a tensor by its mean over the ranks that share weights
     critic_teammates: int = 0  # how many teammates a centralized critic sees
+    torso: Torso | None = None  # what --network names, unless that is the MLP
 
     def context_size(self, action_inputs: int) -> int:
         return self.critic_teammates * (self.encoder.own_size + action_inputs)
 
-    def optimizer(self, network: Mlp, learning_rate: float) -> Adam:
-        return Adam(network, learning_rate, self.options.max_grad_norm, self.average)
+    def network(self, outputs: int, actions: int = 0, context: int = 0, copies: int = 1) -> Network:
+        """A network from the encoder's inputs, `context` further ones and `actions` to `outputs`.
+
+        Call its `initialized(setup.initial)` to draw its first weights.
+        """
+        options, inputs = self.options, self.encoder.size + context
+        return new_network(self.torso, options.hidden, options.compiled, inputs, outputs, actions, copies)
+
+    def policy(self, kind: type[SomePolicy]) -> SomePolicy:
+        return kind(self.encoder, self.options.hidden, self.options.compiled, self.torso)
+
+    def vector_policy(self) -> VectorPolicy:
+        """The one that suits the game and --kicks."""
+        return self.policy(BY_KICKS[self.options.kicks] if isinstance(self.encoder, Encoder) else BoxPolicy)
+
+    def optimizer(self, network: nn.Module, learning_rate: float) -> Optimizer:
+        """For any torch module. It clips gradients, and averages them over the ranks that share weights."""
+        options = self.options
+        if isinstance(network, Mlp) and (options.optimizer, options.optimizer_args) == ("adam", "{}"):
+            return Adam(network, learning_rate, options.max_grad_norm, self.average)
+        return TorchOptimizer(network, learning_rate, options.max_grad_norm, self.average, torch_optimizer(options))
 
 
 class Report(NamedTuple):
-    """The means of one update, and each transition's error for priorities."""
+    """The means of one update, and each transition's error [row] for priorities."""
 
     current_q: float
     mixed_q: float
@@ -40,27 +73,42 @@ class Report(NamedTuple):
     errors: np.ndarray
 
 
-class Agent(nn.Module):
-    """An algorithm. All its state must be in parameters, buffers and `setup.random`: checkpoints save just those."""
+class Agent(Part, nn.Module):
+    """An algorithm. Observations are float32 rows [row, feature], of one seat or of several that share weights.
 
-    # An action row is a move, then whatever the algorithm wants back in `Batch.actions`.
+    Checkpoints save its parameters, buffers and torch optimizers, `setup.random` and the global random generators.
+    It must keep no other state.
+    """
+
+    # The width of an action row in HFO: a move, then whatever the algorithm wants back in `Batch.actions`.
     action_size: ClassVar[int]
     # Off-policy algorithms get random batches. On-policy ones get all new episodes, in order, once.
     on_policy: ClassVar[bool] = False
     can_centralize: ClassVar[bool] = False  # whether it honours --central-critic
     can_aim: ClassVar[bool] = False  # whether it honours --kicks aimed
+    option_defaults: ClassVar[Mapping[str, Any]] = {}  # for built-in options, such as {"discount": 0.9}
     policy: Policy
 
     def __init__(self, setup: Setup) -> None:
         super().__init__()
         self.setup = setup
 
+    @classmethod
+    def action_size_for(cls, actions: ActionSpec) -> int | None:
+        """The width of an action row in a game other than HFO. None says that it plays no other."""
+        return None
+
+    @classmethod
+    def store_class(cls) -> type[Store]:
+        """What keeps its experience, and makes its batches."""
+        return FreshEpisodes if cls.on_policy else Transitions
+
     def act(self, observations: np.ndarray, at_random: np.ndarray) -> np.ndarray:
-        """Returns action rows to explore with; uniformly random ones where the mask `at_random` says so."""
+        """Returns action rows [row, action_size] to explore with; uniformly random ones where `at_random` is true."""
         raise NotImplementedError
 
     def value(self, observations: np.ndarray, teammates: Teammates | None = None) -> np.ndarray:
-        """Estimates the return from each observation. It completes the return of an episode that timed out."""
+        """Estimates the return [row] from each observation. It completes the return of an episode that timed out."""
         raise NotImplementedError
 
     def update(self, batch: Batch, pace: float) -> Report:
@@ -92,13 +140,17 @@ class Agent(nn.Module):
             context = np.concatenate([context, describe(teammates.actions.reshape(len(context), -1))], axis=1)
         return np.concatenate([inputs, context.reshape(len(inputs), -1)], axis=1)
 
-    def regress(self, optimizer: Adam, values: Tensor, target: np.ndarray, weights: np.ndarray, pace: float) -> Report:
+    def fit_critic(
+        self, optimizer: Optimizer, values: Tensor, target: np.ndarray, weights: np.ndarray, lr_scale: float
+    ) -> Report:
         """Moves a critic's values, [row] or [copy, row], towards their target."""
         errors = values - torch.as_tensor(target, device=values.device)
         loss = (torch.as_tensor(weights, device=values.device) * errors.square()).mean()
-        optimizer.minimize(loss, pace)
+        optimizer.minimize(loss, lr_scale)
         first_errors = errors.numpy(force=True).reshape(-1, len(target))[0]
         return Report(float((first_errors + target).mean()), float(target.mean()), loss.item(), first_errors)
+
+    regress = fit_critic  # users' copies of the first paddpg.py call it so
 
     def mixed_target(self, batch: Batch, next_values: np.ndarray) -> np.ndarray:
         """beta x the Monte-Carlo return + (1 - beta) x the bootstrapped target."""

@@ -6,7 +6,7 @@ Here the kinds are tried apart, and a vector says what the ball should do rather
 
 import numpy as np
 
-from hfo_marl.agents.inputs import to_moves
+from hfo_marl.agents.inputs import Encoder, to_moves
 from hfo_marl.agents.policy import VectorPolicy
 from hfo_marl.game import actions, features, geometry, rules
 from hfo_marl.jit import relaxed_inlined, relaxed_kernel
@@ -68,6 +68,7 @@ def _aim_kicks(
 class AimedPolicy(VectorPolicy):
     head = "aimed-vectors"
     kinds = PASS + 1
+    encoder: Encoder
 
     def to_moves(
         self, kinds: np.ndarray, vectors: np.ndarray, frames: np.ndarray, observations: np.ndarray

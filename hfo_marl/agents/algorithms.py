@@ -6,10 +6,10 @@ from hfo_marl.agents.bounded import MultiPassPolicy, ScoredParametersPolicy
 from hfo_marl.agents.compiled.td3 import CompiledTd3
 from hfo_marl.agents.mpdqn import MpDqn
 from hfo_marl.agents.paddpg import PaDdpg
-from hfo_marl.agents.policy import Policy, VectorPolicy
+from hfo_marl.agents.policy import BoxPolicy, Policy, VectorPolicy
 from hfo_marl.agents.ppo import Ppo
 
 ALGORITHMS: dict[str, type[Agent]] = {"td3": CompiledTd3, "paddpg": PaDdpg, "mpdqn": MpDqn, "ppo": Ppo}
 POLICIES: dict[str, type[Policy]] = {
-    policy.head: policy for policy in (VectorPolicy, AimedPolicy, ScoredParametersPolicy, MultiPassPolicy)
+    policy.head: policy for policy in (VectorPolicy, AimedPolicy, BoxPolicy, ScoredParametersPolicy, MultiPassPolicy)
 }

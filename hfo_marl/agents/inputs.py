@@ -1,34 +1,51 @@
-"""What networks see, and the frames in which they give directions.
+"""What networks see of HFO, and the frames in which they give directions.
 
 The compact inputs hold nothing that the features do not. They restate them as the quantities that decisions hang on,
 mirrored so that the ball is always at y >= 0, which halves what there is to learn.
 """
 
 import dataclasses
-from typing import NamedTuple
 
 import numpy as np
 
+from hfo_marl.agents.encoding import BaseEncoder, Encoded, PlainEncoder
 from hfo_marl.game import actions, features, geometry, rules
+from hfo_marl.game.spec import ACTIONS
 from hfo_marl.jit import relaxed_inlined, relaxed_kernel
+from hfo_marl.networks.attention import Players
+from hfo_marl.specs import ActionSpec, GroupSpec
 
 KICKABLE = features.KICKABLE  # the same column in both kinds of input
 OWN_WIDTH = 37
 PLAYER_WIDTH = 17
 
 
-class Encoded(NamedTuple):
-    inputs: np.ndarray
-    # A row's reference direction for each kind of action, as a unit vector from the body, and then its mirror sign.
-    frames: np.ndarray
+def possible_mask(inputs: np.ndarray, count: int) -> np.ndarray:
+    """[row, kind]. Kicks are the last kinds. One at a ball that is out of reach does nothing, so it is no choice."""
+    masks = np.ones((len(inputs), count), dtype=bool)
+    masks[:, actions.KICK :] = inputs[:, KICKABLE, None] > 0
+    return masks
+
+
+def encoder_for(group: GroupSpec, style: str) -> BaseEncoder:
+    if not group.observations.players:
+        return PlainEncoder(group)
+    teammates, opponents = group.observations.players
+    return Encoder(style, teammates, opponents)
 
 
 @dataclasses.dataclass(frozen=True)
-class Encoder:
+class Encoder(BaseEncoder):
+    """A row of its frames has each kind's reference direction, as a unit vector from the body, then the mirror sign."""
+
     style: str  # "compact" or "raw"
     teammates: int
     opponents: int
     mirrored: bool = True
+
+    @property
+    def actions(self) -> ActionSpec:
+        return ACTIONS
 
     @property
     def feature_count(self) -> int:
@@ -36,7 +53,6 @@ class Encoder:
 
     @property
     def own_size(self) -> int:
-        """How many of the inputs come before those about other players."""
         return features.OTHER_PLAYERS if self.style == "raw" else OWN_WIDTH
 
     @property
@@ -45,14 +61,34 @@ class Encoder:
             return self.feature_count
         return OWN_WIDTH + PLAYER_WIDTH * (self.teammates + self.opponents)
 
+    @property
+    def players(self) -> Players | None:
+        roles = [0] * self.teammates + [1, *[2] * (self.opponents - 1)][: self.opponents]  # the keeper comes first
+        return Players(OWN_WIDTH, PLAYER_WIDTH, roles) if self.style == "compact" else None
+
     def __call__(self, observations: np.ndarray) -> Encoded:
         observations = np.ascontiguousarray(observations, dtype=np.float32)
         if self.style == "raw":
             return Encoded(observations, np.ones((len(observations), actions.KINDS + 1), dtype=np.complex64))
         return Encoded(*_compact(observations, self.teammates, self.mirrored))
 
-    def columns_in(self, wider: "Encoder") -> np.ndarray:
-        """Where each input lies among those of a match with at least as many teammates and opponents."""
+    def masks(self, inputs: np.ndarray, kinds: int) -> np.ndarray:
+        return possible_mask(inputs, kinds)
+
+    def to_moves(self, kinds: np.ndarray, vectors: np.ndarray, frames: np.ndarray) -> np.ndarray:
+        return to_moves(kinds, vectors, frames)
+
+    def move_inputs(self, moves: np.ndarray) -> np.ndarray:
+        kinds, power, angle = moves[:, :1], moves[:, 1:2], np.radians(moves[:, 2:3])
+        one_hot = (kinds == np.arange(actions.KINDS)).astype(np.float32)
+        strength = one_hot * np.where(kinds == actions.TURN, 1, power / rules.MAX_POWER)
+        return np.concatenate([one_hot, strength * np.cos(angle), strength * np.sin(angle)], axis=1)
+
+    def unmirrored(self) -> "Encoder":
+        return dataclasses.replace(self, mirrored=False)
+
+    def columns_in(self, wider: BaseEncoder) -> np.ndarray:
+        assert isinstance(wider, Encoder)
         slots = np.r_[: self.teammates, wider.teammates : wider.teammates + self.opponents]
         own = self.own_size
         if self.style == "raw":

@@ -1,6 +1,7 @@
 """Intrinsic rewards: a predictor's error, which falls where the agent has often been."""
 
 import dataclasses
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 import torch
@@ -8,26 +9,53 @@ from torch import Tensor, nn
 
 from hfo_marl.agents.agent import Setup
 from hfo_marl.config import ExplorationOptions
-from hfo_marl.game import actions, rules
+from hfo_marl.errors import InputError
 from hfo_marl.networks.mlp import Mlp
+from hfo_marl.parts import Part
 
 _LEARNING_RATE = 3e-4
 _STATISTICS_RATE = 0.01
 _CLIP = 5.0  # of standardized inputs, and of an error as a multiple of the mean
 
 
+class TeammateSteps(NamedTuple):
+    """The other seats at the same step, in joining order from the one after a row's own."""
+
+    observations: np.ndarray  # [row, teammate, feature]
+    moves: np.ndarray  # [row, teammate, column]
+    # [row, teammate]: of their step before, or 0 at an episode's first. This step's are worked out at the same time.
+    intrinsic_rewards: np.ndarray
+    active: np.ndarray  # [row, teammate]: false for a seat that is out of the game
+
+
+class _Unseen:
+    def __getattr__(self, name: str) -> Any:
+        if name in TeammateSteps._fields:
+            raise InputError("An intrinsic reward that reads `steps.teammates` needs `sees_teammates = True`.")
+        raise AttributeError(name)
+
+
+UNSEEN: Any = _Unseen()
+
+
 @dataclasses.dataclass(frozen=True)
 class Steps:
-    """Single steps, a row each. `moves` begin with kind, power and direction."""
+    """Single steps, a row each, in no order. The loop always fills in `seats`, `ended` and `truncated`."""
 
-    observations: np.ndarray
-    moves: np.ndarray
-    rewards: np.ndarray
-    next_observations: np.ndarray
+    observations: np.ndarray  # [row, feature]
+    moves: np.ndarray  # [row, column]: action rows, which in HFO begin with kind, power and direction
+    rewards: np.ndarray  # [row]
+    next_observations: np.ndarray  # [row, feature], of the same episode
+    seats: np.ndarray | None = None  # [row]: whose step it is, counted from 0 in joining order
+    ended: np.ndarray | None = None  # [row]: whether it was the last of the seat's episode
+    truncated: np.ndarray | None = None  # [row]: whether that end was a time-out
+    teammates: TeammateSteps = UNSEEN
 
 
-class IntrinsicReward(nn.Module):
-    """All state must be in parameters, buffers and `setup.random`: checkpoints save just those."""
+class IntrinsicReward(Part, nn.Module):
+    """A reward for curiosity. Checkpoints save what they save of an `Agent`, and it must keep no other state."""
+
+    sees_teammates: ClassVar[bool] = False  # if true, `steps.teammates` is filled in
 
     def __init__(self, setup: Setup, options: ExplorationOptions) -> None:
         super().__init__()
@@ -35,12 +63,15 @@ class IntrinsicReward(nn.Module):
         self.options = options
 
     def novelty(self, steps: Steps) -> np.ndarray:
-        """Returns a number for each step, which the caller multiplies by ro. It must change no state."""
+        """Returns a number for each step [row], which the caller multiplies by ro. It must change no state.
+
+        It is called in play, and again on stored steps to refresh their rewards. Only play's calls are logged.
+        """
         raise NotImplementedError
 
     def update(self, steps: Steps) -> float:
-        """Learns from steps drawn from the replay, and returns the loss to log."""
-        raise NotImplementedError
+        """Learns from steps drawn from the replay, and returns the loss to log. A fixed reward can leave it out."""
+        return 0.0
 
 
 class PredictionError(IntrinsicReward):
@@ -73,8 +104,8 @@ class PredictionError(IntrinsicReward):
         inputs = self.setup.encoder(observations).inputs
         if not self.options.normalize_intrinsic:
             return inputs
-        spread = np.sqrt(self.input_variance.numpy(force=True) + 1e-3)
-        return ((inputs - self.input_mean.numpy(force=True)) / spread).clip(-_CLIP, _CLIP)
+        std = np.sqrt(self.input_variance.numpy(force=True) + 1e-3)
+        return ((inputs - self.input_mean.numpy(force=True)) / std).clip(-_CLIP, _CLIP)
 
     def novelty(self, steps: Steps) -> np.ndarray:
         inputs, wanted = self.problem(steps)
@@ -117,15 +148,15 @@ class ForwardModel(PredictionError):
 
     def __init__(self, setup: Setup, options: ExplorationOptions) -> None:
         # A mirror that flips between s and s' would look like a surprise, so both are taken unmirrored.
-        setup = dataclasses.replace(setup, encoder=dataclasses.replace(setup.encoder, mirrored=False))
-        super().__init__(setup, options, setup.encoder.size + 3 * actions.KINDS, setup.encoder.size + 1)
+        setup = dataclasses.replace(setup, encoder=setup.encoder.unmirrored())
+        actions = setup.encoder.actions
+        super().__init__(
+            setup, options, setup.encoder.size + len(actions.kinds) * actions.move_size, setup.encoder.size + 1
+        )
 
     def problem(self, steps: Steps) -> tuple[np.ndarray, np.ndarray]:
         before, after = self.standardized(steps.observations), self.standardized(steps.next_observations)
-        kinds, power, angle = steps.moves[:, :1], steps.moves[:, 1:2], np.radians(steps.moves[:, 2:3])
-        one_hot = (kinds == np.arange(actions.KINDS)).astype(np.float32)
-        strength = one_hot * np.where(kinds == actions.TURN, 1, power / rules.MAX_POWER)
-        inputs = np.concatenate([before, one_hot, strength * np.cos(angle), strength * np.sin(angle)], axis=1)
+        inputs = np.concatenate([before, self.setup.encoder.move_inputs(steps.moves)], axis=1)
         return inputs, np.concatenate([after - before, steps.rewards[:, None]], axis=1)
 
 

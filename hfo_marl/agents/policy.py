@@ -4,80 +4,87 @@ from collections.abc import Sequence
 from typing import Any, ClassVar
 
 import numpy as np
-from torch import nn
+import torch
+from torch import Tensor, nn
 
-from hfo_marl.agents.inputs import KICKABLE, Encoder, to_moves
+from hfo_marl.agents.encoding import BaseEncoder, placed_by_kind
+from hfo_marl.agents.inputs import Encoder, possible_mask
 from hfo_marl.errors import InputError
 from hfo_marl.game import actions
 from hfo_marl.jit import relaxed_kernel
-from hfo_marl.networks.mlp import Mlp
+from hfo_marl.networks.architecture import Torso, new_network
+from hfo_marl.networks.network import Network
+
+SHORTEST_TURN = 1e-3
 
 
-@relaxed_kernel
-def possible_kinds(inputs: np.ndarray, row: int, count: int) -> int:
-    """Kicks are the last kinds. One at a ball that is out of reach does nothing, so it is no choice."""
-    return count if inputs[row, KICKABLE] > 0 else actions.KICK
+def best_allowed(scores: np.ndarray, masks: np.ndarray) -> np.ndarray:
+    """The highest-scored kind that each row of masks [row, kind] allows. The first columns are the scores."""
+    return np.where(masks, scores[:, : masks.shape[1]], -np.inf).argmax(axis=1)
 
 
-def possible_mask(inputs: np.ndarray, count: int) -> np.ndarray:
-    """The same as a mask [row, kind]."""
-    return (np.arange(count) < actions.KICK) | (inputs[:, [KICKABLE]] > 0)
-
-
-@relaxed_kernel
 def best_kinds(scores: np.ndarray, inputs: np.ndarray, count: int) -> np.ndarray:
-    """The highest-scored possible kind of each row. The first `count` columns are the scores."""
-    kinds = np.zeros(len(scores), dtype=np.int64)
-    for row in range(len(scores)):
-        for kind in range(1, possible_kinds(inputs, row, count)):
-            if scores[row, kind] > scores[row, kinds[row]]:
-                kinds[row] = kind
-    return kinds
-
-
-@relaxed_kernel
-def chosen_vectors(outputs: np.ndarray, kinds: np.ndarray) -> np.ndarray:
-    vectors, count = np.empty((len(kinds), 2), dtype=np.float32), outputs.shape[1] // 3
-    for row in range(len(kinds)):
-        vectors[row, 0] = outputs[row, count + 2 * kinds[row]]
-        vectors[row, 1] = outputs[row, count + 2 * kinds[row] + 1]
-    return vectors
+    """`best_allowed` for HFO's inputs. Users' copies of the first paddpg.py call it."""
+    return best_allowed(scores, possible_mask(inputs, count))
 
 
 class Policy(nn.Module):
-    """One agent's greedy policy. Subclasses differ in their `head`: how a network's outputs become a move."""
+    """One seat's greedy policy: an encoder, networks, and a `head`, which says how their outputs become a move.
+
+    Its networks are MLPs of the `hidden` sizes, or heads on a `torso` if there is one.
+    """
 
     head: ClassVar[str]
+    kinds: int  # that it chooses from
 
-    def __init__(self, encoder: Encoder, hidden: Sequence[int], compiled: bool = True) -> None:
+    def __init__(
+        self, encoder: BaseEncoder, hidden: Sequence[int], compiled: bool = True, torso: Torso | None = None
+    ) -> None:
         super().__init__()
         self.encoder = encoder
         self.hidden = tuple(hidden)
         self.compiled = compiled
+        self.torso = torso
 
-    def network(self, outputs: int, action_inputs: int = 0) -> Mlp:
-        return Mlp(
-            [self.encoder.size + action_inputs, *self.hidden, outputs], compiled=self.compiled, actions=action_inputs
-        )
+    def network(self, outputs: int, action_inputs: int = 0) -> Network:
+        return new_network(self.torso, self.hidden, self.compiled, self.encoder.size, outputs, action_inputs)
+
+    def masks(self, inputs: np.ndarray) -> np.ndarray:
+        """[row, kind]: what can be chosen."""
+        return self.encoder.masks(inputs, self.kinds)
 
     def moves(self, observations: np.ndarray) -> np.ndarray:
-        """Returns a row (kind, power, direction) for each row of observations."""
+        """From observations [row, feature] to moves [row, move_size]. In HFO a move is (kind, power, direction)."""
         raise NotImplementedError
 
     def act(self, observation: Any) -> tuple[Any, np.ndarray]:
         """Returns the environments' action `(kind, parameters)` for one observation, or arrays of them for a batch."""
-        observations = np.array(observation, dtype=np.float32, ndmin=2)
-        if observations.ndim != 2 or observations.shape[1] != self.encoder.feature_count or not len(observations):
+        observations, encoder = np.array(observation, dtype=np.float32, ndmin=2), self.encoder
+        if observations.ndim != 2 or observations.shape[1] != encoder.feature_count or not len(observations):
+            plays = f"plays {1 + encoder.teammates}v{encoder.opponents} and " if isinstance(encoder, Encoder) else ""
             raise InputError(
-                f"This policy plays {1 + self.encoder.teammates}v{self.encoder.opponents} and takes observations of "
-                f"{self.encoder.feature_count} features, not of shape {np.shape(observation)}."
+                f"This policy {plays}takes observations of {encoder.feature_count} features, "
+                f"not of shape {np.shape(observation)}."
             )
         if not np.isfinite(observations).all():
             raise InputError("An observation is NaN or infinite.")
-        chosen = [actions.action_from_move(move) for move in self.moves(observations)]
+        as_action = actions.action_from_move if isinstance(encoder, Encoder) else lambda move: (int(move[0]), move[1:])
+        chosen = [as_action(move) for move in self.moves(observations)]
         if np.ndim(observation) == 1:
             return chosen[0]
         return np.array([kind for kind, _ in chosen]), np.stack([parameters for _, parameters in chosen])
+
+
+@relaxed_kernel
+def action_inputs(kinds: np.ndarray, vectors: np.ndarray, count: int) -> np.ndarray:
+    """Vectors are cut to full power. A turn has no power, so its vector is stretched to the same length."""
+    inputs = np.zeros((len(kinds), 3 * count), dtype=np.float32)
+    for row in range(len(kinds)):
+        kind, x, y = kinds[row], vectors[row, 0], vectors[row, 1]
+        length = max(np.sqrt(x * x + y * y), SHORTEST_TURN if kind == actions.TURN else 1.0)
+        inputs[row, kind] = 1.0
+        inputs[row, count + 2 * kind], inputs[row, count + 2 * kind + 1] = x / length, y / length
+    return inputs
 
 
 class VectorPolicy(Policy):
@@ -89,17 +96,77 @@ class VectorPolicy(Policy):
     head = "vectors"
     kinds = actions.KINDS
 
-    def __init__(self, encoder: Encoder, hidden: Sequence[int], compiled: bool = True) -> None:
-        super().__init__(encoder, hidden, compiled)
-        self.actor = self.network(3 * self.kinds)  # a score for each kind, then a vector for each
+    def __init__(
+        self, encoder: BaseEncoder, hidden: Sequence[int], compiled: bool = True, torso: Torso | None = None
+    ) -> None:
+        super().__init__(encoder, hidden, compiled, torso)
+        self.actor = self.network(self.outputs)
+
+    @property
+    def width(self) -> int:
+        """Of a vector."""
+        return self.encoder.actions.width
+
+    @property
+    def outputs(self) -> int:
+        """The actor's: a score for each kind, then a vector for each."""
+        return self.kinds * (1 + self.width)
 
     def moves(self, observations: np.ndarray) -> np.ndarray:
         inputs, frames = self.encoder(observations)
         outputs = self.actor.evaluate(inputs)[0]
-        kinds = best_kinds(outputs, inputs, self.kinds)
-        return self.to_moves(kinds, chosen_vectors(outputs, kinds), frames, observations)
+        kinds = best_allowed(outputs, self.masks(inputs))
+        return self.to_moves(kinds, self.vectors_of(outputs, kinds), frames, observations)
+
+    def vectors_of(self, outputs: np.ndarray, kinds: np.ndarray) -> np.ndarray:
+        """[row, width]: the vector of one kind in each row of the actor's outputs."""
+        rows = len(kinds)
+        return outputs[:, self.kinds :].reshape(rows, self.kinds, self.width)[np.arange(rows), kinds]
 
     def to_moves(
         self, kinds: np.ndarray, vectors: np.ndarray, frames: np.ndarray, observations: np.ndarray
     ) -> np.ndarray:
-        return to_moves(kinds, vectors, frames)
+        return self.encoder.to_moves(kinds, vectors, frames)
+
+    def random_vectors(self, draws: np.ndarray) -> np.ndarray:
+        """From uniform draws [row, width] between 0 and 1."""
+        angles = 2 * np.pi * draws[:, 0]
+        return draws[:, 1:] * np.stack([np.cos(angles), np.sin(angles)], axis=1)
+
+    def action_inputs(self, kinds: np.ndarray, vectors: np.ndarray) -> np.ndarray:
+        """A critic's view [row, outputs] of actions: the kind, one-hot, and its limited vector in that kind's place."""
+        return action_inputs(kinds, vectors, self.kinds)
+
+    def limited(self, kinds: Tensor, vectors: Tensor) -> tuple[Tensor, Tensor]:
+        """Returns vectors [row, width] as `action_inputs` limits them, and by how much they were off their limits."""
+        lengths = vectors.norm(dim=1).clamp(min=torch.where(kinds == actions.TURN, SHORTEST_TURN, 1.0))
+        return vectors / lengths[:, None], lengths - 1
+
+
+class BoxPolicy(VectorPolicy):
+    """For any game: a kind's vector has its parameters, each scaled to run from -1 to 1."""
+
+    head = "boxes"
+
+    def __init__(
+        self, encoder: BaseEncoder, hidden: Sequence[int], compiled: bool = True, torso: Torso | None = None
+    ) -> None:
+        self.kinds = len(encoder.actions.kinds)
+        super().__init__(encoder, hidden, compiled, torso)
+        self._used = used_parameters(encoder)
+
+    def random_vectors(self, draws: np.ndarray) -> np.ndarray:
+        return 2 * draws - 1
+
+    def action_inputs(self, kinds: np.ndarray, vectors: np.ndarray) -> np.ndarray:
+        return placed_by_kind(kinds, vectors.clip(-1, 1) * self._used[kinds], self.kinds)
+
+    def limited(self, kinds: Tensor, vectors: Tensor) -> tuple[Tensor, Tensor]:
+        within = vectors.clamp(-1, 1)
+        return within * self.actor.tensor(self._used)[kinds], vectors - within
+
+
+def used_parameters(encoder: BaseEncoder) -> np.ndarray:
+    """[kind, width]: 1 where a kind has that parameter, and 0 in its padding."""
+    counts = np.array([len(kind.low) for kind in encoder.actions.kinds])
+    return (np.arange(encoder.actions.width) < counts[:, None]).astype(np.float32)

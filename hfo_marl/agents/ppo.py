@@ -9,16 +9,16 @@ import torch
 from torch import Tensor
 
 from hfo_marl.agents.agent import Agent, Report, Setup
-from hfo_marl.agents.aimed import BY_KICKS
-from hfo_marl.agents.policy import VectorPolicy, chosen_vectors, possible_mask
+from hfo_marl.agents.policy import VectorPolicy
 from hfo_marl.game.actions import MOVE_SIZE
 from hfo_marl.jit import kernel
 from hfo_marl.networks.mlp import Mlp
+from hfo_marl.networks.optimizers import minimize_together
 from hfo_marl.replay.batch import Batch, Teammates
+from hfo_marl.specs import ActionSpec
 
-_VECTOR, _KIND, _LOG_PROBABILITY = slice(MOVE_SIZE, MOVE_SIZE + 2), MOVE_SIZE + 2, MOVE_SIZE + 3
-_FIRST_LOG_SPREAD, _LOG_SPREADS = -0.7, (-3.0, 0.5)
-_IMPOSSIBLE = 1e4  # taken off the score of a kick out of reach
+_FIRST_LOG_STD, _LOG_STDS = -0.7, (-3.0, 0.5)
+_MASKED = 1e4  # taken off the score of a kind that is not allowed
 
 
 @kernel
@@ -38,15 +38,20 @@ class Ppo(Agent):
 
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup)
-        options, size = setup.options, setup.encoder.size
-        self.policy = BY_KICKS[options.kicks](setup.encoder, options.hidden, options.compiled)
+        options = setup.options
+        self.policy = setup.vector_policy()
         self.policy.actor.initialized(setup.initial, output_scale=0.1)
-        self.spread = Mlp([size, self.policy.kinds], compiled=options.compiled)
-        self.critic = Mlp([size + setup.context_size(0), *options.hidden, 1], compiled=options.compiled)
+        # The log of each kind's standard deviation. Stored runs know it by this name.
+        self.spread = Mlp([setup.encoder.size, self.policy.kinds], compiled=options.compiled)
+        self.critic = setup.network(1, context=setup.context_size(0))
         self.critic.initialized(setup.initial, output_scale=0.1)
         self.actor_optimizer = setup.optimizer(self.policy.actor, options.actor_lr)
         self.spread_optimizer = setup.optimizer(self.spread, options.actor_lr)
         self.critic_optimizer = setup.optimizer(self.critic, options.critic_lr)
+
+    @classmethod
+    def action_size_for(cls, actions: ActionSpec) -> int:
+        return actions.move_size + actions.width + 2
 
     def act(self, observations: np.ndarray, at_random: np.ndarray) -> np.ndarray:
         inputs, frames = self.setup.encoder(observations)
@@ -54,11 +59,11 @@ class Ppo(Agent):
         outputs = self.policy.actor.evaluate(inputs)[0]
         scores = outputs[:, : self.policy.kinds] - self._penalties(inputs)
         kinds = (scores + random.gumbel(size=scores.shape)).argmax(axis=1)
-        log_spreads = (self.spread.evaluate(inputs)[0, rows, kinds] + _FIRST_LOG_SPREAD).clip(*_LOG_SPREADS)
-        noise = random.standard_normal((len(inputs), 2), dtype=np.float32)
-        vectors = chosen_vectors(outputs, kinds) + np.exp(log_spreads)[:, None] * noise
+        log_stds = (self.spread.evaluate(inputs)[0, rows, kinds] + _FIRST_LOG_STD).clip(*_LOG_STDS)
+        noise = random.standard_normal((len(inputs), self.policy.width), dtype=np.float32)
+        vectors = self.policy.vectors_of(outputs, kinds) + np.exp(log_stds)[:, None] * noise
         log_probabilities = scores[rows, kinds] - np.logaddexp.reduce(scores, axis=1)
-        log_probabilities -= (noise**2).sum(axis=1) / 2 + 2 * log_spreads
+        log_probabilities -= (noise**2).sum(axis=1) / 2 + self.policy.width * log_stds
         moves = self.policy.to_moves(kinds, vectors, frames, observations)
         return np.concatenate([moves, vectors, kinds[:, None], log_probabilities[:, None]], axis=1, dtype=np.float32)
 
@@ -83,27 +88,29 @@ class Ppo(Agent):
                 self._improve_policy(inputs[rows], batch.actions[rows], tensor(advantages[rows]), pace)
                 predicted = self.critic(tensor(critic_inputs[rows]))[0, :, 0]
                 losses.append(
-                    self.regress(self.critic_optimizer, predicted, targets[rows], batch.weights[rows], pace).critic_loss
+                    self.fit_critic(
+                        self.critic_optimizer, predicted, targets[rows], batch.weights[rows], pace
+                    ).critic_loss
                 )
         return Report(float(values.mean()), float(targets.mean()), float(np.mean(losses)), errors)
 
-    def _improve_policy(self, inputs: np.ndarray, actions: np.ndarray, advantages: Tensor, pace: float) -> None:
+    def _improve_policy(self, inputs: np.ndarray, actions: np.ndarray, advantages: Tensor, lr_scale: float) -> None:
         options, tensor = self.setup.options, self.critic.tensor
-        kinds, count = tensor(actions[:, [_KIND]].astype(np.int64)), self.policy.kinds
+        count, width, start = self.policy.kinds, self.policy.width, self.setup.encoder.actions.move_size
+        vectors, played_log_probabilities = actions[:, start : start + width], actions[:, start + width + 1]
+        kinds = tensor(actions[:, [start + width]].astype(np.int64))
         outputs = self.policy.actor(tensor(inputs))[0]
         log_kinds = (outputs[:, :count] - tensor(self._penalties(inputs))).log_softmax(dim=1)
-        means = outputs.gather(1, torch.cat([count + 2 * kinds, count + 2 * kinds + 1], dim=1))
-        log_spreads = (self.spread(tensor(inputs))[0].gather(1, kinds) + _FIRST_LOG_SPREAD).clamp(*_LOG_SPREADS)
-        noise = (tensor(actions[:, _VECTOR]) - means) * (-log_spreads).exp()
-        log_probabilities = (log_kinds.gather(1, kinds) - 2 * log_spreads)[:, 0] - noise.square().sum(dim=1) / 2
+        means = outputs.gather(1, count + width * kinds + tensor(np.arange(width)))
+        log_stds = (self.spread(tensor(inputs))[0].gather(1, kinds) + _FIRST_LOG_STD).clamp(*_LOG_STDS)
+        noise = (tensor(vectors) - means) * (-log_stds).exp()
+        log_probabilities = (log_kinds.gather(1, kinds) - width * log_stds)[:, 0] - noise.square().sum(dim=1) / 2
 
-        ratios = (log_probabilities - tensor(actions[:, _LOG_PROBABILITY])).clamp(max=3).exp()
+        ratios = (log_probabilities - tensor(played_log_probabilities)).clamp(max=3).exp()
         gains = torch.minimum(ratios * advantages, ratios.clamp(1 - options.clip, 1 + options.clip) * advantages)
         entropy = -(log_kinds.exp() * log_kinds).sum(dim=1).mean()
         loss = -gains.mean() - options.entropy_weight * entropy
-        gradients = torch.autograd.grad(loss, [self.policy.actor.weights, self.spread.weights])
-        for optimizer, gradient in zip((self.actor_optimizer, self.spread_optimizer), gradients, strict=True):
-            optimizer.step(gradient, pace)
+        minimize_together([self.actor_optimizer, self.spread_optimizer], loss, lr_scale)
 
     def _penalties(self, inputs: np.ndarray) -> np.ndarray:
-        return np.float32(_IMPOSSIBLE) * ~possible_mask(inputs, self.policy.kinds)
+        return np.float32(_MASKED) * ~self.policy.masks(inputs)

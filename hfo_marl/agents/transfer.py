@@ -3,51 +3,50 @@
 from collections.abc import Iterator, Mapping
 
 import numpy as np
-import torch
 from torch import nn
 
 from hfo_marl.agents.aimed import AimedPolicy
-from hfo_marl.agents.inputs import Encoder
+from hfo_marl.agents.encoding import BaseEncoder
 from hfo_marl.errors import InputError
 from hfo_marl.game.actions import KICK, KINDS
 from hfo_marl.networks.mlp import Mlp
+from hfo_marl.networks.network import Network
 
-Networks = dict[str, np.ndarray]  # "<network>/<layer>/matrix" and "<network>/<layer>/bias"
+# An MLP's are "<role>/<layer>/matrix" and "<role>/<layer>/bias". Any other's are "<role>/<key of its state_dict>".
+Networks = dict[str, np.ndarray]
 
 
-def _roles(owner: nn.Module) -> Iterator[tuple[str, Mlp]]:
+def _networks_in(owner: nn.Module, path: str = "") -> Iterator[tuple[str, Network]]:
+    for name, child in owner.named_children():
+        yield from [(path + name, child)] if isinstance(child, Network) else _networks_in(child, f"{path}{name}.")
+
+
+def _roles(owner: nn.Module) -> Iterator[tuple[str, Network]]:
     """A network and its target, such as `critics` and `target_critics`, have one role. The policy's come last."""
-    networks = [(name, module) for name, module in owner.named_modules() if isinstance(module, Mlp)]
-    for name, network in sorted(networks, key=lambda pair: pair[0].startswith("policy.")):
+    for name, network in sorted(_networks_in(owner), key=lambda pair: pair[0].startswith("policy.")):
         yield name.rpartition(".")[2].removeprefix("target_"), network
 
 
 def export_networks(owner: nn.Module) -> Networks:
-    arrays = {}
+    return {f"{role}/{name}": array for role, network in _roles(owner) for name, array in network.to_arrays().items()}
+
+
+def import_networks(
+    owner: nn.Module, encoder: BaseEncoder, arrays: Mapping[str, np.ndarray], source: BaseEncoder
+) -> None:
+    """Loads networks that were made for `source`'s inputs. Inputs that an MLP did not have start with no effect."""
     for role, network in _roles(owner):
-        for index, (matrix, bias) in enumerate(network.layers(network.weights.detach().cpu())):
-            arrays[f"{role}/{index}/matrix"], arrays[f"{role}/{index}/bias"] = (
-                matrix.numpy().copy(),
-                bias.numpy().copy(),
-            )
-    return arrays
+        saved = {name.partition("/")[2]: array for name, array in arrays.items() if name.startswith(f"{role}/")}
+        if isinstance(network, Mlp) and "0/matrix" in saved:
+            saved["0/matrix"] = _widened(saved["0/matrix"], source, encoder, network)
+        shapes, wanted = ({name: array.shape for name, array in own.items()} for own in (saved, network.to_arrays()))
+        if shapes != wanted:
+            raise InputError(f"The stored network '{role}' is missing or has other sizes than this one.")
+        network.load_arrays(saved)
 
 
-def import_networks(owner: nn.Module, encoder: Encoder, arrays: Mapping[str, np.ndarray], source: Encoder) -> None:
-    """Loads networks that were made for `source`'s inputs. Inputs that they did not have start with no effect."""
-    for role, network in _roles(owner):
-        for index, layer in enumerate(network.layers(network.weights.detach())):
-            for part, target in zip(("matrix", "bias"), layer, strict=True):
-                saved = arrays.get(f"{role}/{index}/{part}")
-                if saved is not None and (index, part) == (0, "matrix"):
-                    saved = _widened(saved, source, encoder, network)
-                if saved is None or saved.shape != tuple(target.shape):
-                    raise InputError(f"The stored network '{role}' is missing or has other sizes than this one.")
-                target.copy_(torch.from_numpy(saved))
-
-
-def with_aimed_kicks(arrays: Networks, source: Encoder) -> Networks:
-    """Makes networks for plain kicks over. Each kind of kick starts with the kick's score and a zero vector."""
+def with_aimed_kicks(arrays: Networks, source: BaseEncoder) -> Networks:
+    """Makes MLPs for plain kicks over. Each kind of kick starts with the kick's score and a zero vector."""
     arrays = dict(arrays)
     kinds = np.minimum(np.arange(AimedPolicy.kinds), KICK)
 
@@ -66,7 +65,7 @@ def with_aimed_kicks(arrays: Networks, source: Encoder) -> Networks:
     return arrays
 
 
-def _widened(matrix: np.ndarray, source: Encoder, encoder: Encoder, network: Mlp) -> np.ndarray:
+def _widened(matrix: np.ndarray, source: BaseEncoder, encoder: BaseEncoder, network: Mlp) -> np.ndarray:
     """A first layer's rows are the encoder's inputs, then a centralized critic's context, then the action."""
     wide = np.zeros((len(matrix), network.sizes[0], matrix.shape[2]), dtype=np.float32)
     wide[:, source.columns_in(encoder)] = matrix[:, : source.size]

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from hfo_marl.game import features, geometry, rules
+from hfo_marl.game import features, geometry
 from hfo_marl.runs.reading import Log
 
 BINS = 400
@@ -35,31 +35,34 @@ class Digest:
     settings: dict[str, Any]
     series: dict[str, Series]  # by table
     heat: dict[str, np.ndarray] = dataclasses.field(default_factory=dict)  # counts of positions, by object
+    logged_values: Sequence[str] = ()  # the columns that come from a user's classes
     folder: Path | None = None  # of a bare log, which has no settings to say what it was run with
 
     def table_of(self, column: str) -> str | None:
         return next((table for table, series in self.series.items() if column in series.names), None)
 
 
-def _with_outcomes(log: Log) -> Log:
+def _with_outcomes(log: Log, names: Sequence[str]) -> Log:
     if "status" not in log:
         return log
-    outcomes = {name: log["status"] == status for name, status in zip(OUTCOME_COLUMNS, rules.OUTCOMES, strict=True)}
+    outcomes = {name: log["status"] == status for status, name in enumerate(names, 1)}
     return {"goal_rate": outcomes["goal_rate"], **log, **outcomes}
 
 
-def bin_logs(logs: Sequence[Log], axes: dict[str, str], last_only: bool = False) -> Series:
+def bin_logs(
+    logs: Sequence[Log], axes: dict[str, str], last_only: bool = False, outcomes: Sequence[str] = OUTCOME_COLUMNS
+) -> Series:
     """Pools the logs of a team's ranks. `axes` maps an axis to the column that holds it; "episodes" may be the row."""
     rows = min(len(next(iter(log.values()))) for log in logs)
     starts = np.unique(np.linspace(0, rows, BINS, endpoint=False).astype(int))
-    names = list(_with_outcomes({key: column[:0] for key, column in logs[0].items()}))
+    names = list(_with_outcomes({key: column[:0] for key, column in logs[0].items()}, outcomes))
     sums, counts = np.zeros((2, len(names), len(starts)))
     final_sums, final_counts = np.zeros((2, len(names)))
     final_start = rows - 1 if last_only else int(rows * (1 - _FINAL_SHARE))
     for log in logs:
         for first in range(0, rows, _CHUNK_ROWS):
             stop = min(rows, first + _CHUNK_ROWS)
-            chunk = _with_outcomes({name: column[first:stop] for name, column in log.items()})
+            chunk = _with_outcomes({name: column[first:stop] for name, column in log.items()}, outcomes)
             values = np.array([chunk.get(name, np.full(stop - first, np.nan)) for name in names], dtype=float)
             finite = np.isfinite(values)
             values[~finite] = 0

@@ -13,6 +13,8 @@ from hfo_marl.analysis import statistics
 from hfo_marl.analysis.digest import Digest
 from hfo_marl.config import RunOptions, ServerOptions
 from hfo_marl.config.declaring import as_text, rule_of
+from hfo_marl.config.options import CLASS_OPTIONS, users_classes
+from hfo_marl.specs import HFO
 
 AXES = ("steps", "episodes", "seconds")
 _POINTS = 200
@@ -133,8 +135,10 @@ def _order(group: RunGroup) -> list[tuple[str, float, str]]:
 
 
 def group_runs(runs: Sequence[Digest]) -> list[RunGroup]:
-    """A label names only the settings that tell groups apart, not those that follow from them, as a preset's do."""
-    names = dict.fromkeys([*_HEADLINE, "reward", "backend", *(name for run in runs for name in run.settings)])
+    """A label names the settings that tell groups apart, not those that follow from them, and then users' classes."""
+    names = dict.fromkeys(
+        ["game", *_HEADLINE, *CLASS_OPTIONS, "backend", *(name for run in runs for name in run.settings)]
+    )
     telling = _telling(runs, [], [name for name in names if name not in (*_HOUSEKEEPING, "seed")])
     # Runs with one seed are no repeats, so whatever else they differ in was meant.
     telling += _telling(runs, [*telling, "seed"], [name for name in names if name in _HOUSEKEEPING])
@@ -144,8 +148,12 @@ def group_runs(runs: Sequence[Digest]) -> list[RunGroup]:
         settings = {name: own[name] for name in telling if name in own}
         if settings.get("exploration") == "EG" and len({run.settings.get("ro") for run in runs if _is_eg(run)}) == 1:
             settings.pop("ro", None)  # it has no effect there
-        plain = " ".join(as_text(own[name]) for name in _HEADLINE if name in own) or members[0].name
+        headline = ("game", *_HEADLINE[1:]) if own.get("game", HFO) != HFO else _HEADLINE
+        plain = " ".join(as_text(own[name]) for name in headline if name in own) or members[0].name
         label = ", ".join(f"{name}={as_text(value)}" for name, value in settings.items()) or plain
+        classes = users_classes(own) | ({"network": "attention"} if own.get("network") == "attention" else {})
+        if unnamed := [value for name, value in classes.items() if name not in (settings or headline)]:
+            label += f" ({', '.join(unnamed)})"
         groups.append(RunGroup(label, settings, members))
     return sorted(groups, key=_order)
 

@@ -63,13 +63,15 @@ class Report:
 
     def _figures(self, columns: Sequence[str]) -> Iterator[tuple[str, str, str, Figure | None]]:
         runs = [run for group in self.groups for run in group.runs]
-        for column in sorted(columns, key=lambda name: _LEADING.index(name) if name in _LEADING else len(_LEADING)):
+        own = [name for run in runs for name in run.logged_values]
+        first = [*_LEADING, *own]
+        for column in sorted(columns, key=lambda name: first.index(name) if name in first else len(first)):
             table = next(filter(None, (run.table_of(column) for run in runs)))
-            section = "Learning" if column in _LEADING else _SECTIONS[table]
+            section = "Learning" if column in _LEADING else "Your logged values" if column in own else _SECTIONS[table]
             yield (
                 section,
                 column,
-                figures.title_of(column),
+                column if column in own else figures.title_of(column),
                 figures.curve_figure(self.groups, column, self.axis, self.smoothing),
             )
         yield "Learning", "outcomes", "How episodes end", figures.outcome_figure(self.groups)

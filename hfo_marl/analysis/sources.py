@@ -9,15 +9,18 @@ from typing import Any
 
 import numpy as np
 
-from hfo_marl.analysis.digest import Digest, bin_logs, count_positions
+from hfo_marl.analysis.digest import OUTCOME_COLUMNS, Digest, bin_logs, count_positions
 from hfo_marl.config import FIELDS
-from hfo_marl.config.settings import checked, upgraded
+from hfo_marl.config.options import flattened
+from hfo_marl.config.settings import checked, checked_hyperparameters
+from hfo_marl.config.upgrade import lacking_options, upgraded
 from hfo_marl.errors import InputError, describe_os_error
 from hfo_marl.game.scenario import named_settings
-from hfo_marl.runs import columns, upgrade
+from hfo_marl.runs import columns
 from hfo_marl.runs.folder import RunFolder
 from hfo_marl.runs.older_names import is_older_state_log, parse_older_name
 from hfo_marl.runs.reading import Log, map_log, place_in_run
+from hfo_marl.specs import HFO
 
 
 class Collection:
@@ -76,14 +79,15 @@ class Collection:
 
     def _settings(self, folder: RunFolder) -> dict[str, Any]:
         stored = folder.read_config()["settings"]
-        if lacking := upgrade.lacking_options(stored):
+        if lacking := lacking_options(stored):
             fault = f"{folder.config} lacks {', '.join(lacking[:5])} under 'settings'."
             if {"scenario", "algorithm", "exploration", "seed"}.intersection(lacking):
                 raise InputError(f"{fault} Restore the file.")
             self.warnings.append(f"{fault} The default is assumed.")
         settings = upgraded(stored)
         try:
-            return settings | checked({name: settings[name] for name in FIELDS})
+            checked_hyperparameters(settings)
+            return flattened(settings) | checked({name: settings[name] for name in FIELDS})
         except InputError as error:
             raise InputError(f"{folder.config} has a setting that cannot be: {error}") from None
 
@@ -91,24 +95,32 @@ class Collection:
         settings = self._settings(folder)
         attackers = named_settings(settings["scenario"])["offense_agents"]
         team_size = settings.get("offense_agents") or attackers - (settings.get("offense_npcs") or 0)
+        spec = folder.read_spec()
+        team_size = spec.seats if spec else team_size
+        settings["one_process"] &= team_size > 1
         ranks = ranks or [rank for rank in folder.ranks() if rank < team_size]  # further teams play other episodes
         episodes = self._logs([(folder.path, rank, "episodes") for rank in ranks])
         if not episodes:
             raise InputError(f"{folder.path} has no episode that can be read yet.")
-        series = {"episodes": bin_logs(episodes, {"steps": "total_steps"})}
+        outcomes = columns.outcome_columns(spec) if spec else OUTCOME_COLUMNS
+        series = {"episodes": bin_logs(episodes, {"steps": "total_steps"}, outcomes=outcomes)}
+        own = folder.read_logged_values()
         if evaluations := self._logs([(folder.path, 0, "evaluations")] if folder.evaluations.exists() else []):
             series["evaluations"] = bin_logs(evaluations, {"steps": "total_steps", "episodes": ""}, last_only=True)
         if progress := self._logs([(folder.path, ranks[0], "progress")]):
             if settings.get("topology", "team") != "team":  # a row's number counts one team's episodes
                 del series["episodes"].positions["episodes"]
+            # The machine's figures are the first rank's. A user's values are the team's mean.
+            others = self._logs([(folder.path, rank, "progress") for rank in ranks[1:] if own])
+            progress += [{name: log[name] for name in own} for log in others]
             series["progress"] = bin_logs(progress, {"steps": "total_steps", "episodes": "total_episodes"})
             # Only the progress log has the clock; the others are placed on it by their steps.
             for axis, column in (("seconds", "seconds"), ("episodes", "total_episodes")):
                 for table in series.values():
                     known = np.append(0, progress[0]["total_steps"]), np.append(0, progress[0][column])
                     table.positions.setdefault(axis, np.interp(table.positions["steps"], *known))
-        digest = Digest(name, settings, series)
-        logged = [rank for rank in ranks if folder.log(rank, "states").exists()]
+        digest = Digest(name, settings, series, logged_values=own)
+        logged = [rank for rank in ranks if folder.log(rank, "states").exists() and settings["game"] == HFO]
         for states in self._logs([(folder.path, rank, "states") for rank in logged]):
             _add_heat(digest, states)
         return digest

@@ -1,4 +1,4 @@
-"""A connection: seats in a batch of matches. The training loop cannot tell which back end is behind it."""
+"""A connection: seats in a batch of HFO matches. `HfoGame` cannot tell which back end is behind it."""
 
 from collections.abc import Sequence
 from typing import NamedTuple, Protocol
@@ -20,7 +20,7 @@ class Outcome(NamedTuple):
 
 
 class Connection(Protocol):
-    """A trainer's rank has one seat in each match; an evaluation has them all."""
+    """It has one seat in each match, or all."""
 
     @property
     def observations(self) -> np.ndarray:

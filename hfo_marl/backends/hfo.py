@@ -1,35 +1,138 @@
-"""Opens a connection to the back end that was asked for."""
+"""HFO as a game, on the simulator or on servers."""
 
-from collections.abc import Sequence
+import dataclasses
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
+
+import numpy as np
 
 from hfo_marl.backends.connections import Connection, SimulatorConnection
+from hfo_marl.backends.game import Game, Step, Task, View, held_seats
 from hfo_marl.backends.servers import ServerConnection
+from hfo_marl.checkpointing import State
 from hfo_marl.config import ServerOptions
+from hfo_marl.config.classes import find_class, is_users
+from hfo_marl.game import actions, features, geometry, rules
+from hfo_marl.game.rewards import REWARDS, SELF, TEAMMATE, Reward, Transition
 from hfo_marl.game.scenario import Scenario
+from hfo_marl.game.spec import spec_of
+from hfo_marl.parts import build
 from hfo_marl.processes.group import Group
 from hfo_marl.server.installation import find_installation
+from hfo_marl.server.process import PORTS_PER_SERVER
+from hfo_marl.sim.forecast import Forecaster
+
+_MOST_FRAMES = 10_000
+_TRIAL_FRAMES = 3
+_BYTES_A_SERVER = {"served": 100_000_000, "hfo": 30_000_000}  # with its launcher and its guard
+_BYTES_A_PLAYER = 20_000_000  # a client's process; upstream's scripted players take less
 
 
-def connect(
-    backend: str,
-    scenario: Scenario,
-    matches: int,
-    seed: Sequence[int],
-    team: Group,
-    server: ServerOptions,
-    log_stem: Path,
-) -> Connection:
-    """All ranks of `team` must call it. A team of one takes every seat. Servers write to `<log_stem><match>.log`."""
-    seats = [team.rank] if team.size > 1 else range(scenario.offense_agents)
-    if backend == "builtin":
-        return team.together(lambda: SimulatorConnection(scenario, matches, seed, seats))
-    installation = find_installation(backend, server.viewer, starts_server=server.port is None)
-    return ServerConnection(installation, scenario, matches, seed, seats, team, server, log_stem)
+class HfoGame(Game):
+    """Adds rewards and a count of passes to a connection."""
+
+    def __init__(self, connection: Connection, scenario: Scenario, seats: range, reward: Reward) -> None:
+        self.spec, self.seats, self.parts = spec_of(scenario), seats, [reward]
+        self.connection = connection
+        self._reward = reward
+        self._ball_sent = np.zeros(connection.observations.shape[:2], dtype=bool)
+
+    @property
+    def view(self) -> View:
+        return View(self.connection.observations)
+
+    def step(self, moves: np.ndarray) -> Step:
+        before = self.connection.observations.copy()
+        after, status, on_ball = self.connection.step(moves)
+        matches, seats, width = before.shape
+        rows = Transition(before.reshape(-1, width), after.reshape(-1, width), status.repeat(seats), on_ball.ravel())
+        rewards = self._reward(rows).reshape(matches, seats)
+
+        # A pass: a seat kicks the ball, and the next other player to have it is a teammate.
+        kinds = moves[:, self.seats.start : self.seats.stop, 0]
+        self._ball_sent |= (kinds == actions.KICK) & (before[:, :, features.KICKABLE] > 0)
+        passes = self._ball_sent & (on_ball == TEAMMATE)
+        self._ball_sent &= (on_ball == SELF) & (status == rules.IN_GAME)[:, None]
+        return Step(View(after), rewards, status, passes[:, :, None])
+
+    def checksum(self) -> int:
+        return self.connection.checksum()
+
+    def state(self) -> State:
+        matches = self.connection.state()
+        return matches and {"matches": matches, "reward_memory": self._reward.memory, "ball_sent": self._ball_sent}
+
+    def close(self) -> None:
+        self.connection.close()
 
 
-def check_backend(backend: str, server: ServerOptions) -> str:
-    """Refuses a back end that is not installed. Returns what the user should know about it, if anything."""
-    if backend == "builtin":
-        return ""
-    return find_installation(backend, server.viewer, starts_server=server.port is None).warning
+@dataclasses.dataclass
+class HfoTask(Task):
+    scenario: Scenario
+    backend: str = "builtin"
+    server: ServerOptions = dataclasses.field(default_factory=ServerOptions)
+    reward_name: str = "shaped"
+    hyperparameters: Mapping[str, Any] = dataclasses.field(default_factory=dict)
+    eval_backend: str = "builtin"
+
+    def __post_init__(self) -> None:
+        self.spec, self.name = spec_of(self.scenario), self.scenario.name
+
+    @property
+    def description(self) -> Scenario:
+        return self.scenario
+
+    def check(self) -> list[str]:
+        find_class(self.reward_name, REWARDS, Reward)
+        return [] if self.backend == "builtin" else list(filter(None, [self._installation().warning]))
+
+    def process_bytes(self, matches: int) -> dict[str, int]:
+        if self.backend == "builtin":
+            return {}
+        starts_servers = self.server.port is None
+        players = self.scenario.players if self.backend == "hfo" and starts_servers else self.scenario.offense_agents
+        each = _BYTES_A_SERVER[self.backend] * starts_servers + _BYTES_A_PLAYER * players
+        return {f"Lower --num-envs {matches}, as each match has processes of its own": matches * each}
+
+    def open(self, matches: int, seed: Sequence[int], team: Group, log_stem: Path, team_index: int = 0) -> HfoGame:
+        scenario, server, seats = self.scenario, self.server, held_seats(team, self.spec.seats)
+        reward = self._reward(matches * len(seats))
+        if self.backend == "builtin":
+            return HfoGame(
+                team.together(lambda: SimulatorConnection(scenario, matches, seed, seats)), scenario, seats, reward
+            )
+        if server.port is not None:  # each team has servers of its own
+            server = dataclasses.replace(server, port=server.port + PORTS_PER_SERVER * matches * team_index)
+        connection = ServerConnection(self._installation(), scenario, matches, seed, seats, team, server, log_stem)
+        return HfoGame(connection, scenario, seats, reward)
+
+    def open_trial(self, matches: int) -> HfoGame:
+        scenario = dataclasses.replace(self.scenario, frames_per_trial=_TRIAL_FRAMES, fullstate=True)
+        seats = range(self.spec.seats)
+        connection = SimulatorConnection(scenario, matches, 0, seats)
+        if self.backend != "builtin":  # compiles what a server's connection runs
+            commands = np.zeros((len(seats), actions.MOVE_SIZE), dtype=np.float32)
+            Forecaster(scenario).next_view(0, connection.observations[0, 0].copy(), commands)
+        return HfoGame(connection, scenario, seats, self._reward(matches * len(seats)))
+
+    def with_an_end(self) -> "HfoTask":
+        """Without a time limit a greedy policy may never end an episode."""
+        frames = self.scenario.frames_per_trial if self.scenario.frames_per_trial > 0 else _MOST_FRAMES
+        return dataclasses.replace(self, scenario=dataclasses.replace(self.scenario, frames_per_trial=frames))
+
+    def for_evaluation(self) -> "HfoTask":
+        """It does not run a user's reward, which may count on seeing the steps of training alone."""
+        scenario = dataclasses.replace(self.scenario, fullstate=self.scenario.fullstate or self.eval_backend != "hfo")
+        reward = "shaped" if is_users(self.reward_name) else self.reward_name
+        return HfoTask(scenario, self.eval_backend, self.server.for_evaluation(), reward).with_an_end()
+
+    def state_facts(self, observation: np.ndarray) -> Sequence[float]:
+        ball, own = geometry.locate(observation.copy()[None])[0, :2, :2]
+        return (*own, *ball)
+
+    def _reward(self, rows: int) -> Reward:
+        return build(find_class(self.reward_name, REWARDS, Reward), self.hyperparameters, rows)
+
+    def _installation(self) -> Any:
+        return find_installation(self.backend, self.server.viewer, starts_server=self.server.port is None)

@@ -11,7 +11,7 @@ import numpy as np
 from hfo_marl.backends.connections import Outcome
 from hfo_marl.checkpointing import State
 from hfo_marl.config import ServerOptions
-from hfo_marl.errors import InputError, RunError, SharedError
+from hfo_marl.errors import GameLostError, InputError, RunError, SharedError
 from hfo_marl.game import geometry, rules
 from hfo_marl.game.actions import commands_from_moves
 from hfo_marl.game.rewards import relative_holder
@@ -43,10 +43,6 @@ def has_leapt(before: np.ndarray, after: np.ndarray, fullstate: bool) -> bool:
     if not fullstate:  # the client guesses where the ball is, and its own position is less exact
         return bool(player > 2 * _PLAYER_LEAP)
     return bool(player > _PLAYER_LEAP or ball > _BALL_LEAP)
-
-
-class ServersLostError(SharedError):
-    """No server can be had any more. All ranks of the team raise it at the same step."""
 
 
 class ServerConnection:
@@ -155,7 +151,7 @@ class ServerConnection:
         allowed = self._options.server_restarts
         if self._losses > allowed:
             message = f"A server was lost, and all {allowed} --server-restarts are used. See {self._log(match)}."
-            raise ServersLostError(message, exit_code=1, leads=self._team.rank == 0)
+            raise GameLostError(message, exit_code=1, leads=self._team.rank == 0)
         if self._team.rank == 0:
             print(
                 f"Warning: lost server {match} and its episode. Restart {self._losses} of {allowed}.", file=sys.stderr
@@ -163,7 +159,7 @@ class ServerConnection:
         try:
             self._open(match)
         except SharedError as error:
-            raise ServersLostError(f"A server was lost. {error}", exit_code=1, leads=error.leads) from None
+            raise GameLostError(f"A server was lost. {error}", exit_code=1, leads=error.leads) from None
 
     def _open(self, match: int) -> None:
         for attempts_left in reversed(range(_START_ATTEMPTS if self._options.port is None else 1)):

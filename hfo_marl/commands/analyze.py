@@ -10,7 +10,7 @@ from hfo_marl.analysis import tables
 from hfo_marl.analysis.groups import AXES, group_runs
 from hfo_marl.analysis.report import Report
 from hfo_marl.analysis.sources import Collection
-from hfo_marl.config.declaring import Parser
+from hfo_marl.config.parser import Parser
 from hfo_marl.errors import InputError, suggestion
 
 _METRICS = ("eval_goal_rate", "goal_rate", "episode_reward")  # the first that all runs have is the default

@@ -1,32 +1,55 @@
 """`hfo-marl evaluate`."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 from tqdm import tqdm
 
 from hfo_marl.commands.playing import add_playing_flags, seated
-from hfo_marl.config.declaring import Parser
+from hfo_marl.config.parser import Parser
 from hfo_marl.evaluation.episodes import describe, evaluate
 
+EPISODES = 1000
 
-def main(arguments: Sequence[str]) -> None:
-    parser = Parser(prog="hfo-marl evaluate", description="Plays a trained team greedily, and says how it did.")
-    add_playing_flags(parser, episodes=1000)
-    parser.add_argument("--json", action="store_true", help="Print one JSON object.")
-    options = parser.parse_fully(arguments)
-    with seated(options) as sitting, tqdm(total=options.episodes, unit="episode", leave=False, disable=None) as bar:
+
+def measure(run: Any, options: Mapping[str, Any]) -> dict[str, Any]:
+    """Returns what --json prints."""
+    with (
+        seated(run, options) as sitting,
+        tqdm(total=sitting.episodes, unit="episode", leave=False, disable=None) as bar,
+    ):
 
         def show(played: int) -> bool:
             bar.update(played - bar.n)
             return True
 
-        result = evaluate(sitting.team.moves, sitting.connection, options.episodes, show)
+        result = evaluate(sitting.team.moves, sitting.game, sitting.episodes, show)
     assert result is not None
-    summary = result.summary()
-    if options.json:
-        print(json.dumps({**summary, "scenario": sitting.scenario.name, "backend": sitting.backend}))
+    task = sitting.task
+    facts = {"reward": task.reward_name, "scenario": task.name, "backend": task.backend}
+    return result.summary() | facts | {"step": sitting.team.about["step"]}
+
+
+def main(arguments: Sequence[str]) -> None:
+    parser = Parser(prog="hfo-marl evaluate", description="Plays a trained team greedily, and says how it did.")
+    add_playing_flags(parser, EPISODES)
+    parser.add_argument(
+        "--reward",
+        metavar="shaped|sparse|module:Class",
+        help="What the return sums. Default: the run's, or shaped in place of a class of your own.",
+    )
+    parser.add_argument("--json", action="store_true", help="Print one JSON object.")
+    options = vars(parser.parse_fully(arguments))
+    as_json = options.pop("json")
+    summary = measure(options.pop("run"), options)
+    if as_json:
+        print(json.dumps(summary))
         return
-    print(f"{sitting.scenario.name} on the {sitting.backend} back end: {describe(summary)}")
+    print(f"{summary['scenario']} on the {summary['backend']} back end: {describe(summary)}")
     for outcome, count in summary["outcomes"].items():
         print(f"  {outcome.replace('_', ' '):20}{count:8,}  {count / summary['episodes']:6.1%}")
+    print(
+        f"The policy is of step {summary['step']:,}. "
+        f"The team's return is {summary['return']:.2f}, with the {summary['reward']} reward."
+    )

@@ -1,86 +1,119 @@
 """What `evaluate` and `replay` share: a stored team, seated in the match that the flags describe."""
 
-import argparse
 import contextlib
 import dataclasses
 import shutil
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
+from typing import Any
 
-from hfo_marl.backends.connections import Connection
-from hfo_marl.backends.hfo import check_backend, connect
-from hfo_marl.config import BACKENDS, FIELDS, MatchOptions
-from hfo_marl.config.declaring import Parser, flag, whole_number
-from hfo_marl.config.settings import checked, new_config
-from hfo_marl.errors import InputError, SharedError
-from hfo_marl.evaluation.episodes import simulated_matches, with_an_end
-from hfo_marl.game.scenario import Scenario, named_settings
+from hfo_marl.backends.game import Game, Task
+from hfo_marl.backends.hfo import HfoTask
+from hfo_marl.backends.tasks import task_for
+from hfo_marl.config import BACKENDS, FIELDS, Config, MatchOptions
+from hfo_marl.config.classes import is_users
+from hfo_marl.config.declaring import flag, whole_number
+from hfo_marl.config.parser import Parser
+from hfo_marl.config.settings import checked, checked_hyperparameters, new_config
+from hfo_marl.errors import InputError, SharedError, suggestion
+from hfo_marl.evaluation.episodes import matches_for
+from hfo_marl.game.scenario import named_settings
+from hfo_marl.processes import memory
 from hfo_marl.processes.group import Group
-from hfo_marl.processes.tuning import tune_process
+from hfo_marl.processes.tuning import tuned_process
 from hfo_marl.runs.policies import TeamPolicy, load_policy
-from hfo_marl.seeds import Stream, entropy
-from hfo_marl.training import memory
+from hfo_marl.seeds import Stream, entropy, seeded
 
 _MATCH_NAMES = [field.name for field in dataclasses.fields(MatchOptions)]
+_SERVER_NAMES = ("host", "port", "viewer", "server_restarts", "server_timeout")
+_NAMES = (
+    "episodes",
+    "policy",
+    "network",
+    "network_args",
+    "reward",
+    "backend",
+    "seed",
+    "num_envs",
+    *_MATCH_NAMES,
+    *_SERVER_NAMES,
+)
 _ATTACKERS = {"offense_agents", "offense_npcs"}
 
 
 def add_playing_flags(parser: Parser, episodes: int) -> None:
     parser.add_argument("run", metavar="RUN", help="A run folder, a policy file, or a shipped policy such as 2v0.")
-    parser.add_argument("--episodes", type=whole_number, default=episodes, metavar="N", help=f"Default: {episodes}.")
+    parser.add_argument("--episodes", default=episodes, metavar="N", help=f"Default: {episodes}.")
+    parser.add_argument("--policy", metavar="best|last|STEP", help="Which of a run's policies. Default: best.")
+    parser.add_argument("--network", metavar="module:Class", help="Your own network, if the run was trained with one.")
+    parser.add_argument("--network-args", metavar="JSON", help="May repeat the run's, which are used anyway.")
     parser.add_argument("--backend", metavar="|".join(BACKENDS), help="Default: the back end that it was trained on.")
-    parser.add_argument("--seed", default=0, metavar="N", help="No seed here gives a match that training played.")
+    parser.add_argument("--seed", metavar="N", help="No seed here gives a match that training played. Default: 0.")
     parser.add_argument("--num-envs", metavar="N", help="Matches at once. Default: one server, or a large batch.")
     parser.add_options("The match. Default: the one that it was trained on", dataclasses.fields(MatchOptions))
-    parser.add_options(
-        "Servers", [FIELDS[name] for name in ("host", "port", "viewer", "server_restarts", "server_timeout")]
-    )
+    parser.add_options("Servers", [FIELDS[name] for name in _SERVER_NAMES])
 
 
 @dataclasses.dataclass(frozen=True)
 class Sitting:
     team: TeamPolicy
-    scenario: Scenario
-    backend: str
-    connection: Connection
+    task: Task
+    game: Game
+    episodes: int
 
 
 @contextlib.contextmanager
-def seated(options: argparse.Namespace) -> Iterator[Sitting]:
-    if options.episodes < 1:
-        raise InputError(f"--episodes must be at least 1, not {options.episodes}.")
-    given = checked({name: value for name, value in vars(options).items() if name in FIELDS and value is not None})
-    tune_process(threads=1)
-    team = load_policy(options.run)
-    trained = {name: value for name, value in team.about["settings"].items() if name in (*_MATCH_NAMES, "backend")}
+def seated(run: Any, options: Mapping[str, Any]) -> Iterator[Sitting]:
+    """`options` are by the flags' names. None stands for one that was not given."""
+    for name in options.keys() - _NAMES:
+        raise InputError(f"Unknown option '{name}'.{suggestion(name, _NAMES)}")
+    episodes = _episodes(options["episodes"])
+    given = checked({name: value for name, value in options.items() if name in FIELDS and value is not None})
+    choice = options.get("policy")
+    team = load_policy(run, "best" if choice is None else choice, given.pop("network", None))
+    config = _config(team, given)
+    task = task_for(config)
+    if isinstance(task, HfoTask):
+        task = task.with_an_end()
+        team = team.seated_in(task.scenario)
+    for warning in task.check():
+        print(warning, file=sys.stderr)
+    idle = dict.fromkeys(("server_restarts", "server_timeout") if task.backend == "builtin" else (), "without a server")
+    idle |= dict.fromkeys(() if isinstance(task, HfoTask) else _MATCH_NAMES, f"in {task.name}")
+    for name in (name for name in given if name in idle):
+        print(f"Warning: {flag(name)} has no effect {idle[name]}.", file=sys.stderr)
+    matches = min(given.get("num_envs", matches_for(episodes, task.backend)), episodes)
+    memory.check_room(task.process_bytes(matches))
+    logs, seed = Path(tempfile.mkdtemp(prefix="hfo-marl-")), entropy(config.run.seed, Stream.EVALUATION)
+    with tuned_process(threads=1), seeded(seed), contextlib.ExitStack() as stack:
+        # A server's failure names its logs, so they stay.
+        stack.push(lambda kind, error, trace: None if isinstance(error, SharedError) else shutil.rmtree(logs))
+        game = task.open(matches, seed, Group(), logs / "server")
+        stack.callback(game.close)
+        yield Sitting(team, task, game, episodes)
+
+
+def _episodes(given: object) -> int:
+    with contextlib.suppress(ValueError):
+        if (episodes := whole_number(str(given))) >= 1:
+            return episodes
+    raise InputError(f"--episodes must be at least 1, and a whole number, not {given}.")
+
+
+def _config(team: TeamPolicy, given: dict[str, Any]) -> Config:
+    settings = team.about["settings"]
+    if given.pop("network_args", stored_args := settings.get("network_args", "{}")) != stored_args:
+        raise InputError(f"This policy has the --network-args {stored_args}. Leave them out.")
+    trained = {name: value for name, value in settings.items() if name in (*_MATCH_NAMES, "backend", "game", "reward")}
     if "scenario" in given:
         trained = {name: value for name, value in trained.items() if name not in named_settings(given["scenario"])}
     if given.keys() & _ATTACKERS:  # one follows from the other
         trained = {name: value for name, value in trained.items() if name not in _ATTACKERS}
     if given.get("backend", "hfo") != "hfo":
         trained["fullstate"] = True
+    if is_users(trained.get("reward")):  # a file must not decide which code is imported
+        trained["reward"] = "shaped"
     config = new_config({**trained, **given}, len(team))
-    scenario, backend = with_an_end(config.match.build()), config.run.backend
-    if (scenario.attackers, scenario.defense_npcs) != (team.scenario.attackers, team.scenario.defense_npcs):
-        raise InputError(
-            f"This policy plays {team.scenario.name}, and cannot see the players of {scenario.name}. "
-            "To carry it to a larger scenario, train with --init-from."
-        )
-    if warning := check_backend(backend, config.server):
-        print(warning, file=sys.stderr)
-    for name in ("server_restarts", "server_timeout") if backend == "builtin" else ():
-        if name in given:
-            print(f"Warning: {flag(name)} has no effect without a server.", file=sys.stderr)
-    matches = given.get("num_envs", simulated_matches(options.episodes) if backend == "builtin" else 1)
-    matches = min(matches, options.episodes)
-    memory.check_room(memory.server_bytes(backend, scenario, matches, config.server))
-    logs, seed = Path(tempfile.mkdtemp(prefix="hfo-marl-")), entropy(config.run.seed, Stream.EVALUATION)
-    with contextlib.ExitStack() as stack:
-        stack.push(
-            lambda kind, error, trace: None if isinstance(error, SharedError) else shutil.rmtree(logs)
-        )  # it names them
-        connection = connect(backend, scenario, matches, seed, Group(), config.server, logs / "server")
-        stack.callback(connection.close)
-        yield Sitting(team.seated_in(scenario), scenario, backend, connection)
+    return dataclasses.replace(config, hyperparameters=checked_hyperparameters(settings))

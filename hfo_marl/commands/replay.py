@@ -8,7 +8,7 @@ import numpy as np
 
 from hfo_marl.analysis.films import Film, write_gif, write_player
 from hfo_marl.commands.playing import Sitting, add_playing_flags, seated
-from hfo_marl.config.declaring import Parser
+from hfo_marl.config.parser import Parser
 from hfo_marl.errors import InputError
 from hfo_marl.evaluation.episodes import play
 from hfo_marl.game.rules import Status
@@ -27,17 +27,17 @@ def _add_frame(film: Film, scenario: Scenario, observations: np.ndarray) -> None
     film.players.append(players)
 
 
-def record_films(sitting: Sitting, episodes: int) -> list[Film]:
+def record_films(sitting: Sitting, scenario: Scenario) -> list[Film]:
     films: list[Film] = []
     rolling: dict[int, Film] = collections.defaultdict(Film)
-    for step in play(sitting.team.moves, sitting.connection, episodes):
+    for step in play(sitting.team.moves, sitting.game, sitting.episodes):
         for match in np.flatnonzero(step.counted).tolist():
             film = rolling[match]
-            _add_frame(film, sitting.scenario, step.observations[match])
+            _add_frame(film, scenario, step.observations[match])
             film.moves.append(step.moves[match])
-            film.status = Status(step.outcome.status[match])
+            film.status = Status(step.result.status[match])
             if film.status != Status.IN_GAME:
-                _add_frame(rolling.pop(match), sitting.scenario, step.outcome.next_observations[match])
+                _add_frame(rolling.pop(match), scenario, step.result.after.observations[match])
                 films += [film] if film.status != Status.SERVER_DOWN else []
     return films
 
@@ -46,19 +46,21 @@ def main(arguments: Sequence[str]) -> None:
     parser = Parser(prog="hfo-marl replay", description="Plays episodes with a trained team, and writes them to watch.")
     add_playing_flags(parser, episodes=5)
     parser.add_argument("--out", type=Path, required=True, metavar="FILE.gif|FILE.html")
-    options = parser.parse_fully(arguments)
-    out = options.out
+    options = vars(parser.parse_fully(arguments))
+    run, out = options.pop("run"), options.pop("out")
     if out.suffix.lower() not in (".gif", ".html"):
         raise InputError(f"--out must end in .gif or .html, not '{out.name}'.")
     if out.is_dir():
         raise InputError(f"--out must name a file, and {out} is a folder.")
-    with seated(options) as sitting:
+    with seated(run, options) as sitting:
+        if (scenario := sitting.team.scenario) is None:
+            raise InputError(f"{sitting.task.name} has no pictures. Use `hfo-marl evaluate`.")
         out.parent.mkdir(parents=True, exist_ok=True)
-        films = record_films(sitting, options.episodes)
+        films = record_films(sitting, scenario)
     with replacing(out) as file:
         if out.suffix.lower() == ".gif":
-            write_gif(films, sitting.scenario, file)
+            write_gif(films, scenario, file)
         else:
-            title = f"{Path(options.run).resolve().name}: {sitting.scenario.name} on the {sitting.backend} back end"
-            write_player(films, sitting.scenario, title, file)
+            title = f"{Path(run).resolve().name}: {scenario.name} on the {sitting.task.backend} back end"
+            write_player(films, scenario, title, file)
     print(f"Wrote {len(films)} episode(s), {sum(film.status == Status.GOAL for film in films)} with a goal, to {out}")

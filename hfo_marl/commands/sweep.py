@@ -8,8 +8,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from hfo_marl.config.declaring import Parser, whole_number
-from hfo_marl.config.settings import add_training_options, read_toml
+from hfo_marl.config.classes import Fields, declared_options
+from hfo_marl.config.declaring import whole_number
+from hfo_marl.config.parser import Parser
+from hfo_marl.config.requests import add_declared_options, add_training_options, check_keys, known_flags, read_toml
 from hfo_marl.errors import InputError, RunError
 from hfo_marl.places import named_path
 from hfo_marl.processes.signals import StopSignals
@@ -43,19 +45,30 @@ def _cores(given: object) -> int:
     raise InputError(f"--cores must be a whole number of at least 1, not '{given}'.")
 
 
+def _declared(arguments: Sequence[str]) -> Fields:
+    flags = known_flags(_parser(), arguments)
+    # Until its flag is known, a hyper-parameter's value may be taken for the file.
+    return declared_options(
+        flags, *(read_toml(flags[name]) for name in ("file", "config") if name in flags and flags[name].is_file())
+    )
+
+
 def main(arguments: Sequence[str]) -> None:
-    flags = {name: value for name, value in vars(_parser().parse_fully(arguments)).items() if value is not None}
+    parser, own = _parser(), _declared(arguments)
+    add_declared_options(parser, own, several=True)
+    flags = {name: value for name, value in vars(parser.parse_fully(arguments)).items() if value is not None}
     flags = {name: True if value == [] else value for name, value in flags.items()}  # a switch without values
     dry_run = flags.pop("dry_run")
     grid: dict[str, Any] = {}
     for path in filter(None, (flags.pop("file", None), flags.pop("config", None))):
-        grid |= read_toml(path, extra_keys=("out", "cores", "seeds"))
+        grid |= (in_file := read_toml(path))
+        check_keys(path, in_file, [*own, "out", "cores", "seeds"])
     if "seeds" in grid:
         grid["seed"] = grid.pop("seeds")
     grid |= flags
     out = grid.pop("out", _DEFAULT_HOME)
     home, cores = named_path(str(out) if isinstance(out, int) else out), _cores(grid.pop("cores", None))
-    jobs, warnings = plan_jobs(grid, home)
+    jobs, warnings = plan_jobs(grid, own, home)
     for warning in warnings:
         print(warning, file=sys.stderr)
     left = [job for job in jobs if not job.is_finished()]

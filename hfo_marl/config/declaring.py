@@ -1,17 +1,15 @@
 """Declares an option once, and reads it alike from a flag, a TOML file or a run's config.json."""
 
-import argparse
 import dataclasses
 import decimal
+import json
 import math
 import re
 import typing
 from collections.abc import Callable, Sequence
-from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any
 
-from hfo_marl.errors import InputError, suggestion
-from hfo_marl.places import named_path
+from hfo_marl.errors import InputError
 
 _PLUGIN = re.compile(r"[A-Za-z_][\w.]*:[A-Za-z_]\w*")
 
@@ -65,6 +63,16 @@ def _real_number(text: str) -> float:
     raise ValueError("a number, such as 0.5")
 
 
+def json_object(text: str) -> str:
+    """Returns it in one spelling, so that equal arguments compare as equal."""
+    try:
+        if isinstance(content := json.loads(text), dict):
+            return json.dumps(content, sort_keys=True, allow_nan=False)
+    except (ValueError, RecursionError):
+        pass
+    raise ValueError("""a JSON object in quotes, such as '{"width": 64}'""")
+
+
 def _truth(text: str) -> bool:
     if text.lower() not in ("true", "false"):
         raise ValueError("true or false")
@@ -72,6 +80,12 @@ def _truth(text: str) -> bool:
 
 
 _PARSERS: dict[type, Callable[[str], Any]] = {int: whole_number, float: _real_number, bool: _truth, str: str}
+
+
+def optimizer_name(text: str) -> str:
+    if not (_PLUGIN.fullmatch(text) or text.isidentifier()):
+        raise ValueError("a class of torch.optim, such as AdamW, or module:Class")
+    return text if ":" in text else text.lower()
 
 
 def _chosen(text: str, rule: Rule) -> str:
@@ -86,6 +100,11 @@ def _chosen(text: str, rule: Rule) -> str:
 def convert(field: dataclasses.Field, value: Any) -> Any:
     """Returns the checked value of an option, from text or from a value of TOML or JSON."""
     rule, kind = rule_of(field), value_type(field)
+    if rule.parse is json_object and isinstance(value, dict):
+        try:
+            value = json.dumps(value)
+        except (TypeError, ValueError) as error:
+            raise InputError(f"{flag(field.name)} is stored as JSON, but: {error}.") from None
     text = "-".join(map(str, value)) if rule.parse and isinstance(value, list | tuple) else str(value)
     if kind != field.type and text.lower() == "none":
         return None
@@ -113,47 +132,3 @@ def as_text(value: Any) -> str:
     if isinstance(value, list | tuple):
         return "-".join(map(str, value))
     return str(value).lower() if value is None or isinstance(value, bool) else str(value)
-
-
-def _path_argument(text: str) -> Path:
-    try:
-        return named_path(text)
-    except InputError as error:
-        raise argparse.ArgumentTypeError(str(error).removesuffix(".")) from None
-
-
-class Parser(argparse.ArgumentParser):
-    """Raises InputError instead of printing its usage and leaving, and takes no abbreviated flags."""
-
-    def __init__(self, **keywords: Any) -> None:
-        super().__init__(allow_abbrev=False, **keywords)
-        self._negative_number_matcher = re.compile(r"-\.?\d")  # argparse takes -1e3 for a flag
-        self.register("type", Path, _path_argument)
-
-    def error(self, message: str) -> NoReturn:
-        raise InputError(f"{message}. See `{self.prog} --help`.")
-
-    def parse_fully(self, arguments: Sequence[str]) -> argparse.Namespace:
-        parsed, unknown = self.parse_known_args(arguments)
-        if unknown:
-            word = unknown[0].partition("=")[0]
-            hint = suggestion(word, self._option_string_actions) if word.startswith("-") else ""
-            raise InputError(f"Unknown option '{word}'.{hint} See `{self.prog} --help`.")
-        return parsed
-
-    def add_options(self, title: str, fields: Sequence[dataclasses.Field], several: bool = False) -> None:
-        """Adds a flag for each field. Only the flags that were typed appear in the result, as text."""
-        group = self.add_argument_group(title)
-        for field in fields:
-            rule = rule_of(field)
-            shown = "" if field.default is None else f" Default: {as_text(field.default)}."
-            keywords: dict[str, Any] = {"default": argparse.SUPPRESS, "help": (rule.help + shown).replace("%", "%%")}
-            metavar = "{" + ",".join(rule.choices) + "}" if rule.choices else "X"
-            if value_type(field) is not bool:
-                group.add_argument(flag(field.name), metavar=metavar, nargs="+" if several else None, **keywords)
-            elif several:
-                group.add_argument(flag(field.name), metavar="true|false", nargs="*", **keywords)
-                negated = flag("no_" + field.name)
-                group.add_argument(negated, dest=field.name, action="store_false", default=argparse.SUPPRESS)
-            else:
-                group.add_argument(flag(field.name), action=argparse.BooleanOptionalAction, **keywords)

@@ -2,11 +2,17 @@
 
 import dataclasses
 import re
+from collections.abc import Mapping
 from typing import Any
 
-from hfo_marl.config.declaring import option, whole_number
+from hfo_marl.config.declaring import json_object, optimizer_name, option, whole_number
 from hfo_marl.game.scenario import Scenario, match_settings, named_settings
+from hfo_marl.specs import HFO
 
+GAMES = (HFO, "delayed-reward", "masked-action", "dying-seat", "team-reward")
+PARTS = ("algorithm", "reward", "intrinsic")  # the options whose classes may declare hyper-parameters
+CLASS_OPTIONS = (*PARTS, "network", "optimizer")
+HYPERPARAMETERS = "hyperparameters"  # where stored settings have those, apart from the built-in options
 BACKENDS = ("builtin", "hfo", "served")
 LONGEST_WAIT = 1e6  # seconds; a longer time-out means this one, as it would overflow the libraries' clocks
 _BYTE_UNITS = {"kb": 10**3, "mb": 10**6, "gb": 10**9, "kib": 2**10, "mib": 2**20, "gib": 2**30}
@@ -85,10 +91,14 @@ class RunOptions:
     """The run"""
 
     seed: int = option(0, "Decides everything that is random.", low=0)
+    game: str = option(
+        HFO, "Any other is a tiny diagnostic game, which tests one ability of an algorithm.", choices=GAMES
+    )
     backend: str = option(
         "builtin", "The simulator, upstream's server, or the simulator behind a socket.", choices=BACKENDS
     )
     topology: str = option("team", "How further teams of ranks take part.", choices=("team", "apex", "data-parallel"))
+    one_process: bool = option(False, "Hold all seats in one process, as a run without torchrun does anyway.")
     num_envs: int = option(256, "Matches that each team plays at once.", low=1, high=65_536)
     init_from: str | None = option(None, "A run, or a shipped policy, whose networks to start from.")
     device: str = option("cpu", "Where the networks learn.", choices=("cpu", "cuda"), resumable=True)
@@ -105,6 +115,9 @@ class RunOptions:
     eval_episodes: int = option(2000, "Episodes of an evaluation.", low=1, resumable=True)
     eval_backend: str | None = option(
         None, "Where evaluations are played. Default: the back end, or builtin with --port.", choices=BACKENDS
+    )
+    snapshot_every: int = option(
+        0, "Steps between policies that are kept by their step; 0 for none.", low=0, resumable=True
     )
     log_every: int = option(20_000, "Steps between rows of progress.npy and TensorBoard.", low=1, resumable=True)
     state_log_size: int = option(0, "Keep this many of the first match's last steps in states.npy.", low=0)
@@ -137,7 +150,7 @@ class LearningOptions:
         "TD3, PPO: aimed lets the policy choose between a touch, a shot and a pass.",
         choices=("plain", "aimed"),
     )
-    hidden: tuple[int, ...] = option((128, 128), "Sizes of the hidden layers.", parse=_layer_sizes)
+    hidden: tuple[int, ...] = option((128, 128), "Sizes of the MLP's hidden layers.", parse=_layer_sizes)
     batch_size: int = option(256, "Transitions per update.", low=1)
     steps_per_update: float = option(64.0, "A team's steps per update.", low=1e-2)
     update_after_episode: bool = option(False, "Make the updates that are due when an episode ends, not at once.")
@@ -173,6 +186,15 @@ class LearningOptions:
     importance_exponent: float = option(0.4, "1 fully corrects the bias of priorities.", low=0, high=1)
     retention: bool = option(False, "A full replay overwrites an episode with probability exp(-its return).")
     compiled: bool = option(True, "Run networks on compiled CPU kernels instead of plain PyTorch.", resumable=True)
+    network: str = option(
+        "mlp",
+        "attention looks at the players one by one, and plays any team size.",
+        choices=("mlp", "attention"),
+        plugin=True,
+    )
+    network_args: str = option("{}", "Keywords for the network's class, as JSON.", parse=json_object)
+    optimizer: str = option("adam", "A class of torch.optim by its name, or module:Class.", parse=optimizer_name)
+    optimizer_args: str = option("{}", "Keywords for the optimizer's class, as JSON.", parse=json_object)
 
     def replay_rows(self, row_bytes: int, transitions_per_row: int) -> int:
         if in_bytes := _BYTES.fullmatch(self.replay_size):
@@ -261,15 +283,32 @@ class Config:
     exploration: ExplorationOptions
     server: ServerOptions
     apex: ApexOptions
+    hyperparameters: dict[str, Any] = dataclasses.field(default_factory=dict)  # those of users' classes
 
     @property
     def eval_backend(self) -> str:
         return self.run.eval_backend or self.run.backend
 
     def settings(self) -> dict[str, Any]:
-        """Every option by name."""
-        return {name: value for group in dataclasses.asdict(self).values() for name, value in group.items()}
+        """Every built-in option by name, and the hyper-parameters, if there are any, under HYPERPARAMETERS."""
+        groups = dataclasses.asdict(self)
+        own = {HYPERPARAMETERS: values} if (values := groups.pop(HYPERPARAMETERS)) else {}
+        return {name: value for group in groups.values() for name, value in group.items()} | own
 
 
-GROUPS: dict[str, Any] = {field.name: field.type for field in dataclasses.fields(Config)}
+def flattened(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """Settings with the hyper-parameters beside the built-in options, as flags have them."""
+    return {name: value for name, value in settings.items() if name != HYPERPARAMETERS} | settings.get(
+        HYPERPARAMETERS, {}
+    )
+
+
+def users_classes(settings: Mapping[str, Any]) -> dict[str, str]:
+    """The options that name a `module:Class`."""
+    return {name: settings[name] for name in CLASS_OPTIONS if ":" in str(settings.get(name))}
+
+
+GROUPS: dict[str, Any] = {
+    field.name: field.type for field in dataclasses.fields(Config) if field.name != HYPERPARAMETERS
+}
 FIELDS = {field.name: field for group in GROUPS.values() for field in dataclasses.fields(group)}

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from hfo_marl.game.scenario import named_settings
+from hfo_marl.specs import HFO
 
 NAMED: dict[str, dict[str, Any]] = {
     # The set-up that most multi-agent work on HFO has used.
@@ -81,9 +82,33 @@ _AGAINST_DEFENDERS: dict[str, dict[str, Any]] = {
 }
 # A trained policy needs no random play, and large steps would undo it.
 _FROM_A_TRAINED_POLICY = {"epsilon_start": 0.1, "hold_back": 0.3, "actor_lr": 3e-4, "critic_lr": 3e-4}
+# Their episodes take a few steps, and a few thousand of those are enough.
+_IN_A_DIAGNOSTIC_GAME = {
+    "num_envs": 32,
+    "hidden": (32, 32),
+    "discount": 0.95,
+    "lr_decay_steps": 0,
+    "eval_every": 4000,
+    "eval_episodes": 200,
+    "log_every": 1000,
+}
+_DIAGNOSING_OFF_POLICY = {
+    "batch_size": 64,
+    "steps_per_update": 16,
+    "warmup_steps": 1000,
+    "epsilon_steps": 5000,
+    "replay_size": 20_000,
+    "actor_lr": 1e-3,
+    "tau": 0.05,
+}
+_DIAGNOSING_PPO = {"steps_per_update": 512, "minibatches": 4, "actor_lr": 3e-3, "critic_lr": 3e-3}
 
 # Steps make a run repeatable; the clock ends it in time on a slow machine.
 DEFAULT_LIMITS = {"max_steps": 3_600_000, "max_seconds": 300}
+
+
+def default_limits(settings: Mapping[str, Any]) -> dict[str, Any]:
+    return DEFAULT_LIMITS | ({} if settings.get("game", HFO) == HFO else {"max_steps": 12_000})
 
 
 def defaults_for(given: Mapping[str, Any]) -> dict[str, Any]:
@@ -93,7 +118,9 @@ def defaults_for(given: Mapping[str, Any]) -> dict[str, Any]:
         defaults["prioritized"] = True
     algorithm = given.get("algorithm", "td3")
     defaults |= _BY_ALGORITHM.get(algorithm, {})
-    if given.get("defense_npcs") or named_settings(given.get("scenario") or "1v0")["defense_npcs"]:
+    if given.get("game", HFO) != HFO:
+        defaults |= _IN_A_DIAGNOSTIC_GAME | (_DIAGNOSING_PPO if algorithm == "ppo" else _DIAGNOSING_OFF_POLICY)
+    elif given.get("defense_npcs") or named_settings(given.get("scenario") or "1v0")["defense_npcs"]:
         defaults |= _AGAINST_DEFENDERS.get(algorithm, {})
     if given.get("init_from"):
         defaults |= {name: min(value, defaults.get(name, value)) for name, value in _FROM_A_TRAINED_POLICY.items()}

@@ -7,25 +7,19 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hfo_marl.backends.connections import Connection, Outcome
-from hfo_marl.game import rules
-from hfo_marl.game.actions import MOVE_SIZE
-from hfo_marl.game.scenario import Scenario
+from hfo_marl.backends.game import Game, Step
+from hfo_marl.specs import IN_PLAY, GameSpec
 
-Team = Callable[[np.ndarray], np.ndarray]  # observations [match, agent, feature] to moves
+Team = Callable[[np.ndarray], np.ndarray]  # from observations [match, seat, feature] to moves [match, seat, move_size]
 
 _Z_95 = 1.959964
-_MOST_FRAMES = 10_000
+_GOAL = 1
 _EPISODES_PER_MATCH = 4  # few, for speed; more than one, so that most inherit their body angles as upstream's do
 
 
-def simulated_matches(episodes: int) -> int:
-    return min(1024, math.ceil(episodes / _EPISODES_PER_MATCH))
-
-
-def with_an_end(scenario: Scenario) -> Scenario:
-    """Without a time limit a greedy policy may never end an episode."""
-    return scenario if scenario.frames_per_trial > 0 else dataclasses.replace(scenario, frames_per_trial=_MOST_FRAMES)
+def matches_for(episodes: int, backend: str) -> int:
+    """How many to play at once. On the other back ends, each is a server."""
+    return min(1024, math.ceil(episodes / _EPISODES_PER_MATCH)) if backend == "builtin" else 1
 
 
 def wilson_interval(successes: int, trials: int) -> tuple[float, float]:
@@ -37,18 +31,23 @@ def wilson_interval(successes: int, trials: int) -> tuple[float, float]:
 
 @dataclasses.dataclass(frozen=True)
 class Evaluation:
+    """The arrays have a number for each episode."""
+
+    spec: GameSpec
     statuses: np.ndarray
     lengths: np.ndarray
+    returns: np.ndarray  # the sum of all seats' rewards
 
     def summary(self) -> dict[str, Any]:
         """Plain values for JSON. `steps_to_goal` is None without a goal."""
-        goals = self.statuses == rules.GOAL
+        goals, outcomes = self.statuses == _GOAL, enumerate(self.spec.outcomes, 1)
         return {
             "episodes": len(goals),
             "goal_rate": float(goals.mean()),
-            "goal_rate_interval": wilson_interval(int(goals.sum()), len(goals)),
+            "goal_rate_interval": list(wilson_interval(int(goals.sum()), len(goals))),
             "steps_to_goal": float(self.lengths[goals].mean()) if goals.any() else None,
-            "outcomes": {status.name.lower(): int((self.statuses == status).sum()) for status in rules.OUTCOMES},
+            "outcomes": {outcome.name: int((self.statuses == status).sum()) for status, outcome in outcomes},
+            "return": float(self.returns.mean()),
         }
 
 
@@ -60,39 +59,47 @@ def describe(summary: dict[str, Any]) -> str:
 
 
 class PlayedStep(NamedTuple):
-    counted: np.ndarray  # which matches still owe an episode
-    observations: np.ndarray
+    counted: np.ndarray  # [match]: which still owe an episode
+    observations: np.ndarray  # [match, seat, feature]
+    inactive: np.ndarray  # [match, seat]
     moves: np.ndarray
-    outcome: Outcome
+    result: Step
 
 
-def play(team: Team, connection: Connection, episodes: int) -> Iterator[PlayedStep]:
+def play(team: Team, game: Game, episodes: int) -> Iterator[PlayedStep]:
     """Each match owes a fixed number of episodes. Taking the first to finish would favour short ones."""
-    matches, agents = connection.observations.shape[:2]
+    matches, seats = game.view.observations.shape[:2]
     owed = episodes // matches + (np.arange(matches) < episodes % matches)
-    moves = np.zeros((matches, agents, MOVE_SIZE), dtype=np.float32)
+    moves = np.zeros((matches, seats, game.spec.team.actions.move_size), dtype=np.float32)
     while (counted := owed > 0).any():
-        observations = connection.observations.copy()
+        view = game.view
+        observations, inactive = view.rows().copy(), view.inactive()
+        if view.masks is not None:  # a match that owes nothing still needs moves that are allowed
+            moves[:, :, 0] = view.masks.argmax(axis=2)
         moves[counted] = team(observations[counted])
-        outcome = connection.step(moves)
-        owed -= counted & (outcome.status != rules.IN_GAME) & (outcome.status != rules.SERVER_DOWN)
-        yield PlayedStep(counted, observations, moves.copy(), outcome)
+        result = game.step(moves)
+        owed -= counted & (result.status != IN_PLAY) & (result.status != game.spec.dropped)
+        yield PlayedStep(counted, observations, inactive, moves.copy(), result)
 
 
 def evaluate(
-    team: Team, connection: Connection, episodes: int, carry_on: Callable[[int], bool] = lambda played: True
+    team: Team, game: Game, episodes: int, carry_on: Callable[[int], bool] = lambda played: True
 ) -> Evaluation | None:
     """`carry_on` is told after every step how many episodes have been played. If it says no, there is no result."""
     statuses: list[int] = []
     lengths: list[int] = []
-    ages = np.zeros(len(connection.observations), dtype=int)
-    for step in play(team, connection, episodes):
+    returns: list[float] = []
+    ages, sums = np.zeros((2, len(game.view.observations)))
+    for step in play(team, game, episodes):
+        status = step.result.status
         ages += 1
-        ended = step.outcome.status != rules.IN_GAME
-        whole = ended & step.counted & (step.outcome.status != rules.SERVER_DOWN)
-        statuses.extend(step.outcome.status[whole])
+        sums += np.where(step.inactive, 0, step.result.rewards).sum(axis=1)
+        ended = status != IN_PLAY
+        whole = ended & step.counted & (status != game.spec.dropped)
+        statuses.extend(status[whole])
         lengths.extend(ages[whole])
-        ages[ended] = 0
+        returns.extend(sums[whole])
+        ages[ended] = sums[ended] = 0
         if not carry_on(len(statuses)):
             return None
-    return Evaluation(np.array(statuses), np.array(lengths))
+    return Evaluation(game.spec, np.array(statuses), np.array(lengths), np.array(returns))

@@ -6,6 +6,7 @@ import numpy as np
 
 from hfo_marl.game import features, geometry, rules
 from hfo_marl.jit import relaxed_inlined, relaxed_kernel
+from hfo_marl.parts import Part, checked_result
 
 GOAL_REWARD = 5.0
 FIRST_TOUCH_REWARD = 1.0
@@ -18,12 +19,12 @@ NOBODY, SELF, TEAMMATE, OPPONENT = range(4)
 
 @dataclasses.dataclass(frozen=True)
 class Transition:
-    """One step of a batch of seats, a row each. `next_observations` belongs to the same episode, even at its end."""
+    """One step of a batch of seats, a row each."""
 
-    observations: np.ndarray
-    next_observations: np.ndarray
-    status: np.ndarray
-    on_ball: np.ndarray
+    observations: np.ndarray  # [row, feature]
+    next_observations: np.ndarray  # [row, feature], of the same episode even at its end
+    status: np.ndarray  # [row]: a `rules.Status`
+    on_ball: np.ndarray  # [row]: NOBODY, SELF, TEAMMATE or OPPONENT
 
 
 def relative_holder(side: np.ndarray, shirt: np.ndarray, own_shirt: np.ndarray | int) -> np.ndarray:
@@ -31,7 +32,7 @@ def relative_holder(side: np.ndarray, shirt: np.ndarray, own_shirt: np.ndarray |
     return (side == rules.OFFENSE) * (TEAMMATE - (shirt == own_shirt)) + (side == rules.DEFENSE) * OPPONENT
 
 
-class Reward:
+class Reward(Part):
     """A reward function for a batch of seats.
 
     What it must remember during an episode goes into `memory`: `memory_size` numbers a seat, which are zero when
@@ -44,11 +45,11 @@ class Reward:
         self.memory = np.zeros((seats, self.memory_size), dtype=np.float32)
 
     def compute(self, step: Transition) -> np.ndarray:
-        """Returns one reward a seat."""
+        """Returns one reward a seat: [row]."""
         raise NotImplementedError
 
     def __call__(self, step: Transition) -> np.ndarray:
-        rewards = np.asarray(self.compute(step), dtype=np.float32)
+        rewards = checked_result(self, "compute", self.compute(step), len(step.status)).astype(np.float32)
         self.memory[step.status != rules.IN_GAME] = 0
         return rewards
 

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from hfo_marl.config.declaring import Parser
+from hfo_marl.config.parser import Parser
 from hfo_marl.errors import run_command
 from hfo_marl.modelling.examples import UNKNOWN, Examples, examples_in
 from hfo_marl.processes.tuning import tune_process

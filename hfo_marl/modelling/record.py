@@ -11,9 +11,9 @@ from pathlib import Path
 
 import numpy as np
 
-from hfo_marl.backends.hfo import connect
+from hfo_marl.backends.hfo import HfoTask
 from hfo_marl.config import ServerOptions
-from hfo_marl.config.declaring import Parser
+from hfo_marl.config.parser import Parser
 from hfo_marl.errors import run_command
 from hfo_marl.evaluation.episodes import Team, describe, evaluate
 from hfo_marl.game.scenario import Scenario, named_settings
@@ -62,11 +62,9 @@ def record(arguments: Sequence[str]) -> None:
         else:
             team: Team = striker_moves if options.attackers == "striker" else load_policy(options.attackers).moves
             team = _with_slips(team, options.slips, np.random.default_rng(options.seed))
-            connection = connect(
-                "hfo", scenario, 1, [options.seed], Group(), ServerOptions(game_logs=True), logs / "server"
-            )
-            with contextlib.closing(connection):
-                if result := evaluate(team, connection, options.episodes):
+            task = HfoTask(scenario, "hfo", ServerOptions(game_logs=True))
+            with contextlib.closing(task.open(1, [options.seed], Group(), logs / "server")) as match:
+                if result := evaluate(team, match, options.episodes):
                     print(describe(result.summary()))
         states = max(logs.rglob("*.rcg"), key=lambda path: path.stat().st_size)
         game = read_game(states, states.with_suffix(".rcl"), scenario)

@@ -1,9 +1,10 @@
 """Turns a request to stop into a flag, so that all ranks can save the same step. It imports nothing slow."""
 
+import contextlib
 import os
 import signal
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from types import FrameType
 from typing import Generic, TypeVar
 
@@ -46,6 +47,21 @@ class StopSignals:
     def _await_closed_input(self) -> None:
         os.read(0, 1)
         self._received = True
+
+
+@contextlib.contextmanager
+def catching_ctrl_c() -> Iterator[Callable[[], bool]]:
+    """Yields whether one has come, and raises its KeyboardInterrupt at the end. Only the main thread gets any."""
+    received: list[int] = []
+    with contextlib.ExitStack() as stack:
+        if threading.current_thread() is threading.main_thread():
+            before = signal.signal(signal.SIGINT, lambda number, _: received.append(number))
+            stack.callback(signal.signal, signal.SIGINT, signal.SIG_DFL if before is None else before)
+        try:
+            yield lambda: bool(received)
+        finally:
+            if received:
+                raise KeyboardInterrupt
 
 
 class Background(Generic[Result]):

@@ -1,7 +1,9 @@
 """Settings of the whole process that make small networks fast."""
 
+import contextlib
 import ctypes
 import sys
+from collections.abc import Iterator
 
 import torch
 
@@ -16,3 +18,15 @@ def tune_process(threads: int) -> None:
         mallopt(_M_MMAP_THRESHOLD, 8 * 2**20)
         mallopt(_M_TRIM_THRESHOLD, 16 * 2**20)
         mallopt(_M_ARENA_MAX, 1)  # or each short-lived thread may leave a heap of its own
+
+
+@contextlib.contextmanager
+def tuned_process(threads: int) -> Iterator[None]:
+    """Gives a caller, such as a notebook, its threads and its exact arithmetic back afterwards."""
+    before = torch.get_num_threads()
+    tune_process(threads)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
+        torch.set_flush_denormal(False)

@@ -15,15 +15,17 @@ class Teammates(NamedTuple):
 class Batch(NamedTuple):
     """Transitions, a row each. Rewards and returns are already the mix that the receiving agent is to maximize."""
 
-    observations: np.ndarray
-    actions: np.ndarray  # the action rows of the agent that made those observations
-    rewards: np.ndarray  # the discounted sum of the next n, or fewer at an episode's end
-    next_observations: np.ndarray  # after those steps
-    discounts: np.ndarray  # of the value of next_observations: 0 if the game ended there, but not for a time-out
+    observations: np.ndarray  # [row, feature]
+    actions: np.ndarray  # [row, action_size]: the action rows of the seat that made those observations
+    rewards: (
+        np.ndarray
+    )  # [row], as are the numbers below: the discounted sum of the next n, or fewer at an episode's end
+    next_observations: np.ndarray  # [row, feature], after those steps
+    discounts: np.ndarray  # of the value of next_observations: 0 if the seat's game ended there, but not for a time-out
     returns: np.ndarray  # the discounted Monte-Carlo return, completed by a value estimate after a time-out
     weights: np.ndarray  # importance weights
     steps_left: np.ndarray  # in the episode, this step included
-    places: np.ndarray  # in the replay: row x agents + agent
+    places: np.ndarray  # indices in the replay: row x stored seats + seat
     teammates: Teammates | None = None  # for a centralized critic only
     next_teammates: Teammates | None = None
 

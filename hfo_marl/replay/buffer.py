@@ -1,4 +1,4 @@
-"""The replay buffer: whole episodes of a team, one after another in a ring of fixed size."""
+"""The replay buffer under the stores: whole episodes of a team, one after another in a ring of fixed size."""
 
 import dataclasses
 import math
@@ -27,9 +27,9 @@ class _Ring:
 
 @kernel
 def _gather(
-    rows: np.ndarray, places: np.ndarray, features: int, n_step: int, discount: float, mix: RewardMix
+    rows: np.ndarray, indices: np.ndarray, features: int, n_step: int, discount: float, mix: RewardMix
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    count, (capacity, agents, width) = len(places), rows.shape
+    count, (capacity, agents, width) = len(indices), rows.shape
     first_action = episodes.OBSERVATION + features
     observations = np.empty((count, features), dtype=np.float32)
     next_observations = np.empty((count, features), dtype=np.float32)
@@ -37,21 +37,23 @@ def _gather(
     scalars = np.empty((4, count), dtype=np.float32)
     # Copying first, with no branch on what was read, lets the processor fetch many rows at once.
     for index in range(count):
-        row = rows[places[index] // agents, places[index] % agents]
+        row = rows[indices[index] // agents, indices[index] % agents]
         scalars[3, index] = row[episodes.STEPS_LEFT]
         for column in range(features):
             observations[index, column] = row[np.uint64(episodes.OBSERVATION + column)]
         for column in range(width - first_action):
             actions[index, column] = row[np.uint64(first_action + column)]
     for index in range(count):
-        start, agent = divmod(places[index], agents)
+        start, agent = divmod(indices[index], agents)
         steps = min(n_step, int(scalars[3, index]))
         row, later = rows[start, agent], rows[(start + steps) % capacity, agent]
         for column in range(features):
             next_observations[index, column] = later[np.uint64(episodes.OBSERVATION + column)]
         own_return = mix.extrinsic * row[episodes.RETURN] + mix.intrinsic * row[episodes.INTRINSIC_RETURN]
         later_return = mix.extrinsic * later[episodes.RETURN] + mix.intrinsic * later[episodes.INTRINSIC_RETURN]
-        game_goes_on = steps < row[episodes.STEPS_LEFT] or row[episodes.TRUNCATED] > 0
+        game_goes_on = (steps < row[episodes.STEPS_LEFT] or row[episodes.TRUNCATED] > 0) and not later[
+            episodes.INACTIVE
+        ]
         scalars[0, index] = own_return - discount**steps * later_return  # the rewards in between
         scalars[1, index] = discount**steps if game_goes_on else 0.0
         scalars[2, index] = own_return + row[episodes.TAIL_VALUE + mix.policy]
@@ -61,27 +63,27 @@ def _gather(
 def transitions(
     layout: Layout,
     rows: np.ndarray,
-    places: np.ndarray,
+    indices: np.ndarray,
     weights: np.ndarray,
     n_step: int,
     discount: float,
     mix: RewardMix,
 ) -> Batch:
-    """The n-step transitions at some places of rows that hold whole episodes."""
-    observations, actions, next_observations, scalars = _gather(rows, places, layout.features, n_step, discount, mix)
+    """The n-step transitions at some indices of rows that hold whole episodes."""
+    observations, actions, next_observations, scalars = _gather(rows, indices, layout.features, n_step, discount, mix)
     rewards, discounts, returns, steps_left = scalars
-    batch = Batch(observations, actions, rewards, next_observations, discounts, returns, weights, steps_left, places)
+    batch = Batch(observations, actions, rewards, next_observations, discounts, returns, weights, steps_left, indices)
     if not layout.with_teammates:
         return batch
-    starts, agents = np.divmod(places, layout.agents)
+    starts, agents = np.divmod(indices, layout.agents)
     laters = (starts + np.minimum(n_step, steps_left).astype(np.int64)) % len(rows)
     return batch._replace(
         teammates=layout.teammates(rows, starts, agents), next_teammates=layout.teammates(rows, laters, agents)
     )
 
 
-def places_of(rows: np.ndarray, agents: int, chosen: np.ndarray) -> np.ndarray:
-    """The places of some agents' transitions in some rows, agent by agent."""
+def indices_of(rows: np.ndarray, agents: int, chosen: np.ndarray) -> np.ndarray:
+    """The indices of some agents' transitions in some rows, agent by agent."""
     return (rows * agents + chosen[:, None]).ravel()
 
 
@@ -112,7 +114,9 @@ class Replay:
 
     def add(self, episode: np.ndarray, errors: np.ndarray | None = None) -> None:
         """Stores an episode that has its returns. `errors` give its first priorities, agent by agent."""
-        reprieves = 0
+        reprieves, active = 0, episode[:-1, self._learned_from, episodes.INACTIVE] == 0
+        if not active.any():
+            return
         while len(self.rows) - self._ring.used < len(episode):
             oldest = self._episode_rows(self._ring.oldest)
             spared = self._retention and reprieves < _MOST_REPRIEVES and self._is_spared(oldest)
@@ -123,25 +127,29 @@ class Replay:
         if self._priorities is None:
             self._append(episode, None)
         else:
-            unknown = np.full((len(episode) - 1) * len(self._learned_from), np.nan)
-            self._append(episode, self._priorities.from_errors(unknown if errors is None else errors))
+            first = self._priorities.from_errors(np.full(active.size, np.nan) if errors is None else errors)
+            self._append(episode, first * active.T.ravel())
 
     def sample(self, count: int, n_step: int, mix: RewardMix, uniform: bool = False) -> Batch:
         if self._priorities is None or uniform:
-            places, weights = self._uniform_places(count), np.ones(count, dtype=np.float32)
+            indices, weights = self._uniform_indices(count), np.ones(count, dtype=np.float32)
         else:
-            places, weights = self._priorities.draw(count, self._random)
-        return transitions(self.layout, self.rows, places, weights, n_step, self._discount, mix)
+            indices, weights = self._priorities.draw(count, self._random)
+        return transitions(self.layout, self.rows, indices, weights, n_step, self._discount, mix)
 
-    def reprioritize(self, places: np.ndarray, errors: np.ndarray) -> None:
+    def reprioritize(self, indices: np.ndarray, errors: np.ndarray) -> None:
         if self._priorities is not None:
-            self._priorities.assign(places, self._priorities.from_errors(errors))
+            self._priorities.assign(indices, self._priorities.from_errors(errors))
 
     def everything(self, mix: RewardMix) -> Batch:
         """All single steps, agent by agent and in the order of play."""
         rows = self._span(self._ring.oldest, self._ring.used)
-        places = self._places(rows[self.rows[rows, 0, episodes.STEPS_LEFT] > 0])
-        return transitions(self.layout, self.rows, places, np.ones(len(places), np.float32), 1, self._discount, mix)
+        indices = self._indices(rows[self.rows[rows, 0, episodes.STEPS_LEFT] > 0])
+        indices = indices[self.rows[..., episodes.INACTIVE][np.divmod(indices, self.layout.agents)] == 0]
+        batch = transitions(self.layout, self.rows, indices, np.ones(len(indices), np.float32), 1, self._discount, mix)
+        starts, agents = np.divmod(indices, self.layout.agents)
+        batch.steps_left[self.rows[(starts + 1) % len(self.rows), agents, episodes.INACTIVE] > 0] = 1  # it leaves
+        return batch
 
     def clear(self) -> None:
         self._ring.oldest = self._ring.used = self._ring.reached = self._ring.revised = 0
@@ -175,8 +183,8 @@ class Replay:
     def _episode_rows(self, start: int) -> np.ndarray:
         return self._span(start, int(self.rows[start, 0, episodes.STEPS_LEFT]) + 1)
 
-    def _places(self, rows: np.ndarray) -> np.ndarray:
-        return places_of(rows, self.layout.agents, self._learned_from)
+    def _indices(self, rows: np.ndarray) -> np.ndarray:
+        return indices_of(rows, self.layout.agents, self._learned_from)
 
     def _is_spared(self, rows: np.ndarray) -> bool:
         episode_return = self.rows[rows[:-1, None], self._learned_from, episodes.REWARD].sum(axis=0).mean()
@@ -190,9 +198,9 @@ class Replay:
         ring.revised = max(0, ring.revised - len(rows))
         if self._priorities is None:
             return None
-        places = self._places(rows[:-1])
-        priorities = self._priorities.of(places)
-        self._priorities.assign(places, np.zeros(len(places)))
+        indices = self._indices(rows[:-1])
+        priorities = self._priorities.of(indices)
+        self._priorities.assign(indices, np.zeros(len(indices)))
         return priorities
 
     def _append(self, episode: np.ndarray, priorities: np.ndarray | None) -> None:
@@ -203,22 +211,22 @@ class Replay:
         ring.used += len(episode)
         ring.reached = min(len(self.rows), max(ring.reached, start + len(episode)))
         if self._priorities is not None and priorities is not None:
-            self._priorities.assign(self._places(rows[:-1]), priorities)
+            self._priorities.assign(self._indices(rows[:-1]), priorities)
 
-    def _uniform_places(self, count: int) -> np.ndarray:
-        places = np.zeros(0, dtype=np.int64)
-        while len(places) < count:  # an episode's last row is no transition, so some draws are dropped
+    def _uniform_indices(self, count: int) -> np.ndarray:
+        indices = np.zeros(0, dtype=np.int64)
+        while len(indices) < count:  # an episode's last row is no transition, so some draws are dropped
             draws = self._random.integers(self._ring.used * len(self._learned_from), size=count + count // 8)
-            found = _transition_places(self.rows, draws, self._ring.oldest, self._learned_from)
-            places = np.concatenate([places, found])
-        return places[:count]
+            found = _transition_indices(self.rows, draws, self._ring.oldest, self._learned_from)
+            indices = np.concatenate([indices, found])
+        return indices[:count]
 
 
 @kernel
-def _transition_places(rows: np.ndarray, draws: np.ndarray, oldest: int, learned_from: np.ndarray) -> np.ndarray:
+def _transition_indices(rows: np.ndarray, draws: np.ndarray, oldest: int, learned_from: np.ndarray) -> np.ndarray:
     found = 0
     for draw in draws:
         row, agent = (oldest + draw // len(learned_from)) % len(rows), learned_from[draw % len(learned_from)]
         draws[found] = row * rows.shape[1] + agent
-        found += rows[row, agent, episodes.STEPS_LEFT] > 0
+        found += (rows[row, agent, episodes.STEPS_LEFT] > 0) & (rows[row, agent, episodes.INACTIVE] == 0)
     return draws[:found]

@@ -11,8 +11,8 @@ from hfo_marl.checkpointing import Prefix, State
 from hfo_marl.jit import kernel
 from hfo_marl.replay.batch import Teammates
 
-# The columns: these, then the observation, then the action row.
-REWARD, INTRINSIC, ON_BALL, RETURN, INTRINSIC_RETURN, STEPS_LEFT, TRUNCATED, TAIL_VALUE = range(8)
+# The columns: these, then the observation, then the action row. An INACTIVE seat's row is no transition.
+REWARD, INTRINSIC, INACTIVE, RETURN, INTRINSIC_RETURN, STEPS_LEFT, TRUNCATED, TAIL_VALUE = range(8)
 POLICIES = 2  # TAIL_VALUE has a column for the evaluated policy and one for the explorer
 OBSERVATION = TAIL_VALUE + POLICIES
 
@@ -41,11 +41,15 @@ class Layout:
     def actions(self, rows: np.ndarray) -> np.ndarray:
         return rows[..., OBSERVATION + self.features :]
 
+    def others(self, agents: np.ndarray) -> np.ndarray:
+        """[row, teammate]: the teammates of one agent in each row, beginning with the next."""
+        return (agents[:, None] + np.arange(1, self.agents)) % self.agents
+
     def teammates(self, rows: np.ndarray, indices: np.ndarray, agents: np.ndarray) -> Teammates | None:
         """The others' steps in some rows, from the side of one agent in each."""
         if not self.with_teammates:
             return None
-        others = rows[indices[:, None], (agents[:, None] + np.arange(1, self.agents)) % self.agents]
+        others = rows[indices[:, None], self.others(agents)]
         return Teammates(self.observations(others), self.actions(others))
 
 
@@ -80,13 +84,17 @@ class UnfinishedEpisodes:
         self._rows[self.lengths, self._matches] = rows
         self.lengths += 1
 
-    def take(self, match: int, last_observations: np.ndarray, truncated: bool) -> np.ndarray:
+    def last_intrinsic_rewards(self) -> np.ndarray:
+        """[match, agent]; zero where an episode has had no step."""
+        return np.where(self.lengths[:, None] > 0, self._rows[self.lengths - 1, self._matches, :, INTRINSIC], 0)
+
+    def take(self, match: int, last_observations: np.ndarray, last_inactive: np.ndarray, truncated: bool) -> np.ndarray:
         """Removes a match's steps and returns them as an episode, as yet without returns."""
         steps = self.lengths[match]
         episode = self.layout.empty(steps + 1)
         episode[:steps] = self._rows[:steps, match]
         self.layout.observations(episode)[steps] = last_observations
-        episode[steps, :, TRUNCATED] = truncated
+        episode[steps, :, INACTIVE], episode[steps, :, TRUNCATED] = last_inactive, truncated
         self.lengths[match] = 0
         return episode
 

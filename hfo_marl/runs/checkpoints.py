@@ -2,7 +2,6 @@
 
 import contextlib
 import dataclasses
-import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -10,9 +9,11 @@ from typing import Any
 import numpy as np
 import torch
 
-from hfo_marl.checkpointing import Prefix, State
+from hfo_marl.checkpointing import Prefix, Snapshot, State
 from hfo_marl.runs import upgrade
 from hfo_marl.runs.files import PARTIAL_SUFFIX, DamagedFileError, open_archive, write_archive
+from hfo_marl.runs.folder import steps_in
+from hfo_marl.runs.plain import as_plain, from_plain
 
 _PIECE_BYTES = 16 * 2**20  # a large array is stored in pieces, so that reading it needs no second copy
 
@@ -33,9 +34,7 @@ class Checkpoints:
         return self.folder / f"step-{step:012d}.npz"
 
     def steps(self) -> list[int]:
-        # Not a glob, to which a folder that cannot be read looks empty.
-        names = [path.name for path in self.folder.iterdir()] if self.folder.exists() else []
-        return sorted(int(name[5:-4]) for name in names if re.fullmatch(r"step-[0-9]{12}\.npz", name))
+        return steps_in(self.folder)
 
     def save(self, step: int, state: State, run: Mapping[str, Any]) -> None:
         """`run` says whose state it is: the rank, and the run's settings, ranks and columns."""
@@ -46,6 +45,8 @@ class Checkpoints:
                 rows = max(1, _PIECE_BYTES // leaf.array[0].nbytes)
                 values[name] = list(range(0, leaf.length, rows))
                 arrays |= {f"{name}/{start}": leaf.array[: leaf.length][start : start + rows] for start in values[name]}
+            elif isinstance(leaf, Snapshot):
+                values[name] = as_plain(leaf.take(), name, arrays)
             elif isinstance(leaf, np.random.Generator):
                 values[name] = leaf.bit_generator.state
             elif dataclasses.is_dataclass(leaf) and not isinstance(leaf, type):
@@ -66,7 +67,7 @@ class Checkpoints:
         with self._open(step) as (header, arrays):
             try:
                 for name, leaf in _leaves(state):
-                    _restore_leaf(name, leaf, header["values"], arrays)
+                    _restore_leaf(name, leaf, header, arrays)
             except (KeyError, ValueError) as error:
                 raise DamagedFileError(
                     f"{self.path(step)} does not fit this run ({error}). Undo any edit to config.json, or to the "
@@ -92,18 +93,22 @@ class Checkpoints:
             yield upgrade.checkpoint(header), arrays
 
 
-def _restore_leaf(name: str, leaf: Any, values: dict[str, Any], arrays: Mapping[str, np.ndarray]) -> None:
+def _restore_leaf(name: str, leaf: Any, header: dict[str, Any], arrays: Mapping[str, np.ndarray]) -> None:
+    version, values = header["format"], header["values"]
     if isinstance(leaf, Prefix):
         for start in values[name]:
-            piece = arrays[f"{name}/{start}"]
+            piece = upgrade.checkpoint_array(version, f"{name}/{start}", arrays, leaf.array)
             leaf.array[start : start + len(piece)] = piece
+    elif isinstance(leaf, Snapshot):
+        if values[name] is not None:
+            leaf.restore(from_plain(values[name], arrays))
     elif isinstance(leaf, np.random.Generator):
         leaf.bit_generator.state = values[name]
     elif dataclasses.is_dataclass(leaf):
         for field, value in values[name].items():
             setattr(leaf, field, value)
     else:
-        saved = upgrade.checkpoint_array(name, arrays, leaf)
+        saved = upgrade.checkpoint_array(version, name, arrays, leaf)
         if saved.shape != tuple(leaf.shape):
             raise ValueError(f"{name} has shape {saved.shape}, not {tuple(leaf.shape)}")
         leaf[...] = torch.from_numpy(saved) if isinstance(leaf, torch.Tensor) else saved

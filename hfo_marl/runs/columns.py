@@ -1,30 +1,19 @@
 """The columns of a run's logs. New ones may be added at the end; config.json names those that a run has."""
 
+from collections.abc import Sequence
+
+from hfo_marl.specs import HFO, GameSpec
+
 CLASSIC = ("episode_reward", "intrinsic_reward", "current_q", "mixed_q", "critic_loss", "predictor_loss")
-# No wall-clock figure is among these, so two runs with one seed write the same file.
-EPISODE = (*CLASSIC, "steps", "status", "total_steps", "dashes", "turns", "kicks", "passes")
-
-# Means over the episodes that ended since the row before.
-RECENT = ("goal_rate", *CLASSIC, "steps", "dash_share", "turn_share", "kick_share", "passes")
+# No wall-clock figure is among these, so two runs with one seed write the same file. The game's counts follow them.
+EPISODE = (*CLASSIC, "steps", "status", "total_steps")
+COUNTS = ("total_steps", "total_episodes", "updates", "epsilon", "weight_age")
+SYSTEM = ("seconds", "steps_per_second", "cpu_percent", "memory_mb")
 PHASES = ("act", "simulate", "exchange", "store", "sample", "learn", "log", "evaluate", "checkpoint")
-PROGRESS = (
-    *("total_steps", "total_episodes", "updates", "epsilon", "weight_age"),
-    *RECENT,
-    *("seconds", "steps_per_second", "cpu_percent", "memory_mb"),
-    *(f"{phase}_seconds" for phase in PHASES),
-)
-
-EVALUATION = (
-    "total_steps",
-    "eval_goal_rate",
-    "eval_steps_to_goal",
-    "eval_captured",
-    "eval_out_of_bounds",
-    "eval_out_of_time",
-)
-
-# The observation follows these.
-STATE = ("total_steps", "status", "reward", "kind", "power", "direction", "x", "y", "ball_x", "ball_y")
+EVALUATION = ("total_steps", "eval_goal_rate", "eval_steps_to_goal")
+STATE = ("total_steps", "status", "reward", "kind")
+HFO_STATE = ("power", "direction", "x", "y", "ball_x", "ball_y")
+IN_EVERY_GAME = {"episodes": EPISODE, "progress": (*COUNTS, *SYSTEM), "evaluations": EVALUATION, "states": STATE}
 
 Columns = dict[str, list[str]]  # one run's, by log
 
@@ -37,5 +26,24 @@ CONFIG_KEYS = {
 }
 
 
-def of_a_new_run() -> Columns:
-    return dict(zip(CONFIG_KEYS, map(list, (EPISODE, PROGRESS, EVALUATION, STATE)), strict=True))
+def of_a_new_run(spec: GameSpec, logged_values: Sequence[str] = ()) -> Columns:
+    kinds, parameters = spec.team.actions.kinds, range(spec.team.actions.width)
+    # Means over the episodes that ended since the row before.
+    recent = ["goal_rate", *CLASSIC, "steps", *(f"{kind.name}_share" for kind in kinds), *spec.statistics]
+    return {
+        "episodes": [*EPISODE, *(kind.plural for kind in kinds), *spec.statistics],
+        "progress": [*COUNTS, *recent, *SYSTEM, *(f"{phase}_seconds" for phase in PHASES), *logged_values],
+        "evaluations": [*EVALUATION, *(f"eval_{outcome.column}" for outcome in spec.outcomes[1:])],
+        # The observation follows these.
+        "states": [*STATE, *(HFO_STATE if spec.name == HFO else (f"parameter_{index}" for index in parameters))],
+    }
+
+
+def logged_values_in(names: Columns, spec: GameSpec) -> list[str]:
+    """The columns that come from a user's classes."""
+    return [name for name in names["progress"] if name not in of_a_new_run(spec)["progress"]]
+
+
+def outcome_columns(spec: GameSpec) -> list[str]:
+    """What analysis calls each outcome's share of the training episodes."""
+    return ["goal_rate", *(f"{outcome.column}_share" for outcome in spec.outcomes[1:])]

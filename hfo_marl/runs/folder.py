@@ -13,6 +13,7 @@ import hfo_marl
 from hfo_marl.errors import InputError
 from hfo_marl.runs import columns, upgrade
 from hfo_marl.runs.files import DamagedFileError, UnreadableFileError, check_format, replacing
+from hfo_marl.specs import HFO, GameSpec
 
 FORMAT = 1
 _NO_LOCKS_HERE = (errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP, errno.EINVAL)
@@ -32,7 +33,22 @@ class RunFolder:
 
     @property
     def policy(self) -> Path:
+        """The best one."""
         return self.path / "policy.npz"
+
+    @property
+    def last_policy(self) -> Path:
+        return self.path / "policy-last.npz"
+
+    @property
+    def snapshot_folder(self) -> Path:
+        return self.path / "snapshots"
+
+    def snapshot(self, step: int) -> Path:
+        return self.snapshot_folder / f"step-{step:012d}.npz"
+
+    def snapshot_steps(self) -> list[int]:
+        return steps_in(self.snapshot_folder)
 
     @property
     def curve(self) -> Path:
@@ -44,6 +60,7 @@ class RunFolder:
         return self.path / "result.json"
 
     def rank(self, rank: int) -> Path:
+        """A process that holds all seats logs each where that seat's own rank would."""
         return self.path / f"rank{rank}"
 
     def log(self, rank: int, table: str) -> Path:
@@ -82,7 +99,9 @@ class RunFolder:
             print(warning, file=sys.stderr)
         return file
 
-    def write_config(self, settings: dict[str, Any], ranks: int, launch: str | None, names: columns.Columns) -> None:
+    def write_config(
+        self, settings: dict[str, Any], ranks: int, launch: str | None, names: columns.Columns, spec: GameSpec
+    ) -> None:
         description = {
             "format": FORMAT,
             "version": hfo_marl.__version__,
@@ -90,6 +109,8 @@ class RunFolder:
             "launch": launch,
             "settings": settings,
             "settings_checksum": settings_checksum(settings),
+            "specs": spec.as_json(),
+            "logged_values": columns.logged_values_in(names, spec),
             **{key: names[table] for table, key in columns.CONFIG_KEYS.items()},
         }
         write_json(self.config, description)
@@ -101,12 +122,27 @@ class RunFolder:
         for key, kind in {"settings": dict, "ranks": int, **dict.fromkeys(columns.CONFIG_KEYS.values(), list)}.items():
             if not isinstance(description.get(key), kind):
                 raise DamagedFileError(f"{self.config} lacks '{key}'. Restore the file.")
+        is_hfo = description["settings"].get("game", HFO) == HFO
+        needed = upgrade.FIRST_COLUMNS if is_hfo else columns.IN_EVERY_GAME
         for table, key in columns.CONFIG_KEYS.items():
-            lacking = [name for name in upgrade.FIRST_COLUMNS[table] if name not in description[key]]
+            lacking = [name for name in needed[table] if name not in description[key]]
             if lacking or not all(isinstance(name, str) for name in description[key]):
                 fault = f"lacks '{lacking[0]}'" if lacking else "has something other than names"
                 raise DamagedFileError(f"{self.config} {fault} under '{key}'. Restore the file.")
         return description
+
+    def read_spec(self) -> GameSpec | None:
+        """The first runs, all of HFO, have none."""
+        try:
+            return GameSpec.from_json(stored) if (stored := self.read_config().get("specs")) else None
+        except (KeyError, TypeError, AttributeError):
+            raise DamagedFileError(f"{self.config} has 'specs' that describe no game. Restore the file.") from None
+
+    def read_logged_values(self) -> list[str]:
+        """The columns of progress.npy that come from a user's classes."""
+        description = self.read_config()
+        named = description.get("logged_values")
+        return [name for name in description["progress_columns"] if isinstance(named, list) and name in named]
 
     def read_result(self) -> dict[str, Any]:
         result = read_json(self.result, FORMAT)
@@ -118,6 +154,21 @@ class RunFolder:
     def read_columns(self) -> columns.Columns:
         description = self.read_config()
         return {table: description[key] for table, key in columns.CONFIG_KEYS.items()}
+
+
+def steps_in(folder: Path) -> list[int]:
+    """Of the files that are named step-<n>.npz."""
+    # Not a glob, to which a folder that cannot be read looks empty.
+    names = [path.name for path in folder.iterdir()] if folder.exists() else []
+    return sorted(int(name[5:-4]) for name in names if re.fullmatch(r"step-[0-9]{12}\.npz", name))
+
+
+def stored_settings(path: Path) -> dict[str, Any]:
+    """Is empty if they cannot be read here. Only the first rank's machine need have them, and that rank will say so."""
+    try:
+        return RunFolder(path).read_config()["settings"]
+    except InputError:
+        return {}
 
 
 def settings_checksum(settings: dict[str, Any]) -> str:

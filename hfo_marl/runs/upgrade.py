@@ -5,7 +5,7 @@ What is added later, and what an older run then has:
 - A log column: nothing, as a run keeps the columns in its config.json.
 - A phase of the stopwatch, or a sum at the end of a tally: zero.
 - A field in sim/state.py: the value that a new match starts with.
-- An option: its value in `AS_BEFORE`, or else its default.
+- An option: its value in `AS_BEFORE` of config/upgrade.py, or else its default.
 - Any other state: raise `CHECKPOINT_FORMAT`, and supply it in `checkpoint` or `checkpoint_array`.
 """
 
@@ -14,25 +14,9 @@ from typing import Any
 
 import numpy as np
 
-CHECKPOINT_FORMAT = 2
+CHECKPOINT_FORMAT = 3
 
-# For an option that came later: the value that does what was done before it existed, if that is not its default.
-AS_BEFORE: dict[str, Any] = {}
-
-# What every run of format 1 has; the earliest have no hold_back. These lists never change.
-_FIRST_OPTIONS = """
-    scenario offense_agents offense_npcs defense_npcs frames_per_trial untouched_time offense_on_ball ball_x_min
-    ball_x_max ball_y_min ball_y_max deterministic fullstate seed backend topology num_envs init_from device
-    threads max_steps max_episodes max_seconds stop_when eval_every eval_episodes eval_backend log_every
-    state_log_size checkpoint_seconds keep_checkpoints rank_timeout algorithm reward share_experience
-    team_reward share_weights central_critic inputs kicks hidden batch_size steps_per_update
-    update_after_episode warmup_steps discount n_step beta tau actor_lr critic_lr lr_decay_steps lr_final_share
-    max_grad_norm policy_delay action_noise target_noise epochs minibatches clip gae_lambda
-    entropy_weight replay_size prioritized priority_exponent importance_exponent retention compiled exploration
-    ro intrinsic epsilon_start epsilon_final epsilon_steps explorer explorer_share normalize_intrinsic
-    refresh_intrinsic host port viewer game_logs server_restarts server_timeout alpha actor_steps_per_update
-    send_steps
-"""
+# What every run of format 1 has. These lists never change.
 _FIRST_COLUMNS = {
     "episodes": """
         episode_reward intrinsic_reward current_q mixed_q critic_loss predictor_loss steps status total_steps
@@ -53,19 +37,9 @@ _FIRST_COLUMNS = {
 }
 FIRST_COLUMNS = {table: names.split() for table, names in _FIRST_COLUMNS.items()}
 
-_MATCH_STATE = "playing/matches/"
+_MATCH_STATE, _LOGGED_VALUES = "playing/matches/", "logged/"
 _GROWING_AT_THE_END = ("seconds", "playing/tallies")
-
-
-def lacking_options(stored: Mapping[str, Any]) -> list[str]:
-    """Those that must have been deleted, as no version stored a run without them."""
-    return [name for name in _FIRST_OPTIONS.split() if name not in stored or (name, stored[name]) == ("scenario", None)]
-
-
-def settings(stored: Mapping[str, Any], defaults: Mapping[str, Any]) -> dict[str, Any]:
-    """Fills in the options that a run or a policy does not have."""
-    emptied = {"init_from": None} if stored.get("init_from") == "" else {}  # an empty name was once taken for none
-    return {**defaults, **AS_BEFORE, **stored, **emptied}
+_EPISODE_ROWS = ("playing/rows", "playing/unfinished/rows/", "learner/replay/rows/")
 
 
 def checkpoint(header: dict[str, Any]) -> dict[str, Any]:
@@ -74,14 +48,29 @@ def checkpoint(header: dict[str, Any]) -> dict[str, Any]:
         # Format 2 records the rank, the run's settings, ranks and columns, and checksums of its logs.
         header["run"] = {"rank": None, "ranks": None, "settings": None, "columns": FIRST_COLUMNS}
         header["values"]["logs/checksums"] = {"by_log": {}}
+    if header["format"] < 3:
+        # Format 3 has torch's optimizers and the global random generators. None leaves them as a new run has them.
+        header["values"] |= {"optimizers": None, "global_random": None}
     return header
 
 
-def checkpoint_array(name: str, arrays: Mapping[str, np.ndarray], fresh: np.ndarray) -> np.ndarray:
+def checkpoint_array(version: int, name: str, arrays: Mapping[str, np.ndarray], fresh: Any) -> np.ndarray:
     """Returns a checkpoint's array. `fresh` is the array that a new run starts with."""
-    if name not in arrays and name.startswith(_MATCH_STATE):
+    if name not in arrays and name.startswith((_MATCH_STATE, _LOGGED_VALUES)):
         return fresh
-    stored = arrays[name]
-    if name in _GROWING_AT_THE_END and stored.shape[-1] < fresh.shape[-1]:
+    stored = _before_format_3(name, arrays) if version < 3 else arrays[name]
+    if name.startswith(_GROWING_AT_THE_END) and stored.shape[-1] < fresh.shape[-1]:
         return np.pad(stored, [(0, 0)] * (stored.ndim - 1) + [(0, fresh.shape[-1] - stored.shape[-1])])
+    return stored
+
+
+def _before_format_3(name: str, arrays: Mapping[str, np.ndarray]) -> np.ndarray:
+    # A tally ended in: passes, whether the ball was sent, dashes, turns, kicks.
+    if name == "playing/ball_sent":
+        return arrays["playing/tallies"][:, [10]] > 0
+    if name == "playing/tallies":
+        return arrays[name][:, [*range(9), 11, 12, 13, 9]]
+    stored = arrays[name]
+    if name.startswith(_EPISODE_ROWS):
+        stored[..., 2] = 0  # it said who was on the ball, and now marks an inactive seat
     return stored

@@ -12,7 +12,8 @@ from pathlib import Path
 import psutil
 
 from hfo_marl.config import MatchOptions
-from hfo_marl.config.declaring import Parser, whole_number
+from hfo_marl.config.declaring import whole_number
+from hfo_marl.config.parser import Parser
 from hfo_marl.config.settings import checked, new_config
 from hfo_marl.errors import InputError, run_command
 from hfo_marl.places import cache_home

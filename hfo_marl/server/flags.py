@@ -4,7 +4,8 @@ import argparse
 import dataclasses
 from collections.abc import Sequence
 
-from hfo_marl.config.declaring import Parser, flag, whole_number
+from hfo_marl.config.declaring import flag, whole_number
+from hfo_marl.config.parser import Parser
 from hfo_marl.errors import InputError
 from hfo_marl.game.scenario import Scenario, clipped_like_upstream
 

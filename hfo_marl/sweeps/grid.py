@@ -8,15 +8,20 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from hfo_marl.backends.tasks import task_for
 from hfo_marl.config import FIELDS, Config
+from hfo_marl.config.classes import Fields, declared_options
 from hfo_marl.config.declaring import as_text, flag, rule_of
-from hfo_marl.config.settings import Request, checked, resumed_config, stored_config
+from hfo_marl.config.options import flattened
+from hfo_marl.config.requests import Request
+from hfo_marl.config.settings import checked, resumed_config, stored_config
 from hfo_marl.errors import InputError
 from hfo_marl.launcher import ranks_for
+from hfo_marl.processes import memory
 from hfo_marl.runs.files import DamagedFileError
 from hfo_marl.runs.folder import RunFolder
-from hfo_marl.training import memory
 from hfo_marl.training.checks import check_parts
+from hfo_marl.training.memory import planned_bytes, team_process_bytes
 from hfo_marl.training.planning import check_rank_count, config_for
 
 _MOST_RUNS = 100_000
@@ -70,14 +75,14 @@ def _check_size(runs: int) -> None:
         raise InputError(f"A grid may have up to {_MOST_RUNS:,} runs, not {runs:,}. Check the lists of values.")
 
 
-def _values(name: str, given: Any) -> list[Any]:
+def _values(name: str, given: Any, own: Fields) -> list[Any]:
     one_network = name == "hidden" and isinstance(given, list) and all(isinstance(size, int) for size in given)
     values = given if isinstance(given, list) and not one_network else [given]
     if not values:
         raise InputError(f"{name} has an empty list. Give it a value, or leave it out.")
     if name == "seed":
         return _seeds(values)
-    return list(dict.fromkeys(values if name == "preset" else (checked({name: value})[name] for value in values)))
+    return list(dict.fromkeys(values if name == "preset" else (checked({name: value}, own)[name] for value in values)))
 
 
 def _folder_name(point: Mapping[str, Any]) -> str:
@@ -98,40 +103,49 @@ class _Setting:
 
 def _checked_setting(point: dict[str, Any]) -> _Setting:
     """Makes the checks that training will make."""
-    request = Request.of(point)
+    request = Request.of(point, declared_options(point))
     ranks = ranks_for(request.given)
     config = config_for(request.given, ranks)
     check_rank_count(config, ranks)
-    storage, _, warnings = check_parts(config, request)
-    agents = config.match.build().offense_agents
-    own = [
-        memory.planned_bytes(config, storage, config.run.topology != "apex" or rank < agents) for rank in range(ranks)
-    ]
-    memory.check_room(memory.total([*own, *[memory.team_server_bytes(config)] * (ranks // agents)]))
+    task = task_for(config)
+    team_size = min(ranks, task.spec.seats)
+    plans, warnings = check_parts(config, task, request, range(task.spec.seats // team_size))
+    learning = [config.run.topology != "apex" or rank < team_size for rank in range(ranks)]
+    own = [planned_bytes(config, task.spec, plans, learns) for learns in learning]
+    memory.check_room(memory.total([*own, *[team_process_bytes(config, task)] * (ranks // team_size)]))
     stored_as = [config]
-    if storage.on_policy and not config.learning.share_weights and "share_experience" not in point:
+    if plans[0].kind.on_policy and not config.learning.share_weights and "share_experience" not in point:
         stored_as.append(config_for({**request.given, "share_experience": True}, ranks))  # the default of format 1
     return _Setting(point, request, config, ranks, warnings, stored_as)
 
 
-def _settings(axes: Mapping[str, list[Any]]) -> Iterator[_Setting]:
-    by_mode_and_ro = all(len(axes.get(name, ())) > 1 for name in ("exploration", "ro"))
+def _points(axes: Mapping[str, list[Any]], own: Fields) -> Iterator[dict[str, Any]]:
+    """A hyper-parameter is an axis only for the classes that declare it."""
     for values in itertools.product(*axes.values()):
-        setting = _checked_setting(point := dict(zip(axes, values, strict=True)))
+        point = dict(zip(axes, values, strict=True))
+        foreign = point.keys() & own.keys() - declared_options(point).keys()
+        if all(point.pop(name) == axes[name][0] for name in foreign):
+            yield point
+
+
+def _settings(axes: Mapping[str, list[Any]], own: Fields) -> Iterator[_Setting]:
+    by_mode_and_ro = all(len(axes.get(name, ())) > 1 for name in ("exploration", "ro"))
+    for point in _points(axes, own):
+        setting = _checked_setting(point)
         if not by_mode_and_ro or setting.config.exploration.intrinsic_name:
             yield setting
         elif point.pop("ro") == axes["ro"][0]:  # it has no effect, so one run will do
             yield _checked_setting(point)
 
 
-def plan_jobs(grid: Mapping[str, Any], home: Path) -> tuple[list[Job], list[str]]:
+def plan_jobs(grid: Mapping[str, Any], own: Fields, home: Path) -> tuple[list[Job], list[str]]:
     """Checks every run before any starts, and returns them with their warnings.
 
-    A point that `home` already has a run for gets that run's folder.
+    `own` are the options that its classes declare. A point that `home` already has a run for gets that run's folder.
     """
     if blocking := next((path for path in (home, *home.parents) if path.is_file()), None):
         raise InputError(f"--out must name a folder, and {blocking} is a file.")
-    axes = {name: _values(name, grid[name]) for name in ("preset", *FIELDS) if name in grid}
+    axes = {name: _values(name, grid[name], own) for name in ("preset", *FIELDS, *own) if name in grid}
     seeds = axes.pop("seed", [0])
     _check_size(len(seeds) * math.prod(map(len, axes.values())))
     varied = [name for name in axes if len(axes[name]) > 1]
@@ -141,8 +155,8 @@ def plan_jobs(grid: Mapping[str, Any], home: Path) -> tuple[list[Job], list[str]
     ]
 
     def identity(config: Config) -> tuple[str, ...]:
-        settings = config.settings()
-        return tuple(as_text(settings[name]) for name in telling)
+        settings = flattened(config.settings())
+        return tuple(as_text(settings.get(name)) for name in (*telling, *own))
 
     taken = {config.parent for config in home.glob("*/config.json")}
     existing: dict[tuple[int, tuple[str, ...]], Path] = {}
@@ -153,13 +167,13 @@ def plan_jobs(grid: Mapping[str, Any], home: Path) -> tuple[list[Job], list[str]
             existing[stored.run.seed, identity(stored)] = path
         except InputError as error:
             warnings.append(f"Warning: {path} is left alone, and its run may be trained again. {error}")
-    settings = [(setting, [*map(identity, setting.stored_as)]) for setting in _settings(axes)]
+    settings = [(setting, [*map(identity, setting.stored_as)]) for setting in _settings(axes, own)]
     jobs = []
     # Seed by seed, so that an unfinished sweep has every setting once.
     for seed, (setting, identities) in itertools.product(seeds, settings):
         stem = _folder_name({**{name: setting.point[name] for name in varied if name in setting.point}, "seed": seed})
         names = (home / (stem if count == 1 else f"{stem}_{count}") for count in itertools.count(1))
-        earlier = next((existing.pop((seed, own)) for own in identities if (seed, own) in existing), None)
+        earlier = next((existing.pop((seed, one)) for one in identities if (seed, one) in existing), None)
         path = earlier or next(path for path in names if path not in taken)
         taken.add(path)
         config = dataclasses.replace(setting.config, run=dataclasses.replace(setting.config.run, seed=seed))

@@ -5,35 +5,39 @@ from typing import NamedTuple
 
 import torch
 
-from hfo_marl.agents.intrinsic import INTRINSIC_REWARDS, IntrinsicReward
-from hfo_marl.backends.hfo import check_backend
+from hfo_marl.agents.choices import torch_optimizer, torso_for
+from hfo_marl.agents.inputs import encoder_for
+from hfo_marl.backends.game import Task
 from hfo_marl.config import Config
-from hfo_marl.config.settings import Request, find_class
+from hfo_marl.config.classes import declared_options
+from hfo_marl.config.requests import Request
 from hfo_marl.errors import InputError
-from hfo_marl.game.rewards import REWARDS, Reward
-from hfo_marl.training.compatibility import checked_algorithm, idle_options
-from hfo_marl.training.learner import Storage
+from hfo_marl.replay.stores import StorePlan
+from hfo_marl.training.compatibility import check_algorithm, idle_options
+from hfo_marl.training.modules import weight_sets
+from hfo_marl.training.storage import plan_store
 
 
 class Checked(NamedTuple):
-    storage: Storage
-    reward: type[Reward]
+    plans: list[StorePlan]  # one for each of `weight_sets`
     warnings: list[str]
 
 
-def check_parts(config: Config, request: Request, agent: int = 0) -> Checked:
+def check_parts(config: Config, task: Task, request: Request, seats: range) -> Checked:
+    """`seats` are those of one process."""
+    options = config.learning
     if config.run.device == "cuda" and not torch.cuda.is_available():
         raise InputError("--device cuda needs a GPU and a CUDA build of torch; none was found. Use --device cpu.")
-    evaluation_server = config.server.for_evaluation()
-    notes = check_backend(config.run.backend, config.server), check_backend(config.eval_backend, evaluation_server)
-    algorithm = checked_algorithm(config, request.typed, request.preset)
-    if intrinsic := config.exploration.intrinsic_name:
-        find_class(intrinsic, INTRINSIC_REWARDS, IntrinsicReward)
-    return Checked(
-        Storage.plan(config, agent, algorithm.action_size, algorithm.on_policy),
-        find_class(config.learning.reward, REWARDS, Reward),
-        [*set(filter(None, notes)), *idle_options(config, request.typed)],
-    )
+    notes = dict.fromkeys([*task.check(), *task.for_evaluation().check()])
+    check_algorithm(config, task.spec, request.typed, request.preset)
+    torso_for(options.network, options.network_args, encoder_for(task.spec.team, options.inputs))
+    torch_optimizer(options)
+    if unknown := config.hyperparameters.keys() - declared_options(config.settings()).keys():
+        raise InputError(
+            f"The run has the hyper-parameter '{min(unknown)}', which its classes do not declare. Put it back."
+        )
+    plans = [plan_store(config, task.spec, own) for own in weight_sets(config, seats)]
+    return Checked(plans, [*notes, *idle_options(config, task.spec, request.typed)])
 
 
 def choose_device(device: str) -> None:

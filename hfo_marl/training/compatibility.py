@@ -1,19 +1,23 @@
 """Refuses the options that a run cannot honour, and names those that have no effect on it."""
 
+import dataclasses
 from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
-from hfo_marl.agents.agent import Agent
 from hfo_marl.agents.algorithms import ALGORITHMS
-from hfo_marl.config import Config
+from hfo_marl.config import Config, MatchOptions
 from hfo_marl.config.declaring import flag
-from hfo_marl.config.settings import find_class
 from hfo_marl.errors import InputError
+from hfo_marl.specs import HFO, GameSpec
+from hfo_marl.training.modules import action_size, algorithm_of
 
 
-def checked_algorithm(config: Config, typed: Collection[str] = (), preset: str | None = None) -> type[Agent]:
+def check_algorithm(config: Config, spec: GameSpec, typed: Collection[str], preset: str | None) -> None:
     """`typed` are the options that the user gave. Any other that is refused comes from `preset`."""
-    algorithm = find_class(config.learning.algorithm, ALGORITHMS, Agent)
+    algorithm = algorithm_of(config)
+    if action_size(algorithm, spec) is None:
+        lacking = "action_size" if spec.name == HFO else "action_size_for"
+        raise InputError(f"--algorithm {config.learning.algorithm} cannot play {spec.name}, as it has no `{lacking}`.")
     learning, exploration, on_policy = config.learning, config.exploration, algorithm.on_policy
     greedy, curious = exploration.epsilon_greedy, exploration.intrinsic_name is not None
     # An option, whether it is refused, what is wrong with it, and the flag that mends it.
@@ -34,12 +38,13 @@ def checked_algorithm(config: Config, typed: Collection[str] = (), preset: str |
             if preset and name not in typed:
                 raise InputError(f"{refusal}, which --preset {preset} sets. Leave the preset out, or add {mended}.")
             raise InputError(f"{refusal}. Leave that out, or use td3.")
-    return algorithm
 
 
-def idle_options(config: Config, typed: Mapping[str, Any]) -> list[str]:
+def idle_options(config: Config, spec: GameSpec, typed: Mapping[str, Any]) -> list[str]:
     """A warning for each option that was given and has no effect."""
-    reasons = {name: reason for names, is_idle, reason in _conditions(config) if is_idle for name in names.split()}
+    reasons = {
+        name: reason for names, is_idle, reason in _conditions(config, spec) if is_idle for name in names.split()
+    }
     return [
         f"Warning: {flag(name if value is not False else f'no_{name}')} has no effect {reasons[name]}."
         for name, value in typed.items()
@@ -47,13 +52,26 @@ def idle_options(config: Config, typed: Mapping[str, Any]) -> list[str]:
     ]
 
 
-def _conditions(config: Config) -> Iterator[tuple[str, bool, str]]:
+def _conditions(config: Config, spec: GameSpec) -> Iterator[tuple[str, bool, str]]:
     """Options, whether they are idle, and why. A user's algorithm may read those of any built-in one."""
     run, learning, exploration = config.run, config.learning, config.exploration
     name, intrinsic = learning.algorithm, exploration.intrinsic_name
-    on_policy, with_it = find_class(name, ALGORITHMS, Agent).on_policy, f"with --algorithm {name}"
-    alone = config.match.build().offense_agents == 1
+    on_policy, with_it = algorithm_of(config).on_policy, f"with --algorithm {name}"
+    alone = spec.seats == 1
 
+    hfo_only = " ".join(field.name for field in dataclasses.fields(MatchOptions)) + " inputs reward"
+    yield hfo_only, spec.name != HFO, f"with --game {spec.name}"
+    yield (
+        "hidden",
+        name in ALGORITHMS and learning.network != "mlp",
+        f"with --network {learning.network}: see --network-args",
+    )
+    in_one_store = run.one_process and learning.share_weights
+    yield (
+        "share_experience",
+        in_one_store and not learning.share_experience,
+        "where one process has all seats and one set of weights",
+    )
     yield "hold_back", name == "td3" and learning.kicks != "aimed", "without --kicks aimed"
     yield "policy_delay action_noise target_noise hold_back", name in ALGORITHMS and name != "td3", with_it
     yield "epochs minibatches clip gae_lambda entropy_weight", name in ALGORITHMS and name != "ppo", with_it
@@ -67,7 +85,7 @@ def _conditions(config: Config) -> Iterator[tuple[str, bool, str]]:
         on_policy and learning.share_experience and not learning.share_weights,
         f"{with_it}, which learns only from its own policy's steps, unless --share-weights is given",
     )
-    yield "share_experience share_weights team_reward central_critic", alone, "with one learning attacker"
+    yield "share_experience share_weights team_reward central_critic", alone, "with one learning agent"
 
     with_mode = f"with --exploration {exploration.exploration}"
     yield "explorer_share", exploration.explorer == "none", "with --explorer none"

@@ -4,10 +4,11 @@ import dataclasses
 import math
 import sys
 import time
+from collections.abc import Sequence
 
 import numpy as np
 
-from hfo_marl.checkpointing import State
+from hfo_marl.checkpointing import State, by_seat
 from hfo_marl.errors import SharedError
 from hfo_marl.evaluation.periodic import PeriodicEvaluator
 from hfo_marl.runs.checkpoints import Checkpoints
@@ -32,24 +33,25 @@ class _Pacing:
 
 
 class LearningRole:
-    """All ranks in lockstep decide alike, from the notice that they share, as they may be averaging gradients."""
+    """All ranks in lockstep decide alike, from the flags that they share, as they may be averaging gradients."""
 
     def __init__(
         self,
         context: RankContext,
-        learner: Learner,
-        judge: PeriodicEvaluator,
+        learners: Sequence[Learner],
+        evaluator: PeriodicEvaluator,
         checkpoints: Checkpoints,
-        hub: LearnerServer | None,
+        server: LearnerServer | None,
     ) -> None:
-        self.judge = judge
+        self.evaluator = evaluator
         self._context = context
         self._config = context.config
-        self._learner = learner
+        self._learners = learners
+        self._counts = learners[0].counts  # all make the same number of updates
         self._checkpoints = checkpoints
-        self._hub = hub
+        self._server = server
         self._leads = context.ranks.lockstep.rank == 0
-        self._on_policy = context.mind.agents[0].on_policy
+        self._on_policy = learners[0].store.on_policy
         self._pacing = _Pacing()
         self._last_updates = 0
         self._evaluation_cut_by: str | None = None
@@ -57,100 +59,109 @@ class LearningRole:
 
     def restore(self, saved_step: int) -> None:
         self._checkpoints.restore(saved_step, self._state())
-        self._learner.after_restoring()
+        for learner in self._learners:
+            learner.store.after_restoring()
         self._saved_step, self._saved_at = saved_step, self._context.stopwatch.seconds
 
     def bring_up(self, saved_step: int | None) -> None:
         context = self._context
 
         def open_files() -> None:
-            context.logbook.open(context.counters.steps)
-            self.judge.return_to_best()
+            for logbook in context.logbooks:
+                logbook.open(context.counters.steps)
+            self.evaluator.return_to(context.counters.steps)
 
         context.ranks.world.together(open_files)
         context.stopwatch.restart()
-        if self._hub:
-            self._hub.open(self._learner.counts.updates)
+        if self._server:
+            self._server.open(self._counts.updates)
         if saved_step is None or not context.rollout.state():
-            context.take_first_turn(self.epsilon())
+            context.decide_first_step(self.epsilon())
         if saved_step is None:
             if self._config.run.init_from:
                 # So that fine-tuning keeps the policy that it began with unless it finds a better one.
                 self._pacing.evaluation_owed = True
             self._write_checkpoint()
+        else:
+            self.evaluator.save_last(saved_step)
 
     def epsilon(self) -> float:
         return schedules.epsilon(self._config, self._context.counters.steps)
 
-    def notice(self) -> ControlFlags:
-        context, run, hub = self._context, self._config.run, self._hub
+    def flags(self) -> ControlFlags:
+        context, run, server = self._context, self._config.run, self._server
         interval = run.checkpoint_seconds
         if interval is None:
             interval = max(_CHECKPOINT_SECONDS, _WORK_PER_SAVE * self._save_seconds)
         seconds = context.stopwatch.seconds if self._leads else -math.inf  # one rank's clock decides
-        steps, episodes = hub.take_totals() if hub else (0, 0)
+        steps, episodes = server.take_totals() if server else (0, 0)
         return ControlFlags(
-            interrupted=context.interrupted() or (hub is not None and hub.stop_requested),
+            interrupted=context.interrupted() or (server is not None and server.stop_requested),
             out_of_time=seconds >= (run.max_seconds or math.inf),
             condition_met=self._leads and schedules.stop_condition_holds(run, context.logbook.latest),
             due=seconds - self._saved_at >= interval,
-            replay_empty=len(self._learner.replay) == 0,
+            replay_empty=not all(len(learner.store) for learner in self._learners),
             steps=steps * self._leads,
             episodes=episodes * self._leads,
         )
 
-    def learn(self) -> np.ndarray:
+    def learn(self) -> list[np.ndarray]:
         due = int(self._pacing.updates_owed) if self._pacing.may_update else 0
         self._pacing.updates_owed -= due
         self._last_updates = min(due, 1) if self._on_policy else due
-        return self._learner.learn(self._last_updates, schedules.lr_scale(self._config, self._context.counters.steps))
+        lr_scale = schedules.lr_scale(self._config, self._context.counters.steps)
+        return [learner.learn(self._last_updates, lr_scale) for learner in self._learners]
 
-    def keep(self, episodes: list[np.ndarray], notice: ControlFlags) -> None:
-        for episode in episodes:
-            self._learner.store(episode)
-        if self._hub:
-            for episode, errors in self._hub.deliver(self._learner.counts.updates):
-                self._learner.replay.add(episode, errors)
+    def keep(self, episodes: list[np.ndarray], flags: ControlFlags) -> None:
+        for learner in self._learners:
+            for episode in episodes:
+                learner.keep(episode)
+        if self._server:
+            for episode, errors in self._server.deliver(self._counts.updates):
+                self._learners[0].store.add(episode, errors)
         options, pacing = self._config.learning, self._pacing
-        has_data = not notice.replay_empty and not (self._on_policy and self._last_updates)  # which has emptied it
+        has_data = not flags.replay_empty and not (self._on_policy and self._last_updates)  # which has emptied it
         warm = self._context.counters.steps >= options.warmup_steps
         if warm and (has_data or self._on_policy):
             pacing.updates_owed += self._config.run.num_envs / options.steps_per_update
-        pacing.may_update = warm and has_data and (notice.episodes > 0 or not options.update_after_episode)
+        pacing.may_update = warm and has_data and (flags.episodes > 0 or not options.update_after_episode)
 
     def progress(self) -> dict[str, float]:
-        return {"updates": self._learner.counts.updates, "weight_age": 0}
+        return {"updates": self._counts.updates, "weight_age": 0}
 
-    def review(self, earlier_step: int, notice: ControlFlags) -> str | None:
+    def review(self, earlier_step: int, flags: ControlFlags) -> str | None:
         counters, run = self._context.counters, self._config.run
+        if schedules.crossed(run.snapshot_every, earlier_step, counters.steps):
+            self.evaluator.save_snapshot(counters.steps - counters.steps % run.snapshot_every, counters.steps)
+            self._context.stopwatch.lap("checkpoint")
         if self._pacing.evaluation_owed or schedules.evaluation_is_due(run, earlier_step, counters.steps):
             self._evaluate_in_turn()
         if self._pacing.evaluation_owed:
             return self._evaluation_cut_by
-        if notice.due:
+        if flags.due:
             self._write_checkpoint()
         reasons = {
             **{limit: share >= 1 for limit, share in schedules.limit_shares(run, counters, 0.0).items()},
-            _OUT_OF_TIME: notice.out_of_time,
-            "stop_when": notice.condition_met,
-            INTERRUPTED: notice.interrupted,
+            _OUT_OF_TIME: flags.out_of_time,
+            "stop_when": flags.condition_met,
+            INTERRUPTED: flags.interrupted,
         }
         return next((reason for reason, holds in reasons.items() if holds), None)
 
     def save(self) -> None:
-        if self._hub:
-            self._context.ranks.lockstep.together(self._hub.dismiss)
-        self._write_checkpoint(again=self._hub is not None)
+        if self._server:
+            self._context.ranks.lockstep.together(self._server.dismiss)
+        self._write_checkpoint(again=self._server is not None)
 
     def finish(self, reason: str) -> str:
         step = self._context.counters.steps
-        if reason != INTERRUPTED and self.judge.verdicts.last_step != step and not self._evaluation_cut_by:
+        if reason != INTERRUPTED and self.evaluator.record.last_step != step and not self._evaluation_cut_by:
             self._evaluate()
         if self._evaluation_cut_by == INTERRUPTED:
             reason = INTERRUPTED
-        self.judge.save_unjudged(step)
-        if self._hub:
-            self._hub.close()
+        self.evaluator.save_unevaluated(step)
+        if self._server:
+            self._server.close()
         return reason
 
     def _evaluate_in_turn(self) -> None:
@@ -166,7 +177,7 @@ class LearningRole:
         context, limit = self._context, self._config.run.max_seconds or math.inf
         time_left = max(0.0, limit - context.stopwatch.seconds)
         deadline = time.monotonic() + time_left + max(_OVERTIME_SECONDS, _OVERTIME_SHARE * limit)
-        summary = self.judge.evaluate(
+        summary = self.evaluator.evaluate(
             context.counters.steps, lambda: context.interrupted() or time.monotonic() > deadline
         )
         if summary:
@@ -190,9 +201,9 @@ class LearningRole:
         return {
             **self._context.state(),
             "pacing": self._pacing,
-            "learner": self._learner.state(),
-            "judge": self.judge.state(),
-            "hub": self._hub.state() if self._hub else {},
+            **by_seat("learner", [learner.state() for learner in self._learners]),
+            "judge": self.evaluator.state(),
+            "hub": self._server.state() if self._server else {},
         }
 
     def _write_checkpoint(self, again: bool = False) -> None:
@@ -202,14 +213,16 @@ class LearningRole:
             return
 
         def write() -> None:
-            if not all(weights.isfinite().all() for weights in context.mind.parameters()):
+            if not all(weights.isfinite().all() for modules in context.modules for weights in modules.parameters()):
                 raise FloatingPointError("a weight is NaN or infinite")
-            context.logbook.sync()
+            for logbook in context.logbooks:
+                logbook.sync()
             world = context.ranks.world
             run = {"settings": self._config.settings(), "columns": context.logbook.columns}
             self._checkpoints.save(step, self._state(), {"rank": world.rank, "ranks": world.size, **run})
 
         context.ranks.lockstep.together(write)
         self._checkpoints.keep_only(self._config.run.keep_checkpoints)
+        self.evaluator.save_last(step)
         self._save_seconds = context.stopwatch.lap("checkpoint")
         self._saved_step, self._saved_at = step, context.stopwatch.seconds

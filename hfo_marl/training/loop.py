@@ -1,23 +1,26 @@
-"""The training loop. One serves every algorithm, back end and topology."""
+"""The training loop. One serves every algorithm, game, back end and topology."""
 
 import dataclasses
 import itertools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Protocol
 
 import numpy as np
 
-from hfo_marl.backends.servers import ServersLostError
-from hfo_marl.checkpointing import State
+from hfo_marl.backends.game import Task
+from hfo_marl.checkpointing import State, by_seat
 from hfo_marl.config import Config
-from hfo_marl.game import rules
+from hfo_marl.errors import GameLostError
+from hfo_marl.parts import recorder_of
+from hfo_marl.seeds import GLOBAL_GENERATORS
+from hfo_marl.specs import IN_PLAY
 from hfo_marl.training.distributed.exchange import ControlFlags, start_exchange
 from hfo_marl.training.distributed.ranks import Ranks
 from hfo_marl.training.modules import AgentModules
 from hfo_marl.training.reporting.display import ProgressBar
 from hfo_marl.training.reporting.logbook import Logbook
 from hfo_marl.training.reporting.stopwatch import Stopwatch
-from hfo_marl.training.reporting.tally import count_step
+from hfo_marl.training.reporting.tally import Tally
 from hfo_marl.training.rollout import Rollout
 from hfo_marl.training.schedules import Counters, crossed
 
@@ -30,27 +33,43 @@ class RankContext:
     """The parts that every rank has. `assembly.py` builds them."""
 
     config: Config
+    task: Task
     ranks: Ranks
-    mind: AgentModules
+    modules: Sequence[AgentModules]  # one for each set of weights in this process
     rollout: Rollout
-    logbook: Logbook
+    logbooks: Sequence[Logbook]  # one for each seat of this process
+    tallies: Sequence[Tally]  # likewise
     stopwatch: Stopwatch
-    tallies: np.ndarray
     interrupted: Callable[[], bool]
     counters: Counters = dataclasses.field(default_factory=Counters)
 
-    def take_first_turn(self, epsilon: float) -> None:
-        self.rollout.begin(self.ranks.team.gather(self.rollout.first_turn(epsilon)))
+    @property
+    def logbook(self) -> Logbook:
+        """The first seat's, which on rank 0 has the evaluations."""
+        return self.logbooks[0]
+
+    def for_each_seat(self, values: Sequence) -> list:
+        """Takes one value for each of `modules`."""
+        return [value for modules, value in zip(self.modules, values, strict=True) for _ in modules.seats]
+
+    def decide_first_step(self, epsilon: float) -> None:
+        own = self.rollout.decide(epsilon).array
+        self.rollout.begin(self.ranks.team.gather(own).reshape(-1, *own.shape[1:]))
 
     def state(self) -> State:
         playing = self.rollout.state()
+        parts = [[*self.rollout.game.parts, *self.modules[0].parts], *(modules.parts for modules in self.modules[1:])]
+        logged = [{name: sums for part in own for name, sums in recorder_of(part).sums.items()} for own in parts]
         return {
             "counters": self.counters,
             "seconds": self.stopwatch.by_phase,
-            "random": self.mind.setup.random,
-            "networks": self.mind.state_dict(),
-            "logs": self.logbook.state(),
-            "playing": playing and {**playing, "tallies": self.tallies},
+            "global_random": GLOBAL_GENERATORS,
+            **by_seat("random", [modules.setup.random for modules in self.modules]),
+            **by_seat("networks", [modules.state_dict() for modules in self.modules]),
+            **by_seat("optimizers", [modules.optimizer_state for modules in self.modules]),
+            **by_seat("logs", [logbook.state() for logbook in self.logbooks]),
+            **by_seat("logged", logged),
+            "playing": playing and playing | by_seat("tallies", [tally.sums for tally in self.tallies]),
         }
 
 
@@ -65,18 +84,18 @@ class Role(Protocol):
 
     def epsilon(self) -> float: ...
 
-    def notice(self) -> ControlFlags:
+    def flags(self) -> ControlFlags:
         """What the ranks in lockstep must know of this one."""
 
-    def learn(self) -> np.ndarray:
-        """Makes the updates that are due, and returns the learner's sums."""
+    def learn(self) -> Sequence[np.ndarray]:
+        """Makes the updates that are due, and returns each learner's sums."""
 
-    def keep(self, episodes: list[np.ndarray], notice: ControlFlags) -> None: ...
+    def keep(self, episodes: list[np.ndarray], flags: ControlFlags) -> None: ...
 
     def progress(self) -> dict[str, float]:
         """Its own columns of progress.npy."""
 
-    def review(self, earlier_step: int, notice: ControlFlags) -> str | None:
+    def review(self, earlier_step: int, flags: ControlFlags) -> str | None:
         """Does what is due between steps. Returns why to stop, if so: a limit's option, or INTERRUPTED."""
 
     def save(self) -> None: ...
@@ -90,13 +109,13 @@ def train(context: RankContext, role: Role, bar: ProgressBar) -> str:
     counters, ranks, stopwatch = context.counters, context.ranks, context.stopwatch
     stopwatch.restart()
     # A resumed run may be at its limit already.
-    reason = role.review(counters.steps, start_exchange(ranks, np.zeros(1, np.float32), role.notice())()[1])
+    reason = role.review(counters.steps, start_exchange(ranks, np.zeros(1, np.float32), role.flags())()[1])
     cycles = itertools.count()
     while reason is None:
         earlier = counters.steps
         try:
-            notice = _step(context, role, with_checksum=next(cycles) % _CHECKSUM_EVERY == 0)
-        except ServersLostError:
+            flags = _step(context, role, with_checksum=next(cycles) % _CHECKSUM_EVERY == 0)
+        except GameLostError:
             if ranks.world.size == ranks.team.size:  # other teams would not know to save
                 role.save()
             raise
@@ -104,7 +123,7 @@ def train(context: RankContext, role: Role, bar: ProgressBar) -> str:
             _log_progress(context, role)
         bar.update(counters, stopwatch.seconds, context.logbook.latest)
         stopwatch.lap("log")
-        reason = role.review(earlier, notice)
+        reason = role.review(earlier, flags)
     role.save()
     # The closing row and evaluation follow the checkpoint, so that a resumed run goes on as if it had not stopped.
     if counters.steps > context.logbook.last_progress_step:
@@ -114,34 +133,39 @@ def train(context: RankContext, role: Role, bar: ProgressBar) -> str:
 
 def _step(context: RankContext, role: Role, with_checksum: bool) -> ControlFlags:
     rollout, counters, stopwatch = context.rollout, context.counters, context.stopwatch
-    turn = rollout.play(role.epsilon())
-    own = role.notice()
-    if context.ranks.agent == 0:  # it counts for its team
-        status = turn[:, rollout.layout.width]
-        ended = np.count_nonzero((status != rules.IN_GAME) & (status != rules.SERVER_DOWN))
-        own = own._replace(steps=own.steps + len(turn), episodes=own.episodes + ended)
+    message = rollout.play(role.epsilon())
+    own = role.flags()
+    if context.ranks.team.rank == 0:  # it counts for its team
+        status = message.status[0]
+        ended = np.count_nonzero((status != IN_PLAY) & (status != rollout.game.spec.dropped))
+        own = own._replace(steps=own.steps + len(status), episodes=own.episodes + ended)
     if with_checksum:
-        own = own._replace(checksum=rollout.connection.checksum() & 0xFFFFFF)
-    wait = start_exchange(context.ranks, turn, own)
+        own = own._replace(checksum=rollout.game.checksum() & 0xFFFFFF)
+    wait = start_exchange(context.ranks, message.array, own)
     stopwatch.lap("exchange")
 
-    learning = role.learn()  # while the all-gather runs in the background
-    turns, notice = wait()
+    learning = context.for_each_seat(role.learn())  # while the all-gather runs in the background
+    team, flags = wait()
     stopwatch.lap("exchange")
 
-    played = rollout.absorb(turns)
-    counters.steps += int(notice.steps)
-    counters.episodes += int(notice.episodes)
-    role.keep(played.finished, notice)
+    played = rollout.absorb(team)
+    counters.steps += int(flags.steps)
+    counters.episodes += int(flags.episodes)
+    role.keep(played.finished, flags)
     stopwatch.lap("store")
 
-    ended_rows = count_step(context.tallies, played.rows, rollout.kind_column, played.status, learning, counters.steps)
-    context.logbook.add_step(played, ended_rows, counters.steps)
-    return notice
+    for seat, (tally, logbook) in enumerate(zip(context.tallies, context.logbooks, strict=True)):
+        rows = tally.count(played.rows[seat], played.statistics[seat], played.status, learning[seat], counters.steps)
+        logbook.add_step(played.rows[seat, 0], played.status[0], rows, counters.steps)
+    return flags
 
 
 def _log_progress(context: RankContext, role: Role) -> None:
     counters = context.counters
-    context.logbook.add_progress(
-        counters.steps, total_episodes=counters.episodes, epsilon=role.epsilon(), **role.progress()
+    shared = {"total_episodes": counters.episodes, "epsilon": role.epsilon(), **role.progress()}
+    in_game, *by_modules = (
+        {name: mean for part in parts for name, mean in recorder_of(part).take_means().items()}
+        for parts in (context.rollout.game.parts, *(modules.parts for modules in context.modules))
     )
+    for logbook, own in zip(context.logbooks, context.for_each_seat(by_modules), strict=True):
+        logbook.add_progress(counters.steps, shared | in_game | own)

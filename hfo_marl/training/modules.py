@@ -1,59 +1,135 @@
-"""A rank's networks: its agent, its intrinsic-reward module, and the explorer that curiosity may bring."""
+"""What plays and learns for a seat: its agent, its intrinsic reward, and the explorer that curiosity may bring."""
+
+from typing import Any
 
 import numpy as np
-from torch import nn
+import torch
+from torch import Tensor, nn
 
 from hfo_marl.agents.agent import Agent, Setup
 from hfo_marl.agents.algorithms import ALGORITHMS
+from hfo_marl.agents.choices import torso_for
+from hfo_marl.agents.inputs import encoder_for
 from hfo_marl.agents.intrinsic import INTRINSIC_REWARDS, IntrinsicReward, Steps
 from hfo_marl.agents.transfer import import_networks, with_aimed_kicks
+from hfo_marl.checkpointing import Snapshot
 from hfo_marl.config import Config
-from hfo_marl.config.settings import find_class
+from hfo_marl.config.classes import find_class
+from hfo_marl.networks.optimizers import Average, Optimizer, held_optimizers, share_steps
+from hfo_marl.parts import Part, build, checked_result
 from hfo_marl.replay.batch import RewardMix
 from hfo_marl.runs.policies import TeamPolicy
+from hfo_marl.seeds import Stream, entropy, generator, seeded
+from hfo_marl.specs import HFO, GameSpec
 
 _GOLDEN_RATIO = (5**0.5 - 1) / 2
 
 
-class AgentModules(nn.Module):
-    """`agents[0]` is evaluated. Unless it is told to, it never learns from the intrinsic reward: `agents[1]` does."""
+def algorithm_of(config: Config) -> type[Agent]:
+    return find_class(config.learning.algorithm, ALGORITHMS, Agent)
 
-    def __init__(self, config: Config, setup: Setup) -> None:
+
+def intrinsic_of(config: Config) -> type[IntrinsicReward] | None:
+    name = config.exploration.intrinsic_name
+    return find_class(name, INTRINSIC_REWARDS, IntrinsicReward) if name else None
+
+
+def action_size(algorithm: type[Agent], spec: GameSpec) -> int | None:
+    """Is None if the algorithm cannot play the game."""
+    return getattr(algorithm, "action_size", None) if spec.name == HFO else algorithm.action_size_for(spec.team.actions)
+
+
+def weight_sets(config: Config, held: range) -> list[range]:
+    """A process's seats, in sets that each have one `AgentModules`."""
+    return [held] if config.learning.share_weights else [range(seat, seat + 1) for seat in held]
+
+
+class AgentModules(nn.Module):
+    """`agents[0]` is evaluated. Unless it is told to, it never learns from the intrinsic reward: `agents[1]` does.
+
+    It plays one seat, or all of a process's if they share weights. `rank` seeds its learning.
+    """
+
+    def __init__(
+        self, config: Config, spec: GameSpec, seats: range, rank: int = 0, average: Average | None = None
+    ) -> None:
         super().__init__()
-        self.setup = setup
+        learning, seed = config.learning, config.run.seed
+        self.seats = seats
+        self._owner = 0 if learning.share_weights else seats.start  # the seat whose first weights it has
         self._options = options = config.exploration
-        self.intrinsic: IntrinsicReward | None = None
-        self.mixes = [RewardMix(1.0, 0.0, 0)]
-        if options.intrinsic_name:
-            self.intrinsic = find_class(options.intrinsic_name, INTRINSIC_REWARDS, IntrinsicReward)(setup, options)
-            if options.explorer == "none":
-                self.mixes = [RewardMix(1.0, 1.0, 0)]
-            else:
-                self.mixes.append(RewardMix(float(options.explorer == "mixed"), 1.0, 1))
-        algorithm = find_class(config.learning.algorithm, ALGORITHMS, Agent)
-        self.agents: list[Agent] = [algorithm(setup) for _ in self.mixes]
+        encoder = encoder_for(spec.team, learning.inputs)
+        self.setup = Setup(
+            learning,
+            encoder,
+            initial=generator(seed, Stream.FIRST_WEIGHTS, self._owner),
+            random=generator(seed, Stream.LEARNING, rank),
+            average=average,
+            critic_teammates=spec.seats - 1 if learning.central_critic else 0,
+            torso=torso_for(learning.network, learning.network_args, encoder),
+        )
+        algorithm, intrinsic = algorithm_of(config), intrinsic_of(config)
+        self._action_size = action_size(algorithm, spec) or 0
+        self.mixes = [RewardMix(1.0, float(intrinsic is not None and options.explorer == "none"), 0)]
+        if intrinsic and options.explorer != "none":
+            self.mixes.append(RewardMix(float(options.explorer == "mixed"), 1.0, 1))
+        with seeded(entropy(seed, Stream.FIRST_WEIGHTS, self._owner)):
+            self.intrinsic = build(intrinsic, config.hyperparameters, self.setup, options) if intrinsic else None
+            self.agents = [build(algorithm, config.hyperparameters, self.setup) for _ in self.mixes]
         for role, agent in zip(("agent", "explorer"), self.agents, strict=False):
             self.add_module(role, agent)
         self.to(config.run.device)
+        self._restore_optimizers(self._take_optimizers())  # which moves their state to the device too
+        if average:
+            share_steps(self, average)
 
-    def start_from(self, team: TeamPolicy, agent_index: int) -> None:
-        networks = team.networks[agent_index % len(team)]
+    @property
+    def parts(self) -> list[Part]:
+        """Those whose logged values count."""
+        return [self.agents[0], *([] if self.intrinsic is None else [self.intrinsic])]
+
+    @property
+    def optimizer_state(self) -> Snapshot:
+        """Of torch's optimizers and schedulers. All other state is in `state_dict`."""
+        return Snapshot(self._take_optimizers, self._restore_optimizers)
+
+    def acting_state(self) -> dict[str, Tensor]:
+        """What an Ape-X actor needs to act, reward curiosity and give first priorities: all but the optimizers."""
+        optimizers = tuple(f"{name}." for name, module in self.named_modules() if isinstance(module, Optimizer))
+        return {name: tensor for name, tensor in self.state_dict().items() if not name.startswith(optimizers)}
+
+    def start_from(self, team: TeamPolicy) -> None:
+        networks = team.networks[self._owner % len(team)]
         if self.agents[0].policy.head != team.about["head"]:
             networks = with_aimed_kicks(networks, team.encoder)
         for agent in self.agents:
             import_networks(agent, self.setup.encoder, networks, team.encoder)
 
     def act(self, observations: np.ndarray, epsilon: float, episode_numbers: np.ndarray) -> np.ndarray:
-        """Returns an action row for each match. Teammates have the same episode numbers, so they explore together."""
+        """Returns an action row for each observation. Teammates have the same episode numbers, and explore together."""
         at_random = self.setup.random.random(len(observations)) < epsilon
         if len(self.agents) == 1:
-            return self.agents[0].act(observations, at_random)
+            return self._act(self.agents[0], observations, at_random)
         exploring = episode_numbers * _GOLDEN_RATIO % 1 < self._options.explorer_share
-        rows = np.empty((len(observations), self.agents[0].action_size), dtype=np.float32)
+        rows = np.empty((len(observations), self._action_size), dtype=np.float32)
         for agent, chosen in zip(self.agents, (~exploring, exploring), strict=True):
             if chosen.any():
-                rows[chosen] = agent.act(observations[chosen], at_random[chosen])
+                rows[chosen] = self._act(agent, observations[chosen], at_random[chosen])
         return rows
 
-    def intrinsic_rewards(self, steps: Steps) -> np.ndarray | float:
-        return 0.0 if self.intrinsic is None else self._options.ro * self.intrinsic.novelty(steps)
+    def intrinsic_rewards(self, steps: Steps) -> np.ndarray:
+        assert self.intrinsic is not None
+        novelty = checked_result(self.intrinsic, "novelty", self.intrinsic.novelty(steps), len(steps.rewards))
+        return self._options.ro * novelty
+
+    def _act(self, agent: Agent, observations: np.ndarray, at_random: np.ndarray) -> np.ndarray:
+        rows, moves = agent.act(observations, at_random), np.s_[:, : self.setup.encoder.actions.move_size]
+        return checked_result(agent, "act", rows, len(observations), self._action_size, finite=moves)
+
+    def _take_optimizers(self) -> dict[str, Any]:
+        return {name: optimizer.state_dict() for name, _, optimizer in held_optimizers(self)}
+
+    def _restore_optimizers(self, states: dict[str, Any]) -> None:
+        with torch.no_grad():
+            for name, _, optimizer in held_optimizers(self):
+                optimizer.load_state_dict(states[name])

@@ -11,13 +11,17 @@ from typing import Any
 
 import psutil
 
+from hfo_marl.backends.tasks import spec_for
 from hfo_marl.config import Config, presets
-from hfo_marl.config.settings import Request, find_class, new_config, resumed_config
+from hfo_marl.config.classes import find_class, hyperparameter_defaults, is_users, logged_values
+from hfo_marl.config.requests import Request
+from hfo_marl.config.settings import checked, new_config, resumed_config
 from hfo_marl.errors import InputError
 from hfo_marl.processes.signals import under_torchrun
 from hfo_marl.runs import columns
 from hfo_marl.runs.files import PARTIAL_SUFFIX
 from hfo_marl.runs.folder import RunFolder
+from hfo_marl.specs import HFO
 from hfo_marl.training.schedules import check_stop_condition
 
 RUNS_HOME = Path("agent_log")
@@ -58,13 +62,19 @@ def holds_nothing(path: Path) -> bool:
     )
 
 
+def name_of_match(config: Config) -> str:
+    return str(config.match.scenario) if config.run.game == HFO else config.run.game
+
+
 def check_rank_count(config: Config, ranks: int) -> None:
-    agents, topology = config.match.build().offense_agents, config.run.topology
-    if topology == "team" and ranks != agents:
+    agents, topology = spec_for(config).seats, config.run.topology
+    if config.run.one_process and ranks > 1:
+        raise InputError(f"--one-process holds all seats in one rank, but {ranks} started. Run it without torchrun.")
+    if topology == "team" and ranks != agents and not config.run.one_process:
         more = " Further teams need another --topology." if ranks > agents and ranks % agents == 0 else ""
         raise InputError(
-            f"Scenario {config.match.scenario} has {agents} learning agent(s) and needs a rank for each, but {ranks} "
-            f"started. Run: torchrun --nproc_per_node={agents} -m hfo_marl.train ...{more}"
+            f"{name_of_match(config)} has {agents} learning agent(s) and needs a rank for each, or one for all, but "
+            f"{ranks} started. Run: torchrun --nproc_per_node={agents} -m hfo_marl.train ...{more}"
         )
     if topology != "team" and (ranks % agents or ranks < 2 * agents):
         raise InputError(
@@ -73,28 +83,46 @@ def check_rank_count(config: Config, ranks: int) -> None:
         )
 
 
-def make_plan(request: Request, ranks: int) -> Plan:
-    launch, path = _launch_name(), request.run_dir
+def make_plan(request: Request, ranks: int, may_be_restarted: bool = True) -> Plan:
+    launch, path = _launch_name() if may_be_restarted else None, request.run_dir
     candidates = [path] if path else sorted(RUNS_HOME.glob("*"), reverse=True) if launch else []
     restarted = next((candidate for candidate in candidates if _begun_by(launch, candidate)), None)
     if resumed := (path if request.resume else restarted):
         stored = RunFolder(resumed).read_config()
         config = resumed_config(stored["settings"], request.given)
         names = RunFolder(resumed).read_columns()
+        _check_columns(resumed, names, columns_for(config))
         check_stop_condition(config.run, names)
         if ranks != stored["ranks"] and config.run.topology != "apex":
             raise InputError(
                 f"{resumed} was trained on {stored['ranks']} rank(s), not {ranks}. "
-                f"Resume it with torchrun --nproc_per_node={stored['ranks']}."
+                f"Resume it with `hfo-marl train`, or with torchrun --nproc_per_node={stored['ranks']}."
             )
     else:
         if path and path.exists() and not (path.is_dir() and holds_nothing(path)):
             fix = "Add --resume to go on with that run, or choose" if RunFolder(path).config.exists() else "Choose"
             raise InputError(f"{path} already exists. {fix} another --run-dir.")
-        config, names = config_for(request.given, ranks), columns.of_a_new_run()
+        config = config_for(request.given, ranks)
+        names = columns_for(config)
     check_rank_count(config, ranks)
     folder = resumed or path
     return Plan(None if folder is None else str(folder), config.settings(), bool(resumed), launch, names)
+
+
+def columns_for(config: Config) -> columns.Columns:
+    """Those of a new run."""
+    spec = spec_for(config)
+    built_in = [name for names in columns.of_a_new_run(spec).values() for name in names]
+    return columns.of_a_new_run(spec, logged_values(config.settings(), [*built_in, *columns.outcome_columns(spec)]))
+
+
+def _check_columns(path: Path, stored: columns.Columns, known: columns.Columns) -> None:
+    for table, names in stored.items():
+        if unknown := set(names) - set(known[table]):
+            raise InputError(
+                f"{RunFolder(path).config} has the column '{min(unknown)}', which nothing here logs. Undo any edit to "
+                "that file or to your classes' logged_values, or upgrade hfo_marl."
+            )
 
 
 def config_for(given: dict[str, Any], ranks: int) -> Config:
@@ -105,14 +133,16 @@ def config_for(given: dict[str, Any], ranks: int) -> Config:
         config = warm_start.inheriting_config(given, lambda settings: _with_defaults(settings, ranks))
     else:
         config = _with_defaults(given, ranks)
-    check_stop_condition(config.run, columns.of_a_new_run())
+    if ranks == 1 and config.run.topology == "team" and spec_for(config).seats > 1:
+        config = dataclasses.replace(config, run=dataclasses.replace(config.run, one_process=True))
+    check_stop_condition(config.run, columns_for(config))
     return config
 
 
 def _with_defaults(given: dict[str, Any], ranks: int) -> Config:
     """A user's algorithm gets the defaults of the one that it builds on."""
     defaults, on_policy = {}, given.get("algorithm") == "ppo"
-    if ":" in given.get("algorithm", ""):
+    if is_users(given.get("algorithm")):
         from hfo_marl.agents.algorithms import ALGORITHMS, Agent  # it imports torch
 
         own = find_class(given["algorithm"], ALGORITHMS, Agent)
@@ -120,14 +150,16 @@ def _with_defaults(given: dict[str, Any], ranks: int) -> Config:
         defaults = presets.defaults_for({**given, "algorithm": next(kin, "ppo" if on_policy else "td3")})
         if not own.can_aim:
             defaults.pop("kicks", None)
+        defaults |= checked(own.option_defaults)
+    defaults |= hyperparameter_defaults(given)
     config = new_config({**defaults, **given}, ranks)
-    if on_policy and not config.learning.share_weights and config.match.build().offense_agents > 1:
+    if on_policy and not config.learning.share_weights and spec_for(config).seats > 1:
         return new_config({**defaults, "share_experience": False, **given}, ranks)  # it could not use those steps
     return config
 
 
 def make_new_folder(config: Config) -> str:
-    stem = f"{time.strftime('%Y%m%d-%H%M%S')}-{config.match.scenario}-seed{config.run.seed}"
+    stem = f"{time.strftime('%Y%m%d-%H%M%S')}-{name_of_match(config)}-seed{config.run.seed}"
     for attempt in itertools.count(1):
         path = RUNS_HOME / (stem if attempt == 1 else f"{stem}-{attempt}")
         try:

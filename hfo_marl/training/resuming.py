@@ -6,19 +6,22 @@ import functools
 import json
 import sys
 import tempfile
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
+from hfo_marl.checkpointing import by_seat
 from hfo_marl.config import FIELDS
 from hfo_marl.config.declaring import as_text, rule_of
+from hfo_marl.config.options import HYPERPARAMETERS
 from hfo_marl.config.settings import stored_config
 from hfo_marl.errors import InputError, SharedError
 from hfo_marl.processes.group import Group
-from hfo_marl.runs import columns, policies
+from hfo_marl.runs import columns
 from hfo_marl.runs.checkpoints import Checkpoints
 from hfo_marl.runs.events import event_files
-from hfo_marl.runs.files import PARTIAL_SUFFIX, DamagedFileError, open_archive, set_aside
+from hfo_marl.runs.files import PARTIAL_SUFFIX, DamagedFileError, set_aside
 from hfo_marl.runs.folder import RunFolder, settings_checksum
+from hfo_marl.runs.policies import read_about
 from hfo_marl.runs.tables import HEADER_BYTES, checked_rows
 from hfo_marl.training.reporting.logbook import tables_of
 
@@ -31,8 +34,13 @@ class Start:
     falls_back: bool = False  # whether a newer checkpoint is passed over
 
 
-def find_start(world: Group, folder: RunFolder, names: columns.Columns, learns: bool) -> Start:
-    """Returns the newest checkpoint that all learning ranks have whole. All ranks must call it."""
+def find_start(
+    world: Group, folder: RunFolder, names: columns.Columns, log_ranks: Sequence[int], learns: bool
+) -> Start:
+    """Returns the newest checkpoint that all learning ranks have whole. All ranks must call it.
+
+    `log_ranks` number the folders that this process logs to.
+    """
     checkpoints = Checkpoints(folder.rank(world.rank))
     own_steps = world.together(lambda: checkpoints.steps() if learns else None)
     steps_by_rank = {rank: steps for rank, steps in enumerate(world.gather_json(own_steps)) if steps is not None}
@@ -55,7 +63,7 @@ def find_start(world: Group, folder: RunFolder, names: columns.Columns, learns: 
             saved_step = step
             break
         skipped.append(f"the checkpoint of step {step:,}: {faults[0]}")
-    if saved_step is None and any(world.gather_json(_has_results(folder, world.rank) or any(own_steps or ()))):
+    if saved_step is None and any(world.gather_json(_has_results(folder, log_ranks) or any(own_steps or ()))):
         raise SharedError(
             f"{folder.path} has no checkpoint that all ranks have whole{f'. About {skipped[0]}' if skipped else '.'} "
             "Restore each rank's folder, or start a new run from this one's policy with --init-from.",
@@ -66,7 +74,9 @@ def find_start(world: Group, folder: RunFolder, names: columns.Columns, learns: 
     records = list(filter(None, world.gather_json(header and header["run"])))
     for rank, recorded in enumerate(records):
         world.from_first(functools.partial(_check_config, folder, rank, recorded))
-    world.together(lambda: _check_files(folder, world.rank, names, header, learns))
+    for key, rank in by_seat("logs", log_ranks).items():
+        logs = header and {part: header["values"][f"{key}/{part}"] for part in ("positions", "checksums")}
+        world.together(functools.partial(_check_files, folder, rank, names, logs, learns))
     if (finished_at := world.from_first(lambda: _finished_at(folder))) > (saved_step or 0) and not skipped:
         skipped.append(f"the checkpoint of step {finished_at:,}: it is missing.")
     for fault in skipped if world.rank == 0 else ():
@@ -74,18 +84,18 @@ def find_start(world: Group, folder: RunFolder, names: columns.Columns, learns: 
     return Start(saved_step, bool(skipped))
 
 
-def make_way(folder: RunFolder, rank: int, start: Start) -> None:
+def make_way(folder: RunFolder, log_ranks: Sequence[int], start: Start) -> None:
     """Sets aside the checkpoints and logs that going on from `start` would overwrite."""
-    aside = folder.aside(rank)
-    for path in Checkpoints(folder.rank(rank)).leftovers(-1 if start.step is None else start.step):
-        set_aside(path, aside)
-    for table in tables_of(rank) if start.falls_back else ():
-        if folder.log(rank, table).exists():
-            set_aside(folder.log(rank, table), aside, copy=True)
+    for rank in log_ranks:
+        for path in Checkpoints(folder.rank(rank)).leftovers(-1 if start.step is None else start.step):
+            set_aside(path, folder.aside(rank))
+        for table in tables_of(rank) if start.falls_back else ():
+            if folder.log(rank, table).exists():
+                set_aside(folder.log(rank, table), folder.aside(rank), copy=True)
 
 
-def _has_results(folder: RunFolder, rank: int) -> bool:
-    logs = [folder.log(rank, table) for table in tables_of(rank)]
+def _has_results(folder: RunFolder, log_ranks: Sequence[int]) -> bool:
+    logs = [folder.log(rank, table) for rank in log_ranks for table in tables_of(rank)]
     has_rows = any(log.exists() and log.stat().st_size > HEADER_BYTES for log in logs)
     return has_rows or folder.policy.exists() or folder.result.exists()
 
@@ -95,17 +105,6 @@ def _finished_at(folder: RunFolder) -> int:
     with contextlib.suppress(InputError):
         return folder.read_result()["steps"]
     return 0
-
-
-def _about_policy(folder: RunFolder) -> dict[str, Any]:
-    """Is empty if there is no whole policy. The checkpoint has the best one too."""
-    if not folder.policy.exists():
-        return {}
-    try:
-        with open_archive(folder.policy, policies.FORMAT) as (header, _):
-            return header.get("about", {})
-    except DamagedFileError:
-        return {}
 
 
 def _check_rank(folder: RunFolder, rank: int, header: Mapping[str, Any]) -> None:
@@ -134,12 +133,12 @@ def _check_config(folder: RunFolder, rank: int, recorded: Mapping[str, Any]) -> 
         compared = [name for name, field in FIELDS.items() if not rule_of(field).resumable]
     if settings is None:  # a checkpoint of format 1 has none, and its release could not change this option
         compared += ["eval_episodes"] * (not vouched_for)
-        witness, settings = folder.policy.name, _about_policy(folder).get("settings", description["settings"])
+        witness, settings = folder.policy.name, read_about(folder.policy).get("settings", description["settings"])
     if lacking := [name for name in settings if name not in description["settings"]]:
         raise InputError(f"{folder.config} lacks '{lacking[0]}'. Put it back, as {json.dumps(settings[lacking[0]])}.")
     ours, theirs = (stored_config(own).settings() for own in (description["settings"], settings))
-    if edits := [name for name in compared if ours[name] != theirs[name]]:
-        listed = "; ".join(f"{name} is {as_text(ours[name])}, not {as_text(theirs[name])}" for name in edits)
+    if edits := [name for name in (*compared, HYPERPARAMETERS) if ours.get(name) != theirs.get(name)]:
+        listed = "; ".join(f"{name} is {as_text(ours.get(name))}, not {as_text(theirs.get(name))}" for name in edits)
         raise InputError(
             f"{folder.config} differs from {witness}: {listed}. Undo the edit, or restore this run's own files. What "
             "may change on --resume is given as a flag; for anything else, start a new run with --init-from."
@@ -147,27 +146,39 @@ def _check_config(folder: RunFolder, rank: int, recorded: Mapping[str, Any]) -> 
 
 
 def _check_files(
-    folder: RunFolder, rank: int, names: columns.Columns, header: Mapping[str, Any] | None, learns: bool
+    folder: RunFolder, rank: int, names: columns.Columns, logs: Mapping[str, Any] | None, learns: bool
 ) -> None:
     """Checks that the logs are those of the checkpoint, and that all that the run will write to can be written."""
-    positions = header["values"]["logs/positions"] if header else {}
-    checksums = header["values"]["logs/checksums"]["by_log"] if header else {}
+    positions, checksums = (logs["positions"], logs["checksums"]["by_log"]) if logs else ({}, {})
     for table in tables_of(rank):
-        if unknown := set(names[table]) - set(columns.of_a_new_run()[table]):
-            raise InputError(f"{folder.config} has the column '{min(unknown)}' of a later hfo_marl. Upgrade hfo_marl.")
         path = folder.log(rank, table)
         _, checksum = checked_rows(path, len(names[table]), positions.get(table, 0) if learns else None)
         if checksums.get(table, checksum) != checksum:
             raise DamagedFileError(f"Cannot go on with {path}: its rows are not those that were logged. Restore it.")
     for path in event_files(folder.events(rank)).values():
         path.open("r+b").close()
-    for path in (folder.config, folder.policy, folder.result, folder.curve, folder.log(rank, "states")):
+    for path in (
+        folder.config,
+        folder.policy,
+        folder.last_policy,
+        folder.result,
+        folder.curve,
+        folder.log(rank, "states"),
+    ):
         for name in (path, path.with_name(path.name + PARTIAL_SUFFIX)):
             if name.is_dir():
                 raise InputError(f"{name} is a folder, where the run must write a file. Move it.")
-    _about_policy(folder)  # a copy may have to be set aside
+    for path in (folder.policy, folder.last_policy):
+        read_about(path)  # a copy may have to be set aside
     own = folder.rank(rank)
-    for place in (folder.path, own, folder.events(rank), Checkpoints(own).folder, folder.aside(rank)):
+    for place in (
+        folder.path,
+        own,
+        folder.events(rank),
+        Checkpoints(own).folder,
+        folder.aside(rank),
+        folder.snapshot_folder,
+    ):
         if place.exists():
             try:
                 tempfile.TemporaryFile(dir=place).close()

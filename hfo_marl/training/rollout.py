@@ -1,112 +1,140 @@
-"""One agent's play, and the team's episodes as they come together from what the ranks exchange.
-
-A *turn* is one agent's row for each match: what its last action brought, what it sees now, and what it will do next.
-Sending all three at once takes one all-gather a step.
-"""
+"""The play of a process's seats, and the team's episodes as they come together from what the ranks exchange."""
 
 import dataclasses
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from hfo_marl.agents.intrinsic import Steps
-from hfo_marl.backends.connections import Connection
+from hfo_marl.backends.game import Game
 from hfo_marl.checkpointing import State
-from hfo_marl.game import rules
-from hfo_marl.game.rewards import Reward, Transition
 from hfo_marl.replay import episodes
 from hfo_marl.replay.episodes import Layout, UnfinishedEpisodes
-from hfo_marl.training.learner import Storage
+from hfo_marl.replay.stores import StorePlan
+from hfo_marl.specs import IN_PLAY
+from hfo_marl.training.curiosity import steps_between
 from hfo_marl.training.modules import AgentModules
 from hfo_marl.training.reporting.stopwatch import Stopwatch
 
-_RESULTS = slice(episodes.REWARD, episodes.ON_BALL + 1)
+_RESULTS = slice(episodes.REWARD, episodes.INTRINSIC + 1)
+
+
+class StepMessage:
+    """What some seats' last actions brought, what they see now, and what they will do next.
+
+    Sending all three at once takes one all-gather a step. The parts are views of one array [seat, match, column].
+    """
+
+    def __init__(self, layout: Layout, array: np.ndarray) -> None:
+        self.array = array
+        self.rows = array[..., : layout.width]  # an episode's columns: the last step's rewards, and the next step
+        self.status = array[..., layout.width]
+        # How the last step left the seat. It differs from the next step if an episode has ended.
+        self.last_inactive = array[..., layout.width + 1]
+        self.last_observations = array[..., layout.width + 2 :]
+
+    @classmethod
+    def empty(cls, layout: Layout, seats: int, matches: int) -> "StepMessage":
+        return cls(layout, np.zeros((seats, matches, layout.width + 2 + layout.features), dtype=np.float32))
 
 
 class Played(NamedTuple):
-    rows: np.ndarray  # this agent's step in each match, laid out as in an episode
-    status: np.ndarray
-    finished: list[np.ndarray]  # the team's episodes that ended
+    rows: np.ndarray  # [seat, match, column]: the step of this process's seats, laid out as in an episode
+    status: np.ndarray  # [match]
+    statistics: np.ndarray  # [seat, match, statistic]
+    finished: list[np.ndarray]  # the team's episodes that ended, each [step, seat, column]
 
 
 class Rollout:
-    """A turn's columns are an episode's, then the status, then the last step's next observation."""
-
-    def __init__(
-        self,
-        connection: Connection,
-        mind: AgentModules,
-        reward: type[Reward],
-        storage: Storage,
-        agent: int,
-        agents: int,
-        stopwatch: Stopwatch,
-    ) -> None:
-        self.layout: Layout = dataclasses.replace(storage.layout, agents=agents)
-        self.kind_column = self.layout.width - self.layout.action_size
-        self.connection = connection
-        self._mind = mind
-        self._agent = agent
+    def __init__(self, game: Game, modules: Sequence[AgentModules], plan: StorePlan, stopwatch: Stopwatch) -> None:
+        self.layout = dataclasses.replace(plan.layout, agents=game.spec.seats)
+        self.game = game
+        self._modules = modules
         self._stopwatch = stopwatch
-        matches = len(connection.observations)
-        self._reward = reward(matches)
-        self._unfinished = UnfinishedEpisodes(self.layout, matches, storage.longest_stretch)
+        self._held = slice(game.seats.start, game.seats.stop)
+        matches = len(game.view.observations)
+        self._unfinished = UnfinishedEpisodes(self.layout, matches, plan.longest_stretch)
         self._episode_numbers = np.arange(matches)
         self._rows = self.layout.empty(matches)  # the team's step that is about to be played
-        self._turn = np.zeros((matches, self.layout.width + 1 + self.layout.features), dtype=np.float32)
+        self._message = StepMessage.empty(self.layout, len(game.seats), matches)
+        self._statistics = np.zeros(0)
 
-    def first_turn(self, epsilon: float) -> np.ndarray:
-        return self._decide(epsilon)
+    def decide(self, epsilon: float) -> StepMessage:
+        """Chooses the next actions of this process's seats."""
+        view, layout, rows = self.game.view, self.layout, self._message.rows
+        layout.observations(rows)[:] = view.rows().swapaxes(0, 1)
+        rows[..., episodes.INACTIVE] = view.inactive().T
+        for modules in self._modules:
+            own = rows[self._among_held(modules)]
+            observations = np.ascontiguousarray(layout.observations(own)).reshape(-1, layout.features)
+            chosen = modules.act(observations, epsilon, np.tile(self._episode_numbers, len(own)))
+            layout.actions(own)[:] = chosen.reshape(*own.shape[:2], -1)
+        self._stopwatch.lap("act")
+        return self._message
 
-    def begin(self, turns: np.ndarray) -> None:
-        """Takes the team's first turns [agent, match, column]."""
-        self._rows[:] = turns[:, :, : self.layout.width].swapaxes(0, 1)
+    def begin(self, team: np.ndarray) -> None:
+        """Takes the array of the whole team's message, for its next actions."""
+        self._rows[:] = StepMessage(self.layout, team).rows.swapaxes(0, 1)
 
-    def play(self, epsilon: float) -> np.ndarray:
-        """Plays the step that the team has decided on, and returns this agent's turn."""
-        layout, turn, own = self.layout, self._turn, self._rows[:, self._agent]
-        outcome = self.connection.step(layout.actions(self._rows))
-        before, after = np.ascontiguousarray(layout.observations(own)), outcome.next_observations[:, 0]
-        rewards = self._reward(Transition(before, after, outcome.status, outcome.on_ball[:, 0]))
+    def play(self, epsilon: float) -> StepMessage:
+        """Plays the step that the team has decided on, and decides on the next."""
+        message, step = self._message, self.game.step(self.layout.actions(self._rows))
+        message.rows[..., episodes.REWARD] = np.where(self._rows[:, self._held, episodes.INACTIVE], 0, step.rewards).T
+        message.status[:] = step.status
+        message.last_inactive[:] = step.after.inactive().T
+        message.last_observations[:] = step.after.rows().swapaxes(0, 1)
+        self._statistics = step.statistics.swapaxes(0, 1)
         self._stopwatch.lap("simulate")
-        turn[:, episodes.REWARD] = rewards
-        turn[:, episodes.INTRINSIC] = self._mind.intrinsic_rewards(Steps(before, layout.actions(own), rewards, after))
-        turn[:, episodes.ON_BALL] = outcome.on_ball[:, 0]
-        turn[:, layout.width] = outcome.status
-        turn[:, layout.width + 1 :] = after
-        self._episode_numbers += outcome.status != rules.IN_GAME
-        return self._decide(epsilon)
+        for modules in self._modules:
+            if modules.intrinsic is not None:
+                self._add_intrinsic_rewards(modules, step.status)
+        self._episode_numbers += step.status != IN_PLAY
+        return self.decide(epsilon)
 
-    def absorb(self, turns: np.ndarray) -> Played:
-        """Takes the team's turns [agent, match, column], which complete the last step and set up the next."""
-        width, unfinished = self.layout.width, self._unfinished
-        self._rows[:, :, _RESULTS] = turns[:, :, _RESULTS].swapaxes(0, 1)
-        unfinished.add(self._rows)
-        status = turns[:, :, width].max(axis=0).astype(np.int32)
-        played = Played(self._rows[:, self._agent].copy(), status, [])
-        for match in np.flatnonzero((status != rules.IN_GAME) | (unfinished.lengths == unfinished.max_steps)).tolist():
-            truncated = status[match] in (rules.OUT_OF_TIME, rules.IN_GAME)
-            episode = unfinished.take(match, turns[:, match, width + 1 :], truncated)
-            if status[match] != rules.SERVER_DOWN:
+    def absorb(self, team: np.ndarray) -> Played:
+        """Takes the array of the whole team's message, which completes the last step and sets up the next."""
+        message = StepMessage(self.layout, team)
+        self._rows[:, :, _RESULTS] = message.rows[:, :, _RESULTS].swapaxes(0, 1)
+        status = message.status.max(axis=0).astype(np.int32)
+        ended, truncated = self._endings(status)
+        self._unfinished.add(self._rows)
+        played = Played(self._rows[:, self._held].swapaxes(0, 1).copy(), status, self._statistics, [])
+        for match in np.flatnonzero(ended).tolist():
+            last = message.last_observations[:, match], message.last_inactive[:, match]
+            episode = self._unfinished.take(match, *last, truncated[match])
+            if status[match] != self.game.spec.dropped:
                 played.finished.append(episode)
-        self.begin(turns)
+        self.begin(team)
         return played
 
     def state(self) -> State:
         """Is empty if the matches cannot be saved: their episodes then start anew."""
-        if not (matches := self.connection.state()):
-            return {}
-        return {
-            "matches": matches,
-            "rows": self._rows,
-            "unfinished": self._unfinished.state(),
-            "reward_memory": self._reward.memory,
-            "episode_numbers": self._episode_numbers,
-        }
+        own = {"rows": self._rows, "unfinished": self._unfinished.state(), "episode_numbers": self._episode_numbers}
+        return (matches := self.game.state()) and matches | own
 
-    def _decide(self, epsilon: float) -> np.ndarray:
-        rows, observations = self._turn[:, : self.layout.width], self.connection.observations[:, 0]
-        self.layout.observations(rows)[:] = observations
-        self.layout.actions(rows)[:] = self._mind.act(observations, epsilon, self._episode_numbers)
-        self._stopwatch.lap("act")
-        return self._turn
+    def _among_held(self, modules: AgentModules) -> slice:
+        return slice(modules.seats.start - self._held.start, modules.seats.stop - self._held.start)
+
+    def _endings(self, status: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Which stored episodes this step ends, and which it truncates. The longest that can be stored is cut."""
+        cut = (status == IN_PLAY) & (self._unfinished.lengths + 1 == self._unfinished.max_steps)
+        return cut | (status != IN_PLAY), cut | (status[:, None] == self.game.spec.truncations).any(axis=1)
+
+    def _add_intrinsic_rewards(self, modules: AgentModules, status: np.ndarray) -> None:
+        own = StepMessage(self.layout, self._message.array[self._among_held(modules)])
+        own.rows[..., episodes.INTRINSIC] = 0
+        active = np.nonzero(self._rows[:, modules.seats.start : modules.seats.stop, episodes.INACTIVE].T == 0)
+        offsets, matches = active
+        if len(matches):
+            ended, truncated = self._endings(status)
+            steps = steps_between(
+                modules,
+                self.layout,
+                self._rows[matches],
+                agents=modules.seats.start + offsets,
+                rewards=own.rows[offsets, matches, episodes.REWARD],
+                after=(own.last_observations[active], own.last_inactive[active] > 0),
+                ending=(ended[matches], truncated[matches]),
+                earlier_intrinsic=self._unfinished.last_intrinsic_rewards()[matches],
+            )
+            own.rows[offsets, matches, episodes.INTRINSIC] = modules.intrinsic_rewards(steps)

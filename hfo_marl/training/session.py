@@ -8,25 +8,37 @@ from collections.abc import Callable
 
 from hfo_marl.config import FIELDS
 from hfo_marl.config.declaring import flag
-from hfo_marl.config.settings import Request
+from hfo_marl.config.options import users_classes
+from hfo_marl.config.requests import Request
 from hfo_marl.errors import HfoMarlError, RunError, describe_os_error
 from hfo_marl.evaluation.episodes import describe
 from hfo_marl.evaluation.periodic import BestPolicy
-from hfo_marl.processes.group import join_world, leave_world
+from hfo_marl.processes.group import Group, join_world, leave_world
 from hfo_marl.processes.signals import STORE_VARIABLE, abandonable
 from hfo_marl.runs.folder import FORMAT, RunFolder, write_json
+from hfo_marl.specs import HFO
 from hfo_marl.training import loop
 from hfo_marl.training.assembly import assemble
 from hfo_marl.training.learning_role import LearningRole
 from hfo_marl.training.loop import INTERRUPTED, RankContext, Role
-from hfo_marl.training.planning import Plan, make_plan
+from hfo_marl.training.planning import Plan, make_plan, name_of_match
 from hfo_marl.training.reporting.display import ProgressBar
 
 
 def train(request: Request, interrupted: Callable[[], bool]) -> None:
+    """As one of the ranks that torchrun started, or alone."""
     timeout = request.given.get("rank_timeout", FIELDS["rank_timeout"].default)
     world = abandonable(lambda: join_world(timeout), interrupted)
-    plan = Plan(**world.from_first(lambda: dataclasses.asdict(make_plan(request, world.size))))
+    carry_out(
+        request,
+        Plan(**world.from_first(lambda: dataclasses.asdict(make_plan(request, world.size)))),
+        world,
+        interrupted,
+    )
+    leave_world()
+
+
+def carry_out(request: Request, plan: Plan, world: Group, interrupted: Callable[[], bool]) -> RunFolder:
     with assemble(request, plan, world, interrupted) as (context, role, folder):
         if world.rank == 0:
             print(_opening(context, folder), flush=True)
@@ -34,8 +46,8 @@ def train(request: Request, interrupted: Callable[[], bool]) -> None:
         with contextlib.closing(bar):
             reason = _run(context, role, folder, bar)
         if world.rank == 0 and isinstance(role, LearningRole):
-            _close(context, role.judge.verdicts, folder, reason)
-    leave_world()
+            _close(context, role.evaluator.record, folder, reason)
+    return folder
 
 
 def _run(context: RankContext, role: Role, folder: RunFolder, bar: ProgressBar) -> str:
@@ -73,13 +85,19 @@ def _opening(context: RankContext, folder: RunFolder) -> str:
     config = context.config
     verb = f"Resuming at step {context.counters.steps:,}:" if context.counters.steps else "Training"
     elsewhere = "" if config.run.eval_backend == config.run.backend else f", evaluated on {config.run.eval_backend}"
+    chosen = users_classes(config.settings())
+    for name in ("network", "optimizer", "intrinsic"):
+        if (value := config.settings()[name]) != FIELDS[name].default:
+            chosen[name] = value
+    classes = ", ".join(f"{name} {value}" for name, value in chosen.items() if name != "algorithm")
+    seats = f" ({len(context.ranks.seats)} seats in one process)" if len(context.ranks.seats) > 1 else ""
     return (
-        f"{verb} {config.match.scenario} with {config.learning.algorithm} and {config.exploration.exploration} "
-        f"on the {config.run.backend} back end{elsewhere}, in {folder.path}"
+        f"{verb} {name_of_match(config)}{seats} with {config.learning.algorithm} and {config.exploration.exploration} "
+        f"{f'({classes}) ' if classes else ''}on the {config.run.backend} back end{elsewhere}, in {folder.path}"
     )
 
 
-def _close(context: RankContext, verdicts: BestPolicy, folder: RunFolder, reason: str) -> None:
+def _close(context: RankContext, record: BestPolicy, folder: RunFolder, reason: str) -> None:
     counters, seconds = context.counters, context.stopwatch.seconds
     done = f"{counters.steps:,} steps, {counters.episodes:,} episodes, {seconds:.0f} s"
     if reason == INTERRUPTED:
@@ -89,14 +107,17 @@ def _close(context: RankContext, verdicts: BestPolicy, folder: RunFolder, reason
 
     has_curve = draw_learning_curve(folder)
     totals = {"steps": counters.steps, "episodes": counters.episodes, "seconds": seconds}
-    write_json(folder.result, {"format": FORMAT, "stopped_by": reason, **totals, "best": verdicts.best})
+    write_json(folder.result, {"format": FORMAT, "stopped_by": reason, **totals, "best": record.best})
     path = shlex.quote(str(folder.path))
     print(f"Reached {flag(reason)}: {done}.")
-    if verdicts.best is not None:
-        print(f"Best policy, from step {verdicts.best_step:,}: {describe(verdicts.best)}.")
+    if record.best is not None:
+        print(f"Best policy, from step {record.best_step:,}: {describe(record.best)}.")
     if has_curve:
         print(f"Learning curve: {folder.curve}")
     else:
         print(f"No episode has ended yet, as {context.config.run.num_envs} matches share the steps: see --num-envs.")
-    print(f"Next:\n  hfo-marl evaluate {path}\n  hfo-marl replay {path} --out match.html")
+    own = f" --network {network}" if ":" in (network := context.config.learning.network) else ""
+    print(f"Next:\n  hfo-marl evaluate {path}{own}")
+    if context.task.spec.name == HFO:
+        print(f"  hfo-marl replay {path}{own} --out match.html")
     print(f"To train on, add a new {flag(reason)} to:\n  {_resume_command(context, folder)}", flush=True)

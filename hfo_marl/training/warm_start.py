@@ -5,19 +5,21 @@ from typing import Any
 
 from hfo_marl.config import Config
 from hfo_marl.config.declaring import as_text, flag
-from hfo_marl.config.settings import from_settings, upgraded
+from hfo_marl.config.settings import from_settings
+from hfo_marl.config.upgrade import upgraded
 from hfo_marl.errors import InputError
 from hfo_marl.runs.policies import load_policy
 
-_FIXED_BY_NETWORKS = ("algorithm", "inputs", "hidden")
+_FIXED_BY_NETWORKS = ("algorithm", "inputs", "hidden", "game", "network", "network_args")
 _PLAYERS = ("scenario", "offense_agents", "offense_npcs", "defense_npcs")
 
 
 def inheriting_config(given: dict[str, Any], with_defaults: Callable[[dict[str, Any]], Config]) -> Config:
-    source = load_policy(given["init_from"])
+    source = load_policy(given["init_from"], network=given.get("network"))
     stored = from_settings(upgraded(source.about["settings"])).settings()
-    # Plain kicks can become aimed ones, but not the other way.
-    inherited = {name: stored[name] for name in _FIXED_BY_NETWORKS + ("kicks",) * (stored["kicks"] == "aimed")}
+    # An MLP's plain kicks can become aimed ones, but not the other way.
+    keeps_kicks = stored["kicks"] == "aimed" or stored["network"] != "mlp"
+    inherited = {name: stored[name] for name in _FIXED_BY_NETWORKS + ("kicks",) * keeps_kicks}
     for name, value in inherited.items():
         if as_text(given.get(name, value)) != as_text(value):
             raise InputError(f"--init-from has networks for {flag(name)} {as_text(value)}. Leave {flag(name)} out.")
@@ -25,6 +27,8 @@ def inheriting_config(given: dict[str, Any], with_defaults: Callable[[dict[str, 
         raise InputError(
             f"--init-from was trained with a class of its own. To import it, add --algorithm {stored['algorithm']}."
         )
+    if source.scenario is None:
+        return with_defaults({**inherited, **given})
     if all(given.get(name) is None for name in _PLAYERS):
         inherited |= {"scenario": stored["scenario"], "offense_npcs": source.scenario.offense_npcs}
     config = with_defaults({**inherited, **given})

@@ -1,16 +1,27 @@
-"""TD3 with explicit formulas for its two gradients. `agents/td3.py` is the explanation.
+"""TD3 with explicit formulas for its two gradients, for HFO and the compiled MLP. `agents/td3.py` is the explanation.
 
 An update through autograd is some hundred small tensor operations, whose overhead is twice the arithmetic.
 """
 
+from typing import Any
+
 import numpy as np
 
 from hfo_marl.agents.agent import Report
-from hfo_marl.agents.policy import possible_kinds
-from hfo_marl.agents.td3 import LENGTH_WEIGHT, SCORE_TEMPERATURE, SCORE_WEIGHT, SHORTEST_TURN, Td3, action_inputs
-from hfo_marl.game.actions import TURN
+from hfo_marl.agents.inputs import KICKABLE, Encoder
+from hfo_marl.agents.policy import SHORTEST_TURN, action_inputs
+from hfo_marl.agents.td3 import LENGTH_WEIGHT, SCORE_TEMPERATURE, SCORE_WEIGHT, Td3
+from hfo_marl.game.actions import KICK, TURN
 from hfo_marl.jit import kernel
 from hfo_marl.networks.compiled.passes import backward, forward, joined
+from hfo_marl.networks.mlp import Mlp
+from hfo_marl.networks.optimizers import Adam
+
+
+@kernel
+def possible_kinds(inputs: np.ndarray, row: int, count: int) -> int:
+    """How many of the first kinds `possible_mask` allows in a row."""
+    return count if inputs[row, KICKABLE] > 0 else KICK
 
 
 @kernel
@@ -97,21 +108,33 @@ def _actor_gradient(
 
 
 class CompiledTd3(Td3):
+    """With any other game, network or optimizer it is `Td3`."""
+
+    actor: Any
+    critics: Any
+    actor_optimizer: Any
+    critic_optimizer: Any
+
     def train_critics(
-        self, inputs: np.ndarray, taken: np.ndarray, target: np.ndarray, weights: np.ndarray, pace: float
+        self, inputs: np.ndarray, taken: np.ndarray, target: np.ndarray, weights: np.ndarray, lr_scale: float
     ) -> Report:
         critics = self.critics
-        if not critics.runs_compiled:
-            return super().train_critics(inputs, taken, target, weights, pace)
+        if not _is_compiled(critics, self.critic_optimizer):
+            return super().train_critics(inputs, taken, target, weights, lr_scale)
         gradient, *report = _critic_gradient(joined(inputs, taken), target, weights, critics.array, critics.widths)
-        self.critic_optimizer.descend(gradient, pace)
+        self.critic_optimizer.descend(gradient, lr_scale)
         return Report._make(report)
 
-    def train_actor(self, inputs: np.ndarray, critic_inputs: np.ndarray, pace: float) -> None:
+    def train_actor(self, inputs: np.ndarray, critic_inputs: np.ndarray, lr_scale: float) -> None:
         actor, critics = self.actor, self.critics
-        if not actor.runs_compiled:
-            return super().train_actor(inputs, critic_inputs, pace)
+        compiled = _is_compiled(actor, self.actor_optimizer) and _is_compiled(critics, self.critic_optimizer)
+        if not (compiled and isinstance(self.setup.encoder, Encoder)):
+            return super().train_actor(inputs, critic_inputs, lr_scale)
         gradient = _actor_gradient(
             inputs, critic_inputs, actor.array, actor.widths, critics.array[:1], critics.widths, self.policy.kinds
         )
-        return self.actor_optimizer.descend(gradient, pace)
+        return self.actor_optimizer.descend(gradient, lr_scale)
+
+
+def _is_compiled(network: object, optimizer: object) -> bool:
+    return isinstance(network, Mlp) and isinstance(optimizer, Adam) and network.runs_compiled

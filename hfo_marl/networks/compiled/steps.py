@@ -35,7 +35,7 @@ def adam(
 
 
 @relaxed_kernel
-def follow(weights: np.ndarray, leader: np.ndarray, rate: float) -> None:
+def soft_update(weights: np.ndarray, leader: np.ndarray, rate: float) -> None:
     weights, leader = weights.ravel(), leader.ravel()
     for index in range(len(weights)):
         weights[index] += np.float32(rate) * (leader[index] - weights[index])

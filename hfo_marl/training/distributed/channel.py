@@ -11,7 +11,6 @@ import torch
 import torch.distributed as dist
 
 from hfo_marl.processes.group import Group, communicating
-from hfo_marl.training.modules import AgentModules
 
 PROGRESS_SIZE = 10  # an actor's steps, episodes, seconds and log positions, which its learner keeps for it
 
@@ -32,7 +31,7 @@ class Answer(NamedTuple):
 
 @dataclasses.dataclass(frozen=True)
 class Channel:
-    """One rank's end of a line to another."""
+    """One rank's end of a channel to another."""
 
     group: Group
     peer: int
@@ -47,14 +46,9 @@ class Channel:
             dist.recv(torch.from_numpy(array), self.peer, self.group.handle)
         return array
 
-    def send_words(self, words: Call | Answer, bookmark: list[float]) -> None:
-        self.send(np.array([*words, *bookmark], dtype=np.float64))
+    def send_words(self, words: Call | Answer, actor_progress: list[float]) -> None:
+        self.send(np.array([*words, *actor_progress], dtype=np.float64))
 
     def receive_words(self) -> tuple[list[int], list[float]]:
         numbers = self.receive(len(Call._fields) + PROGRESS_SIZE, np.float64).tolist()
         return [int(number) for number in numbers[:-PROGRESS_SIZE]], numbers[-PROGRESS_SIZE:]
-
-
-def acting_tensors(mind: AgentModules) -> list[torch.Tensor]:
-    """What an actor needs to act, to reward curiosity and to give first priorities: all but the optimizers."""
-    return [tensor for name, tensor in mind.state_dict().items() if "optimizer." not in name]

@@ -1,4 +1,4 @@
-"""What ranks tell each other at every step: their turns, and the few facts that they must act on together."""
+"""What ranks tell each other at every step: their seats' steps, and the few facts that they must act on together."""
 
 from collections.abc import Callable
 from typing import NamedTuple
@@ -22,24 +22,22 @@ class ControlFlags(NamedTuple):
     checksum: float = 0  # of the rank's copy of its team's matches; 24 bits, which a float32 holds
 
 
-def start_exchange(
-    ranks: Ranks, turn: np.ndarray, notice: ControlFlags
-) -> Callable[[], tuple[np.ndarray, ControlFlags]]:
-    """Starts the step's all-gather. The returned function waits for the team's turns and the summed notice."""
-    facts = np.array(notice, dtype=np.float32)
-    team_gather = ranks.team.start_gather(np.concatenate([facts, turn.ravel()]))
-    # Other teams need the notice but not the turn.
+def start_exchange(ranks: Ranks, own: np.ndarray, flags: ControlFlags) -> Callable[[], tuple[np.ndarray, ControlFlags]]:
+    """Starts the step's all-gather of arrays [seat, ...]. The returned function waits for the team's, and the flags."""
+    facts = np.array(flags, dtype=np.float32)
+    team_gather = ranks.team.start_gather(np.concatenate([facts, own.ravel()]))
+    # Other teams need only the flags.
     wider_gather = ranks.lockstep.start_gather(facts) if ranks.lockstep.size > ranks.team.size else None
 
     def wait() -> tuple[np.ndarray, ControlFlags]:
         messages = team_gather()
-        notices = messages[:, : len(facts)]
-        if (notices[:, -1] != facts[-1]).any():
+        all_flags = messages[:, : len(facts)]
+        if (all_flags[:, -1] != facts[-1]).any():
             raise RunError(
                 "The ranks' copies of the matches differ. Run the same versions of hfo_marl, Numba and the C library "
                 "on all nodes, or keep each team on one node."
             )
-        summed = (wider_gather() if wider_gather else notices).sum(axis=0)
-        return messages[:, len(facts) :].reshape(-1, *turn.shape), ControlFlags(*summed.tolist())
+        summed = (wider_gather() if wider_gather else all_flags).sum(axis=0)
+        return messages[:, len(facts) :].reshape(-1, *own.shape[1:]), ControlFlags(*summed.tolist())
 
     return wait

@@ -7,14 +7,14 @@ import time
 from collections.abc import Iterator
 
 import numpy as np
-import torch
 
 from hfo_marl.checkpointing import State
 from hfo_marl.config import Config
+from hfo_marl.networks.packing import pack
 from hfo_marl.replay import episodes
-from hfo_marl.training.distributed.channel import PROGRESS_SIZE, Answer, Call, Channel, acting_tensors
+from hfo_marl.replay.stores import StorePlan
+from hfo_marl.training.distributed.channel import PROGRESS_SIZE, Answer, Call, Channel
 from hfo_marl.training.distributed.ranks import Ranks
-from hfo_marl.training.learner import Storage
 from hfo_marl.training.modules import AgentModules
 
 _PUBLISH_SECONDS = 0.05
@@ -22,22 +22,22 @@ _DISMISS_SECONDS = 5.0  # well within torchrun's grace time
 
 
 @dataclasses.dataclass
-class _Bookmarks:
+class _ActorProgress:
     by_team: dict[str, list[float]] = dataclasses.field(default_factory=dict)
 
 
 class LearnerServer:
     """Holds at most one batch for each team. A team whose batch is still here is told to wait."""
 
-    def __init__(self, config: Config, ranks: Ranks, mind: AgentModules, storage: Storage) -> None:
+    def __init__(self, config: Config, ranks: Ranks, modules: AgentModules, plan: StorePlan) -> None:
         self.stop_requested = False
-        self._storage = storage
-        self._tensors = acting_tensors(mind)
+        self._plan = plan
+        self._modules = modules
         self._steps_per_update = config.apex.actor_steps_per_update
         self._most_credit = self._credit = float(config.apex.send_steps * ranks.teams)
         self._inbox: collections.deque[tuple[int, np.ndarray]] = collections.deque()
         self._waiting: set[int] = set()
-        self._bookmarks = _Bookmarks()
+        self._progress = _ActorProgress()
         self._totals = [0, 0]
         self._updates = 0
         self._published: tuple[int, np.ndarray] = (-1, np.zeros(0))
@@ -47,7 +47,7 @@ class LearnerServer:
         self._threads = [
             threading.Thread(
                 target=self._attend,
-                args=(team, Channel(ranks.lines, team * ranks.team.size + ranks.agent)),
+                args=(team, Channel(ranks.channels, team * ranks.team.size + ranks.team.rank)),
                 daemon=True,
             )
             for team in range(1, ranks.teams)
@@ -57,7 +57,7 @@ class LearnerServer:
         self._updates = updates
         self._publish()
         for team in range(1, len(self._threads) + 1):  # now, as a dict must not grow while a checkpoint reads it
-            self._bookmarks.by_team.setdefault(str(team), [0.0] * PROGRESS_SIZE)
+            self._progress.by_team.setdefault(str(team), [0.0] * PROGRESS_SIZE)
         for thread in self._threads:
             thread.start()
 
@@ -74,7 +74,7 @@ class LearnerServer:
             self._waiting.remove(team)
             while len(batch):
                 steps = int(batch[0, 0, episodes.STEPS_LEFT])
-                yield batch[: steps + 1, :, :-1], batch[:steps, self._storage.learned_from, -1].T.ravel()
+                yield batch[: steps + 1, :, :-1], batch[:steps, self._plan.learned_from, -1].T.ravel()
                 batch = batch[steps + 1 :]
                 self._credit -= steps
                 self._totals = [self._totals[0] + steps, self._totals[1] + 1]
@@ -96,36 +96,34 @@ class LearnerServer:
             thread.join()
 
     def state(self) -> State:
-        return {"bookmarks": self._bookmarks}
+        return {"bookmarks": self._progress}
 
     def _publish(self) -> None:
         # A new array each time: a thread may still be sending the last.
-        self._published = (
-            self._updates,
-            torch.cat([tensor.flatten().float() for tensor in self._tensors]).numpy(force=True),
-        )
+        state = self._modules.acting_state()
+        self._published = self._updates, pack({name: tensor.numpy(force=True) for name, tensor in state.items()})
         self._published_at = time.monotonic()
 
-    def _attend(self, team: int, line: Channel) -> None:
+    def _attend(self, team: int, channel: Channel) -> None:
         try:
-            while self._answer(team, line):
+            while self._answer(team, channel):
                 pass
         except BaseException as error:
             self._errors.append(error)
 
-    def _answer(self, team: int, line: Channel) -> bool:
-        words, bookmark = line.receive_words()
-        call, (version, weights), layout = Call(*words), self._published, self._storage.layout
-        if call.version >= 0:  # the first call comes to fetch the bookmark
-            self._bookmarks.by_team[str(team)] = bookmark
+    def _answer(self, team: int, channel: Channel) -> bool:
+        words, actor_progress = channel.receive_words()
+        call, (version, weights), layout = Call(*words), self._published, self._plan.layout
+        if call.version >= 0:  # the first call comes to fetch its progress
+            self._progress.by_team[str(team)] = actor_progress
         self.stop_requested |= bool(call.wants_stop)
         takes_batch = call.rows > 0 and team not in self._waiting
         sends_weights = version > call.version and (takes_batch or call.rows == 0) and not call.leaving
         answer = Answer(takes_batch, sends_weights, version, self._dismissed)
-        line.send_words(answer, self._bookmarks.by_team[str(team)])
+        channel.send_words(answer, self._progress.by_team[str(team)])
         if takes_batch:
             self._waiting.add(team)
-            self._inbox.append((team, line.receive((call.rows, layout.agents, layout.width + 1))))
+            self._inbox.append((team, channel.receive((call.rows, layout.agents, layout.width + 1))))
         if sends_weights:
-            line.send(weights)
+            channel.send(weights)
         return not call.leaving

@@ -1,7 +1,8 @@
-"""Which rank does what. With N agents, rank r is agent r % N of team r // N."""
+"""Which rank does what. With N seats, rank r has seat r % N of team r // N. A lone rank has them all."""
 
 import dataclasses
 
+from hfo_marl.backends.game import held_seats
 from hfo_marl.config import Config
 from hfo_marl.processes.group import Group
 
@@ -12,11 +13,8 @@ class Ranks:
     team: Group  # plays the same matches
     lockstep: Group  # takes every step, and saves every checkpoint, together
     weight_group: Group  # keeps the same weights
-    lines: Group  # for Ape-X's messages from rank to rank
-
-    @property
-    def agent(self) -> int:
-        return self.team.rank
+    channels: Group  # for Ape-X's messages from rank to rank
+    seats: range  # those that this rank holds
 
     @property
     def team_index(self) -> int:
@@ -26,15 +24,20 @@ class Ranks:
     def teams(self) -> int:
         return self.world.size // self.team.size
 
+    def rank_of(self, seat: int) -> int:
+        """The rank that one of these seats has, or would have in a process of its own. It names its logs and seeds."""
+        return self.world.rank + seat - self.seats.start
 
-def arrange(world: Group, config: Config) -> Ranks:
+
+def arrange(world: Group, config: Config, seats: int) -> Ranks:
     """Each kind of traffic has a process group of its own, as some of them overlap in time."""
-    agents, timeout = config.match.build().offense_agents, config.run.rank_timeout
+    size, timeout = min(seats, world.size), config.run.rank_timeout
     everyone, is_apex = range(world.size), config.run.topology == "apex"
     world = world.split([everyone], timeout)
-    team = world.split([everyone[start : start + agents] for start in everyone[::agents]], timeout)
-    learners = everyone[:agents] if is_apex else everyone
-    sharing = [learners] if config.learning.share_weights else [learners[agent::agents] for agent in range(agents)]
+    team = world.split([everyone[start : start + size] for start in everyone[::size]], timeout)
+    learners = everyone[:size] if is_apex else everyone
+    sharing = [learners] if config.learning.share_weights else [learners[seat::size] for seat in range(size)]
     # An actor makes no call while it waits for a server.
-    lines = world.split([everyone] if is_apex else [], timeout + config.server.server_timeout)
-    return Ranks(world, team, team if is_apex else world, world.split(sharing, timeout), lines)
+    channels = world.split([everyone] if is_apex else [], timeout + config.server.server_timeout)
+    lockstep = team if is_apex else world
+    return Ranks(world, team, lockstep, world.split(sharing, timeout), channels, held_seats(team, seats))

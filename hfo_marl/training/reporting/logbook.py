@@ -1,4 +1,4 @@
-"""Everything that one rank logs, and how far each log had got at a checkpoint."""
+"""Everything that is logged for one seat, and how far each log had got at a checkpoint."""
 
 import dataclasses
 import math
@@ -9,9 +9,8 @@ from typing import Any
 import numpy as np
 import psutil
 
+from hfo_marl.backends.game import Task
 from hfo_marl.checkpointing import State
-from hfo_marl.game import geometry, rules
-from hfo_marl.game.actions import KIND_NAMES, MOVE_SIZE
 from hfo_marl.replay import episodes
 from hfo_marl.replay.episodes import Layout
 from hfo_marl.runs import columns
@@ -20,11 +19,10 @@ from hfo_marl.runs.files import replacing, set_aside
 from hfo_marl.runs.folder import RunFolder
 from hfo_marl.runs.tables import Table, checked_rows
 from hfo_marl.training.reporting.stopwatch import Stopwatch
-from hfo_marl.training.rollout import Played
 
 _IN_TENSORBOARD = ("progress", "evaluations")
 _EVENTS = "tensorboard"
-_SYSTEM = ("seconds", "steps_per_second", "cpu_percent", "memory_mb")
+_GOAL = 1
 
 
 @dataclasses.dataclass
@@ -56,6 +54,7 @@ class Logbook:
         folder: RunFolder,
         rank: int,
         names: columns.Columns,
+        task: Task,
         layout: Layout,
         state_log_size: int,
         stopwatch: Stopwatch,
@@ -68,7 +67,10 @@ class Logbook:
         self._rank = rank
         self._layout = layout
         self._stopwatch = stopwatch
-        self._episode_columns = [columns.EPISODE.index(name) for name in names["episodes"]]
+        self._task = task
+        self._new_columns = new = columns.of_a_new_run(task.spec)
+        self._episode_columns = [new["episodes"].index(name) for name in names["episodes"]]
+        self._logged_values = columns.logged_values_in(names, task.spec)
         self._states = np.zeros((state_log_size, len(names["states"]) + layout.features), dtype=np.float64)
         self._process = psutil.Process()
         self._tables: dict[str, Table] = {}
@@ -77,6 +79,7 @@ class Logbook:
     def open(self, step: int, may_be_shorter: bool = False) -> None:
         """Cuts the logs back to their positions, and goes on from there."""
         positions = self.positions
+        self._folder.rank(self._rank).mkdir(exist_ok=True)
         for name in tables_of(self._rank):
             path, width = self._folder.log(self._rank, name), len(self.columns[name])
             if may_be_shorter:  # an acting rank may have moved to another machine
@@ -89,18 +92,19 @@ class Logbook:
         self._write_states()
         self._last_row = (step, time.perf_counter(), time.process_time())
 
-    def add_step(self, played: Played, ended: np.ndarray, step: int) -> None:
+    def add_step(self, row: np.ndarray, status: int, ended: np.ndarray, step: int) -> None:
+        """`row` and `status` are the first match's. `ended` has a row for each episode that the step ended."""
         if len(ended):
             self._tables["episodes"].append(ended[:, self._episode_columns])
         if len(self._states):
-            row, layout = played.rows[0], self._layout
-            ball, own = geometry.locate(layout.observations(row).copy()[None])[0, :2, :2]
-            facts = (step, played.status[0], row[episodes.REWARD], *layout.actions(row)[:MOVE_SIZE], *own, *ball)
-            kept = [facts[columns.STATE.index(name)] for name in self.columns["states"]]
+            layout, task = self._layout, self._task
+            move = layout.actions(row)[: task.spec.team.actions.move_size]
+            facts = (step, status, row[episodes.REWARD], *move, *task.state_facts(layout.observations(row)))
+            kept = [facts[self._new_columns["states"].index(name)] for name in self.columns["states"]]
             self._states[self.positions.states % len(self._states)] = np.concatenate([kept, layout.observations(row)])
             self.positions.states += 1
 
-    def add_progress(self, step: int, **counts: float) -> None:
+    def add_progress(self, step: int, counts: dict[str, float]) -> None:
         last_step, last_time, last_cpu_time = self._last_row
         self._last_row = _, now, cpu_time = step, time.perf_counter(), time.process_time()
         values = {
@@ -121,7 +125,7 @@ class Logbook:
         if self._rank == 0:
             _, *failures = (count / summary["episodes"] for count in summary["outcomes"].values())
             values = (step, summary["goal_rate"], summary["steps_to_goal"] or math.nan, *failures)
-            self._add("evaluations", dict(zip(columns.EVALUATION, values, strict=True)))
+            self._add("evaluations", dict(zip(self._new_columns["evaluations"], values, strict=True)))
 
     @property
     def last_progress_step(self) -> int:
@@ -185,7 +189,7 @@ class Logbook:
 
     def _add_events(self, values: dict[str, float]) -> None:
         assert self._events is not None
-        scalars = {_tag(name): value for name, value in values.items() if name != "total_steps"}
+        scalars = {self._tag(name): value for name, value in values.items() if name != "total_steps"}
         self._events.add(int(values["total_steps"]), scalars)
 
     def _recent_means(self) -> dict[str, float]:
@@ -193,13 +197,12 @@ class Logbook:
         self.positions.averaged_episodes += len(rows)
         with np.errstate(invalid="ignore"):
             means = dict(zip(names, np.nansum(rows, axis=0) / np.isfinite(rows).sum(axis=0), strict=True))
-            goal_rate = np.float64((rows[:, names.index("status")] == rules.GOAL).sum()) / len(rows)
-        shares = [means[name] / means["steps"] for name in ("dashes", "turns", "kicks")]
-        return {
-            **{name: means[name] for name in columns.RECENT if name in means},
-            **{f"{kind}_share": share for kind, share in zip(KIND_NAMES, shares, strict=True)},
-            "goal_rate": goal_rate,
+            goal_rate = np.float64((rows[:, names.index("status")] == _GOAL).sum()) / len(rows)
+        shares = {
+            f"{kind.name}_share": means[kind.plural] / means["steps"] for kind in self._task.spec.team.actions.kinds
         }
+        averaged = (*columns.CLASSIC, "steps", *self._task.spec.statistics)
+        return {**{name: means[name] for name in averaged if name in means}, **shares, "goal_rate": goal_rate}
 
     def _write_states(self) -> None:
         if len(self._states):
@@ -208,10 +211,11 @@ class Logbook:
             with replacing(self._folder.log(self._rank, "states")) as file:
                 np.save(file, self._states[oldest_first])
 
-
-def _tag(name: str) -> str:
-    if name.startswith("eval_"):
-        return "evaluation/" + name.removeprefix("eval_")
-    if name.endswith("_seconds"):
-        return "time/" + name.removesuffix("_seconds")
-    return ("system/" if name in _SYSTEM else "training/") + name
+    def _tag(self, name: str) -> str:
+        if name in self._logged_values:
+            return "method/" + name
+        if name.startswith("eval_"):
+            return "evaluation/" + name.removeprefix("eval_")
+        if name.endswith("_seconds"):
+            return "time/" + name.removesuffix("_seconds")
+        return ("system/" if name in columns.SYSTEM else "training/") + name

@@ -1,66 +1,76 @@
-"""Adds up each match's episode into a row of episodes.npy."""
+"""Adds up one seat's episode in each match into a row of episodes.npy."""
 
 import numpy as np
 
-from hfo_marl.game import actions, features, rewards, rules
 from hfo_marl.jit import kernel
 from hfo_marl.replay import episodes
-from hfo_marl.runs import columns
-from hfo_marl.training import learner
+from hfo_marl.specs import IN_PLAY, GameSpec
 
-# After the learner's sums, which a match collects for as long as its episode lasts. A new sum goes at the end, where
-# an older checkpoint gets a zero for it.
-_REWARD, _INTRINSIC, _STEPS, _PASSES, _BALL_SENT, _KINDS = range(learner.LEARNING_SUMS, learner.LEARNING_SUMS + 6)
-_COLUMNS = len(columns.EPISODE)
+# What a learner returns: sums over its updates, and the counts that they are sums of. A match collects them for as
+# long as its episode lasts.
+CURRENT_Q, MIXED_Q, CRITIC_LOSS, UPDATES, PREDICTOR_LOSS, PREDICTOR_UPDATES = range(6)
+LEARNING_SUMS = 6
+# Then these, a count for each kind, and the game's statistics. A new statistic goes at the end, where an older
+# checkpoint gets a zero for it.
+_REWARD, _INTRINSIC, _STEPS, _KINDS = range(LEARNING_SUMS, LEARNING_SUMS + 4)
 
 
-def new_tallies(matches: int) -> np.ndarray:
-    return np.zeros((matches, _KINDS + actions.KINDS))
+class Tally:
+    def __init__(self, spec: GameSpec, layout: episodes.Layout, matches: int) -> None:
+        self.sums = np.zeros((matches, _KINDS + len(spec.team.actions.kinds) + len(spec.statistics)))
+        self._kind_column = layout.width - layout.action_size
+        self._dropped = spec.dropped
+
+    def count(
+        self, rows: np.ndarray, statistics: np.ndarray, status: np.ndarray, learning: np.ndarray, total_steps: int
+    ) -> np.ndarray:
+        """Counts a step's rows [match, column], and returns a new run's row for each episode that ended."""
+        statistics = np.ascontiguousarray(statistics, dtype=np.float64)
+        return _count(self.sums, rows, self._kind_column, statistics, status, self._dropped, learning, total_steps)
 
 
 @kernel
-def count_step(
-    tallies: np.ndarray, rows: np.ndarray, kind_column: int, status: np.ndarray, learning: np.ndarray, total_steps: int
+def _count(
+    tallies: np.ndarray,
+    rows: np.ndarray,
+    kind_column: int,
+    statistics: np.ndarray,
+    status: np.ndarray,
+    dropped: int,
+    learning: np.ndarray,
+    total_steps: int,
 ) -> np.ndarray:
-    """Counts one agent's step in each match, and returns a row for each episode that it ended."""
-    ended = np.empty((len(status), _COLUMNS))
-    count = 0
+    ended = np.empty_like(tallies)  # a row has as many columns before the kinds as a tally has
+    first_statistic, count = tallies.shape[1] - statistics.shape[1], 0
     for match in range(len(status)):
         tally, row = tallies[match], rows[match]
-        for index in range(learner.LEARNING_SUMS):
+        for index in range(LEARNING_SUMS):
             tally[index] += learning[index]
-        kind = int(row[kind_column])
         tally[_REWARD] += row[episodes.REWARD]
         tally[_INTRINSIC] += row[episodes.INTRINSIC]
         tally[_STEPS] += 1
-        tally[_KINDS + kind] += 1
-        # A pass: this agent kicks the ball, and the next other context to have it is a teammate.
-        if kind == actions.KICK and row[episodes.OBSERVATION + features.KICKABLE] > 0:
-            tally[_BALL_SENT] = 1
-        if row[episodes.ON_BALL] != rewards.SELF:
-            tally[_PASSES] += tally[_BALL_SENT] * (row[episodes.ON_BALL] == rewards.TEAMMATE)
-            tally[_BALL_SENT] = 0
-        if status[match] == rules.IN_GAME:
+        kind = _KINDS + int(row[kind_column])
+        if _KINDS <= kind < first_statistic and not row[episodes.INACTIVE]:
+            tally[kind] += 1
+        for index in range(statistics.shape[1]):
+            tally[first_statistic + index] += statistics[match, index]
+        if status[match] == IN_PLAY:
             continue
-        if status[match] != rules.SERVER_DOWN:
+        if status[match] != dropped:
             # In the order of columns.EPISODE. Without an update 0 / 0 gives the NaN that says so.
             values = (
                 tally[_REWARD],
                 tally[_INTRINSIC],
-                tally[learner.CURRENT_Q] / tally[learner.UPDATES],
-                tally[learner.MIXED_Q] / tally[learner.UPDATES],
-                tally[learner.CRITIC_LOSS] / tally[learner.UPDATES],
-                tally[learner.PREDICTOR_LOSS] / tally[learner.PREDICTOR_UPDATES],
+                tally[CURRENT_Q] / tally[UPDATES],
+                tally[MIXED_Q] / tally[UPDATES],
+                tally[CRITIC_LOSS] / tally[UPDATES],
+                tally[PREDICTOR_LOSS] / tally[PREDICTOR_UPDATES],
                 tally[_STEPS],
                 float(status[match]),
                 float(total_steps),
-                tally[_KINDS + actions.DASH],
-                tally[_KINDS + actions.TURN],
-                tally[_KINDS + actions.KICK],
-                tally[_PASSES],
             )
-            for column, value in enumerate(values):
-                ended[count, column] = value
+            for column in range(len(tally)):
+                ended[count, column] = values[column] if column < _KINDS else tally[column]
             count += 1
         tally[:] = 0
     return ended[:count]

@@ -1,0 +1,112 @@
+"""What the training loop and evaluation ask of a game."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from hfo_marl.checkpointing import State
+from hfo_marl.parts import Part
+from hfo_marl.processes.group import Group
+from hfo_marl.specs import GameSpec
+
+
+class View(NamedTuple):
+    """What the seats of this process see. A game's next step may overwrite the arrays."""
+
+    observations: np.ndarray  # [match, seat, *shape]
+    masks: np.ndarray | None = None  # [match, seat, kind]: which kinds are allowed, if the spec says that it is masked
+    # [match, seat], or None if all are. A seat is active for one stretch of an episode. Outside it, its observation
+    # must be finite and means nothing, and its moves and rewards are ignored.
+    active: np.ndarray | None = None
+
+    def rows(self) -> np.ndarray:
+        """[match, seat, row_size]: as agents and policies take them."""
+        flat = self.observations.reshape(*self.observations.shape[:2], -1)
+        return flat if self.masks is None else np.concatenate([flat, self.masks], axis=2, dtype=np.float32)
+
+    def inactive(self) -> np.ndarray:
+        return np.zeros(self.observations.shape[:2], dtype=bool) if self.active is None else ~self.active
+
+
+class Step(NamedTuple):
+    """What one step brought the seats of this process."""
+
+    after: View  # of the same episode, even if the step ended it. A seat that is no longer active has had its ending
+    rewards: np.ndarray  # [match, seat]
+    status: np.ndarray  # [match]: see GameSpec
+    statistics: np.ndarray  # [match, seat, statistic]: what the step adds to the spec's statistics
+
+
+class Game:
+    """A batch of matches, as one process takes part in them: with one seat of each, or with all.
+
+    A match starts a new episode by itself when one ends.
+    """
+
+    spec: GameSpec
+    seats: range  # those of this process
+    parts: Sequence[Part] = ()  # users' classes in it, which may log values
+
+    @property
+    def view(self) -> View:
+        """What to act on."""
+        raise NotImplementedError
+
+    def step(self, moves: np.ndarray) -> Step:
+        """Plays the whole team's moves [match, seat, move_size or more]."""
+        raise NotImplementedError
+
+    def checksum(self) -> int:
+        """Is the same on all ranks of a team as long as they play the same matches."""
+        raise NotImplementedError
+
+    def state(self) -> State:
+        """Is empty if the matches cannot be saved."""
+        raise NotImplementedError
+
+    def close(self) -> None:
+        pass
+
+
+class Task:
+    """A game with a run's settings. It knows what the game needs, and opens batches of it."""
+
+    spec: GameSpec
+    name: str  # as the user knows it, such as 2v1
+    backend: str = "builtin"
+    reward_name: str = "own"  # of the rewards that its games give
+
+    @property
+    def description(self) -> Any:
+        """What a `TeamPolicy` is made for."""
+        return self.spec
+
+    def check(self) -> list[str]:
+        """Refuses what is not installed or cannot be imported. Returns what the user should know."""
+        return []
+
+    def process_bytes(self, matches: int) -> dict[str, int]:
+        """The memory of the further processes that a team's batch starts, by what the user can do about it."""
+        return {}
+
+    def open(self, matches: int, seed: Sequence[int], team: Group, log_stem: Path, team_index: int = 0) -> Game:
+        """All ranks of `team` must call it. A team of one holds every seat. Logs' names begin with `log_stem`."""
+        raise NotImplementedError
+
+    def open_trial(self, matches: int) -> Game:
+        """A throwaway batch with every seat and short episodes, which writes nothing and starts no process."""
+        raise NotImplementedError
+
+    def for_evaluation(self) -> Self:
+        """The task that a run's evaluations play. Its episodes always end."""
+        return self
+
+    def state_facts(self, observation: np.ndarray) -> Sequence[float]:
+        """The columns of states.npy between a step's move and its observation."""
+        return ()
+
+
+def held_seats(team: Group, seats: int) -> range:
+    return range(team.rank, team.rank + 1) if team.size > 1 else range(seats)

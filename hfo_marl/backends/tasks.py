@@ -1,0 +1,25 @@
+"""The game that a run's settings name. Asking for HFO's spec imports neither torch nor Numba, as launchers do ask."""
+
+from typing import TYPE_CHECKING
+
+from hfo_marl.config import Config
+from hfo_marl.game.spec import spec_of
+from hfo_marl.specs import HFO, GameSpec
+
+if TYPE_CHECKING:
+    from hfo_marl.backends.game import Task
+
+
+def spec_for(config: Config) -> GameSpec:
+    return spec_of(config.match.build()) if config.run.game == HFO else task_for(config).spec
+
+
+def task_for(config: Config) -> "Task":
+    if config.run.game != HFO:
+        from hfo_marl.backends.diagnostic import DiagnosticTask
+
+        return DiagnosticTask(config.run.game)
+    from hfo_marl.backends.hfo import HfoTask
+
+    backend, reward = config.run.backend, config.learning.reward
+    return HfoTask(config.match.build(), backend, config.server, reward, config.hyperparameters, config.eval_backend)

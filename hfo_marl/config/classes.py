@@ -1,0 +1,109 @@
+"""Users' classes: finding those that options name as `module:Class`, and the options that they declare."""
+
+import dataclasses
+import importlib
+import os
+import sys
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, TypeVar
+
+from hfo_marl.config.declaring import convert, flag, option
+from hfo_marl.config.options import FIELDS, HYPERPARAMETERS, PARTS
+from hfo_marl.errors import InputError, blaming
+
+Base = TypeVar("Base")
+Fields = dict[str, dataclasses.Field]
+
+# Flags of training and of sweeps that are no options.
+_OTHER_FLAGS = ("run_dir", "resume", "config", "preset", "help", "out", "cores", "seeds", "dry_run", "file")
+_GIVEN_AS_OBJECTS: dict[str, type] = {}
+
+
+def named(value: Any) -> Any:
+    """Gives a class a name that this process finds it by, even if it is in a notebook's cell. Other values stay."""
+    if not isinstance(value, type):
+        return value
+    _GIVEN_AS_OBJECTS[name := f"{value.__module__}:{value.__name__}"] = value
+    return name
+
+
+def is_users(name: object) -> bool:
+    return isinstance(name, str) and ":" in name
+
+
+def import_class(name: str) -> type:
+    if name in _GIVEN_AS_OBJECTS:
+        return _GIVEN_AS_OBJECTS[name]
+    module_name, _, class_name = name.partition(":")
+    if os.getcwd() not in sys.path:  # `python -m` puts it there for the ranks, but `hfo-marl` does not
+        sys.path.append(os.getcwd())
+    with blaming(f"Cannot import {name}"):
+        try:
+            module = importlib.import_module(module_name)
+        except ImportError as error:
+            raise InputError(
+                f"Cannot import {name}: {error}. Run from its folder, or add that to PYTHONPATH."
+            ) from None
+    if not isinstance(found := getattr(module, class_name, None), type):
+        raise InputError(f"Cannot import {name}: the module {module_name} has no class {class_name}.")
+    return found
+
+
+def find_class(name: str, built_in: Mapping[str, type[Base]], base: type[Base]) -> type[Base]:
+    """Looks up an option that names a built-in class or a user's `module:Class`."""
+    found = built_in[name] if name in built_in else import_class(name)
+    if not issubclass(found, base):
+        raise InputError(f"{name} must be a subclass of {base.__module__}.{base.__name__}.")
+    return found
+
+
+def users_parts(*sources: Mapping[str, Any]) -> Iterator[tuple[str, type]]:
+    """Imports the algorithms, rewards and intrinsic rewards that settings name. A sweep's values may be lists."""
+    values = [(part, source.get(part)) for source in sources for part in PARTS]
+    pairs = [(part, one) for part, value in values for one in (value if isinstance(value, list) else [value])]
+    for name in dict.fromkeys(convert(FIELDS[part], value) for part, value in pairs if is_users(value)):
+        yield name, import_class(name)
+
+
+def _fields_of(owner: str, part: type) -> Iterator[dataclasses.Field]:
+    from hfo_marl.parts import hyperparameters_of  # it imports NumPy
+
+    for name, declared in hyperparameters_of(part).items():
+        if name in (*FIELDS, *_OTHER_FLAGS, HYPERPARAMETERS) or name.startswith(("_", "no_")):
+            raise InputError(f"{owner} declares '{name}', but {flag(name)} is taken or reserved. Rename it.")
+        rule = {"low": declared.low, "high": declared.high, "choices": declared.choices}
+        field = option(declared.default, declared.help or f"Of {owner}.", **rule)
+        field.name, field.type = name, declared.kind
+        field.default = convert(field, declared.default)
+        yield field
+
+
+def declared_options(*sources: Mapping[str, Any]) -> Fields:
+    """The hyper-parameters of `users_parts`, in the form of the built-in options."""
+    return {field.name: field for owner, part in users_parts(*sources) for field in _fields_of(owner, part)}
+
+
+def hyperparameter_defaults(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """Classes of one run that declare the same name share that option."""
+    defaults: dict[str, Any] = {}
+    for owner, part in users_parts(settings):
+        for field in _fields_of(owner, part):
+            if repr(defaults.setdefault(field.name, field.default)) != repr(field.default):
+                raise InputError(
+                    f"Two of this run's classes declare '{field.name}' with different defaults. Rename one."
+                )
+    return defaults
+
+
+def logged_values(settings: Mapping[str, Any], taken: Iterable[str]) -> list[str]:
+    """The names that a run's classes log. `taken` are those that they may not use."""
+    names: list[str] = []
+    for owner, part in users_parts(settings):
+        own = getattr(part, "logged_values", ())
+        if not isinstance(own, list | tuple) or not all(isinstance(name, str) and name.isidentifier() for name in own):
+            raise InputError(f'The logged_values of {owner} must be a tuple of plain names, such as ("distance",).')
+        for name in own:
+            if name in (*taken, *names) or name.startswith("eval_"):
+                raise InputError(f"{owner} logs '{name}', a name that is taken or reserved in the logs. Rename it.")
+            names.append(name)
+    return names

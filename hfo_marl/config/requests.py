@@ -1,0 +1,139 @@
+"""Reads a training command from flags, a TOML file or Python's keywords."""
+
+import dataclasses
+import tomllib
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from hfo_marl.config import presets
+from hfo_marl.config.classes import Fields, declared_options
+from hfo_marl.config.options import FIELDS, GROUPS
+from hfo_marl.config.parser import Parser
+from hfo_marl.config.settings import checked
+from hfo_marl.errors import InputError, suggestion
+from hfo_marl.places import named_path
+
+StoredSettings = Callable[[Path], Mapping[str, Any]]  # reads those of a run's folder
+
+
+@dataclasses.dataclass(frozen=True)
+class Request:
+    """A training command: the options that it names, and where the run goes."""
+
+    given: dict[str, Any]  # with a preset spelled out
+    run_dir: Path | None = None
+    resume: bool = False
+    preset: str | None = None
+    typed: dict[str, Any] = dataclasses.field(default_factory=dict)  # without the preset's
+
+    @classmethod
+    def of(
+        cls, options: Mapping[str, Any], own: Fields, run_dir: Path | None = None, resume: bool = False
+    ) -> "Request":
+        """`own` are the options that its classes declare."""
+        given = checked(options, own)
+        typed = {name: value for name, value in given.items() if name in options}
+        return cls(given, run_dir, resume, str(options.get("preset", "")).lower() or None, typed)
+
+
+def add_training_options(parser: Parser, several: bool = False) -> None:
+    parser.add_argument("--config", metavar="FILE", type=Path, help="A TOML file of options. Flags override it.")
+    parser.add_argument("--preset", metavar="{" + ",".join(presets.NAMED) + "}", help="A named set of defaults.")
+    for group in GROUPS.values():
+        parser.add_options(str(group.__doc__), dataclasses.fields(group), several)
+
+
+def add_declared_options(parser: Parser, own: Fields, several: bool = False) -> None:
+    parser.add_options("Hyper-parameters of your own classes", list(own.values()), several)
+
+
+def known_flags(parser: Parser, arguments: Sequence[str]) -> dict[str, Any]:
+    """A first reading, which finds the classes that may declare further flags."""
+    parsed, _ = parser.parse_known_args([word for word in arguments if word not in ("-h", "--help")])
+    return {name: value for name, value in vars(parsed).items() if value is not None}
+
+
+def training_parser() -> Parser:
+    parser = Parser(
+        prog="python -m hfo_marl.train", usage="[torchrun --nproc_per_node=N | python] -m hfo_marl.train [flags]"
+    )
+    parser.add_argument("--run-dir", metavar="DIR", help="The run's folder. Default: a new one under agent_log/.")
+    parser.add_argument(
+        "--resume", nargs="?", const=True, metavar="DIR", help="Go on with the run in --run-dir, on its own settings."
+    )
+    add_training_options(parser)
+    return parser
+
+
+def parser_for(arguments: Sequence[str], stored: StoredSettings | None = None) -> Parser:
+    """With the flags that the command's classes declare. Without `stored`, a resumed run's classes do not count."""
+    parser = training_parser()
+    add_declared_options(parser, _read(known_flags(parser, arguments), stored)[1])
+    return parser
+
+
+def parse_request(arguments: Sequence[str], stored: StoredSettings | None = None) -> Request:
+    return request_of(vars(parser_for(arguments, stored).parse_fully(arguments)), stored)
+
+
+def request_of(options: Mapping[str, Any], stored: StoredSettings | None = None) -> Request:
+    """`options` are by the flags' names, with `config`, `run_dir` and `resume` among them."""
+    given, own, folder, resume = _read(options, stored)
+    return Request.of(given, own, folder, resume)
+
+
+def _read(
+    options: Mapping[str, Any], stored: StoredSettings | None
+) -> tuple[dict[str, Any], Fields, Path | None, bool]:
+    flags = {name: value for name, value in options.items() if value is not None or name in FIELDS}
+    path = flags.pop("config", None)
+    in_file = read_toml(path := named_path(path)) if path is not None else {}
+    given = in_file | flags
+    run_dir, resume = given.pop("run_dir", None), flags.get("resume", False)
+    given.pop("resume", None)
+    if not isinstance(resume, bool):
+        if run_dir is not None and Path(str(run_dir)) != Path(str(resume)):
+            raise InputError(f"--resume names {resume} but --run-dir names {run_dir}. Give one folder.")
+        run_dir, resume = resume, True
+    if resume and run_dir is None:
+        raise InputError("--resume needs the run's folder: --resume --run-dir DIR.")
+    if isinstance(run_dir, int | float) and not isinstance(run_dir, bool):
+        run_dir = str(run_dir)
+    try:
+        folder = None if run_dir is None else named_path(run_dir)
+    except InputError as error:
+        raise InputError(f"--run-dir: {error}") from None
+    own = declared_options(given, stored(folder) if stored and resume and folder else {})
+    check_keys(path, in_file, [*own, "run_dir"])
+    return given, own, folder, resume
+
+
+def check_keys(path: Path | None, options: Iterable[str], further: Iterable[str]) -> None:
+    known = [*FIELDS, "preset", *further]
+    for name in options:
+        if name not in known:
+            raise InputError(f"{path} has the unknown key '{name}'.{suggestion(name, known)}")
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    """Reads a file of options, whose keys are the flags' names with hyphens or underscores."""
+    try:
+        content = path.read_bytes()
+        text = content.decode("utf-16" if content[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
+        table = tomllib.loads(text.replace("\r\n", "\n").replace("\r", "\n"))
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+    except UnicodeError:
+        raise InputError(f"{path} is not in UTF-8. Save it with that encoding.") from None
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f'{path} is not valid TOML: {error}. A line reads like: scenario = "2v0"') from None
+    options: dict[str, Any] = {}
+    for key, value in table.items():
+        name = key.replace("-", "_")
+        if isinstance(value, dict) and not name.endswith("_args"):
+            raise InputError(f"{path} has a table [{key}]. Write the options at the top level, without tables.")
+        if name in options:
+            raise InputError(f"{path} gives {name} twice. Keep one.")
+        options[name] = value
+    return options

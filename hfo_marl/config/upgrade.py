@@ -1,0 +1,35 @@
+"""Brings the settings that an earlier version stored up to today's options."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from hfo_marl.config.options import FIELDS
+
+# For an option that came later: the value that does what was done before it existed, if that is not its default.
+AS_BEFORE: dict[str, Any] = {}
+
+# What every run of format 1 has; the earliest have no hold_back. This list never changes.
+_FIRST_OPTIONS = """
+    scenario offense_agents offense_npcs defense_npcs frames_per_trial untouched_time offense_on_ball ball_x_min
+    ball_x_max ball_y_min ball_y_max deterministic fullstate seed backend topology num_envs init_from device
+    threads max_steps max_episodes max_seconds stop_when eval_every eval_episodes eval_backend log_every
+    state_log_size checkpoint_seconds keep_checkpoints rank_timeout algorithm reward share_experience
+    team_reward share_weights central_critic inputs kicks hidden batch_size steps_per_update
+    update_after_episode warmup_steps discount n_step beta tau actor_lr critic_lr lr_decay_steps lr_final_share
+    max_grad_norm policy_delay action_noise target_noise epochs minibatches clip gae_lambda
+    entropy_weight replay_size prioritized priority_exponent importance_exponent retention compiled exploration
+    ro intrinsic epsilon_start epsilon_final epsilon_steps explorer explorer_share normalize_intrinsic
+    refresh_intrinsic host port viewer game_logs server_restarts server_timeout alpha actor_steps_per_update
+    send_steps
+"""
+
+
+def lacking_options(stored: Mapping[str, Any]) -> list[str]:
+    """Those that must have been deleted, as no version stored a run without them."""
+    return [name for name in _FIRST_OPTIONS.split() if name not in stored or (name, stored[name]) == ("scenario", None)]
+
+
+def upgraded(stored: Mapping[str, Any]) -> dict[str, Any]:
+    """The settings of a run or a policy, with the options that were added since it was stored."""
+    emptied = {"init_from": None} if stored.get("init_from") == "" else {}  # an empty name was once taken for none
+    return {**{name: field.default for name, field in FIELDS.items()}, **AS_BEFORE, **stored, **emptied}

@@ -1,0 +1,53 @@
+"""Training and evaluating from Python, in the caller's own process.
+
+An option has its flag's name with underscores: `--max-steps 1e5` is `max_steps=1e5`. Where a flag takes
+`module:Class`, the class itself will do, and where it takes JSON, a dict.
+"""
+
+import contextlib
+import os
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from hfo_marl.commands.evaluate import EPISODES, measure
+from hfo_marl.config.classes import named
+from hfo_marl.config.requests import request_of
+from hfo_marl.errors import InputError, RunError, SharedError, describe_os_error, explaining_the_system
+from hfo_marl.processes.group import Group
+from hfo_marl.processes.signals import catching_ctrl_c
+from hfo_marl.runs.folder import stored_settings
+from hfo_marl.training.planning import make_plan
+from hfo_marl.training.session import carry_out
+
+
+def run_training(**options: Any) -> Path:
+    """Trains as `python -m hfo_marl.train` does, with all seats in this process, and returns the run's folder.
+
+    An interrupt saves the run and then raises KeyboardInterrupt. `run_training(resume=folder)` goes on from there.
+    """
+    with _with_plain_errors(), catching_ctrl_c() as interrupted:
+        request = request_of(_by_name(options), stored_settings)
+        return carry_out(request, make_plan(request, 1, may_be_restarted=False), Group(), interrupted).path
+
+
+def evaluate(run: str | os.PathLike[str], **options: Any) -> dict[str, Any]:
+    """Plays a run's policy greedily, and returns what `hfo-marl evaluate --json` prints."""
+    with _with_plain_errors():
+        return measure(run, {"episodes": EPISODES, **_by_name(options)})
+
+
+def _by_name(options: Mapping[str, Any]) -> dict[str, Any]:
+    return {name.replace("-", "_"): named(value) for name, value in options.items()}
+
+
+@contextlib.contextmanager
+def _with_plain_errors() -> Iterator[None]:
+    """There is no other rank to share an error with."""
+    try:
+        with explaining_the_system():
+            yield
+    except SharedError as error:
+        raise (InputError if error.exit_code == InputError.exit_code else RunError)(str(error)) from None
+    except OSError as error:
+        raise RunError(describe_os_error(error)) from error

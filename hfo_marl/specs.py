@@ -1,0 +1,128 @@
+"""What a game shows and takes, as frozen data. Runs and policies store it."""
+
+import dataclasses
+import math
+from collections.abc import Mapping
+from typing import Any
+
+HFO = "hfo"
+IN_PLAY = 0  # the status of a match whose episode goes on
+
+
+@dataclasses.dataclass(frozen=True)
+class ObservationSpec:
+    shape: tuple[int, ...]
+    dtype: str = "float32"
+    players: tuple[int, ...] = ()  # for HFO's features: how many teammates and opponents they describe
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+
+@dataclasses.dataclass(frozen=True)
+class ActionKind:
+    """One of the things that a seat can do, with the bounds of its parameters."""
+
+    name: str
+    plural: str  # the log's column that counts it
+    low: tuple[float, ...] = ()
+    high: tuple[float, ...] = ()
+
+
+@dataclasses.dataclass(frozen=True)
+class ActionSpec:
+    """Discrete actions are kinds without parameters, and a box is a single kind.
+
+    A *move* is one action as a row: the kind's index, then its parameters, padded to `width`.
+    """
+
+    kinds: tuple[ActionKind, ...]
+    masked: bool = False  # whether the game says at each step which kinds are allowed
+
+    @property
+    def width(self) -> int:
+        return max(len(kind.low) for kind in self.kinds)
+
+    @property
+    def move_size(self) -> int:
+        return 1 + self.width
+
+
+@dataclasses.dataclass(frozen=True)
+class GroupSpec:
+    """Seats that see and act alike, and so may share weights and experience. A *seat* is a learning agent's place."""
+
+    name: str
+    seats: tuple[str, ...]
+    observations: ObservationSpec
+    actions: ActionSpec
+
+    @property
+    def row_size(self) -> int:
+        """Agents get an observation as one row: flattened, and followed by its mask if the game has masks."""
+        return self.observations.size + len(self.actions.kinds) * self.actions.masked
+
+
+@dataclasses.dataclass(frozen=True)
+class Outcome:
+    """A way for an episode to end."""
+
+    name: str
+    column: str  # the word for it in the logs' column names
+    truncates: bool = False  # the game was cut short rather than over, so a return goes on beyond it
+
+
+@dataclasses.dataclass(frozen=True)
+class GameSpec:
+    """A match's *status* is IN_PLAY, an outcome's number counted from 1, or `dropped`. Outcome 1 is the goal."""
+
+    name: str
+    groups: tuple[GroupSpec, ...]
+    outcomes: tuple[Outcome, ...]
+    longest_episode: int | None  # in steps; None for no limit
+    statistics: tuple[str, ...] = ()  # what the game counts for each seat
+
+    @property
+    def team(self) -> GroupSpec:
+        """The group that learns."""
+        return self.groups[0]
+
+    @property
+    def seats(self) -> int:
+        return len(self.team.seats)
+
+    @property
+    def dropped(self) -> int:
+        """The status of an episode that broke off, and is neither logged nor learned from."""
+        return len(self.outcomes) + 1
+
+    @property
+    def truncations(self) -> list[int]:
+        return [status for status, outcome in enumerate(self.outcomes, 1) if outcome.truncates]
+
+    def as_json(self) -> dict[str, Any]:
+        return dataclasses.asdict(self)
+
+    @classmethod
+    def from_json(cls, stored: Mapping[str, Any]) -> "GameSpec":
+        """Raises KeyError, TypeError or AttributeError for anything that `as_json` did not give."""
+        groups = [
+            _frozen(
+                GroupSpec,
+                group,
+                observations=_frozen(ObservationSpec, group["observations"]),
+                actions=_frozen(
+                    ActionSpec,
+                    group["actions"],
+                    kinds=[_frozen(ActionKind, kind) for kind in group["actions"]["kinds"]],
+                ),
+            )
+            for group in stored["groups"]
+        ]
+        return _frozen(cls, stored, groups=groups, outcomes=[Outcome(**outcome) for outcome in stored["outcomes"]])
+
+
+def _frozen(kind: type, stored: Mapping[str, Any], **parts: Any) -> Any:
+    fields = {**stored, **parts}
+    return kind(**{name: tuple(value) if isinstance(value, list) else value for name, value in fields.items()})

@@ -1,0 +1,61 @@
+"""Shows steps to an intrinsic reward, alike in play and from the replay."""
+
+import numpy as np
+
+from hfo_marl.agents.intrinsic import UNSEEN, Steps, TeammateSteps
+from hfo_marl.replay import episodes
+from hfo_marl.replay.episodes import Layout
+from hfo_marl.training.modules import AgentModules
+
+
+def steps_between(
+    modules: AgentModules,
+    layout: Layout,
+    rows: np.ndarray,
+    agents: np.ndarray,
+    rewards: np.ndarray,
+    after: tuple[np.ndarray, np.ndarray],
+    ending: tuple[np.ndarray, np.ndarray],
+    earlier_intrinsic: np.ndarray,
+    first_seat: int = 0,
+) -> Steps:
+    """One agent's step in each of the rows [row, agent, column].
+
+    `after` has its next observation and whether it is then inactive. `ending` has whether the episode ended, and
+    whether it was truncated. `earlier_intrinsic` [row, agent] is of the step before. Agent 0 has `first_seat`.
+    """
+    assert modules.intrinsic is not None
+    index, (next_observations, leaves), (ended, truncated) = np.arange(len(rows)), after, ending
+    own, teammates = rows[index, agents], UNSEEN
+    if modules.intrinsic.sees_teammates:
+        others = (index[:, None], layout.others(agents))
+        theirs = rows[others]
+        active = theirs[..., episodes.INACTIVE] == 0
+        teammates = TeammateSteps(
+            layout.observations(theirs), layout.actions(theirs), earlier_intrinsic[others], active
+        )
+    seen = [np.ascontiguousarray(observations) for observations in (layout.observations(own), next_observations)]
+    return Steps(
+        seen[0],
+        layout.actions(own),
+        rewards,
+        seen[1],
+        first_seat + agents,
+        ended | leaves,
+        truncated & ~leaves,
+        teammates,
+    )
+
+
+def stored_steps(
+    modules: AgentModules, layout: Layout, rows: np.ndarray, indices: np.ndarray, rewards: np.ndarray, first_seat: int
+) -> Steps:
+    """The steps at some indices of rows that hold whole episodes: a replay's ring, or one episode."""
+    starts, agents = np.divmod(indices, layout.agents)
+    now, later = rows[starts], rows[(starts + 1) % len(rows), agents]
+    ended = now[:, 0, episodes.STEPS_LEFT] == 1
+    after = layout.observations(later), later[:, episodes.INACTIVE] > 0
+    # The row before an episode's first is the last of some episode, which has no rewards.
+    earlier = rows[starts - 1, :, episodes.INTRINSIC]
+    ending = ended, ended & (later[:, episodes.TRUNCATED] > 0)
+    return steps_between(modules, layout, now, agents, rewards, after, ending, earlier, first_seat)

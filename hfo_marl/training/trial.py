@@ -1,0 +1,137 @@
+"""Plays and learns a few steps with throwaway parts, before the run writes anything.
+
+That finds the faults of a user's classes, and compiles the kernels. Within the loop, compiling would count as training
+time on the ranks that wait for it, and could pass --rank-timeout.
+"""
+
+import contextlib
+import dataclasses
+import sys
+
+import numpy as np
+import torch
+
+from hfo_marl.agents.agent import Agent
+from hfo_marl.agents.algorithms import POLICIES
+from hfo_marl.agents.choices import torso_for
+from hfo_marl.agents.inputs import encoder_for
+from hfo_marl.agents.transfer import export_networks
+from hfo_marl.backends.game import Game, Task
+from hfo_marl.config import Config
+from hfo_marl.config.options import users_classes
+from hfo_marl.errors import InputError, blaming
+from hfo_marl.evaluation.periodic import about_policy
+from hfo_marl.networks.checks import check_torso
+from hfo_marl.parts import name_of
+from hfo_marl.runs.plain import as_plain
+from hfo_marl.runs.policies import TeamPolicy
+from hfo_marl.seeds import seeded
+from hfo_marl.training.learner import Learner
+from hfo_marl.training.modules import AgentModules
+from hfo_marl.training.reporting.stopwatch import Stopwatch
+from hfo_marl.training.reporting.tally import Tally
+from hfo_marl.training.rollout import Rollout
+from hfo_marl.training.storage import plan_store
+
+_STEPS = 6
+_EPSILON = 0.5
+_MOST_MATCHES = 256
+_TORSO_ROWS = 32
+
+
+def _in_miniature(config: Config) -> Config:
+    """The sizes that a user's class may count on stay as they are."""
+    replace = dataclasses.replace
+    return replace(
+        config,
+        run=replace(config.run, num_envs=min(config.run.num_envs, _MOST_MATCHES), device="cpu"),
+        learning=replace(
+            config.learning,
+            replay_size="20000",
+            steps_per_update=min(config.learning.steps_per_update, config.learning.batch_size),
+            policy_delay=1,
+            epochs=1,
+            minibatches=1,
+            actor_lr=0,
+            critic_lr=0,
+        ),
+    )
+
+
+def run_trial(config: Config, task: Task, seats: range, shares_weights: bool, speaks: bool) -> None:
+    """`seats` are those of one learner. `shares_weights` says whether other ranks have the same weights."""
+    learning = config.learning
+    suspects = list(users_classes(config.settings()).values())
+    if ":" not in learning.optimizer and (learning.optimizer, learning.optimizer_args) != ("adam", "{}"):
+        suspects.append(f"--optimizer {learning.optimizer}")
+    watch = (
+        blaming(f"A trial of a few steps with {' and '.join(suspects)} failed")
+        if suspects
+        else contextlib.nullcontext()
+    )
+    small = _in_miniature(config)
+    with seeded([0]), watch:
+        game = task.open_trial(small.run.num_envs)
+        _check_network(config, game)
+        # It plays every seat, so that teammates are real.
+        modules = AgentModules(small, game.spec, game.seats, average=(lambda tensor: None) if shares_weights else None)
+        at_first = set(modules.optimizer_state.take())
+        _play_and_learn(small, game, modules, seats)
+        _check_policy(config, task, modules.agents[0], game.view.rows()[:, 0].copy())
+        optimizers = modules.optimizer_state.take()
+        as_plain([optimizers, modules.state_dict()], "the networks or optimizers", {})
+        if config.run.state_log_size:
+            task.state_facts(game.view.rows()[0, 0])
+    for name in sorted(set(optimizers) - at_first) if speaks else ():
+        print(
+            f"Warning: '{name}' is neither restored on --resume nor shared between ranks. Make it in __init__.",
+            file=sys.stderr,
+        )
+
+
+def _check_network(config: Config, game: Game) -> None:
+    options = config.learning
+    encoder = encoder_for(game.spec.team, options.inputs)
+    if torso := torso_for(options.network, options.network_args, encoder):
+        inputs = encoder(np.resize(game.view.rows(), (_TORSO_ROWS, encoder.feature_count))).inputs
+        shaped = torch.from_numpy(inputs[:, : np.prod(torso.input_shape)]).reshape(-1, *torso.input_shape)
+        with blaming(
+            f"--network {torso.name} fails, for inputs of shape [batch, {', '.join(map(str, torso.input_shape))}]"
+        ):
+            check_torso(torso, shaped)
+
+
+def _play_and_learn(config: Config, game: Game, modules: AgentModules, seats: range) -> None:
+    plan, stopwatch = plan_store(config, game.spec, seats), Stopwatch()
+    rollout, learner = Rollout(game, [modules], plan, stopwatch), Learner(config, modules, plan, stopwatch)
+    tally = Tally(game.spec, rollout.layout, config.run.num_envs)
+    rollout.begin(rollout.decide(_EPSILON).array)
+    for _ in range(_STEPS):
+        played = rollout.absorb(rollout.play(_EPSILON).array)
+        for episode in played.finished[:_TORSO_ROWS]:
+            learner.keep(episode)
+        tally.count(played.rows[0], played.statistics[0], played.status, learner.learn(0, 1.0), 0)
+    learner.learn(1, 1.0)
+
+
+def _check_policy(config: Config, task: Task, agent: Agent, observations: np.ndarray) -> None:
+    """Refuses a policy that its file would not bring back."""
+    policy, owner = getattr(agent, "policy", None), name_of(type(agent))
+    advice = "Make it with setup.vector_policy() or setup.policy(kind), and give your own network with --network."
+    built_in = POLICIES.get(getattr(policy, "head", ""))
+    if policy is None or built_in is None or not isinstance(policy, built_in):
+        raise InputError(f"The policy of {owner} is missing, or of a kind that a policy file cannot hold. {advice}")
+    for method in ("moves", "to_moves", "masks", "choose", "vectors_of"):
+        if getattr(getattr(policy, method, None), "__func__", None) is not getattr(built_in, method, None):
+            raise InputError(f"The policy of {owner} has its own `{method}`, which a policy file cannot hold. {advice}")
+    networks = [export_networks(agent)] * task.spec.seats
+    try:
+        saved = TeamPolicy(task.description, networks, about_policy(agent, config, 0))[0]
+        is_same = np.allclose(saved.moves(observations), policy.moves(observations), atol=1e-3)
+    except (KeyError, ValueError):
+        is_same = False
+    if not is_same:
+        raise InputError(
+            f"The policy of {owner} could not be saved or evaluated: its networks are not those that --network "
+            f"{config.learning.network} and --hidden describe. {advice}"
+        )

@@ -1,0 +1,58 @@
+"""PA-DDPG (Hausknecht and Stone 2016): DDPG on three scores and five parameters, with inverting gradients."""
+
+import numpy as np
+import torch
+
+from hfo_marl.agents.agent import Agent, Report, Setup
+from hfo_marl.agents.bounded import PARAMETERS, ScoredParametersPolicy, inverted_gradient_loss, moves_from_parameters
+from hfo_marl.agents.policy import best_kinds
+from hfo_marl.game.actions import KINDS, MOVE_SIZE
+from hfo_marl.replay.batch import Batch, Teammates
+
+_OUTPUTS = KINDS + PARAMETERS
+
+
+class PaDdpg(Agent):
+    action_size = MOVE_SIZE + _OUTPUTS  # the critic sees all outputs, not just those that were played
+    policy: ScoredParametersPolicy
+
+    def __init__(self, setup: Setup) -> None:
+        super().__init__(setup)
+        options = setup.options
+        self.policy = ScoredParametersPolicy(setup.encoder, options.hidden, options.compiled)
+        self.target_actor = self.policy.actor.initialized(setup.initial, output_scale=0.1).frozen_copy()
+        self.critic = self.policy.network(1, action_inputs=_OUTPUTS).initialized(setup.initial, output_scale=0.1)
+        self.target_critic = self.critic.frozen_copy()
+        self.actor_optimizer = setup.optimizer(self.policy.actor, options.actor_lr)
+        self.critic_optimizer = setup.optimizer(self.critic, options.critic_lr)
+
+    def act(self, observations: np.ndarray, at_random: np.ndarray) -> np.ndarray:
+        inputs, frames = self.setup.encoder(observations)
+        outputs = self.policy.actor.evaluate(inputs)[0].clip(-1, 1)
+        outputs[at_random] = self.setup.random.uniform(-1, 1, (at_random.sum(), _OUTPUTS))
+        moves = moves_from_parameters(best_kinds(outputs, inputs, KINDS), outputs[:, KINDS:], frames)
+        return np.concatenate([moves, outputs], axis=1)
+
+    def value(self, observations: np.ndarray, teammates: Teammates | None = None) -> np.ndarray:
+        inputs = self.setup.encoder(observations).inputs
+        return self.target_critic.evaluate(inputs, self.target_actor.evaluate(inputs)[0].clip(-1, 1))[0, :, 0]
+
+    def action_value(self, batch: Batch) -> np.ndarray:
+        inputs = self.setup.encoder(batch.observations).inputs
+        return self.critic.evaluate(inputs, batch.actions[:, MOVE_SIZE:].copy())[0, :, 0]
+
+    def update(self, batch: Batch, pace: float) -> Report:
+        actor, tensor = self.policy.actor, self.critic.tensor
+        inputs = tensor(self.setup.encoder(batch.observations).inputs)
+        target = self.mixed_target(batch, self.value(batch.next_observations))
+        values = self.critic(inputs, tensor(batch.actions[:, MOVE_SIZE:]))[0, :, 0]
+        report = self.regress(self.critic_optimizer, values, target, batch.weights, pace)
+
+        outputs = actor(inputs)[0]
+        probe = outputs.detach().requires_grad_()
+        (uphill,) = torch.autograd.grad(self.critic.frozen_first(inputs, probe).sum(), probe)
+        self.actor_optimizer.minimize(inverted_gradient_loss(outputs, uphill), pace)
+
+        self.target_actor.follow(actor, self.setup.options.tau)
+        self.target_critic.follow(self.critic, self.setup.options.tau)
+        return report
