@@ -5,7 +5,7 @@ source "$(dirname "$0")/environment.sh"
 cd "$root"
 # Meanwhile on another core: the kernels that most tests need, which each worker and rank would otherwise compile.
 scratch=$(mktemp -d)
-trap 'rm -rf "$scratch"' EXIT
+trap 'kill $(jobs -p) 2>/dev/null || true; wait; rm -rf "$scratch"' EXIT
 python -m compileall -q hfo_marl
 python -m hfo_marl.train --scenario 2v0 --exploration RND --num-envs 16 --max-steps 16 --eval-episodes 1 \
   --run-dir "$scratch" >/dev/null &

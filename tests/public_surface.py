@@ -41,7 +41,8 @@ option_defaults,action_size_for Setup:optimizer,network,policy,vector_policy Rep
     "hfo_marl.agents.policy": "VectorPolicy:__init__,act",
     "hfo_marl.agents.aimed": "AimedPolicy:__init__",
     "hfo_marl.agents.bounded": "ScoredParametersPolicy:__init__ MultiPassPolicy:__init__",
-    "hfo_marl.agents.networks": "Mlp:__init__,initialized,forward,evaluate,frozen_copy,follow,soft_update Adam:minimize",
+    "hfo_marl.agents.networks": """Mlp:__init__,initialized,forward,evaluate,frozen_copy,follow,soft_update
+        Adam:minimize""",
     "hfo_marl.replay.batch": "Batch Teammates",
     "hfo_marl.server.api": """get_hfo_path get_config_path get_viewer_path Player HFOEnvironment:connectToServer,\
 getStateSize,getState,act,say,hear,playerOnBall,step,actionToString,statusToString,getUnum,getNumTeammates,\

@@ -95,6 +95,8 @@ def test_attention_plays_any_team_size(tmp_path):
     )
     for scenario in ("1v0", "4v5"):
         assert hfo_marl.evaluate(tmp_path, scenario=scenario, episodes=2)["scenario"] == scenario
+    env = hfo_marl.parallel_env(scenario="3v1")
+    assert list(load_policy(tmp_path, scenario="3v1").act(env.reset(seed=0)[0])) == env.agents
     with pytest.raises(HfoMarlError, match="Only --network attention plays any size"):
         hfo_marl.evaluate("2v0", scenario="3v0")
 

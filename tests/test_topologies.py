@@ -33,9 +33,17 @@ def test_data_parallel_ranks_of_one_agent_keep_identical_weights(tmp_path):
 )
 def test_shared_weights_stay_identical_with_a_central_critic_and_a_team_reward(tmp_path, algorithm):
     team = "--scenario 2v1-near --share-weights --central-critic --team-reward"
-    train(2, TINY, team, "--algorithm", algorithm, "--max-steps 3000 --run-dir", tmp_path, env=WITH_USERS)
+    result = train(2, TINY, team, "--algorithm", algorithm, "--max-steps 3000 --run-dir", tmp_path, env=WITH_USERS)
+    assert "differs between ranks" not in result.stderr
     assert same_weights(tmp_path, 0, 1)
     assert load_log(tmp_path, table="progress")["updates"][-1] > 0
+
+
+def test_weights_that_a_users_class_lets_drift_apart_get_a_warning(tmp_path):
+    options = "--share-weights --intrinsic users:Drifting --checkpoint-seconds 0 --max-steps 800 --run-dir"
+    assert (
+        train(2, TINY, options, tmp_path, env=WITH_USERS).stderr.count("'intrinsic.level' differs between ranks") == 1
+    )
 
 
 def test_acting_teams_have_their_own_epsilon():

@@ -36,7 +36,7 @@ class Awkward(nn.Module):
 
 
 class OwnOptimizer(IntrinsicReward):
-    """It steps a torch optimizer and a scheduler by itself, and draws from every global generator."""
+    """It steps torch optimizers and a scheduler by itself, and draws from every global generator."""
 
     logged_values = ("rate",)
 
@@ -45,6 +45,8 @@ class OwnOptimizer(IntrinsicReward):
         self.model = nn.Linear(setup.encoder.feature_count, 1)
         self.optimizers = {"model": torch.optim.RMSprop(self.model.parameters(), 1e-3, momentum=0.5)}
         self.schedule = torch.optim.lr_scheduler.MultiStepLR(self.optimizers["model"], [10, 30])
+        self.scale = nn.Linear(1, 1)
+        self.optimizers["scale"] = torch.optim.LBFGS(self.scale.parameters(), 0.1, max_iter=2)
 
     def novelty(self, steps):
         return self.model(torch.from_numpy(steps.observations)).detach().abs()[:, 0].numpy()
@@ -56,8 +58,28 @@ class OwnOptimizer(IntrinsicReward):
         loss.backward()
         self.optimizers["model"].step()
         self.schedule.step()
+
+        def closure():
+            self.optimizers["scale"].zero_grad()
+            (error := (self.scale(torch.ones(1)) - wanted).square().sum()).backward()
+            return error
+
+        self.optimizers["scale"].step(closure)
         self.log(rate=self.schedule.get_last_lr()[0])
         return loss.detach()
+
+
+class Drifting(IntrinsicReward):
+    def __init__(self, setup, options):
+        super().__init__(setup, options)
+        self.level = nn.Parameter(torch.zeros(1))
+
+    def novelty(self, steps):
+        return steps.rewards
+
+    def update(self, steps):
+        self.level.data += torch.rand(1)
+        return 0.0
 
 
 class Fined(ShapedReward):

@@ -15,7 +15,7 @@ from hfo_marl.config.requests import add_declared_options, add_training_options,
 from hfo_marl.errors import InputError, RunError
 from hfo_marl.places import named_path
 from hfo_marl.processes.signals import StopSignals
-from hfo_marl.sweeps.grid import plan_jobs
+from hfo_marl.sweeps.grid import plan_jobs, try_classes
 from hfo_marl.sweeps.scheduler import run_jobs
 
 _DEFAULT_HOME = "agent_log/sweep"
@@ -79,6 +79,7 @@ def main(arguments: Sequence[str]) -> None:
         for job in left:
             print(f"  {job.folder.path.name}: {job.ranks} rank(s), {shlex.join(job.flags()[1:])}")
         return
+    try_classes(left)
     home.mkdir(parents=True, exist_ok=True)
     interrupted = StopSignals().install()
     failed = run_jobs(left, cores, interrupted)

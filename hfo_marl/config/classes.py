@@ -20,10 +20,12 @@ _GIVEN_AS_OBJECTS: dict[str, type] = {}
 
 
 def named(value: Any) -> Any:
-    """Gives a class a name that this process finds it by, even if it is in a notebook's cell. Other values stay."""
+    """Gives a class a name that this process finds it by, even if it is local to a function. Other values stay."""
     if not isinstance(value, type):
         return value
     _GIVEN_AS_OBJECTS[name := f"{value.__module__}:{value.__name__}"] = value
+    if getattr(sys.modules.get(value.__module__), value.__name__, None) is value:
+        del _GIVEN_AS_OBJECTS[name]  # an import finds it, and will find the new one if its cell is run again
     return name
 
 

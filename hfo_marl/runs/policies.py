@@ -19,7 +19,7 @@ from hfo_marl.config.declaring import whole_number
 from hfo_marl.config.settings import checked
 from hfo_marl.config.upgrade import upgraded
 from hfo_marl.errors import InputError, blaming
-from hfo_marl.game.scenario import Scenario
+from hfo_marl.game.scenario import Scenario, named_settings
 from hfo_marl.game.spec import spec_of
 from hfo_marl.places import named_path
 from hfo_marl.runs.files import DamagedFileError, open_archive, write_archive
@@ -153,13 +153,23 @@ def _named_network(path: Path, stored: Any, given: Any) -> str:
 
 
 def load_policy(
-    source: str | os.PathLike[str], policy: str | int = "best", network: str | type | None = None
+    source: str | os.PathLike[str],
+    policy: str | int = "best",
+    network: str | type | None = None,
+    scenario: str | None = None,
 ) -> TeamPolicy:
     """Loads a policy of a run folder, a policy file, or a shipped policy by its scenario's name.
 
     `policy` is "best", "last" or a snapshot's step. `network` must name the class if it was trained with a user's.
+    `scenario`, such as "4v5", seats an attention policy in teams of other sizes.
     """
-    path = _find(source, str(policy).strip().lower())
+    team = _read(_find(source, str(policy).strip().lower()), network)
+    if scenario is not None and team.scenario is None:
+        raise InputError(f"This policy plays {team.spec.name}, which has no scenarios.")
+    return team if scenario is None else team.seated_in(Scenario(**named_settings(scenario)))
+
+
+def _read(path: Path, network: str | type | None) -> TeamPolicy:
     damage = (KeyError, TypeError, ValueError, AttributeError, IndexError)
 
     def not_a_policy(error: Exception) -> DamagedFileError:

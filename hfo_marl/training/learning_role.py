@@ -4,6 +4,7 @@ import dataclasses
 import math
 import sys
 import time
+import zlib
 from collections.abc import Sequence
 
 import numpy as np
@@ -54,6 +55,7 @@ class LearningRole:
         self._on_policy = learners[0].store.on_policy
         self._pacing = _Pacing()
         self._last_updates = 0
+        self._has_warned = False
         self._evaluation_cut_by: str | None = None
         self._saved_step, self._saved_at, self._save_seconds = -1, 0.0, 0.0
 
@@ -197,6 +199,21 @@ class LearningRole:
         )
         return _OUT_OF_TIME
 
+    def _warn_of_unequal_weights(self) -> None:
+        """Only gradients are shared, so a user's class that changes a parameter in another way parts the ranks."""
+        group, weights = self._context.ranks.weight_group, dict(self._context.modules[0].named_parameters())
+        if group.size == 1 or self._has_warned:
+            return
+        checksums = group.gather(np.array([zlib.crc32(own.numpy(force=True).tobytes()) for own in weights.values()]))
+        unequal = [name for name, gap in zip(weights, np.ptp(checksums, axis=0), strict=True) if gap]
+        self._has_warned = bool(unequal)
+        if unequal and self._leads:
+            print(
+                f"Warning: '{unequal[0]}' differs between ranks that share weights. Change it only through an "
+                "optimizer that is made in __init__, or pass it to setup.average.",
+                file=sys.stderr,
+            )
+
     def _state(self) -> State:
         return {
             **self._context.state(),
@@ -224,5 +241,6 @@ class LearningRole:
         context.ranks.lockstep.together(write)
         self._checkpoints.keep_only(self._config.run.keep_checkpoints)
         self.evaluator.save_last(step)
+        self._warn_of_unequal_weights()
         self._save_seconds = context.stopwatch.lap("checkpoint")
         self._saved_step, self._saved_at = step, context.stopwatch.seconds
