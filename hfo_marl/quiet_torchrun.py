@@ -13,6 +13,7 @@ from collections.abc import Sequence
 
 from hfo_marl.errors import run_command
 from hfo_marl.processes.signals import LAUNCHER_VARIABLE, STORE_VARIABLE
+from hfo_marl.processes.startup import importing_for_good
 
 ONE_MACHINE = "--one-machine"
 
@@ -21,9 +22,10 @@ def main(arguments: Sequence[str]) -> int:
     if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN:
         # torchrun would handle it all the same. Blocked before torch starts any thread, it never arrives.
         signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGHUP})
-    from torch.distributed import run
-    from torch.distributed.elastic.multiprocessing.api import SignalException
-    from torch.distributed.elastic.multiprocessing.errors import ChildFailedError
+    with importing_for_good():
+        from torch.distributed import run
+        from torch.distributed.elastic.multiprocessing.api import SignalException
+        from torch.distributed.elastic.multiprocessing.errors import ChildFailedError
 
     os.environ[LAUNCHER_VARIABLE] = str(os.getpid())
     with tempfile.TemporaryDirectory(prefix="hfo-marl-") as private:

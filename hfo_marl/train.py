@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from hfo_marl.config.requests import parse_request, parser_for
 from hfo_marl.errors import HfoMarlError, InputError, SharedError, describe_os_error, explaining_the_system
 from hfo_marl.processes.signals import StopSignals
+from hfo_marl.processes.startup import importing_for_good
 from hfo_marl.streams import unfailing_output
 
 # torchrun ends all ranks when one fails, so those that have nothing to say give the first time to speak.
@@ -39,7 +40,8 @@ def _train(arguments: Sequence[str]) -> int:
             request = parse_request(arguments, stored_settings)
         except InputError as error:
             raise SharedError(str(error), error.exit_code) from None
-        from hfo_marl.training.session import train  # torch takes seconds to import, and a typo need not wait for it
+        with importing_for_good():  # torch takes seconds to import, and a typo need not wait for it
+            from hfo_marl.training.session import train
 
         train(request, interrupted)
     except SharedError as error:

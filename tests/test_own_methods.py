@@ -34,7 +34,11 @@ def test_the_example_is_short():
 
 
 def test_the_example_repeats_from_its_seed_and_resumes_bit_for_bit_on_two_ranks(tmp_path):
-    options, whole, parted = f"{EXAMPLE} --share-weights --wanted-gap 20 --seed 5", tmp_path / "a", tmp_path / "b"
+    options, whole, parted = (
+        f"{EXAMPLE} --share-weights --wanted-gap 20 --seed 5 --steps-per-update 64",
+        tmp_path / "a",
+        tmp_path / "b",
+    )
     opening = train(2, options, "--max-steps 2000 --run-dir", whole, env=WITH_USERS).stdout.splitlines()[0]
     train(2, options, "--max-steps 1300 --run-dir", parted, env=WITH_USERS)
     train(2, "--resume --max-steps 2000 --run-dir", parted, env=WITH_USERS)

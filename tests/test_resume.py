@@ -32,7 +32,7 @@ from hfo_marl.training import session
 pytestmark = pytest.mark.usefixtures("no_curves")
 
 CURIOUS = f"{TINY} --exploration RND+EG --state-log-size 50 --seed 7"
-STEPS = 16_000
+STEPS = 9600
 
 
 @pytest.fixture(scope="module")

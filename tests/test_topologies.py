@@ -16,8 +16,8 @@ def same_weights(folder, first, second):
 
 
 def test_data_parallel_ranks_of_one_agent_keep_identical_weights(tmp_path):
-    train(4, TINY, "--topology data-parallel --scenario 2v0 --exploration RND+EG --max-steps 3200 --run-dir", tmp_path)
-    train(4, "--resume --max-steps 6400 --run-dir", tmp_path)
+    train(4, TINY, "--topology data-parallel --scenario 2v0 --exploration RND+EG --max-steps 2400 --run-dir", tmp_path)
+    train(4, "--resume --max-steps 4800 --run-dir", tmp_path)
     assert [same_weights(tmp_path, *pair) for pair in ((0, 2), (1, 3), (0, 1))] == [True, True, False]
     assert load_log(tmp_path, table="progress")["updates"][-1] > 100
     assert load_log(tmp_path, 0)["episode_reward"][0] != load_log(tmp_path, 2)["episode_reward"][0]

@@ -59,7 +59,7 @@ class Job:
 
 
 def try_classes(jobs: Sequence[Job]) -> None:
-    """Gives each combination of users' classes the trial that training will, so that a fault stops the sweep at once."""
+    """Gives each combination of users' classes its trial, so that a fault stops the sweep at once."""
     names = (*CLASS_OPTIONS, "network_args", "optimizer_args")
     combinations = {tuple(job.config.settings()[name] for name in names): job.config for job in jobs}
     for config in (config for config in combinations.values() if users_classes(config.settings())):
