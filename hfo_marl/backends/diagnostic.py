@@ -151,7 +151,7 @@ DIAGNOSTIC_GAMES = {game.spec.name: game for game in (DelayedReward, MaskedActio
 class DiagnosticTask(Task):
     def __init__(self, name: str) -> None:
         self._game = DIAGNOSTIC_GAMES[name]
-        self.spec, self.name = self._game.spec, name
+        self.spec, self.name, self.reward_name = self._game.spec, name, name
 
     def open(self, matches: int, seed: Sequence[int], team: Group, log_stem: Path, team_index: int = 0) -> Game:
         return self._game(matches, seed, held_seats(team, self.spec.seats))

@@ -76,7 +76,7 @@ class Task:
     spec: GameSpec
     name: str  # as the user knows it, such as 2v1
     backend: str = "builtin"
-    reward_name: str = "own"  # of the rewards that its games give
+    reward_name: str  # of the rewards that its games give
 
     @property
     def description(self) -> Any:
