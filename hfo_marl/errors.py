@@ -65,7 +65,7 @@ def blaming(what: str) -> Iterator[None]:
         ]
         where = f" ({frames[-1].filename}, line {frames[-1].lineno})" if frames else ""
         cause = str(error) if isinstance(error, FloatingPointError) else f"{type(error).__name__}: {error}"
-        raise InputError(f"{what}: {cause.strip().splitlines()[0].rstrip('.')}{where}.") from error
+        raise InputError(f"{what}: {cause.strip().splitlines()[0][:300].rstrip('.')}{where}.") from error
 
 
 def describe_os_error(error: OSError) -> str:

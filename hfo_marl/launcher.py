@@ -32,7 +32,8 @@ def training_command(ranks: int, flags: Sequence[str], restarts: int = 0) -> lis
     if ranks == 1 and not restarts:
         return [sys.executable, "-m", "hfo_marl.train", *flags]
     torchrun = ["-m", "hfo_marl.quiet_torchrun", ONE_MACHINE, f"--nproc_per_node={ranks}", f"--max-restarts={restarts}"]
-    return [sys.executable, *torchrun, "-m", "hfo_marl.train", *flags]
+    # After "--" torchrun reads nothing, or it would refuse a user's flag that abbreviates two of its own, such as --n.
+    return [sys.executable, *torchrun, "-m", "--", "hfo_marl.train", *flags]
 
 
 def main(flags: Sequence[str]) -> NoReturn:

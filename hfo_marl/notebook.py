@@ -10,8 +10,11 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+import torch
+
 from hfo_marl.commands.evaluate import EPISODES, measure
 from hfo_marl.config.classes import named
+from hfo_marl.config.options import CLASS_OPTIONS
 from hfo_marl.config.requests import request_of
 from hfo_marl.errors import InputError, RunError, SharedError, describe_os_error, explaining_the_system
 from hfo_marl.processes.group import Group
@@ -26,19 +29,35 @@ def run_training(**options: Any) -> Path:
 
     An interrupt saves the run and then raises KeyboardInterrupt. `run_training(resume=folder)` goes on from there.
     """
-    with _with_plain_errors(), catching_ctrl_c() as interrupted:
+    with _with_plain_errors(), _torchs_defaults(), catching_ctrl_c() as interrupted:
         request = request_of(_by_name(options), stored_settings)
-        return carry_out(request, make_plan(request, 1, may_be_restarted=False), Group(), interrupted).path
+        plan = make_plan(request, 1, may_be_restarted=False)
+        return carry_out(request, plan, Group(), interrupted, in_python=True).path
 
 
 def evaluate(run: str | os.PathLike[str], **options: Any) -> dict[str, Any]:
     """Plays a run's policy greedily, and returns what `hfo-marl evaluate --json` prints."""
-    with _with_plain_errors():
+    with _with_plain_errors(), _torchs_defaults():
         return measure(run, {"episodes": EPISODES, **_by_name(options)})
 
 
 def _by_name(options: Mapping[str, Any]) -> dict[str, Any]:
+    for name in CLASS_OPTIONS:
+        if not isinstance(options.get(name), str | type | None):
+            raise InputError(f"{name} takes a name or a class, not an instance of {type(options[name]).__name__}.")
     return {name.replace("-", "_"): named(value) for name, value in options.items()}
+
+
+@contextlib.contextmanager
+def _torchs_defaults() -> Iterator[None]:
+    """The caller may have switched gradients off, or to float64."""
+    before = torch.get_default_dtype()
+    torch.set_default_dtype(torch.float32)
+    try:
+        with torch.inference_mode(False), torch.enable_grad():
+            yield
+    finally:
+        torch.set_default_dtype(before)
 
 
 @contextlib.contextmanager

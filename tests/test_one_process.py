@@ -56,26 +56,37 @@ def test_launchers_start_one_process_when_told_to():
     assert ranks_for({"scenario": "4v5", "one_process": True}) == 1
 
 
-def test_a_notebook_trains_its_own_class_and_is_left_as_it_was(tmp_path, monkeypatch):
+def test_a_notebook_trains_its_own_class_and_is_left_as_it_was(tmp_path, monkeypatch, capsys, request):
     class InACell(nn.Sequential):
         def __init__(self, input_shape, sizes):
             super().__init__(nn.Linear(input_shape[0], sizes.pop()), nn.Tanh())
 
     def surroundings():
-        states = torch.get_rng_state().tolist(), np.random.get_state()[1].tolist(), random.getstate()
+        states = (
+            torch.get_rng_state().tolist(),
+            np.random.get_state()[1].tolist(),
+            random.getstate(),
+            torch.ones(1).dtype,
+        )
         return *states, torch.get_num_threads(), signal.getsignal(signal.SIGINT), np.float32(1e-38) / 4 > 0
 
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("WORLD_SIZE", "4")  # as on a cluster
     torch.set_flush_denormal(False)
+    torch.set_default_dtype(torch.float64)
+    request.addfinalizer(lambda: torch.set_default_dtype(torch.float32))
     before = surroundings()
     options = {"scenario": "2v0", "network": InACell, "network_args": {"sizes": [8]}, "max_steps": 8e2, "threads": 2}
-    folder = hfo_marl.run_training(**SMALL, **options)
+    with torch.no_grad():
+        folder = hfo_marl.run_training(**SMALL, **options)
+    assert f"hfo_marl.run_training(resume='{folder}')" in capsys.readouterr().out
     assert folder.parent.name == "agent_log"
     assert hfo_marl.evaluate(folder, network=InACell, episodes=3)["episodes"] == 3
     assert surroundings() == before
     with pytest.raises(ValueError, match="Did you mean 'max_steps'"):
         hfo_marl.run_training(max_step=5)
+    with pytest.raises(ValueError, match="not an instance of InACell"):
+        hfo_marl.run_training(network=InACell((1,), [1]))
     with pytest.raises(ValueError, match="already exists"):
         hfo_marl.run_training(run_dir=folder)
     with pytest.raises(ValueError, match="Did you mean 'episodes'"):

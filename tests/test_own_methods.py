@@ -65,11 +65,11 @@ def test_the_example_is_swept_over_its_hyperparameter_and_its_values_are_in_the_
 
 
 def test_hyperparameters_come_from_flags_and_files_are_stored_and_hold_on_resume(tmp_path):
-    (tmp_path / "run.toml").write_text('reward = "users:Fined"\nfine = 2\nrounds = 3')
+    (tmp_path / "run.toml").write_text("fine = 2\nrounds = 3")
     options = "--algorithm users:Scaled --rounds 4 --no-eager --style FANCY --stop-when seen_rounds>3 --config"
     train_here(TINY, options, tmp_path / "run.toml", "--run-dir", folder := tmp_path / "run")
     settings = json.loads((folder / "config.json").read_text())["settings"]
-    assert settings["hyperparameters"] == {"rounds": 4, "eager": False, "style": "fancy", "fine": 2}
+    assert settings["hyperparameters"] == {"rounds": 4, "eager": False, "style": "fancy", "tag": "", "fine": 2}
     assert settings["discount"] == 0.5
     train_here("--resume --fine 2 --stop-when none --max-steps 2000 --run-dir", folder)
     progress = load_log(folder, table="progress")

@@ -97,6 +97,8 @@ def test_attention_plays_any_team_size(tmp_path):
         assert hfo_marl.evaluate(tmp_path, scenario=scenario, episodes=2)["scenario"] == scenario
     env = hfo_marl.parallel_env(scenario="3v1")
     assert list(load_policy(tmp_path, scenario="3v1").act(env.reset(seed=0)[0])) == env.agents
+    with pytest.raises(HfoMarlError, match=r"--init-from does not fit.*--central-critic"):
+        hfo_marl.run_training(init_from=tmp_path, central_critic=True, run_dir=tmp_path / "more")
     with pytest.raises(HfoMarlError, match="Only --network attention plays any size"):
         hfo_marl.evaluate("2v0", scenario="3v0")
 
@@ -133,6 +135,10 @@ def test_packing_keeps_every_bit():
         ("--network users:Misfit", r"inputs of shape \[batch, 37\]: RuntimeError: mat1.*users.py, line"),
         ("--network users:Counting", "changes 'layer.bias' when it is evaluated"),
         ("--network users:Unsaved", "cannot be saved"),
+        ("--network users:WarmingUp", "cannot be saved"),
+        ("--network users:Extra", "'_extra_state' must be a parameter or buffer"),
+        ("--network users:Mixing", "mixes the rows of a batch"),
+        ("--network users:Noisy", "other features each time"),
         ("--network attention --inputs raw", "needs the players"),
         ('--network attention --network-args {"width":7}', "multiple of"),
         ('--network-args {"width":8}', "Its sizes are --hidden"),

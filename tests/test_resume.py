@@ -198,6 +198,12 @@ def test_a_nan_stops_the_run_and_leaves_the_checkpoint(tiny_run, monkeypatch):
     assert np.isfinite(load_log(tiny_run)["episode_reward"]).all()
 
 
+@pytest.mark.parametrize("option", ["--critic-lr 1e30", "--exploration RND --explorer none --ro 1e30"])
+def test_an_option_that_is_far_too_high_is_named_when_learning_diverges(tmp_path, option):
+    with pytest.raises(HfoMarlError, match=r"diverged.*--critic-lr or --ro"):
+        train_here(TINY, option, "--max-steps 3000 --run-dir", tmp_path)
+
+
 def test_a_full_disk_stops_the_run_and_leaves_the_checkpoint(tiny_run):
     def limit_file_size():
         resource.setrlimit(resource.RLIMIT_FSIZE, (300_000, 300_000))

@@ -64,6 +64,7 @@ def test_a_sweep_finds_a_users_class_in_the_current_folder_and_warns_once(tmp_pa
         ("--seed 0..999999999999 --dry-run", "up to 100,000 runs"),
         ("--reward nope:Nope --dry-run", "Cannot import nope:Nope"),
         ("--network mlp users:Cube", "must return one tensor of shape"),
+        ("--optimizer adam lbfgs", "--optimizer lbfgs failed"),
         ("--intrinsic nope:Nope --dry-run", "Cannot import nope:Nope"),
         ("--replay-size 1e5 10 --dry-run", "cannot hold one episode"),
         ("--batch-size 32 1e9 --dry-run", "Lower --batch-size"),

@@ -40,7 +40,7 @@ def test_shared_weights_stay_identical_with_a_central_critic_and_a_team_reward(t
 
 
 def test_weights_that_a_users_class_lets_drift_apart_get_a_warning(tmp_path):
-    options = "--share-weights --intrinsic users:Drifting --checkpoint-seconds 0 --max-steps 800 --run-dir"
+    options = "--share-weights --intrinsic users:Drifting --n 2 --checkpoint-seconds 0 --max-steps 800 --run-dir"
     assert (
         train(2, TINY, options, tmp_path, env=WITH_USERS).stderr.count("'intrinsic.level' differs between ranks") == 1
     )

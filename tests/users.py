@@ -45,15 +45,15 @@ class OwnOptimizer(IntrinsicReward):
         self.model = nn.Linear(setup.encoder.feature_count, 1)
         self.optimizers = {"model": torch.optim.RMSprop(self.model.parameters(), 1e-3, momentum=0.5)}
         self.schedule = torch.optim.lr_scheduler.MultiStepLR(self.optimizers["model"], [10, 30])
-        self.scale = nn.Linear(1, 1)
-        self.optimizers["scale"] = torch.optim.LBFGS(self.scale.parameters(), 0.1, max_iter=2)
+        self.scale = torch.zeros(1, requires_grad=True)  # no nn.Parameter
+        self.optimizers["scale"] = torch.optim.LBFGS([self.scale], 0.1, max_iter=2)
 
     def novelty(self, steps):
         return self.model(torch.from_numpy(steps.observations)).detach().abs()[:, 0].numpy()
 
     def update(self, steps):
         wanted = torch.rand(()) + np.random.rand() + random.random()
-        loss = (self.model(torch.from_numpy(steps.observations)) - wanted).square().mean()
+        loss = (self.model(torch.from_numpy(steps.observations)) - wanted - self.scale.detach()).square().mean()
         self.optimizers["model"].zero_grad()
         loss.backward()
         self.optimizers["model"].step()
@@ -61,7 +61,7 @@ class OwnOptimizer(IntrinsicReward):
 
         def closure():
             self.optimizers["scale"].zero_grad()
-            (error := (self.scale(torch.ones(1)) - wanted).square().sum()).backward()
+            (error := (self.scale - wanted).square().sum()).backward()
             return error
 
         self.optimizers["scale"].step(closure)
@@ -70,6 +70,8 @@ class OwnOptimizer(IntrinsicReward):
 
 
 class Drifting(IntrinsicReward):
+    n = hyperparameter(1)  # torchrun would take --n for its own
+
     def __init__(self, setup, options):
         super().__init__(setup, options)
         self.level = nn.Parameter(torch.zeros(1))
@@ -100,7 +102,12 @@ class Scaled(Td3):
     eager = hyperparameter(True)
     style = hyperparameter("plain", choices=("plain", "fancy"))
     logged_values = ("seen_rounds",)
-    option_defaults = {"discount": 0.5}  # noqa: RUF012
+    tag = hyperparameter("")
+    option_defaults = {"discount": 0.5, "reward": Fined}  # noqa: RUF012
+
+    def __init__(self, setup):
+        super().__init__(setup)
+        self.ratio = setup.options.actor_lr / setup.options.critic_lr
 
     def update(self, batch, pace):
         self.log(seen_rounds=self.rounds)
@@ -147,6 +154,15 @@ def _counting(self, inputs):
     return self.layer(inputs)
 
 
+def _warming_up(self, inputs):
+    self.calls = getattr(self, "calls", 0) + self.training
+    return self.layer(inputs) * (self.calls // 10 + 1)
+
+
+with_method(Plain, "WarmingUp", forward=_warming_up)
+with_method(Plain, "Extra", get_extra_state=lambda self: torch.ones(1), set_extra_state=lambda self, state: None)
+with_method(Plain, "Mixing", forward=lambda self, inputs: self.layer(inputs).cumsum(dim=0))
+with_method(Plain, "Noisy", forward=lambda self, inputs: nn.functional.dropout(self.layer(inputs)))
 with_method(Plain, "Cube", forward=lambda self, inputs: self.layer(inputs)[:, None])
 with_method(Plain, "Pair", forward=lambda self, inputs: (self.layer(inputs), None))
 with_method(Plain, "NotANumber", forward=lambda self, inputs: self.layer(inputs).log())

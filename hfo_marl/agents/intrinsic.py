@@ -65,7 +65,7 @@ class IntrinsicReward(Part, nn.Module):
     def novelty(self, steps: Steps) -> np.ndarray:
         """Returns a number for each step [row], which the caller multiplies by ro. It must change no state.
 
-        It is called in play, and again on stored steps to refresh their rewards. Only play's calls are logged.
+        It is called in play, and again on stored steps to refresh their rewards. The latter calls log nothing.
         """
         raise NotImplementedError
 

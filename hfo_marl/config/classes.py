@@ -60,11 +60,20 @@ def find_class(name: str, built_in: Mapping[str, type[Base]], base: type[Base]) 
 
 
 def users_parts(*sources: Mapping[str, Any]) -> Iterator[tuple[str, type]]:
-    """Imports the algorithms, rewards and intrinsic rewards that settings name. A sweep's values may be lists."""
+    """Imports the algorithms, rewards and intrinsic rewards that settings name. A sweep's values may be lists.
+
+    Those that an algorithm names in its `option_defaults` count too.
+    """
     values = [(part, source.get(part)) for source in sources for part in PARTS]
     pairs = [(part, one) for part, value in values for one in (value if isinstance(value, list) else [value])]
     for name in dict.fromkeys(convert(FIELDS[part], value) for part, value in pairs if is_users(value)):
-        yield name, import_class(name)
+        yield name, (found := import_class(name))
+        brought = {
+            part: named(value) for part, value in getattr(found, "option_defaults", {}).items() if part != "algorithm"
+        }
+        yield from users_parts(
+            {part: value for part, value in brought.items() if not any(part in source for source in sources)}
+        )
 
 
 def _fields_of(owner: str, part: type) -> Iterator[dataclasses.Field]:
@@ -73,7 +82,9 @@ def _fields_of(owner: str, part: type) -> Iterator[dataclasses.Field]:
     for name, declared in hyperparameters_of(part).items():
         if name in (*FIELDS, *_OTHER_FLAGS, HYPERPARAMETERS) or name.startswith(("_", "no_")):
             raise InputError(f"{owner} declares '{name}', but {flag(name)} is taken or reserved. Rename it.")
-        rule = {"low": declared.low, "high": declared.high, "choices": declared.choices}
+        rule: dict[str, Any] = {"low": declared.low, "high": declared.high, "choices": declared.choices}
+        if declared.kind is str:
+            rule["parse"] = str.strip  # built-in texts are names, and may not be empty
         field = option(declared.default, declared.help or f"Of {owner}.", **rule)
         field.name, field.type = name, declared.kind
         field.default = convert(field, declared.default)

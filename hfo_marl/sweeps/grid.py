@@ -12,7 +12,7 @@ from hfo_marl.backends.tasks import task_for
 from hfo_marl.config import FIELDS, Config
 from hfo_marl.config.classes import Fields, declared_options
 from hfo_marl.config.declaring import as_text, flag, rule_of
-from hfo_marl.config.options import CLASS_OPTIONS, flattened, users_classes
+from hfo_marl.config.options import CLASS_OPTIONS, flattened
 from hfo_marl.config.requests import Request
 from hfo_marl.config.settings import checked, resumed_config, stored_config
 from hfo_marl.errors import InputError
@@ -23,7 +23,7 @@ from hfo_marl.runs.folder import RunFolder
 from hfo_marl.training.checks import check_parts
 from hfo_marl.training.memory import planned_bytes, team_process_bytes
 from hfo_marl.training.planning import check_rank_count, config_for
-from hfo_marl.training.trial import run_trial
+from hfo_marl.training.trial import run_trial, unproven_choices
 
 _MOST_RUNS = 100_000
 
@@ -62,7 +62,7 @@ def try_classes(jobs: Sequence[Job]) -> None:
     """Gives each combination of users' classes its trial, so that a fault stops the sweep at once."""
     names = (*CLASS_OPTIONS, "network_args", "optimizer_args")
     combinations = {tuple(job.config.settings()[name] for name in names): job.config for job in jobs}
-    for config in (config for config in combinations.values() if users_classes(config.settings())):
+    for config in (config for config in combinations.values() if unproven_choices(config)):
         run_trial(config, task_for(config), range(1), shares_weights=True, speaks=False)
 
 

@@ -3,7 +3,6 @@
 from typing import Any
 
 import numpy as np
-import torch
 from torch import Tensor, nn
 
 from hfo_marl.agents.agent import Agent, Setup
@@ -15,6 +14,7 @@ from hfo_marl.agents.transfer import import_networks, with_aimed_kicks
 from hfo_marl.checkpointing import Snapshot
 from hfo_marl.config import Config
 from hfo_marl.config.classes import find_class
+from hfo_marl.errors import InputError
 from hfo_marl.networks.optimizers import Average, Optimizer, held_optimizers, share_steps
 from hfo_marl.parts import Part, build, checked_result
 from hfo_marl.replay.batch import RewardMix
@@ -103,7 +103,13 @@ class AgentModules(nn.Module):
         if self.agents[0].policy.head != team.about["head"]:
             networks = with_aimed_kicks(networks, team.encoder)
         for agent in self.agents:
-            import_networks(agent, self.setup.encoder, networks, team.encoder)
+            try:
+                import_networks(agent, self.setup.encoder, networks, team.encoder)
+            except InputError as error:
+                advice = (
+                    "Only an MLP can gain inputs, for more players or for --central-critic; attention only players."
+                )
+                raise InputError(f"--init-from does not fit this run. {error} {advice}") from None
 
     def act(self, observations: np.ndarray, epsilon: float, episode_numbers: np.ndarray) -> np.ndarray:
         """Returns an action row for each observation. Teammates have the same episode numbers, and explore together."""
@@ -127,9 +133,17 @@ class AgentModules(nn.Module):
         return checked_result(agent, "act", rows, len(observations), self._action_size, finite=moves)
 
     def _take_optimizers(self) -> dict[str, Any]:
-        return {name: optimizer.state_dict() for name, _, optimizer in held_optimizers(self)}
+        return {name: (held.state_dict(), self._loose(held)) for name, _, held in held_optimizers(self)}
 
     def _restore_optimizers(self, states: dict[str, Any]) -> None:
-        with torch.no_grad():
-            for name, _, optimizer in held_optimizers(self):
-                optimizer.load_state_dict(states[name])
+        for name, _, held in held_optimizers(self):
+            state, loose = states[name]
+            held.load_state_dict(state)
+            for tensor, saved in zip(self._loose(held), loose, strict=True):
+                tensor.detach().copy_(saved)
+
+    def _loose(self, optimizer: Any) -> list[Tensor]:
+        """The tensors that it trains and that are no module's parameters, as SAC's temperature often is not."""
+        known = {id(weights) for weights in self.parameters()}
+        groups = getattr(optimizer, "param_groups", ())
+        return [tensor for group in groups for tensor in group["params"] if id(tensor) not in known]

@@ -13,7 +13,7 @@ import psutil
 
 from hfo_marl.backends.tasks import spec_for
 from hfo_marl.config import Config, presets
-from hfo_marl.config.classes import find_class, hyperparameter_defaults, is_users, logged_values
+from hfo_marl.config.classes import find_class, hyperparameter_defaults, is_users, logged_values, named
 from hfo_marl.config.requests import Request
 from hfo_marl.config.settings import checked, new_config, resumed_config
 from hfo_marl.errors import InputError
@@ -150,7 +150,7 @@ def _with_defaults(given: dict[str, Any], ranks: int) -> Config:
         defaults = presets.defaults_for({**given, "algorithm": next(kin, "ppo" if on_policy else "td3")})
         if not own.can_aim:
             defaults.pop("kicks", None)
-        defaults |= checked(own.option_defaults)
+        defaults |= checked({name: named(value) for name, value in own.option_defaults.items()})
     defaults |= hyperparameter_defaults(given)
     config = new_config({**defaults, **given}, ranks)
     if on_policy and not config.learning.share_weights and spec_for(config).seats > 1:

@@ -2,8 +2,6 @@
 
 import contextlib
 import dataclasses
-import os
-import shlex
 from collections.abc import Callable
 
 from hfo_marl.config import FIELDS
@@ -14,43 +12,42 @@ from hfo_marl.errors import HfoMarlError, RunError, describe_os_error
 from hfo_marl.evaluation.episodes import describe
 from hfo_marl.evaluation.periodic import BestPolicy
 from hfo_marl.processes.group import Group, join_world, leave_world
-from hfo_marl.processes.signals import STORE_VARIABLE, abandonable
+from hfo_marl.processes.signals import abandonable
 from hfo_marl.runs.folder import FORMAT, RunFolder, write_json
-from hfo_marl.specs import HFO
 from hfo_marl.training import loop
 from hfo_marl.training.assembly import assemble
 from hfo_marl.training.learning_role import LearningRole
 from hfo_marl.training.loop import INTERRUPTED, RankContext, Role
 from hfo_marl.training.planning import Plan, make_plan, name_of_match
 from hfo_marl.training.reporting.display import ProgressBar
+from hfo_marl.training.reporting.hints import Hints
 
 
 def train(request: Request, interrupted: Callable[[], bool]) -> None:
     """As one of the ranks that torchrun started, or alone."""
     timeout = request.given.get("rank_timeout", FIELDS["rank_timeout"].default)
     world = abandonable(lambda: join_world(timeout), interrupted)
-    carry_out(
-        request,
-        Plan(**world.from_first(lambda: dataclasses.asdict(make_plan(request, world.size)))),
-        world,
-        interrupted,
-    )
+    plan = Plan(**world.from_first(lambda: dataclasses.asdict(make_plan(request, world.size))))
+    carry_out(request, plan, world, interrupted)
     leave_world()
 
 
-def carry_out(request: Request, plan: Plan, world: Group, interrupted: Callable[[], bool]) -> RunFolder:
+def carry_out(
+    request: Request, plan: Plan, world: Group, interrupted: Callable[[], bool], in_python: bool = False
+) -> RunFolder:
     with assemble(request, plan, world, interrupted) as (context, role, folder):
+        hints = Hints(context.config, folder.path, world.size, in_python)
         if world.rank == 0:
             print(_opening(context, folder), flush=True)
         bar = ProgressBar(context.config.run, context.counters, context.stopwatch.seconds, shown=world.rank == 0)
         with contextlib.closing(bar):
-            reason = _run(context, role, folder, bar)
+            reason = _run(context, role, hints, bar)
         if world.rank == 0 and isinstance(role, LearningRole):
-            _close(context, role.evaluator.record, folder, reason)
+            _close(context, role.evaluator.record, folder, reason, hints)
     return folder
 
 
-def _run(context: RankContext, role: Role, folder: RunFolder, bar: ProgressBar) -> str:
+def _run(context: RankContext, role: Role, hints: Hints, bar: ProgressBar) -> str:
     """Adds to any failure what is safe, and how to go on."""
     try:
         return loop.train(context, role, bar)
@@ -63,22 +60,8 @@ def _run(context: RankContext, role: Role, folder: RunFolder, bar: ProgressBar) 
         error = RunError(describe_os_error(cause))
     except HfoMarlError as cause:
         error = cause
-    error.args = (f"{error} The last checkpoint is intact. To go on from it:\n  {_resume_command(context, folder)}",)
+    error.args = (f"{error} The last checkpoint is intact. To go on from it:\n  {hints.resuming()}",)
     raise error
-
-
-def _resume_command(context: RankContext, folder: RunFolder) -> str:
-    """In the way that the run was started."""
-    size = context.ranks.world.size
-    local = int(os.environ.get("LOCAL_WORLD_SIZE", size))
-    if size == 1:
-        command = "python -m hfo_marl.train"
-    elif STORE_VARIABLE in os.environ:
-        command = "hfo-marl train"
-    else:  # without an address, torchrun hangs where the host's name does not resolve
-        where = "--local-addr=127.0.0.1" if local == size else "<the same node flags>"
-        command = f"torchrun --nproc_per_node={local} {where} -m hfo_marl.train"
-    return f"{command} --resume --run-dir {shlex.quote(str(folder.path))}"
 
 
 def _opening(context: RankContext, folder: RunFolder) -> str:
@@ -97,18 +80,17 @@ def _opening(context: RankContext, folder: RunFolder) -> str:
     )
 
 
-def _close(context: RankContext, record: BestPolicy, folder: RunFolder, reason: str) -> None:
+def _close(context: RankContext, record: BestPolicy, folder: RunFolder, reason: str, hints: Hints) -> None:
     counters, seconds = context.counters, context.stopwatch.seconds
     done = f"{counters.steps:,} steps, {counters.episodes:,} episodes, {seconds:.0f} s"
     if reason == INTERRUPTED:
-        print(f"Stopped and saved: {done}. To go on:\n  {_resume_command(context, folder)}", flush=True)
+        print(f"Stopped and saved: {done}. To go on:\n  {hints.resuming()}", flush=True)
         return
     from hfo_marl.analysis.curve import draw_learning_curve  # matplotlib is slow to import, and only needed here
 
     has_curve = draw_learning_curve(folder)
     totals = {"steps": counters.steps, "episodes": counters.episodes, "seconds": seconds}
     write_json(folder.result, {"format": FORMAT, "stopped_by": reason, **totals, "best": record.best})
-    path = shlex.quote(str(folder.path))
     print(f"Reached {flag(reason)}: {done}.")
     if record.best is not None:
         print(f"Best policy, from step {record.best_step:,}: {describe(record.best)}.")
@@ -116,8 +98,5 @@ def _close(context: RankContext, record: BestPolicy, folder: RunFolder, reason: 
         print(f"Learning curve: {folder.curve}")
     else:
         print(f"No episode has ended yet, as {context.config.run.num_envs} matches share the steps: see --num-envs.")
-    own = f" --network {network}" if ":" in (network := context.config.learning.network) else ""
-    print(f"Next:\n  hfo-marl evaluate {path}{own}")
-    if context.task.spec.name == HFO:
-        print(f"  hfo-marl replay {path}{own} --out match.html")
-    print(f"To train on, add a new {flag(reason)} to:\n  {_resume_command(context, folder)}", flush=True)
+    print("Next:", *hints.playing(), sep="\n  ")
+    print(f"To train on, add a new {hints.option(reason)} to:\n  {hints.resuming()}", flush=True)

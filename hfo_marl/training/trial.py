@@ -17,7 +17,8 @@ from hfo_marl.agents.choices import torso_for
 from hfo_marl.agents.inputs import encoder_for
 from hfo_marl.agents.transfer import export_networks
 from hfo_marl.backends.game import Game, Task
-from hfo_marl.config import Config
+from hfo_marl.config import FIELDS, Config
+from hfo_marl.config.declaring import flag
 from hfo_marl.config.options import users_classes
 from hfo_marl.errors import InputError, blaming
 from hfo_marl.evaluation.periodic import about_policy
@@ -35,12 +36,14 @@ from hfo_marl.training.storage import plan_store
 
 _STEPS = 6
 _EPSILON = 0.5
+# So that an option which is far too high is not taken for a fault of a class.
+_LR_SCALE, _MOST_RO = 1e-6, 1000.0
 _MOST_MATCHES = 256
 _TORSO_ROWS = 32
 
 
 def _in_miniature(config: Config) -> Config:
-    """The sizes that a user's class may count on stay as they are."""
+    """The sizes and rates that a user's class may count on stay as they are."""
     replace = dataclasses.replace
     return replace(
         config,
@@ -52,23 +55,26 @@ def _in_miniature(config: Config) -> Config:
             policy_delay=1,
             epochs=1,
             minibatches=1,
-            actor_lr=0,
-            critic_lr=0,
         ),
+        exploration=replace(config.exploration, ro=min(config.exploration.ro, _MOST_RO)),
     )
+
+
+def unproven_choices(config: Config) -> list[str]:
+    """The flags that name users' classes, or classes that take a user's arguments."""
+    settings = config.settings()
+    with_arguments = [
+        name
+        for name in ("network", "optimizer")
+        if any(settings[key] != FIELDS[key].default for key in (name, f"{name}_args"))
+    ]
+    return [f"{flag(name)} {settings[name]}" for name in dict.fromkeys([*users_classes(settings), *with_arguments])]
 
 
 def run_trial(config: Config, task: Task, seats: range, shares_weights: bool, speaks: bool) -> None:
     """`seats` are those of one learner. `shares_weights` says whether other ranks have the same weights."""
-    learning = config.learning
-    suspects = list(users_classes(config.settings()).values())
-    if ":" not in learning.optimizer and (learning.optimizer, learning.optimizer_args) != ("adam", "{}"):
-        suspects.append(f"--optimizer {learning.optimizer}")
-    watch = (
-        blaming(f"A trial of a few steps with {' and '.join(suspects)} failed")
-        if suspects
-        else contextlib.nullcontext()
-    )
+    suspects = " and ".join(unproven_choices(config))
+    watch = blaming(f"A trial of a few steps with {suspects} failed") if suspects else contextlib.nullcontext()
     small = _in_miniature(config)
     with seeded([0]), watch:
         game = task.open_trial(small.run.num_envs)
@@ -111,7 +117,7 @@ def _play_and_learn(config: Config, game: Game, modules: AgentModules, seats: ra
         for episode in played.finished[:_TORSO_ROWS]:
             learner.keep(episode)
         tally.count(played.rows[0], played.statistics[0], played.status, learner.learn(0, 1.0), 0)
-    learner.learn(1, 1.0)
+    learner.learn(1, _LR_SCALE / max(1, config.learning.actor_lr, config.learning.critic_lr))
 
 
 def _check_policy(config: Config, task: Task, agent: Agent, observations: np.ndarray) -> None:
