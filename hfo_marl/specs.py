@@ -1,6 +1,7 @@
 """What a game shows and takes, as frozen data. Runs and policies store it."""
 
 import dataclasses
+import functools
 import math
 from collections.abc import Mapping
 from typing import Any
@@ -40,7 +41,7 @@ class ActionSpec:
     kinds: tuple[ActionKind, ...]
     masked: bool = False  # whether the game says at each step which kinds are allowed
 
-    @property
+    @functools.cached_property
     def width(self) -> int:
         return max(len(kind.low) for kind in self.kinds)
 

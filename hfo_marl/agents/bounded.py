@@ -93,7 +93,7 @@ class MultiPassPolicy(BoundedPolicy):
         parameters, count = self.actor.evaluate(inputs)[0].clip(-1, 1), self.kinds
         passes = (parameters[:, None] * self.own_parameters).reshape(-1, self.parameter_count)
         all_values = self.critic.evaluate(inputs.repeat(count, axis=0), passes).reshape(-1, count, count)
-        values = all_values.diagonal(axis1=1, axis2=2)
+        values = all_values.diagonal(axis1=1, axis2=2).copy()
         kinds = best_allowed(values, self.masks(inputs))
         return kinds, parameters, values[np.arange(len(kinds)), kinds]
 

@@ -20,10 +20,13 @@ OWN_WIDTH = 37
 PLAYER_WIDTH = 17
 
 
+@relaxed_kernel
 def possible_mask(inputs: np.ndarray, count: int) -> np.ndarray:
     """[row, kind]. Kicks are the last kinds. One at a ball that is out of reach does nothing, so it is no choice."""
-    masks = np.ones((len(inputs), count), dtype=bool)
-    masks[:, actions.KICK :] = inputs[:, KICKABLE, None] > 0
+    masks = np.empty((len(inputs), count), dtype=np.bool_)
+    for row in range(len(inputs)):
+        for kind in range(count):
+            masks[row, kind] = kind < actions.KICK or inputs[row, KICKABLE] > 0
     return masks
 
 

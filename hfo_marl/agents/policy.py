@@ -18,9 +18,25 @@ from hfo_marl.networks.network import Network
 SHORTEST_TURN = 1e-3
 
 
+@relaxed_kernel
 def best_allowed(scores: np.ndarray, masks: np.ndarray) -> np.ndarray:
     """The highest-scored kind that each row of masks [row, kind] allows. The first columns are the scores."""
-    return np.where(masks, scores[:, : masks.shape[1]], -np.inf).argmax(axis=1)
+    kinds = np.zeros(len(scores), dtype=np.int64)
+    for row in range(len(scores)):
+        for kind in range(1, masks.shape[1]):
+            best = kinds[row]
+            if masks[row, kind] and (not masks[row, best] or scores[row, kind] > scores[row, best]):
+                kinds[row] = kind
+    return kinds
+
+
+@relaxed_kernel
+def _vectors_of(outputs: np.ndarray, kinds: np.ndarray, count: int, width: int) -> np.ndarray:
+    vectors = np.empty((len(kinds), width), dtype=np.float32)
+    for row in range(len(kinds)):
+        for axis in range(width):
+            vectors[row, axis] = outputs[row, count + width * kinds[row] + axis]
+    return vectors
 
 
 def best_kinds(scores: np.ndarray, inputs: np.ndarray, count: int) -> np.ndarray:
@@ -100,12 +116,8 @@ class VectorPolicy(Policy):
         self, encoder: BaseEncoder, hidden: Sequence[int], compiled: bool = True, torso: Torso | None = None
     ) -> None:
         super().__init__(encoder, hidden, compiled, torso)
+        self.width = encoder.actions.width  # of a vector
         self.actor = self.network(self.outputs)
-
-    @property
-    def width(self) -> int:
-        """Of a vector."""
-        return self.encoder.actions.width
 
     @property
     def outputs(self) -> int:
@@ -120,8 +132,7 @@ class VectorPolicy(Policy):
 
     def vectors_of(self, outputs: np.ndarray, kinds: np.ndarray) -> np.ndarray:
         """[row, width]: the vector of one kind in each row of the actor's outputs."""
-        rows = len(kinds)
-        return outputs[:, self.kinds :].reshape(rows, self.kinds, self.width)[np.arange(rows), kinds]
+        return _vectors_of(outputs, kinds, self.kinds, self.width)
 
     def to_moves(
         self, kinds: np.ndarray, vectors: np.ndarray, frames: np.ndarray, observations: np.ndarray

@@ -64,15 +64,16 @@ class Td3(Agent):
         options, policy = self.setup.options, self.policy
         inputs, frames = self.setup.encoder(observations)
         kinds, vectors = self._choose(self.actor, inputs, options.action_noise, options.hold_back)
-        draws = self.setup.random.random((np.count_nonzero(at_random), 1 + policy.width))
-        kinds[at_random] = _random_kinds(policy.masks(inputs)[at_random], draws[:, 0])
-        vectors[at_random] = policy.random_vectors(draws[:, 1:])
+        rows = np.flatnonzero(at_random)
+        draws = self.setup.random.random((len(rows), 1 + policy.width))
+        kinds[rows] = _random_kinds(policy.masks(inputs[rows]), draws[:, 0])
+        vectors[rows] = policy.random_vectors(draws[:, 1:])
         moves = policy.to_moves(kinds, vectors, frames, observations)
         return np.concatenate([moves, vectors, kinds[:, None]], axis=1, dtype=np.float32)
 
     def value(self, observations: np.ndarray, teammates: Teammates | None = None) -> np.ndarray:
-        inputs = self.setup.encoder(observations).inputs
-        smoothed = self.policy.action_inputs(*self._choose(self.policy.actor, inputs, self.setup.options.target_noise))
+        policy, inputs = self.policy, self.setup.encoder(observations).inputs
+        smoothed = policy.action_inputs(*self._choose(policy.actor, inputs, self.setup.options.target_noise))
         first, second = self.target_critics.evaluate(self.with_context(inputs, teammates, self._played), smoothed)
         return np.minimum(first[:, 0], second[:, 0])
 
@@ -117,9 +118,9 @@ class Td3(Agent):
         self.actor_optimizer.minimize(loss / len(inputs), lr_scale)
 
     def _played(self, rows: np.ndarray) -> np.ndarray:
-        start = self.setup.encoder.actions.move_size
-        stop = start + self.policy.width
-        return self.policy.action_inputs(rows[:, stop].astype(np.int64), rows[:, start:stop].copy())
+        policy, start = self.policy, self.setup.encoder.actions.move_size
+        stop = start + policy.width
+        return policy.action_inputs(rows[:, stop].astype(np.int64), rows[:, start:stop].copy())
 
     def _choose(
         self, actor: Network, inputs: np.ndarray, noise: float, hold_back: float = 0.0

@@ -206,12 +206,13 @@ class Replay:
     def _append(self, episode: np.ndarray, priorities: np.ndarray | None) -> None:
         ring = self._ring
         start = (ring.oldest + ring.used) % len(self.rows)
-        rows = self._span(start, len(episode))
-        self.rows[rows] = episode
+        before_the_end = min(len(episode), len(self.rows) - start)
+        self.rows[start : start + before_the_end] = episode[:before_the_end]
+        self.rows[: len(episode) - before_the_end] = episode[before_the_end:]
         ring.used += len(episode)
         ring.reached = min(len(self.rows), max(ring.reached, start + len(episode)))
         if self._priorities is not None and priorities is not None:
-            self._priorities.assign(self._indices(rows[:-1]), priorities)
+            self._priorities.assign(self._indices(self._span(start, len(episode) - 1)), priorities)
 
     def _uniform_indices(self, count: int) -> np.ndarray:
         indices = np.zeros(0, dtype=np.int64)
