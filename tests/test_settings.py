@@ -1,3 +1,5 @@
+import os
+
 import pytest
 from helpers import flags
 from torch.distributed.run import get_args_parser
@@ -72,6 +74,14 @@ def test_a_config_file_reads_the_same_from_windows_and_flags_override_it(tmp_pat
     (tmp_path / "run.toml").write_bytes(line_end.join(lines).encode(encoding))
     given = parse_request(flags("--seed 4 --config", tmp_path / "run.toml")).given
     assert given == {"exploration": "CE", "max_steps": 10**5, "hidden": (64, 32), "prioritized": True, "seed": 4}
+
+
+def test_a_config_file_may_be_a_pipe():
+    reading, writing = os.pipe()
+    os.write(writing, b"seed = 3")
+    os.close(writing)
+    assert parse_request(["--config", f"/dev/fd/{reading}"]).given == {"seed": 3}
+    os.close(reading)
 
 
 def test_an_unknown_key_is_refused_with_the_nearest_right_one(tmp_path):

@@ -1,6 +1,7 @@
 """Reads a training command from flags, a TOML file or Python's keywords."""
 
 import dataclasses
+import functools
 import tomllib
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
@@ -15,6 +16,7 @@ from hfo_marl.errors import InputError, suggestion
 from hfo_marl.places import named_path
 
 StoredSettings = Callable[[Path], Mapping[str, Any]]  # reads those of a run's folder
+FileReader = Callable[[Path], dict[str, Any]]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -66,29 +68,34 @@ def training_parser() -> Parser:
     return parser
 
 
-def parser_for(arguments: Sequence[str], stored: StoredSettings | None = None) -> Parser:
+def parser_for(
+    arguments: Sequence[str], stored: StoredSettings | None = None, read: FileReader | None = None
+) -> Parser:
     """With the flags that the command's classes declare. Without `stored`, a resumed run's classes do not count."""
     parser = training_parser()
-    add_declared_options(parser, _read(known_flags(parser, arguments), stored)[1])
+    add_declared_options(parser, _read(known_flags(parser, arguments), stored, read)[1])
     return parser
 
 
 def parse_request(arguments: Sequence[str], stored: StoredSettings | None = None) -> Request:
-    return request_of(vars(parser_for(arguments, stored).parse_fully(arguments)), stored)
+    read = functools.cache(read_toml)  # both readings of the flags need the file, and a pipe can be read only once
+    return request_of(vars(parser_for(arguments, stored, read).parse_fully(arguments)), stored, read)
 
 
-def request_of(options: Mapping[str, Any], stored: StoredSettings | None = None) -> Request:
+def request_of(
+    options: Mapping[str, Any], stored: StoredSettings | None = None, read: FileReader | None = None
+) -> Request:
     """`options` are by the flags' names, with `config`, `run_dir` and `resume` among them."""
-    given, own, folder, resume = _read(options, stored)
+    given, own, folder, resume = _read(options, stored, read)
     return Request.of(given, own, folder, resume)
 
 
 def _read(
-    options: Mapping[str, Any], stored: StoredSettings | None
+    options: Mapping[str, Any], stored: StoredSettings | None, read: FileReader | None
 ) -> tuple[dict[str, Any], Fields, Path | None, bool]:
     flags = {name: value for name, value in options.items() if value is not None or name in FIELDS}
     path = flags.pop("config", None)
-    in_file = read_toml(path := named_path(path)) if path is not None else {}
+    in_file = (read or read_toml)(path := named_path(path)) if path is not None else {}
     given = in_file | flags
     run_dir, resume = given.pop("run_dir", None), flags.get("resume", False)
     given.pop("resume", None)
