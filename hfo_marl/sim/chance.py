@@ -21,7 +21,7 @@ def _bits(match: Record) -> np.uint64:
 
 @inlined
 def _fraction(bits: np.uint64) -> float:
-    return float(np.int64(bits >> np.uint64(12))) * 2.0**-52
+    return np.int64(bits >> np.uint64(12)) * 2.0**-52
 
 
 @inlined
@@ -33,6 +33,5 @@ def uniform(match: Record, low: float, high: float) -> float:
 def noise_vector(match: Record, max_length: float) -> tuple[float, float]:
     """A vector of uniform direction and uniform length."""
     bits = _bits(match)
-    length = max_length * _fraction(bits)
-    angle = np.int64(bits & np.uint64(4095))
-    return length * _DIRECTIONS[angle, 0], length * _DIRECTIONS[angle, 1]
+    share, angle = _fraction(bits), np.int64(bits & np.uint64(4095))
+    return max_length * (share * _DIRECTIONS[angle, 0]), max_length * (share * _DIRECTIONS[angle, 1])

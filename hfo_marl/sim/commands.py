@@ -5,9 +5,11 @@ import math
 import numpy as np
 
 from hfo_marl.game import actions, rules
-from hfo_marl.jit import inlined, kernel
+from hfo_marl.jit import inlined, subroutine
+from hfo_marl.sim.angles import angle_of, nearest_integer, unit_vector, wrapped
 from hfo_marl.sim.chance import noise_vector, uniform
-from hfo_marl.sim.motion import face, norm, squared_distance, wrapped
+from hfo_marl.sim.lanes import clip, maximum, minimum, where
+from hfo_marl.sim.motion import face, norm, squared_distance
 from hfo_marl.sim.state import Record
 
 # By dash direction, in eighths of a circle from straight ahead.
@@ -17,32 +19,38 @@ _DASH_SIN = np.sin(np.arange(8) * np.pi / 4).round(15)
 
 
 @inlined
+def along_body(player: Record, x: float, y: float) -> tuple[float, float]:
+    """A vector's parts ahead of a player and to its side."""
+    cos, sin = player.facing_x, player.facing_y
+    return x * cos + y * sin, y * cos - x * sin
+
+
+@inlined
 def seen_from(player: Record, x: float, y: float) -> tuple[float, float]:
     """A point's place ahead of a player and to its side."""
-    x, y = x - player.x, y - player.y
-    return x * player.facing_x + y * player.facing_y, y * player.facing_x - x * player.facing_y
+    return along_body(player, x - player.x, y - player.y)
 
 
 @inlined
 def bearing(player: Record, x: float, y: float) -> float:
     ahead, aside = seen_from(player, x, y)
-    return math.degrees(math.atan2(aside, ahead))
+    return angle_of(ahead, aside)
 
 
 @inlined
 def _dash(player: Record, power: float, direction: float) -> None:
-    eighth = int(np.rint(wrapped(direction) / 45.0)) & 7
-    cost_per_power = -2.0 if power < 0 else 1.0
-    power = min(min(max(power, -rules.MAX_POWER), rules.MAX_POWER) * cost_per_power, player.stamina) / cost_per_power
+    eighth = nearest_integer(direction * (1 / 45)) & 7
+    cost_per_power, power_per_cost = (-2.0, -0.5) if power < 0 else (1.0, 1.0)
+    power = minimum(clip(power, -rules.MAX_POWER, rules.MAX_POWER) * cost_per_power, player.stamina) * power_per_cost
     rate = rules.DASH_RATE * player.effort * _DASH_RATES[eighth]
     push_x = player.facing_x * _DASH_COS[eighth] - player.facing_y * _DASH_SIN[eighth]
     push_y = player.facing_y * _DASH_COS[eighth] + player.facing_x * _DASH_SIN[eighth]
     push = power * rate
     if (player.vx + push * push_x) ** 2 + (player.vy + push * push_y) ** 2 > rules.PLAYER_MAX_SPEED**2:
         along, across = player.vx * push_x + player.vy * push_y, player.vx * push_y - player.vy * push_x
-        push = math.copysign(math.sqrt(max(0.0, rules.PLAYER_MAX_SPEED**2 - across**2)), push) - along
-        power = min(max(push / rate, -rules.MAX_POWER), rules.MAX_POWER)
-    player.stamina = max(0.0, player.stamina - abs(power * cost_per_power))
+        push = math.copysign(math.sqrt(maximum(0.0, rules.PLAYER_MAX_SPEED**2 - across**2)), push) - along
+        power = clip(push / rate, -rules.MAX_POWER, rules.MAX_POWER)
+    player.stamina = maximum(0.0, player.stamina - abs(power * cost_per_power))
     player.ax, player.ay = push * push_x, push * push_y
 
 
@@ -50,7 +58,7 @@ def _dash(player: Record, power: float, direction: float) -> None:
 def _turn(match: Record, player: Record, angle: float) -> None:
     widest = 180.0 / (1.0 + rules.TURN_INERTIA * norm(player.vx, player.vy))
     noise = match.noise * uniform(match, -rules.PLAYER_NOISE, rules.PLAYER_NOISE)
-    face(player, player.body + min(max(wrapped(angle), -widest), widest) * (1.0 + noise))
+    face(player, player.body + clip(wrapped(angle), -widest, widest) * (1.0 + noise))
 
 
 @inlined
@@ -70,13 +78,14 @@ def kick_rate(match: Record, player: Record) -> float:
 def _strike(match: Record, acceleration: float, degrees: float, noise: float, awkwardness: float) -> None:
     speed_share = norm(match.vx, match.vy) / (2 * rules.BALL_MAX_SPEED * rules.BALL_DECAY)
     noise_x, noise_y = noise_vector(match, match.noise * noise * (1.0 + awkwardness + speed_share))
-    match.ax += acceleration * math.cos(math.radians(degrees)) + noise_x
-    match.ay += acceleration * math.sin(math.radians(degrees)) + noise_y
+    cos, sin = unit_vector(degrees)
+    match.ax += acceleration * cos + noise_x
+    match.ay += acceleration * sin + noise_y
 
 
-@kernel
+@subroutine
 def _kick(match: Record, player: Record, power: float, direction: float) -> None:
-    power = min(max(power, 0.0), rules.MAX_POWER)
+    power = clip(power, 0.0, rules.MAX_POWER)
     awkwardness = _awkwardness(match, player)
     acceleration = power * rules.KICK_RATE * (1.0 - awkwardness)
     _strike(match, acceleration, player.body + direction, rules.KICK_NOISE * power / rules.MAX_POWER, awkwardness)
@@ -85,12 +94,12 @@ def _kick(match: Record, player: Record, power: float, direction: float) -> None
 @inlined
 def tackle_chance(match: Record, player: Record) -> float:
     ahead, aside = seen_from(player, match.x, match.y)
-    if ahead <= 0:
-        return 0.0
-    return max(0.0, 1.0 - (ahead / rules.TACKLE_LENGTH) ** 6 - (aside / rules.TACKLE_HALF_WIDTH) ** 6)
+    along, across = ahead * (1 / rules.TACKLE_LENGTH), aside * (1 / rules.TACKLE_HALF_WIDTH)
+    along, across = along * along * along, across * across * across
+    return where(ahead > 0, maximum(0.0, 1.0 - along * along - across * across), 0.0)
 
 
-@kernel
+@subroutine
 def _tackle(match: Record, player: Record, direction: float) -> None:
     player.frozen = rules.TACKLE_FREEZE_CYCLES + 1  # this cycle's end takes one off
     chance = tackle_chance(match, player)
@@ -108,7 +117,7 @@ def can_catch(match: Record, player: Record) -> bool:
     return in_reach and player.side == rules.DEFENSE and player.shirt == rules.KEEPER_SHIRT and player.catch_ban == 0
 
 
-@kernel
+@subroutine
 def _catch(match: Record, player: Record) -> None:
     if can_catch(match, player):
         face(player, player.body + bearing(player, match.x, match.y))
@@ -123,7 +132,8 @@ def _catch(match: Record, player: Record) -> None:
 
 
 @inlined
-def apply_command(match: Record, player: Record, number: int, first: float, second: float) -> None:
+def apply_command(match: Record, player: Record, command: np.ndarray) -> None:
+    number, first, second = np.int64(command[0]), np.float64(command[1]), np.float64(command[2])
     player.accepted = number != actions.NOOP_COMMAND and player.frozen == 0
     if not player.accepted:
         return
@@ -144,11 +154,11 @@ def apply_command(match: Record, player: Record, number: int, first: float, seco
 @inlined
 def recover(player: Record) -> None:
     if player.stamina <= rules.TIRED_STAMINA:
-        player.recovery = max(0.5, player.recovery - 0.002)
-        player.effort = max(0.6, player.effort - 0.005)
+        player.recovery = maximum(0.5, player.recovery - 0.002)
+        player.effort = maximum(0.6, player.effort - 0.005)
     elif player.stamina >= rules.RESTED_STAMINA:
-        player.effort = min(1.0, player.effort + 0.01)
-    gain = min(rules.STAMINA_GAIN * player.recovery, rules.MAX_STAMINA - player.stamina, player.reserve)
+        player.effort = minimum(1.0, player.effort + 0.01)
+    gain = minimum(minimum(rules.STAMINA_GAIN * player.recovery, rules.MAX_STAMINA - player.stamina), player.reserve)
     player.stamina += gain
     player.reserve -= gain
     count_down(player)
@@ -156,5 +166,5 @@ def recover(player: Record) -> None:
 
 @inlined
 def count_down(player: Record) -> None:
-    player.frozen = max(0, player.frozen - 1)
-    player.catch_ban = max(0, player.catch_ban - 1)
+    player.frozen = maximum(0, player.frozen - 1)
+    player.catch_ban = maximum(0, player.catch_ban - 1)

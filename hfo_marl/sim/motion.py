@@ -5,8 +5,10 @@ import math
 import numpy as np
 
 from hfo_marl.game import rules
-from hfo_marl.jit import inlined, kernel
+from hfo_marl.jit import inlined, subroutine
+from hfo_marl.sim.angles import unit_vector, wrapped
 from hfo_marl.sim.chance import noise_vector
+from hfo_marl.sim.lanes import rarely
 from hfo_marl.sim.state import Record
 
 _POST_X = rules.PITCH_LENGTH - rules.POST_RADIUS
@@ -22,28 +24,22 @@ def norm(x: float, y: float) -> float:
 
 @inlined
 def squared_distance(first: Record, second: Record) -> float:
-    return (first.x - second.x) ** 2 + (first.y - second.y) ** 2
-
-
-@inlined
-def wrapped(degrees: float) -> float:
-    """The same angle in [-180, 180]."""
-    return degrees if abs(degrees) <= 180.0 else degrees - 360.0 * np.rint(degrees / 360.0)
+    x, y = first.x - second.x, first.y - second.y
+    return x * x + y * y
 
 
 @inlined
 def face(player: Record, degrees: float) -> None:
     player.body = wrapped(degrees)
-    player.facing_x = math.cos(math.radians(player.body))
-    player.facing_y = math.sin(math.radians(player.body))
+    player.facing_x, player.facing_y = unit_vector(degrees)
 
 
 @inlined
 def _capped(x: float, y: float, limit: float) -> tuple[float, float]:
-    if x * x + y * y <= limit * limit:
-        return x, y
-    scale = limit / norm(x, y)
-    return x * scale, y * scale
+    if rarely(x * x + y * y > limit * limit):
+        scale = limit / norm(x, y)
+        return x * scale, y * scale
+    return x, y
 
 
 @inlined
@@ -52,7 +48,7 @@ def _mirrored(x: float, y: float, normal_x: float, normal_y: float) -> tuple[flo
     return x - along * normal_x, y - along * normal_y
 
 
-@kernel
+@subroutine
 def _advance_past_post(body: Record, radius: float) -> bool:
     """Moves an object that is near the goal line by its velocity. Returns whether it met a post."""
     post_y = math.copysign(_POST_Y, body.y)

@@ -1,157 +1,133 @@
-"""Upstream's low-level features, from the full state."""
+"""Upstream's low-level features, from the full state, for a group of matches at a time."""
 
 import math
 
 import numpy as np
 
 from hfo_marl.game import features, rules
-from hfo_marl.jit import relaxed_inlined
+from hfo_marl.jit import inlined
+from hfo_marl.sim.gather import Group, Records, gather_matches, gather_players, group_at, scatter
+from hfo_marl.sim.lanes import LANES, Lanes, clip, full_like, maximum, minimum, where
 from hfo_marl.sim.motion import squared_distance
-from hfo_marl.sim.state import Record
+from hfo_marl.sim.stack import MOST_PLAYERS, Table, new_table
 
-# One lane for each feature of each landmark: a loop that writes three features at a time is not vectorized for AVX2.
-# Padded to a whole number of vector registers. The features that the padding spoils are written afterwards.
-_LANES = 40
-_LANDMARK_X, _LANDMARK_Y = np.resize(np.repeat(features.LANDMARKS, 3, axis=0), (_LANES, 2)).T.astype(np.float32, "C")
-_IS_SINE, _IS_COSINE, _IS_PROXIMITY = np.resize(np.eye(3), (_LANES, 3)).T.astype(np.float32, "C")
-_ONE, _TINY = np.float32(1.0), np.float32(1e-15)
+_MOST_FEATURES = features.feature_count(MOST_PLAYERS)
+_LANDMARKS = np.array(features.LANDMARKS, dtype=np.float32)
+_TINY = 1e-15
 _SIGHT_ERROR, _MOST_SIGHT_ERROR = 0.02, 0.25  # per metre; in metres
-_PER_DISTANCE = np.float32(2.0 / features.MAX_DISTANCE)
 
 
-@relaxed_inlined
-def _flag(value: bool) -> float:
-    return 1.0 if value else -1.0
+@inlined
+def _flag(value: Lanes) -> Lanes:
+    return where(value > 0, 1.0, -1.0)
 
 
-@relaxed_inlined
-def _share(value: float, maximum: float) -> float:
-    return min(1.0, max(0.0, value) * (2.0 / maximum) - 1.0)
+@inlined
+def _share(value: Lanes, most: float) -> Lanes:
+    return clip(value * (2.0 / most) - 1.0, -1.0, 1.0)
 
 
-@relaxed_inlined
-def _bounded(value: np.float32) -> np.float32:
-    return min(max(value, -_ONE), _ONE)
-
-
-@relaxed_inlined
-def _polar(x: np.float32, y: np.float32, cos: np.float32, sin: np.float32) -> tuple:
+@inlined
+def _polar(x: Lanes, y: Lanes, cos: Lanes, sin: Lanes) -> tuple[Lanes, Lanes, Lanes]:
     """The sine and cosine of the angle from the unit vector (cos, sin) to (x, y), and the length of (x, y)."""
-    x = x if abs(x) + abs(y) > _TINY else _TINY  # a zero vector has the angle 0, and a smaller square would underflow
-    square = x * x + y * y
-    inverse = _ONE / math.sqrt(square)
-    return (y * cos - x * sin) * inverse, (x * cos + y * sin) * inverse, square * inverse
+    x = where(abs(x) + abs(y) > _TINY, x, _TINY)  # a zero vector has the angle 0, and a smaller square would underflow
+    length = math.sqrt(x * x + y * y)
+    inverse = 1.0 / length
+    return clip((y * cos - x * sin) * inverse, -1.0, 1.0), clip((x * cos + y * sin) * inverse, -1.0, 1.0), length
 
 
-@relaxed_inlined
-def _write_angle(out: np.ndarray, index: int, x: np.float32, y: np.float32, cos: np.float32, sin: np.float32) -> float:
-    """Writes the angle that `_polar` gives, and returns the length."""
-    sine, cosine, length = _polar(x, y, cos, sin)
-    out[index], out[index + 1] = _bounded(sine), _bounded(cosine)
-    return length
+@inlined
+def _landmark(x: Lanes, y: Lanes, cos: Lanes, sin: Lanes) -> tuple[Lanes, Lanes, Lanes]:
+    """The bearing and the proximity of a point at (x, y) from the observer."""
+    sine, cosine, distance = _polar(x, y, cos, sin)
+    return sine, cosine, maximum(-1.0, 1.0 - distance * (2.0 / features.MAX_DISTANCE))
 
 
-@relaxed_inlined
-def _write_landmarks(out: np.ndarray, x: np.float32, y: np.float32, cos: np.float32, sin: np.float32) -> None:
-    for lane in range(_LANES):
-        sine, cosine, distance = _polar(_LANDMARK_X[lane] - x, _LANDMARK_Y[lane] - y, cos, sin)
-        proximity = _ONE - distance * _PER_DISTANCE
-        feature = _IS_SINE[lane] * sine + _IS_COSINE[lane] * cosine + _IS_PROXIMITY[lane] * proximity
-        out[features.GOAL_CENTRE + lane] = _bounded(feature)
-
-
-@relaxed_inlined
-def _write_object(out: np.ndarray, index: int, observer: Record, seen: Record) -> None:
-    x, y = np.float32(seen.x - observer.x), np.float32(seen.y - observer.y)
-    distance = _write_angle(out, index, x, y, np.float32(observer.facing_x), np.float32(observer.facing_y))
-    out[index + 2] = max(-_ONE, _ONE - distance * _PER_DISTANCE)
-
-
-@relaxed_inlined
-def _write_heading(out: np.ndarray, index: int, body: Record) -> float:
-    """Writes the velocity's angle on the pitch, and returns the speed."""
-    return _write_angle(out, index, np.float32(body.vx), np.float32(body.vy), _ONE, np.float32(0.0))
-
-
-@relaxed_inlined
-def _write_self(out: np.ndarray, player: Record) -> None:
-    cos, sin = np.float32(player.facing_x), np.float32(player.facing_y)
-    _write_landmarks(out, np.float32(player.x), np.float32(player.y), cos, sin)
-    out[features.LINE_PROXIMITIES] = -_share(player.x, features.MAX_X_LINE_DISTANCE)
-    out[features.LINE_PROXIMITIES + 1] = -_share(rules.PITCH_LENGTH - player.x, features.MAX_X_LINE_DISTANCE)
-    out[features.LINE_PROXIMITIES + 2] = -_share(rules.PITCH_HALF_WIDTH + player.y, features.MAX_Y_LINE_DISTANCE)
-    out[features.LINE_PROXIMITIES + 3] = -_share(rules.PITCH_HALF_WIDTH - player.y, features.MAX_Y_LINE_DISTANCE)
+@inlined
+def _write_self(out: Table, me: Records) -> None:
+    x, y, cos, sin = me.x, me.y, me.facing_x, me.facing_y
+    for landmark in range(len(_LANDMARKS)):
+        place = features.GOAL_CENTRE + 3 * landmark
+        to_x, to_y = _LANDMARKS[landmark, 0] - x, _LANDMARKS[landmark, 1] - y
+        out[place], out[place + 1], out[place + 2] = _landmark(to_x, to_y, cos, sin)
+    out[features.LINE_PROXIMITIES] = -_share(x, features.MAX_X_LINE_DISTANCE)
+    out[features.LINE_PROXIMITIES + 1] = -_share(rules.PITCH_LENGTH - x, features.MAX_X_LINE_DISTANCE)
+    out[features.LINE_PROXIMITIES + 2] = -_share(rules.PITCH_HALF_WIDTH + y, features.MAX_Y_LINE_DISTANCE)
+    out[features.LINE_PROXIMITIES + 3] = -_share(rules.PITCH_HALF_WIDTH - y, features.MAX_Y_LINE_DISTANCE)
 
     out[features.POSITION_VALID] = out[features.VELOCITY_VALID] = 1.0
-    speed = _write_angle(out, features.VELOCITY_ANGLE, np.float32(player.vx), np.float32(player.vy), cos, sin)
-    out[features.VELOCITY_ANGLE] *= -1  # upstream measures this one from the velocity to the body
+    sine, out[features.VELOCITY_ANGLE + 1], speed = _polar(me.vx, me.vy, cos, sin)
+    out[features.VELOCITY_ANGLE] = -sine  # upstream measures this one from the velocity to the body
     out[features.SPEED] = _share(speed, features.MAX_OWN_SPEED)
     out[features.BODY_ANGLE], out[features.BODY_ANGLE + 1] = sin, cos
-    out[features.STAMINA] = _share(player.stamina, rules.MAX_STAMINA)
-    out[features.FROZEN] = _flag(player.frozen > 0)
-    out[features.HIT_BALL] = _flag(player.hit_ball)
-    out[features.HIT_PLAYER] = _flag(player.hit_player)
-    out[features.HIT_POST] = _flag(player.hit_post)
-    out[features.KICKABLE] = _flag(player.kickable)
-    out[len(out) - 1] = _flag(player.accepted)
+    out[features.STAMINA] = _share(me.stamina, rules.MAX_STAMINA)
+    out[features.FROZEN] = _flag(me.frozen)
+    out[features.HIT_BALL] = _flag(me.hit_ball)
+    out[features.HIT_PLAYER] = _flag(me.hit_player)
+    out[features.HIT_POST] = _flag(me.hit_post)
+    out[features.KICKABLE] = _flag(me.kickable)
 
 
-@relaxed_inlined
-def _write_group(out: np.ndarray, players: np.ndarray, observer: int, start: int, stop: int, first_slot: int) -> None:
-    """Writes players[start:stop], nearest first, leaving out the observer and whoever is in the other half."""
-    me = players[observer]
-    shirts = features.OTHER_PLAYERS + features.PLAYER_WIDTH * (len(players) - 1)
-    slots, shown = 0, 0
-    for index in range(start, stop):
-        seen = players[index]
-        slots += index != observer
-        if index == observer or seen.x <= 0:
-            continue
-        shown += 1
-        slot = first_slot
-        for rival_index in range(start, stop):
-            rival = players[rival_index]
-            if rival_index != observer and rival_index != index and rival.x > 0:
-                # One expression for both orders of a pair, so that rounding cannot give two players one slot.
-                low, high = players[min(index, rival_index)], players[max(index, rival_index)]
-                low_first = (low.x - me.x) ** 2 + (low.y - me.y) ** 2 <= (high.x - me.x) ** 2 + (high.y - me.y) ** 2
-                slot += low_first == (rival_index < index)
-        place = features.OTHER_PLAYERS + features.PLAYER_WIDTH * slot
-        _write_object(out, place, me, seen)
-        out[place + features.PLAYER_BODY_ANGLE] = seen.facing_y
-        out[place + features.PLAYER_BODY_ANGLE + 1] = seen.facing_x
-        speed = _write_heading(out, place + features.PLAYER_VELOCITY_ANGLE, seen)
-        out[place + features.PLAYER_SPEED] = _share(speed, features.MAX_PLAYER_SPEED)
-        out[shirts + slot] = seen.shirt * 0.01
-    for slot in range(first_slot + shown, first_slot + slots):
-        for feature in range(features.PLAYER_WIDTH):
-            out[features.OTHER_PLAYERS + features.PLAYER_WIDTH * slot + feature] = 0.0
-        out[shirts + slot] = -1.0
-
-
-@relaxed_inlined
-def _opponent_has_ball(match: Record, me: Record, players: np.ndarray, attackers: int) -> bool:
-    """As upstream's client judges it, which allows for errors of sight even with the full state."""
-    for index in range(attackers, len(players)):
-        opponent = players[index]
-        gap = squared_distance(match, opponent)
-        if gap < (rules.REACH + 2 * _MOST_SIGHT_ERROR) ** 2 and not opponent.frozen:
-            ball_error = min(_MOST_SIGHT_ERROR, _SIGHT_ERROR * math.sqrt(squared_distance(me, match)))
-            player_error = min(_MOST_SIGHT_ERROR, _SIGHT_ERROR * math.sqrt(squared_distance(me, opponent)))
-            if gap < (rules.REACH + ball_error + player_error) ** 2:
-                return True
-    return False
-
-
-@relaxed_inlined
-def write_observation(out: np.ndarray, match: Record, players: np.ndarray, attackers: int, observer: int) -> None:
-    me = players[observer]
-    _write_self(out, me)
+@inlined
+def _write_ball(out: Table, ball: Records, me: Records, players: np.ndarray, group: Group, attackers: int) -> None:
     out[features.BALL_VALID] = out[features.BALL_VELOCITY_VALID] = 1.0
-    _write_object(out, features.BALL, me, match)
-    speed = _write_heading(out, features.BALL_VELOCITY_ANGLE, match)
-    if _opponent_has_ball(match, me, players, attackers) and not me.kickable:  # the client then shows it at rest
-        speed, out[features.BALL_VELOCITY_ANGLE], out[features.BALL_VELOCITY_ANGLE + 1] = 0.0, 0.0, 1.0
+    to_x, to_y = ball.x - me.x, ball.y - me.y
+    out[features.BALL], out[features.BALL + 1], out[features.BALL_PROXIMITY] = _landmark(
+        to_x, to_y, me.facing_x, me.facing_y
+    )
+    # Upstream's client shows the ball at rest if only an opponent has it, and allows for errors of sight in that.
+    vx, vy = ball.vx, ball.vy
+    for index in range(attackers, players.shape[1]):
+        opponent = gather_players(players, group, index)
+        ball_error = minimum(_MOST_SIGHT_ERROR, _SIGHT_ERROR * math.sqrt(to_x * to_x + to_y * to_y))
+        player_error = minimum(_MOST_SIGHT_ERROR, _SIGHT_ERROR * math.sqrt(squared_distance(me, opponent)))
+        reach = rules.REACH + ball_error + player_error
+        held = (squared_distance(ball, opponent) < reach * reach) & (opponent.frozen == 0) & (me.kickable == 0)
+        vx, vy = where(held, 0.0, vx), where(held, 0.0, vy)
+    out[features.BALL_VELOCITY_ANGLE], out[features.BALL_VELOCITY_ANGLE + 1], speed = _polar(vx, vy, 1.0, 0.0)
     out[features.BALL_SPEED] = _share(speed, features.MAX_BALL_SPEED)
-    _write_group(out, players, observer, 0, attackers, 0)
-    _write_group(out, players, observer, attackers, len(players), attackers - 1)
+
+
+@inlined
+def _write_others(out: Table, me: Records, players: np.ndarray, group: Group, attackers: int, observer: int) -> None:
+    """Teammates, then opponents, each nearest first. Whoever is in the other half leaves a blank at the end."""
+    count = players.shape[1]
+    gaps = new_table(MOST_PLAYERS)  # infinite for a player who is not, or no longer, to be written
+    for index in range(count):
+        other = gather_players(players, group, index)
+        gaps[index] = where(other.x > 0, squared_distance(me, other), np.inf)
+    gaps[observer] = np.inf
+
+    for slot in range(count - 1):
+        start, stop = (0, attackers) if slot < attackers - 1 else (attackers, count)
+        nearest, least = full_like(gaps[start], start), full_like(gaps[start], np.inf)
+        for index in range(start, stop):
+            nearest, least = where(gaps[index] < least, index, nearest), minimum(least, gaps[index])
+        for index in range(start, stop):
+            gaps[index] = where(nearest == index, np.inf, gaps[index])
+
+        seen, shown = gather_players(players, group, nearest), least < np.inf
+        place = features.OTHER_PLAYERS + features.PLAYER_WIDTH * slot
+        body, heading = place + features.PLAYER_BODY_ANGLE, place + features.PLAYER_VELOCITY_ANGLE
+        out[place], out[place + 1], out[place + 2] = _landmark(seen.x - me.x, seen.y - me.y, me.facing_x, me.facing_y)
+        out[body], out[body + 1] = seen.facing_y, seen.facing_x
+        out[heading], out[heading + 1], speed = _polar(seen.vx, seen.vy, 1.0, 0.0)
+        out[place + features.PLAYER_SPEED] = _share(speed, features.MAX_PLAYER_SPEED)
+        for feature in range(features.PLAYER_WIDTH):
+            out[place + feature] = where(shown, out[place + feature], 0.0)
+        out[features.OTHER_PLAYERS + features.PLAYER_WIDTH * (count - 1) + slot] = where(shown, seen.shirt / 100, -1.0)
+
+
+@inlined
+def observe(matches: np.ndarray, players: np.ndarray, chosen: np.ndarray, attackers: int, seen: np.ndarray) -> None:
+    """Writes seen[match, agent] for the matches whose indices are `chosen`."""
+    out = new_table(_MOST_FEATURES)
+    for start in range(0, len(chosen), LANES):
+        group = group_at(chosen, start)
+        for agent in range(seen.shape[1]):
+            me = gather_players(players, group, agent)
+            _write_self(out, me)
+            _write_ball(out, gather_matches(matches, group), me, players, group, attackers)
+            _write_others(out, me, players, group, attackers, agent)
+            out[seen.shape[2] - 1] = _flag(me.accepted)
+            scatter(seen[:, agent], group, out)

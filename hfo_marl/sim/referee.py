@@ -3,14 +3,17 @@
 import numpy as np
 
 from hfo_marl.game import rules
-from hfo_marl.jit import inlined, kernel
+from hfo_marl.jit import inlined, subroutine
 from hfo_marl.sim.chance import uniform
+from hfo_marl.sim.commands import count_down
+from hfo_marl.sim.lanes import clip
 from hfo_marl.sim.motion import squared_distance
 from hfo_marl.sim.state import STYLE_SIZE, Record
 
 _GOAL_LINE = rules.PITCH_LENGTH + rules.BALL_RADIUS
 _GOAL_MOUTH = rules.GOAL_HALF_WIDTH + rules.POST_RADIUS
 _START_CELLS = np.array([(1, 1), (1, -1), (-1, 1), (-1, -1), (0, 2), (0, -2), (2, 2), (2, -2), (-2, 2), (-2, -2)])
+_CELL_COUNT = float(len(_START_CELLS))
 _CELL_SIZE = 10.5
 _START_HALF_WIDTH = 27.2
 _DEFENDERS_MIN_X = 42.0
@@ -73,16 +76,18 @@ def clear_episode(match: Record, players: np.ndarray) -> None:
         player.hit_ball = player.hit_player = player.hit_post = player.accepted = player.kickable = False
 
 
-@kernel
+@subroutine
 def line_up(settings: Record, match: Record, players: np.ndarray) -> None:
+    for player in players:
+        count_down(player)  # upstream lines up a cycle after the episode's end
     clear_episode(match, players)
     match.x = rules.PITCH_LENGTH * uniform(match, settings.ball_x_min, settings.ball_x_max)
     match.y = rules.PITCH_HALF_WIDTH * uniform(match, settings.ball_y_min, settings.ball_y_max)
     on_ball = settings.offense_on_ball - 1
     if on_ball >= settings.attackers:
-        on_ball = int(uniform(match, 0.0, settings.attackers))
+        on_ball = np.int64(uniform(match, 0.0, np.float64(settings.attackers)))
 
-    taken_cells = 0
+    taken_cells = np.int64(0)
     for player in players[: settings.attackers]:
         lower_shirts = 0
         for other in players[: settings.attackers]:
@@ -90,14 +95,14 @@ def line_up(settings: Record, match: Record, players: np.ndarray) -> None:
         if lower_shirts == on_ball:
             player.x, player.y = match.x - 0.1, match.y
             continue
-        cell = int(uniform(match, 0.0, len(_START_CELLS)))
+        cell = np.int64(uniform(match, 0.0, _CELL_COUNT))
         while taken_cells >> cell & 1:
-            cell = int(uniform(match, 0.0, len(_START_CELLS)))
+            cell = np.int64(uniform(match, 0.0, _CELL_COUNT))
         taken_cells |= 1 << cell
         x = match.x + _CELL_SIZE * (_START_CELLS[cell, 0] + uniform(match, 0.0, 1.0))
         y = match.y + _CELL_SIZE * (_START_CELLS[cell, 1] + uniform(match, 0.0, 1.0))
-        player.x = min(max(x, -0.1), rules.PITCH_LENGTH)
-        player.y = min(max(y, -_START_HALF_WIDTH), _START_HALF_WIDTH)
+        player.x = clip(x, -0.1, rules.PITCH_LENGTH)
+        player.y = clip(y, -_START_HALF_WIDTH, _START_HALF_WIDTH)
 
     for player in players[settings.attackers :]:
         if player.shirt == rules.KEEPER_SHIRT:

@@ -1,9 +1,8 @@
 """A batch of independent matches."""
 
-import contextlib
 import itertools
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
@@ -45,7 +44,7 @@ class Simulator:
         self.players["shirt"] = scenario.shirts
         self.players["side"] = scenario.sides
         edges = np.linspace(0, size, threads + 1).astype(int)
-        self._shares = [slice(start, stop) for start, stop in itertools.pairwise(edges)]
+        self._shares = [np.arange(start, stop) for start, stop in itertools.pairwise(edges)]
         self._pool: ThreadPoolExecutor | None = None
         self.seed(seed)
 
@@ -56,59 +55,56 @@ class Simulator:
     def seed(self, seed: Seed, chosen: np.ndarray | None = None) -> None:
         """Begins anew, in all matches or a mask of them: what follows depends on the seed and the commands alone."""
         chosen = np.ones(len(self.matches), dtype=bool) if chosen is None else chosen
-        with self._sparing(~chosen):
-            self.matches["random"] = np.random.SeedSequence(seed).generate_state(len(self.matches), np.uint64)
-            cycle.forget_earlier_episodes(self.matches, self.players)
+        indices, states = self._indices(chosen), np.random.SeedSequence(seed).generate_state(len(chosen), np.uint64)
+        self.matches["random"][indices] = states[indices]
+        cycle.forget_earlier_episodes(self.matches, self.players, indices)
         self.restart(chosen)
-
-    def step_or_restart(self, commands: np.ndarray, restarted: np.ndarray) -> np.ndarray:
-        """As `step`, but the matches that a mask chooses ignore their commands and start a new episode."""
-        with self._sparing(restarted):
-            self.step(commands)
-        self.restart(restarted)
-        return self.matches["status"].copy()
-
-    @contextlib.contextmanager
-    def _sparing(self, spared: np.ndarray) -> Iterator[None]:
-        """Undoes whatever is done meanwhile to the records of some matches."""
-        before = self.matches[spared], self.players[spared]
-        yield
-        self.matches[spared], self.players[spared] = before
 
     def restart(self, chosen: np.ndarray) -> None:
         """Starts a new episode in the matches that a boolean mask chooses."""
-        cycle.restart_matches(self.settings, self.npc_weights, self.matches, self.players, chosen, self.observations)
+        if len(indices := self._indices(chosen)):
+            self._play(indices, cycle.NO_COMMANDS)
 
     def step(self, commands: np.ndarray) -> np.ndarray:
         """Plays one cycle with float32 commands [match, agent, 3], and returns each match's status.
 
         A match that has ended keeps its last observation until it is restarted.
         """
+        self._step_shares(self._shares, commands)
+        return self.matches["status"].copy()
+
+    def step_or_restart(self, commands: np.ndarray, restarted: np.ndarray) -> np.ndarray:
+        """As `step`, but the matches that a mask chooses ignore their commands and start a new episode."""
+        self._step_shares([share[~restarted[share]] for share in self._shares], commands)
+        self.restart(restarted)
+        return self.matches["status"].copy()
+
+    def _indices(self, mask: np.ndarray) -> np.ndarray:
+        if mask.shape != self.matches.shape:
+            raise InputError(f"Expected a mask of shape {self.matches.shape}, not {mask.shape}.")
+        return mask.nonzero()[0]
+
+    def _step_shares(self, shares: list[np.ndarray], commands: np.ndarray) -> None:
+        """Steps each array of matches' indices in a thread of its own."""
         if commands.shape != (*self.observations.shape[:2], 3):
             raise InputError(f"Expected commands of shape {(*self.observations.shape[:2], 3)}, not {commands.shape}.")
         helpers = []
-        for share in self._shares[1:]:
-            self._pool = self._pool or ThreadPoolExecutor(len(self._shares) - 1)
-            helpers.append(self._pool.submit(self._step_share, share, commands))
-        self._step_share(self._shares[0], commands)
+        for share in shares[1:]:
+            self._pool = self._pool or ThreadPoolExecutor(len(shares) - 1)
+            helpers.append(self._pool.submit(self._play, share, commands))
+        self._play(shares[0], commands)
         for helper in helpers:
             helper.result()
-        return self.matches["status"].copy()
 
-    def _step_share(self, share: slice, commands: np.ndarray) -> None:
-        cycle.step_matches(
-            self.settings,
-            self.npc_weights,
-            self.matches[share],
-            self.players[share],
-            commands[share],
-            self.observations[share],
+    def _play(self, indices: np.ndarray, commands: np.ndarray) -> None:
+        cycle.play_matches(
+            self.settings, self.npc_weights, self.matches, self.players, self.observations, indices, commands
         )
 
     def place(self, match: int, ball: Any, players: Any) -> None:
         """Starts an episode of one match from a state laid out as `ball_states` and `player_states` give it."""
-        start = self.checked_start(ball, players)
-        cycle.place_match(self.settings, self.matches[match], self.players[match], *start, self.observations[match])
+        start, chosen = self.checked_start(ball, players), np.array([range(len(self.matches))[match]])
+        cycle.place_match(self.settings, self.matches, self.players, self.observations, chosen, *start)
 
     def checked_start(self, ball: Any, players: Any) -> tuple[np.ndarray, np.ndarray]:
         ball = _checked("ball", ball, (len(BALL_COLUMNS),), BALL_COLUMNS)
@@ -150,16 +146,14 @@ class SingleMatch:
         self._simulator = simulator = Simulator(scenario, 1, seed)
         commands = np.zeros((1, scenario.offense_agents, 3), dtype=np.float32)
         self.commands, self.observations = commands[0], simulator.observations[0]
-        by_match = (simulator.matches, simulator.players, commands, simulator.observations)
-        self._arguments = (simulator.settings, simulator.npc_weights, *by_match)
+        state = (simulator.matches, simulator.players, simulator.observations)
+        self._arguments = (simulator.settings, simulator.npc_weights, *state, np.arange(1), commands)
         self._status, self._side, self._shirt = (
             simulator.matches[name] for name in ("status", "holder_side", "holder_shirt")
         )
-        # Compiles it before any client waits for it.
-        cycle.step_matches(simulator.settings, simulator.npc_weights, *(array[:0] for array in by_match))
 
     def step(self) -> int:
-        cycle.step_matches(*self._arguments)
+        cycle.play_matches(*self._arguments)
         return self._status.item()
 
     def restart(self) -> None:

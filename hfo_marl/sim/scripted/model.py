@@ -2,16 +2,14 @@
 
 import functools
 from pathlib import Path
-from typing import Any
 
 import numpy as np
-from llvmlite import ir
-from numba import types
-from numba.core import cgutils
-from numba.extending import intrinsic
 
 from hfo_marl.jit import aligned_empty, inlined
+from hfo_marl.sim.gather import BLOCK, load, store
+from hfo_marl.sim.lanes import bits, fma, lowest_bit
 from hfo_marl.sim.scripted.situation import SIZE
+from hfo_marl.sim.stack import stack_array
 
 FORMAT = 1
 PATH = Path(__file__).with_name("base.npz")
@@ -44,38 +42,23 @@ def load_weights() -> np.ndarray:
     return aligned
 
 
-@intrinsic
-def _add_rows(_: Any, weights: Any, factors: Any, rows: Any, count: Any, out: Any) -> Any:
-    """out = weights[WIDTH] + the sum of factors[row] * weights[row] over rows[:count].
-
-    It is written in LLVM's vectors, which keep the sums in registers. The arithmetic is exact and in order.
-    """
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        weights, factors, rows, out = (
-            context.make_array(signature.args[index])(context, builder, arguments[index]).data for index in (0, 1, 2, 4)
-        )
-        vector, lane = ir.VectorType(ir.FloatType(), WIDTH), ir.IntType(32)
-        matrix = builder.bitcast(weights, vector.as_pointer())
-        total = cgutils.alloca_once_value(builder, builder.load(builder.gep(matrix, [lane(WIDTH)]), align=4))
-        with cgutils.for_range(builder, arguments[3]) as loop:
-            row = builder.load(builder.gep(rows, [loop.index]))
-            first = builder.insert_element(vector(ir.Undefined), builder.load(builder.gep(factors, [row])), lane(0))
-            factor = builder.shuffle_vector(first, first, ir.VectorType(lane, WIDTH)(None))
-            term = builder.fmul(factor, builder.load(builder.gep(matrix, [row]), align=4))
-            builder.store(builder.fadd(builder.load(total), term), total)
-        builder.store(builder.load(total), builder.bitcast(out, vector.as_pointer()), align=4)
-        return context.get_dummy_value()
-
-    return types.void(weights, factors, rows, count, out), generate
-
-
 @inlined
-def run_network(layers: np.ndarray, values: np.ndarray, rows: np.ndarray) -> None:
-    """From the situation in values[0] to the outputs in values[LAYERS]. `rows` is room for WIDTH indices."""
+def run_network(layers: np.ndarray, values: np.ndarray, count: int) -> None:
+    """Turns the situations in values[:count], at most BLOCK of them, into the outputs.
+
+    All go through one layer before the next, as the fastest cache has room for one layer's weights only.
+    """
+    active = stack_array((BLOCK,), np.int64)
     for layer in range(LAYERS):
-        count = 0
-        for row in range(WIDTH):  # leaving out what is not positive is the ReLU, and saves most of the work
-            rows[count] = row
-            count += values[layer, row] > 0 if layer else values[layer, row] != 0
-        _add_rows(layers[layer], values[layer], rows, count, values[layer + 1])
+        # Leaving out what is not positive is the ReLU, and saves most of the work. The inputs are picked in a loop
+        # of their own, so that the processor learns early how long each sum will be.
+        for row in range(count):
+            inputs = load(values, (row, 0), WIDTH)
+            active[row] = bits(inputs > 0) if layer else bits(abs(inputs) > 0)
+        for row in range(count):
+            total, units = load(layers, (layer, WIDTH, 0), WIDTH), active[row]
+            while units:
+                unit = lowest_bit(units)
+                total = fma(values[row, unit], load(layers, (layer, unit, 0), WIDTH), total)
+                units &= units - 1
+            store(values, (row, 0), total)

@@ -4,16 +4,28 @@ import numpy as np
 
 from hfo_marl.game import rules
 from hfo_marl.jit import inlined, kernel
-from hfo_marl.sim.commands import seen_from, tackle_chance
+from hfo_marl.sim.commands import along_body, seen_from, tackle_chance
+from hfo_marl.sim.gather import (
+    Group,
+    Records,
+    consecutive,
+    gather_matches,
+    gather_players,
+    group_at,
+    load,
+    scatter,
+    store,
+)
+from hfo_marl.sim.lanes import LANES, Lanes, Mask, clip, full_like, minimum, where
 from hfo_marl.sim.motion import norm, squared_distance
-from hfo_marl.sim.reach import interception
+from hfo_marl.sim.reach import HORIZON, interception
+from hfo_marl.sim.stack import Table, new_table
 from hfo_marl.sim.state import Record
 
 SIZE = 64
 _SHIRTS = 53  # a one-hot of the shirt fills the rest
-HORIZON = 24  # cycles; beyond it nobody's chances matter
 
-# A row of `chances`: when and where a player can first have the ball.
+# `chances` is [player, one of these, match]: when and where a player can first have the ball.
 CYCLES, MEET_X, MEET_Y = range(3)
 # Which of a match's `style` draws shifts what: where the ball is thought to be, and how soon it seems in reach.
 _MISJUDGED_X, _MISJUDGED_Y, _EAGERNESS = range(3)
@@ -30,104 +42,150 @@ def reach_of(player: Record) -> float:
 
 
 @inlined
-def find_chances(match: Record, players: np.ndarray, chances: np.ndarray) -> None:
-    ball = (match.x, match.y, match.vx, match.vy)
-    for index in range(len(players)):
-        player = players[index]
-        if squared_distance(match, player) < rules.REACH**2:
-            cycles, x, y = 0, match.x, match.y
-        else:
-            cycles, x, y = interception(ball, player, reach_of(player), HORIZON)
-        chances[index, CYCLES], chances[index, MEET_X], chances[index, MEET_Y] = cycles, x, y
+def find_chances(matches: np.ndarray, players: np.ndarray, chosen: np.ndarray, chances: np.ndarray) -> None:
+    """Fills `chances` for the matches whose indices are `chosen`. It needs room for whole groups."""
+    for start in range(0, len(chosen), LANES):
+        group = group_at(chosen, start)
+        match = gather_matches(matches, group)
+        ball = (match.x, match.y, match.vx, match.vy)
+        for index in range(players.shape[1]):
+            player = gather_players(players, group, index)
+            cycles, x, y = interception(ball, player, reach_of(players[0, index]), HORIZON)
+            has_it = squared_distance(match, player) < rules.REACH**2
+            store(chances, (index, CYCLES, start), where(has_it, 0.0, cycles))
+            store(chances, (index, MEET_X, start), where(has_it, ball[0], x))
+            store(chances, (index, MEET_Y, start), where(has_it, ball[1], y))
 
 
 @inlined
-def _put_place(out: np.ndarray, index: int, x: float, y: float) -> None:
-    out[index], out[index + 1] = (x - 38.0) * 0.1, y * 0.1
+def _chance(chances: np.ndarray, index: int, start: int) -> tuple[Lanes, Lanes, Lanes]:
+    return (
+        load(chances, (index, CYCLES, start), LANES),
+        load(chances, (index, MEET_X, start), LANES),
+        load(chances, (index, MEET_Y, start), LANES),
+    )
 
 
 @inlined
-def _put_sight(out: np.ndarray, index: int, player: Record, x: float, y: float) -> None:
+def _either(condition: Mask, chosen: tuple, otherwise: tuple) -> tuple[Lanes, Lanes, Lanes]:
+    """One of two chances."""
+    return (
+        where(condition, chosen[CYCLES], otherwise[CYCLES]),
+        where(condition, chosen[MEET_X], otherwise[MEET_X]),
+        where(condition, chosen[MEET_Y], otherwise[MEET_Y]),
+    )
+
+
+@inlined
+def _place(x: Lanes, y: Lanes) -> tuple[Lanes, Lanes]:
+    return (x - 38.0) * 0.1, y * 0.1
+
+
+@inlined
+def _sight(player: Records, x: Lanes, y: Lanes) -> tuple[Lanes, ...]:
     """Five numbers: a point's direction from the body, again with small angles magnified, and its distance twice."""
     ahead, aside = seen_from(player, x, y)
     gap = norm(ahead, aside) + 1e-6
-    out[index], out[index + 1] = ahead / gap, aside / gap
-    out[index + 2] = min(2.0, 4.0 * abs(aside) / gap)
-    out[index + 3], out[index + 4] = gap * 0.1, 4.0 / (1.5 + gap)
+    return ahead / gap, aside / gap, minimum(2.0, 4.0 * abs(aside / gap)), gap * 0.1, 4.0 / (1.5 + gap)
 
 
 @inlined
-def _put_lead(out: np.ndarray, index: int, cycles: float) -> None:
-    out[index], out[index + 1] = min(max(cycles, -15.0), 15.0) * 0.15, min(max(cycles, -3.0), 3.0) * 0.5
+def _lead(cycles: Lanes) -> tuple[Lanes, Lanes]:
+    return clip(cycles, -15.0, 15.0) * 0.15, clip(cycles, -3.0, 3.0) * 0.5
 
 
 @inlined
-def describe(out: np.ndarray, match: Record, players: np.ndarray, chances: np.ndarray, index: int) -> None:
-    me, habit = players[index], match.noise
-    rival = mate = nearest = -1
-    for other in range(len(players)):
-        if players[other].side != me.side:
-            if rival < 0 or chances[other, CYCLES] < chances[rival, CYCLES]:
-                rival = other
-            if nearest < 0 or squared_distance(me, players[other]) < squared_distance(me, players[nearest]):
-                nearest = other
-            continue
-        plays_out = other != index and not is_keeper(players[other])
-        if plays_out and (mate < 0 or chances[other, CYCLES] < chances[mate, CYCLES]):
-            mate = other
-    own_cycles = chances[index, CYCLES] + habit * 0.7 * match.style[_EAGERNESS]
-    rival_cycles = chances[rival, CYCLES] if rival >= 0 else HORIZON + 1.0
-    mate_cycles = chances[mate, CYCLES] if mate >= 0 else HORIZON + 1.0
-    first = rival if rival_cycles < min(mate_cycles, own_cycles) else mate if mate_cycles < own_cycles else index
-    shift_x, shift_y = habit * 0.7 * match.style[_MISJUDGED_X], habit * 0.7 * match.style[_MISJUDGED_Y]
-    next_x, next_y = chances[first, MEET_X] + shift_x, chances[first, MEET_Y] + shift_y  # where the ball is next played
+def _describe_group(
+    out: Table, match: Records, players: np.ndarray, group: Group, chances: np.ndarray, start: int, index: int
+) -> None:
+    me, roster = gather_players(players, group, index), players[0]  # sides and shirts are the same in all matches
+    x, y, ball_x, ball_y, ball_vx, ball_vy = me.x, me.y, match.x, match.y, match.vx, match.vy
+    own_cycles, meet_x, meet_y = _chance(chances, index, start)
+    never = full_like(x, np.inf)
+    rival = mate = (never, meet_x, meet_y)  # the best chance among the opponents, and among the other field players
+    nearest_gap, nearest_x, nearest_y = never, x, y  # of the opponents
+    for other in range(len(roster)):
+        chance = _chance(chances, other, start)
+        if roster[other].side != roster[index].side:
+            rival = _either(chance[CYCLES] < rival[CYCLES], chance, rival)
+            opponent = gather_players(players, group, other)
+            gap = squared_distance(me, opponent)
+            nearest_x, nearest_y = (
+                where(gap < nearest_gap, opponent.x, nearest_x),
+                where(gap < nearest_gap, opponent.y, nearest_y),
+            )
+            nearest_gap = minimum(nearest_gap, gap)
+        elif other != index and not is_keeper(roster[other]):
+            mate = _either(chance[CYCLES] < mate[CYCLES], chance, mate)
+    habit, style = match.noise * 0.7, match.style
+    own_cycles += habit * style[_EAGERNESS]
+    rival_cycles, mate_cycles = minimum(rival[CYCLES], HORIZON + 1), minimum(mate[CYCLES], HORIZON + 1)
+    first = _either(mate_cycles < own_cycles, mate, (own_cycles, meet_x, meet_y))
+    first = _either(rival_cycles < minimum(mate_cycles, own_cycles), rival, first)
+    shift_x, shift_y = habit * style[_MISJUDGED_X], habit * style[_MISJUDGED_Y]
+    next_x, next_y = first[MEET_X] + shift_x, first[MEET_Y] + shift_y  # where the ball is next played
 
-    for feature in range(SIZE):
-        out[feature] = 0.0
-    _put_place(out, 0, me.x, me.y)
-    _put_place(out, 2, match.x + shift_x, match.y + shift_y)
-    _put_place(out, 4, next_x, next_y)
-    _put_place(out, 6, chances[index, MEET_X], chances[index, MEET_Y])
+    out[0], out[1] = _place(x, y)
+    out[2], out[3] = _place(ball_x + shift_x, ball_y + shift_y)
+    out[4], out[5] = _place(next_x, next_y)
+    out[6], out[7] = _place(meet_x, meet_y)
     out[8], out[9] = me.facing_x, me.facing_y
-    out[10], out[11] = seen_from(me, me.x + 3 * me.vx, me.y + 3 * me.vy)
-    out[12], out[13] = match.vx, match.vy
-    out[14] = norm(match.vx, match.vy)
+    out[10], out[11] = along_body(me, 3 * me.vx, 3 * me.vy)
+    out[12], out[13] = ball_vx, ball_vy
+    out[14] = norm(ball_vx, ball_vy)
     out[15] = me.stamina / 2000 - 3
-    _put_sight(out, 16, me, match.x, match.y)
-    _put_sight(out, 21, me, chances[index, MEET_X], chances[index, MEET_Y])
-    _put_sight(out, 26, me, next_x, next_y)
+    out[16], out[17], out[18], out[19], out[20] = _sight(me, ball_x, ball_y)
+    out[21], out[22], out[23], out[24], out[25] = _sight(me, meet_x, meet_y)
+    out[26], out[27], out[28], out[29], out[30] = _sight(me, next_x, next_y)
     out[31], out[32] = own_cycles * 0.1, 3.0 / (2.0 + own_cycles)
     out[33], out[34] = rival_cycles * 0.1, 2.0 / (1.0 + rival_cycles)
-    _put_lead(out, 35, rival_cycles - own_cycles)
-    _put_lead(out, 37, mate_cycles - own_cycles)
+    out[35], out[36] = _lead(rival_cycles - own_cycles)
+    out[37], out[38] = _lead(mate_cycles - own_cycles)
     out[39] = tackle_chance(match, me)
-    if nearest >= 0:
-        out[40], out[41] = (players[nearest].x - me.x) * 0.1, (players[nearest].y - me.y) * 0.1
+    out[40], out[41] = (nearest_x - x) * 0.1, (nearest_y - y) * 0.1
     # Depth in front of the goal, and how far to the side of the line from the goal to the ball.
-    out[42] = min(rules.PITCH_LENGTH - me.x, 6.0) * 0.5
+    depth = rules.PITCH_LENGTH - x
+    out[42] = minimum(depth, 6.0) * 0.5
     line_x, line_y = next_x - (rules.PITCH_LENGTH + 9.0), next_y
-    on_line = min(max((me.x - (rules.PITCH_LENGTH + 9.0)) * line_y / min(line_x, -1.0), -7.0), 7.0) - me.y
-    out[43] = min(max(on_line, -3.0), 3.0) * 0.7
-    out[44], out[45] = out[43] * me.facing_y, min(abs(on_line), 3.0) * 0.7
-    out[46], out[47] = seen_from(me, me.x + (rules.PITCH_LENGTH - me.x) * 0.2, me.y * 0.8)
-    rest_x = match.x + match.vx / (1 - rules.BALL_DECAY)
-    if match.vx > 0 and rest_x > rules.PITCH_LENGTH:
-        crossing = match.y + match.vy * (rules.PITCH_LENGTH - match.x) / match.vx
-        out[48] = min(max(rules.GOAL_HALF_WIDTH + 2.0 - abs(crossing), 0.0), 2.0) * 0.5
-        out[49] = out[48] * min(max(crossing - me.y, -8.0), 8.0) * 0.25
-    out[50] = chances[index, MEET_X] > rules.PITCH_LENGTH
-    out[51] = chances[index, MEET_X] > rules.BOX_X + 1 and abs(chances[index, MEET_Y]) < rules.BOX_HALF_WIDTH - 1
-    out[52] = min(abs(next_y), 25.0) * 0.1
-    out[_SHIRTS + me.shirt - 1] = 1.0
+    on_line = clip((x - (rules.PITCH_LENGTH + 9.0)) * line_y / minimum(line_x, -1.0), -7.0, 7.0) - y
+    out[43] = clip(on_line, -3.0, 3.0) * 0.7
+    out[44], out[45] = out[43] * me.facing_y, minimum(abs(on_line), 3.0) * 0.7
+    out[46], out[47] = along_body(me, depth * 0.2, y * -0.2)
+    crosses = (ball_vx > 0) & (ball_x + ball_vx / (1 - rules.BALL_DECAY) > rules.PITCH_LENGTH)
+    crossing = ball_y + ball_vy * (rules.PITCH_LENGTH - ball_x) / ball_vx
+    out[48] = where(crosses, clip(rules.GOAL_HALF_WIDTH + 2.0 - abs(crossing), 0.0, 2.0) * 0.5, 0.0)
+    out[49] = out[48] * clip(crossing - y, -8.0, 8.0) * 0.25
+    out[50] = where(meet_x > rules.PITCH_LENGTH, 1.0, 0.0)
+    out[51] = where((meet_x > rules.BOX_X + 1) & (abs(meet_y) < rules.BOX_HALF_WIDTH - 1), 1.0, 0.0)
+    out[52] = minimum(abs(next_y), 25.0) * 0.1
+    for feature in range(_SHIRTS, SIZE):
+        out[feature] = 0.0
+    out[_SHIRTS + roster[index].shirt - 1] = 1.0
+
+
+@inlined
+def describe(
+    matches: np.ndarray,
+    players: np.ndarray,
+    chosen: np.ndarray,
+    chances: np.ndarray,
+    index: int,
+    situations: np.ndarray,
+) -> None:
+    """Writes a player's situation in each of the `chosen` matches to a row. It needs room for whole groups."""
+    out = new_table(SIZE)
+    for start in range(0, len(chosen), LANES):
+        group = group_at(chosen, start)
+        _describe_group(out, gather_matches(matches, group), players, group, chances, start, index)
+        scatter(situations, consecutive(start), out)
 
 
 @kernel
 def describe_all(matches: np.ndarray, players: np.ndarray, index: int) -> tuple[np.ndarray, np.ndarray]:
-    """One player's situation in many matches, and its row of `chances`."""
-    situations = np.empty((len(matches), SIZE), dtype=np.float32)
-    chances, own_chances = np.empty((players.shape[1], 3)), np.empty((len(matches), 3))
-    for match in range(len(matches)):
-        find_chances(matches[match], players[match], chances)
-        describe(situations[match], matches[match], players[match], chances, index)
-        own_chances[match] = chances[index]
-    return situations, own_chances
+    """One player's situation in many matches of one scenario, and its chances as [match, 3]."""
+    count, everything = len(matches), np.arange(len(matches))
+    situations = np.empty((count + LANES, SIZE), dtype=np.float32)
+    chances = np.empty((players.shape[1], 3, count + LANES), dtype=np.float32)
+    find_chances(matches, players, everything, chances)
+    describe(matches, players, everything, chances, index, situations)
+    return situations[:count], chances[index, :, :count].T
