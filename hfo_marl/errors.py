@@ -4,6 +4,7 @@ import contextlib
 import difflib
 import errno
 import os
+import re
 import sys
 import sysconfig
 import traceback
@@ -68,6 +69,17 @@ def blaming(what: str) -> Iterator[None]:
         raise InputError(f"{what}: {cause.strip().splitlines()[0][:300].rstrip('.')}{where}.") from error
 
 
+def is_cuda_error(error: BaseException) -> bool:
+    """Torch raises these as RuntimeError, or a subclass, and often from a later call than the one that failed."""
+    is_ours = isinstance(error, HfoMarlError)
+    return isinstance(error, RuntimeError) and not is_ours and bool(re.search(r"CUDA|cuDNN|CUBLAS", str(error)))
+
+
+def from_cuda(error: BaseException) -> RunError:
+    cause = str(error).strip().partition("\n")[0].rstrip(".")
+    return RunError(f"The GPU failed: {cause}. A run can change to --device cpu, also on --resume.")
+
+
 def describe_os_error(error: OSError) -> str:
     where = f" {error.filename}" if error.filename else ""
     if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
@@ -88,6 +100,8 @@ def explaining_the_system() -> Iterator[None]:
     try:
         yield
     except (MemoryError, ImportError, OSError, RuntimeError) as error:
+        if is_cuda_error(error):
+            raise from_cuda(error) from None
         # Under a limit, it is often a library or a thread that fails to start.
         signs = ("failed to map segment", "allocate memory", "can't start new thread", "bad_alloc")
         if not isinstance(error, MemoryError) and not any(sign in str(error) for sign in signs):

@@ -50,8 +50,23 @@ def compile_seconds() -> float:
     return _WATCH.seconds
 
 
+def will_be_cached(function: Any) -> bool:
+    """Whether a kernel is not in the cache yet, and will be once any process has compiled it."""
+    folder = function.stats.cache_path
+    return folder is not None and not any(Path(folder).glob(f"*.{function.__name__}-*.nbi"))
+
+
 def _compile(function: Function, **options: Any) -> Function:
-    options |= {"nogil": True, "error_model": "numpy"}
+    dispatcher = _dispatcher(function, {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, **options})
+    # Numba would compile a function anew for each constant that another kernel passes to it.
+    typed_call = dispatcher.get_call_template
+    dispatcher.get_call_template = lambda types, keywords: typed_call(
+        tuple(map(numba.types.unliteral, types)), keywords
+    )
+    return cast(Function, dispatcher)
+
+
+def _dispatcher(function: Callable[..., Any], options: dict[str, Any]) -> Any:
     if folder := cache_folder(Path(str(sys.modules[function.__module__].__file__))):
         users_folder, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
         try:
@@ -59,10 +74,10 @@ def _compile(function: Function, **options: Any) -> Function:
                 cached = numba.njit(cache=True, **options)(function)
                 # If it cannot write to our folder it picks one of its own, in which kernels would go stale.
                 if Path(cached.stats.cache_path).is_relative_to(folder):
-                    return cast(Function, cached)
+                    return cached
         finally:
             numba.config.CACHE_DIR = users_folder
-    return cast(Function, numba.njit(**options)(function))
+    return numba.njit(**options)(function)
 
 
 def kernel(function: Function) -> Function:
@@ -81,13 +96,13 @@ def subroutine(function: Function) -> Function:
 
 
 def inlined(function: Function) -> Function:
-    """As `subroutine`, and copied into its callers."""
-    return _compile(function, forceinline=True, _nrt=False)
+    """As `subroutine`, and copied into its callers. Only kernels can call it."""
+    return _compile(function, forceinline=True, _nrt=False, no_cpython_wrapper=True)
 
 
 def relaxed_inlined(function: Function) -> Function:
     """As `inlined`, with arithmetic that may be reordered."""
-    return _compile(function, forceinline=True, _nrt=False, fastmath=_RELAXED_MATH)
+    return _compile(function, forceinline=True, _nrt=False, no_cpython_wrapper=True, fastmath=_RELAXED_MATH)
 
 
 @kernel

@@ -44,15 +44,20 @@ def _root() -> Path | None:
     return root
 
 
-@functools.cache
-def cache_folder(source: Path) -> Path | None:
-    """Is None if no folder can be written."""
-    # Numba notices a change in a kernel's own file only, not in the kernels and constants that it imports.
+def sources_of(source: Path) -> set[Path]:
+    """A file, and all that it imports of the package, directly or not."""
     sources, unread = set(), [source]
     while unread:
         sources.add(path := unread.pop())
         unread += set(_imported_sources(path)) - sources
-    digest = hashlib.sha256(b"".join(path.read_bytes() for path in sorted(sources)))
+    return sources
+
+
+@functools.cache
+def cache_folder(source: Path) -> Path | None:
+    """Is None if no folder can be written."""
+    # Numba notices a change in a kernel's own file only, not in the kernels and constants that it imports.
+    digest = hashlib.sha256(b"".join(path.read_bytes() for path in sorted(sources_of(source))))
     if (root := _root()) is None:
         return None
     folder = root.absolute() / digest.hexdigest()[:_DIGEST_LENGTH]

@@ -23,9 +23,8 @@ def ranks_for(given: Mapping[str, Any]) -> int:
 
         agents = len(load_policy(given["init_from"], network=given.get("network")))
     config = config_for(dict(given), agents)
-    if config.run.one_process:
-        return 1
-    return spec_for(config).seats * (1 if config.run.topology == "team" else _DEFAULT_TEAMS)
+    team_size = 1 if config.run.one_process else spec_for(config).seats
+    return team_size * (1 if config.run.topology == "team" else _DEFAULT_TEAMS)
 
 
 def training_command(ranks: int, flags: Sequence[str], restarts: int = 0) -> list[str]:

@@ -83,6 +83,7 @@ class GameSpec:
     outcomes: tuple[Outcome, ...]
     longest_episode: int | None  # in steps; None for no limit
     statistics: tuple[str, ...] = ()  # what the game counts for each seat
+    true_state_size: int = 0  # of what a centralized critic may see in place of the teammates' observations
 
     @property
     def team(self) -> GroupSpec:

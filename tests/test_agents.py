@@ -6,10 +6,12 @@ import torch
 
 from hfo_marl.agents.agent import Setup
 from hfo_marl.agents.aimed import BY_KICKS, SHOT, TOUCH
-from hfo_marl.agents.algorithms import ALGORITHMS
+from hfo_marl.agents.compiled.td3 import CompiledTd3
 from hfo_marl.agents.inputs import Encoder
 from hfo_marl.agents.intrinsic import INTRINSIC_REWARDS, Steps
-from hfo_marl.agents.ppo import generalized_advantages
+from hfo_marl.agents.mpdqn import MpDqn
+from hfo_marl.agents.paddpg import PaDdpg
+from hfo_marl.agents.ppo import Ppo, generalized_advantages
 from hfo_marl.agents.td3 import Td3
 from hfo_marl.agents.transfer import export_networks, import_networks, with_aimed_kicks
 from hfo_marl.config import ExplorationOptions, LearningOptions
@@ -19,6 +21,7 @@ from hfo_marl.replay.batch import Batch, Teammates
 from hfo_marl.sim.simulator import Simulator
 
 ROWS = 128
+ALGORITHMS = {"td3": CompiledTd3, "paddpg": PaDdpg, "mpdqn": MpDqn, "ppo": Ppo}  # those that learn from episodes
 
 
 def setup(encoder=None, critic_teammates=0, **options):
@@ -57,10 +60,10 @@ def test_each_algorithm_learns_to_kick_hard_if_it_can_and_else_to_dash_ahead(nam
     assert score(agent.policy.moves(observations)).mean() > 0.85
 
 
-@pytest.mark.parametrize(("critic_teammates", "kicks"), [(0, "plain"), (1, "aimed")])
-def test_compiled_td3_updates_as_the_readable_one_does(critic_teammates, kicks):
+@pytest.mark.parametrize(("critic_teammates", "kicks", "actor_noise"), [(0, "plain", 0.2), (1, "aimed", 0)])
+def test_compiled_td3_updates_as_the_readable_one_does(critic_teammates, kicks, actor_noise):
     agents = [
-        kind(setup(critic_teammates=critic_teammates, kicks=kicks, compiled=kind is not Td3))
+        kind(setup(critic_teammates=critic_teammates, kicks=kicks, actor_noise=actor_noise, compiled=kind is not Td3))
         for kind in (Td3, ALGORITHMS["td3"])
     ]
     observations, random = starts(), np.random.default_rng(2)

@@ -24,7 +24,7 @@ def last_result(folder, game, **options):
     return hfo_marl.evaluate(hfo_marl.run_training(game=game, run_dir=folder, **options), policy="last")
 
 
-@pytest.mark.parametrize("algorithm", ALGORITHMS)
+@pytest.mark.parametrize("algorithm", [name for name in ALGORITHMS if name != "ippo"])  # which is ppo
 @pytest.mark.parametrize("game", GAMES[1:])
 def test_each_algorithm_learns_each_game(tmp_path, game, algorithm):
     result = last_result(tmp_path, game, algorithm=algorithm, team_reward=game == "team-reward")

@@ -1,6 +1,7 @@
 """Kernels run wherever the cache can or cannot be written, and are never stale."""
 
 import os
+import re
 import shutil
 import sys
 import time
@@ -10,6 +11,7 @@ import pytest
 from helpers import ENVIRONMENT, run
 
 import hfo_marl
+from hfo_marl.kernel_cache import sources_of
 
 # It runs one small kernel, which has a constant from another file.
 PROGRAM = """
@@ -71,3 +73,13 @@ def test_caches_that_have_long_been_unused_are_pruned(tmp_path, package):
         os.utime(folder, (time.time() - days * 86_400,) * 2)
     answer(package, XDG_CACHE_HOME=str(tmp_path / "cache"))
     assert [folder.exists() for folder in folders.values()] == [False, True, True]
+
+
+def test_a_new_option_spoils_no_kernels():
+    package = Path(hfo_marl.__path__[0])
+    with_kernels = [
+        path for path in package.rglob("*.py") if re.search(r"^@\w*kernel$", path.read_text(), re.MULTILINE)
+    ]
+    assert len(with_kernels) > 15
+    assert package / "config/options.py" in sources_of(package / "agents/td3.py")
+    assert [path.name for path in with_kernels if package / "config/options.py" in sources_of(path)] == []

@@ -118,6 +118,7 @@ def test_losses_are_averaged_over_the_updates_of_their_episode():
 @pytest.mark.parametrize(("kind", "passes"), [(2, 1), (0, 0)])
 def test_a_pass_is_a_kick_that_a_teammate_receives(kind, passes):
     class Connection:
+        true_states = None
         observations, holders = np.ones((1, 1, 59), np.float32), iter((SELF, SELF, TEAMMATE, TEAMMATE))
 
         def step(self, moves):

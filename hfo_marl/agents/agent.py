@@ -20,6 +20,7 @@ from hfo_marl.networks.network import Network
 from hfo_marl.networks.optimizers import Adam, Average, Optimizer, TorchOptimizer
 from hfo_marl.parts import Part
 from hfo_marl.replay.batch import Batch, Teammates
+from hfo_marl.replay.rollouts import RolloutPlan, RolloutStore
 from hfo_marl.replay.stores import FreshEpisodes, Store, Transitions
 from hfo_marl.specs import ActionSpec
 
@@ -37,6 +38,7 @@ class Setup:
     average: Average | None = None  # replaces a tensor by its mean over the ranks that share weights
     critic_teammates: int = 0  # how many teammates a centralized critic sees
     torso: Torso | None = None  # what --network names, unless that is the MLP
+    rollout_plan: RolloutPlan | None = None  # for an algorithm that learns from rollouts
 
     def context_size(self, action_inputs: int) -> int:
         return self.critic_teammates * (self.encoder.own_size + action_inputs)
@@ -84,10 +86,13 @@ class Agent(Part, nn.Module):
     action_size: ClassVar[int]
     # Off-policy algorithms get random batches. On-policy ones get all new episodes, in order, once.
     on_policy: ClassVar[bool] = False
+    # If so it is on-policy, records each step in `rollouts` as it acts, and gets a `RolloutBatch` to update from.
+    learns_from_rollouts: ClassVar[bool] = False
     can_centralize: ClassVar[bool] = False  # whether it honours --central-critic
     can_aim: ClassVar[bool] = False  # whether it honours --kicks aimed
     option_defaults: ClassVar[Mapping[str, Any]] = {}  # for built-in options, such as {"discount": 0.9}
     policy: Policy
+    rollouts: RolloutStore
 
     def __init__(self, setup: Setup) -> None:
         super().__init__()

@@ -3,13 +3,19 @@
 from hfo_marl.agents.agent import Agent
 from hfo_marl.agents.aimed import AimedPolicy
 from hfo_marl.agents.bounded import MultiPassPolicy, ScoredParametersPolicy
+from hfo_marl.agents.compiled.ppo import CompiledRolloutPpo
 from hfo_marl.agents.compiled.td3 import CompiledTd3
 from hfo_marl.agents.mpdqn import MpDqn
 from hfo_marl.agents.paddpg import PaDdpg
 from hfo_marl.agents.policy import BoxPolicy, Policy, VectorPolicy
-from hfo_marl.agents.ppo import Ppo
+from hfo_marl.config.algorithms import PPO_FORMS
 
-ALGORITHMS: dict[str, type[Agent]] = {"td3": CompiledTd3, "paddpg": PaDdpg, "mpdqn": MpDqn, "ppo": Ppo}
+ALGORITHMS: dict[str, type[Agent]] = {
+    "td3": CompiledTd3,
+    "paddpg": PaDdpg,
+    "mpdqn": MpDqn,
+    **dict.fromkeys(PPO_FORMS, CompiledRolloutPpo),
+}
 POLICIES: dict[str, type[Policy]] = {
     policy.head: policy for policy in (VectorPolicy, AimedPolicy, BoxPolicy, ScoredParametersPolicy, MultiPassPolicy)
 }

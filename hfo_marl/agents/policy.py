@@ -21,8 +21,9 @@ SHORTEST_TURN = 1e-3
 @relaxed_kernel
 def best_allowed(scores: np.ndarray, masks: np.ndarray) -> np.ndarray:
     """The highest-scored kind that each row of masks [row, kind] allows. The first columns are the scores."""
-    kinds = np.zeros(len(scores), dtype=np.int64)
+    kinds = np.empty(len(scores), dtype=np.int64)
     for row in range(len(scores)):
+        kinds[row] = 0
         for kind in range(1, masks.shape[1]):
             best = kinds[row]
             if masks[row, kind] and (not masks[row, best] or scores[row, kind] > scores[row, best]):

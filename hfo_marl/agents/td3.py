@@ -10,25 +10,12 @@ from torch.nn import functional
 
 from hfo_marl.agents.agent import Agent, Report, Setup
 from hfo_marl.agents.aimed import TOUCH, AimedPolicy
+from hfo_marl.agents.compiled.td3_kernels import LENGTH_WEIGHT, SCORE_TEMPERATURE, SCORE_WEIGHT, jittered
 from hfo_marl.agents.policy import VectorPolicy, best_allowed
 from hfo_marl.game.actions import MOVE_SIZE
-from hfo_marl.jit import relaxed_kernel
 from hfo_marl.networks.network import Network
 from hfo_marl.replay.batch import Batch, Teammates
 from hfo_marl.specs import ActionSpec
-
-SCORE_TEMPERATURE = 0.04  # a kind that is worse by this much is scored e times less likely
-SCORE_WEIGHT = 0.1
-LENGTH_WEIGHT = 0.02  # keeps vectors near their limits, beyond which the critic gives no gradient
-_NOISE_CLIP = 2.5  # deviations
-
-
-@relaxed_kernel
-def _jittered(vectors: np.ndarray, jitter: np.ndarray, noise: float) -> np.ndarray:
-    for row in range(len(vectors)):
-        for axis in range(vectors.shape[1]):
-            vectors[row, axis] += noise * min(max(jitter[row, axis], -_NOISE_CLIP), _NOISE_CLIP)
-    return vectors
 
 
 def _random_kinds(masks: np.ndarray, draws: np.ndarray) -> np.ndarray:
@@ -102,7 +89,10 @@ class Td3(Agent):
     def train_actor(self, inputs: np.ndarray, critic_inputs: np.ndarray, lr_scale: float) -> None:
         tensor, count = self.actor.tensor, self.policy.kinds
         outputs = self.actor(tensor(inputs))[0]
-        scores, vectors = outputs[:, :count], outputs[:, count:].unflatten(1, (count, self.policy.width))
+        scores, vectors = outputs[:, :count], outputs[:, count:]
+        if self.setup.options.actor_noise:
+            vectors = vectors + tensor(self.actor_noise(len(inputs)))
+        vectors = vectors.unflatten(1, (count, self.policy.width))
 
         # Each pair of a row and a kind that is allowed there becomes one row for the critic.
         allowed = tensor(self.policy.masks(inputs))
@@ -116,6 +106,11 @@ class Td3(Agent):
         score_loss = -(ranking.softmax(dim=1) * scores.masked_fill(~allowed, -1e9).log_softmax(dim=1)).sum()
         loss = SCORE_WEIGHT * score_loss + LENGTH_WEIGHT * excess.square().sum() - values.sum()
         self.actor_optimizer.minimize(loss / len(inputs), lr_scale)
+
+    def actor_noise(self, rows: int) -> np.ndarray:
+        """For each kind's vector. The actor then seeks actions that stay good when they are played inexactly."""
+        jitter = self.setup.random.standard_normal((rows, self.policy.kinds * self.policy.width), dtype=np.float32)
+        return jittered(np.zeros_like(jitter), jitter, self.setup.options.actor_noise)
 
     def _played(self, rows: np.ndarray) -> np.ndarray:
         policy, start = self.policy, self.setup.encoder.actions.move_size
@@ -131,4 +126,4 @@ class Td3(Agent):
             # A policy that always shoots never learns to follow a touch, so a touch never looks worth it.
             kinds[(kinds > TOUCH) & (self.setup.random.random(len(kinds)) < hold_back)] = TOUCH
         jitter = self.setup.random.standard_normal((len(inputs), policy.width), dtype=np.float32)
-        return kinds, _jittered(policy.vectors_of(outputs, kinds), jitter, noise)
+        return kinds, jittered(policy.vectors_of(outputs, kinds), jitter, noise)

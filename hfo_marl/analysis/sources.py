@@ -87,7 +87,7 @@ class Collection:
         settings = upgraded(stored)
         try:
             checked_hyperparameters(settings)
-            return flattened(settings) | checked({name: settings[name] for name in FIELDS})
+            return flattened(settings | checked({name: settings[name] for name in FIELDS}))
         except InputError as error:
             raise InputError(f"{folder.config} has a setting that cannot be: {error}") from None
 

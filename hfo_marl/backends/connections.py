@@ -5,6 +5,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
+from hfo_marl.backends.true_state import true_states
 from hfo_marl.checkpointing import State
 from hfo_marl.game import rules
 from hfo_marl.game.actions import commands_from_moves
@@ -17,6 +18,7 @@ class Outcome(NamedTuple):
     next_observations: np.ndarray  # [match, seat, feature]; of the same episode, even if this step ended it
     status: np.ndarray  # [match]; SERVER_DOWN marks an episode that broke off and is to be dropped
     on_ball: np.ndarray  # [match, seat]
+    true_states: np.ndarray | None = None  # like the next observations
 
 
 class Connection(Protocol):
@@ -25,6 +27,10 @@ class Connection(Protocol):
     @property
     def observations(self) -> np.ndarray:
         """[match, seat, feature] to act on. A match whose episode has ended shows the next one's start."""
+
+    @property
+    def true_states(self) -> np.ndarray | None:
+        """Like the observations, if it shows them."""
 
     def step(self, moves: np.ndarray) -> Outcome:
         """Plays one cycle with the whole team's moves [match, agent, 3 or more]."""
@@ -41,18 +47,28 @@ class Connection(Protocol):
 class SimulatorConnection:
     """Each rank steps its own copy of the team's matches, which is cheaper than sending their state."""
 
-    def __init__(self, scenario: Scenario, matches: int, seed: Seed, seats: Sequence[int]) -> None:
+    def __init__(
+        self, scenario: Scenario, matches: int, seed: Seed, seats: Sequence[int], shows_true_states: bool = False
+    ) -> None:
         self.simulator = Simulator(scenario, matches, seed)
         self._seats = slice(seats[0], seats[-1] + 1)
+        self._shows_true_states = shows_true_states
         self._shirts = np.array(scenario.shirts[self._seats])
 
     @property
     def observations(self) -> np.ndarray:
         return self.simulator.observations[:, self._seats]
 
+    @property
+    def true_states(self) -> np.ndarray | None:
+        if not self._shows_true_states:
+            return None
+        return true_states(self.simulator.matches, self.simulator.players, self._seats.start, len(self._shirts))
+
     def step(self, moves: np.ndarray) -> Outcome:
         status = self.simulator.step(commands_from_moves(moves))
-        outcome = Outcome(self.observations.copy(), status, relative_holder(*self.simulator.holders(), self._shirts))
+        on_ball = relative_holder(*self.simulator.holders(), self._shirts)
+        outcome = Outcome(self.observations.copy(), status, on_ball, self.true_states)
         self.simulator.restart(status != rules.IN_GAME)
         return outcome
 

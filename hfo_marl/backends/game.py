@@ -20,6 +20,7 @@ class View(NamedTuple):
     # [match, seat], or None if all are. A seat is active for one stretch of an episode. Outside it, its observation
     # must be finite and means nothing, and its moves and rewards are ignored.
     active: np.ndarray | None = None
+    true_states: np.ndarray | None = None  # [match, seat, number], if the spec has a `true_state_size`
 
     def rows(self) -> np.ndarray:
         """[match, seat, row_size]: as agents and policies take them."""

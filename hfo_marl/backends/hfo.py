@@ -10,6 +10,7 @@ import numpy as np
 from hfo_marl.backends.connections import Connection, SimulatorConnection
 from hfo_marl.backends.game import Game, Step, Task, View, held_seats
 from hfo_marl.backends.servers import ServerConnection
+from hfo_marl.backends.true_state import true_state_size
 from hfo_marl.checkpointing import State
 from hfo_marl.config import ServerOptions
 from hfo_marl.config.classes import find_class, is_users
@@ -22,6 +23,7 @@ from hfo_marl.processes.group import Group
 from hfo_marl.server.installation import find_installation
 from hfo_marl.server.process import PORTS_PER_SERVER
 from hfo_marl.sim.forecast import Forecaster
+from hfo_marl.specs import GameSpec
 
 _MOST_FRAMES = 10_000
 _TRIAL_FRAMES = 3
@@ -32,19 +34,19 @@ _BYTES_A_PLAYER = 20_000_000  # a client's process; upstream's scripted players 
 class HfoGame(Game):
     """Adds rewards and a count of passes to a connection."""
 
-    def __init__(self, connection: Connection, scenario: Scenario, seats: range, reward: Reward) -> None:
-        self.spec, self.seats, self.parts = spec_of(scenario), seats, [reward]
+    def __init__(self, connection: Connection, spec: GameSpec, seats: range, reward: Reward) -> None:
+        self.spec, self.seats, self.parts = spec, seats, [reward]
         self.connection = connection
         self._reward = reward
         self._ball_sent = np.zeros(connection.observations.shape[:2], dtype=bool)
 
     @property
     def view(self) -> View:
-        return View(self.connection.observations)
+        return View(self.connection.observations, true_states=self.connection.true_states)
 
     def step(self, moves: np.ndarray) -> Step:
         before = self.connection.observations.copy()
-        after, status, on_ball = self.connection.step(moves)
+        after, status, on_ball, true_states = self.connection.step(moves)
         matches, seats, width = before.shape
         rows = Transition(before.reshape(-1, width), after.reshape(-1, width), status.repeat(seats), on_ball.ravel())
         rewards = self._reward(rows).reshape(matches, seats)
@@ -54,7 +56,7 @@ class HfoGame(Game):
         self._ball_sent |= (kinds == actions.KICK) & (before[:, :, features.KICKABLE] > 0)
         passes = self._ball_sent & (on_ball == TEAMMATE)
         self._ball_sent &= (on_ball == SELF) & (status == rules.IN_GAME)[:, None]
-        return Step(View(after), rewards, status, passes[:, :, None])
+        return Step(View(after, true_states=true_states), rewards, status, passes[:, :, None])
 
     def checksum(self) -> int:
         return self.connection.checksum()
@@ -75,9 +77,13 @@ class HfoTask(Task):
     reward_name: str = "shaped"
     hyperparameters: Mapping[str, Any] = dataclasses.field(default_factory=dict)
     eval_backend: str = "builtin"
+    wants_true_state: bool = False  # only the simulator has one
 
     def __post_init__(self) -> None:
-        self.spec, self.name = spec_of(self.scenario), self.scenario.name
+        self._shows_true_states = self.wants_true_state and self.backend == "builtin"
+        state_size = true_state_size(self.scenario.players) * self._shows_true_states
+        self.spec = dataclasses.replace(spec_of(self.scenario), true_state_size=state_size)
+        self.name = self.scenario.name
 
     @property
     def description(self) -> Scenario:
@@ -99,22 +105,23 @@ class HfoTask(Task):
         scenario, server, seats = self.scenario, self.server, held_seats(team, self.spec.seats)
         reward = self._reward(matches * len(seats))
         if self.backend == "builtin":
-            return HfoGame(
-                team.together(lambda: SimulatorConnection(scenario, matches, seed, seats)), scenario, seats, reward
+            simulator = team.together(
+                lambda: SimulatorConnection(scenario, matches, seed, seats, self._shows_true_states)
             )
+            return HfoGame(simulator, self.spec, seats, reward)
         if server.port is not None:  # each team has servers of its own
             server = dataclasses.replace(server, port=server.port + PORTS_PER_SERVER * matches * team_index)
         connection = ServerConnection(self._installation(), scenario, matches, seed, seats, team, server, log_stem)
-        return HfoGame(connection, scenario, seats, reward)
+        return HfoGame(connection, self.spec, seats, reward)
 
     def open_trial(self, matches: int) -> HfoGame:
         scenario = dataclasses.replace(self.scenario, frames_per_trial=_TRIAL_FRAMES, fullstate=True)
         seats = range(self.spec.seats)
-        connection = SimulatorConnection(scenario, matches, 0, seats)
+        connection = SimulatorConnection(scenario, matches, 0, seats, self._shows_true_states)
         if self.backend != "builtin":  # compiles what a server's connection runs
             commands = np.zeros((len(seats), actions.MOVE_SIZE), dtype=np.float32)
             Forecaster(scenario).next_view(0, connection.observations[0, 0].copy(), commands)
-        return HfoGame(connection, scenario, seats, self._reward(matches * len(seats)))
+        return HfoGame(connection, self.spec, seats, self._reward(matches * len(seats)))
 
     def with_an_end(self) -> "HfoTask":
         """Without a time limit a greedy policy may never end an episode."""

@@ -48,6 +48,8 @@ def has_leapt(before: np.ndarray, after: np.ndarray, fullstate: bool) -> bool:
 class ServerConnection:
     """The team's first rank owns the servers. All ranks must call every method together."""
 
+    true_states = None
+
     def __init__(
         self,
         installation: Installation,

@@ -22,4 +22,5 @@ def task_for(config: Config) -> "Task":
     from hfo_marl.backends.hfo import HfoTask
 
     backend, reward = config.run.backend, config.learning.reward
-    return HfoTask(config.match.build(), backend, config.server, reward, config.hyperparameters, config.eval_backend)
+    parts = (config.server, reward, config.hyperparameters, config.eval_backend)
+    return HfoTask(config.match.build(), backend, *parts, wants_true_state=config.learning.central_critic)

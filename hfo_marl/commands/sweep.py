@@ -1,7 +1,6 @@
 """`hfo-marl sweep`."""
 
 import contextlib
-import os
 import shlex
 import sys
 from collections.abc import Sequence
@@ -15,6 +14,7 @@ from hfo_marl.config.requests import add_declared_options, add_training_options,
 from hfo_marl.errors import InputError, RunError
 from hfo_marl.places import named_path
 from hfo_marl.processes.signals import StopSignals
+from hfo_marl.processes.startup import usable_cores
 from hfo_marl.sweeps.grid import plan_jobs, try_classes
 from hfo_marl.sweeps.scheduler import run_jobs
 
@@ -38,7 +38,7 @@ def _parser() -> Parser:
 
 def _cores(given: object) -> int:
     if given is None:
-        return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+        return usable_cores()
     with contextlib.suppress(ValueError):
         if (cores := whole_number(str(given))) >= 1:
             return cores

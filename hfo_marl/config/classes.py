@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 
 from hfo_marl.config.declaring import convert, flag, option
 from hfo_marl.config.options import FIELDS, HYPERPARAMETERS, PARTS
+from hfo_marl.config.upgrade import RESERVED_NAMES
 from hfo_marl.errors import InputError, blaming
 
 Base = TypeVar("Base")
@@ -80,7 +81,7 @@ def _fields_of(owner: str, part: type) -> Iterator[dataclasses.Field]:
     from hfo_marl.parts import hyperparameters_of  # it imports NumPy
 
     for name, declared in hyperparameters_of(part).items():
-        if name in (*FIELDS, *_OTHER_FLAGS, HYPERPARAMETERS) or name.startswith(("_", "no_")):
+        if name in (*RESERVED_NAMES, *_OTHER_FLAGS, HYPERPARAMETERS) or name.startswith(("_", "no_")):
             raise InputError(f"{owner} declares '{name}', but {flag(name)} is taken or reserved. Rename it.")
         rule: dict[str, Any] = {"low": declared.low, "high": declared.high, "choices": declared.choices}
         if declared.kind is str:

@@ -5,6 +5,7 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
+from hfo_marl.config.algorithms import PPO_FORMS
 from hfo_marl.config.declaring import json_object, optimizer_name, option, whole_number
 from hfo_marl.game.scenario import Scenario, match_settings, named_settings
 from hfo_marl.specs import HFO
@@ -132,15 +133,21 @@ class RunOptions:
 class LearningOptions:
     """Learning. The algorithm, the back end, defenders and a preset change some of these defaults."""
 
-    algorithm: str = option("td3", "The learner.", choices=("td3", "paddpg", "mpdqn", "ppo"), plugin=True)
+    algorithm: str = option(
+        "td3",
+        "The learner. mappo is ppo with --central-critic, and ippo is ppo without.",
+        choices=("td3", "paddpg", "mpdqn", *PPO_FORMS),
+        plugin=True,
+    )
     reward: str = option(
         "shaped", "Sparse gives 1 for a goal and nothing else.", choices=("shaped", "sparse"), plugin=True
     )
-    share_experience: bool = option(True, "Learn from the teammates' steps too. PPO can only with --share-weights.")
+    share_experience: bool = option(True, "Learn from the teammates' steps too. PPO does so by --share-weights.")
     team_reward: bool = option(False, "Learn from the mean of the team's rewards.")
     share_weights: bool = option(False, "All agents have one set of weights: their ranks average gradients.")
     central_critic: bool = option(
-        False, "TD3, PPO: the critic also sees what teammates saw, and for TD3 what they did."
+        False,
+        "TD3: the critic also sees what teammates saw and did. PPO: it sees the true state, or else what they saw.",
     )
     inputs: str = option(
         "compact", "What networks see: geometry derived from the features, or the features.", choices=("compact", "raw")
@@ -173,7 +180,7 @@ class LearningOptions:
         high=1,
     )
     target_noise: float = option(0.12, "TD3: deviation of the noise that smooths the target.", low=0)
-    epochs: int = option(3, "PPO: passes over the new episodes in one update.", low=1, high=10_000)
+    epochs: int = option(3, "PPO: passes over the new steps in one update.", low=1, high=10_000)
     minibatches: int = option(16, "PPO: gradient steps per pass.", low=1, high=1_000_000)
     clip: float = option(0.2, "PPO: how far a probability ratio may stray from 1.", low=0, high=1)
     gae_lambda: float = option(0.9, "PPO: the decay of generalized advantages.", low=0, high=1)
@@ -195,6 +202,16 @@ class LearningOptions:
     network_args: str = option("{}", "Keywords for the network's class, as JSON.", parse=json_object)
     optimizer: str = option("adam", "A class of torch.optim by its name, or module:Class.", parse=optimizer_name)
     optimizer_args: str = option("{}", "Keywords for the optimizer's class, as JSON.", parse=json_object)
+    actor_noise: float = option(
+        0.0, "TD3: deviation of the noise on the vectors that the actor is trained with.", low=0
+    )
+    whole_episodes: bool = option(
+        False, "PPO: learn from episodes once they have ended, not from rollouts. It is slower."
+    )
+
+    @property
+    def is_rollout_ppo(self) -> bool:
+        return self.algorithm in PPO_FORMS and not self.whole_episodes
 
     def replay_rows(self, row_bytes: int, transitions_per_row: int) -> int:
         if in_bytes := _BYTES.fullmatch(self.replay_size):

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+from hfo_marl.config.algorithms import PPO_FORMS
 from hfo_marl.game.scenario import named_settings
 from hfo_marl.specs import HFO
 
@@ -40,21 +41,29 @@ NAMED: dict[str, dict[str, Any]] = {
 
 # A quick actor runs into its bounds before the critic knows anything.
 _BOUNDED_ACTOR = {"beta": 0.2, "n_step": 3, "discount": 0.97, "tau": 0.02, "actor_lr": 1e-4}
+# PPO explores by sampling its own policy, and can learn from no other.
+_ON_POLICY = {
+    "discount": 0.98,
+    "max_grad_norm": 1,
+    "warmup_steps": 0,
+    "epsilon_start": 0,
+    "epsilon_final": 0,
+    "explorer": "none",
+}
+_EPISODE_PPO = "ppo --whole-episodes"
 _BY_ALGORITHM: dict[str, dict[str, Any]] = {
     "paddpg": _BOUNDED_ACTOR | {"epsilon_steps": 200_000},
     "mpdqn": _BOUNDED_ACTOR,
-    # It explores by sampling its own policy, and can learn from no other.
-    "ppo": {
-        "steps_per_update": 16_384,
-        "num_envs": 128,
-        "discount": 0.98,
-        "actor_lr": 1e-3,
-        "critic_lr": 1e-3,
-        "max_grad_norm": 1,
-        "warmup_steps": 0,
-        "epsilon_start": 0,
-        "epsilon_final": 0,
-        "explorer": "none",
+    _EPISODE_PPO: _ON_POLICY | {"steps_per_update": 16_384, "num_envs": 128, "actor_lr": 1e-3, "critic_lr": 1e-3},
+    "ppo": _ON_POLICY
+    | {
+        "num_envs": 1024,
+        "steps_per_update": 32_768,
+        "epochs": 1,
+        "minibatches": 32,
+        "share_weights": True,
+        "eval_every": 1_000_000,
+        "log_every": 100_000,
     },
 }
 
@@ -70,7 +79,14 @@ _ON_A_SERVER = {
     "log_every": 1000,
     "send_steps": 64,
 }
-_PPO_ON_A_SERVER = {"steps_per_update": 4096, "warmup_steps": 0}
+_PPO_ON_A_SERVER = {
+    "steps_per_update": 4096,
+    "epochs": 3,
+    "minibatches": 16,
+    "warmup_steps": 0,
+    "actor_lr": 1e-3,
+    "critic_lr": 1e-3,
+}
 # The rare goal must reach far back, and exploration gets no help.
 _FOR_A_SPARSE_REWARD = {"discount": 0.99, "n_step": 5, "beta": 0.1, "hold_back": 0}
 # Beating a keeper takes a dribble, and the patience for it. Of the ways to learn as a team, shared weights did best.
@@ -78,7 +94,8 @@ _AIMING_TEAM = {"kicks": "aimed", "share_weights": True}
 _AGAINST_DEFENDERS: dict[str, dict[str, Any]] = {
     "td3": _AIMING_TEAM | {"discount": 0.99, "epsilon_final": 0.03},
     # It uses every step that it is given, so ranks with one set of weights would do the same work twice.
-    "ppo": _AIMING_TEAM | {"discount": 0.995, "num_envs": 256, "share_experience": False, "team_reward": True},
+    _EPISODE_PPO: _AIMING_TEAM | {"discount": 0.995, "num_envs": 256, "share_experience": False, "team_reward": True},
+    "ppo": _AIMING_TEAM | {"discount": 0.995, "team_reward": True},
 }
 # A trained policy needs no random play, and large steps would undo it.
 _FROM_A_TRAINED_POLICY = {"epsilon_start": 0.1, "hold_back": 0.3, "actor_lr": 3e-4, "critic_lr": 3e-4}
@@ -101,7 +118,7 @@ _DIAGNOSING_OFF_POLICY = {
     "actor_lr": 1e-3,
     "tau": 0.05,
 }
-_DIAGNOSING_PPO = {"steps_per_update": 512, "minibatches": 4, "actor_lr": 3e-3, "critic_lr": 3e-3}
+_DIAGNOSING_PPO = {"steps_per_update": 512, "epochs": 3, "minibatches": 4, "actor_lr": 3e-3, "critic_lr": 3e-3}
 
 # Steps make a run repeatable; the clock ends it in time on a slow machine.
 DEFAULT_LIMITS = {"max_steps": 3_600_000, "max_seconds": 300}
@@ -117,9 +134,12 @@ def defaults_for(given: Mapping[str, Any]) -> dict[str, Any]:
     if given.get("topology") == "apex":
         defaults["prioritized"] = True
     algorithm = given.get("algorithm", "td3")
+    if is_ppo := algorithm in PPO_FORMS:
+        defaults["central_critic"] = algorithm == "mappo"
+        algorithm = _EPISODE_PPO if given.get("whole_episodes") else "ppo"
     defaults |= _BY_ALGORITHM.get(algorithm, {})
     if given.get("game", HFO) != HFO:
-        defaults |= _IN_A_DIAGNOSTIC_GAME | (_DIAGNOSING_PPO if algorithm == "ppo" else _DIAGNOSING_OFF_POLICY)
+        defaults |= _IN_A_DIAGNOSTIC_GAME | (_DIAGNOSING_PPO if is_ppo else _DIAGNOSING_OFF_POLICY)
     elif given.get("defense_npcs") or named_settings(given.get("scenario") or "1v0")["defense_npcs"]:
         defaults |= _AGAINST_DEFENDERS.get(algorithm, {})
     if given.get("init_from"):
@@ -128,5 +148,5 @@ def defaults_for(given: Mapping[str, Any]) -> dict[str, Any]:
         discount = max(defaults.get("discount", 0), _FOR_A_SPARSE_REWARD["discount"])
         defaults |= _FOR_A_SPARSE_REWARD | {"discount": discount}
     if given.get("backend", "builtin") != "builtin":
-        defaults |= _ON_A_SERVER | (_PPO_ON_A_SERVER if algorithm == "ppo" else {})
+        defaults |= _ON_A_SERVER | (_PPO_ON_A_SERVER if is_ppo else {})
     return defaults

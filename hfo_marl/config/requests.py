@@ -43,7 +43,7 @@ def add_training_options(parser: Parser, several: bool = False) -> None:
     parser.add_argument("--config", metavar="FILE", type=Path, help="A TOML file of options. Flags override it.")
     parser.add_argument("--preset", metavar="{" + ",".join(presets.NAMED) + "}", help="A named set of defaults.")
     for group in GROUPS.values():
-        parser.add_options(str(group.__doc__), dataclasses.fields(group), several)
+        parser.add_options(str(group.__doc__), dataclasses.fields(group), several, presets.defaults_for({}))
 
 
 def add_declared_options(parser: Parser, own: Fields, several: bool = False) -> None:

@@ -62,10 +62,11 @@ def stored_config(stored: Mapping[str, Any]) -> Config:
         raise InputError(f"The stored settings cannot be used; was config.json edited? {error}") from None
 
 
-def new_config(given: Mapping[str, Any], ranks: int) -> Config:
+def new_config(given: Mapping[str, Any], ranks: int, hyperparameters: Mapping[str, Any] | None = None) -> Config:
     """Fills in what was not given, for a new run on so many ranks."""
     settings = {name: value for name, value in given.items() if name in FIELDS}
     settings[HYPERPARAMETERS] = {name: value for name, value in given.items() if name not in FIELDS}
+    settings[HYPERPARAMETERS] |= hyperparameters or {}
     if settings.get("scenario") is None:
         one_team = settings.get("topology", "team") == "team" and not settings.get("one_process")
         attackers = (
@@ -84,9 +85,10 @@ def new_config(given: Mapping[str, Any], ranks: int) -> Config:
 def resumed_config(stored: Mapping[str, Any], given: Mapping[str, Any]) -> Config:
     """A run's own settings, with the changes that a resumed run allows."""
     settings = stored_config(stored).settings()
+    built_in = FIELDS.keys() - settings.get(HYPERPARAMETERS, {}).keys()
     for name, value in given.items():
         kept = flattened(settings).get(name)
-        if value != kept and not (name in FIELDS and rule_of(FIELDS[name]).resumable):
+        if value != kept and not (name in built_in and rule_of(FIELDS[name]).resumable):
             raise InputError(
                 f"{flag(name)} cannot change on --resume: the run has {as_text(kept)}, not {as_text(value)}. "
                 "Leave it out, or start a new run from this one with --init-from."
@@ -95,14 +97,14 @@ def resumed_config(stored: Mapping[str, Any], given: Mapping[str, Any]) -> Confi
         given.get(name) is not None for name in LIMITS
     ):
         settings.update(dict.fromkeys(presets.DEFAULT_LIMITS))
-    return from_settings(settings | {name: value for name, value in given.items() if name in FIELDS})
+    return from_settings(settings | {name: value for name, value in given.items() if name in built_in})
 
 
 def _check_together(config: Config) -> None:
     scenario = config.match.build()
     run, server = config.run, config.server
-    if run.one_process and run.topology != "team":
-        raise InputError(f"--topology {run.topology} needs a rank for each seat. Leave --one-process out.")
+    if run.one_process and run.topology == "apex":
+        raise InputError("--topology apex needs a rank for each seat. Leave --one-process out.")
     if run.game != HFO:
         _check_without_hfo(config)
     if not scenario.fullstate and run.backend != "hfo":

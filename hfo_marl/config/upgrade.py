@@ -24,6 +24,13 @@ _FIRST_OPTIONS = """
 """
 
 
+# The options that there were before classes could declare their own. A class may have taken any later one's name.
+RESERVED_NAMES = (
+    *_FIRST_OPTIONS.split(),
+    *["hold_back", "game", "one_process", "snapshot_every", "network", "network_args", "optimizer", "optimizer_args"],
+)
+
+
 def lacking_options(stored: Mapping[str, Any]) -> list[str]:
     """Those that must have been deleted, as no version stored a run without them."""
     return [name for name in _FIRST_OPTIONS.split() if name not in stored or (name, stored[name]) == ("scenario", None)]
@@ -32,4 +39,5 @@ def lacking_options(stored: Mapping[str, Any]) -> list[str]:
 def upgraded(stored: Mapping[str, Any]) -> dict[str, Any]:
     """The settings of a run or a policy, with the options that were added since it was stored."""
     emptied = {"init_from": None} if stored.get("init_from") == "" else {}  # an empty name was once taken for none
-    return {**{name: field.default for name, field in FIELDS.items()}, **AS_BEFORE, **stored, **emptied}
+    as_before = AS_BEFORE | {"whole_episodes": stored.get("algorithm") == "ppo"}  # which once knew no rollouts
+    return {**{name: field.default for name, field in FIELDS.items()}, **as_before, **stored, **emptied}

@@ -11,7 +11,9 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from hfo_marl.networks.compiled import passes, steps
+from hfo_marl.networks.compiled.autograd import Differentiable, as_array
 from hfo_marl.networks.compiled.matmul import LANES
+from hfo_marl.networks.compiled.recorded import RecordedPass
 from hfo_marl.networks.network import Arrays, Network
 
 
@@ -54,10 +56,10 @@ class Mlp(Network):
         """`weights` stands in for the network's own."""
         weights = self.weights if weights is None else weights
         if self.runs_compiled:
-            rows = passes.as_array(inputs)
+            rows = as_array(inputs)
             if actions is not None:
-                rows = passes.joined(rows, passes.as_array(actions))
-            return passes.Differentiable.apply(weights, actions, rows, self.widths, self.sizes[-1])
+                rows = passes.joined(rows, as_array(actions))
+            return Differentiable.apply(weights, actions, rows, self.widths, self.sizes[-1])
 
         values = inputs.detach() if actions is None else torch.cat([inputs.detach(), actions], dim=1)
         for index, (matrix, bias) in enumerate(self.layers(weights)):
@@ -70,6 +72,10 @@ class Mlp(Network):
             return passes.forward(rows, self.array, self.widths, self.sizes[-1])[0]
         with torch.no_grad():
             return self(self.tensor(inputs), None if actions is None else self.tensor(actions)).numpy(force=True)
+
+    def recorded_pass(self, inputs: np.ndarray, copies: int | None = None) -> RecordedPass:
+        """Of the first `copies`, or of all. The network must be one that `runs_compiled`."""
+        return RecordedPass(inputs, self.array[:copies], self.widths, self.sizes[-1])
 
     def tensor(self, array: np.ndarray) -> Tensor:
         return torch.from_numpy(array) if self.runs_compiled else super().tensor(array)

@@ -40,11 +40,16 @@ class Optimizer(nn.Module):
         minimize_together([self], loss, pace)
 
     def apply_gradients(self, gradients: Sequence[Tensor], lr_scale: float) -> None:
-        """Takes one for each of `trained`. Raises FloatingPointError, and changes nothing, if any is not finite."""
+        """Takes one for each of `trained`. Raises FloatingPointError, and changes nothing, if any is not finite.
+
+        On a GPU it does not wait to find that out. The loss and the next checkpoint's weights are checked there.
+        """
         raise NotImplementedError
 
     def _clip(self, gradient: Tensor) -> None:
-        gradient *= self._max_norm / max(_checked(float(gradient.norm())), self._max_norm)
+        norm = gradient.norm()
+        longest = max(_checked(float(norm)), self._max_norm) if gradient.is_cpu else norm.clamp(min=self._max_norm)
+        gradient *= self._max_norm / longest
 
 
 def minimize_together(optimizers: Sequence[Optimizer], loss: Tensor, lr_scale: float) -> None:
@@ -79,19 +84,28 @@ class Adam(Optimizer):
         if self._average:
             self._average(gradient)
         self._clip(gradient)
-        count, (mean, mean_square) = int(self.steps.add_(1)), self.moments
+        count, (mean, mean_square) = self.steps.add_(1).double(), self.moments
         mean.lerp_(gradient, 1 - steps.MEAN_DECAY)
         mean_square.lerp_(gradient.square(), 1 - steps.SQUARE_DECAY)
-        std = (mean_square / (1 - steps.SQUARE_DECAY**count)).sqrt() + steps.EPSILON
+        std = (mean_square / (1 - steps.SQUARE_DECAY**count).float()).sqrt() + steps.EPSILON
         size = self._learning_rate * lr_scale / (1 - steps.MEAN_DECAY**count)
-        self._network.weights.detach().addcdiv_(mean, std, value=-size)
+        self._network.weights.detach().addcdiv_(mean * -size.float(), std)
 
     def descend(self, gradient: np.ndarray, lr_scale: float) -> None:
         """The same step from an array, for a compiled network."""
-        if self._average:
-            self._average(torch.from_numpy(gradient))
+        descend_together([self], [gradient], lr_scale)
+
+    def _descend_alone(self, gradient: np.ndarray, lr_scale: float) -> None:
         state = self.moments.numpy(), self.steps.numpy()
         _checked(steps.adam(self._network.array, gradient, *state, self._learning_rate * lr_scale, self._max_norm))
+
+
+def descend_together(optimizers: Sequence[Adam], gradients: Sequence[np.ndarray], lr_scale: float) -> None:
+    """Steps the optimizers of several compiled networks. Ranks average all their gradients in one collective."""
+    if average := optimizers[0]._average:
+        _average_all(average, [torch.from_numpy(gradient) for gradient in gradients])
+    for optimizer, gradient in zip(optimizers, gradients, strict=True):
+        optimizer._descend_alone(gradient, lr_scale)
 
 
 class TorchOptimizer(Optimizer):
@@ -190,6 +204,9 @@ def _statistics(module: nn.Module) -> list[Tensor]:
 
 def _average_all(average: Average, tensors: Sequence[Tensor]) -> None:
     """In one collective."""
+    if len(tensors) == 1:
+        average(tensors[0].detach())
+        return
     with torch.no_grad():
         average(flat := torch.cat([tensor.flatten() for tensor in tensors]))
         for tensor, mean in zip(tensors, flat.split([tensor.numel() for tensor in tensors]), strict=True):

@@ -17,7 +17,7 @@ import torch
 import torch.distributed as dist
 
 from hfo_marl.config import LONGEST_WAIT
-from hfo_marl.errors import HfoMarlError, InputError, RunError, SharedError, describe_os_error
+from hfo_marl.errors import HfoMarlError, InputError, RunError, SharedError, describe_os_error, from_cuda, is_cuda_error
 from hfo_marl.processes.signals import STORE_VARIABLE, Background
 
 Result = TypeVar("Result")
@@ -39,7 +39,7 @@ def communicating() -> Iterator[None]:
     try:
         yield
     except RuntimeError as error:
-        raise LostRankError(error) from None
+        raise (from_cuda if is_cuda_error(error) else LostRankError)(error) from None
 
 
 @contextlib.contextmanager
@@ -112,6 +112,8 @@ class Group:
         error = worker.error
         if isinstance(error, OSError):
             error = RunError(describe_os_error(error))
+        if error is not None and is_cuda_error(error):
+            error = from_cuda(error)
         if error is not None and not isinstance(error, HfoMarlError):
             raise error
         for failure in self.gather_json(error and (str(error), error.exit_code)):

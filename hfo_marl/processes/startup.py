@@ -2,7 +2,12 @@
 
 import contextlib
 import gc
+import os
 from collections.abc import Iterator
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 @contextlib.contextmanager

@@ -68,6 +68,16 @@ def write_returns(episode: np.ndarray, discount: float) -> None:
                 row[TAIL_VALUE + policy] = discount * later[TAIL_VALUE + policy]
 
 
+@kernel
+def generalized_advantages(errors: np.ndarray, steps_left: np.ndarray, decay: float) -> np.ndarray:
+    """For the steps of whole episodes, one after another."""
+    advantages = errors.copy()
+    for row in range(len(errors) - 2, -1, -1):
+        if steps_left[row] > 1:
+            advantages[row] += decay * advantages[row + 1]
+    return advantages
+
+
 class UnfinishedEpisodes:
     """Holds each match's steps until its episode ends, as a Monte-Carlo return needs the whole of it."""
 

@@ -40,7 +40,7 @@ def of_a_new_run(spec: GameSpec, logged_values: Sequence[str] = ()) -> Columns:
 
 
 def logged_values_in(names: Columns, spec: GameSpec) -> list[str]:
-    """The columns that come from a user's classes."""
+    """The columns that the algorithm or a user's classes log."""
     return [name for name in names["progress"] if name not in of_a_new_run(spec)["progress"]]
 
 

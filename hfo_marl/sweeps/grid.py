@@ -22,6 +22,7 @@ from hfo_marl.runs.files import DamagedFileError
 from hfo_marl.runs.folder import RunFolder
 from hfo_marl.training.checks import check_parts
 from hfo_marl.training.memory import planned_bytes, team_process_bytes
+from hfo_marl.training.modules import algorithm_of
 from hfo_marl.training.planning import check_rank_count, config_for
 from hfo_marl.training.trial import run_trial, unproven_choices
 
@@ -117,13 +118,13 @@ def _checked_setting(point: dict[str, Any]) -> _Setting:
     config = config_for(request.given, ranks)
     check_rank_count(config, ranks)
     task = task_for(config)
-    team_size = min(ranks, task.spec.seats)
+    team_size = 1 if config.run.one_process else task.spec.seats
     plans, warnings = check_parts(config, task, request, range(task.spec.seats // team_size))
     learning = [config.run.topology != "apex" or rank < team_size for rank in range(ranks)]
     own = [planned_bytes(config, task.spec, plans, learns) for learns in learning]
     memory.check_room(memory.total([*own, *[team_process_bytes(config, task)] * (ranks // team_size)]))
     stored_as = [config]
-    if plans[0].kind.on_policy and not config.learning.share_weights and "share_experience" not in point:
+    if algorithm_of(config).on_policy and not config.learning.share_weights and "share_experience" not in point:
         stored_as.append(config_for({**request.given, "share_experience": True}, ranks))  # the default of format 1
     return _Setting(point, request, config, ranks, warnings, stored_as)
 

@@ -22,10 +22,11 @@ from hfo_marl.runs.folder import RunFolder
 from hfo_marl.runs.policies import load_policy
 from hfo_marl.seeds import Stream, entropy, seeded
 from hfo_marl.training.checks import check_parts, choose_device
+from hfo_marl.training.compiling import compile_own_share, helper_compiling
 from hfo_marl.training.distributed.acting_role import ActingRole
 from hfo_marl.training.distributed.learner_server import LearnerServer
 from hfo_marl.training.distributed.ranks import Ranks, arrange
-from hfo_marl.training.learner import Learner
+from hfo_marl.training.learners import new_learner
 from hfo_marl.training.learning_role import LearningRole
 from hfo_marl.training.loop import RankContext, Role
 from hfo_marl.training.memory import planned_bytes, team_process_bytes
@@ -36,10 +37,11 @@ from hfo_marl.training.reporting.stopwatch import Stopwatch
 from hfo_marl.training.reporting.tally import Tally
 from hfo_marl.training.resuming import Start, find_start, make_way
 from hfo_marl.training.rollout import Rollout
+from hfo_marl.training.storage import AnyPlan
 from hfo_marl.training.trial import run_trial
 
 
-def _check(config: Config, task: Task, request: Request, ranks: Ranks, learns: bool) -> list[StorePlan]:
+def _check(config: Config, task: Task, request: Request, ranks: Ranks, learns: bool) -> list[AnyPlan]:
     world = ranks.world
     plans, warnings = world.together(lambda: check_parts(config, task, request, ranks.seats))
     own = planned_bytes(config, task.spec, plans, learns)
@@ -73,7 +75,7 @@ def assemble(
     run, task = config.run, task_for(config)
     ranks = abandonable(lambda: arrange(world, config, task.spec.seats), interrupted)
     world, learns = ranks.world, run.topology != "apex" or ranks.team_index == 0
-    log_ranks = [ranks.rank_of(seat) for seat in ranks.seats]
+    log_ranks, home = [ranks.rank_of(seat) for seat in ranks.seats], ranks.home
     plans = _check(config, task, request, ranks, learns)
     choose_device(run.device)
 
@@ -81,19 +83,24 @@ def assemble(
         start, is_locked = Start(), False
         if plan.resume:
             folder = RunFolder(Path(str(plan.folder)))
-            is_locked = folder.lock_file(world.rank).exists()  # a missing one is not made for a run that is refused
-            world.together(lambda: stack.enter_context(folder.lock(world.rank)) if is_locked else None)
+            is_locked = folder.lock_file(home).exists()  # a missing one is not made for a run that is refused
+            world.together(lambda: stack.enter_context(folder.lock(home)) if is_locked else None)
             start = find_start(world, folder, plan.columns, log_ranks, learns)
-        trial = (config, task, weight_sets(config, ranks.seats)[0], ranks.weight_group.size > 1, world.rank == 0)
-        world.together(lambda: abandonable(lambda: run_trial(*trial), interrupted))
+
+        def trial() -> None:
+            compile_own_share(config)
+            run_trial(config, task, weight_sets(config, ranks.seats)[0], ranks.weight_group.size > 1, world.rank == 0)
+
+        with helper_compiling(config):
+            world.together(lambda: abandonable(trial, interrupted))
         modules = world.together(lambda: _new_modules(config, task, ranks, start.step is None))
         folder = RunFolder(Path(plan.folder or world.from_first(lambda: make_new_folder(config))))
-        world.together(lambda: None if is_locked else stack.enter_context(folder.lock(world.rank)))
+        world.together(lambda: None if is_locked else stack.enter_context(folder.lock(home)))
         world.from_first(lambda: None if plan.resume else _check_still_new(folder))
 
         stack.enter_context(seeded(entropy(run.seed, Stream.LEARNING, world.rank)))
         seed = entropy(run.seed, Stream.MATCHES, ranks.team_index, start.step or 0)
-        game = task.open(run.num_envs, seed, ranks.team, folder.rank(world.rank) / "server", ranks.team_index)
+        game = task.open(run.num_envs, seed, ranks.team, folder.rank(home) / "server", ranks.team_index)
         stack.callback(game.close)
         stopwatch = Stopwatch()
         rollout = Rollout(game, modules, plans[0], stopwatch)
@@ -105,7 +112,7 @@ def assemble(
             stack.callback(logbook.close)
         tallies = [Tally(task.spec, rollout.layout, run.num_envs) for _ in log_ranks]
         context = RankContext(config, task, ranks, modules, rollout, logbooks, tallies, stopwatch, interrupted)
-        role = _learning_role(context, plans, folder) if learns else ActingRole(context, plans[0])
+        role = _learning_role(context, plans, folder) if learns else ActingRole(context, _of_episodes(plans[0]))
         world.together(lambda: None if start.step is None else role.restore(start.step))
 
         # Nothing refuses the run from here on.
@@ -115,13 +122,21 @@ def assemble(
         yield context, role, folder
 
 
-def _learning_role(context: RankContext, plans: Sequence[StorePlan], folder: RunFolder) -> Role:
+def _learning_role(context: RankContext, plans: Sequence[AnyPlan], folder: RunFolder) -> Role:
     config, ranks, modules = context.config, context.ranks, context.modules
-    server = LearnerServer(config, ranks, modules[0], plans[0]) if config.run.topology == "apex" else None
-    learners = [Learner(config, own, plan, context.stopwatch) for own, plan in zip(modules, plans, strict=True)]
+    server = LearnerServer(config, ranks, modules[0], _of_episodes(plans[0])) if config.run.topology == "apex" else None
+    learners = [
+        new_learner(config, context.task.spec, own, plan, context.stopwatch)
+        for own, plan in zip(modules, plans, strict=True)
+    ]
     agents = context.for_each_seat([own.agents[0] for own in modules])
     evaluator = PeriodicEvaluator(config, context.task, ranks.team, ranks.lockstep, agents, folder)
-    return LearningRole(context, learners, evaluator, Checkpoints(folder.rank(ranks.world.rank)), server)
+    return LearningRole(context, learners, evaluator, Checkpoints(folder.rank(ranks.home)), server)
+
+
+def _of_episodes(plan: AnyPlan) -> StorePlan:
+    assert isinstance(plan, StorePlan), "Ape-X is refused for on-policy algorithms"
+    return plan
 
 
 def _check_still_new(folder: RunFolder) -> None:

@@ -12,14 +12,13 @@ from hfo_marl.config import Config
 from hfo_marl.config.classes import declared_options
 from hfo_marl.config.requests import Request
 from hfo_marl.errors import InputError
-from hfo_marl.replay.stores import StorePlan
 from hfo_marl.training.compatibility import check_algorithm, idle_options
 from hfo_marl.training.modules import weight_sets
-from hfo_marl.training.storage import plan_store
+from hfo_marl.training.storage import AnyPlan, plan_store
 
 
 class Checked(NamedTuple):
-    plans: list[StorePlan]  # one for each of `weight_sets`
+    plans: list[AnyPlan]  # one for each of `weight_sets`
     warnings: list[str]
 
 

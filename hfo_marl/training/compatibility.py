@@ -6,6 +6,7 @@ from typing import Any
 
 from hfo_marl.agents.algorithms import ALGORITHMS
 from hfo_marl.config import Config, MatchOptions
+from hfo_marl.config.algorithms import PPO_FORMS
 from hfo_marl.config.declaring import flag
 from hfo_marl.errors import InputError
 from hfo_marl.specs import HFO, GameSpec
@@ -18,11 +19,14 @@ def check_algorithm(config: Config, spec: GameSpec, typed: Collection[str], pres
     if action_size(algorithm, spec) is None:
         lacking = "action_size" if spec.name == HFO else "action_size_for"
         raise InputError(f"--algorithm {config.learning.algorithm} cannot play {spec.name}, as it has no `{lacking}`.")
+    if config.learning.algorithm == "mappo" and not config.learning.central_critic:
+        raise InputError("--algorithm mappo has a centralized critic. Leave --no-central-critic out, or use ippo.")
     learning, exploration, on_policy = config.learning, config.exploration, algorithm.on_policy
     greedy, curious = exploration.epsilon_greedy, exploration.intrinsic_name is not None
     # An option, whether it is refused, what is wrong with it, and the flag that mends it.
     rules = (
         ("central_critic", learning.central_critic and not algorithm.can_centralize, "", "--no-central-critic"),
+        ("central_critic", learning.central_critic and learning.algorithm == "ippo", "", "--no-central-critic"),
         ("kicks", learning.kicks == "aimed" and not algorithm.can_aim, " aimed", "--kicks plain"),
         ("topology", on_policy and config.run.topology == "apex", " apex", "--topology team"),
         ("prioritized", on_policy and learning.prioritized, "", "--no-prioritized"),
@@ -48,7 +52,7 @@ def idle_options(config: Config, spec: GameSpec, typed: Mapping[str, Any]) -> li
     return [
         f"Warning: {flag(name if value is not False else f'no_{name}')} has no effect {reasons[name]}."
         for name, value in typed.items()
-        if name in reasons
+        if name in reasons and name not in config.hyperparameters
     ]
 
 
@@ -57,7 +61,7 @@ def _conditions(config: Config, spec: GameSpec) -> Iterator[tuple[str, bool, str
     run, learning, exploration = config.run, config.learning, config.exploration
     name, intrinsic = learning.algorithm, exploration.intrinsic_name
     on_policy, with_it = algorithm_of(config).on_policy, f"with --algorithm {name}"
-    alone = spec.seats == 1
+    alone, by_rollouts = spec.seats == 1, algorithm_of(config).learns_from_rollouts
 
     hfo_only = " ".join(field.name for field in dataclasses.fields(MatchOptions)) + " inputs reward"
     yield hfo_only, spec.name != HFO, f"with --game {spec.name}"
@@ -73,10 +77,12 @@ def _conditions(config: Config, spec: GameSpec) -> Iterator[tuple[str, bool, str
         "where one process has all seats and one set of weights",
     )
     yield "hold_back", name == "td3" and learning.kicks != "aimed", "without --kicks aimed"
-    yield "policy_delay action_noise target_noise hold_back", name in ALGORITHMS and name != "td3", with_it
-    yield "epochs minibatches clip gae_lambda entropy_weight", name in ALGORITHMS and name != "ppo", with_it
-    yield "beta tau", name == "ppo", with_it
-    yield "batch_size", name == "ppo" and not intrinsic, f"{with_it}, which has --minibatches"
+    yield "policy_delay action_noise target_noise actor_noise hold_back", name in ALGORITHMS and name != "td3", with_it
+    yield "epochs minibatches clip gae_lambda entropy_weight", name in ALGORITHMS and name not in PPO_FORMS, with_it
+    yield "whole_episodes", name not in PPO_FORMS, with_it
+    yield "update_after_episode", by_rollouts, with_it
+    yield "beta tau", name in PPO_FORMS, with_it
+    yield "batch_size", name in PPO_FORMS and not intrinsic, f"{with_it}, which has --minibatches"
     yield "n_step replay_size refresh_intrinsic epsilon_steps", on_policy, with_it
     yield "priority_exponent importance_exponent", not learning.prioritized, "without --prioritized"
     yield "lr_final_share", not learning.lr_decay_steps, "with --lr-decay-steps 0"
@@ -85,7 +91,9 @@ def _conditions(config: Config, spec: GameSpec) -> Iterator[tuple[str, bool, str
         on_policy and learning.share_experience and not learning.share_weights,
         f"{with_it}, which learns only from its own policy's steps, unless --share-weights is given",
     )
-    yield "share_experience share_weights team_reward central_critic", alone, "with one learning agent"
+    yield "share_experience", by_rollouts, f"{with_it}, whose seats learn together by --share-weights"
+    yield "share_experience share_weights team_reward", alone, "with one learning agent"
+    yield "central_critic", alone and not (by_rollouts and spec.true_state_size), "with one learning agent"
 
     with_mode = f"with --exploration {exploration.exploration}"
     yield "explorer_share", exploration.explorer == "none", "with --explorer none"

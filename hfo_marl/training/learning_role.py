@@ -16,8 +16,11 @@ from hfo_marl.runs.checkpoints import Checkpoints
 from hfo_marl.training import schedules
 from hfo_marl.training.distributed.exchange import ControlFlags
 from hfo_marl.training.distributed.learner_server import LearnerServer
+from hfo_marl.training.episode_learner import EpisodeLearner
 from hfo_marl.training.learner import Learner
 from hfo_marl.training.loop import INTERRUPTED, RankContext
+from hfo_marl.training.rollout import Played
+from hfo_marl.training.rollout_learner import RolloutLearner
 
 _CHECKPOINT_SECONDS = 60.0
 _WORK_PER_SAVE = 60  # times what a checkpoint takes, at least
@@ -52,7 +55,7 @@ class LearningRole:
         self._checkpoints = checkpoints
         self._server = server
         self._leads = context.ranks.lockstep.rank == 0
-        self._on_policy = learners[0].store.on_policy
+        self._on_policy = learners[0].on_policy
         self._pacing = _Pacing()
         self._last_updates = 0
         self._has_warned = False
@@ -61,8 +64,9 @@ class LearningRole:
 
     def restore(self, saved_step: int) -> None:
         self._checkpoints.restore(saved_step, self._state())
+        self._context.rollout.after_restoring()
         for learner in self._learners:
-            learner.store.after_restoring()
+            learner.after_restoring(has_matches=bool(self._context.rollout.state()))
         self._saved_step, self._saved_at = saved_step, self._context.stopwatch.seconds
 
     def bring_up(self, saved_step: int | None) -> None:
@@ -102,25 +106,31 @@ class LearningRole:
             out_of_time=seconds >= (run.max_seconds or math.inf),
             condition_met=self._leads and schedules.stop_condition_holds(run, context.logbook.latest),
             due=seconds - self._saved_at >= interval,
-            replay_empty=not all(len(learner.store) for learner in self._learners),
+            replay_empty=not all(learner.has_data for learner in self._learners),
             steps=steps * self._leads,
             episodes=episodes * self._leads,
         )
 
     def learn(self) -> list[np.ndarray]:
-        due = int(self._pacing.updates_owed) if self._pacing.may_update else 0
-        self._pacing.updates_owed -= due
+        if isinstance(self._learners[0], RolloutLearner):  # its store fills at the same step on all ranks
+            due = int(self._learners[0].has_data)
+        else:
+            due = int(self._pacing.updates_owed) if self._pacing.may_update else 0
+            self._pacing.updates_owed -= due
         self._last_updates = min(due, 1) if self._on_policy else due
         lr_scale = schedules.lr_scale(self._config, self._context.counters.steps)
         return [learner.learn(self._last_updates, lr_scale) for learner in self._learners]
 
-    def keep(self, episodes: list[np.ndarray], flags: ControlFlags) -> None:
+    def keep(self, played: Played, flags: ControlFlags) -> None:
         for learner in self._learners:
-            for episode in episodes:
-                learner.keep(episode)
+            learner.keep(played)
         if self._server:
+            (first,) = self._learners
+            assert isinstance(first, EpisodeLearner)
             for episode, errors in self._server.deliver(self._counts.updates):
-                self._learners[0].store.add(episode, errors)
+                first.store.add(episode, errors)
+        if isinstance(self._learners[0], RolloutLearner):
+            return
         options, pacing = self._config.learning, self._pacing
         has_data = not flags.replay_empty and not (self._on_policy and self._last_updates)  # which has emptied it
         warm = self._context.counters.steps >= options.warmup_steps
@@ -236,7 +246,7 @@ class LearningRole:
                 logbook.sync()
             world = context.ranks.world
             run = {"settings": self._config.settings(), "columns": context.logbook.columns}
-            self._checkpoints.save(step, self._state(), {"rank": world.rank, "ranks": world.size, **run})
+            self._checkpoints.save(step, self._state(), {"rank": context.ranks.home, "ranks": world.size, **run})
 
         context.ranks.lockstep.together(write)
         self._checkpoints.keep_only(self._config.run.keep_checkpoints)

@@ -21,7 +21,7 @@ from hfo_marl.training.reporting.display import ProgressBar
 from hfo_marl.training.reporting.logbook import Logbook
 from hfo_marl.training.reporting.stopwatch import Stopwatch
 from hfo_marl.training.reporting.tally import Tally
-from hfo_marl.training.rollout import Rollout
+from hfo_marl.training.rollout import Played, Rollout
 from hfo_marl.training.schedules import Counters, crossed
 
 INTERRUPTED = "interrupted"
@@ -90,7 +90,7 @@ class Role(Protocol):
     def learn(self) -> Sequence[np.ndarray]:
         """Makes the updates that are due, and returns each learner's sums."""
 
-    def keep(self, episodes: list[np.ndarray], flags: ControlFlags) -> None: ...
+    def keep(self, played: Played, flags: ControlFlags) -> None: ...
 
     def progress(self) -> dict[str, float]:
         """Its own columns of progress.npy."""
@@ -151,12 +151,13 @@ def _step(context: RankContext, role: Role, with_checksum: bool) -> ControlFlags
     played = rollout.absorb(team)
     counters.steps += int(flags.steps)
     counters.episodes += int(flags.episodes)
-    role.keep(played.finished, flags)
+    role.keep(played, flags)
     stopwatch.lap("store")
 
     for seat, (tally, logbook) in enumerate(zip(context.tallies, context.logbooks, strict=True)):
-        rows = tally.count(played.rows[seat], played.statistics[seat], played.status, learning[seat], counters.steps)
-        logbook.add_step(played.rows[seat, 0], played.status[0], rows, counters.steps)
+        rows = played.team.rows[:, played.held[seat]]
+        logged = tally.count(rows, played.statistics[seat], played.status, learning[seat], counters.steps)
+        logbook.add_step(rows[0], played.status[0], logged, counters.steps)
     return flags
 
 

@@ -1,5 +1,6 @@
 """What plays and learns for a seat: its agent, its intrinsic reward, and the explorer that curiosity may bring."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -10,14 +11,18 @@ from hfo_marl.agents.algorithms import ALGORITHMS
 from hfo_marl.agents.choices import torso_for
 from hfo_marl.agents.inputs import encoder_for
 from hfo_marl.agents.intrinsic import INTRINSIC_REWARDS, IntrinsicReward, Steps
+from hfo_marl.agents.ppo import Ppo
 from hfo_marl.agents.transfer import import_networks, with_aimed_kicks
 from hfo_marl.checkpointing import Snapshot
 from hfo_marl.config import Config
+from hfo_marl.config.algorithms import PPO_FORMS
 from hfo_marl.config.classes import find_class
 from hfo_marl.errors import InputError
 from hfo_marl.networks.optimizers import Average, Optimizer, held_optimizers, share_steps
 from hfo_marl.parts import Part, build, checked_result
 from hfo_marl.replay.batch import RewardMix
+from hfo_marl.replay.episodes import Layout
+from hfo_marl.replay.rollouts import RolloutPlan
 from hfo_marl.runs.policies import TeamPolicy
 from hfo_marl.seeds import Stream, entropy, generator, seeded
 from hfo_marl.specs import HFO, GameSpec
@@ -26,7 +31,10 @@ _GOLDEN_RATIO = (5**0.5 - 1) / 2
 
 
 def algorithm_of(config: Config) -> type[Agent]:
-    return find_class(config.learning.algorithm, ALGORITHMS, Agent)
+    options = config.learning
+    if options.whole_episodes and options.algorithm in PPO_FORMS:
+        return Ppo
+    return find_class(options.algorithm, ALGORITHMS, Agent)
 
 
 def intrinsic_of(config: Config) -> type[IntrinsicReward] | None:
@@ -42,6 +50,18 @@ def action_size(algorithm: type[Agent], spec: GameSpec) -> int | None:
 def weight_sets(config: Config, held: range) -> list[range]:
     """A process's seats, in sets that each have one `AgentModules`."""
     return [held] if config.learning.share_weights else [range(seat, seat + 1) for seat in held]
+
+
+def plan_rollouts(config: Config, spec: GameSpec, seats: range) -> RolloutPlan | None:
+    """For one of `weight_sets`. Is None if the algorithm learns from episodes."""
+    options, matches, algorithm = config.learning, config.run.num_envs, algorithm_of(config)
+    if not algorithm.learns_from_rollouts:
+        return None
+    encoder = encoder_for(spec.team, options.inputs)
+    context_size = (spec.true_state_size or (spec.seats - 1) * encoder.own_size) * options.central_critic
+    layout = Layout(spec.seats, spec.team.row_size, action_size(algorithm, spec) or 0)
+    steps = math.ceil(options.steps_per_update / matches)
+    return RolloutPlan(layout, seats, matches, steps, encoder.size, context_size, config.run.device)
 
 
 class AgentModules(nn.Module):
@@ -67,6 +87,7 @@ class AgentModules(nn.Module):
             average=average,
             critic_teammates=spec.seats - 1 if learning.central_critic else 0,
             torso=torso_for(learning.network, learning.network_args, encoder),
+            rollout_plan=plan_rollouts(config, spec, seats),
         )
         algorithm, intrinsic = algorithm_of(config), intrinsic_of(config)
         self._action_size = action_size(algorithm, spec) or 0

@@ -13,6 +13,7 @@ import psutil
 
 from hfo_marl.backends.tasks import spec_for
 from hfo_marl.config import Config, presets
+from hfo_marl.config.algorithms import PPO_FORMS, PPO_VALUES
 from hfo_marl.config.classes import find_class, hyperparameter_defaults, is_users, logged_values, named
 from hfo_marl.config.requests import Request
 from hfo_marl.config.settings import checked, new_config, resumed_config
@@ -68,6 +69,10 @@ def name_of_match(config: Config) -> str:
 
 def check_rank_count(config: Config, ranks: int) -> None:
     agents, topology = spec_for(config).seats, config.run.topology
+    if config.run.one_process and topology == "data-parallel":
+        if ranks == 1:
+            raise InputError("--topology data-parallel needs two or more ranks. Start it with `hfo-marl train`.")
+        return
     if config.run.one_process and ranks > 1:
         raise InputError(f"--one-process holds all seats in one rank, but {ranks} started. Run it without torchrun.")
     if topology == "team" and ranks != agents and not config.run.one_process:
@@ -77,9 +82,10 @@ def check_rank_count(config: Config, ranks: int) -> None:
             f"{ranks} started. Run: torchrun --nproc_per_node={agents} -m hfo_marl.train ...{more}"
         )
     if topology != "team" and (ranks % agents or ranks < 2 * agents):
+        whole = " With --one-process each rank is a whole team." if topology == "data-parallel" and ranks > 1 else ""
         raise InputError(
             f"--topology {topology} needs two or more whole teams of {agents}, but {ranks} rank(s) started. "
-            f"Run, say, {2 * agents} ranks, or name a --scenario with fewer attackers."
+            f"Run, say, {2 * agents} ranks, or name a --scenario with fewer attackers.{whole}"
         )
 
 
@@ -113,7 +119,9 @@ def columns_for(config: Config) -> columns.Columns:
     """Those of a new run."""
     spec = spec_for(config)
     built_in = [name for names in columns.of_a_new_run(spec).values() for name in names]
-    return columns.of_a_new_run(spec, logged_values(config.settings(), [*built_in, *columns.outcome_columns(spec)]))
+    by_ppo = PPO_VALUES * config.learning.is_rollout_ppo
+    by_users = logged_values(config.settings(), [*built_in, *by_ppo, *columns.outcome_columns(spec)])
+    return columns.of_a_new_run(spec, [*by_ppo, *by_users])
 
 
 def _check_columns(path: Path, stored: columns.Columns, known: columns.Columns) -> None:
@@ -141,20 +149,25 @@ def config_for(given: dict[str, Any], ranks: int) -> Config:
 
 def _with_defaults(given: dict[str, Any], ranks: int) -> Config:
     """A user's algorithm gets the defaults of the one that it builds on."""
-    defaults, on_policy = {}, given.get("algorithm") == "ppo"
+    declared = {name: given.get(name, default) for name, default in hyperparameter_defaults(given).items()}
+    given = {name: value for name, value in given.items() if name not in declared}
+    defaults, on_policy = {}, given.get("algorithm") in PPO_FORMS and given.get("whole_episodes", False)
     if is_users(given.get("algorithm")):
         from hfo_marl.agents.algorithms import ALGORITHMS, Agent  # it imports torch
 
         own = find_class(given["algorithm"], ALGORITHMS, Agent)
-        kin, on_policy = (name for name, built_in in ALGORITHMS.items() if issubclass(own, built_in)), own.on_policy
-        defaults = presets.defaults_for({**given, "algorithm": next(kin, "ppo" if on_policy else "td3")})
+        kin = next((name for name, built_in in ALGORITHMS.items() if issubclass(own, built_in)), "td3")
+        on_policy = own.on_policy and not own.learns_from_rollouts
+        like = {"algorithm": "ppo", "whole_episodes": on_policy} if own.on_policy else {"algorithm": kin}
+        defaults = presets.defaults_for({**given, **like})
         if not own.can_aim:
             defaults.pop("kicks", None)
         defaults |= checked({name: named(value) for name, value in own.option_defaults.items()})
-    defaults |= hyperparameter_defaults(given)
-    config = new_config({**defaults, **given}, ranks)
+    config = new_config({**defaults, **given}, ranks, declared)
     if on_policy and not config.learning.share_weights and spec_for(config).seats > 1:
-        return new_config({**defaults, "share_experience": False, **given}, ranks)  # it could not use those steps
+        return new_config(
+            {**defaults, "share_experience": False, **given}, ranks, declared
+        )  # it could not use those steps
     return config
 
 

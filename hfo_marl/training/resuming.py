@@ -41,7 +41,7 @@ def find_start(
 
     `log_ranks` number the folders that this process logs to.
     """
-    checkpoints = Checkpoints(folder.rank(world.rank))
+    checkpoints = Checkpoints(folder.rank(log_ranks[0]))
     own_steps = world.together(lambda: checkpoints.steps() if learns else None)
     steps_by_rank = {rank: steps for rank, steps in enumerate(world.gather_json(own_steps)) if steps is not None}
     headers: dict[int, dict[str, Any]] = {}
@@ -70,7 +70,7 @@ def find_start(
             exit_code=2,
         )
     header = None if saved_step is None else headers.get(saved_step)
-    world.together(lambda: _check_rank(folder, world.rank, header) if header else None)
+    world.together(lambda: _check_rank(folder, log_ranks[0], header) if header else None)
     records = list(filter(None, world.gather_json(header and header["run"])))
     for rank, recorded in enumerate(records):
         world.from_first(functools.partial(_check_config, folder, rank, recorded))

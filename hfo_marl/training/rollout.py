@@ -15,6 +15,7 @@ from hfo_marl.specs import IN_PLAY
 from hfo_marl.training.curiosity import steps_between
 from hfo_marl.training.modules import AgentModules
 from hfo_marl.training.reporting.stopwatch import Stopwatch
+from hfo_marl.training.storage import AnyPlan
 
 _RESULTS = slice(episodes.REWARD, episodes.INTRINSIC + 1)
 
@@ -38,26 +39,54 @@ class StepMessage:
         return cls(layout, np.zeros((seats, matches, layout.width + 2 + layout.features), dtype=np.float32))
 
 
+class TeamStep(NamedTuple):
+    """One step of the whole team in every match."""
+
+    rows: np.ndarray  # [match, seat, column], laid out as in an episode
+    last_observations: np.ndarray  # [match, seat, feature]: after the step, and of the same episode
+    last_inactive: np.ndarray  # [match, seat], likewise
+    earlier_intrinsic: np.ndarray  # [match, seat]: the intrinsic rewards of the episode's step before
+    ended: np.ndarray  # [match]
+    truncated: np.ndarray  # [match]
+
+    @classmethod
+    def empty(cls, layout: Layout, *shape: int) -> "TeamStep":
+        by_seat = (*shape, layout.agents)
+        observations = np.zeros((*by_seat, layout.features), dtype=np.float32)
+        return cls(
+            layout.empty(*shape), observations, *np.zeros((2, *by_seat), np.float32), *np.zeros((2, *shape), bool)
+        )
+
+
 class Played(NamedTuple):
-    rows: np.ndarray  # [seat, match, column]: the step of this process's seats, laid out as in an episode
+    """The next step overwrites its arrays, except for `finished`."""
+
+    team: TeamStep
     status: np.ndarray  # [match]
+    finished: list[np.ndarray]  # the team's episodes that ended, each [step, seat, column], if episodes are collected
+    held: range  # the seats of this process, which the following are about
     statistics: np.ndarray  # [seat, match, statistic]
-    finished: list[np.ndarray]  # the team's episodes that ended, each [step, seat, column]
+    true_states: np.ndarray | None  # [match, seat, number], if the game shows them
+    last_true_states: np.ndarray | None
 
 
 class Rollout:
-    def __init__(self, game: Game, modules: Sequence[AgentModules], plan: StorePlan, stopwatch: Stopwatch) -> None:
+    def __init__(self, game: Game, modules: Sequence[AgentModules], plan: AnyPlan, stopwatch: Stopwatch) -> None:
         self.layout = dataclasses.replace(plan.layout, agents=game.spec.seats)
         self.game = game
         self._modules = modules
         self._stopwatch = stopwatch
         self._held = slice(game.seats.start, game.seats.stop)
         matches = len(game.view.observations)
-        self._unfinished = UnfinishedEpisodes(self.layout, matches, plan.longest_stretch)
+        self._unfinished = None
+        if isinstance(plan, StorePlan):
+            self._unfinished = UnfinishedEpisodes(self.layout, matches, plan.longest_stretch)
         self._episode_numbers = np.arange(matches)
-        self._rows = self.layout.empty(matches)  # the team's step that is about to be played
+        # The team's step that is about to be played, and the one before.
+        self._rows, self._played_rows = self.layout.empty(2, matches)
+        self._earlier_intrinsic = np.zeros((matches, game.spec.seats), dtype=np.float32)
         self._message = StepMessage.empty(self.layout, len(game.seats), matches)
-        self._statistics = np.zeros(0)
+        self._own_results: tuple = ()
 
     def decide(self, epsilon: float) -> StepMessage:
         """Chooses the next actions of this process's seats."""
@@ -78,12 +107,13 @@ class Rollout:
 
     def play(self, epsilon: float) -> StepMessage:
         """Plays the step that the team has decided on, and decides on the next."""
-        message, step = self._message, self.game.step(self.layout.actions(self._rows))
+        message, true_states = self._message, self.game.view.true_states
+        step = self.game.step(self.layout.actions(self._rows))
         message.rows[..., episodes.REWARD] = np.where(self._rows[:, self._held, episodes.INACTIVE], 0, step.rewards).T
         message.status[:] = step.status
         message.last_inactive[:] = step.after.inactive().T
         message.last_observations[:] = step.after.rows().swapaxes(0, 1)
-        self._statistics = step.statistics.swapaxes(0, 1)
+        self._own_results = step.statistics.swapaxes(0, 1), true_states, step.after.true_states
         self._stopwatch.lap("simulate")
         for modules in self._modules:
             if modules.intrinsic is not None:
@@ -97,27 +127,45 @@ class Rollout:
         self._rows[:, :, _RESULTS] = message.rows[:, :, _RESULTS].swapaxes(0, 1)
         status = message.status.max(axis=0).astype(np.int32)
         ended, truncated = self._endings(status)
-        self._unfinished.add(self._rows)
-        played = Played(self._rows[:, self._held].swapaxes(0, 1).copy(), status, self._statistics, [])
-        for match in np.flatnonzero(ended).tolist():
-            last = message.last_observations[:, match], message.last_inactive[:, match]
-            episode = self._unfinished.take(match, *last, truncated[match])
-            if status[match] != self.game.spec.dropped:
-                played.finished.append(episode)
+        last = message.last_observations.swapaxes(0, 1), message.last_inactive.T
+        step = TeamStep(self._rows, *last, self._earlier_intrinsic, ended, truncated)
+        self._earlier_intrinsic = np.where(ended[:, None], 0, self._rows[..., episodes.INTRINSIC])
+        self._rows, self._played_rows = self._played_rows, self._rows
         self.begin(team)
-        return played
+        return Played(step, status, self._finished_episodes(step, status), self.game.seats, *self._own_results)
 
     def state(self) -> State:
         """Is empty if the matches cannot be saved: their episodes then start anew."""
-        own = {"rows": self._rows, "unfinished": self._unfinished.state(), "episode_numbers": self._episode_numbers}
+        own: State = {"rows": self._rows, "episode_numbers": self._episode_numbers}
+        if self._unfinished:
+            own["unfinished"] = self._unfinished.state()
+        else:
+            own["earlier_intrinsic"] = self._earlier_intrinsic
         return (matches := self.game.state()) and matches | own
+
+    def after_restoring(self) -> None:
+        if self._unfinished:
+            self._earlier_intrinsic = self._unfinished.last_intrinsic_rewards()
+
+    def _finished_episodes(self, step: TeamStep, status: np.ndarray) -> list[np.ndarray]:
+        if not self._unfinished:
+            return []
+        self._unfinished.add(step.rows)
+        taken = {
+            match: self._unfinished.take(
+                match, step.last_observations[match], step.last_inactive[match], step.truncated[match]
+            )
+            for match in np.flatnonzero(step.ended).tolist()
+        }
+        return [episode for match, episode in taken.items() if status[match] != self.game.spec.dropped]
 
     def _among_held(self, modules: AgentModules) -> slice:
         return slice(modules.seats.start - self._held.start, modules.seats.stop - self._held.start)
 
     def _endings(self, status: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Which stored episodes this step ends, and which it truncates. The longest that can be stored is cut."""
-        cut = (status == IN_PLAY) & (self._unfinished.lengths + 1 == self._unfinished.max_steps)
+        is_longest = self._unfinished is not None and self._unfinished.lengths + 1 == self._unfinished.max_steps
+        cut = (status == IN_PLAY) & is_longest
         return cut | (status != IN_PLAY), cut | (status[:, None] == self.game.spec.truncations).any(axis=1)
 
     def _add_intrinsic_rewards(self, modules: AgentModules, status: np.ndarray) -> None:
@@ -135,6 +183,6 @@ class Rollout:
                 rewards=own.rows[offsets, matches, episodes.REWARD],
                 after=(own.last_observations[active], own.last_inactive[active] > 0),
                 ending=(ended[matches], truncated[matches]),
-                earlier_intrinsic=self._unfinished.last_intrinsic_rewards()[matches],
+                earlier_intrinsic=self._earlier_intrinsic[matches],
             )
             own.rows[offsets, matches, episodes.INTRINSIC] = modules.intrinsic_rewards(steps)

@@ -8,7 +8,7 @@ from hfo_marl.config import FIELDS
 from hfo_marl.config.declaring import flag
 from hfo_marl.config.options import users_classes
 from hfo_marl.config.requests import Request
-from hfo_marl.errors import HfoMarlError, RunError, describe_os_error
+from hfo_marl.errors import HfoMarlError, RunError, describe_os_error, from_cuda, is_cuda_error
 from hfo_marl.evaluation.episodes import describe
 from hfo_marl.evaluation.periodic import BestPolicy
 from hfo_marl.processes.group import Group, join_world, leave_world
@@ -60,6 +60,10 @@ def _run(context: RankContext, role: Role, hints: Hints, bar: ProgressBar) -> st
         error = RunError(describe_os_error(cause))
     except HfoMarlError as cause:
         error = cause
+    except RuntimeError as cause:
+        if not is_cuda_error(cause):
+            raise
+        error = from_cuda(cause)
     error.args = (f"{error} The last checkpoint is intact. To go on from it:\n  {hints.resuming()}",)
     raise error
 

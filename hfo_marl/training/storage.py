@@ -7,15 +7,20 @@ from hfo_marl.errors import InputError
 from hfo_marl.parts import checked_result
 from hfo_marl.replay import episodes
 from hfo_marl.replay.episodes import Layout
+from hfo_marl.replay.rollouts import RolloutPlan
 from hfo_marl.replay.stores import StorePlan
 from hfo_marl.specs import GameSpec
-from hfo_marl.training.modules import AgentModules, action_size, algorithm_of, intrinsic_of
+from hfo_marl.training.modules import AgentModules, action_size, algorithm_of, intrinsic_of, plan_rollouts
 
 _LONGEST_STRETCH = 1000  # steps; a longer episode is stored in pieces, each like one that timed out
 
+AnyPlan = StorePlan | RolloutPlan
 
-def plan_store(config: Config, spec: GameSpec, seats: range) -> StorePlan:
+
+def plan_store(config: Config, spec: GameSpec, seats: range) -> AnyPlan:
     """For the learner of one of `weight_sets`."""
+    if rollouts := plan_rollouts(config, spec, seats):
+        return rollouts
     options, algorithm, intrinsic = config.learning, algorithm_of(config), intrinsic_of(config)
     kind = algorithm.store_class()
     whole_team = options.share_experience or options.central_critic or (intrinsic and intrinsic.sees_teammates)
@@ -47,13 +52,17 @@ def plan_store(config: Config, spec: GameSpec, seats: range) -> StorePlan:
     )
 
 
+def team_rewards(rows: np.ndarray) -> np.ndarray:
+    """From the team's rows [step or match, seat, column] to the active seats' mean reward, for each of them."""
+    active = 1 - rows[..., episodes.INACTIVE]
+    return (rows[..., episodes.REWARD].sum(axis=1) / active.sum(axis=1).clip(min=1))[:, None] * active
+
+
 def prepared(episode: np.ndarray, modules: AgentModules, plan: StorePlan) -> np.ndarray:
     """From a team's episode [step, seat, column] to a copy of what one learner stores of it, with its returns."""
     layout, stored = plan.layout, episode[:, plan.stored_seats].copy()
     if modules.setup.options.team_reward:
-        active = 1 - episode[..., episodes.INACTIVE]
-        mean = episode[..., episodes.REWARD].sum(axis=1) / active.sum(axis=1).clip(min=1)
-        stored[..., episodes.REWARD] = mean[:, None] * active[:, plan.stored_seats]
+        stored[..., episodes.REWARD] = team_rewards(episode)[:, plan.stored_seats]
     last = stored[-1]
     if last[0, episodes.TRUNCATED]:
         teammates = layout.teammates(stored, np.full(layout.agents, -1), np.arange(layout.agents))

@@ -27,8 +27,8 @@ from hfo_marl.parts import name_of
 from hfo_marl.runs.plain import as_plain
 from hfo_marl.runs.policies import TeamPolicy
 from hfo_marl.seeds import seeded
-from hfo_marl.training.learner import Learner
-from hfo_marl.training.modules import AgentModules
+from hfo_marl.training.learners import new_learner
+from hfo_marl.training.modules import AgentModules, algorithm_of
 from hfo_marl.training.reporting.stopwatch import Stopwatch
 from hfo_marl.training.reporting.tally import Tally
 from hfo_marl.training.rollout import Rollout
@@ -42,16 +42,17 @@ _MOST_MATCHES = 256
 _TORSO_ROWS = 32
 
 
-def _in_miniature(config: Config) -> Config:
+def in_miniature(config: Config) -> Config:
     """The sizes and rates that a user's class may count on stay as they are."""
-    replace = dataclasses.replace
+    replace, matches = dataclasses.replace, min(config.run.num_envs, _MOST_MATCHES)
+    steps_per_update = min(config.learning.steps_per_update, config.learning.batch_size)
     return replace(
         config,
-        run=replace(config.run, num_envs=min(config.run.num_envs, _MOST_MATCHES), device="cpu"),
+        run=replace(config.run, num_envs=matches, device="cpu"),
         learning=replace(
             config.learning,
             replay_size="20000",
-            steps_per_update=min(config.learning.steps_per_update, config.learning.batch_size),
+            steps_per_update=_STEPS * matches if algorithm_of(config).learns_from_rollouts else steps_per_update,
             policy_delay=1,
             epochs=1,
             minibatches=1,
@@ -75,14 +76,14 @@ def run_trial(config: Config, task: Task, seats: range, shares_weights: bool, sp
     """`seats` are those of one learner. `shares_weights` says whether other ranks have the same weights."""
     suspects = " and ".join(unproven_choices(config))
     watch = blaming(f"A trial of a few steps with {suspects} failed") if suspects else contextlib.nullcontext()
-    small = _in_miniature(config)
+    small = in_miniature(config)
     with seeded([0]), watch:
         game = task.open_trial(small.run.num_envs)
         _check_network(config, game)
         # It plays every seat, so that teammates are real.
         modules = AgentModules(small, game.spec, game.seats, average=(lambda tensor: None) if shares_weights else None)
         at_first = set(modules.optimizer_state.take())
-        _play_and_learn(small, game, modules, seats)
+        play_and_learn(small, game, modules, seats)
         _check_policy(config, task, modules.agents[0], game.view.rows()[:, 0].copy())
         optimizers = modules.optimizer_state.take()
         as_plain([optimizers, modules.state_dict()], "the networks or optimizers", {})
@@ -107,16 +108,18 @@ def _check_network(config: Config, game: Game) -> None:
             check_torso(torso, shaped)
 
 
-def _play_and_learn(config: Config, game: Game, modules: AgentModules, seats: range) -> None:
-    plan, stopwatch = plan_store(config, game.spec, seats), Stopwatch()
-    rollout, learner = Rollout(game, [modules], plan, stopwatch), Learner(config, modules, plan, stopwatch)
+def play_and_learn(config: Config, game: Game, modules: AgentModules, seats: range) -> None:
+    plan, stopwatch = modules.setup.rollout_plan or plan_store(config, game.spec, seats), Stopwatch()
+    rollout, learner = (
+        Rollout(game, [modules], plan, stopwatch),
+        new_learner(config, game.spec, modules, plan, stopwatch),
+    )
     tally = Tally(game.spec, rollout.layout, config.run.num_envs)
     rollout.begin(rollout.decide(_EPSILON).array)
     for _ in range(_STEPS):
         played = rollout.absorb(rollout.play(_EPSILON).array)
-        for episode in played.finished[:_TORSO_ROWS]:
-            learner.keep(episode)
-        tally.count(played.rows[0], played.statistics[0], played.status, learner.learn(0, 1.0), 0)
+        learner.keep(played._replace(finished=played.finished[:_TORSO_ROWS]))
+        tally.count(played.team.rows[:, 0], played.statistics[0], played.status, learner.learn(0, 1.0), 0)
     learner.learn(1, _LR_SCALE / max(1, config.learning.actor_lr, config.learning.critic_lr))
 
 

@@ -4,15 +4,30 @@
 then a bias. Each row of `weights` is another copy of the network.
 """
 
-from typing import Any
-
 import numpy as np
-import torch
 
-from hfo_marl.jit import aligned_empty, kernel
+from hfo_marl.jit import aligned_empty, kernel, subroutine
 from hfo_marl.networks.compiled.matmul import LANES, product
 
 LEAK = 0.01
+
+
+@subroutine
+def _units(widths: np.ndarray, layers: int) -> int:
+    """Of the first layers. Here and below, a loop compiles much sooner than NumPy's sums and slice assignments."""
+    total = 0
+    for index in range(layers):
+        total += widths[index + 1]
+    return total
+
+
+@kernel
+def _filled(rows: int, width: int, value: float) -> np.ndarray:
+    out = aligned_empty(rows, width)
+    for row in range(rows):
+        for column in range(width):
+            out[row, column] = value
+    return out
 
 
 @kernel
@@ -27,7 +42,7 @@ def _layer(weights: np.ndarray, widths: np.ndarray, index: int) -> tuple[np.ndar
 
 @kernel
 def _activations(tape: np.ndarray, widths: np.ndarray, rows: int, index: int) -> np.ndarray:
-    start = rows * widths[1 : index + 1].sum()
+    start = rows * _units(widths, index)
     return tape[start : start + rows * widths[index + 1]].reshape(rows, widths[index + 1])
 
 
@@ -37,7 +52,7 @@ def forward(inputs: np.ndarray, weights: np.ndarray, widths: np.ndarray, outputs
     if inputs.shape[1] != widths[0]:
         raise ValueError("The network was built for another number of inputs.")
     rows, layers = len(inputs), len(widths) - 1
-    tape = aligned_empty(len(weights), rows * widths[1:].sum())
+    tape = aligned_empty(len(weights), rows * _units(widths, layers))
     result = np.empty((len(weights), rows, outputs), dtype=np.float32)
     for copy in range(len(weights)):
         values = inputs
@@ -57,7 +72,9 @@ def _transposed(matrix: np.ndarray) -> np.ndarray:
     """Padded with zeros to a width that `product` takes."""
     rows, width = matrix.shape
     out = aligned_empty(width, -(-rows // LANES) * LANES)
-    out[:, rows:] = 0
+    for row in range(width):
+        for column in range(rows, out.shape[1]):
+            out[row, column] = 0
     for block in range(0, width, LANES):
         for row in range(rows):
             for column in range(LANES):
@@ -77,11 +94,9 @@ def backward(
 ) -> None:
     """Fills `weight_gradient`, unless it is empty, and adds to `input_gradient`, which covers the last inputs."""
     rows, layers, wanted = len(inputs), len(widths) - 1, input_gradient.shape[1]
-    zeros = np.zeros(widths.max() + LANES, dtype=np.float32)
-    ones = np.ones((1, rows), dtype=np.float32)
+    zeros, ones = _filled(1, widths[0] + _units(widths, layers) + LANES, 0.0)[0], _filled(1, rows, 1.0)
     for copy in range(len(weights)):
-        gradient = aligned_empty(rows, widths[layers])
-        gradient[:] = 0
+        gradient = _filled(rows, widths[layers], 0.0)
         for row in range(rows):
             for column in range(result_gradient.shape[2]):
                 gradient[row, column] = result_gradient[copy, row, column]
@@ -91,7 +106,7 @@ def backward(
             if len(weight_gradient):
                 matrix_gradient, bias_gradient = _layer(weight_gradient[copy], widths, index)
                 product(below.T, gradient, zeros, matrix_gradient, 1.0, matrix_gradient)
-                bias_row = bias_gradient.reshape(1, -1)
+                bias_row = bias_gradient.reshape(1, len(bias_gradient))
                 product(ones, gradient, zeros, bias_row, 1.0, bias_row)
             if index:
                 passed = aligned_empty(rows, widths[index])
@@ -116,36 +131,3 @@ def joined(first: np.ndarray, second: np.ndarray) -> np.ndarray:
         for column, value in enumerate(second[row]):
             target[np.uint64(first.shape[1] + column)] = value
     return out
-
-
-def as_array(tensor: torch.Tensor) -> np.ndarray:
-    return tensor.detach().contiguous().numpy()
-
-
-class Differentiable(torch.autograd.Function):
-    """The two passes as one node of torch's graph. The gradient reaches the weights and the `actions`."""
-
-    @staticmethod
-    def forward(
-        ctx: Any,
-        weights: torch.Tensor,
-        actions: torch.Tensor | None,
-        inputs: np.ndarray,
-        widths: np.ndarray,
-        outputs: int,
-    ) -> torch.Tensor:
-        result, tape = forward(inputs, as_array(weights), widths, outputs)
-        ctx.passed = (inputs, as_array(weights), widths, tape)
-        ctx.action_count = actions.shape[1] if actions is not None and actions.requires_grad else 0
-        return torch.from_numpy(result)
-
-    @staticmethod
-    def backward(ctx: Any, *gradients: torch.Tensor) -> tuple[torch.Tensor | None, ...]:
-        inputs, weights, widths, tape = ctx.passed
-        for_weights, for_actions = ctx.needs_input_grad[:2]
-        weight_gradient = torch.empty(weights.shape if for_weights else (0, 0))
-        action_gradient = torch.zeros(len(inputs), ctx.action_count)
-        backward(
-            as_array(gradients[0]), inputs, weights, widths, tape, weight_gradient.numpy(), action_gradient.numpy()
-        )
-        return weight_gradient if for_weights else None, action_gradient if for_actions else None, None, None, None

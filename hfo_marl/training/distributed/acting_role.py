@@ -15,6 +15,7 @@ from hfo_marl.training.distributed.exchange import ControlFlags
 from hfo_marl.training.loop import INTERRUPTED, RankContext
 from hfo_marl.training.reporting.logbook import Positions
 from hfo_marl.training.reporting.tally import LEARNING_SUMS
+from hfo_marl.training.rollout import Played
 from hfo_marl.training.storage import prepared
 
 _BASE_EPSILON = 0.4
@@ -63,8 +64,8 @@ class ActingRole:
     def learn(self) -> list[np.ndarray]:
         return [np.zeros(LEARNING_SUMS)]
 
-    def keep(self, episodes: list[np.ndarray], flags: ControlFlags) -> None:
-        self._outbox += [prepared(episode, self._modules, self._plan) for episode in episodes]
+    def keep(self, played: Played, flags: ControlFlags) -> None:
+        self._outbox += [prepared(episode, self._modules, self._plan) for episode in played.finished]
 
     def progress(self) -> dict[str, float]:
         return {"updates": self._version, "weight_age": self._weight_age}

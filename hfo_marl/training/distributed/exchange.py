@@ -24,7 +24,12 @@ class ControlFlags(NamedTuple):
 
 def start_exchange(ranks: Ranks, own: np.ndarray, flags: ControlFlags) -> Callable[[], tuple[np.ndarray, ControlFlags]]:
     """Starts the step's all-gather of arrays [seat, ...]. The returned function waits for the team's, and the flags."""
+    if ranks.lockstep.size == 1:
+        return lambda: (own, ControlFlags(*map(float, flags)))
     facts = np.array(flags, dtype=np.float32)
+    if ranks.team.size == 1:
+        flags_gather = ranks.lockstep.start_gather(facts)
+        return lambda: (own, ControlFlags(*flags_gather().sum(axis=0).tolist()))
     team_gather = ranks.team.start_gather(np.concatenate([facts, own.ravel()]))
     # Other teams need only the flags.
     wider_gather = ranks.lockstep.start_gather(facts) if ranks.lockstep.size > ranks.team.size else None

@@ -1,4 +1,4 @@
-"""Which rank does what. With N seats, rank r has seat r % N of team r // N. A lone rank has them all."""
+"""Which rank does what. With N seats, rank r has seat r % N of team r // N. With --one-process it is team r."""
 
 import dataclasses
 
@@ -26,12 +26,17 @@ class Ranks:
 
     def rank_of(self, seat: int) -> int:
         """The rank that one of these seats has, or would have in a process of its own. It names its logs and seeds."""
-        return self.world.rank + seat - self.seats.start
+        return self.home + seat - self.seats.start
+
+    @property
+    def home(self) -> int:
+        """The number of the folder that has this process's checkpoints: that of its first seat."""
+        return self.world.rank * len(self.seats)
 
 
 def arrange(world: Group, config: Config, seats: int) -> Ranks:
     """Each kind of traffic has a process group of its own, as some of them overlap in time."""
-    size, timeout = min(seats, world.size), config.run.rank_timeout
+    size, timeout = 1 if config.run.one_process else min(seats, world.size), config.run.rank_timeout
     everyone, is_apex = range(world.size), config.run.topology == "apex"
     world = world.split([everyone], timeout)
     team = world.split([everyone[start : start + size] for start in everyone[::size]], timeout)

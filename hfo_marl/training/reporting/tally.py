@@ -18,7 +18,7 @@ _REWARD, _INTRINSIC, _STEPS, _KINDS = range(LEARNING_SUMS, LEARNING_SUMS + 4)
 class Tally:
     def __init__(self, spec: GameSpec, layout: episodes.Layout, matches: int) -> None:
         self.sums = np.zeros((matches, _KINDS + len(spec.team.actions.kinds) + len(spec.statistics)))
-        self._kind_column = layout.width - layout.action_size
+        self._columns = [episodes.REWARD, episodes.INTRINSIC, episodes.INACTIVE, layout.width - layout.action_size]
         self._dropped = spec.dropped
 
     def count(
@@ -26,14 +26,14 @@ class Tally:
     ) -> np.ndarray:
         """Counts a step's rows [match, column], and returns a new run's row for each episode that ended."""
         statistics = np.ascontiguousarray(statistics, dtype=np.float64)
-        return _count(self.sums, rows, self._kind_column, statistics, status, self._dropped, learning, total_steps)
+        rows = rows[:, self._columns]
+        return _count(self.sums, np.ascontiguousarray(rows), statistics, status, self._dropped, learning, total_steps)
 
 
 @kernel
 def _count(
     tallies: np.ndarray,
     rows: np.ndarray,
-    kind_column: int,
     statistics: np.ndarray,
     status: np.ndarray,
     dropped: int,
@@ -43,14 +43,14 @@ def _count(
     ended = np.empty_like(tallies)  # a row has as many columns before the kinds as a tally has
     first_statistic, count = tallies.shape[1] - statistics.shape[1], 0
     for match in range(len(status)):
-        tally, row = tallies[match], rows[match]
+        tally = tallies[match]
+        reward, intrinsic, inactive, kind = rows[match, 0], rows[match, 1], rows[match, 2], _KINDS + int(rows[match, 3])
         for index in range(LEARNING_SUMS):
             tally[index] += learning[index]
-        tally[_REWARD] += row[episodes.REWARD]
-        tally[_INTRINSIC] += row[episodes.INTRINSIC]
+        tally[_REWARD] += reward
+        tally[_INTRINSIC] += intrinsic
         tally[_STEPS] += 1
-        kind = _KINDS + int(row[kind_column])
-        if _KINDS <= kind < first_statistic and not row[episodes.INACTIVE]:
+        if _KINDS <= kind < first_statistic and not inactive:
             tally[kind] += 1
         for index in range(statistics.shape[1]):
             tally[first_statistic + index] += statistics[match, index]

@@ -1,0 +1,68 @@
+"""PPO on rollouts with explicit formulas for its gradient, for the compiled MLP. `agents/rollout_ppo.py` explains it.
+
+Beside saving autograd's small operations, it goes through a minibatch in blocks whose activations stay in the cache.
+"""
+
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from hfo_marl.agents.compiled import ppo_kernels
+from hfo_marl.agents.rollout_ppo import RolloutPpo
+from hfo_marl.networks.optimizers import Adam, descend_together
+from hfo_marl.replay.rollouts import RolloutBatch
+
+_BLOCK_ROWS = 256
+
+
+class CompiledRolloutPpo(RolloutPpo):
+    """With any other network, optimizer or device it is `RolloutPpo`."""
+
+    @property
+    def _is_compiled(self) -> bool:
+        return isinstance(self.critic_optimizer, Adam) and self.spread.runs_compiled
+
+    def choose(self, inputs: np.ndarray, masks: np.ndarray, draws: np.ndarray, noise: np.ndarray) -> np.ndarray:
+        if not self._is_compiled:
+            return super().choose(inputs, masks, draws, noise)
+        stored_inputs, choices = (place.numpy() for place in self.rollouts.next_step())
+        stored_inputs[:] = inputs
+        outputs, spreads = self.policy.actor.evaluate(inputs)[0], self.spread.evaluate(inputs)[0]
+        ppo_kernels.sample(outputs, spreads, masks, draws, noise, choices)
+        return choices
+
+    def train_on(
+        self, batch: RolloutBatch, indices: Tensor, advantages: Tensor, targets: Tensor, lr_scale: float
+    ) -> Tensor:
+        if not self._is_compiled:
+            return super().train_on(batch, indices, advantages, targets, lr_scale)
+        options, share = self.setup.options, 1 / len(indices)
+        optimizers: list[Any] = [self.actor_optimizer, self.spread_optimizer, self.critic_optimizer]
+        networks: list[Any] = [self.policy.actor, self.spread, self.critic]
+        gradients = [np.zeros_like(network.array) for network in networks]
+        all_inputs, all_critic_inputs, all_choices = (
+            stored.flatten(0, 1).numpy() for stored in (batch.inputs, batch.critic_inputs, batch.choices)
+        )
+        all_advantages, all_targets, order = advantages.numpy(), targets.numpy(), indices.numpy()
+        sums = np.zeros(4)
+        for start in range(0, len(order), _BLOCK_ROWS):
+            block = order[start : start + _BLOCK_ROWS]
+            inputs = all_inputs.take(block, axis=0)
+            critic_inputs = inputs if batch.critic_inputs is batch.inputs else all_critic_inputs.take(block, axis=0)
+            passes = [
+                network.recorded_pass(rows)
+                for network, rows in zip(networks, (inputs, inputs, critic_inputs), strict=True)
+            ]
+            # Each pass's outputs are replaced by the loss's gradient.
+            outputs, spreads, values = (own.outputs[0] for own in passes)
+            played = all_choices.take(block, axis=0), all_advantages[block]
+            ppo_kernels.clipped_objective(outputs, spreads, *played, options.clip, options.entropy_weight, share, sums)
+            values[:, 0] -= all_targets[block]
+            sums[ppo_kernels.CRITIC_LOSS] += share * np.square(values).sum()
+            values *= 2 * share
+            for gradient, own in zip(gradients, passes, strict=True):
+                gradient += own.weight_gradient(own.outputs)
+        descend_together(optimizers, gradients, lr_scale)
+        return torch.from_numpy(sums).float()

@@ -1,0 +1,130 @@
+"""PPO (Schulman et al. 2017) on rollouts. With a centralized critic it is MAPPO (Yu et al. 2022), and else IPPO.
+
+All of it runs on the networks' device. A step takes one upload and one download, and an update one download.
+"""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from hfo_marl.agents.actor_critic import ActorCritic, Played
+from hfo_marl.agents.agent import Report, Setup
+from hfo_marl.agents.compiled.ppo_kernels import KIND, LOG_PROBABILITY, VECTOR
+from hfo_marl.config.algorithms import PPO_VALUES
+from hfo_marl.game.actions import MOVE_SIZE
+from hfo_marl.networks.optimizers import minimize_together
+from hfo_marl.replay.rollouts import RolloutBatch, RolloutStore
+from hfo_marl.specs import ActionSpec
+
+
+def generalized_advantages(errors: Tensor, decays: Tensor) -> Tensor:
+    """advantage[t] = error[t] + decay[t] x advantage[t + 1], all [step, row] (Schulman et al. 2016)."""
+    advantages = errors.clone()
+    for step in reversed(range(len(errors) - 1)):
+        advantages[step].addcmul_(decays[step], advantages[step + 1])
+    return advantages
+
+
+class RolloutPpo(ActorCritic):
+    """A step's choices are its kind, its log-probability, its vector, and which kinds were allowed."""
+
+    action_size = MOVE_SIZE
+    learns_from_rollouts = True
+    logged_values = PPO_VALUES
+
+    def __init__(self, setup: Setup) -> None:
+        assert setup.rollout_plan is not None
+        super().__init__(setup, setup.rollout_plan.context_size)
+        self.rollouts = RolloutStore(setup.rollout_plan, VECTOR + self.policy.width + self.policy.kinds)
+
+    @classmethod
+    def action_size_for(cls, actions: ActionSpec) -> int:
+        return actions.move_size
+
+    def act(self, observations: np.ndarray, at_random: np.ndarray) -> np.ndarray:
+        inputs, frames = self.setup.encoder(observations)
+        # Drawn on the host, so that they are saved in checkpoints and are the same on any device.
+        draws = self.setup.random.random((len(inputs), 1), dtype=np.float32)
+        noise = self.setup.random.standard_normal((len(inputs), self.policy.width), dtype=np.float32)
+        choices = self.choose(inputs, self.policy.masks(inputs), draws, noise)
+        vectors = choices[:, VECTOR : VECTOR + self.policy.width].copy()
+        return self.policy.to_moves(choices[:, KIND].astype(np.int64), vectors, frames, observations)
+
+    @torch.no_grad()
+    def choose(self, inputs: np.ndarray, masks: np.ndarray, draws: np.ndarray, noise: np.ndarray) -> np.ndarray:
+        """Records a step, and returns its choices. `draws` [row, 1] are uniform, and `noise` [row, width] normal."""
+        parts = (inputs, masks, draws, noise)
+        uploaded = self.critic.tensor(np.concatenate(parts, axis=1, dtype=np.float32))
+        seen, allowed, thresholds, deviations = uploaded.split([part.shape[1] for part in parts], dim=1)
+        outputs = self.policy.actor(seen)[0]
+        log_kinds = self.log_kinds(outputs, allowed)
+        so_far = log_kinds.exp().cumsum(dim=1)
+        kinds = (so_far <= thresholds * so_far[:, -1:]).sum(dim=1, keepdim=True).clamp(max=self.policy.kinds - 1)
+        means, log_stds = self.gaussian(seen, outputs, kinds)
+        log_probabilities = self.log_probabilities(log_kinds, kinds, log_stds, deviations)
+        stored_inputs, choices = self.rollouts.next_step()
+        stored_inputs[:] = seen
+        choices[:] = torch.cat([kinds, log_probabilities[:, None], means + log_stds.exp() * deviations, allowed], dim=1)
+        return choices.numpy(force=True)
+
+    def update(self, batch: RolloutBatch, pace: float) -> Report:  # type: ignore[override]
+        options, random = self.setup.options, self.setup.random
+        values, advantages = self.advantages(batch)
+        targets = values + advantages
+        # Ranks that share weights must take the same number of steps, however few of their rows are valid.
+        valid = batch.valid_indices if len(batch.valid_indices) else np.zeros(1, dtype=np.int64)
+        count = max(len(valid), options.minibatches)
+        orders = self.critic.tensor(
+            np.stack([np.resize(random.permutation(valid), count) for _ in range(options.epochs)])
+        )
+        valid_values, valid_targets = values[orders[0]], targets[orders[0]]
+        variance, mean = torch.var_mean(valid_targets - valid_values, correction=0)
+        advantages = (advantages - mean) / (variance.sqrt() + 1e-8)
+
+        minibatches = [indices for order in orders for indices in order.tensor_split(options.minibatches)]
+        metrics = torch.stack([self.train_on(batch, indices, advantages, targets, pace) for indices in minibatches])
+        explained_variance = 1 - variance / valid_targets.var(correction=0).clamp(min=1e-12)
+        overall = torch.stack([explained_variance, valid_values.mean(), valid_targets.mean()])
+        critic_loss, *logged, mean_value, mean_target = torch.cat([metrics.mean(dim=0), overall]).tolist()
+        self.log(**dict(zip(PPO_VALUES, logged, strict=True)))
+        return Report(mean_value, mean_target, critic_loss, np.zeros(0))
+
+    @torch.no_grad()
+    def advantages(self, batch: RolloutBatch) -> tuple[Tensor, Tensor]:
+        """Returns the values and the advantages, each [index]."""
+        options = self.setup.options
+        values = self.values(batch.critic_inputs.flatten(0, 1)).view_as(batch.rewards)
+        next_values = values.roll(-1, dims=0) * batch.goes_on
+        if len(batch.cut_inputs):
+            next_values.view(-1)[batch.cut_indices] = self.values(batch.cut_inputs)
+        errors = (batch.rewards + options.discount * next_values - values) * batch.is_valid
+        advantages = generalized_advantages(errors, options.discount * options.gae_lambda * batch.goes_on)
+        return values.flatten(), advantages.flatten()
+
+    def values(self, critic_inputs: Tensor) -> Tensor:
+        """[row]. It goes in parts, so that it takes no more memory than a minibatch."""
+        plan = self.rollouts.plan
+        parts = critic_inputs.split(max(plan.rows, plan.steps * plan.rows // self.setup.options.minibatches))
+        return torch.cat([self.critic(part)[0, :, 0] for part in parts])
+
+    def train_on(
+        self, batch: RolloutBatch, indices: Tensor, advantages: Tensor, targets: Tensor, lr_scale: float
+    ) -> Tensor:
+        """Takes one gradient step. Returns the critic's loss, the KL divergence, the clip fraction and the entropy."""
+        choices, stop = batch.choices.flatten(0, 1)[indices], VECTOR + self.policy.width
+        played = Played(
+            batch.inputs.flatten(0, 1)[indices],
+            allowed=choices[:, stop:],
+            kinds=choices[:, KIND, None].long(),
+            vectors=choices[:, VECTOR:stop],
+            log_probabilities=choices[:, LOG_PROBABILITY],
+        )
+        policy_loss, ratios, entropy = self.policy_loss(played, advantages[indices])
+        values = self.critic(batch.critic_inputs.flatten(0, 1)[indices])[0, :, 0]
+        critic_loss = (values - targets[indices]).square().mean()
+        optimizers = [self.actor_optimizer, self.spread_optimizer, self.critic_optimizer]
+        minimize_together(optimizers, policy_loss + critic_loss, lr_scale)
+        with torch.no_grad():
+            kl = (ratios - 1 - ratios.clamp(min=1e-30).log()).mean()
+            clip_fraction = ((ratios - 1).abs() > self.setup.options.clip).float().mean()
+            return torch.stack([critic_loss, kl, clip_fraction, entropy])

@@ -1,0 +1,41 @@
+"""The compiled passes as one node of torch's graph."""
+
+from typing import Any
+
+import numpy as np
+import torch
+
+from hfo_marl.networks.compiled import passes
+
+
+def as_array(tensor: torch.Tensor) -> np.ndarray:
+    return tensor.detach().contiguous().numpy()
+
+
+class Differentiable(torch.autograd.Function):
+    """The two passes as one node of torch's graph. The gradient reaches the weights and the `actions`."""
+
+    @staticmethod
+    def forward(
+        ctx: Any,
+        weights: torch.Tensor,
+        actions: torch.Tensor | None,
+        inputs: np.ndarray,
+        widths: np.ndarray,
+        outputs: int,
+    ) -> torch.Tensor:
+        result, tape = passes.forward(inputs, as_array(weights), widths, outputs)
+        ctx.passed = (inputs, as_array(weights), widths, tape)
+        ctx.action_count = actions.shape[1] if actions is not None and actions.requires_grad else 0
+        return torch.from_numpy(result)
+
+    @staticmethod
+    def backward(ctx: Any, *gradients: torch.Tensor) -> tuple[torch.Tensor | None, ...]:
+        inputs, weights, widths, tape = ctx.passed
+        for_weights, for_actions = ctx.needs_input_grad[:2]
+        weight_gradient = torch.empty(weights.shape if for_weights else (0, 0))
+        action_gradient = torch.zeros(len(inputs), ctx.action_count)
+        passes.backward(
+            as_array(gradients[0]), inputs, weights, widths, tape, weight_gradient.numpy(), action_gradient.numpy()
+        )
+        return weight_gradient if for_weights else None, action_gradient if for_actions else None, None, None, None

@@ -1,0 +1,152 @@
+"""The store of an algorithm that learns from *rollouts*: the same number of steps from every match.
+
+A *row* is one seat in one match, seat by seat. What the agent saw and chose stays on its device. What the game
+answered is collected on the host, and is uploaded once for each update.
+"""
+
+import dataclasses
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from hfo_marl.checkpointing import Prefix, State
+from hfo_marl.replay.episodes import Layout
+
+_STEPS_AHEAD = 2  # an agent has chosen so many steps beyond the rollout when it learns from it
+
+
+@dataclasses.dataclass(frozen=True)
+class RolloutPlan:
+    """The shape of one learner's rollout. It claims no memory."""
+
+    layout: Layout  # of the whole team's steps
+    seats: range  # those that it learns from
+    matches: int
+    steps: int
+    input_size: int
+    context_size: int  # what a centralized critic sees beside the inputs
+    device: str
+
+    @property
+    def rows(self) -> int:
+        return len(self.seats) * self.matches
+
+
+class Outcomes(NamedTuple):
+    """What the game answered, each [row] for one step and [step, row] for a rollout. Flags are 0 or 1."""
+
+    rewards: np.ndarray
+    goes_on: np.ndarray  # the next step belongs to the same episode, and the seat is still in it
+    is_valid: np.ndarray  # the seat was active, and the step did not break off
+
+
+class RolloutBatch(NamedTuple):
+    """A whole rollout on the agent's device. An *index* is step x rows + row.
+
+    A step is *cut off* if its return goes on beyond what is stored: at a time-out, and at the rollout's end.
+    """
+
+    inputs: Tensor  # [step, row, input]
+    critic_inputs: Tensor  # [step, row, input + context]
+    choices: Tensor  # [step, row, column]: what the agent recorded with its inputs
+    rewards: Tensor  # [step, row]
+    goes_on: Tensor  # [step, row]: 1 where the next step's value completes the return, and else 0
+    is_valid: Tensor  # [step, row]: 1 for a step to learn from, and else 0
+    cut_indices: Tensor  # [cut]
+    cut_inputs: Tensor  # [cut, input + context]: what the critic would have seen next
+    valid_indices: np.ndarray  # on the host
+
+
+@dataclasses.dataclass
+class _Counts:
+    chosen: int = 0  # steps
+    completed: int = 0
+    cuts: int = 0
+
+
+class RolloutStore:
+    """The agent records each step as it chooses. The learner completes it once it has been played."""
+
+    def __init__(self, plan: RolloutPlan, choice_size: int) -> None:
+        self.plan = plan
+        self.counts = _Counts()
+        self._inputs, self._choices = (
+            torch.zeros(plan.steps + _STEPS_AHEAD, plan.rows, size, device=plan.device)
+            for size in (plan.input_size, choice_size)
+        )
+        self._answers = np.zeros((plan.steps, plan.rows, len(Outcomes._fields) + plan.context_size), dtype=np.float32)
+        # Any step may be cut off. Few are, and rows that are never written take no memory.
+        self._cut_indices = np.zeros(plan.steps * plan.rows, dtype=np.int64)
+        self._cut_inputs = np.zeros((plan.steps * plan.rows, plan.input_size + plan.context_size), dtype=np.float32)
+
+    @property
+    def is_full(self) -> bool:
+        return self.counts.completed == self.plan.steps
+
+    @property
+    def outcomes(self) -> Outcomes:
+        return Outcomes(*np.moveaxis(self._answers[: self.counts.completed, :, : len(Outcomes._fields)], 2, 0))
+
+    def next_step(self) -> tuple[Tensor, Tensor]:
+        """Returns the places for a step's inputs [row, input] and choices [row, column], for the agent to fill."""
+        self.counts.chosen += 1
+        return self._inputs[self.counts.chosen - 1], self._choices[self.counts.chosen - 1]
+
+    def complete(self, outcomes: Outcomes, context: np.ndarray | None) -> None:
+        """Takes the answer to the oldest step that has none, and that step's context [row, context]."""
+        answers = self._answers[self.counts.completed]
+        for column, values in enumerate(outcomes):
+            answers[:, column] = values
+        if context is not None:
+            answers[:, len(outcomes) :] = context
+        self.counts.completed += 1
+
+    def cut_off(self, rows: np.ndarray, critic_inputs: np.ndarray) -> None:
+        """Marks some rows of the step that was completed last."""
+        counts = self.counts
+        places = slice(counts.cuts, counts.cuts + len(rows))
+        self._cut_indices[places] = (counts.completed - 1) * self.plan.rows + rows
+        self._cut_inputs[places] = critic_inputs
+        counts.cuts += len(rows)
+
+    def batch(self) -> RolloutBatch:
+        steps, cuts = self.counts.completed, self.counts.cuts
+        answers, cut_indices, cut_inputs = (
+            torch.from_numpy(array).to(self.plan.device)
+            for array in (self._answers[:steps], self._cut_indices[:cuts], self._cut_inputs[:cuts])
+        )
+        inputs, context = self._inputs[:steps], answers[..., len(Outcomes._fields) :]
+        rewards, goes_on, is_valid = answers[..., : len(Outcomes._fields)].permute(2, 0, 1).contiguous()
+        return RolloutBatch(
+            inputs,
+            torch.cat([inputs, context], dim=2) if self.plan.context_size else inputs,
+            self._choices[:steps],
+            rewards,
+            goes_on,
+            is_valid,
+            cut_indices,
+            cut_inputs,
+            np.flatnonzero(self.outcomes.is_valid),
+        )
+
+    def begin_next(self) -> None:
+        """The steps that are chosen but not completed begin the next rollout."""
+        ahead = slice(self.counts.completed, self.counts.chosen)
+        self.counts.chosen, self.counts.completed, self.counts.cuts = ahead.stop - ahead.start, 0, 0
+        for stored in (self._inputs, self._choices):
+            stored[: self.counts.chosen] = stored[ahead].clone()
+
+    def clear(self) -> None:
+        self.counts.chosen = self.counts.completed = self.counts.cuts = 0
+
+    def state(self) -> State:
+        return {
+            "counts": self.counts,
+            "inputs": self._inputs,
+            "choices": self._choices,
+            "answers": Prefix(self._answers, self.counts.completed),
+            "cut_indices": Prefix(self._cut_indices, self.counts.cuts),
+            "cut_inputs": Prefix(self._cut_inputs, self.counts.cuts),
+        }

@@ -1,0 +1,81 @@
+"""Shares the first run's compiling between two cores.
+
+A trial compiles the game's kernels first. Meanwhile another process compiles the learner's, by learning from a blank
+game, and each then finds the other's in the cache. That process is the machine's second rank, or else a helper.
+"""
+
+import contextlib
+import json
+import os
+import subprocess
+import sys
+from collections.abc import Iterator
+
+import numpy as np
+
+from hfo_marl.backends.game import Game, Step, View
+from hfo_marl.backends.tasks import task_for
+from hfo_marl.config import Config
+from hfo_marl.config.settings import from_settings
+from hfo_marl.jit import will_be_cached
+from hfo_marl.networks.compiled.passes import backward
+from hfo_marl.processes.startup import usable_cores
+from hfo_marl.seeds import seeded
+from hfo_marl.specs import HFO, GameSpec
+from hfo_marl.training.modules import AgentModules
+from hfo_marl.training.trial import in_miniature, play_and_learn, unproven_choices
+
+
+class _BlankGame(Game):
+    """It shows zeros, and every step ends an episode."""
+
+    def __init__(self, spec: GameSpec, matches: int) -> None:
+        self.spec, self.seats = spec, range(spec.seats)
+        self._shape = (matches, spec.seats)
+
+    @property
+    def view(self) -> View:
+        states = np.zeros((*self._shape, self.spec.true_state_size), dtype=np.float32)
+        seen = np.zeros((*self._shape, *self.spec.team.observations.shape), dtype=np.float32)
+        return View(seen, true_states=states if states.size else None)
+
+    def step(self, moves: np.ndarray) -> Step:
+        statistics = np.zeros((*self._shape, len(self.spec.statistics)))
+        return Step(self.view, np.zeros(self._shape), np.ones(len(moves), dtype=np.int32), statistics)
+
+
+def _is_worth_sharing(config: Config) -> bool:
+    # A user's classes are shown nothing but real play.
+    is_built_in = config.run.game == HFO and config.learning.compiled and not unproven_choices(config)
+    return is_built_in and will_be_cached(backward)
+
+
+def _compile_the_learner(config: Config) -> None:
+    small, spec = in_miniature(config), task_for(config).spec
+    with seeded([0]):
+        game = _BlankGame(spec, small.run.num_envs)
+        play_and_learn(small, game, AgentModules(small, spec, game.seats), range(1))
+
+
+def compile_own_share(config: Config) -> None:
+    """A rank calls it before its trial."""
+    if os.environ.get("LOCAL_RANK") == "1" and _is_worth_sharing(config):
+        _compile_the_learner(config)
+
+
+@contextlib.contextmanager
+def helper_compiling(config: Config) -> Iterator[None]:
+    """Whatever the helper has not done by the end, for whatever reason, the trial has done itself."""
+    if os.environ.get("LOCAL_WORLD_SIZE", "1") != "1" or usable_cores() == 1 or not _is_worth_sharing(config):
+        yield
+        return
+    command, nowhere = [sys.executable, "-m", __name__, json.dumps(config.settings())], subprocess.DEVNULL
+    with subprocess.Popen(command, stdin=nowhere, stdout=nowhere, stderr=nowhere) as helper:
+        try:
+            yield
+        finally:
+            helper.kill()
+
+
+if __name__ == "__main__":
+    _compile_the_learner(from_settings(json.loads(sys.argv[1])))

@@ -1,0 +1,83 @@
+"""The learner whose store takes whole episodes."""
+
+import numpy as np
+
+from hfo_marl.agents.agent import Agent, Report
+from hfo_marl.agents.intrinsic import Steps
+from hfo_marl.checkpointing import State
+from hfo_marl.config import Config
+from hfo_marl.parts import checked_result, recorder_of
+from hfo_marl.replay import episodes
+from hfo_marl.replay.batch import Batch, RewardMix
+from hfo_marl.replay.buffer import indices_of
+from hfo_marl.replay.stores import StorePlan
+from hfo_marl.training.curiosity import stored_steps
+from hfo_marl.training.learner import Learner
+from hfo_marl.training.modules import AgentModules
+from hfo_marl.training.reporting.stopwatch import Stopwatch
+from hfo_marl.training.rollout import Played
+from hfo_marl.training.storage import prepared
+
+_REFRESHED_SHARE = 0.25  # of a batch, per update: so many intrinsic rewards are recomputed
+
+
+class EpisodeLearner(Learner):
+    def __init__(self, config: Config, modules: AgentModules, plan: StorePlan, stopwatch: Stopwatch) -> None:
+        super().__init__(config, modules, stopwatch)
+        self.store = plan.kind(plan, modules.setup.random)
+        self.on_policy = self.store.on_policy
+        self._refreshes = config.exploration.refresh_intrinsic and not self.on_policy
+        self._plan = plan
+
+    @property
+    def has_data(self) -> bool:
+        return len(self.store) > 0
+
+    def keep(self, played: Played) -> None:
+        for episode in played.finished:
+            self.keep_episode(episode)
+
+    def keep_episode(self, episode: np.ndarray) -> None:
+        """Takes a finished episode [step, seat, column] of the whole team."""
+        self.store.add(prepared(episode, self._modules, self._plan))
+
+    def state(self) -> State:
+        return {"counts": self.counts, "replay": self.store.state()}
+
+    def after_restoring(self, has_matches: bool) -> None:
+        self.store.after_restoring()
+
+    def _batch(self, mix: RewardMix) -> Batch:
+        return self.store.batch(mix)
+
+    def _note(self, agent: Agent, batch: Batch, report: Report) -> None:
+        if self._plan.priority_exponents:
+            errors = checked_result(agent, "update's errors", report.errors, len(batch.places), finite=None)
+            self.store.reprioritize(batch.places, errors)
+
+    def _end_round(self) -> None:
+        self.store.end_round()
+
+    def _predictor_steps(self, count: int) -> Steps:
+        plan, batch = self._plan, self.store.sample(count, 1, RewardMix(1.0, 0.0, 0), uniform=True)
+        return stored_steps(
+            self._modules, plan.layout, self.store.rows, batch.places, batch.rewards, plan.stored_seats.start
+        )
+
+    def _train_predictor(self) -> tuple[float, int]:
+        assert self._modules.intrinsic is not None
+        if self._refreshes:
+            self.counts.refreshes_owed += _REFRESHED_SHARE * self._options.batch_size
+            with recorder_of(self._modules.intrinsic).muted():
+                while self.counts.refreshes_owed > 0:
+                    self.counts.refreshes_owed -= self._plan.layout.agents * self.store.revise(self._refresh)
+        return super()._train_predictor()
+
+    def _refresh(self, episode: np.ndarray) -> None:
+        """What was new when it was stored may be familiar by now."""
+        layout, rows = self._plan.layout, episode.reshape(-1, episode.shape[2])
+        indices = np.sort(indices_of(np.arange(len(episode) - 1), layout.agents, np.array(self._plan.learned_from)))
+        indices = indices[rows[indices, episodes.INACTIVE] == 0]
+        rewards, first_seat = rows[indices, episodes.REWARD], self._plan.stored_seats.start
+        steps = stored_steps(self._modules, layout, episode, indices, rewards, first_seat)
+        rows[indices, episodes.INTRINSIC] = self._modules.intrinsic_rewards(steps)
