@@ -1,6 +1,6 @@
-"""Measures everything that docs/results.md says about speed. Run it on an idle machine; it takes about five minutes.
+"""Measures everything that docs/results.md says about speed. Run it on an idle machine; all of it takes 40 minutes.
 
-With HFO_HOME set, upstream's server is measured in the same run.
+With HFO_HOME set, upstream's server is measured in the same run, and so is Stable-Baselines3 if it is installed.
 """
 
 import argparse
@@ -16,10 +16,11 @@ from pathlib import Path
 import numpy as np
 import psutil
 import torch
-from common import progress, rates, rows_in, start, train, wait_until
+from common import rates, wait_until
 from eager_td3 import EagerTd3
+from speed_of_commands import default_run, first_run, time_to_score
+from speed_of_ppo import ppo_learning, ppo_scaling, ppo_speed
 
-from hfo_marl import load_log
 from hfo_marl.agents.inputs import encoder_for
 from hfo_marl.backends.tasks import spec_for
 from hfo_marl.config.settings import new_config
@@ -30,26 +31,21 @@ from hfo_marl.modelling.striker import striker_moves
 from hfo_marl.networks.compiled.matmul import product
 from hfo_marl.processes.tuning import tune_process
 from hfo_marl.replay import episodes
-from hfo_marl.runs.columns import PHASES
 from hfo_marl.server.installation import find_installation
 from hfo_marl.server.process import ServerProcess, launcher_flags
 from hfo_marl.sim.simulator import Simulator
-from hfo_marl.training.learner import Learner
+from hfo_marl.training.episode_learner import EpisodeLearner
 from hfo_marl.training.modules import AgentModules
 from hfo_marl.training.reporting.stopwatch import Stopwatch
 from hfo_marl.training.storage import plan_store
 
-SEEDS = range(1, 6)
-UNTIL_IT_SCORES = """--eval-every 25000 --eval-episodes 500 --log-every 5000 --stop-when eval_goal_rate>=0.99
-    --max-steps 3.6e6"""
 
-
-def upstream_rates(name: str, scratch: Path, game_log: bool, seconds: float = 5.0) -> tuple[float, float]:
+def upstream_rates(name: str, scratch: Path, seconds: float = 8.0) -> tuple[float, float]:
     """Cycles of upstream's own scripted team per second, and per second of processor time."""
     settings = named_settings(name)
     scenario = Scenario(**{**settings, "offense_agents": 0, "offense_npcs": settings["offense_agents"]})
     folder = Path(tempfile.mkdtemp(dir=scratch))
-    log, flags = folder / "server.log", launcher_flags(scenario, 0, game_logs=folder if game_log else None)
+    log, flags = folder / "server.log", launcher_flags(scenario, 0)
 
     def next_trial_end(server: ServerProcess) -> np.ndarray:
         seen = log.read_text().count("EndOfTrial")
@@ -80,22 +76,23 @@ def replayed_play(name: str, size: int, threads: int, cycles: int = 150) -> Call
     return play
 
 
-def simulator(scratch: Path) -> None:
+def simulator(scratch: Path, _: Path | None) -> None:
     shapes = ((1, 1), (256, 1), (4096, 1), (4096, 2))
-    print("steps/s by (matches, threads)", *shapes, "upstream", "per core", "with its game log", "per core", sep=" | ")
+    print("steps/s by (matches, threads)", *shapes, "upstream", "per core", "ratio per core", sep=" | ")
     for name in ("1v0", "2v0", "2v1", "2v2"):
         speeds = rates([replayed_play(name, *shape) for shape in shapes], 1.0)
         speeds = [speed * 150 * size for speed, (size, _) in zip(speeds, shapes, strict=True)]
         if "HFO_HOME" in os.environ:
-            speeds += [*upstream_rates(name, scratch, game_log=False), *upstream_rates(name, scratch, game_log=True)]
+            on_both_cores, per_core = upstream_rates(name, scratch)
+            speeds += [on_both_cores, per_core, speeds[2] / per_core]
         print(name, *(f"{speed:,.0f}" for speed in speeds), sep=" | ")
 
 
-def filled_learner(compiled: bool) -> Learner:
+def filled_learner(compiled: bool) -> EpisodeLearner:
     config = new_config({"compiled": compiled}, ranks=2)
     scenario, random = config.match.build(), np.random.default_rng(0)
     modules, plan = AgentModules(config, spec_for(config), range(1)), plan_store(config, spec_for(config), range(1))
-    learner, episode = Learner(config, modules, plan, Stopwatch()), plan.layout.empty(100)
+    learner, episode = EpisodeLearner(config, modules, plan, Stopwatch()), plan.layout.empty(100)
     matches = Simulator(scenario, 1, 0)
     for row in episode:
         plan.layout.observations(row)[:] = matches.observations[0]
@@ -103,11 +100,11 @@ def filled_learner(compiled: bool) -> Learner:
         matches.restart(matches.step(commands_from_moves(striker_moves(matches.observations))) != rules.IN_GAME)
     episode[:, :, episodes.REWARD] = random.random(episode.shape[:2])
     for _ in range(plan.capacity // len(episode)):
-        learner.keep(episode)
+        learner.keep_episode(episode)
     return learner
 
 
-def updates(scratch: Path) -> None:
+def updates(scratch: Path, _: Path | None) -> None:
     config = new_config({}, ranks=2)
     inputs, hidden, rows = (
         encoder_for(spec_for(config).team, "compact").size,
@@ -141,43 +138,14 @@ def updates(scratch: Path) -> None:
     )
 
 
-def learning(scratch: Path) -> None:
-    train(2, "--max-steps 12000", scratch / "warm-up")  # compiles what is not cached yet
-    times, start_ups, logs = [], [], []
-    for seed in SEEDS:
-        folder, started = scratch / f"seed{seed}", time.perf_counter()
-        process = start(2, f"--seed {seed} {UNTIL_IT_SCORES}", folder)
-        wait_until(lambda folder=folder: rows_in(folder / "rank0/progress.npy"))
-        start_ups.append(time.perf_counter() - started - progress(folder)["seconds"][0])
-        process.wait()
-        log, evaluations = progress(folder), load_log(folder, table="evaluations")
-        steps = [
-            evaluations["total_steps"][evaluations["eval_goal_rate"] >= rate].min(initial=np.inf)
-            for rate in (0.95, 0.99)
-        ]
-        times.append(np.interp(steps, log["total_steps"], log["seconds"] - log["evaluate_seconds"], right=np.inf))
-        logs.append(log)
-    for rate, column in zip((0.95, 0.99), np.transpose(times), strict=True):
-        print(f"2v0 to {rate}, without evaluations: median {np.median(column):.1f} s of {column.round(1)}")
-    if "HFO_HOME" in os.environ:
-        for game_log in (False, True):
-            seconds = 30_000 / upstream_rates("2v0", scratch, game_log)[0]
-            print(f"30,000 steps of scripted 2v0 on upstream, game log {game_log}: {seconds:.1f} s")
-    spent = {phase: sum(log[f"{phase}_seconds"][-1] for log in logs) for phase in PHASES[:-2]}
-    print(
-        "the loop's time:",
-        ", ".join(f"{phase} {seconds / sum(spent.values()):.1%}" for phase, seconds in spent.items()),
-    )
-    print(
-        f"start-up: {np.median(start_ups):.1f} s; a rank's peak: {max(log['memory_mb'].max() for log in logs):.0f} MB"
-    )
-
-
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (simulator, updates, learning)}
+    measures = (simulator, updates, first_run, time_to_score, default_run, ppo_speed, ppo_scaling, ppo_learning)
+    parts = {part.__name__: part for part in measures}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=parts, default=parts)
+    parser.add_argument("--against", type=Path, help="Another checkout, whose default command is timed by turns.")
+    arguments = parser.parse_args()
     tune_process(threads=1)
     with tempfile.TemporaryDirectory() as folder:
-        for name in parser.parse_args().only:
-            parts[name](Path(folder))
+        for name in arguments.only:
+            parts[name](Path(folder), arguments.against)

@@ -9,12 +9,15 @@ from torch import Tensor
 
 from hfo_marl.agents.actor_critic import ActorCritic, Played
 from hfo_marl.agents.agent import Report, Setup
+from hfo_marl.agents.aimed import PASS, SHOT, AimedPolicy
 from hfo_marl.agents.compiled.ppo_kernels import KIND, LOG_PROBABILITY, VECTOR
 from hfo_marl.config.algorithms import PPO_VALUES
 from hfo_marl.game.actions import MOVE_SIZE
 from hfo_marl.networks.optimizers import minimize_together
 from hfo_marl.replay.rollouts import RolloutBatch, RolloutStore
 from hfo_marl.specs import ActionSpec
+
+_FIRST_RELUCTANCE = 3.0  # at first a shot or a pass is e^3 = 20 times less likely than any other kind
 
 
 def generalized_advantages(errors: Tensor, decays: Tensor) -> Tensor:
@@ -35,6 +38,10 @@ class RolloutPpo(ActorCritic):
     def __init__(self, setup: Setup) -> None:
         assert setup.rollout_plan is not None
         super().__init__(setup, setup.rollout_plan.context_size)
+        if isinstance(self.policy, AimedPolicy):
+            # A team that finds long shots first may keep to them for millions of steps, and never learn to dribble.
+            is_held_back = np.isin(np.arange(self.policy.outputs), (SHOT, PASS))
+            self.policy.actor.shift_outputs(np.float32(-_FIRST_RELUCTANCE) * is_held_back)
         self.rollouts = RolloutStore(setup.rollout_plan, VECTOR + self.policy.width + self.policy.kinds)
 
     @classmethod

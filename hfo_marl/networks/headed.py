@@ -65,6 +65,11 @@ class HeadedNetwork(Network):
                 weights.detach().copy_(torch.from_numpy(generator.uniform(-bound, bound, weights.shape)))
         return self
 
+    def shift_outputs(self, offsets: np.ndarray) -> None:
+        for head in self.heads:
+            *_, bias = head.parameters()
+            bias.detach().add_(self.tensor(offsets))
+
     def frozen_copy(self) -> Self:
         with seeded([0]):  # built anew, as not every module can be deep-copied
             twin = type(self)(*self._arguments)

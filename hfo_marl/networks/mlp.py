@@ -42,6 +42,9 @@ class Mlp(Network):
             bias.copy_(torch.from_numpy(generator.uniform(-bound, bound, bias.shape)))
         return self
 
+    def shift_outputs(self, offsets: np.ndarray) -> None:
+        self.layers(self.weights.detach())[-1][1].add_(self.tensor(offsets))
+
     def layers(self, weights: Tensor) -> list[tuple[Tensor, Tensor]]:
         """Views of flat weights, without the padding: a matrix [copy, inputs, outputs] and a bias for each layer."""
         layers, start = [], 0

@@ -37,6 +37,10 @@ class Network(nn.Module):
         """Draws first weights, those of the last layer scaled, and returns the network."""
         raise NotImplementedError
 
+    def shift_outputs(self, offsets: np.ndarray) -> None:
+        """Adds a constant to each output, through the last layer's bias."""
+        raise NotImplementedError
+
     def frozen_copy(self) -> Self:
         """A target network: it has the same weights, and takes no gradient."""
         raise NotImplementedError
