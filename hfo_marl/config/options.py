@@ -205,6 +205,12 @@ class LearningOptions:
     actor_noise: float = option(
         0.0, "TD3: deviation of the noise on the vectors that the actor is trained with.", low=0
     )
+    policy_average: float = option(
+        0.0,
+        "Evaluate and save a running mean of the policy's weights, over about this share of the updates so far.",
+        low=0,
+        high=1,
+    )
     whole_episodes: bool = option(
         False, "PPO: learn from episodes once they have ended, not from rollouts. It is slower."
     )

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from hfo_marl.config.algorithms import PPO_FORMS
+from hfo_marl.config.options import FIELDS
 from hfo_marl.game.scenario import named_settings
 from hfo_marl.specs import HFO
 
@@ -51,6 +52,7 @@ _ON_POLICY = {
     "explorer": "none",
 }
 _EPISODE_PPO = "ppo --whole-episodes"
+OFF_POLICY = "off-policy"  # stands for a user's algorithm that builds on none of ours
 _BY_ALGORITHM: dict[str, dict[str, Any]] = {
     "paddpg": _BOUNDED_ACTOR | {"epsilon_steps": 200_000},
     "mpdqn": _BOUNDED_ACTOR,
@@ -60,7 +62,8 @@ _BY_ALGORITHM: dict[str, dict[str, Any]] = {
         "num_envs": 1024,
         "steps_per_update": 32_768,
         "epochs": 1,
-        "minibatches": 32,
+        "minibatches": 16,
+        "entropy_weight": 0.001,
         "share_weights": True,
         "eval_every": 1_000_000,
         "log_every": 100_000,
@@ -87,15 +90,33 @@ _PPO_ON_A_SERVER = {
     "actor_lr": 1e-3,
     "critic_lr": 1e-3,
 }
+# With an empty goal, small networks learn soonest. The rest keeps TD3 from shots that are quick but may miss.
+_AS_IN_THE_DEFAULT_RUN = {"reward": "shaped", "backend": "builtin", "inputs": "compact", "network": "mlp"}
+_TD3_WITHOUT_DEFENDERS = {
+    "hidden": (64, 64),
+    "batch_size": 128,
+    "discount": 0.996,
+    "lr_final_share": 0.1,
+    "actor_noise": 0.12,
+    "policy_average": 0.05,
+}
 # The rare goal must reach far back, and exploration gets no help.
 _FOR_A_SPARSE_REWARD = {"discount": 0.99, "n_step": 5, "beta": 0.1, "hold_back": 0}
 # Beating a keeper takes a dribble, and the patience for it. Of the ways to learn as a team, shared weights did best.
 _AIMING_TEAM = {"kicks": "aimed", "share_weights": True}
+_PPO_STEPS = 7_000_000
 _AGAINST_DEFENDERS: dict[str, dict[str, Any]] = {
-    "td3": _AIMING_TEAM | {"discount": 0.99, "epsilon_final": 0.03},
+    **dict.fromkeys(("td3", OFF_POLICY), _AIMING_TEAM | {"discount": 0.99, "epsilon_final": 0.03}),
     # It uses every step that it is given, so ranks with one set of weights would do the same work twice.
     _EPISODE_PPO: _AIMING_TEAM | {"discount": 0.995, "num_envs": 256, "share_experience": False, "team_reward": True},
-    "ppo": _AIMING_TEAM | {"discount": 0.995, "team_reward": True},
+    "ppo": _AIMING_TEAM
+    | {
+        "discount": 0.995,
+        "team_reward": True,
+        "num_envs": 512,
+        "steps_per_update": 16_384,
+        "lr_decay_steps": _PPO_STEPS,
+    },
 }
 # A trained policy needs no random play, and large steps would undo it.
 _FROM_A_TRAINED_POLICY = {"epsilon_start": 0.1, "hold_back": 0.3, "actor_lr": 3e-4, "critic_lr": 3e-4}
@@ -125,7 +146,21 @@ DEFAULT_LIMITS = {"max_steps": 3_600_000, "max_seconds": 300}
 
 
 def default_limits(settings: Mapping[str, Any]) -> dict[str, Any]:
-    return DEFAULT_LIMITS | ({} if settings.get("game", HFO) == HFO else {"max_steps": 12_000})
+    if settings.get("game", HFO) != HFO:
+        return DEFAULT_LIMITS | {"max_steps": 12_000}
+    is_long = settings.get("algorithm") in PPO_FORMS and not settings.get("whole_episodes") and _has_defenders(settings)
+    return DEFAULT_LIMITS | ({"max_steps": _PPO_STEPS} if is_long else {})
+
+
+def _has_defenders(given: Mapping[str, Any]) -> bool:
+    return bool(given.get("defense_npcs") or named_settings(given.get("scenario") or "1v0")["defense_npcs"])
+
+
+def earlier_defaults(algorithm: str) -> dict[str, Any]:
+    """With these, a command means the run that it meant before its algorithm was made faster."""
+    if algorithm == "ppo":
+        return {"whole_episodes": True}
+    return {name: FIELDS[name].default for name in _TD3_WITHOUT_DEFENDERS}
 
 
 def defaults_for(given: Mapping[str, Any]) -> dict[str, Any]:
@@ -140,8 +175,10 @@ def defaults_for(given: Mapping[str, Any]) -> dict[str, Any]:
     defaults |= _BY_ALGORITHM.get(algorithm, {})
     if given.get("game", HFO) != HFO:
         defaults |= _IN_A_DIAGNOSTIC_GAME | (_DIAGNOSING_PPO if is_ppo else _DIAGNOSING_OFF_POLICY)
-    elif given.get("defense_npcs") or named_settings(given.get("scenario") or "1v0")["defense_npcs"]:
+    elif _has_defenders(given):
         defaults |= _AGAINST_DEFENDERS.get(algorithm, {})
+    elif algorithm == "td3" and all(given.get(name, value) == value for name, value in _AS_IN_THE_DEFAULT_RUN.items()):
+        defaults |= _TD3_WITHOUT_DEFENDERS
     if given.get("init_from"):
         defaults |= {name: min(value, defaults.get(name, value)) for name, value in _FROM_A_TRAINED_POLICY.items()}
     if given.get("reward") == "sparse":

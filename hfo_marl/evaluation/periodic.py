@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from hfo_marl.agents.agent import Agent
-from hfo_marl.agents.transfer import export_networks
+from hfo_marl.agents.transfer import Networks
 from hfo_marl.backends.game import Task
 from hfo_marl.checkpointing import State
 from hfo_marl.config import Config
@@ -42,11 +42,18 @@ class PeriodicEvaluator:
     """All ranks of `lockstep` must call each method together. The first of them plays, and writes the files.
 
     What is evaluated is built from the arrays that are saved, so that a result holds for the file.
-    `agents` has one for each seat of this process.
+    `exports` give the networks to save, for each seat of this process. `agent` is any of theirs.
     """
 
     def __init__(
-        self, config: Config, task: Task, team: Group, lockstep: Group, agents: Sequence[Agent], folder: RunFolder
+        self,
+        config: Config,
+        task: Task,
+        team: Group,
+        lockstep: Group,
+        agent: Agent,
+        exports: Sequence[Callable[[], Networks]],
+        folder: RunFolder,
     ) -> None:
         self.record = BestPolicy()
         self._config = config
@@ -54,9 +61,10 @@ class PeriodicEvaluator:
         self._team = team
         self._lockstep = lockstep
         self._writes = lockstep.rank == 0
-        self._agents = agents
+        self._agent = agent
+        self._exports = exports
         self._folder = folder
-        self._like = export_networks(agents[0])
+        self._like = exports[0]()
         self._best_weights = np.zeros((task.spec.seats, len(pack(self._like))), dtype=np.float32)
 
     def evaluate(self, step: int, give_up: Callable[[], bool]) -> dict[str, Any] | None:
@@ -127,12 +135,12 @@ class PeriodicEvaluator:
 
     def _weights(self) -> np.ndarray:
         """[seat, weight] of the whole team."""
-        own = np.stack([pack(export_networks(agent)) for agent in self._agents])
+        own = np.stack([pack(export()) for export in self._exports])
         return self._team.gather(own).reshape(self._best_weights.shape)
 
     def _policy(self, weights: np.ndarray, step: int) -> TeamPolicy:
         networks = [unpack(own, self._like) for own in weights]
-        return TeamPolicy(self._task.description, networks, about_policy(self._agents[0], self._config, step))
+        return TeamPolicy(self._task.description, networks, about_policy(self._agent, self._config, step))
 
     def _play(self, team: TeamPolicy, step: int, give_up: Callable[[], bool]) -> dict[str, Any] | None:
         run, task = self._config.run, self._task.for_evaluation()

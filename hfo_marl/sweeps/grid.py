@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from hfo_marl.backends.tasks import task_for
-from hfo_marl.config import FIELDS, Config
+from hfo_marl.config import FIELDS, Config, presets
 from hfo_marl.config.classes import Fields, declared_options
 from hfo_marl.config.declaring import as_text, flag, rule_of
 from hfo_marl.config.options import CLASS_OPTIONS, flattened
@@ -123,9 +123,11 @@ def _checked_setting(point: dict[str, Any]) -> _Setting:
     learning = [config.run.topology != "apex" or rank < team_size for rank in range(ranks)]
     own = [planned_bytes(config, task.spec, plans, learns) for learns in learning]
     memory.check_room(memory.total([*own, *[team_process_bytes(config, task)] * (ranks // team_size)]))
-    stored_as = [config]
-    if algorithm_of(config).on_policy and not config.learning.share_weights and "share_experience" not in point:
-        stored_as.append(config_for({**request.given, "share_experience": True}, ranks))  # the default of format 1
+    # An earlier version may have begun this sweep, with its defaults.
+    earlier = presets.earlier_defaults(config.learning.algorithm) | request.given
+    stored_as = [config, config_for(earlier, ranks)]
+    if algorithm_of(config).on_policy:
+        stored_as.append(config_for({"share_experience": True} | earlier, ranks))  # the default of format 1
     return _Setting(point, request, config, ranks, warnings, stored_as)
 
 

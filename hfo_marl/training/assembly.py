@@ -129,8 +129,8 @@ def _learning_role(context: RankContext, plans: Sequence[AnyPlan], folder: RunFo
         new_learner(config, context.task.spec, own, plan, context.stopwatch)
         for own, plan in zip(modules, plans, strict=True)
     ]
-    agents = context.for_each_seat([own.agents[0] for own in modules])
-    evaluator = PeriodicEvaluator(config, context.task, ranks.team, ranks.lockstep, agents, folder)
+    agent, exports = modules[0].agents[0], context.for_each_seat([own.saved_networks for own in modules])
+    evaluator = PeriodicEvaluator(config, context.task, ranks.team, ranks.lockstep, agent, exports, folder)
     return LearningRole(context, learners, evaluator, Checkpoints(folder.rank(ranks.home)), server)
 
 

@@ -63,6 +63,7 @@ class Learner:
             if self._modules.intrinsic is not None:
                 sums[PREDICTOR_LOSS:] += self._train_predictor()
                 self._stopwatch.lap("learn")
+            self._modules.average_policy(self.counts.updates)
             self.counts.updates += 1
         if updates:
             self._end_round()

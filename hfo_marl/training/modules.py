@@ -1,7 +1,7 @@
 """What plays and learns for a seat: its agent, its intrinsic reward, and the explorer that curiosity may bring."""
 
 import math
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from torch import Tensor, nn
@@ -12,12 +12,13 @@ from hfo_marl.agents.choices import torso_for
 from hfo_marl.agents.inputs import encoder_for
 from hfo_marl.agents.intrinsic import INTRINSIC_REWARDS, IntrinsicReward, Steps
 from hfo_marl.agents.ppo import Ppo
-from hfo_marl.agents.transfer import import_networks, with_aimed_kicks
+from hfo_marl.agents.transfer import Networks, export_networks, import_networks, with_aimed_kicks
 from hfo_marl.checkpointing import Snapshot
 from hfo_marl.config import Config
 from hfo_marl.config.algorithms import PPO_FORMS
 from hfo_marl.config.classes import find_class
 from hfo_marl.errors import InputError
+from hfo_marl.networks.network import Network
 from hfo_marl.networks.optimizers import Average, Optimizer, held_optimizers, share_steps
 from hfo_marl.parts import Part, build, checked_result
 from hfo_marl.replay.batch import RewardMix
@@ -99,6 +100,11 @@ class AgentModules(nn.Module):
             self.agents = [build(algorithm, config.hyperparameters, self.setup) for _ in self.mixes]
         for role, agent in zip(("agent", "explorer"), self.agents, strict=False):
             self.add_module(role, agent)
+        self.policy_mean = nn.ModuleDict(
+            {role: network.frozen_copy() for role, network in self._policy_networks()}
+            if learning.policy_average
+            else {}
+        )
         self.to(config.run.device)
         self._restore_optimizers(self._take_optimizers())  # which moves their state to the device too
         if average:
@@ -131,6 +137,17 @@ class AgentModules(nn.Module):
                     "Only an MLP can gain inputs, for more players or for --central-critic; attention only players."
                 )
                 raise InputError(f"--init-from does not fit this run. {error} {advice}") from None
+        self.average_policy(0)
+
+    def average_policy(self, earlier_updates: int) -> None:
+        """An actor circles around its best weights as it chases its critic's errors. Their mean is steadier."""
+        rate = 1 / (1 + self.setup.options.policy_average * earlier_updates)
+        for role, mean in self.policy_mean.items():
+            cast(Network, mean).soft_update(getattr(self.agents[0].policy, role), rate)
+
+    def saved_networks(self) -> Networks:
+        """What a policy file holds, and so what is evaluated."""
+        return export_networks(self.agents[0]) | export_networks(self.policy_mean)
 
     def act(self, observations: np.ndarray, epsilon: float, episode_numbers: np.ndarray) -> np.ndarray:
         """Returns an action row for each observation. Teammates have the same episode numbers, and explore together."""
@@ -148,6 +165,10 @@ class AgentModules(nn.Module):
         assert self.intrinsic is not None
         novelty = checked_result(self.intrinsic, "novelty", self.intrinsic.novelty(steps), len(steps.rewards))
         return self._options.ro * novelty
+
+    def _policy_networks(self) -> list[tuple[str, Network]]:
+        children = self.agents[0].policy.named_children() if hasattr(self.agents[0], "policy") else ()  # see trial.py
+        return [(role, child) for role, child in children if isinstance(child, Network)]
 
     def _act(self, agent: Agent, observations: np.ndarray, at_random: np.ndarray) -> np.ndarray:
         rows, moves = agent.act(observations, at_random), np.s_[:, : self.setup.encoder.actions.move_size]

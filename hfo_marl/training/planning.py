@@ -154,9 +154,13 @@ def _with_defaults(given: dict[str, Any], ranks: int) -> Config:
     defaults, on_policy = {}, given.get("algorithm") in PPO_FORMS and given.get("whole_episodes", False)
     if is_users(given.get("algorithm")):
         from hfo_marl.agents.algorithms import ALGORITHMS, Agent  # it imports torch
+        from hfo_marl.agents.td3 import Td3
 
         own = find_class(given["algorithm"], ALGORITHMS, Agent)
-        kin = next((name for name, built_in in ALGORITHMS.items() if issubclass(own, built_in)), "td3")
+        kin = next(
+            (name for name, built_in in (ALGORITHMS | {"td3": Td3}).items() if issubclass(own, built_in)),
+            presets.OFF_POLICY,
+        )
         on_policy = own.on_policy and not own.learns_from_rollouts
         like = {"algorithm": "ppo", "whole_episodes": on_policy} if own.on_policy else {"algorithm": kin}
         defaults = presets.defaults_for({**given, **like})
