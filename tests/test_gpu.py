@@ -41,8 +41,8 @@ def test_a_step_takes_one_upload_and_one_download_and_an_update_one_more_downloa
         return flags
 
     monkeypatch.setattr(loop, "_step", counted_step)
-    train_here(MAPPO, "--device cuda --epochs 3 --max-steps 248 --run-dir", tmp_path)
-    assert counts == [(1, 1), *([(1, 1)] * 9 + [(5, 2)]) * 3]
+    train_here(MAPPO, "--device cuda --epochs 3 --advantage-share 0.5 --max-steps 248 --run-dir", tmp_path)
+    assert counts == [(1, 1), *([(1, 1)] * 9 + [(6, 2)]) * 3]
 
 
 def test_ppo_learns_there_what_it_learns_on_the_cpu_and_resumes_on_either(tmp_path, gpu):

@@ -8,7 +8,7 @@ import time
 from pathlib import Path
 
 import pytest
-from helpers import ENVIRONMENT, run
+from helpers import ENVIRONMENT, copy_of_the_kernels, run
 
 import hfo_marl
 from hfo_marl.kernel_cache import sources_of
@@ -83,3 +83,19 @@ def test_a_new_option_spoils_no_kernels():
     assert len(with_kernels) > 15
     assert package / "config/options.py" in sources_of(package / "agents/td3.py")
     assert [path.name for path in with_kernels if package / "config/options.py" in sources_of(path)] == []
+
+
+def test_a_lone_process_has_a_helper_compile_the_learners_kernels(tmp_path):
+    """Nothing but the helper runs here, so it alone can have filled the cache."""
+    program = """
+import psutil
+from hfo_marl.training import compiling
+from hfo_marl.training.planning import config_for
+compiling.usable_cores = lambda: 2
+for _ in range(2):
+    with compiling.helper_compiling(config_for({"algorithm": "ppo"}, 1)):
+        print([helper.wait() for helper in psutil.Process().children()])
+"""
+    cache = copy_of_the_kernels(tmp_path, "passes.backward*")
+    result = run([sys.executable, "-c", program], env=ENVIRONMENT | {"XDG_CACHE_HOME": str(cache)})
+    assert result.stdout.split() == ["[0]", "[]"]

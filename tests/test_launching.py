@@ -93,7 +93,7 @@ def test_a_rank_whose_plain_torchrun_died_before_it_started_leaves(tmp_path):
 
 def test_a_rank_that_must_compile_says_so_is_waited_for_and_costs_no_training_time(tmp_path, tiny_run):
     """Rank 0 has lost the networks' kernels, as on a node of its own."""
-    copy_of_the_kernels(tmp_path / "cache0", "passes.*", "td3.*", "matmul.*")
+    copy_of_the_kernels(tmp_path / "cache0", "passes.*", "td3_kernels.*", "matmul.*")
     rank = f'[ "$RANK" = 0 ] && export XDG_CACHE_HOME="$PWD/cache0"; exec {shlex.quote(sys.executable)} "$@"'
     command = ["torchrun", "--nproc_per_node=2", "--local-addr=127.0.0.1", "--no-python", "sh", "-c", rank, "sh"]
     options = flags("-m hfo_marl.train", TINY, "--rank-timeout 6 --max-seconds 6 --max-steps 1200 --run-dir cold")

@@ -7,11 +7,13 @@ import numpy as np
 import pytest
 from helpers import ENVIRONMENT, TINY, flags, rows_in, train, train_here
 
-from hfo_marl import HfoMarlError, cli, load_log, load_policy
+from hfo_marl import HfoMarlError, cli, hyperparameter, load_log, load_policy
 from hfo_marl.agents.ppo import Ppo
 from hfo_marl.config.requests import parse_request
+from hfo_marl.game.rewards import ShapedReward
 from hfo_marl.networks.compiled import passes
 from hfo_marl.training import learning_role, session
+from hfo_marl.training.modules import AgentModules
 
 pytestmark = pytest.mark.usefixtures("no_curves")
 
@@ -103,3 +105,35 @@ def test_the_time_limit_holds_in_an_endless_evaluation_and_the_run_can_go_on(tmp
 def test_a_policy_plays_beside_a_scripted_teammate(players, capsys):
     assert cli.main(flags("evaluate 2v1-near --episodes 100 --json", players)) == 0
     assert json.loads(capsys.readouterr().out)["goal_rate"] > 0.5
+
+
+def test_the_saved_policy_is_a_running_mean_of_the_one_that_learns(tmp_path, monkeypatch):
+    actors, average = [], AgentModules.average_policy
+
+    def noting(modules, earlier_updates):
+        actors[earlier_updates:] = [modules.agents[0].policy.actor.to_arrays()["0/matrix"]]
+        average(modules, earlier_updates)
+
+    monkeypatch.setattr(AgentModules, "average_policy", noting)
+    train_here(TINY, "--policy-average 1 --max-steps 1000 --run-dir", tmp_path)
+    saved = load_policy(tmp_path, "last").networks[0]["actor/0/matrix"]
+    np.testing.assert_allclose(saved, np.mean(actors, axis=0), atol=1e-6)
+    assert not np.allclose(saved, actors[-1], atol=1e-3)
+
+
+class WithALaterOptionsName(ShapedReward):
+    actor_noise = hyperparameter("mine")
+    whole_episodes = hyperparameter(3)
+
+
+def test_a_users_hyper_parameter_wins_over_an_option_that_came_later(tmp_path, capsys):
+    options = "--actor-noise loud --whole-episodes 5 --run-dir"
+    train_here(TINY, f"--reward {__name__}:WithALaterOptionsName --max-steps 16", options, tmp_path)
+    train_here("--resume --max-steps 32", options, tmp_path)
+    settings = json.loads((tmp_path / "config.json").read_text())["settings"]
+    assert settings["hyperparameters"] == {"actor_noise": "loud", "whole_episodes": 5}
+    assert (settings["actor_noise"], settings["whole_episodes"], capsys.readouterr().err.count("Warning")) == (
+        0,
+        False,
+        0,
+    )

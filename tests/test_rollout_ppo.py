@@ -132,6 +132,13 @@ def test_kinds_are_drawn_with_the_probabilities_that_are_recorded_and_nothing_mo
     assert [logged[name] for name in PPO_VALUES[:3]] == pytest.approx([0, 0, 0.5004], abs=1e-4)
 
 
+def test_each_epoch_has_the_steps_with_the_largest_advantages_once():
+    agent = trainer("--algorithm ppo --epochs 3 --advantage-share 0.5").agent
+    minibatches = agent.minibatches(torch.arange(1, 9), torch.tensor([9.0, 0, -5, 1, 4, -1, 0, 3, -2]))
+    assert [len(indices) for indices in minibatches] == [2] * 6
+    assert torch.cat(minibatches).view(3, 4).sort().values.tolist() == [[2, 4, 7, 8]] * 3
+
+
 def test_each_observation_is_encoded_once(monkeypatch):
     parts, rows = trainer("--scenario 2v0 --algorithm mappo"), []
     encode = type(parts.agent.setup.encoder).__call__

@@ -175,3 +175,22 @@ def test_an_empty_name_is_not_the_current_folder(tmp_path, line):
 def test_nor_is_it_for_the_other_commands(words, capsys):
     assert cli.main([*words.split(), ""]) == 2
     assert "'' is no path" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("text", "hidden", "steps"),
+    [
+        ("", (64, 64), 2_600_000),
+        ("--scenario 2v1", (128, 128), 3_600_000),
+        ("--reward sparse", (128, 128), 3_600_000),
+        ("--backend served", (128, 128), 3_600_000),
+        ("--algorithm hfo_marl.agents.td3:Td3", (64, 64), 3_600_000),
+        ("--algorithm hfo_marl.agents.agent:Agent", (128, 128), 3_600_000),
+        ("--scenario 2v2 --algorithm mappo", (128, 128), 7_000_000),
+    ],
+)
+def test_sizes_and_limits_suit_the_task_and_a_new_limit_lifts_the_default_ones(text, hidden, steps):
+    config = planned(text)
+    assert (config.learning.hidden, config.run.max_steps) == (hidden, steps)
+    for stored in (config.settings(), config.settings() | {"max_steps": 3_600_000}):  # as all runs once had
+        assert resumed_config(stored, {"max_seconds": 900}).run.max_steps is None

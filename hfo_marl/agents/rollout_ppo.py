@@ -3,6 +3,8 @@
 All of it runs on the networks' device. A step takes one upload and one download, and an update one download.
 """
 
+import math
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -17,7 +19,7 @@ from hfo_marl.networks.optimizers import minimize_together
 from hfo_marl.replay.rollouts import RolloutBatch, RolloutStore
 from hfo_marl.specs import ActionSpec
 
-_FIRST_RELUCTANCE = 3.0  # at first a shot or a pass is e^3 = 20 times less likely than any other kind
+_FIRST_RELUCTANCE = 2.0  # at first a shot or a pass is e^2 = 7 times less likely than any other kind
 
 
 def generalized_advantages(errors: Tensor, decays: Tensor) -> Tensor:
@@ -75,26 +77,30 @@ class RolloutPpo(ActorCritic):
         return choices.numpy(force=True)
 
     def update(self, batch: RolloutBatch, pace: float) -> Report:  # type: ignore[override]
-        options, random = self.setup.options, self.setup.random
         values, advantages = self.advantages(batch)
         targets = values + advantages
-        # Ranks that share weights must take the same number of steps, however few of their rows are valid.
-        valid = batch.valid_indices if len(batch.valid_indices) else np.zeros(1, dtype=np.int64)
-        count = max(len(valid), options.minibatches)
-        orders = self.critic.tensor(
-            np.stack([np.resize(random.permutation(valid), count) for _ in range(options.epochs)])
-        )
-        valid_values, valid_targets = values[orders[0]], targets[orders[0]]
-        variance, mean = torch.var_mean(valid_targets - valid_values, correction=0)
+        # Ranks that share weights must take the same number of gradient steps, even if no step of theirs is valid.
+        valid = self.critic.tensor(batch.valid_indices if len(batch.valid_indices) else np.zeros(1, dtype=np.int64))
+        valid_values, valid_targets = values[valid], targets[valid]
+        variance, mean = torch.var_mean(advantages[valid], correction=0)
         advantages = (advantages - mean) / (variance.sqrt() + 1e-8)
 
-        minibatches = [indices for order in orders for indices in order.tensor_split(options.minibatches)]
+        minibatches = self.minibatches(valid, advantages)
         metrics = torch.stack([self.train_on(batch, indices, advantages, targets, pace) for indices in minibatches])
         explained_variance = 1 - variance / valid_targets.var(correction=0).clamp(min=1e-12)
         overall = torch.stack([explained_variance, valid_values.mean(), valid_targets.mean()])
         critic_loss, *logged, mean_value, mean_target = torch.cat([metrics.mean(dim=0), overall]).tolist()
         self.log(**dict(zip(PPO_VALUES, logged, strict=True)))
         return Report(mean_value, mean_target, critic_loss, np.zeros(0))
+
+    def minibatches(self, indices: Tensor, advantages: Tensor) -> list[Tensor]:
+        """The indices of each gradient step, through all epochs."""
+        options, random = self.setup.options, self.setup.random
+        if (count := math.ceil(options.advantage_share * len(indices))) < len(indices):
+            indices = indices[advantages[indices].abs().topk(count, sorted=False).indices]
+        orders = [np.resize(random.permutation(count), max(count, options.minibatches)) for _ in range(options.epochs)]
+        epochs = indices[self.critic.tensor(np.stack(orders))]
+        return [minibatch for epoch in epochs for minibatch in epoch.tensor_split(options.minibatches)]
 
     @torch.no_grad()
     def advantages(self, batch: RolloutBatch) -> tuple[Tensor, Tensor]:

@@ -211,6 +211,12 @@ class LearningOptions:
         low=0,
         high=1,
     )
+    advantage_share: float = option(
+        1.0,
+        "PPO: learn only from this share of a rollout's steps, those with the largest advantages in size.",
+        low=0.01,
+        high=1,
+    )
     whole_episodes: bool = option(
         False, "PPO: learn from episodes once they have ended, not from rollouts. It is slower."
     )

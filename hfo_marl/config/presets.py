@@ -63,7 +63,6 @@ _BY_ALGORITHM: dict[str, dict[str, Any]] = {
         "steps_per_update": 32_768,
         "epochs": 1,
         "minibatches": 16,
-        "entropy_weight": 0.001,
         "share_weights": True,
         "eval_every": 1_000_000,
         "log_every": 100_000,
@@ -96,6 +95,7 @@ _TD3_WITHOUT_DEFENDERS = {
     "hidden": (64, 64),
     "batch_size": 128,
     "discount": 0.996,
+    "lr_decay_steps": 2_600_000,
     "lr_final_share": 0.1,
     "actor_noise": 0.12,
     "policy_average": 0.05,
@@ -104,7 +104,6 @@ _TD3_WITHOUT_DEFENDERS = {
 _FOR_A_SPARSE_REWARD = {"discount": 0.99, "n_step": 5, "beta": 0.1, "hold_back": 0}
 # Beating a keeper takes a dribble, and the patience for it. Of the ways to learn as a team, shared weights did best.
 _AIMING_TEAM = {"kicks": "aimed", "share_weights": True}
-_PPO_STEPS = 7_000_000
 _AGAINST_DEFENDERS: dict[str, dict[str, Any]] = {
     **dict.fromkeys(("td3", OFF_POLICY), _AIMING_TEAM | {"discount": 0.99, "epsilon_final": 0.03}),
     # It uses every step that it is given, so ranks with one set of weights would do the same work twice.
@@ -115,7 +114,7 @@ _AGAINST_DEFENDERS: dict[str, dict[str, Any]] = {
         "team_reward": True,
         "num_envs": 512,
         "steps_per_update": 16_384,
-        "lr_decay_steps": _PPO_STEPS,
+        "lr_decay_steps": 7_000_000,
     },
 }
 # A trained policy needs no random play, and large steps would undo it.
@@ -146,10 +145,15 @@ DEFAULT_LIMITS = {"max_steps": 3_600_000, "max_seconds": 300}
 
 
 def default_limits(settings: Mapping[str, Any]) -> dict[str, Any]:
-    if settings.get("game", HFO) != HFO:
-        return DEFAULT_LIMITS | {"max_steps": 12_000}
-    is_long = settings.get("algorithm") in PPO_FORMS and not settings.get("whole_episodes") and _has_defenders(settings)
-    return DEFAULT_LIMITS | ({"max_steps": _PPO_STEPS} if is_long else {})
+    """A run is as long as its learning rates take to fall by default."""
+    steps = defaults_for(settings).get("lr_decay_steps") if settings.get("backend", "builtin") == "builtin" else None
+    in_hfo = settings.get("game", HFO) == HFO
+    return DEFAULT_LIMITS | {"max_steps": (steps or DEFAULT_LIMITS["max_steps"]) if in_hfo else 12_000}
+
+
+def has_default_limits(settings: Mapping[str, Any]) -> bool:
+    """Today's, or those that every run of HFO once had."""
+    return any(limits.items() <= settings.items() for limits in (default_limits(settings), DEFAULT_LIMITS))
 
 
 def _has_defenders(given: Mapping[str, Any]) -> bool:

@@ -93,9 +93,7 @@ def resumed_config(stored: Mapping[str, Any], given: Mapping[str, Any]) -> Confi
                 f"{flag(name)} cannot change on --resume: the run has {as_text(kept)}, not {as_text(value)}. "
                 "Leave it out, or start a new run from this one with --init-from."
             )
-    if presets.default_limits(settings).items() <= settings.items() and any(
-        given.get(name) is not None for name in LIMITS
-    ):
+    if presets.has_default_limits(settings) and any(given.get(name) is not None for name in LIMITS):
         settings.update(dict.fromkeys(presets.DEFAULT_LIMITS))
     return from_settings(settings | {name: value for name, value in given.items() if name in built_in})
 

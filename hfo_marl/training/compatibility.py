@@ -80,6 +80,7 @@ def _conditions(config: Config, spec: GameSpec) -> Iterator[tuple[str, bool, str
     yield "policy_delay action_noise target_noise actor_noise hold_back", name in ALGORITHMS and name != "td3", with_it
     yield "epochs minibatches clip gae_lambda entropy_weight", name in ALGORITHMS and name not in PPO_FORMS, with_it
     yield "whole_episodes", name not in PPO_FORMS, with_it
+    yield "advantage_share", not by_rollouts, f"{with_it}{' --whole-episodes' * learning.whole_episodes}"
     yield "update_after_episode", by_rollouts, with_it
     yield "beta tau", name in PPO_FORMS, with_it
     yield "batch_size", name in PPO_FORMS and not intrinsic, f"{with_it}, which has --minibatches"
