@@ -75,7 +75,7 @@ def test_imports_point_one_way(part):
     names = {one for name, own in IMPORTS.items() if part_of(name) == part for one in own}
     assert any(name.startswith("torch.distributed") for name in names) == (part in ("processes", "training"))
     assert any(name.startswith("torch") for name in names) == (
-        part in ("processes", "networks", "agents", "runs", "training")
+        part in ("processes", "networks", "replay", "agents", "runs", "training")
     )
 
 

@@ -136,7 +136,7 @@ def test_a_run_keeps_its_best_and_last_policies_and_snapshots(tmp_path, capsys):
         1008,
     ]
     last = load_policy(tmp_path, "last")[0].actor.weights.detach().numpy()
-    np.testing.assert_array_equal(last, *saved_arrays(tmp_path, 0, "networks/agent.policy.").values())
+    np.testing.assert_array_equal(last, *saved_arrays(tmp_path, 0, "networks/policy_mean.").values())
     assert hfo_marl.evaluate(tmp_path, policy=1500, episodes=1)["step"] == 1504
     assert cli.main(flags("replay", tmp_path, "--policy last --episodes 1 --out", tmp_path / "match.html")) == 0
     assert cli.main(flags("evaluate", tmp_path, "--policy 700")) == 2

@@ -90,7 +90,6 @@ _PPO_ON_A_SERVER = {
     "critic_lr": 1e-3,
 }
 # With an empty goal, small networks learn soonest. The rest keeps TD3 from shots that are quick but may miss.
-_AS_IN_THE_DEFAULT_RUN = {"reward": "shaped", "backend": "builtin", "inputs": "compact", "network": "mlp"}
 _TD3_WITHOUT_DEFENDERS = {
     "hidden": (64, 64),
     "batch_size": 128,
@@ -160,6 +159,12 @@ def _has_defenders(given: Mapping[str, Any]) -> bool:
     return bool(given.get("defense_npcs") or named_settings(given.get("scenario") or "1v0")["defense_npcs"])
 
 
+def _is_harder(given: Mapping[str, Any]) -> bool:
+    """Than the default run's task, apart from any defenders."""
+    on_a_server = given.get("backend", "builtin") != "builtin"
+    return on_a_server or given.get("reward") == "sparse" or given.get("inputs") == "raw"
+
+
 def earlier_defaults(algorithm: str) -> dict[str, Any]:
     """With these, a command means the run that it meant before its algorithm was made faster."""
     if algorithm == "ppo":
@@ -181,7 +186,7 @@ def defaults_for(given: Mapping[str, Any]) -> dict[str, Any]:
         defaults |= _IN_A_DIAGNOSTIC_GAME | (_DIAGNOSING_PPO if is_ppo else _DIAGNOSING_OFF_POLICY)
     elif _has_defenders(given):
         defaults |= _AGAINST_DEFENDERS.get(algorithm, {})
-    elif algorithm == "td3" and all(given.get(name, value) == value for name, value in _AS_IN_THE_DEFAULT_RUN.items()):
+    elif algorithm == "td3" and not _is_harder(given):
         defaults |= _TD3_WITHOUT_DEFENDERS
     if given.get("init_from"):
         defaults |= {name: min(value, defaults.get(name, value)) for name, value in _FROM_A_TRAINED_POLICY.items()}
