@@ -13,7 +13,7 @@ from hfo_marl.config.requests import parse_request
 from hfo_marl.runs.columns import PHASES
 from hfo_marl.training.planning import config_for
 
-ROUNDS, SECONDS = 3, 8
+ROUNDS, SECONDS = 5, 6
 SEEDS = (1, 2, 3)
 
 

@@ -9,8 +9,8 @@ from helpers import ENVIRONMENT, TINY, flags, rows_in, train, train_here
 
 from hfo_marl import HfoMarlError, cli, hyperparameter, load_log, load_policy
 from hfo_marl.agents.ppo import Ppo
+from hfo_marl.agents.td3 import Td3
 from hfo_marl.config.requests import parse_request
-from hfo_marl.game.rewards import ShapedReward
 from hfo_marl.networks.compiled import passes
 from hfo_marl.training import learning_role, session
 from hfo_marl.training.modules import AgentModules
@@ -121,14 +121,14 @@ def test_the_saved_policy_is_a_running_mean_of_the_one_that_learns(tmp_path, mon
     assert not np.allclose(saved, actors[-1], atol=1e-3)
 
 
-class WithALaterOptionsName(ShapedReward):
+class WithALaterOptionsName(Td3):
     actor_noise = hyperparameter("mine")
     whole_episodes = hyperparameter(3)
 
 
 def test_a_users_hyper_parameter_wins_over_an_option_that_came_later(tmp_path, capsys):
     options = "--actor-noise loud --whole-episodes 5 --run-dir"
-    train_here(TINY, f"--reward {__name__}:WithALaterOptionsName --max-steps 16", options, tmp_path)
+    train_here(TINY, f"--algorithm {__name__}:WithALaterOptionsName --max-steps 16", options, tmp_path)
     train_here("--resume --max-steps 32", options, tmp_path)
     settings = json.loads((tmp_path / "config.json").read_text())["settings"]
     assert settings["hyperparameters"] == {"actor_noise": "loud", "whole_episodes": 5}

@@ -205,6 +205,20 @@ def test_a_policy_carries_over_between_the_two_forms(tmp_path):
     assert not json.loads((tmp_path / "new/config.json").read_text())["settings"]["whole_episodes"]
 
 
+def test_a_warm_start_keeps_each_seats_network_and_its_low_rates_and_forgets_another_kind_of_context(tmp_path):
+    options = "--scenario 2v0 --algorithm ppo --whole-episodes --central-critic --max-steps 16 --run-dir"
+    train_here(SMALL, options, tmp_path / "old")
+    train_here(SMALL, "--init-from", tmp_path / "old", "--algorithm mappo --max-steps 16 --run-dir", tmp_path / "new")
+    for old, new in zip(*(load_policy(tmp_path / name).networks for name in ("old", "new")), strict=True):
+        np.testing.assert_array_equal(new["critic/0/matrix"][:, :54], old["critic/0/matrix"][:, :54])
+        assert (old["critic/0/matrix"][:, 54:].all(), new["critic/0/matrix"][:, 54:].any()) == (True, False)
+    assert planned(f"--init-from {tmp_path / 'old'} --backend served").learning.actor_lr == 3e-4
+
+
+def test_fewer_steps_per_update_take_fewer_matches_rather_than_shorter_rollouts():
+    assert planned("--algorithm ppo --steps-per-update 256").run.num_envs == 8
+
+
 def test_a_rank_for_each_seat_logs_what_one_process_does(tmp_path):
     options = f"{SMALL} --scenario 2v0 --algorithm mappo --no-share-weights --exploration RND --max-steps 800 --run-dir"
     train(2, options, tmp_path / "two")
@@ -216,17 +230,23 @@ def test_a_rank_for_each_seat_logs_what_one_process_does(tmp_path):
 
 
 def test_data_parallel_processes_with_a_whole_team_each_keep_one_set_of_weights_and_resume_exactly(tmp_path):
-    options = f"{SMALL} --scenario 2v0 --algorithm ppo --topology data-parallel --one-process --checkpoint-seconds 0"
-    train(2, options, "--keep-checkpoints 99 --max-steps 1024 --run-dir", whole := tmp_path / "whole")
+    options = f"{SMALL} --scenario 2v0 --algorithm ppo --topology data-parallel --one-process --steps-per-update 96"
+    train(
+        2,
+        options,
+        "--checkpoint-seconds 0 --keep-checkpoints 99 --max-steps 1024 --run-dir",
+        whole := tmp_path / "whole",
+    )
     parted = shutil.copytree(whole, tmp_path / "parted")
-    for path in sorted((parted / "rank2/checkpoints").iterdir())[20:]:
+    for path in sorted((parted / "rank2/checkpoints").iterdir())[3:]:
         path.unlink()
     train(2, "--resume --run-dir", parted)
     np.testing.assert_equal(*(saved_arrays(parted, rank, "networks/") for rank in (0, 2)))
     assert_same_run(whole, parted, 1)
     assert_same_logs(whole, parted, 3)
     assert load_log(whole, 0)["episode_reward"][0] != load_log(whole, 2)["episode_reward"][0]
-    assert load_log(whole, table="progress")["updates"][-1] == 3
+    progress, episodes = load_log(whole, table="progress"), sum(len(load_log(whole, rank)["steps"]) for rank in (0, 2))
+    assert [progress[name][-1] for name in ("updates", "total_steps", "total_episodes")] == [5, 1024, episodes]
 
 
 def test_on_a_server_a_resumed_run_begins_a_new_rollout(tmp_path):

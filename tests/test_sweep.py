@@ -5,7 +5,20 @@ import signal
 import sys
 
 import pytest
-from helpers import DATA, ROOT, TINY, Background, checkpoints, cli_command, flags, is_alive, rows_in, run, wait_until
+from helpers import (
+    DATA,
+    ROOT,
+    TINY,
+    Background,
+    checkpoints,
+    cli_command,
+    flags,
+    is_alive,
+    rows_in,
+    run,
+    train_here,
+    wait_until,
+)
 
 from hfo_marl import cli, load_log
 from hfo_marl.config import FIELDS
@@ -85,6 +98,7 @@ def test_a_released_ppo_run_counts_as_finished_and_one_with_a_damaged_result_doe
     options = """--algorithm ppo --num-envs 2 --hidden 16 --batch-size 16 --frames-per-trial 20 --replay-size 100
         --steps-per-update 200 --minibatches 2 --max-steps 330 --seed 3 --dry-run --out"""
     assert cli.main(flags("sweep", options, tmp_path)) == 0
+    train_here("--resume --run-dir", folder)  # which writes config.json anew
     (folder / "result.json").write_text('{"format": 1}')
     assert cli.main(flags("sweep", options, tmp_path)) == 0
     assert re.findall(r": (. finished, . to resume)", capsys.readouterr().out) == [
@@ -107,3 +121,11 @@ def test_a_run_that_began_with_the_released_defaults_of_td3_is_found_again(tmp_p
     (folder / "result.json").unlink()
     assert cli.main(flags("sweep --scenario 2v0 --dry-run --out", tmp_path)) == 0
     assert "0 finished, 1 to resume" in capsys.readouterr().out
+    # Today the same settings can only have been typed.
+    (folder / "config.json").write_text(json.dumps(description | {"began_before_rollouts": False}))
+    assert cli.main(flags("sweep --scenario 2v0 --dry-run --out", tmp_path)) == 0
+    assert "0 finished, 0 to resume" in capsys.readouterr().out
+
+
+def test_a_sweep_starts_from_a_policy_of_any_size(tmp_path):
+    assert cli.main(flags("sweep --init-from", DATA / "format_1/rnd_explorer", "--dry-run --out", tmp_path)) == 0

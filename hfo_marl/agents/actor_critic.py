@@ -43,27 +43,27 @@ class ActorCritic(Agent):
         self.spread_optimizer = setup.optimizer(self.spread, options.actor_lr)
         self.critic_optimizer = setup.optimizer(self.critic, options.critic_lr)
 
-    def log_kinds(self, outputs: Tensor, allowed: Tensor) -> Tensor:
+    def _log_kinds(self, outputs: Tensor, allowed: Tensor) -> Tensor:
         """[row, kind]: each kind's log-probability, from the actor's outputs."""
         return (outputs[:, : self.policy.kinds] - MASKED * (1 - allowed)).log_softmax(dim=1)
 
-    def gaussian(self, inputs: Tensor, outputs: Tensor, kinds: Tensor) -> tuple[Tensor, Tensor]:
+    def _gaussian(self, inputs: Tensor, outputs: Tensor, kinds: Tensor) -> tuple[Tensor, Tensor]:
         """The means [row, width] and the log deviation [row, 1] of the vector of one kind [row, 1] in each row."""
         count, width = self.policy.kinds, self.policy.width
         means = outputs.gather(1, count + width * kinds + torch.arange(width, device=kinds.device))
         return means, (self.spread(inputs)[0].gather(1, kinds) + FIRST_LOG_STD).clamp(*LOG_STDS)
 
-    def log_probabilities(self, log_kinds: Tensor, kinds: Tensor, log_stds: Tensor, noise: Tensor) -> Tensor:
+    def _log_probabilities(self, log_kinds: Tensor, kinds: Tensor, log_stds: Tensor, noise: Tensor) -> Tensor:
         """[row]: of a kind and its vector, which is `noise` deviations from its mean."""
         return (log_kinds.gather(1, kinds) - self.policy.width * log_stds)[:, 0] - noise.square().sum(dim=1) / 2
 
-    def policy_loss(self, played: Played, advantages: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    def _clipped_loss(self, played: Played, advantages: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """Returns the loss, each row's ratio of its probability now to that in play, and the kinds' mean entropy."""
         options, outputs = self.setup.options, self.policy.actor(played.inputs)[0]
-        log_kinds = self.log_kinds(outputs, played.allowed)
-        means, log_stds = self.gaussian(played.inputs, outputs, played.kinds)
+        log_kinds = self._log_kinds(outputs, played.allowed)
+        means, log_stds = self._gaussian(played.inputs, outputs, played.kinds)
         noise = (played.vectors - means) * (-log_stds).exp()
-        log_ratios = self.log_probabilities(log_kinds, played.kinds, log_stds, noise) - played.log_probabilities
+        log_ratios = self._log_probabilities(log_kinds, played.kinds, log_stds, noise) - played.log_probabilities
         ratios = log_ratios.clamp(max=MOST_LOG_RATIO).exp()
         gains = torch.minimum(ratios * advantages, ratios.clamp(1 - options.clip, 1 + options.clip) * advantages)
         entropy = -(log_kinds.exp() * log_kinds).sum(dim=1).mean()

@@ -78,5 +78,5 @@ class Ppo(ActorCritic):
             vectors=tensor(actions[:, start:stop]),
             log_probabilities=tensor(actions[:, stop + 1]),
         )
-        loss, _, _ = self.policy_loss(played, advantages)
+        loss, _, _ = self._clipped_loss(played, advantages)
         minimize_together([self.actor_optimizer, self.spread_optimizer], loss, lr_scale)

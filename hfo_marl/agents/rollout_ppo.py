@@ -66,11 +66,11 @@ class RolloutPpo(ActorCritic):
         uploaded = self.critic.tensor(np.concatenate(parts, axis=1, dtype=np.float32))
         seen, allowed, thresholds, deviations = uploaded.split([part.shape[1] for part in parts], dim=1)
         outputs = self.policy.actor(seen)[0]
-        log_kinds = self.log_kinds(outputs, allowed)
+        log_kinds = self._log_kinds(outputs, allowed)
         so_far = log_kinds.exp().cumsum(dim=1)
         kinds = (so_far <= thresholds * so_far[:, -1:]).sum(dim=1, keepdim=True).clamp(max=self.policy.kinds - 1)
-        means, log_stds = self.gaussian(seen, outputs, kinds)
-        log_probabilities = self.log_probabilities(log_kinds, kinds, log_stds, deviations)
+        means, log_stds = self._gaussian(seen, outputs, kinds)
+        log_probabilities = self._log_probabilities(log_kinds, kinds, log_stds, deviations)
         stored_inputs, choices = self.rollouts.next_step()
         stored_inputs[:] = seen
         choices[:] = torch.cat([kinds, log_probabilities[:, None], means + log_stds.exp() * deviations, allowed], dim=1)
@@ -119,6 +119,10 @@ class RolloutPpo(ActorCritic):
         plan = self.rollouts.plan
         parts = critic_inputs.split(max(plan.rows, plan.steps * plan.rows // self.setup.options.minibatches))
         return torch.cat([self.critic(part)[0, :, 0] for part in parts])
+
+    def policy_loss(self, played: Played, advantages: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """The place for a subclass to change the objective."""
+        return self._clipped_loss(played, advantages)
 
     def train_on(
         self, batch: RolloutBatch, indices: Tensor, advantages: Tensor, targets: Tensor, lr_scale: float

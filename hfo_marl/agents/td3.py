@@ -91,7 +91,7 @@ class Td3(Agent):
         outputs = self.actor(tensor(inputs))[0]
         scores, vectors = outputs[:, :count], outputs[:, count:]
         if self.setup.options.actor_noise:
-            vectors = vectors + tensor(self.actor_noise(len(inputs)))
+            vectors = vectors + tensor(self._actor_jitter(len(inputs)))
         vectors = vectors.unflatten(1, (count, self.policy.width))
 
         # Each pair of a row and a kind that is allowed there becomes one row for the critic.
@@ -107,7 +107,7 @@ class Td3(Agent):
         loss = SCORE_WEIGHT * score_loss + LENGTH_WEIGHT * excess.square().sum() - values.sum()
         self.actor_optimizer.minimize(loss / len(inputs), lr_scale)
 
-    def actor_noise(self, rows: int) -> np.ndarray:
+    def _actor_jitter(self, rows: int) -> np.ndarray:
         """For each kind's vector. The actor then seeks actions that stay good when they are played inexactly."""
         jitter = self.setup.random.standard_normal((rows, self.policy.kinds * self.policy.width), dtype=np.float32)
         return jittered(np.zeros_like(jitter), jitter, self.setup.options.actor_noise)

@@ -69,7 +69,10 @@ def _widened(matrix: np.ndarray, source: BaseEncoder, encoder: BaseEncoder, netw
     """A first layer's rows are the encoder's inputs, then a centralized critic's context, then the action."""
     wide = np.zeros((len(matrix), network.sizes[0], matrix.shape[2]), dtype=np.float32)
     wide[:, source.columns_in(encoder)] = matrix[:, : source.size]
-    context = min(matrix.shape[1] - source.size, network.sizes[0] - encoder.size) - network.actions
+    stored, wanted = matrix.shape[1] - source.size - network.actions, network.sizes[0] - encoder.size - network.actions
+    # Teammates carry over one by one. A true state fits only the same players.
+    are_teammates = not any(size % (encoder.own_size + network.actions) for size in (stored, wanted))
+    context = min(stored, wanted) if are_teammates or stored == wanted else 0
     wide[:, encoder.size : encoder.size + context] = matrix[:, source.size : source.size + context]
     if network.actions:
         wide[:, -network.actions :] = matrix[:, -network.actions :]

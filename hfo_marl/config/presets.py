@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from typing import Any
 
 from hfo_marl.config.algorithms import PPO_FORMS
-from hfo_marl.config.options import FIELDS
 from hfo_marl.game.scenario import named_settings
 from hfo_marl.specs import HFO
 
@@ -53,6 +52,7 @@ _ON_POLICY = {
 }
 _EPISODE_PPO = "ppo --whole-episodes"
 OFF_POLICY = "off-policy"  # stands for a user's algorithm that builds on none of ours
+_ROLLOUT_STEPS = 32  # by default a rollout is no shorter, as advantages need some steps to look ahead
 _BY_ALGORITHM: dict[str, dict[str, Any]] = {
     "paddpg": _BOUNDED_ACTOR | {"epsilon_steps": 200_000},
     "mpdqn": _BOUNDED_ACTOR,
@@ -144,10 +144,13 @@ DEFAULT_LIMITS = {"max_steps": 3_600_000, "max_seconds": 300}
 
 
 def default_limits(settings: Mapping[str, Any]) -> dict[str, Any]:
-    """A run is as long as its learning rates take to fall by default."""
-    steps = defaults_for(settings).get("lr_decay_steps") if settings.get("backend", "builtin") == "builtin" else None
-    in_hfo = settings.get("game", HFO) == HFO
-    return DEFAULT_LIMITS | {"max_steps": (steps or DEFAULT_LIMITS["max_steps"]) if in_hfo else 12_000}
+    """A run is as long as its learning rates take to fall by default, or with another schedule as long as any."""
+    if settings.get("game", HFO) != HFO:
+        return DEFAULT_LIMITS | {"max_steps": 12_000}
+    usual = DEFAULT_LIMITS["max_steps"]
+    steps = defaults_for(settings).get("lr_decay_steps", usual)
+    is_tuned = settings.get("backend", "builtin") == "builtin" and settings.get("lr_decay_steps") == steps
+    return DEFAULT_LIMITS | {"max_steps": steps if is_tuned else max(steps, usual)}
 
 
 def has_default_limits(settings: Mapping[str, Any]) -> bool:
@@ -165,34 +168,35 @@ def _is_harder(given: Mapping[str, Any]) -> bool:
     return on_a_server or given.get("reward") == "sparse" or given.get("inputs") == "raw"
 
 
-def earlier_defaults(algorithm: str) -> dict[str, Any]:
-    """With these, a command means the run that it meant before its algorithm was made faster."""
-    if algorithm == "ppo":
-        return {"whole_episodes": True}
-    return {name: FIELDS[name].default for name in _TD3_WITHOUT_DEFENDERS}
+def defaults_for(given: Mapping[str, Any], before_rollouts: bool = False) -> dict[str, Any]:
+    """The defaults that depend on other options. Later ones win.
 
-
-def defaults_for(given: Mapping[str, Any]) -> dict[str, Any]:
-    """The defaults that depend on other options. Later ones win."""
+    `before_rollouts` gives those of the versions that had no rollouts, and no small networks for TD3.
+    """
     defaults: dict[str, Any] = {}
     if given.get("topology") == "apex":
         defaults["prioritized"] = True
     algorithm = given.get("algorithm", "td3")
     if is_ppo := algorithm in PPO_FORMS:
         defaults["central_critic"] = algorithm == "mappo"
-        algorithm = _EPISODE_PPO if given.get("whole_episodes") else "ppo"
+        defaults["whole_episodes"] = given.get("whole_episodes", before_rollouts)
+        algorithm = _EPISODE_PPO if defaults["whole_episodes"] else "ppo"
     defaults |= _BY_ALGORITHM.get(algorithm, {})
     if given.get("game", HFO) != HFO:
         defaults |= _IN_A_DIAGNOSTIC_GAME | (_DIAGNOSING_PPO if is_ppo else _DIAGNOSING_OFF_POLICY)
     elif _has_defenders(given):
         defaults |= _AGAINST_DEFENDERS.get(algorithm, {})
-    elif algorithm == "td3" and not _is_harder(given):
+    elif algorithm == "td3" and not _is_harder(given) and not before_rollouts:
         defaults |= _TD3_WITHOUT_DEFENDERS
-    if given.get("init_from"):
-        defaults |= {name: min(value, defaults.get(name, value)) for name, value in _FROM_A_TRAINED_POLICY.items()}
     if given.get("reward") == "sparse":
         discount = max(defaults.get("discount", 0), _FOR_A_SPARSE_REWARD["discount"])
         defaults |= _FOR_A_SPARSE_REWARD | {"discount": discount}
     if given.get("backend", "builtin") != "builtin":
         defaults |= _ON_A_SERVER | (_PPO_ON_A_SERVER if is_ppo else {})
+    if given.get("init_from"):
+        defaults |= {name: min(value, defaults.get(name, value)) for name, value in _FROM_A_TRAINED_POLICY.items()}
+        if algorithm == "ppo" and not _has_defenders(given):
+            defaults["share_weights"] = False  # the policy may have a network for each seat
+    if algorithm == "ppo" and "steps_per_update" in given:
+        defaults["num_envs"] = min(defaults["num_envs"], max(1, int(given["steps_per_update"]) // _ROLLOUT_STEPS))
     return defaults

@@ -62,11 +62,15 @@ def stored_config(stored: Mapping[str, Any]) -> Config:
         raise InputError(f"The stored settings cannot be used; was config.json edited? {error}") from None
 
 
-def new_config(given: Mapping[str, Any], ranks: int, hyperparameters: Mapping[str, Any] | None = None) -> Config:
-    """Fills in what was not given, for a new run on so many ranks."""
-    settings = {name: value for name, value in given.items() if name in FIELDS}
-    settings[HYPERPARAMETERS] = {name: value for name, value in given.items() if name not in FIELDS}
-    settings[HYPERPARAMETERS] |= hyperparameters or {}
+def new_config(
+    given: Mapping[str, Any],
+    ranks: int,
+    hyperparameters: Mapping[str, Any] | None = None,
+    before_rollouts: bool = False,
+) -> Config:
+    """Fills in what was not given, for a new run on so many ranks. `before_rollouts` is as in `defaults_for`."""
+    own = dict(hyperparameters or {})
+    settings = dict(given)
     if settings.get("scenario") is None:
         one_team = settings.get("topology", "team") == "team" and not settings.get("one_process")
         attackers = (
@@ -74,7 +78,9 @@ def new_config(given: Mapping[str, Any], ranks: int, hyperparameters: Mapping[st
             or (ranks if one_team and settings.get("game", HFO) == HFO else DEFAULT_AGENTS)
         ) + (settings.get("offense_npcs") or 0)
         settings["scenario"] = f"{attackers}v{settings.get('defense_npcs') or 0}"
-    settings = {**presets.defaults_for(settings), **settings}
+    # An option whose name a user's class has taken keeps the default that does nothing.
+    settings = {**presets.defaults_for(settings, before_rollouts), **settings}
+    settings = {name: value for name, value in settings.items() if name not in own} | {HYPERPARAMETERS: own}
     if not any(name in given for name in LIMITS):
         settings.update(presets.default_limits(settings))
     if settings.get("eval_backend") is None:

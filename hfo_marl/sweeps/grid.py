@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from hfo_marl.backends.tasks import task_for
-from hfo_marl.config import FIELDS, Config, presets
+from hfo_marl.config import FIELDS, Config
 from hfo_marl.config.classes import Fields, declared_options
 from hfo_marl.config.declaring import as_text, flag, rule_of
 from hfo_marl.config.options import CLASS_OPTIONS, flattened
@@ -108,7 +108,7 @@ class _Setting:
     config: Config
     ranks: int
     warnings: list[str]
-    stored_as: list[Config]  # what its run may have in its config.json
+    earlier_configs: list[Config]  # what versions with other defaults made of the same point
 
 
 def _checked_setting(point: dict[str, Any]) -> _Setting:
@@ -123,12 +123,10 @@ def _checked_setting(point: dict[str, Any]) -> _Setting:
     learning = [config.run.topology != "apex" or rank < team_size for rank in range(ranks)]
     own = [planned_bytes(config, task.spec, plans, learns) for learns in learning]
     memory.check_room(memory.total([*own, *[team_process_bytes(config, task)] * (ranks // team_size)]))
-    # An earlier version may have begun this sweep, with its defaults.
-    earlier = presets.earlier_defaults(config.learning.algorithm) | request.given
-    stored_as = [config, config_for(earlier, ranks)]
-    if algorithm_of(config).on_policy:
-        stored_as.append(config_for({"share_experience": True} | earlier, ranks))  # the default of format 1
-    return _Setting(point, request, config, ranks, warnings, stored_as)
+    earlier = [config_for(request.given, ranks, before_rollouts=True)]
+    if algorithm_of(config).on_policy:  # format 1 had another default
+        earlier.append(config_for({"share_experience": True} | request.given, ranks, before_rollouts=True))
+    return _Setting(point, request, config, ranks, warnings, earlier)
 
 
 def _points(axes: Mapping[str, list[Any]], own: Fields) -> Iterator[dict[str, Any]]:
@@ -171,21 +169,26 @@ def plan_jobs(grid: Mapping[str, Any], own: Fields, home: Path) -> tuple[list[Jo
         return tuple(as_text(settings.get(name)) for name in (*telling, *own))
 
     taken = {config.parent for config in home.glob("*/config.json")}
-    existing: dict[tuple[int, tuple[str, ...]], Path] = {}
+    existing: dict[tuple[int, bool, tuple[str, ...]], Path] = {}
     warnings = []
     for path in sorted(taken):
         try:
             stored = stored_config(RunFolder(path).read_config()["settings"])
-            existing[stored.run.seed, identity(stored)] = path
+            existing[stored.run.seed, RunFolder(path).began_before_rollouts(), identity(stored)] = path
         except InputError as error:
             warnings.append(f"Warning: {path} is left alone, and its run may be trained again. {error}")
-    settings = [(setting, [*map(identity, setting.stored_as)]) for setting in _settings(axes, own)]
+
+    def identities_of(setting: _Setting) -> list[tuple[bool, tuple[str, ...]]]:
+        """Each with whether the run is from before rollouts. Only such a one can have had other defaults."""
+        return [(False, identity(setting.config)), *((True, identity(one)) for one in setting.earlier_configs)]
+
+    settings = [(setting, identities_of(setting)) for setting in _settings(axes, own)]
     jobs = []
     # Seed by seed, so that an unfinished sweep has every setting once.
     for seed, (setting, identities) in itertools.product(seeds, settings):
         stem = _folder_name({**{name: setting.point[name] for name in varied if name in setting.point}, "seed": seed})
         names = (home / (stem if count == 1 else f"{stem}_{count}") for count in itertools.count(1))
-        earlier = next((existing.pop((seed, one)) for one in identities if (seed, one) in existing), None)
+        earlier = next((existing.pop((seed, *one)) for one in identities if (seed, *one) in existing), None)
         path = earlier or next(path for path in names if path not in taken)
         taken.add(path)
         config = dataclasses.replace(setting.config, run=dataclasses.replace(setting.config.run, seed=seed))

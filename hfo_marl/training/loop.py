@@ -14,7 +14,7 @@ from hfo_marl.errors import GameLostError
 from hfo_marl.parts import recorder_of
 from hfo_marl.seeds import GLOBAL_GENERATORS
 from hfo_marl.specs import IN_PLAY
-from hfo_marl.training.distributed.exchange import ControlFlags, start_exchange
+from hfo_marl.training.distributed.exchange import ControlFlags, Exchange, start_exchange
 from hfo_marl.training.distributed.ranks import Ranks
 from hfo_marl.training.modules import AgentModules
 from hfo_marl.training.reporting.display import ProgressBar
@@ -26,6 +26,7 @@ from hfo_marl.training.schedules import Counters, crossed
 
 INTERRUPTED = "interrupted"
 _CHECKSUM_EVERY = 64  # cycles
+_CYCLES_APART = 8  # that whole teams play without hearing from each other, if they learn from rollouts
 
 
 @dataclasses.dataclass
@@ -110,11 +111,11 @@ def train(context: RankContext, role: Role, bar: ProgressBar) -> str:
     stopwatch.restart()
     # A resumed run may be at its limit already.
     reason = role.review(counters.steps, start_exchange(ranks, np.zeros(1, np.float32), role.flags())()[1])
-    cycles = itertools.count()
+    cycles, exchange = itertools.count(), Exchange(ranks, _cycles_per_exchange(context))
     while reason is None:
         earlier = counters.steps
         try:
-            flags = _step(context, role, with_checksum=next(cycles) % _CHECKSUM_EVERY == 0)
+            flags = _step(context, role, exchange, with_checksum=next(cycles) % _CHECKSUM_EVERY == 0)
         except GameLostError:
             if ranks.world.size == ranks.team.size:  # other teams would not know to save
                 role.save()
@@ -131,7 +132,14 @@ def train(context: RankContext, role: Role, bar: ProgressBar) -> str:
     return role.finish(reason)
 
 
-def _step(context: RankContext, role: Role, with_checksum: bool) -> ControlFlags:
+def _cycles_per_exchange(context: RankContext) -> int:
+    """Each exchange makes all ranks wait for the slowest, which costs data-parallel PPO a tenth of its time."""
+    ranks, by_rollouts = context.ranks, context.modules[0].setup.rollout_plan is not None
+    is_worth_it = by_rollouts and context.task.backend == "builtin"
+    return _CYCLES_APART if is_worth_it and ranks.team.size == 1 < ranks.lockstep.size else 1
+
+
+def _step(context: RankContext, role: Role, exchange: Exchange, with_checksum: bool) -> ControlFlags:
     rollout, counters, stopwatch = context.rollout, context.counters, context.stopwatch
     message = rollout.play(role.epsilon())
     own = role.flags()
@@ -141,7 +149,7 @@ def _step(context: RankContext, role: Role, with_checksum: bool) -> ControlFlags
         own = own._replace(steps=own.steps + len(status), episodes=own.episodes + ended)
     if with_checksum:
         own = own._replace(checksum=rollout.game.checksum() & 0xFFFFFF)
-    wait = start_exchange(context.ranks, message.array, own)
+    wait = exchange.start(message.array, own)
     stopwatch.lap("exchange")
 
     learning = context.for_each_seat(role.learn())  # while the all-gather runs in the background

@@ -133,25 +133,25 @@ def _check_columns(path: Path, stored: columns.Columns, known: columns.Columns) 
             )
 
 
-def config_for(given: dict[str, Any], ranks: int) -> Config:
-    """The checked settings of a new run."""
+def config_for(given: dict[str, Any], ranks: int, before_rollouts: bool = False) -> Config:
+    """The checked settings of a new run. `before_rollouts` is as in `presets.defaults_for`."""
     if given.get("init_from"):
         from hfo_marl.training import warm_start  # it imports torch, which a launcher seldom needs
 
-        config = warm_start.inheriting_config(given, lambda settings: _with_defaults(settings, ranks))
+        config = warm_start.inheriting_config(given, lambda settings: _with_defaults(settings, ranks, before_rollouts))
     else:
-        config = _with_defaults(given, ranks)
+        config = _with_defaults(given, ranks, before_rollouts)
     if ranks == 1 and config.run.topology == "team" and spec_for(config).seats > 1:
         config = dataclasses.replace(config, run=dataclasses.replace(config.run, one_process=True))
     check_stop_condition(config.run, columns_for(config))
     return config
 
 
-def _with_defaults(given: dict[str, Any], ranks: int) -> Config:
+def _with_defaults(given: dict[str, Any], ranks: int, before_rollouts: bool) -> Config:
     """A user's algorithm gets the defaults of the one that it builds on."""
     declared = {name: given.get(name, default) for name, default in hyperparameter_defaults(given).items()}
     given = {name: value for name, value in given.items() if name not in declared}
-    defaults, on_policy = {}, given.get("algorithm") in PPO_FORMS and given.get("whole_episodes", False)
+    defaults, on_policy = {}, given.get("algorithm") in PPO_FORMS and given.get("whole_episodes", before_rollouts)
     if is_users(given.get("algorithm")):
         from hfo_marl.agents.algorithms import ALGORITHMS, Agent  # it imports torch
         from hfo_marl.agents.td3 import Td3
@@ -163,15 +163,14 @@ def _with_defaults(given: dict[str, Any], ranks: int) -> Config:
         )
         on_policy = own.on_policy and not own.learns_from_rollouts
         like = {"algorithm": "ppo", "whole_episodes": on_policy} if own.on_policy else {"algorithm": kin}
-        defaults = presets.defaults_for({**given, **like})
+        defaults = presets.defaults_for({**given, **like}, before_rollouts)
         if not own.can_aim:
             defaults.pop("kicks", None)
         defaults |= checked({name: named(value) for name, value in own.option_defaults.items()})
-    config = new_config({**defaults, **given}, ranks, declared)
+    config = new_config({**defaults, **given}, ranks, declared, before_rollouts)
     if on_policy and not config.learning.share_weights and spec_for(config).seats > 1:
-        return new_config(
-            {**defaults, "share_experience": False, **given}, ranks, declared
-        )  # it could not use those steps
+        alone = {**defaults, "share_experience": False, **given}  # it could not use its teammates' steps
+        return new_config(alone, ranks, declared, before_rollouts)
     return config
 
 

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from hfo_marl.config import Config
+from hfo_marl.config.algorithms import PPO_FORMS
 from hfo_marl.config.declaring import as_text, flag
 from hfo_marl.config.settings import from_settings
 from hfo_marl.config.upgrade import upgraded
@@ -20,6 +21,8 @@ def inheriting_config(given: dict[str, Any], with_defaults: Callable[[dict[str, 
     # An MLP's plain kicks can become aimed ones, but not the other way.
     keeps_kicks = stored["kicks"] == "aimed" or stored["network"] != "mlp"
     inherited = {name: stored[name] for name in _FIXED_BY_NETWORKS + ("kicks",) * keeps_kicks}
+    if stored["algorithm"] in PPO_FORMS and given.get("algorithm") in PPO_FORMS:  # they have the same networks
+        del inherited["algorithm"]
     for name, value in inherited.items():
         if as_text(given.get(name, value)) != as_text(value):
             raise InputError(f"--init-from has networks for {flag(name)} {as_text(value)}. Leave {flag(name)} out.")

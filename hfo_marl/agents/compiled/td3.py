@@ -43,7 +43,7 @@ class CompiledTd3(Td3):
             return super().train_actor(inputs, critic_inputs, lr_scale)
         count, chosen = self.policy.kinds, actor.recorded_pass(inputs)
         if self.setup.options.actor_noise:
-            chosen.outputs[0, :, count:] += self.actor_noise(len(inputs))
+            chosen.outputs[0, :, count:] += self._actor_jitter(len(inputs))
         rows, kinds, vectors = allowed_pairs(inputs, chosen.outputs[0], count)
         paired = joined(critic_inputs.take(rows, axis=0), action_inputs(kinds, vectors, count))
         valued, slopes = critics.recorded_pass(paired, copies=1), np.zeros_like(chosen.outputs)

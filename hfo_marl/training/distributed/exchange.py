@@ -22,8 +22,31 @@ class ControlFlags(NamedTuple):
     checksum: float = 0  # of the rank's copy of its team's matches; 24 bits, which a float32 holds
 
 
-def start_exchange(ranks: Ranks, own: np.ndarray, flags: ControlFlags) -> Callable[[], tuple[np.ndarray, ControlFlags]]:
-    """Starts the step's all-gather of arrays [seat, ...]. The returned function waits for the team's, and the flags."""
+Arrival = Callable[[], tuple[np.ndarray, ControlFlags]]  # waits for the team's array, and the flags
+
+
+class Exchange:
+    """Exchanges every few cycles. That suits only ranks that are whole teams, and so have nothing but flags to send.
+
+    In between no flag is raised and no step is counted, so nothing falls due, and no checkpoint needs this state.
+    """
+
+    def __init__(self, ranks: Ranks, cycles: int) -> None:
+        self._ranks = ranks
+        self._cycles = cycles
+        self._unsent: list[ControlFlags] = []
+
+    def start(self, own: np.ndarray, flags: ControlFlags) -> Arrival:
+        self._unsent.append(flags)
+        if len(self._unsent) < self._cycles:
+            return lambda: (own, ControlFlags())
+        steps, episodes = sum(one.steps for one in self._unsent), sum(one.episodes for one in self._unsent)
+        self._unsent.clear()
+        return start_exchange(self._ranks, own, flags._replace(steps=steps, episodes=episodes))
+
+
+def start_exchange(ranks: Ranks, own: np.ndarray, flags: ControlFlags) -> Arrival:
+    """Starts the step's all-gather of arrays [seat, ...]."""
     if ranks.lockstep.size == 1:
         return lambda: (own, ControlFlags(*map(float, flags)))
     facts = np.array(flags, dtype=np.float32)
