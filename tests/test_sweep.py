@@ -16,7 +16,7 @@ from helpers import (
     is_alive,
     rows_in,
     run,
-    train_here,
+    train,
     wait_until,
 )
 
@@ -98,7 +98,7 @@ def test_a_released_ppo_run_counts_as_finished_and_one_with_a_damaged_result_doe
     options = """--algorithm ppo --num-envs 2 --hidden 16 --batch-size 16 --frames-per-trial 20 --replay-size 100
         --steps-per-update 200 --minibatches 2 --max-steps 330 --seed 3 --dry-run --out"""
     assert cli.main(flags("sweep", options, tmp_path)) == 0
-    train_here("--resume --run-dir", folder)  # which writes config.json anew
+    train(2, "--resume --run-dir", folder)  # which writes config.json anew
     (folder / "result.json").write_text('{"format": 1}')
     assert cli.main(flags("sweep", options, tmp_path)) == 0
     assert re.findall(r": (. finished, . to resume)", capsys.readouterr().out) == [
