@@ -13,7 +13,7 @@ from collections.abc import Sequence
 
 from hfo_marl.errors import run_command
 from hfo_marl.processes.signals import LAUNCHER_VARIABLE, STORE_VARIABLE
-from hfo_marl.processes.startup import importing_for_good
+from hfo_marl.processes.startup import exit_at_once, importing_for_good
 
 ONE_MACHINE = "--one-machine"
 
@@ -44,4 +44,4 @@ def main(arguments: Sequence[str]) -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(run_command(lambda: main(sys.argv[1:])))
+    exit_at_once(run_command(lambda: main(sys.argv[1:])))

@@ -5,10 +5,11 @@ import sys
 import time
 from collections.abc import Sequence
 
+from hfo_marl.config.classes import IMPORTED_MODULES
 from hfo_marl.config.requests import parse_request, parser_for
 from hfo_marl.errors import HfoMarlError, InputError, SharedError, describe_os_error, explaining_the_system
 from hfo_marl.processes.signals import StopSignals
-from hfo_marl.processes.startup import importing_for_good
+from hfo_marl.processes.startup import exit_at_once, importing_for_good
 from hfo_marl.streams import unfailing_output
 
 # torchrun ends all ranks when one fails, so those that have nothing to say give the first time to speak.
@@ -59,3 +60,5 @@ if __name__ == "__main__":
     if exit_code := main(sys.argv[1:]):
         # After a failure gloo's threads may still wait for a rank that is gone, and would hold up an orderly exit.
         os._exit(exit_code)
+    if not IMPORTED_MODULES:  # a user's class may have files open
+        exit_at_once(0)

@@ -180,7 +180,7 @@ def test_nor_is_it_for_the_other_commands(words, capsys):
 @pytest.mark.parametrize(
     ("text", "hidden", "steps"),
     [
-        ("", (64, 64), 2_600_000),
+        ("", (64, 64), 2_400_000),
         ("--lr-decay-steps 3.5e6", (64, 64), 3_600_000),
         ("--scenario 2v1", (128, 128), 3_600_000),
         ("--reward sparse", (128, 128), 3_600_000),

@@ -18,6 +18,7 @@ Fields = dict[str, dataclasses.Field]
 # Flags of training and of sweeps that are no options.
 _OTHER_FLAGS = ("run_dir", "resume", "config", "preset", "help", "out", "cores", "seeds", "dry_run", "file")
 _GIVEN_AS_OBJECTS: dict[str, type] = {}
+IMPORTED_MODULES: set[str] = set()  # of users' classes
 
 
 def named(value: Any) -> Any:
@@ -38,6 +39,7 @@ def import_class(name: str) -> type:
     if name in _GIVEN_AS_OBJECTS:
         return _GIVEN_AS_OBJECTS[name]
     module_name, _, class_name = name.partition(":")
+    IMPORTED_MODULES.add(module_name)
     if os.getcwd() not in sys.path:  # `python -m` puts it there for the ranks, but `hfo-marl` does not
         sys.path.append(os.getcwd())
     with blaming(f"Cannot import {name}"):

@@ -16,6 +16,7 @@ CLASS_OPTIONS = (*PARTS, "network", "optimizer")
 HYPERPARAMETERS = "hyperparameters"  # where stored settings have those, apart from the built-in options
 BACKENDS = ("builtin", "hfo", "served")
 LONGEST_WAIT = 1e6  # seconds; a longer time-out means this one, as it would overflow the libraries' clocks
+LONGEST_PIECE = 1000  # steps
 _BYTE_UNITS = {"kb": 10**3, "mb": 10**6, "gb": 10**9, "kib": 2**10, "mib": 2**20, "gib": 2**30}
 _BYTES = re.compile(r"(\d+\.?\d*) *([kmg]i?b)", re.IGNORECASE)
 _CONDITION = re.compile(r"(\w+) *(>=|<=|>|<) *(-?\d*\.?\d+(?:e[-+]?\d+)?)")
@@ -217,6 +218,12 @@ class LearningOptions:
         low=0.01,
         high=1,
     )
+    piece_steps: int = option(
+        LONGEST_PIECE,
+        "A longer episode enters the replay in pieces of so many steps, as they are played.",
+        low=1,
+        high=LONGEST_PIECE,
+    )
     whole_episodes: bool = option(
         False, "PPO: learn from episodes once they have ended, not from rollouts. It is slower."
     )
@@ -317,6 +324,11 @@ class Config:
     @property
     def eval_backend(self) -> str:
         return self.run.eval_backend or self.run.backend
+
+    @property
+    def needs_whole_episodes(self) -> bool:
+        """Intrinsic rewards are told where one ends, retention goes by its return, and Ape-X counts those it gets."""
+        return bool(self.exploration.intrinsic_name) or self.learning.retention or self.run.topology == "apex"
 
     def settings(self) -> dict[str, Any]:
         """Every built-in option by name, and the hyper-parameters, if there are any, under HYPERPARAMETERS."""

@@ -93,11 +93,12 @@ _PPO_ON_A_SERVER = {
 _TD3_WITHOUT_DEFENDERS = {
     "hidden": (64, 64),
     "batch_size": 128,
-    "discount": 0.996,
-    "lr_decay_steps": 2_600_000,
+    "discount": 0.997,
+    "lr_decay_steps": 2_400_000,
     "lr_final_share": 0.1,
+    "piece_steps": 32,
     "actor_noise": 0.12,
-    "policy_average": 0.05,
+    "policy_average": 0.15,
 }
 # The rare goal must reach far back, and exploration gets no help.
 _FOR_A_SPARSE_REWARD = {"discount": 0.99, "n_step": 5, "beta": 0.1, "hold_back": 0}

@@ -17,9 +17,9 @@ _GOAL = 1
 _EPISODES_PER_MATCH = 4  # few, for speed; more than one, so that most inherit their body angles as upstream's do
 
 
-def matches_for(episodes: int, backend: str) -> int:
+def matches_for(episodes: int, backend: str, episodes_each: int = _EPISODES_PER_MATCH) -> int:
     """How many to play at once. On the other back ends, each is a server."""
-    return min(1024, math.ceil(episodes / _EPISODES_PER_MATCH)) if backend == "builtin" else 1
+    return min(1024, math.ceil(episodes / episodes_each)) if backend == "builtin" else 1
 
 
 def wilson_interval(successes: int, trials: int) -> tuple[float, float]:

@@ -145,7 +145,7 @@ class PeriodicEvaluator:
     def _play(self, team: TeamPolicy, step: int, give_up: Callable[[], bool]) -> dict[str, Any] | None:
         run, task = self._config.run, self._task.for_evaluation()
         matches, seed = (
-            matches_for(run.eval_episodes, task.backend),
+            matches_for(run.eval_episodes, task.backend, episodes_each=1),  # all at once is quickest
             entropy(run.seed, Stream.PERIODIC_EVALUATION, step),
         )
         game = task.open(matches, seed, Group(), self._folder.path / "evaluation-server")

@@ -1,9 +1,12 @@
 """Makes a command start and end sooner."""
 
+import atexit
 import contextlib
 import gc
 import os
+import sys
 from collections.abc import Iterator
+from typing import NoReturn
 
 
 def usable_cores() -> int:
@@ -19,3 +22,12 @@ def importing_for_good() -> Iterator[None]:
     finally:
         gc.freeze()
         gc.enable()
+
+
+def exit_at_once(code: int) -> NoReturn:
+    """Spares the time that Python takes to dismantle torch. Files that are still open lose what they have buffered."""
+    atexit._run_exitfuncs()
+    for stream in filter(None, (sys.stdout, sys.stderr)):
+        with contextlib.suppress(OSError, ValueError):
+            stream.flush()
+    os._exit(code)

@@ -3,6 +3,7 @@
 import numpy as np
 
 from hfo_marl.config import Config
+from hfo_marl.config.options import LONGEST_PIECE
 from hfo_marl.errors import InputError
 from hfo_marl.parts import checked_result
 from hfo_marl.replay import episodes
@@ -11,8 +12,6 @@ from hfo_marl.replay.rollouts import RolloutPlan
 from hfo_marl.replay.stores import StorePlan
 from hfo_marl.specs import GameSpec
 from hfo_marl.training.modules import AgentModules, action_size, algorithm_of, intrinsic_of, plan_rollouts
-
-_LONGEST_STRETCH = 1000  # steps; a longer episode is stored in pieces, each like one that timed out
 
 AnyPlan = StorePlan | RolloutPlan
 
@@ -29,7 +28,8 @@ def plan_store(config: Config, spec: GameSpec, seats: range) -> AnyPlan:
     from_all = options.share_experience and (options.share_weights or not kind.on_policy)
     with_teammates = options.central_critic and len(stored) > 1
     layout = Layout(len(stored), spec.team.row_size, action_size(algorithm, spec) or 0, with_teammates)
-    longest = min(spec.longest_episode or _LONGEST_STRETCH, _LONGEST_STRETCH)
+    piece_steps = LONGEST_PIECE if config.needs_whole_episodes else options.piece_steps
+    longest = min(spec.longest_episode or piece_steps, piece_steps)  # each piece is like an episode that timed out
     replay_rows = options.replay_rows(layout.row_bytes, layout.agents)
     capacity = kind.capacity(replay_rows, options.steps_per_update, config.run.num_envs, longest)
     if capacity <= longest:
