@@ -13,7 +13,7 @@ from hfo_marl.config.requests import parse_request
 from hfo_marl.runs.columns import PHASES
 from hfo_marl.training.planning import config_for
 
-ROUNDS, SECONDS = 5, 6
+ROUNDS, SECONDS = 5, 5
 SEEDS = (1, 2, 3)
 
 
@@ -46,17 +46,17 @@ def ppo_speed(scratch: Path, _: Path | None) -> None:
     def ours(name: str, flags: str, ranks: int = 1):
         return lambda turn: our_rate(ranks, flags, scratch / f"{name}{turn}")
 
-    contenders = {"ppo": ours("alone", alone), "--whole-episodes": ours("episodes", f"{alone} --whole-episodes")}
+    contenders = {"ppo": ours("alone", alone)}
     if importlib.util.find_spec("stable_baselines3"):
         import sb3_ppo
 
         contenders["Stable-Baselines3"] = lambda _: sb3_ppo.steps_per_second(defaults(alone), False, rollouts=1)
-        contenders["Stable-Baselines3, batched"] = lambda _: sb3_ppo.steps_per_second(defaults(alone), True, rollouts=8)
+        contenders["Stable-Baselines3, batched"] = lambda _: sb3_ppo.steps_per_second(defaults(alone), True, rollouts=4)
     else:
         print("Stable-Baselines3 is left out, as it is not installed.")
     compare("PPO at 1v0, on one core", contenders)
     contenders = {"ppo": ours("team", team), "eager": lambda _: eager_ppo.steps_per_second(defaults(team), SECONDS)}
-    compare("PPO at 2v2, on one core", contenders | {"--no-compiled": ours("plain", f"{team} --no-compiled")})
+    compare("PPO at 2v2, on one core", contenders)
     spent = {phase: progress(scratch / "team0")[f"{phase}_seconds"][-1] for phase in PHASES[:-2]}
     print("  the loop's time:", ", ".join(f"{phase} {own / sum(spent.values()):.0%}" for phase, own in spent.items()))
 

@@ -121,6 +121,13 @@ def test_the_saved_policy_is_a_running_mean_of_the_one_that_learns(tmp_path, mon
     assert not np.allclose(saved, actors[-1], atol=1e-3)
 
 
+def test_a_long_episode_is_learned_from_before_it_ends_and_is_logged_whole(tmp_path):
+    train_here(TINY, "--warmup-steps 0 --piece-steps 5 --log-every 160 --max-steps 640 --run-dir", tmp_path)
+    progress = load_log(tmp_path, table="progress")
+    assert (progress["total_episodes"][0], progress["updates"][0] > 0) == (0, True)
+    assert load_log(tmp_path)["steps"].max() == 39
+
+
 class WithALaterOptionsName(Td3):
     actor_noise = hyperparameter("mine")
     whole_episodes = hyperparameter(3)

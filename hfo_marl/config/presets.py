@@ -93,11 +93,13 @@ _PPO_ON_A_SERVER = {
 _TD3_WITHOUT_DEFENDERS = {
     "hidden": (64, 64),
     "batch_size": 128,
-    "discount": 0.997,
+    "discount": 0.998,
     "lr_decay_steps": 2_400_000,
     "lr_final_share": 0.1,
     "piece_steps": 32,
-    "actor_noise": 0.12,
+    "action_noise": 0.25,
+    "actor_noise": 0.2,
+    "target_noise": 0.08,
     "policy_average": 0.15,
 }
 # The rare goal must reach far back, and exploration gets no help.
