@@ -100,7 +100,7 @@ def filled_learner(compiled: bool) -> EpisodeLearner:
         matches.restart(matches.step(commands_from_moves(striker_moves(matches.observations))) != rules.IN_GAME)
     episode[:, :, episodes.REWARD] = random.random(episode.shape[:2])
     for _ in range(plan.capacity // len(episode)):
-        learner.keep_episode(episode)
+        learner.keep_episodes([episode])
     return learner
 
 

@@ -18,7 +18,8 @@ def draw_learning_curve(folder: RunFolder) -> bool:
     if not groups:
         return False
     with figures.styled():
-        figure = Figure(figsize=(9, 2.8), layout="constrained")
+        figure = Figure(figsize=(9, 2.8))
+        figure.subplots_adjust(0.065, 0.17, 0.98, 0.88, wspace=0.3)  # a layout engine would double the time
         for axes, column in zip(figure.subplots(1, len(_COLUMNS), sharex=True), _COLUMNS, strict=True):
             figures.draw_curves(axes, groups, column, "steps", _SMOOTHING)
         figure.axes[0].autoscale(axis="x")

@@ -14,7 +14,7 @@ from hfo_marl.backends.game import Task
 from hfo_marl.checkpointing import State
 from hfo_marl.config import Config
 from hfo_marl.errors import InputError
-from hfo_marl.evaluation.episodes import evaluate, matches_for
+from hfo_marl.evaluation.episodes import Evaluation, evaluate, matches_for
 from hfo_marl.networks.packing import pack, unpack
 from hfo_marl.processes.group import Group
 from hfo_marl.runs.files import UnreadableFileError, set_aside
@@ -24,6 +24,7 @@ from hfo_marl.seeds import Stream, entropy, seeded
 
 # Of two policies that nearly always score, the quicker is better: a step is worth a thousandth of a goal.
 _STEP_DISCOUNT = 0.999
+_PARTS = 2  # of an evaluation, which ranks play side by side
 
 
 @dataclasses.dataclass
@@ -39,7 +40,7 @@ def about_policy(agent: Agent, config: Config, step: int) -> dict[str, Any]:
 
 
 class PeriodicEvaluator:
-    """All ranks of `lockstep` must call each method together. The first of them plays, and writes the files.
+    """All ranks of `lockstep` must call each method together. The first two share the play, and the first writes.
 
     What is evaluated is built from the arrays that are saved, so that a result holds for the file.
     `exports` give the networks to save, for each seat of this process. `agent` is any of theirs.
@@ -68,9 +69,9 @@ class PeriodicEvaluator:
         self._best_weights = np.zeros((task.spec.seats, len(pack(self._like))), dtype=np.float32)
 
     def evaluate(self, step: int, give_up: Callable[[], bool]) -> dict[str, Any] | None:
-        """Returns the summary on all ranks, or None if the first one's `give_up` said so."""
+        """Returns the summary on all ranks, or None if a player's `give_up` said so."""
         weights = self._weights()
-        summary = self._lockstep.from_first(lambda: self._play(self._policy(weights, step), step, give_up))
+        summary = self._play(weights, step, give_up)
         if summary is None:
             return None
         self.record.last_step = step
@@ -142,13 +143,25 @@ class PeriodicEvaluator:
         networks = [unpack(own, self._like) for own in weights]
         return TeamPolicy(self._task.description, networks, about_policy(self._agent, self._config, step))
 
-    def _play(self, team: TeamPolicy, step: int, give_up: Callable[[], bool]) -> dict[str, Any] | None:
-        run, task = self._config.run, self._task.for_evaluation()
-        matches, seed = (
-            matches_for(run.eval_episodes, task.backend, episodes_each=1),  # all at once is quickest
-            entropy(run.seed, Stream.PERIODIC_EVALUATION, step),
-        )
-        game = task.open(matches, seed, Group(), self._folder.path / "evaluation-server")
-        with contextlib.closing(game), seeded(seed):
-            result = evaluate(team.moves, game, run.eval_episodes, lambda _: not give_up())
-        return None if result is None else result.summary() | {"reward": task.reward_name}
+    def _play(self, weights: np.ndarray, step: int, give_up: Callable[[], bool]) -> dict[str, Any] | None:
+        """The parts are the same however many ranks there are, and so is the result."""
+        episodes, task, ranks = self._config.run.eval_episodes, self._task.for_evaluation(), self._lockstep
+        count = min(episodes, _PARTS) if task.backend == "builtin" else 1  # or each would need a server
+
+        def play_part(part: int) -> list[list] | None:
+            owed = episodes // count + (part < episodes % count)
+            seed = entropy(self._config.run.seed, Stream.PERIODIC_EVALUATION, step, part)
+            matches = matches_for(owed, task.backend, episodes_each=1)  # all at once is quickest
+            game = task.open(matches, seed, Group(), self._folder.path / "evaluation-server")
+            with contextlib.closing(game), seeded(seed):
+                result = evaluate(self._policy(weights, step).moves, game, owed, lambda _: not give_up())
+            return (
+                None if result is None else [result.statuses.tolist(), result.lengths.tolist(), result.returns.tolist()]
+            )
+
+        own = ranks.together(lambda: [play_part(part) for part in range(ranks.rank, count, ranks.size)])
+        parts = [part for played in ranks.gather_json(own) for part in played]
+        if None in parts:
+            return None
+        whole = Evaluation(task.spec, *(np.concatenate(column) for column in zip(*parts, strict=True)))
+        return whole.summary() | {"reward": task.reward_name}

@@ -115,9 +115,14 @@ class Mlp(Network):
     # Neither is cached: a copy of the network, a move to a device or newly assigned weights would leave it stale.
     @property
     def runs_compiled(self) -> bool:
-        return self.compiled and self.weights.is_cpu
+        return self.compiled and self._weights.is_cpu
 
     @property
     def array(self) -> np.ndarray:
         """The live weights, for compiled kernels."""
-        return self.weights.data.numpy()
+        return self._weights.data.numpy()
+
+    @property
+    def _weights(self) -> Any:
+        """`self.weights` without the detour through `Module.__getattr__`, which an update would take forty times."""
+        return self._parameters["weights"]

@@ -34,12 +34,12 @@ class EpisodeLearner(Learner):
         return len(self.store) > 0
 
     def keep(self, played: Played) -> None:
-        for episode in played.finished:
-            self.keep_episode(episode)
+        self.keep_episodes(played.finished)
 
-    def keep_episode(self, episode: np.ndarray) -> None:
-        """Takes a finished episode [step, seat, column] of the whole team."""
-        self.store.add(prepared(episode, self._modules, self._plan))
+    def keep_episodes(self, finished: list[np.ndarray]) -> None:
+        """Takes episodes [step, seat, column] of the whole team."""
+        for stored in prepared(finished, self._modules, self._plan):
+            self.store.add(stored)
 
     def state(self) -> State:
         return {"counts": self.counts, "replay": self.store.state()}

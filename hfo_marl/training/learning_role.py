@@ -195,18 +195,19 @@ class LearningRole:
         if summary:
             context.logbook.add_evaluation(context.counters.steps, summary)
         else:
-            self._evaluation_cut_by = context.ranks.lockstep.from_first(self._why_it_was_cut)
+            self._evaluation_cut_by = self._why_it_was_cut()
         context.stopwatch.lap("evaluate")
         return summary is not None
 
     def _why_it_was_cut(self) -> str:
-        if self._context.interrupted():
+        if any(self._context.ranks.lockstep.gather_json(self._context.interrupted())):
             return INTERRUPTED
-        print(
-            f"Warning: an evaluation of {self._config.run.eval_episodes:,} episodes ran past --max-seconds, and was "
-            "dropped. Resume with fewer --eval-episodes, or use `hfo-marl evaluate`.",
-            file=sys.stderr,
-        )
+        if self._leads:
+            print(
+                f"Warning: an evaluation of {self._config.run.eval_episodes:,} episodes ran past --max-seconds, and "
+                "was dropped. Resume with fewer --eval-episodes, or use `hfo-marl evaluate`.",
+                file=sys.stderr,
+            )
         return _OUT_OF_TIME
 
     def _warn_of_unequal_weights(self) -> None:

@@ -1,5 +1,7 @@
 """Works out what a learner stores, and turns a team's finished episode into that."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from hfo_marl.config import Config
@@ -58,16 +60,27 @@ def team_rewards(rows: np.ndarray) -> np.ndarray:
     return (rows[..., episodes.REWARD].sum(axis=1) / active.sum(axis=1).clip(min=1))[:, None] * active
 
 
-def prepared(episode: np.ndarray, modules: AgentModules, plan: StorePlan) -> np.ndarray:
-    """From a team's episode [step, seat, column] to a copy of what one learner stores of it, with its returns."""
-    layout, stored = plan.layout, episode[:, plan.stored_seats].copy()
+def prepared(finished: Sequence[np.ndarray], modules: AgentModules, plan: StorePlan) -> list[np.ndarray]:
+    """From a team's episodes [step, seat, column] to copies of what one learner stores of them, with their returns."""
+    copies = [episode[:, plan.stored_seats].copy() for episode in finished]
     if modules.setup.options.team_reward:
-        stored[..., episodes.REWARD] = team_rewards(episode)[:, plan.stored_seats]
-    last = stored[-1]
-    if last[0, episodes.TRUNCATED]:
-        teammates = layout.teammates(stored, np.full(layout.agents, -1), np.arange(layout.agents))
-        for agent, mix in zip(modules.agents, modules.mixes, strict=True):
-            values = checked_result(agent, "value", agent.value(layout.observations(last), teammates), layout.agents)
-            last[:, episodes.TAIL_VALUE + mix.policy] = np.where(last[:, episodes.INACTIVE], 0, values)
-    episodes.write_returns(stored, plan.discount)
-    return stored
+        for stored, episode in zip(copies, finished, strict=True):
+            stored[..., episodes.REWARD] = team_rewards(episode)[:, plan.stored_seats]
+    last_rows = [stored[-1] for stored in copies if stored[-1, 0, episodes.TRUNCATED]]
+    # An agent and its explorer draw from one generator, so stored runs repeat only if they take turns.
+    for together in [last_rows] if last_rows and len(modules.agents) == 1 else [[last] for last in last_rows]:
+        _write_tail_values(together, modules, plan.layout)
+    for stored in copies:
+        episodes.write_returns(stored, plan.discount)
+    return copies
+
+
+def _write_tail_values(last_rows: Sequence[np.ndarray], modules: AgentModules, layout: Layout) -> None:
+    rows = np.stack(last_rows)
+    teammates = layout.teammates(rows, *np.divmod(np.arange(len(rows) * layout.agents), layout.agents))
+    observations = layout.observations(rows).reshape(-1, layout.features)
+    for agent, mix in zip(modules.agents, modules.mixes, strict=True):
+        values = checked_result(agent, "value", agent.value(observations, teammates), len(observations))
+        values = np.where(rows[..., episodes.INACTIVE], 0, values.reshape(len(rows), -1))
+        for last, own in zip(last_rows, values, strict=True):
+            last[:, episodes.TAIL_VALUE + mix.policy] = own

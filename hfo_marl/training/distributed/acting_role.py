@@ -65,7 +65,7 @@ class ActingRole:
         return [np.zeros(LEARNING_SUMS)]
 
     def keep(self, played: Played, flags: ControlFlags) -> None:
-        self._outbox += [prepared(episode, self._modules, self._plan) for episode in played.finished]
+        self._outbox += prepared(played.finished, self._modules, self._plan)
 
     def progress(self) -> dict[str, float]:
         return {"updates": self._version, "weight_age": self._weight_age}
