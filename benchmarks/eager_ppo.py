@@ -1,6 +1,7 @@
 """The baseline for PPO's steps per second: rollout PPO as one would write it in plain PyTorch, in one function.
 
-It has a run's game, inputs, sizes and minibatches, and torch's fused Adam. It logs, evaluates and saves nothing.
+It has a run's game, inputs, sizes and minibatches, and torch's fused Adam. It learns from every step, and logs,
+evaluates and saves nothing.
 """
 
 import time

@@ -1,6 +1,6 @@
-"""Trains for ten times the default run's steps with a small replay, and reports how each rank's memory moved.
+"""Trains for 36M steps with a small replay, and reports how each rank's memory moved.
 
-Further training flags may follow. With none it takes ten times as long as the default run.
+Further training flags may follow.
 """
 
 import sys

@@ -19,7 +19,7 @@ import torch
 from common import rates, wait_until
 from eager_td3 import EagerTd3
 from speed_of_commands import default_run, first_run, time_to_score
-from speed_of_ppo import ppo_learning, ppo_scaling, ppo_speed
+from speed_of_ppo import ppo_against_eager, ppo_against_sb3, ppo_learning, ppo_scaling
 
 from hfo_marl.agents.inputs import encoder_for
 from hfo_marl.backends.tasks import spec_for
@@ -139,7 +139,17 @@ def updates(scratch: Path, _: Path | None) -> None:
 
 
 if __name__ == "__main__":
-    measures = (simulator, updates, first_run, time_to_score, default_run, ppo_speed, ppo_scaling, ppo_learning)
+    measures = (
+        simulator,
+        updates,
+        first_run,
+        time_to_score,
+        default_run,
+        ppo_against_sb3,
+        ppo_against_eager,
+        ppo_scaling,
+        ppo_learning,
+    )
     parts = {part.__name__: part for part in measures}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=parts, default=parts)

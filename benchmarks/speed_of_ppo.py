@@ -40,41 +40,41 @@ def compare(title: str, contenders: dict) -> None:
         )
 
 
-def ppo_speed(scratch: Path, _: Path | None) -> None:
-    alone, team = "--algorithm ppo --scenario 1v0", "--algorithm ppo --scenario 2v2"
+def ours(scratch: Path, name: str, flags: str, ranks: int = 1):
+    return lambda turn: our_rate(ranks, flags, scratch / f"{name}-{turn}")
 
-    def ours(name: str, flags: str, ranks: int = 1):
-        return lambda turn: our_rate(ranks, flags, scratch / f"{name}{turn}")
 
-    contenders = {"ppo": ours("alone", alone)}
-    if importlib.util.find_spec("stable_baselines3"):
-        import sb3_ppo
-
-        contenders["Stable-Baselines3"] = lambda _: sb3_ppo.steps_per_second(defaults(alone), False, rollouts=1)
-        contenders["Stable-Baselines3, batched"] = lambda _: sb3_ppo.steps_per_second(defaults(alone), True, rollouts=4)
-    else:
+def ppo_against_sb3(scratch: Path, _: Path | None) -> None:
+    if not importlib.util.find_spec("stable_baselines3"):
         print("Stable-Baselines3 is left out, as it is not installed.")
+        return
+    import sb3_ppo
+
+    alone = "--algorithm ppo --scenario 1v0"
+    contenders = {
+        "ppo": ours(scratch, "alone", alone),
+        "Stable-Baselines3": lambda _: sb3_ppo.steps_per_second(defaults(alone), batched=False, rollouts=1),
+        "Stable-Baselines3, batched": lambda _: sb3_ppo.steps_per_second(defaults(alone), batched=True, rollouts=4),
+    }
     compare("PPO at 1v0, on one core", contenders)
-    contenders = {"ppo": ours("team", team), "eager": lambda _: eager_ppo.steps_per_second(defaults(team), SECONDS)}
+
+
+def ppo_against_eager(scratch: Path, _: Path | None) -> None:
+    team = "--algorithm ppo --scenario 2v2"
+    contenders = {
+        "ppo": ours(scratch, "team", team),
+        "eager": lambda _: eager_ppo.steps_per_second(defaults(team), SECONDS),
+    }
     compare("PPO at 2v2, on one core", contenders)
-    spent = {phase: progress(scratch / "team0")[f"{phase}_seconds"][-1] for phase in PHASES[:-2]}
+    spent = {phase: progress(scratch / "team-0")[f"{phase}_seconds"][-1] for phase in PHASES[:-2]}
     print("  the loop's time:", ", ".join(f"{phase} {own / sum(spent.values()):.0%}" for phase, own in spent.items()))
 
 
 def ppo_scaling(scratch: Path, _: Path | None) -> None:
     for scenario in ("1v0", "2v2"):
         flags = f"--algorithm ppo --scenario {scenario} --one-process"
-        compare(
-            f"Data-parallel PPO at {scenario}",
-            {
-                "two ranks": lambda turn, flags=flags, scenario=scenario: our_rate(
-                    2, f"{flags} --topology data-parallel", scratch / f"two{scenario}-{turn}"
-                ),
-                "one": lambda turn, flags=flags, scenario=scenario: our_rate(
-                    1, flags, scratch / f"one{scenario}-{turn}"
-                ),
-            },
-        )
+        two = ours(scratch, f"two{scenario}", f"{flags} --topology data-parallel", ranks=2)
+        compare(f"Data-parallel PPO at {scenario}", {"two ranks": two, "one": ours(scratch, f"one{scenario}", flags)})
 
 
 def ppo_learning(scratch: Path, _: Path | None) -> None:

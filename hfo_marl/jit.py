@@ -1,6 +1,7 @@
 """Numba's compiler with a disk cache that stays right."""
 
 import contextlib
+import gc
 import os
 import sys
 import time
@@ -27,9 +28,13 @@ class _CompileWatch(event.Listener):
     def __init__(self) -> None:
         self.seconds = 0.0
         self._starts: list[float] = []  # a kernel's callees are compiled within its own compiling
+        self._was_collecting = False
         self._announced = os.environ.get("LOCAL_RANK", "0") != "0"
 
     def on_start(self, compiling: Any) -> None:
+        if not self._starts:  # the garbage collector would keep going over the compiler's many objects
+            self._was_collecting = gc.isenabled()
+            gc.disable()
         self._starts.append(time.perf_counter())
         if not self._announced and compiling.data["dispatcher"].py_func.__module__.startswith("hfo_marl."):
             self._announced = True
@@ -39,6 +44,8 @@ class _CompileWatch(event.Listener):
         started = self._starts.pop()
         if not self._starts:
             self.seconds += time.perf_counter() - started
+            if self._was_collecting:
+                gc.enable()
 
 
 _WATCH = _CompileWatch()

@@ -238,7 +238,7 @@ def test_data_parallel_processes_with_a_whole_team_each_keep_one_set_of_weights_
         whole := tmp_path / "whole",
     )
     parted = shutil.copytree(whole, tmp_path / "parted")
-    for path in sorted((parted / "rank2/checkpoints").iterdir())[3:]:
+    for path in sorted((parted / "rank2/checkpoints").iterdir())[2:]:
         path.unlink()
     train(2, "--resume --run-dir", parted)
     np.testing.assert_equal(*(saved_arrays(parted, rank, "networks/") for rank in (0, 2)))

@@ -116,6 +116,7 @@ _AGAINST_DEFENDERS: dict[str, dict[str, Any]] = {
         "team_reward": True,
         "num_envs": 512,
         "steps_per_update": 16_384,
+        "advantage_share": 0.5,
         "lr_decay_steps": 7_000_000,
     },
 }

@@ -1,6 +1,6 @@
 """Shares the first run's compiling between two cores.
 
-A trial compiles the game's kernels first. Meanwhile another process compiles the learner's, by learning from a blank
+The first rank compiles the game's kernels. Meanwhile another process compiles the learner's, by learning from a blank
 game, and each then finds the other's in the cache. That process is the machine's second rank, or else a helper.
 """
 
@@ -19,10 +19,14 @@ from hfo_marl.config import Config
 from hfo_marl.config.settings import from_settings
 from hfo_marl.jit import will_be_cached
 from hfo_marl.networks.compiled.passes import backward
+from hfo_marl.networks.mlp import Mlp
+from hfo_marl.networks.optimizers import Adam
 from hfo_marl.processes.startup import usable_cores
+from hfo_marl.replay.episodes import Layout
 from hfo_marl.seeds import seeded
 from hfo_marl.specs import HFO, GameSpec
 from hfo_marl.training.modules import AgentModules
+from hfo_marl.training.reporting.tally import LEARNING_SUMS, Tally
 from hfo_marl.training.trial import in_miniature, play_and_learn, unproven_choices
 
 
@@ -57,10 +61,24 @@ def _compile_the_learner(config: Config) -> None:
         play_and_learn(small, game, AgentModules(small, spec, game.seats), range(1))
 
 
+def _compile_the_game(config: Config) -> None:
+    """After the tally's and the optimizer's kernels, so that the two processes have about as much to do."""
+    task, layout = task_for(config), Layout(1, 1, 1)
+    Tally(task.spec, layout, 1).count(
+        layout.empty(), np.zeros((1, 0)), np.zeros(1, np.int32), np.zeros(LEARNING_SUMS), 0
+    )
+    network = Mlp([1, 1])
+    Adam(network, learning_rate=0.0, max_norm=1.0).descend(np.zeros_like(network.array), 1.0)
+    network.soft_update(network, 1.0)
+    game = task.open_trial(1)
+    game.step(np.zeros((1, game.spec.seats, game.spec.team.actions.move_size), dtype=np.float32))
+
+
 def compile_own_share(config: Config) -> None:
     """A rank calls it before its trial."""
-    if os.environ.get("LOCAL_RANK") == "1" and _is_worth_sharing(config):
-        _compile_the_learner(config)
+    share = {"0": _compile_the_game, "1": _compile_the_learner}.get(os.environ.get("LOCAL_RANK", "0"))
+    if share and _is_worth_sharing(config):
+        share(config)
 
 
 @contextlib.contextmanager

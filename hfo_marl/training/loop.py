@@ -26,7 +26,7 @@ from hfo_marl.training.schedules import Counters, crossed
 
 INTERRUPTED = "interrupted"
 _CHECKSUM_EVERY = 64  # cycles
-_CYCLES_APART = 8  # that whole teams play without hearing from each other, if they learn from rollouts
+_CYCLES_APART = 16  # that whole teams play without hearing from each other, if they learn from rollouts
 
 
 @dataclasses.dataclass
