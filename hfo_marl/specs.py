@@ -15,6 +15,7 @@ class ObservationSpec:
     shape: tuple[int, ...]
     dtype: str = "float32"
     players: tuple[int, ...] = ()  # for HFO's features: how many teammates and opponents they describe
+    feature_set: str = "low"  # for HFO's features: which of upstream's two sets they are
 
     @property
     def size(self) -> int:
@@ -87,12 +88,17 @@ class GameSpec:
 
     @property
     def team(self) -> GroupSpec:
-        """The group that learns."""
+        """The first group, which in most games is the only one."""
         return self.groups[0]
 
     @property
     def seats(self) -> int:
-        return len(self.team.seats)
+        """Of all groups. They are numbered through the groups in order."""
+        return sum(len(group.seats) for group in self.groups)
+
+    def seats_of(self, group: GroupSpec) -> range:
+        first = sum(len(earlier.seats) for earlier in self.groups[: self.groups.index(group)])
+        return range(first, first + len(group.seats))
 
     @property
     def dropped(self) -> int:

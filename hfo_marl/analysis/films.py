@@ -44,7 +44,7 @@ def _pictures(films: Sequence[Film], scenario: Scenario) -> Iterator[tuple[Image
         for step, (ball, players) in enumerate(zip(film.balls, film.players, strict=True)):
             is_last = step == len(film.moves)
             caption = f"{scenario.name}, episode {number}, step {step}" + f": {film.outcome}" * is_last
-            picture = drawing.draw_match(ball, players, scenario.shirts, scenario.attackers, caption)
+            picture = drawing.draw_match(ball, players, scenario, caption)
             yield Image.fromarray(picture), _LAST_FRAME_MILLISECONDS if is_last else _FRAME_MILLISECONDS
 
 

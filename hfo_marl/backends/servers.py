@@ -12,7 +12,7 @@ from hfo_marl.backends.connections import Outcome
 from hfo_marl.checkpointing import State
 from hfo_marl.config import ServerOptions
 from hfo_marl.errors import GameLostError, InputError, RunError, SharedError
-from hfo_marl.game import geometry, rules
+from hfo_marl.game import features, geometry, rules
 from hfo_marl.game.actions import commands_from_moves
 from hfo_marl.game.rewards import relative_holder
 from hfo_marl.game.scenario import Scenario
@@ -61,7 +61,7 @@ class ServerConnection:
         options: ServerOptions,
         log_stem: Path,
     ) -> None:
-        self.observations = np.zeros((matches, len(seats), scenario.feature_count), dtype=np.float32)
+        self.observations = np.zeros((matches, len(seats), features.feature_count(scenario.players)), dtype=np.float32)
         self._holders = np.zeros((2, matches, len(seats)), dtype=np.int64)  # side and shirt
         self._installation = installation
         self._scenario = scenario

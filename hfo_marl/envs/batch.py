@@ -75,7 +75,7 @@ class MatchBatch:
             raise InputError(f"HFO-v0 has one agent, not {self._agents}. For a team, use hfo_marl.parallel_env.")
 
     def observation_space(self) -> spaces.Box:
-        return spaces.Box(-1.0, 1.0, (self.scenario.feature_count,), np.float32)
+        return spaces.Box(-1.0, 1.0, self.simulator.observations.shape[2:], np.float32)
 
     def observations(self) -> np.ndarray:
         return self.simulator.observations.copy()
@@ -119,7 +119,7 @@ class MatchBatch:
 
     def pictures(self) -> list[np.ndarray]:
         states = zip(self.simulator.ball_states(), self.simulator.player_states(), strict=True)
-        return [draw_match(ball, players, self.scenario.shirts, self.scenario.attackers) for ball, players in states]
+        return [draw_match(ball, players, self.scenario) for ball, players in states]
 
 
 def split_action(action: Any) -> tuple[Any, Any]:

@@ -1,8 +1,8 @@
-"""The three forms of an action.
+"""The three forms of an action. `controls.py` converts between them.
 
-An *action* is what the environments take: (kind, five parameters).
-A *move* is what learners emit: (kind, power, direction), with the parameters of its own kind only.
-A *command* is what a server takes: (upstream's API number, first parameter, second parameter).
+An *action* is what the environments take: a kind, and the parameters of all kinds. At the low level there are five.
+A *move* is what learners emit: a kind and its own parameters. At the low level that is (kind, power, direction).
+A *command* is what a server takes: upstream's API number, then its parameters.
 """
 
 from typing import Any
@@ -14,9 +14,17 @@ from hfo_marl.errors import InputError
 DASH, TURN, KICK = 0, 1, 2
 KIND_NAMES = ("dash", "turn", "kick")
 KINDS = len(KIND_NAMES)
-MOVE_SIZE = 3
+MOVE_SIZE = 3  # at the low level
 
 DASH_COMMAND, TURN_COMMAND, TACKLE_COMMAND, KICK_COMMAND, CATCH_COMMAND, NOOP_COMMAND = 0, 1, 2, 3, 12, 13
+KICK_TO_COMMAND, MOVE_TO_COMMAND, DRIBBLE_TO_COMMAND, INTERCEPT_COMMAND = range(4, 8)
+MOVE_COMMAND, SHOOT_COMMAND, PASS_COMMAND, DRIBBLE_COMMAND = range(8, 12)
+REDUCE_ANGLE_TO_GOAL_COMMAND, MARK_COMMAND, DEFEND_GOAL_COMMAND, GO_TO_BALL_COMMAND, REORIENT_COMMAND = range(15, 20)
+_NAMES = """dash turn tackle kick kick_to move_to dribble_to intercept move shoot pass dribble catch noop quit
+    reduce_angle_to_goal mark defend_goal go_to_ball reorient"""
+COMMANDS = {name: number for number, name in enumerate(_NAMES.split())}
+COMMAND_SIZE = 4  # holds any command
+LOW_COMMAND_SIZE = 3  # holds those that the physics take: dash, turn, tackle, kick, catch and noop
 
 # Dash power, dash direction, turn angle, kick power, kick direction.
 PARAMETER_LOW = np.array([-100, -180, -180, 0, -180], dtype=np.float32)

@@ -2,12 +2,12 @@
 
 import functools
 import math
-from collections.abc import Sequence
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from hfo_marl.game import rules
+from hfo_marl.game.scenario import Scenario
 
 MARGIN = 4.0  # metres around the half pitch
 PIXELS_PER_METRE = 6
@@ -52,20 +52,19 @@ def _pitch() -> Image.Image:
     return image
 
 
-def draw_match(
-    ball: np.ndarray, players: np.ndarray, shirts: Sequence[int], attackers: int, caption: str = ""
-) -> np.ndarray:
+def draw_match(ball: np.ndarray, players: np.ndarray, scenario: Scenario, caption: str = "") -> np.ndarray:
     """Returns an RGB array. `ball` begins with x, y and a player's row with x, y, vx, vy, body; NaN hides either."""
     image = _pitch().copy()
     pen = ImageDraw.Draw(image)
-    for index, (x, y, _, _, body, *_) in enumerate(players):
+    for side, shirt, (x, y, _, _, body, *_) in zip(scenario.sides, scenario.shirts, players, strict=True):
         if math.isnan(x):
             continue
-        fill, ink = (COLOURS["offense"], "black") if index < attackers else (COLOURS["defense"], "white")
-        nose = _point(x + 2.0 * math.cos(math.radians(body)), y + 2.0 * math.sin(math.radians(body)))
-        pen.line([_point(x, y), nose], fill=fill, width=2 * _OVERSAMPLING)
+        fill, ink = (COLOURS["offense"], "black") if side == rules.OFFENSE else (COLOURS["defense"], "white")
+        if not math.isnan(body):  # high-level features show nobody else's
+            nose = _point(x + 2.0 * math.cos(math.radians(body)), y + 2.0 * math.sin(math.radians(body)))
+            pen.line([_point(x, y), nose], fill=fill, width=2 * _OVERSAMPLING)
         pen.ellipse(_disc(x, y, 1.2), fill=fill)
-        pen.text(_point(x, y), str(shirts[index]), fill=ink, font=_font(1.6), anchor="mm")
+        pen.text(_point(x, y), str(shirt), fill=ink, font=_font(1.6), anchor="mm")
     if not math.isnan(ball[0]):
         pen.ellipse(_disc(ball[0], ball[1], 0.6), fill=COLOURS["ball"], outline="black", width=_OVERSAMPLING)
     pen.text(_point(0, -rules.PITCH_HALF_WIDTH - MARGIN / 2), caption, fill="white", font=_font(2.2), anchor="lm")

@@ -83,7 +83,7 @@ def _describe(row: np.ndarray, position: complex, velocity: complex, body: compl
 @relaxed_kernel
 def locate(observations: np.ndarray) -> np.ndarray:
     """Returns [observation, object, 6]: the ball, the observer, then the others as listed. NaN where unseen."""
-    others = other_players(observations[0])
+    others = (observations.shape[1] - features.OTHER_PLAYERS - 1) // (features.PLAYER_WIDTH + 1)
     objects = np.full((len(observations), 2 + others, 6), np.nan)
     for index in range(len(observations)):
         seen, found = observations[index], objects[index]

@@ -4,14 +4,18 @@ import dataclasses
 
 import numpy as np
 
-from hfo_marl.game import features, geometry, rules
-from hfo_marl.jit import relaxed_inlined, relaxed_kernel
+from hfo_marl.game import features, geometry, high_features, perception, rules
+from hfo_marl.game.spec import side_of
+from hfo_marl.jit import relaxed_kernel
 from hfo_marl.parts import Part, checked_result
+from hfo_marl.specs import GroupSpec
 
 GOAL_REWARD = 5.0
 FIRST_TOUCH_REWARD = 1.0
 ADVANCE_WEIGHT = 3.0
 ASSIST_SHARE = 0.2
+_DEFENDERS_RESULTS = np.array([0.0, -1.0, 1.0, 1.0, 0.0, 0.0])  # by status
+_TO_BALL, _BALL_TO_GOAL = range(2)
 
 # Who last had the ball within reach, from one agent's side.
 NOBODY, SELF, TEAMMATE, OPPONENT = range(4)
@@ -19,17 +23,28 @@ NOBODY, SELF, TEAMMATE, OPPONENT = range(4)
 
 @dataclasses.dataclass(frozen=True)
 class Transition:
-    """One step of a batch of seats, a row each."""
+    """One step of a batch of seats of one side, a row each."""
 
     observations: np.ndarray  # [row, feature]
     next_observations: np.ndarray  # [row, feature], of the same episode even at its end
     status: np.ndarray  # [row]: a `rules.Status`
     on_ball: np.ndarray  # [row]: NOBODY, SELF, TEAMMATE or OPPONENT
+    group: GroupSpec | None = None  # None stands for attackers with low-level features
+
+    @property
+    def defends(self) -> bool:
+        return self.group is not None and side_of(self.group) == rules.DEFENSE
+
+    @property
+    def feature_set(self) -> str:
+        return "low" if self.group is None else self.group.observations.feature_set
 
 
-def relative_holder(side: np.ndarray, shirt: np.ndarray, own_shirt: np.ndarray | int) -> np.ndarray:
-    """Says who the player on the ball is to an attacker: NOBODY, SELF, TEAMMATE or OPPONENT."""
-    return (side == rules.OFFENSE) * (TEAMMATE - (shirt == own_shirt)) + (side == rules.DEFENSE) * OPPONENT
+def relative_holder(
+    side: np.ndarray, shirt: np.ndarray, own_shirt: np.ndarray | int, own_side: np.ndarray | int = rules.OFFENSE
+) -> np.ndarray:
+    """Says who the player on the ball is to a player: NOBODY, SELF, TEAMMATE or OPPONENT."""
+    return (side == own_side) * (TEAMMATE - (shirt == own_shirt)) + (side == -own_side) * OPPONENT
 
 
 class Reward(Part):
@@ -55,53 +70,69 @@ class Reward(Part):
 
 
 class SparseReward(Reward):
-    """1 for a goal."""
+    """An attacker gets 1 for a goal. A defender gets -1 for it, and 1 for a capture or a ball out of bounds."""
 
     def compute(self, step: Transition) -> np.ndarray:
-        return step.status == rules.GOAL
+        return _DEFENDERS_RESULTS[step.status] if step.defends else step.status == rules.GOAL
 
 
 class ShapedReward(Reward):
-    """Rewards nearing the ball, reaching it, moving it towards the goal, and a goal."""
+    """An attacker is rewarded for nearing the ball, reaching it, moving it towards the goal, and a goal.
+
+    A defender is rewarded for nearing the ball, the ball's leaving the goal, and the episode's result.
+    """
 
     memory_size = 2  # has had the ball kickable; has been on the ball
 
     def compute(self, step: Transition) -> np.ndarray:
-        return _shaped_rewards(step.observations, step.next_observations, step.status, step.on_ball, self.memory)
+        before, after = _proximities(step, step.observations), _proximities(step, step.next_observations)
+        # With a partial view, a ball out of sight has no distance to take a difference of.
+        gains = np.where(np.isnan(after - before), 0, after - before)
+        if step.defends:
+            return GOAL_REWARD * _DEFENDERS_RESULTS[step.status] + gains[:, _TO_BALL] - gains[:, _BALL_TO_GOAL]
+        column = high_features.KICKABLE if step.feature_set == "high" else features.KICKABLE
+        return _attackers_rewards(gains, step.next_observations[:, column] > 0, step.status, step.on_ball, self.memory)
 
 
 REWARDS: dict[str, type[Reward]] = {"shaped": ShapedReward, "sparse": SparseReward}
 
 
-@relaxed_inlined
-def _ball_goal_proximity(observation: np.ndarray) -> float:
-    gap = geometry.offset(observation, features.GOAL_CENTRE) - geometry.offset(observation, features.BALL)
-    return 1.0 - 2.0 * min(1.0, geometry.length(gap) / features.MAX_DISTANCE)
-
-
-@relaxed_inlined
-def _sees_ball(observation: np.ndarray) -> bool:
-    return observation[features.BALL_VALID] > 0 and observation[features.POSITION_VALID] > 0
+def _proximities(step: Transition, observations: np.ndarray) -> np.ndarray:
+    """[row, _TO_BALL or _BALL_TO_GOAL]: 1 - 2 x distance / MAX_DISTANCE, or NaN if the ball is not seen."""
+    if step.group is None or (step.feature_set == "low" and not step.defends):
+        return _attackers_proximities(observations)  # quicker than locating every player
+    objects = perception.locate(step.group, observations)
+    ball, own = (objects[:, : perception.OTHERS, geometry.X] + 1j * objects[:, : perception.OTHERS, geometry.Y]).T
+    return 1 - 2 * np.abs(np.stack([ball - own, ball - rules.PITCH_LENGTH], axis=1)) / features.MAX_DISTANCE
 
 
 @relaxed_kernel
-def _shaped_rewards(
-    observations: np.ndarray, next_observations: np.ndarray, status: np.ndarray, on_ball: np.ndarray, memory: np.ndarray
+def _attackers_proximities(observations: np.ndarray) -> np.ndarray:
+    proximities = np.full((len(observations), 2), np.nan)
+    for row in range(len(observations)):
+        seen = observations[row]
+        if seen[features.BALL_VALID] > 0 and seen[features.POSITION_VALID] > 0:
+            gap = geometry.offset(seen, features.GOAL_CENTRE) - geometry.offset(seen, features.BALL)
+            proximities[row, _TO_BALL] = seen[features.BALL_PROXIMITY]
+            proximities[row, _BALL_TO_GOAL] = 1.0 - 2.0 * min(1.0, geometry.length(gap) / features.MAX_DISTANCE)
+    return proximities
+
+
+@relaxed_kernel
+def _attackers_rewards(
+    gains: np.ndarray, kickable: np.ndarray, status: np.ndarray, on_ball: np.ndarray, memory: np.ndarray
 ) -> np.ndarray:
     rewards = np.zeros(len(status), dtype=np.float32)
     for seat in range(len(status)):
-        before, after, holder = observations[seat], next_observations[seat], on_ball[seat]
+        holder = on_ball[seat]
         reward = GOAL_REWARD if status[seat] == rules.GOAL else 0.0
-        if after[features.KICKABLE] > 0 and not memory[seat, 0]:
+        if kickable[seat] and not memory[seat, 0]:
             reward += FIRST_TOUCH_REWARD
             memory[seat, 0] = 1
         if holder == SELF:
             memory[seat, 1] = 1
-        # With a partial view, a ball out of sight has no distance to take a difference of.
-        if _sees_ball(before) and _sees_ball(after):
-            if holder in (NOBODY, SELF):
-                reward += after[features.BALL_PROXIMITY] - before[features.BALL_PROXIMITY]
-            share = 1.0 if holder == SELF else ASSIST_SHARE * memory[seat, 1]
-            reward += share * ADVANCE_WEIGHT * (_ball_goal_proximity(after) - _ball_goal_proximity(before))
-        rewards[seat] = reward
+        if holder in (NOBODY, SELF):
+            reward += gains[seat, _TO_BALL]
+        share = 1.0 if holder == SELF else ASSIST_SHARE * memory[seat, 1]
+        rewards[seat] = reward + share * ADVANCE_WEIGHT * gains[seat, _BALL_TO_GOAL]
     return rewards

@@ -9,14 +9,26 @@ from typing import Any
 
 from hfo_marl.errors import InputError
 from hfo_marl.game import rules
-from hfo_marl.game.features import feature_count
 
+FEATURE_SETS, ACTION_SETS, TEAMS = ("low", "high"), ("low", "mid", "high"), ("base", "helios")
+# A client chooses these, so they are no flags of a server.
+CLIENT_SETTINGS = ("feature_set", "defense_feature_set", "action_set")
+_CHOICES = {
+    "offense_team": TEAMS,
+    "defense_team": TEAMS,
+    "feature_set": FEATURE_SETS,
+    "defense_feature_set": FEATURE_SETS,
+    "action_set": ACTION_SETS,
+}
 _BALL_RANGES = {"x": (0.0, 1.0), "y": (-1.0, 1.0)}
 
 
 @dataclasses.dataclass(frozen=True)
 class Scenario:
-    """A match, in the words of upstream's launcher. A time limit of 0 or less means none."""
+    """A match, in the words of upstream's launcher, and how its agents see and act.
+
+    A time limit of 0 or less means none. *Agents* are the players that a client controls; *npcs* are scripted.
+    """
 
     offense_agents: int = 1
     offense_npcs: int = 0
@@ -30,6 +42,13 @@ class Scenario:
     ball_y_max: float = 0.8
     deterministic: bool = False
     fullstate: bool = True
+    defense_agents: int = 0
+    agent_play_goalie: bool = False
+    offense_team: str = "base"
+    defense_team: str = "base"
+    feature_set: str = "low"  # the attackers'
+    defense_feature_set: str = "low"
+    action_set: str = "low"
 
     def __post_init__(self) -> None:
         for field in dataclasses.fields(self):
@@ -39,6 +58,14 @@ class Scenario:
         self._check_range("offense_agents", 0, len(rules.OFFENSE_SHIRTS))
         self._check_range("offense_npcs", 0, len(rules.OFFENSE_SHIRTS))
         self._check_range("defense_npcs", 0, len(rules.DEFENSE_SHIRTS))
+        self._check_range("defense_agents", 0, len(rules.DEFENSE_SHIRTS))
+        if self.defenders > len(rules.DEFENSE_SHIRTS):
+            raise InputError(f"A match has at most {len(rules.DEFENSE_SHIRTS)} defenders, not {self.defenders}.")
+        if self.agent_play_goalie and not self.defense_agents:
+            raise InputError("agent_play_goalie makes a defense agent the keeper. Set defense_agents to 1 or more.")
+        for name, choices in _CHOICES.items():
+            if getattr(self, name) not in choices:
+                raise InputError(f"{name} must be one of {', '.join(choices)}, not {getattr(self, name)!r}.")
         if not 1 <= self.attackers <= len(rules.OFFENSE_SHIRTS):
             raise InputError(f"A match needs 1 to {len(rules.OFFENSE_SHIRTS)} attackers, not {self.attackers}.")
         self._check_range("ball_x_min", 0, 1)
@@ -62,12 +89,26 @@ class Scenario:
         return self.offense_agents + self.offense_npcs
 
     @property
-    def players(self) -> int:
-        return self.attackers + self.defense_npcs
+    def defenders(self) -> int:
+        return self.defense_agents + self.defense_npcs
 
     @property
-    def feature_count(self) -> int:
-        return feature_count(self.players)
+    def agents(self) -> int:
+        return self.offense_agents + self.defense_agents
+
+    @property
+    def players(self) -> int:
+        return self.attackers + self.defenders
+
+    def others(self, side: int) -> tuple[int, int]:
+        """How many teammates and opponents a player of one side has."""
+        own, other = (self.attackers, self.defenders) if side == rules.OFFENSE else (self.defenders, self.attackers)
+        return own - 1, other
+
+    @property
+    def feature_sets(self) -> tuple[str, ...]:
+        """Each agent's."""
+        return (self.feature_set,) * self.offense_agents + (self.defense_feature_set,) * self.defense_agents
 
     @property
     def longest_episode(self) -> float:
@@ -76,27 +117,34 @@ class Scenario:
 
     @property
     def shirts(self) -> tuple[int, ...]:
-        """Every player's number: the agents in joining order, then scripted attackers, then defenders."""
+        """Every player's number: the agents in joining order, then scripted attackers, then scripted defenders."""
+        defense = sorted(rules.DEFENSE_SHIRTS[: self.defenders])
+        agents = defense[: self.defense_agents] if self.agent_play_goalie else defense[self.defense_npcs :]
         return (
             *sorted(rules.OFFENSE_SHIRTS[: self.offense_agents]),
+            *agents,
             *sorted(rules.OFFENSE_SHIRTS[self.offense_agents : self.attackers]),
-            *sorted(rules.DEFENSE_SHIRTS[: self.defense_npcs]),
+            *(shirt for shirt in defense if shirt not in agents),
         )
 
     @property
     def sides(self) -> tuple[int, ...]:
-        return (rules.OFFENSE,) * self.attackers + (rules.DEFENSE,) * self.defense_npcs
+        """In the order of `shirts`."""
+        agents = (rules.OFFENSE,) * self.offense_agents + (rules.DEFENSE,) * self.defense_agents
+        return agents + (rules.OFFENSE,) * self.offense_npcs + (rules.DEFENSE,) * self.defense_npcs
 
     @property
     def name(self) -> str:
         """The name that `named_settings` knows; it leaves out settings that were changed one by one."""
         near = all(getattr(self, key) == value for key, value in _near_start(self.attackers).items())
-        return f"{self.attackers}v{self.defense_npcs}{'-near' if near else ''}"
+        return f"{self.attackers}v{self.defenders}{'-near' if near else ''}"
 
     def launcher_flags(self) -> list[str]:
         flags = []
         for name, value in dataclasses.asdict(self).items():
             flag = "--" + name.replace("_", "-")
+            if name in CLIENT_SETTINGS:
+                continue
             if not isinstance(value, bool):
                 flags.append(f"{flag}={value}")
             elif value:
@@ -127,15 +175,24 @@ def match_settings(name: str, given: Mapping[str, Any]) -> dict[str, Any]:
     """A named scenario's settings, with those given on top. The name fixes how many play on each side."""
     named = named_settings(name)
     attackers, defenders = named["offense_agents"], named["defense_npcs"]
-    for key in ("offense_agents", "offense_npcs"):
+    for key in ("offense_agents", "offense_npcs", "defense_agents", "defense_npcs"):
         if not isinstance(given.get(key, 0), numbers.Integral):
             raise InputError(f"{key} must be a whole number, not {given[key]!r}.")
     agents = given.get("offense_agents", attackers - given.get("offense_npcs", 0))
-    settings = {**named, "offense_agents": agents, "offense_npcs": max(0, attackers - agents), **given}
-    if agents < 1 or (agents + settings["offense_npcs"], settings["defense_npcs"]) != (attackers, defenders):
+    defense_agents = given.get("defense_agents", 0)
+    settings = named | {
+        "offense_agents": max(0, agents),
+        "offense_npcs": max(0, attackers - agents),
+        "defense_agents": defense_agents,
+        "defense_npcs": max(0, defenders - defense_agents),
+        **given,
+    }
+    sizes = tuple(settings[f"{side}_agents"] + settings[f"{side}_npcs"] for side in ("offense", "defense"))
+    if sizes != (attackers, defenders) or agents + defense_agents < 1:
+        learning = f", {defense_agents} of them learning" if defense_agents else ""
         raise InputError(
             f"Scenario {name} does not fit {agents} learning attackers, {settings['offense_npcs']} scripted ones and "
-            f"{settings['defense_npcs']} defenders. Change one or the other."
+            f"{sizes[1]} defenders{learning}. Change one or the other."
         )
     return settings
 

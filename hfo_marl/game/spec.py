@@ -2,11 +2,13 @@
 
 import math
 
-from hfo_marl.game import rules
+from hfo_marl.game import features, high_features, rules
 from hfo_marl.game.scenario import Scenario
 from hfo_marl.specs import HFO, ActionKind, ActionSpec, GameSpec, GroupSpec, ObservationSpec, Outcome
 
-# Each takes a power and a direction. It has no masks of its own, as the features say whether the ball can be kicked.
+GROUP_NAMES = {rules.OFFENSE: "offense", rules.DEFENSE: "defense"}
+
+# Each takes a power and a direction. No spec here is `masked`, as the masks follow from the features.
 ACTIONS = ActionSpec(
     (
         ActionKind("dash", "dashes", (-rules.MAX_POWER, -180.0), (rules.MAX_POWER, 180.0)),
@@ -14,6 +16,20 @@ ACTIONS = ActionSpec(
         ActionKind("kick", "kicks", (0.0, -180.0), (rules.MAX_POWER, 180.0)),
     )
 )
+_TACKLE, _CATCH = ActionKind("tackle", "tackles", (0.0, -180.0), (0.0, 180.0)), ActionKind("catch", "catches")
+# A point is scaled as the high-level features scale x and y.
+_MID_LEVEL = (
+    ActionKind("kick_to", "kicks_to", (-1.0, -1.0, 0.0), (1.0, 1.0, rules.BALL_MAX_SPEED)),
+    ActionKind("move_to", "moves_to", (-1.0, -1.0), (1.0, 1.0)),
+    ActionKind("dribble_to", "dribbles_to", (-1.0, -1.0), (1.0, 1.0)),
+    ActionKind("intercept", "intercept_count"),
+)
+# The high level of each side, and the kind that it has once for each teammate or opponent, nearest first.
+_HIGH_LEVEL = {
+    rules.OFFENSE: ("move shoot dribble intercept go_to_ball reorient noop", "pass"),
+    rules.DEFENSE: ("move reduce_angle_to_goal defend_goal intercept go_to_ball reorient noop tackle catch", "mark"),
+}
+
 # In the order of upstream's statuses.
 OUTCOMES = (
     Outcome("goal", "goal"),
@@ -23,8 +39,40 @@ OUTCOMES = (
 )
 
 
+def side_of(group: GroupSpec) -> int:
+    return rules.DEFENSE if group.name == GROUP_NAMES[rules.DEFENSE] else rules.OFFENSE
+
+
+def feature_count(feature_set: str, teammates: int, opponents: int) -> int:
+    if feature_set == "high":
+        return high_features.feature_count(teammates, opponents)
+    return features.feature_count(1 + teammates + opponents)
+
+
+def actions_of(action_set: str, side: int, teammates: int, opponents: int) -> ActionSpec:
+    if action_set != "high":
+        kinds = ACTIONS.kinds if action_set == "low" else _MID_LEVEL
+        return ActionSpec(kinds + (_TACKLE, _CATCH) * (side == rules.DEFENSE))
+    names, aimed = _HIGH_LEVEL[side]
+    targets = range(1, 1 + (teammates if side == rules.OFFENSE else opponents))
+    every = [*names.split(), *(f"{aimed}_{place}" for place in targets)]
+    return ActionSpec(tuple(ActionKind(name, _column(name)) for name in every))
+
+
+def _column(name: str) -> str:
+    return {_TACKLE.name: _TACKLE.plural, _CATCH.name: _CATCH.plural}.get(name, f"{name}_count")
+
+
+def _group(scenario: Scenario, side: int) -> GroupSpec:
+    agents = [agent for agent in range(scenario.agents) if scenario.sides[agent] == side]
+    seats = tuple(f"{GROUP_NAMES[side]}_{scenario.shirts[agent]}" for agent in agents)
+    feature_set, players = scenario.feature_sets[agents[0]], scenario.others(side)
+    seen = ObservationSpec((feature_count(feature_set, *players),), players=players, feature_set=feature_set)
+    return GroupSpec(GROUP_NAMES[side], seats, seen, actions_of(scenario.action_set, side, *players))
+
+
 def spec_of(scenario: Scenario) -> GameSpec:
-    seats = tuple(f"offense_{shirt}" for shirt in scenario.shirts[: scenario.offense_agents])
-    seen = ObservationSpec((scenario.feature_count,), players=(scenario.attackers - 1, scenario.defense_npcs))
+    """It has a group for each side that has agents, the offense first."""
+    groups = tuple(_group(scenario, side) for side in GROUP_NAMES if side in scenario.sides[: scenario.agents])
     longest = None if scenario.longest_episode == math.inf else int(scenario.longest_episode)
-    return GameSpec(HFO, (GroupSpec("offense", seats, seen, ACTIONS),), OUTCOMES, longest, ("passes",))
+    return GameSpec(HFO, groups, OUTCOMES, longest, ("passes",))

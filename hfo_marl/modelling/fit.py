@@ -70,7 +70,7 @@ def fit(arguments: Sequence[str]) -> None:
     parser.add_argument("recordings", nargs="+", type=Path)
     parser.add_argument("--roles", nargs="+", choices=model.ROLES, default=model.ROLES, help="Default: all.")
     parser.add_argument("--updates", type=int, default=15_000)
-    parser.add_argument("--out", type=Path, default=model.PATH, help="Default: the package's own file.")
+    parser.add_argument("--out", type=Path, default=model.path_of("base"), help="Default: the package's own file.")
     options = parser.parse_fully(arguments)
     tune_process(threads=1)
     weights = model.load_weights().copy()

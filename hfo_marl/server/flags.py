@@ -7,15 +7,14 @@ from collections.abc import Sequence
 from hfo_marl.config.declaring import flag, whole_number
 from hfo_marl.config.parser import Parser
 from hfo_marl.errors import InputError
-from hfo_marl.game.scenario import Scenario, clipped_like_upstream
+from hfo_marl.game.scenario import CLIENT_SETTINGS, Scenario, clipped_like_upstream
 
 _DEFAULT_PORT = 6000
+_MATCH_FIELDS: list[dataclasses.Field] = [
+    field for field in dataclasses.fields(Scenario) if field.name not in CLIENT_SETTINGS
+]
 _UPSTREAM_DEFAULTS = {"offense_agents": 0, "frames_per_trial": 1000}
 _NOT_SIMULATED = {
-    "defense_agents": 0,
-    "agent_play_goalie": False,
-    "offense_team": "base",
-    "defense_team": "base",
     "record": False,
     "hfo_logging": False,
 }
@@ -25,12 +24,12 @@ def parser() -> Parser:
     flags = Parser(prog="hfo-marl serve", description="Serves the built-in simulator, on upstream's launcher flags.")
     flags.allow_abbrev = True  # as upstream's does
     match = flags.add_argument_group("The match, as in training")
-    for field in dataclasses.fields(Scenario):
+    for field in _MATCH_FIELDS:
         default = _UPSTREAM_DEFAULTS.get(field.name, field.default)
         if field.type is bool:
             match.add_argument(flag(field.name), action="store_true")
         else:
-            kind = whole_number if field.type is int else float
+            kind = whole_number if field.type is int else field.type
             match.add_argument(flag(field.name), type=kind, default=default, metavar="X", help=f"Default: {default}.")
     flags.add_argument("--host", default="127.0.0.1", help="The address to listen on. Default: loopback.")
     flags.add_argument(
@@ -66,7 +65,7 @@ def parse(arguments: Sequence[str]) -> tuple[argparse.Namespace, Scenario]:
         raise InputError(f"--agent-timeout must be a positive number of seconds, not {options.agent_timeout}.")
     if options.offense_agents + options.offense_npcs == 0:
         raise InputError("The match has no attacker. Add --offense-agents 1.")
-    settings = {field.name: getattr(options, field.name) for field in dataclasses.fields(Scenario)}
+    settings = {field.name: getattr(options, field.name) for field in _MATCH_FIELDS}
     return options, Scenario(**{**clipped_like_upstream(settings), "fullstate": True})
 
 

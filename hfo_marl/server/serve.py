@@ -89,7 +89,7 @@ class ServedMatch:
             if lobby.playing == 0 < len(lobby.agents) and self._scenario.frames_per_trial <= 0:
                 break  # nobody is left, and the episode might never end
             for seat, agent in enumerate(lobby.agents):
-                match.commands[seat] = agent.command or _NOOP
+                match.commands[seat, :3] = agent.command or _NOOP
             status = match.step()
             score.frame += 1
             if status != rules.IN_GAME:

@@ -79,7 +79,7 @@ def play_matches(
                 status = _finish_cycle(settings[0], matches[index], players[index])
                 # A start within the keeper's reach is judged by the first step, as an episode has at least one.
                 matches[index].status = rules.IN_GAME if restarting else status
-        observe(matches, players, block, settings[0].attackers, seen)
+        observe(matches, players, block, settings[0].low_observers, seen)
 
 
 @subroutine
@@ -114,4 +114,4 @@ def place_match(
         judge_kickable(match, player)
     match.age, match.untouched = rules.HIDDEN_CYCLES, rules.HIDDEN_CYCLES - 1
     referee.note_possession(match, players)
-    observe(matches, all_players, chosen, settings[0].attackers, seen)
+    observe(matches, all_players, chosen, settings[0].low_observers, seen)

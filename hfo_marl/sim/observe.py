@@ -1,4 +1,8 @@
-"""Upstream's low-level features, from the full state, for a group of matches at a time."""
+"""Upstream's low-level features, from the full state, for a group of matches at a time.
+
+A defender's world is turned by 180 degrees. That changes the sign of every position, velocity and direction on the
+pitch, and no bearing from a body.
+"""
 
 import math
 
@@ -44,8 +48,8 @@ def _landmark(x: Lanes, y: Lanes, cos: Lanes, sin: Lanes) -> tuple[Lanes, Lanes,
 
 
 @inlined
-def _write_self(out: Table, me: Records) -> None:
-    x, y, cos, sin = me.x, me.y, me.facing_x, me.facing_y
+def _write_self(out: Table, me: Records, side: int) -> None:
+    x, y, cos, sin = side * me.x, side * me.y, side * me.facing_x, side * me.facing_y
     for landmark in range(len(_LANDMARKS)):
         place = features.GOAL_CENTRE + 3 * landmark
         to_x, to_y = _LANDMARKS[landmark, 0] - x, _LANDMARKS[landmark, 1] - y
@@ -56,7 +60,7 @@ def _write_self(out: Table, me: Records) -> None:
     out[features.LINE_PROXIMITIES + 3] = -_share(rules.PITCH_HALF_WIDTH - y, features.MAX_Y_LINE_DISTANCE)
 
     out[features.POSITION_VALID] = out[features.VELOCITY_VALID] = 1.0
-    sine, out[features.VELOCITY_ANGLE + 1], speed = _polar(me.vx, me.vy, cos, sin)
+    sine, out[features.VELOCITY_ANGLE + 1], speed = _polar(side * me.vx, side * me.vy, cos, sin)
     out[features.VELOCITY_ANGLE] = -sine  # upstream measures this one from the velocity to the body
     out[features.SPEED] = _share(speed, features.MAX_OWN_SPEED)
     out[features.BODY_ANGLE], out[features.BODY_ANGLE + 1] = sin, cos
@@ -69,15 +73,17 @@ def _write_self(out: Table, me: Records) -> None:
 
 
 @inlined
-def _write_ball(out: Table, ball: Records, me: Records, players: np.ndarray, group: Group, attackers: int) -> None:
+def _write_ball(out: Table, ball: Records, me: Records, players: np.ndarray, group: Group, side: int) -> None:
     out[features.BALL_VALID] = out[features.BALL_VELOCITY_VALID] = 1.0
     to_x, to_y = ball.x - me.x, ball.y - me.y
     out[features.BALL], out[features.BALL + 1], out[features.BALL_PROXIMITY] = _landmark(
         to_x, to_y, me.facing_x, me.facing_y
     )
     # Upstream's client shows the ball at rest if only an opponent has it, and allows for errors of sight in that.
-    vx, vy = ball.vx, ball.vy
-    for index in range(attackers, players.shape[1]):
+    vx, vy = side * ball.vx, side * ball.vy
+    for index in range(players.shape[1]):
+        if players[0, index].side == side:
+            continue
         opponent = gather_players(players, group, index)
         ball_error = minimum(_MOST_SIGHT_ERROR, _SIGHT_ERROR * math.sqrt(to_x * to_x + to_y * to_y))
         player_error = minimum(_MOST_SIGHT_ERROR, _SIGHT_ERROR * math.sqrt(squared_distance(me, opponent)))
@@ -89,29 +95,32 @@ def _write_ball(out: Table, ball: Records, me: Records, players: np.ndarray, gro
 
 
 @inlined
-def _write_others(out: Table, me: Records, players: np.ndarray, group: Group, attackers: int, observer: int) -> None:
+def _write_others(out: Table, me: Records, players: np.ndarray, group: Group, side: int, observer: int) -> None:
     """Teammates, then opponents, each nearest first. Whoever is in the other half leaves a blank at the end."""
-    count = players.shape[1]
+    roster = players[0]  # sides are the same in all matches
+    count, teammates = len(roster), -1
     gaps = new_table(MOST_PLAYERS)  # infinite for a player who is not, or no longer, to be written
     for index in range(count):
         other = gather_players(players, group, index)
-        gaps[index] = where(other.x > 0, squared_distance(me, other), np.inf)
+        gaps[index] = where(side * other.x > 0, squared_distance(me, other), np.inf)
+        teammates += roster[index].side == side
     gaps[observer] = np.inf
 
     for slot in range(count - 1):
-        start, stop = (0, attackers) if slot < attackers - 1 else (attackers, count)
-        nearest, least = full_like(gaps[start], start), full_like(gaps[start], np.inf)
-        for index in range(start, stop):
-            nearest, least = where(gaps[index] < least, index, nearest), minimum(least, gaps[index])
-        for index in range(start, stop):
+        wanted_side = side if slot < teammates else -side
+        nearest, least = full_like(gaps[observer], observer), full_like(gaps[observer], np.inf)
+        for index in range(count):
+            if roster[index].side == wanted_side:
+                nearest, least = where(gaps[index] < least, index, nearest), minimum(least, gaps[index])
+        for index in range(count):
             gaps[index] = where(nearest == index, np.inf, gaps[index])
 
         seen, shown = gather_players(players, group, nearest), least < np.inf
         place = features.OTHER_PLAYERS + features.PLAYER_WIDTH * slot
         body, heading = place + features.PLAYER_BODY_ANGLE, place + features.PLAYER_VELOCITY_ANGLE
         out[place], out[place + 1], out[place + 2] = _landmark(seen.x - me.x, seen.y - me.y, me.facing_x, me.facing_y)
-        out[body], out[body + 1] = seen.facing_y, seen.facing_x
-        out[heading], out[heading + 1], speed = _polar(seen.vx, seen.vy, 1.0, 0.0)
+        out[body], out[body + 1] = side * seen.facing_y, side * seen.facing_x
+        out[heading], out[heading + 1], speed = _polar(side * seen.vx, side * seen.vy, 1.0, 0.0)
         out[place + features.PLAYER_SPEED] = _share(speed, features.MAX_PLAYER_SPEED)
         for feature in range(features.PLAYER_WIDTH):
             out[place + feature] = where(shown, out[place + feature], 0.0)
@@ -119,15 +128,17 @@ def _write_others(out: Table, me: Records, players: np.ndarray, group: Group, at
 
 
 @inlined
-def observe(matches: np.ndarray, players: np.ndarray, chosen: np.ndarray, attackers: int, seen: np.ndarray) -> None:
-    """Writes seen[match, agent] for the matches whose indices are `chosen`."""
+def observe(matches: np.ndarray, players: np.ndarray, chosen: np.ndarray, observers: int, seen: np.ndarray) -> None:
+    """Writes seen[match, agent] for the matches whose indices are `chosen`, and the agents whose bit is set."""
     out = new_table(_MOST_FEATURES)
     for start in range(0, len(chosen), LANES):
         group = group_at(chosen, start)
         for agent in range(seen.shape[1]):
-            me = gather_players(players, group, agent)
-            _write_self(out, me)
-            _write_ball(out, gather_matches(matches, group), me, players, group, attackers)
-            _write_others(out, me, players, group, attackers, agent)
+            if not observers >> agent & 1:
+                continue
+            me, side = gather_players(players, group, agent), players[0, agent].side
+            _write_self(out, me, side)
+            _write_ball(out, gather_matches(matches, group), me, players, group, side)
+            _write_others(out, me, players, group, side, agent)
             out[seen.shape[2] - 1] = _flag(me.accepted)
             scatter(seen[:, agent], group, out)

@@ -31,9 +31,12 @@ def note_possession(match: Record, players: np.ndarray) -> None:
     """Of several players near the ball, the lowest-numbered defender has it, or else the highest-numbered attacker."""
     side, shirt = rules.NOBODY, 0
     for player in players:
-        if side == rules.DEFENSE or squared_distance(match, player) >= rules.REACH**2:
+        if squared_distance(match, player) >= rules.REACH**2:
             continue
-        if player.side == rules.DEFENSE or player.shirt > shirt:
+        if player.side == rules.DEFENSE:
+            if side != rules.DEFENSE or player.shirt < shirt:
+                side, shirt = player.side, player.shirt
+        elif side != rules.DEFENSE and player.shirt > shirt:
             side, shirt = player.side, player.shirt
     if side == rules.NOBODY:
         match.untouched += 1
@@ -73,6 +76,7 @@ def clear_episode(match: Record, players: np.ndarray) -> None:
         player.vx = player.vy = 0.0
         player.stamina, player.reserve = rules.MAX_STAMINA, rules.STAMINA_RESERVE
         player.effort = player.recovery = 1.0
+        player.plan_cycles = 0
         player.hit_ball = player.hit_player = player.hit_post = player.accepted = player.kickable = False
 
 
@@ -88,10 +92,12 @@ def line_up(settings: Record, match: Record, players: np.ndarray) -> None:
         on_ball = np.int64(uniform(match, 0.0, np.float64(settings.attackers)))
 
     taken_cells = np.int64(0)
-    for player in players[: settings.attackers]:
+    for player in players:
+        if player.side == rules.DEFENSE:
+            continue
         lower_shirts = 0
-        for other in players[: settings.attackers]:
-            lower_shirts += other.shirt < player.shirt
+        for other in players:
+            lower_shirts += other.side == rules.OFFENSE and other.shirt < player.shirt
         if lower_shirts == on_ball:
             player.x, player.y = match.x - 0.1, match.y
             continue
@@ -104,7 +110,9 @@ def line_up(settings: Record, match: Record, players: np.ndarray) -> None:
         player.x = clip(x, -0.1, rules.PITCH_LENGTH)
         player.y = clip(y, -_START_HALF_WIDTH, _START_HALF_WIDTH)
 
-    for player in players[settings.attackers :]:
+    for player in players:
+        if player.side == rules.OFFENSE:
+            continue
         if player.shirt == rules.KEEPER_SHIRT:
             player.x, player.y = rules.PITCH_LENGTH, 0.0
         else:

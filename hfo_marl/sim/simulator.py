@@ -10,13 +10,18 @@ import numpy as np
 from numpy.lib.recfunctions import structured_to_unstructured
 
 from hfo_marl.errors import InputError
-from hfo_marl.game import rules
+from hfo_marl.game import actions, rules
 from hfo_marl.game.scenario import Scenario
+from hfo_marl.game.spec import feature_count
 from hfo_marl.sim import cycle
+from hfo_marl.sim.observe_high import observe_high
 from hfo_marl.sim.scripted.model import load_weights
+from hfo_marl.sim.skills.dispatch import use_skills
 from hfo_marl.sim.state import BALL_COLUMNS, MATCH, PLAYER, PLAYER_COLUMNS, SETTINGS
 
 Seed = int | Sequence[int] | None
+
+_LOW_LEVEL = frozenset(actions.COMMANDS[name] for name in ("dash", "turn", "tackle", "kick", "catch", "noop"))
 
 
 class Simulator:
@@ -24,22 +29,39 @@ class Simulator:
 
     `matches` and `players` are structured arrays that hold all state, random state included. `observations` is
     [match, agent, feature] and is overwritten by every call that changes the state. Match i is the same in a batch
-    of any size.
+    of any size. An agent's observation is the first `feature_counts[agent]` numbers of its row; the rest are 0.
+
+    `feature_sets` has one for each agent, in place of the scenario's.
     """
 
-    def __init__(self, scenario: Scenario, size: int = 1, seed: Seed = None, threads: int = 1) -> None:
-        if not scenario.fullstate:
-            raise InputError("The built-in simulator has no partial view. Use full state, or upstream's server.")
+    def __init__(
+        self,
+        scenario: Scenario,
+        size: int = 1,
+        seed: Seed = None,
+        threads: int = 1,
+        feature_sets: Sequence[str] | None = None,
+    ) -> None:
         if size < 1:
             raise InputError(f"A batch needs at least one match, not {size}.")
         self.scenario = scenario
+        chosen_sets = list(enumerate(feature_sets or scenario.feature_sets))
+        self.feature_counts = [
+            feature_count(own, *scenario.others(scenario.sides[agent])) for agent, own in chosen_sets
+        ]
+        self._low_observers, self._high_observers = (
+            sum(1 << agent for agent, own in chosen_sets if own == level) for level in ("low", "high")
+        )
         self.settings = np.zeros(1, dtype=SETTINGS)
         for name in SETTINGS.names or ():
-            self.settings[name] = getattr(scenario, "offense_agents" if name == "agents" else name)
-        self.npc_weights = load_weights() if scenario.players > scenario.offense_agents else None
+            self.settings[name] = self._low_observers if name == "low_observers" else getattr(scenario, name)
+        self.npc_weights = None
+        if scenario.players > scenario.agents:
+            self.npc_weights = load_weights(scenario.offense_team, scenario.defense_team)
         self.matches = np.zeros(size, dtype=MATCH)
         self.players = np.zeros((size, scenario.players), dtype=PLAYER)
-        self.observations = np.zeros((size, scenario.offense_agents, scenario.feature_count), dtype=np.float32)
+        self.observations = np.zeros((size, scenario.agents, max(self.feature_counts, default=0)), dtype=np.float32)
+        self._plain_commands = np.zeros((size, scenario.agents, actions.LOW_COMMAND_SIZE), dtype=np.float32)
         self.matches["noise"] = not scenario.deterministic
         self.players["shirt"] = scenario.shirts
         self.players["side"] = scenario.sides
@@ -56,7 +78,7 @@ class Simulator:
         """Begins anew, in all matches or a mask of them: what follows depends on the seed and the commands alone."""
         chosen = np.ones(len(self.matches), dtype=bool) if chosen is None else chosen
         indices, states = self._indices(chosen), np.random.SeedSequence(seed).generate_state(len(chosen), np.uint64)
-        self.matches["random"][indices] = states[indices]
+        self.matches["random"][indices], self.matches["view_random"][indices] = states[indices], ~states[indices]
         cycle.forget_earlier_episodes(self.matches, self.players, indices)
         self.restart(chosen)
 
@@ -66,8 +88,9 @@ class Simulator:
             self._play(indices, cycle.NO_COMMANDS)
 
     def step(self, commands: np.ndarray) -> np.ndarray:
-        """Plays one cycle with float32 commands [match, agent, 3], and returns each match's status.
+        """Plays one cycle with float32 commands [match, agent, 3 or 4], and returns each match's status.
 
+        Rows of 3 hold the low level only. Rows of 4 hold any command, and the skills are compiled for them.
         A match that has ended keeps its last observation until it is restarted.
         """
         self._step_shares(self._shares, commands)
@@ -86,8 +109,9 @@ class Simulator:
 
     def _step_shares(self, shares: list[np.ndarray], commands: np.ndarray) -> None:
         """Steps each array of matches' indices in a thread of its own."""
-        if commands.shape != (*self.observations.shape[:2], 3):
-            raise InputError(f"Expected commands of shape {(*self.observations.shape[:2], 3)}, not {commands.shape}.")
+        seats = self.observations.shape[:2]
+        if commands.shape not in ((*seats, actions.LOW_COMMAND_SIZE), (*seats, actions.COMMAND_SIZE)):
+            raise InputError(f"Expected commands of shape ({seats[0]}, {seats[1]}, 3 or 4), not {commands.shape}.")
         helpers = []
         for share in shares[1:]:
             self._pool = self._pool or ThreadPoolExecutor(len(shares) - 1)
@@ -97,14 +121,23 @@ class Simulator:
             helper.result()
 
     def _play(self, indices: np.ndarray, commands: np.ndarray) -> None:
-        cycle.play_matches(
-            self.settings, self.npc_weights, self.matches, self.players, self.observations, indices, commands
-        )
+        matches, players = self.matches, self.players
+        if commands.shape[2] == actions.COMMAND_SIZE:
+            use_skills(matches, players, indices, load_weights(), commands, self._plain_commands)
+            commands = self._plain_commands
+        cycle.play_matches(self.settings, self.npc_weights, matches, players, self.observations, indices, commands)
+        self._complete_observations(indices)
+
+    def _complete_observations(self, indices: np.ndarray) -> None:
+        """The cycle itself writes only low-level features, so that no other kernel is compiled for those."""
+        if self._high_observers:
+            observe_high(self.matches, self.players, indices, self._high_observers, self.observations)
 
     def place(self, match: int, ball: Any, players: Any) -> None:
         """Starts an episode of one match from a state laid out as `ball_states` and `player_states` give it."""
         start, chosen = self.checked_start(ball, players), np.array([range(len(self.matches))[match]])
         cycle.place_match(self.settings, self.matches, self.players, self.observations, chosen, *start)
+        self._complete_observations(chosen)
 
     def checked_start(self, ball: Any, players: Any) -> tuple[np.ndarray, np.ndarray]:
         ball = _checked("ball", ball, (len(BALL_COLUMNS),), BALL_COLUMNS)
@@ -140,20 +173,27 @@ class Simulator:
 
 
 class SingleMatch:
-    """One match with the least overhead per step, for a server. Fill `commands` [agent, 3], then step."""
+    """One match with the least overhead per step, for a server. Fill `commands` [agent, 4], then step.
 
-    def __init__(self, scenario: Scenario, seed: Seed) -> None:
-        self._simulator = simulator = Simulator(scenario, 1, seed)
-        commands = np.zeros((1, scenario.offense_agents, 3), dtype=np.float32)
-        self.commands, self.observations = commands[0], simulator.observations[0]
-        state = (simulator.matches, simulator.players, simulator.observations)
-        self._arguments = (simulator.settings, simulator.npc_weights, *state, np.arange(1), commands)
+    `observations` has an array for each agent, of its own feature set.
+    """
+
+    def __init__(self, scenario: Scenario, seed: Seed, feature_sets: Sequence[str] | None = None) -> None:
+        self._simulator = simulator = Simulator(scenario, 1, seed, feature_sets=feature_sets)
+        self._commands = np.zeros((1, scenario.agents, actions.COMMAND_SIZE), dtype=np.float32)
+        self._only_match = np.arange(1)
+        self.commands = self._commands[0]
+        rows = zip(simulator.observations[0], simulator.feature_counts, strict=True)
+        self.observations = [row[:count] for row, count in rows]
         self._status, self._side, self._shirt = (
             simulator.matches[name] for name in ("status", "holder_side", "holder_shirt")
         )
 
     def step(self) -> int:
-        cycle.play_matches(*self._arguments)
+        # A match in which nobody uses a skill does not wait for them to compile.
+        is_low = _LOW_LEVEL.issuperset(self.commands[:, 0].tolist())
+        commands = self._commands[..., : actions.LOW_COMMAND_SIZE].copy() if is_low else self._commands
+        self._simulator._play(self._only_match, commands)
         return self._status.item()
 
     def restart(self) -> None:

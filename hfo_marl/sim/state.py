@@ -36,6 +36,10 @@ PLAYER = np.dtype(
         ("kickable", "?"),
         ("accepted", "?"),  # the last command
         ("unused", "u1", (3,)),  # spelled out, so that no byte of a record is left undefined
+        # What an agent's skills have set out to do: to run to a point for so many more cycles.
+        ("plan_x", "f8"),
+        ("plan_y", "f8"),
+        ("plan_cycles", "i8"),
     ]
 )
 
@@ -53,6 +57,7 @@ MATCH = np.dtype(
         ("holder_side", "i4"),
         ("holder_shirt", "i4"),
         ("style", "f8", (STYLE_SIZE,)),  # this episode's draw of the scripted players' habits, each in [-1, 1]
+        ("view_random", "u8"),  # the partial view's own stream, so that it changes no other draw
     ]
 )
 
@@ -60,6 +65,7 @@ SETTINGS = np.dtype(
     [
         ("agents", "i8"),
         ("attackers", "i8"),
+        ("low_observers", "i8"),  # a bit for each agent that gets low-level features
         ("frames_per_trial", "i8"),
         ("untouched_time", "i8"),
         ("offense_on_ball", "i8"),

@@ -12,7 +12,6 @@ from hfo_marl.sim.scripted.situation import SIZE
 from hfo_marl.sim.stack import stack_array
 
 FORMAT = 1
-PATH = Path(__file__).with_name("base.npz")
 
 KEEPER, DEFENDER, ATTACKER = range(3)
 ROLES = ("keeper", "defender", "attacker")
@@ -32,14 +31,18 @@ AT_MEETING, AT_BALL = COMPASS_POINTS, COMPASS_POINTS + 1
 AIM_COUNT = COMPASS_POINTS + 2
 
 
+def path_of(team: str) -> Path:
+    return Path(__file__).with_name(f"{team}.npz")
+
+
 @functools.cache
-def load_weights() -> np.ndarray:
+def load_weights(offense_team: str = "base", defense_team: str = "base") -> np.ndarray:
     """[role, layer, input, output], with the bias after the inputs."""
-    with np.load(PATH, allow_pickle=False) as stored:
-        weights = stored["weights"]
-    aligned = aligned_empty(1, weights.size).reshape(weights.shape)
-    aligned[:] = weights
-    return aligned
+    weights = aligned_empty(len(ROLES), LAYERS * (WIDTH + 1) * WIDTH).reshape(len(ROLES), LAYERS, WIDTH + 1, WIDTH)
+    for role in range(len(ROLES)):
+        with np.load(path_of(offense_team if role == ATTACKER else defense_team), allow_pickle=False) as stored:
+            weights[role] = stored["weights"][role]
+    return weights
 
 
 @inlined

@@ -1,0 +1,167 @@
+"""One group's actions in their three forms, which `actions.py` defines, and which of them can work."""
+
+from typing import Any
+
+import numpy as np
+
+from hfo_marl.errors import InputError
+from hfo_marl.game import actions, geometry, perception, rules
+from hfo_marl.game.perception import BALL, OBSERVER, OTHERS
+from hfo_marl.game.spec import side_of
+from hfo_marl.jit import kernel, relaxed_kernel
+from hfo_marl.specs import GroupSpec
+
+_NEED_THE_BALL = (
+    actions.KICK_COMMAND,
+    actions.KICK_TO_COMMAND,
+    actions.SHOOT_COMMAND,
+    actions.PASS_COMMAND,
+    actions.DRIBBLE_COMMAND,
+)
+_TACKLE_DISTANCE = float(np.hypot(rules.TACKLE_LENGTH, rules.TACKLE_HALF_WIDTH))
+_CATCH_DISTANCE = float(np.hypot(rules.CATCH_LENGTH, rules.CATCH_HALF_WIDTH))
+
+
+class Controls:
+    """An action's parameters are those of all kinds in a row, from `parameter_low` to `parameter_high`."""
+
+    def __init__(self, group: GroupSpec) -> None:
+        self.group, self.kinds = group, group.actions.kinds
+        self._numbers = np.zeros(len(self.kinds), dtype=np.int64)  # of each kind's command
+        self._targets = np.zeros(len(self.kinds), dtype=np.int64)  # the object that it passes to or marks, or 0
+        for index, kind in enumerate(self.kinds):
+            stem, _, place = kind.name.rpartition("_")
+            self._numbers[index] = actions.COMMANDS[stem if place.isdecimal() else kind.name]
+            if place.isdecimal():
+                self._targets[index] = OTHERS + int(place) - 1 + group.observations.players[0] * (stem == "mark")
+        self._need_the_ball = np.isin(self._numbers, _NEED_THE_BALL)
+        self.kicks = self._need_the_ball | (self._numbers == actions.DRIBBLE_TO_COMMAND)  # [kind]: may send the ball
+        self.command_size = actions.LOW_COMMAND_SIZE if self.kinds[0].name == "dash" else actions.COMMAND_SIZE
+
+        # A parameter whose bounds are equal is only a move's padding, as a turn's power is.
+        bounds = [
+            (index, 1 + axis, low, high)
+            for index, kind in enumerate(self.kinds)
+            for axis, (low, high) in enumerate(zip(kind.low, kind.high, strict=True))
+            if low < high
+        ]
+        owners, columns, self.parameter_low, self.parameter_high = np.array(bounds, np.float32).reshape(-1, 4).T.copy()
+        self._owners, self._columns = owners.astype(np.int64), columns.astype(np.int64)  # [parameter]: kind, and where
+
+    def moves_from_actions(
+        self, kinds: Any, parameters: Any, count: int, ignored: np.ndarray | None = None
+    ) -> np.ndarray:
+        """Checks `count` actions from a user and returns their moves. Those that a mask has `ignored` may be anything.
+
+        `parameters` is not read if no kind has any.
+        """
+        wanted = len(self._owners)
+        try:
+            kinds = np.asarray(kinds, dtype=np.float64).reshape(count)
+            parameters = np.asarray(parameters if wanted else (), dtype=np.float64).reshape(count, wanted)
+        except (TypeError, ValueError):
+            raise InputError(f"Expected {count} action(s) but got another shape. {self.form}") from None
+        if ignored is not None:
+            kinds, parameters = np.where(ignored, 0, kinds), np.where(ignored[:, None], 0.0, parameters)
+        known = (kinds >= 0) & (kinds < len(self.kinds)) & (kinds == np.floor(kinds))
+        if not known.all():
+            raise InputError(f"{kinds[~known][0]:g} is no kind of action. {self.form}")
+        if not np.isfinite(parameters).all():
+            raise InputError(f"An action has a NaN or infinite parameter. {self.form}")
+        is_angle = self.parameter_high == 180
+        limited = np.where(
+            is_angle, np.fmod(parameters, 360.0), parameters.clip(self.parameter_low, self.parameter_high)
+        )
+        moves = np.zeros((count, self.group.actions.move_size), dtype=np.float32)
+        rows, own = np.nonzero(kinds[:, None] == self._owners)
+        moves[:, 0], moves[rows, self._columns[own]] = kinds, limited[rows, own]
+        return moves
+
+    def actions_from_moves(self, moves: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """From [row, move_size or more] to kinds [row] and parameters [row, parameter]."""
+        kinds = moves[:, 0].astype(np.int64)
+        return kinds, np.where(kinds[:, None] == self._owners, moves[:, self._columns], 0).astype(np.float32)
+
+    @property
+    def form(self) -> str:
+        """For messages."""
+        listed = ", ".join(f"{index} ({kind.name})" for index, kind in enumerate(self.kinds))
+        if not len(self._owners):
+            return f"An action is one of {listed}."
+        return f"An action is (kind, parameters): a kind of {listed}, and {len(self._owners)} finite numbers."
+
+    def commands(self, moves: np.ndarray, observations: np.ndarray) -> np.ndarray:
+        """From moves [..., move_size or more], and what was seen [..., feature], to commands [..., command_size]."""
+        rows = np.ascontiguousarray(moves[..., : self.group.actions.move_size], dtype=np.float32)
+        rows = rows.reshape(-1, rows.shape[-1])
+        if not np.isfinite(rows).all():
+            raise InputError("A policy chose a NaN or infinite action. Its weights have diverged or its input is NaN.")
+        commands = np.zeros((len(rows), self.command_size), dtype=np.float32)
+        if not _fill_commands(commands, rows, self._numbers, self._owners, self._columns):
+            raise InputError(f"A policy chose a kind of action that does not exist. {self.form}")
+        if self._targets.any():
+            targets = self._targets[rows[:, 0].astype(np.int64)]
+            aimed = np.flatnonzero(targets)
+            objects = perception.locate(self.group, observations.reshape(len(rows), -1)[aimed])
+            # A player who is not shown has the shirt 0 here, and the command then does nothing.
+            commands[aimed, 1] = np.nan_to_num(objects[np.arange(len(aimed)), targets[aimed], geometry.SHIRT])
+        return commands.reshape(*moves.shape[:-1], self.command_size)
+
+    def masks(self, observations: np.ndarray, objects: np.ndarray | None = None) -> np.ndarray:
+        """From [row, feature] to [row, kind]: whether a kind can do anything. `objects` saves locating them again."""
+        group = self.group
+        objects = perception.locate(group, observations) if objects is None else objects
+        teammates = group.observations.players[0] if side_of(group) == rules.DEFENSE else 0
+        kickable = perception.kickable(group, observations)
+        return _masks(objects, kickable, self._numbers, self._need_the_ball, self._targets, teammates)
+
+
+@kernel
+def _fill_commands(
+    commands: np.ndarray, moves: np.ndarray, numbers: np.ndarray, owners: np.ndarray, columns: np.ndarray
+) -> bool:
+    """Returns whether all kinds exist."""
+    for row in range(len(moves)):
+        if not 0 <= moves[row, 0] < len(numbers):
+            return False
+        kind, place = np.int64(moves[row, 0]), 1
+        commands[row, 0] = numbers[kind]
+        for parameter in range(len(owners)):
+            if owners[parameter] == kind:
+                commands[row, place] = moves[row, columns[parameter]]
+                place += 1
+    return True
+
+
+@relaxed_kernel
+def _masks(
+    objects: np.ndarray,
+    kickable: np.ndarray,
+    numbers: np.ndarray,
+    need_the_ball: np.ndarray,
+    targets: np.ndarray,
+    fellow_defenders: int,
+) -> np.ndarray:
+    masks = np.empty((len(objects), len(numbers)), dtype=np.bool_)
+    for row in range(len(objects)):
+        seen = objects[row]
+        gap = geometry.length(  # NaN if either is lost
+            complex(
+                seen[BALL, geometry.X] - seen[OBSERVER, geometry.X], seen[BALL, geometry.Y] - seen[OBSERVER, geometry.Y]
+            )
+        )
+        may_be_keeper = True
+        for slot in range(OTHERS, OTHERS + fellow_defenders):
+            may_be_keeper &= seen[slot, geometry.SHIRT] != rules.KEEPER_SHIRT
+        for kind in range(len(numbers)):
+            allowed = kickable[row] or not need_the_ball[kind]
+            if targets[kind]:
+                allowed &= seen[targets[kind], geometry.SHIRT] > 0
+            elif numbers[kind] == actions.TACKLE_COMMAND:
+                allowed = gap < _TACKLE_DISTANCE
+            elif numbers[kind] == actions.CATCH_COMMAND:
+                allowed = may_be_keeper and gap < _CATCH_DISTANCE
+            elif numbers[kind] == actions.REORIENT_COMMAND:
+                allowed = np.isnan(gap)
+            masks[row, kind] = allowed
+    return masks
