@@ -5,12 +5,15 @@ mirrored so that the ball is always at y >= 0, which halves what there is to lea
 """
 
 import dataclasses
+import functools
 
 import numpy as np
 
 from hfo_marl.agents.encoding import BaseEncoder, Encoded, PlainEncoder
-from hfo_marl.game import actions, features, geometry, rules
-from hfo_marl.game.spec import ACTIONS
+from hfo_marl.game import actions, features, geometry, perception, rules, scene_inputs
+from hfo_marl.game.controls import Controls
+from hfo_marl.game.scenario import Scenario
+from hfo_marl.game.spec import ACTIONS, is_classic, spec_of
 from hfo_marl.jit import relaxed_inlined, relaxed_kernel
 from hfo_marl.networks.attention import Players
 from hfo_marl.specs import ActionSpec, GroupSpec
@@ -34,12 +37,15 @@ def encoder_for(group: GroupSpec, style: str) -> BaseEncoder:
     if not group.observations.players:
         return PlainEncoder(group)
     teammates, opponents = group.observations.players
-    return Encoder(style, teammates, opponents)
+    return Encoder(style, teammates, opponents) if is_classic(group) else SceneEncoder(group, style)
 
 
 @dataclasses.dataclass(frozen=True)
 class Encoder(BaseEncoder):
-    """A row of its frames has each kind's reference direction, as a unit vector from the body, then the mirror sign."""
+    """For attackers with low-level features and actions.
+
+    A row of its frames has each kind's reference direction, as a unit vector from the body, then the mirror sign.
+    """
 
     style: str  # "compact" or "raw"
     teammates: int
@@ -49,6 +55,10 @@ class Encoder(BaseEncoder):
     @property
     def actions(self) -> ActionSpec:
         return ACTIONS
+
+    @functools.cached_property
+    def controls(self) -> Controls:
+        return Controls(spec_of(Scenario(1 + self.teammates, defense_npcs=self.opponents)).team)
 
     @property
     def feature_count(self) -> int:
@@ -100,6 +110,60 @@ class Encoder(BaseEncoder):
         else:
             width, tail = PLAYER_WIDTH, np.zeros(0, dtype=int)
         return np.r_[:own, (own + width * slots[:, None] + np.arange(width)).ravel(), tail]
+
+
+@dataclasses.dataclass(frozen=True)
+class SceneEncoder(PlainEncoder):
+    """For every other group of HFO. An input row ends with the mask. Its frames are those of `Encoder`."""
+
+    style: str = "compact"
+    mirrored: bool = True
+
+    @functools.cached_property
+    def controls(self) -> Controls:
+        return Controls(self.group)
+
+    @property
+    def own_size(self) -> int:
+        return self.feature_count if self.style == "raw" else scene_inputs.OWN_WIDTH
+
+    @property
+    def size(self) -> int:
+        return self.input_shape[0] + len(self.actions.kinds)
+
+    @property
+    def input_shape(self) -> tuple[int, ...]:
+        others = 0 if self.style == "raw" else sum(self.group.observations.players)
+        return (self.own_size + scene_inputs.PLAYER_WIDTH * others,)
+
+    @property
+    def players(self) -> Players | None:
+        teammates, opponents = self.group.observations.players
+        roles = [0] * teammates + [2] * opponents  # an input says who the keeper is
+        return Players(self.own_size, scene_inputs.PLAYER_WIDTH, roles) if self.style == "compact" else None
+
+    def __call__(self, observations: np.ndarray) -> Encoded:
+        inputs = observations = np.ascontiguousarray(observations, dtype=np.float32)
+        objects = perception.locate(self.group, observations)
+        frames = np.ones((len(observations), actions.KINDS + 1), dtype=np.complex64)
+        if self.style == "compact":
+            inputs, frames = scene_inputs.scene_inputs(self.group, observations, objects, self.mirrored)
+        return Encoded(np.concatenate([inputs, self.controls.masks(observations, objects)], axis=1), frames)
+
+    def masks(self, inputs: np.ndarray, kinds: int) -> np.ndarray:
+        return inputs[:, -kinds:] > 0
+
+    def to_moves(self, kinds: np.ndarray, vectors: np.ndarray, frames: np.ndarray) -> np.ndarray:
+        if self.controls.command_size == actions.LOW_COMMAND_SIZE:  # a tackle's direction is taken as a dash's
+            moves = to_moves(np.where(kinds > actions.KICK, actions.DASH, kinds), vectors, frames)
+            moves[:, 0], moves[kinds > actions.KICK, 1] = kinds, 0
+            return moves
+        moves = super().to_moves(kinds, vectors, frames)
+        moves[:, 2:3] *= frames[:, actions.KINDS :].real  # a point's y, or a tackle's direction
+        return moves
+
+    def unmirrored(self) -> "SceneEncoder":
+        return dataclasses.replace(self, mirrored=False)
 
 
 @relaxed_kernel

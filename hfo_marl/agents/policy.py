@@ -8,9 +8,10 @@ import torch
 from torch import Tensor, nn
 
 from hfo_marl.agents.encoding import BaseEncoder, placed_by_kind
-from hfo_marl.agents.inputs import Encoder, possible_mask
+from hfo_marl.agents.inputs import Encoder, SceneEncoder, possible_mask
 from hfo_marl.errors import InputError
 from hfo_marl.game import actions
+from hfo_marl.game.spec import describe_group
 from hfo_marl.jit import relaxed_kernel
 from hfo_marl.networks.architecture import Torso, new_network
 from hfo_marl.networks.network import Network
@@ -74,22 +75,25 @@ class Policy(nn.Module):
         """From observations [row, feature] to moves [row, move_size]. In HFO a move is (kind, power, direction)."""
         raise NotImplementedError
 
-    def act(self, observation: Any) -> tuple[Any, np.ndarray]:
-        """Returns the environments' action `(kind, parameters)` for one observation, or arrays of them for a batch."""
+    def act(self, observation: Any) -> Any:
+        """Returns the environments' action for one observation, or arrays of them for a batch.
+
+        That is `(kind, parameters)`, or with HFO's high-level actions the kind alone.
+        """
         observations, encoder = np.array(observation, dtype=np.float32, ndmin=2), self.encoder
+        controls = encoder.controls if isinstance(encoder, Encoder | SceneEncoder) else None
         if observations.ndim != 2 or observations.shape[1] != encoder.feature_count or not len(observations):
-            plays = f"plays {1 + encoder.teammates}v{encoder.opponents} and " if isinstance(encoder, Encoder) else ""
+            plays = "" if controls is None else f"{describe_group(controls.group)} and "
             raise InputError(
                 f"This policy {plays}takes observations of {encoder.feature_count} features, "
                 f"not of shape {np.shape(observation)}."
             )
         if not np.isfinite(observations).all():
             raise InputError("An observation is NaN or infinite.")
-        as_action = actions.action_from_move if isinstance(encoder, Encoder) else lambda move: (int(move[0]), move[1:])
-        chosen = [as_action(move) for move in self.moves(observations)]
-        if np.ndim(observation) == 1:
-            return chosen[0]
-        return np.array([kind for kind, _ in chosen]), np.stack([parameters for _, parameters in chosen])
+        moves = self.moves(observations)
+        kinds, parameters = controls.actions_from_moves(moves) if controls else (moves[:, 0].astype(int), moves[:, 1:])
+        action = (int(kinds[0]), parameters[0]) if np.ndim(observation) == 1 else (kinds, parameters)
+        return action[0] if controls and not encoder.actions.width else action
 
 
 @relaxed_kernel

@@ -43,6 +43,20 @@ def side_of(group: GroupSpec) -> int:
     return rules.DEFENSE if group.name == GROUP_NAMES[rules.DEFENSE] else rules.OFFENSE
 
 
+def is_classic(group: GroupSpec) -> bool:
+    """Whether they are attackers with low-level features and actions. Only those have aimed kicks."""
+    return group.actions == ACTIONS and group.observations.feature_set == "low"
+
+
+def describe_group(group: GroupSpec) -> str:
+    """Such as "plays 2v1 with low-level features"."""
+    teammates, opponents = group.observations.players
+    match = f"plays {1 + teammates}v{opponents}"
+    if side_of(group) == rules.DEFENSE:
+        match = f"defends at {opponents}v{1 + teammates}"
+    return f"{match} with {group.observations.feature_set}-level features"
+
+
 def feature_count(feature_set: str, teammates: int, opponents: int) -> int:
     if feature_set == "high":
         return high_features.feature_count(teammates, opponents)
