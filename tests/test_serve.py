@@ -59,7 +59,9 @@ def test_strangers_are_turned_away_and_do_not_disturb_the_match(tmp_path):
             assert env.step() == api.IN_GAME
 
 
-@pytest.mark.parametrize("last_words", [b"", b"rubbish", wire.frame(wire.ACT, wire.ACT_HEAD.pack(0, float("nan"), 0))])
+@pytest.mark.parametrize(
+    "last_words", [b"", b"rubbish", wire.frame(wire.ACT, wire.ACT_HEAD.pack(0, float("nan"), 0, 0))]
+)
 def test_an_agent_that_vanishes_or_sends_rubbish_does_not_hang_its_teammate(tmp_path, last_words):
     with serving(tmp_path, "--offense-agents 2") as (server, port):
         teammate = raw_client(port, wire.json_frame(wire.HELLO))

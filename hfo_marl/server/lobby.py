@@ -114,15 +114,15 @@ class Lobby:
             return
         if kind != wire.ACT or len(body) < wire.ACT_HEAD.size or client.command or len(self.agents) < self._seats:
             raise wire.ProtocolError("a message came out of turn")
-        number, first, second = wire.ACT_HEAD.unpack_from(body)
+        number, first, second, third = wire.ACT_HEAD.unpack_from(body)
         if number == QUIT:
             client.has_quit = True
             self.playing -= 1
             self._hang_up(client)
             return
-        if number not in PARAMETER_COUNTS or not math.isfinite(first + second):
+        if number not in PARAMETER_COUNTS or not math.isfinite(first + second + third):
             raise wire.ProtocolError("the command is unknown or not finite")
-        client.command, client.saying = (number, first, second), body[wire.ACT_HEAD.size :]
+        client.command, client.saying = (number, first, second, third), body[wire.ACT_HEAD.size :]
         self._acted += 1
 
     def _hang_up(self, client: Client) -> None:

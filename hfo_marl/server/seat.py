@@ -65,7 +65,9 @@ class Seat:
 
     def send(self, command: np.ndarray) -> None:
         with contextlib.suppress(OSError):  # the missing answer will tell
-            self._channel.socket.sendall(wire.frame(wire.ACT, command.astype("<f4").tobytes()))
+            self._channel.socket.sendall(
+                wire.frame(wire.ACT, command.astype("<f4").tobytes().ljust(wire.ACT_HEAD.size, b"\0"))
+            )
 
     def view(self, deadline: float) -> View | None:
         """Waits for the step's result. None means that the server or the client is lost."""

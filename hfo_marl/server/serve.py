@@ -19,7 +19,7 @@ from hfo_marl.server.lobby import AgentLeft, Client, Lobby
 
 _CYCLE_SECONDS = 0.1
 _FRAMES_BETWEEN_EPISODES = rules.HIDDEN_CYCLES + 1
-_NOOP = (actions.NOOP_COMMAND, 0.0, 0.0)
+_NOOP = (actions.NOOP_COMMAND, 0.0, 0.0, 0.0)
 
 
 def _say(line: str) -> None:
@@ -89,7 +89,7 @@ class ServedMatch:
             if lobby.playing == 0 < len(lobby.agents) and self._scenario.frames_per_trial <= 0:
                 break  # nobody is left, and the episode might never end
             for seat, agent in enumerate(lobby.agents):
-                match.commands[seat, :3] = agent.command or _NOOP
+                match.commands[seat] = agent.command or _NOOP
             status = match.step()
             score.frame += 1
             if status != rules.IN_GAME:

@@ -40,7 +40,10 @@ LEFT, NEUTRAL, RIGHT = 1, 0, -1
 __all__ = [name for name in dir() if name.isupper() and not name.startswith(("_", "TYPE_"))]
 __all__ += ["HFOEnvironment", "Player", "np", "os"]
 
-PARAMETER_COUNTS = {DASH: 2, TURN: 1, TACKLE: 1, KICK: 2, NOOP: 0, QUIT: 0}  # of the actions that are simulated
+PARAMETER_COUNTS = dict.fromkeys(ACTION_STRINGS, 0)
+PARAMETER_COUNTS.update({DASH: 2, TURN: 1, TACKLE: 1, KICK: 2, KICK_TO: 3, MOVE_TO: 2, DRIBBLE_TO: 2})
+PARAMETER_COUNTS.update({PASS: 1, MARK_PLAYER: 1})
+_NO_COMMAND = (NOOP, 0.0, 0.0, 0.0)
 _CONNECT_SECONDS = 10.0
 _RETRY_SECONDS = 0.05
 _LARGEST_PARAMETER = 1e30  # a float32 holds it
@@ -84,7 +87,7 @@ class HFOEnvironment(object):
         # type: () -> None
         self._channel = None  # type: wire.Channel | None
         self._seat = {"unum": -1, "teammates": 0, "opponents": 0}
-        self._command = (NOOP, 0.0, 0.0)
+        self._command = _NO_COMMAND
         self._saying = self._heard = self._features = b""
         self._on_ball = (NEUTRAL, 0)
 
@@ -99,17 +102,13 @@ class HFOEnvironment(object):
         record_dir="",  # type: str
     ):
         # type: (...) -> None
-        """Takes the next free seat, and returns once all agents have joined."""
-        for refused, what in (
-            (feature_set != LOW_LEVEL_FEATURE_SET, "HIGH_LEVEL_FEATURE_SET; pass LOW_LEVEL_FEATURE_SET"),
-            (play_goalie or team_name.endswith("right"), "defense agents (play_goalie, base_right); join base_left"),
-            (record_dir, "record_dir; leave it empty"),
-        ):
-            if refused:
-                raise NotImplementedError("The built-in server does not simulate %s, or use upstream's server." % what)
+        """Takes the team's next free seat, and returns once all agents have joined."""
+        hello = wire.json_frame(
+            wire.HELLO, feature_set=_whole_number(feature_set), team_name=team_name, play_goalie=bool(play_goalie)
+        )
         channel = wire.Channel(_dial(server_addr, int(server_port)))
         try:
-            channel.socket.sendall(wire.json_frame(wire.HELLO))
+            channel.socket.sendall(hello)
             kind, body = channel.receive()
             answer = wire.read_json(body)
             if kind != wire.WELCOME:
@@ -136,17 +135,15 @@ class HFOEnvironment(object):
         """Chooses what the next `step` does. Until an episode ends, later steps repeat it."""
         action = action_type if isinstance(action_type, int) else _whole_number(action_type)
         count = PARAMETER_COUNTS.get(action)
-        if count is None:
-            raise NotImplementedError(
-                "The built-in server does not simulate the action %s. It has DASH, TURN, TACKLE, KICK, NOOP and QUIT; "
-                "for the others, use upstream's server." % ACTION_STRINGS.get(action, action)
-            )
+        if count is None:  # upstream's asserts too
+            raise AssertionError("%d is no action. They are numbered 0 to %d." % (action, NUM_HFO_ACTIONS - 1))
         if len(args) != count:
             raise AssertionError("%s takes %d parameter(s), not %d." % (ACTION_STRINGS[action], count, len(args)))
         first, second = _number(args[0]) if count else 0.0, _number(args[1]) if count > 1 else 0.0
-        if not math.fabs(first) + math.fabs(second) < _LARGEST_PARAMETER:
+        third = _number(args[2]) if count > 2 else 0.0
+        if not math.fabs(first) + math.fabs(second) + math.fabs(third) < _LARGEST_PARAMETER:
             raise ValueError("%s has a NaN or infinite parameter: %r." % (ACTION_STRINGS[action], args))
-        self._command = (action, first, second)
+        self._command = (action, first, second, third)
 
     def say(self, message):
         # type: (str) -> None
@@ -181,7 +178,7 @@ class HFOEnvironment(object):
             return SERVER_DOWN
         self._saying = b""
         if status != IN_GAME:
-            self._command = (NOOP, 0.0, 0.0)
+            self._command = _NO_COMMAND
         return status
 
     def actionToString(self, action):

@@ -16,14 +16,14 @@ if sys.version_info >= (3,):
 else:
     LostConnection = socket.error
 
-VERSION = 1
+VERSION = 2
 MAX_BODY_BYTES = 36864
 MAX_SAY_BYTES = 32768
 
 HELLO, WELCOME, REFUSED, ACT, STATE = range(1, 6)  # the bodies of the first three are JSON objects
 
 HEAD = struct.Struct("<HB")
-ACT_HEAD = struct.Struct("<fff")  # the command's number and parameters; what the agent says follows
+ACT_HEAD = struct.Struct("<ffff")  # the command's number and three parameters; what the agent says follows
 # The status, the side and number on the ball, and the count of bytes heard. Those bytes and the features follow.
 STATE_HEAD = struct.Struct("<bbbH")
 
