@@ -84,24 +84,22 @@ def _examples(scenario: Scenario, game: dict[str, np.ndarray], index: int) -> Ex
         np.where(kicks, np.abs(ball_after), np.nan).astype(np.float32),
     )
     on_pitch = (matches["x"] < rules.PITCH_LENGTH) & (np.abs(matches["y"]) < rules.PITCH_HALF_WIDTH)
-    by_rule = (number == actions.CATCH_COMMAND) | (kicks & (index < scenario.attackers))
+    by_rule = (number == actions.CATCH_COMMAND) | (kicks & (scenario.sides[index] == rules.OFFENSE))
     usable = on_pitch & (me["frozen"] == 0) & ~by_rule & (number != actions.NOOP_COMMAND)
     return Examples(*(column[usable] for column in examples))
 
 
-def examples_in(path: Path) -> Iterator[tuple[int, Examples]]:
-    """Yields each scripted player's role and examples. The keeper plays alike on both sides, so its count twice."""
+def examples_in(path: Path, team: str) -> Iterator[tuple[int, Examples]]:
+    """Yields the role and the examples of each of a team's players. A keeper is symmetric, so its count twice."""
     with np.load(path, allow_pickle=False) as stored:
         scenario = Scenario(**json.loads(stored["scenario"].item()))
         game = {name: stored[name] for name in ("ball", "players", "commands")}
-    for index in range(scenario.offense_agents, scenario.players):
-        role = (
-            model.ATTACKER
-            if index < scenario.attackers
-            else model.KEEPER
-            if index == scenario.attackers
-            else model.DEFENDER
-        )
+    for index in range(scenario.agents, scenario.players):
+        attacks = scenario.sides[index] == rules.OFFENSE
+        if team != (scenario.offense_team if attacks else scenario.defense_team):
+            continue
+        defends = model.KEEPER if scenario.shirts[index] == rules.KEEPER_SHIRT else model.DEFENDER
+        role = model.ATTACKER if attacks else defends
         yield role, _examples(scenario, game, index)
         if role == model.KEEPER:
             yield role, _examples(scenario, _mirrored(game), index)

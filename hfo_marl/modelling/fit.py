@@ -10,7 +10,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from hfo_marl.config.parser import Parser
-from hfo_marl.errors import run_command
+from hfo_marl.errors import InputError, run_command
+from hfo_marl.game.scenario import TEAMS
 from hfo_marl.modelling.examples import UNKNOWN, Examples, examples_in
 from hfo_marl.processes.tuning import tune_process
 from hfo_marl.sim.scripted import model
@@ -68,19 +69,22 @@ def fit_role(recordings: Sequence[Examples], updates: int) -> tuple[np.ndarray, 
 def fit(arguments: Sequence[str]) -> None:
     parser = Parser(prog="python -m hfo_marl.modelling.fit", description="Refits each role that the recordings show.")
     parser.add_argument("recordings", nargs="+", type=Path)
+    parser.add_argument("--team", choices=TEAMS, default="base", help="Whose players to fit. Default: base.")
     parser.add_argument("--roles", nargs="+", choices=model.ROLES, default=model.ROLES, help="Default: all.")
     parser.add_argument("--updates", type=int, default=15_000)
-    parser.add_argument("--out", type=Path, default=model.path_of("base"), help="Default: the package's own file.")
+    parser.add_argument("--out", type=Path, help="Default: the package's own file.")
     options = parser.parse_fully(arguments)
     tune_process(threads=1)
-    weights = model.load_weights().copy()
-    examples = [pair for path in options.recordings for pair in examples_in(path)]
+    weights = model.load_weights(options.team, options.team).copy()
+    examples = [pair for path in options.recordings for pair in examples_in(path, options.team)]
+    if not examples:
+        raise InputError(f"No player of the team {options.team} is in these recordings. Name theirs with --team.")
     for role, name in enumerate(model.ROLES):
         if name in options.roles and (own := [part for its_role, part in examples if its_role == role]):
             weights[role], agreement = fit_role(own, options.updates)
             count = sum(len(part.choices) for part in own)
             print(f"{name}: {count:,} examples, {agreement:.1%} of held-out choices predicted")
-    np.savez_compressed(options.out, format=model.FORMAT, weights=weights.astype(np.float16))
+    np.savez_compressed(options.out or model.path_of(options.team), format=model.FORMAT, weights=weights.astype(np.float16))
 
 
 if __name__ == "__main__":

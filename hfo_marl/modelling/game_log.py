@@ -5,11 +5,11 @@ from pathlib import Path
 
 import numpy as np
 
-from hfo_marl.game import actions
+from hfo_marl.game import actions, rules
 from hfo_marl.game.scenario import Scenario
 
 _SHOW = re.compile(r"\(show (\d+) \(\(b\) ([^)]*)\)")
-_COMMAND = re.compile(r"(\d+),0\tRecv base_(left|right)_(\d+): \((dash|turn|kick|tackle|catch) ([^)]*)\)")
+_COMMAND = re.compile(r"(\d+),0\tRecv \w+_(left|right)_(\d+): \((dash|turn|kick|tackle|catch) ([^)]*)\)")
 _NUMBERS = {
     "dash": actions.DASH_COMMAND,
     "turn": actions.TURN_COMMAND,
@@ -21,7 +21,7 @@ _NUMBERS = {
 
 def read_game(states: Path, commands: Path, scenario: Scenario) -> dict[str, np.ndarray]:
     """Returns, by cycle: `ball` [4], `players` [player, 8] and `commands` [player, 3] as the server received them."""
-    names = [("l" if index < scenario.attackers else "r", shirt) for index, shirt in enumerate(scenario.shirts)]
+    names = [("l" if side == rules.OFFENSE else "r", shirt) for side, shirt in zip(scenario.sides, scenario.shirts, strict=True)]
     patterns = [
         re.compile(
             rf"\(\({side} {shirt}\) \d+ 0x\w+ (\S+) (\S+) (\S+) (\S+) (\S+) [^(]*\(v[^)]*\) \(s (\S+) (\S+) (\S+)"

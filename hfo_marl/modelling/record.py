@@ -16,7 +16,7 @@ from hfo_marl.config import ServerOptions
 from hfo_marl.config.parser import Parser
 from hfo_marl.errors import run_command
 from hfo_marl.evaluation.episodes import Team, describe, evaluate
-from hfo_marl.game.scenario import Scenario, named_settings
+from hfo_marl.game.scenario import TEAMS, Scenario, named_settings
 from hfo_marl.modelling.game_log import read_game
 from hfo_marl.modelling.striker import striker_moves
 from hfo_marl.processes.group import Group
@@ -42,19 +42,21 @@ def record(arguments: Sequence[str]) -> None:
     parser = Parser(
         prog="python -m hfo_marl.modelling.record", description="Plays on upstream and keeps what all players did."
     )
-    parser.add_argument("attackers", help="'base' for upstream's own, 'striker' for a simple script, or a trained run.")
+    parser.add_argument("attackers", help="base or helios for upstream's own, striker for a simple script, or a run.")
     parser.add_argument("--scenario", required=True)
+    parser.add_argument("--defense-team", choices=TEAMS, default="base")
     parser.add_argument("--episodes", type=int, default=300)
     parser.add_argument("--slips", type=float, default=0.0, help="The share of actions that get random parameters.")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--out", type=Path, required=True, help="The .npz file to write.")
     options = parser.parse_fully(arguments)
-    scenario = Scenario(**named_settings(options.scenario))
+    scenario = Scenario(**named_settings(options.scenario), defense_team=options.defense_team)
     tune_process(threads=1)
     with tempfile.TemporaryDirectory() as scratch:
         logs = Path(scratch)
-        if options.attackers == "base":
-            scenario = dataclasses.replace(scenario, offense_agents=0, offense_npcs=scenario.attackers)
+        if options.attackers in TEAMS:
+            scripted = {"offense_agents": 0, "offense_npcs": scenario.attackers, "offense_team": options.attackers}
+            scenario = dataclasses.replace(scenario, **scripted)
             flags = [*launcher_flags(scenario, options.seed, game_logs=logs), f"--trials={options.episodes}"]
             with contextlib.closing(ServerProcess(find_installation("hfo"), flags, logs / "server.log")) as server:
                 while server.is_running():

@@ -12,26 +12,34 @@ _DIRECTIONS = np.stack([np.cos(_ANGLES), np.sin(_ANGLES)], axis=1).round(9)
 
 
 @inlined
-def _bits(match: Record) -> np.uint64:
-    match.random += np.uint64(0x9E3779B97F4A7C15)
-    mixed = (match.random ^ (match.random >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+def next_bits(state: np.uint64) -> tuple[np.uint64, np.uint64]:
+    """Returns a stream's next state, and its random bits."""
+    state += np.uint64(0x9E3779B97F4A7C15)
+    mixed = (state ^ (state >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     mixed = (mixed ^ (mixed >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return mixed ^ (mixed >> np.uint64(31))
+    return state, mixed ^ (mixed >> np.uint64(31))
 
 
 @inlined
-def _fraction(bits: np.uint64) -> float:
+def _bits(match: Record) -> np.uint64:
+    match.random, bits = next_bits(match.random)
+    return bits
+
+
+@inlined
+def share_of(bits: np.uint64) -> float:
+    """Uniform between 0 and 1."""
     return np.int64(bits >> np.uint64(12)) * 2.0**-52
 
 
 @inlined
 def uniform(match: Record, low: float, high: float) -> float:
-    return low + (high - low) * _fraction(_bits(match))
+    return low + (high - low) * share_of(_bits(match))
 
 
 @inlined
 def noise_vector(match: Record, max_length: float) -> tuple[float, float]:
     """A vector of uniform direction and uniform length."""
     bits = _bits(match)
-    share, angle = _fraction(bits), np.int64(bits & np.uint64(4095))
+    share, angle = share_of(bits), np.int64(bits & np.uint64(4095))
     return max_length * (share * _DIRECTIONS[angle, 0]), max_length * (share * _DIRECTIONS[angle, 1])

@@ -13,9 +13,9 @@ from hfo_marl.sim.motion import face, norm, squared_distance
 from hfo_marl.sim.state import Record
 
 # By dash direction, in eighths of a circle from straight ahead.
-_DASH_RATES = np.array([1.0, 0.7, 0.4, 0.5, 0.6, 0.5, 0.4, 0.7])
-_DASH_COS = np.cos(np.arange(8) * np.pi / 4).round(15)
-_DASH_SIN = np.sin(np.arange(8) * np.pi / 4).round(15)
+DASH_RATES = np.array([1.0, 0.7, 0.4, 0.5, 0.6, 0.5, 0.4, 0.7])
+DASH_COS = np.cos(np.arange(8) * np.pi / 4).round(15)
+DASH_SIN = np.sin(np.arange(8) * np.pi / 4).round(15)
 
 
 @inlined
@@ -42,9 +42,9 @@ def _dash(player: Record, power: float, direction: float) -> None:
     eighth = nearest_integer(direction * (1 / 45)) & 7
     cost_per_power, power_per_cost = (-2.0, -0.5) if power < 0 else (1.0, 1.0)
     power = minimum(clip(power, -rules.MAX_POWER, rules.MAX_POWER) * cost_per_power, player.stamina) * power_per_cost
-    rate = rules.DASH_RATE * player.effort * _DASH_RATES[eighth]
-    push_x = player.facing_x * _DASH_COS[eighth] - player.facing_y * _DASH_SIN[eighth]
-    push_y = player.facing_y * _DASH_COS[eighth] + player.facing_x * _DASH_SIN[eighth]
+    rate = rules.DASH_RATE * player.effort * DASH_RATES[eighth]
+    push_x = player.facing_x * DASH_COS[eighth] - player.facing_y * DASH_SIN[eighth]
+    push_y = player.facing_y * DASH_COS[eighth] + player.facing_x * DASH_SIN[eighth]
     push = power * rate
     if (player.vx + push * push_x) ** 2 + (player.vy + push * push_y) ** 2 > rules.PLAYER_MAX_SPEED**2:
         along, across = player.vx * push_x + player.vy * push_y, player.vx * push_y - player.vy * push_x
@@ -111,10 +111,15 @@ def _tackle(match: Record, player: Record, direction: float) -> None:
 
 
 @inlined
+def is_keeper(player: Record) -> bool:
+    return player.side == rules.DEFENSE and player.shirt == rules.KEEPER_SHIRT
+
+
+@inlined
 def can_catch(match: Record, player: Record) -> bool:
     """The keeper aims the catch area's diagonal at the ball, so that area acts as a circle."""
     in_reach = squared_distance(match, player) <= rules.CATCH_LENGTH**2 + rules.CATCH_HALF_WIDTH**2
-    return in_reach and player.side == rules.DEFENSE and player.shirt == rules.KEEPER_SHIRT and player.catch_ban == 0
+    return in_reach and player.catch_ban == 0
 
 
 @subroutine
@@ -148,7 +153,9 @@ def apply_command(match: Record, player: Record, command: np.ndarray) -> None:
     elif number == actions.TACKLE_COMMAND:
         _tackle(match, player, first)
     elif number == actions.CATCH_COMMAND:
-        _catch(match, player)
+        player.accepted = is_keeper(player)
+        if player.accepted:
+            _catch(match, player)
 
 
 @inlined

@@ -49,11 +49,12 @@ def play_matches(
     chosen: np.ndarray,
     commands: np.ndarray,
 ) -> None:
-    """Plays the agents' commands in the matches whose indices are `chosen`. With NO_COMMANDS it restarts those.
+    """Plays the first players' commands in the matches whose indices are `chosen`. With NO_COMMANDS it restarts those.
 
     One kernel does both, as a second would compile the whole cycle again.
     """
     restarting = len(commands) == 0
+    first_npc = settings[0].agents if restarting else commands.shape[1]
     npc_commands = stack_array((MOST_PLAYERS, BLOCK, 3), np.float32)
     for start in range(0, len(chosen), BLOCK):
         block = chosen[start : start + BLOCK]
@@ -62,12 +63,12 @@ def play_matches(
                 referee.line_up(settings[0], matches[index], players[index])
         for _ in range(rules.HIDDEN_CYCLES if restarting else 1):
             if npc_weights is not None:
-                decide(matches, players, block, settings[0].agents, npc_weights, npc_commands)
+                decide(matches, players, block, first_npc, npc_weights, npc_commands)
             for agent in range(commands.shape[1]):
                 for index in block:
                     apply_command(matches[index], players[index, agent], commands[index, agent])
             if npc_weights is not None:
-                for npc in range(settings[0].agents, players.shape[1]):
+                for npc in range(first_npc, players.shape[1]):
                     for row, index in enumerate(block):
                         apply_command(matches[index], players[index, npc], npc_commands[npc, row])
             for index in block:

@@ -4,7 +4,7 @@ import numpy as np
 
 from hfo_marl.game import rules
 from hfo_marl.jit import inlined, subroutine
-from hfo_marl.sim.commands import along_body, seen_from
+from hfo_marl.sim.commands import along_body, is_keeper, seen_from
 from hfo_marl.sim.lanes import bits, fma, full_like, maximum, where
 from hfo_marl.sim.motion import squared_distance
 from hfo_marl.sim.state import Record
@@ -12,9 +12,14 @@ from hfo_marl.sim.state import Record
 HORIZON = 24  # cycles; beyond it nobody's chances matter
 _LOST_AFTER_CYCLES = 10
 # How far the ball and a player coast in 0, 1, 2, ... cycles, per unit of speed.
-_ROLLED, _DRIFTED = (
+ROLLED, DRIFTED = (
     np.cumsum([0.0, *np.cumprod([1.0] + [decay] * (HORIZON - 1))]) for decay in (rules.BALL_DECAY, rules.PLAYER_DECAY)
 )
+
+
+@inlined
+def reach_of(player: Record) -> float:
+    return rules.CATCH_LENGTH if is_keeper(player) else rules.SAFE_REACH - 0.1
 
 
 @subroutine
@@ -30,16 +35,16 @@ def interception(ball: tuple, player: Record, reach: float, horizon: int) -> tup
     drift_ahead, drift_aside = along_body(player, player.vx, player.vy)
     top_speed = player.effort * (rules.MAX_POWER * rules.DASH_RATE / (1.0 - rules.PLAYER_DECAY))
     frozen = player.frozen
-    needed, rolled = full_like(ball_x, horizon + 1), full_like(ball_x, _ROLLED[horizon])
+    needed, rolled = full_like(ball_x, horizon + 1), full_like(ball_x, ROLLED[horizon])
     for cycles in range(1, horizon + 1):
-        ahead = fma(_ROLLED[cycles], roll_ahead, fma(-_DRIFTED[cycles], drift_ahead, start_ahead))
-        aside = fma(_ROLLED[cycles], roll_aside, fma(-_DRIFTED[cycles], drift_aside, start_aside))
+        ahead = fma(ROLLED[cycles], roll_ahead, fma(-DRIFTED[cycles], drift_ahead, start_ahead))
+        aside = fma(ROLLED[cycles], roll_aside, fma(-DRIFTED[cycles], drift_aside, start_aside))
         faces_it = (ahead > 0) & (abs(aside) < maximum(reach, 0.25 * ahead))
         dashes = cycles - 1 - frozen + where(faces_it, 1, 0)
         # From rest a run falls short of top speed by 0.4 cycles after one dash, and by 2/3 of a cycle in the end.
         covered = fma(top_speed, maximum(0.0, maximum(0.6 * dashes, dashes - 0.62)), reach)
         arrives = (fma(ahead, ahead, aside * aside) <= covered * covered) & (needed > cycles)
-        needed, rolled = where(arrives, cycles, needed), where(arrives, _ROLLED[cycles], rolled)
+        needed, rolled = where(arrives, cycles, needed), where(arrives, ROLLED[cycles], rolled)
         if not bits(needed > horizon):
             break
     return needed, ball_x + rolled * ball_vx, ball_y + rolled * ball_vy

@@ -17,6 +17,7 @@ _CELL_COUNT = float(len(_START_CELLS))
 _CELL_SIZE = 10.5
 _START_HALF_WIDTH = 27.2
 _DEFENDERS_MIN_X = 42.0
+_LONG_AGO = -100  # as an age
 
 
 @inlined
@@ -76,7 +77,7 @@ def clear_episode(match: Record, players: np.ndarray) -> None:
         player.vx = player.vy = 0.0
         player.stamina, player.reserve = rules.MAX_STAMINA, rules.STAMINA_RESERVE
         player.effort = player.recovery = 1.0
-        player.plan_cycles = 0
+        player.preparing_since, player.dribbling_until = _LONG_AGO, 0
         player.hit_ball = player.hit_player = player.hit_post = player.accepted = player.kickable = False
 
 

@@ -15,6 +15,8 @@ from hfo_marl.game.scenario import Scenario
 from hfo_marl.game.spec import feature_count
 from hfo_marl.sim import cycle
 from hfo_marl.sim.observe_high import observe_high
+from hfo_marl.sim.partial_view import believe, observe_believed
+from hfo_marl.sim.scripted.attackers import script_attackers
 from hfo_marl.sim.scripted.model import load_weights
 from hfo_marl.sim.skills.dispatch import use_skills
 from hfo_marl.sim.state import BALL_COLUMNS, MATCH, PLAYER, PLAYER_COLUMNS, SETTINGS
@@ -53,15 +55,18 @@ class Simulator:
             sum(1 << agent for agent, own in chosen_sets if own == level) for level in ("low", "high")
         )
         self.settings = np.zeros(1, dtype=SETTINGS)
+        in_the_cycle = self._low_observers if scenario.fullstate else 0
         for name in SETTINGS.names or ():
-            self.settings[name] = self._low_observers if name == "low_observers" else getattr(scenario, name)
+            self.settings[name] = in_the_cycle if name == "low_observers" else getattr(scenario, name)
         self.npc_weights = None
         if scenario.players > scenario.agents:
             self.npc_weights = load_weights(scenario.offense_team, scenario.defense_team)
         self.matches = np.zeros(size, dtype=MATCH)
         self.players = np.zeros((size, scenario.players), dtype=PLAYER)
         self.observations = np.zeros((size, scenario.agents, max(self.feature_counts, default=0)), dtype=np.float32)
-        self._plain_commands = np.zeros((size, scenario.agents, actions.LOW_COMMAND_SIZE), dtype=np.float32)
+        self._plain_commands = np.zeros((size, scenario.agents + scenario.offense_npcs, actions.LOW_COMMAND_SIZE), dtype=np.float32)
+        if not scenario.fullstate:  # scratch space: the matches as one agent at a time believes them to be
+            self._believed, self._lost_ball = (self.matches.copy(), self.players.copy()), np.zeros(size, dtype=bool)
         self.matches["noise"] = not scenario.deterministic
         self.players["shirt"] = scenario.shirts
         self.players["side"] = scenario.sides
@@ -122,15 +127,34 @@ class Simulator:
 
     def _play(self, indices: np.ndarray, commands: np.ndarray) -> None:
         matches, players = self.matches, self.players
-        if commands.shape[2] == actions.COMMAND_SIZE:
-            use_skills(matches, players, indices, load_weights(), commands, self._plain_commands)
-            commands = self._plain_commands
+        if len(commands):
+            commands = self._with_skills(indices, commands)
         cycle.play_matches(self.settings, self.npc_weights, matches, players, self.observations, indices, commands)
         self._complete_observations(indices)
 
+    def _with_skills(self, indices: np.ndarray, commands: np.ndarray) -> np.ndarray:
+        """The plain commands of the agents and the scripted attackers. Only a match that has them compiles skills."""
+        plain, agents = self._plain_commands, self.scenario.agents
+        if commands.shape[2] == actions.COMMAND_SIZE:
+            use_skills(self.matches, self.players, indices, load_weights(), commands, plain)
+        elif self.scenario.offense_npcs:
+            plain[indices, :agents] = commands[indices]
+        else:
+            return commands
+        if self.scenario.offense_npcs:
+            script_attackers(self.matches, self.players, indices, self.npc_weights, agents, plain)
+        return plain
+
     def _complete_observations(self, indices: np.ndarray) -> None:
-        """The cycle itself writes only low-level features, so that no other kernel is compiled for those."""
-        if self._high_observers:
+        """The cycle writes only the full state's low-level features. Each other view has kernels of its own."""
+        if not self.scenario.fullstate:
+            for agent in range(self.scenario.agents):
+                believe(self.matches, self.players, indices, agent, *self._believed, self._lost_ball)
+                if self._low_observers >> agent & 1:
+                    observe_believed(*self._believed, indices, agent, self._lost_ball, self.observations)
+                else:
+                    observe_high(*self._believed, indices, 1 << agent, self.observations)
+        elif self._high_observers:
             observe_high(self.matches, self.players, indices, self._high_observers, self.observations)
 
     def place(self, match: int, ball: Any, players: Any) -> None:

@@ -36,10 +36,10 @@ PLAYER = np.dtype(
         ("kickable", "?"),
         ("accepted", "?"),  # the last command
         ("unused", "u1", (3,)),  # spelled out, so that no byte of a record is left undefined
-        # What an agent's skills have set out to do: to run to a point for so many more cycles.
-        ("plan_x", "f8"),
-        ("plan_y", "f8"),
-        ("plan_cycles", "i8"),
+        # What an agent's skills remember, as ages of the episode.
+        ("preparing_since", "i8"),
+        ("dribbling_until", "i8"),
+        ("blind", "i8"),  # cycles left of a gap in the partial view
     ]
 )
 
@@ -57,6 +57,7 @@ MATCH = np.dtype(
         ("holder_side", "i4"),
         ("holder_shirt", "i4"),
         ("style", "f8", (STYLE_SIZE,)),  # this episode's draw of the scripted players' habits, each in [-1, 1]
+        ("tune", "f8", (12,)),
         ("view_random", "u8"),  # the partial view's own stream, so that it changes no other draw
     ]
 )

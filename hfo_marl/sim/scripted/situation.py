@@ -4,7 +4,7 @@ import numpy as np
 
 from hfo_marl.game import rules
 from hfo_marl.jit import inlined, kernel
-from hfo_marl.sim.commands import along_body, seen_from, tackle_chance
+from hfo_marl.sim.commands import along_body, is_keeper, seen_from, tackle_chance
 from hfo_marl.sim.gather import (
     Group,
     Records,
@@ -18,9 +18,8 @@ from hfo_marl.sim.gather import (
 )
 from hfo_marl.sim.lanes import LANES, Lanes, Mask, clip, full_like, minimum, where
 from hfo_marl.sim.motion import norm, squared_distance
-from hfo_marl.sim.reach import HORIZON, interception
+from hfo_marl.sim.reach import HORIZON, interception, reach_of
 from hfo_marl.sim.stack import Table, new_table
-from hfo_marl.sim.state import Record
 
 SIZE = 64
 _SHIRTS = 53  # a one-hot of the shirt fills the rest
@@ -29,16 +28,6 @@ _SHIRTS = 53  # a one-hot of the shirt fills the rest
 CYCLES, MEET_X, MEET_Y = range(3)
 # Which of a match's `style` draws shifts what: where the ball is thought to be, and how soon it seems in reach.
 _MISJUDGED_X, _MISJUDGED_Y, _EAGERNESS = range(3)
-
-
-@inlined
-def is_keeper(player: Record) -> bool:
-    return player.side == rules.DEFENSE and player.shirt == rules.KEEPER_SHIRT
-
-
-@inlined
-def reach_of(player: Record) -> float:
-    return rules.CATCH_LENGTH if is_keeper(player) else rules.SAFE_REACH - 0.1
 
 
 @inlined

@@ -1,0 +1,63 @@
+"""Scripted attackers. They play by the agents' skills: MOVE without the ball, and with it a shot, a pass or a touch."""
+
+import numpy as np
+
+from hfo_marl.game import rules
+from hfo_marl.jit import subroutine
+from hfo_marl.sim.gather import BLOCK
+from hfo_marl.sim.motion import norm
+from hfo_marl.sim.scripted import model, situation
+from hfo_marl.sim.scripted.model import WIDTH
+from hfo_marl.sim.skills.dribbling import SHOT_WORTH, best_touch, play_touch, progress, short_touch
+from hfo_marl.sim.skills.kicking import best_pass, best_shot, kick_to
+from hfo_marl.sim.skills.moving import move
+from hfo_marl.sim.skills.running import Command
+from hfo_marl.sim.stack import MOST_PLAYERS, stack_array
+from hfo_marl.sim.state import Record
+
+_SHOOTING_DISTANCE = 19.0
+_LONG_RUN = 8  # dashes after a touch into free space
+_PATIENCE = 1.0  # metres that a long touch or a pass must gain on a short touch
+
+
+@subroutine
+def _on_the_ball(match: Record, players: np.ndarray, index: int) -> Command:
+    if norm(rules.PITCH_LENGTH - match.x, match.y) < _SHOOTING_DISTANCE:
+        y, speed, lead = best_shot(match, players, index)
+        if lead > match.tune[2]:
+            return kick_to(match, players, index, rules.PITCH_LENGTH, y, speed)
+    touch = short_touch(match, players, index, match.tune[1])
+    best_score, best_pass_so_far = touch[0] + _PATIENCE, (0.0, 0.0, 0.0)
+    if touch[0] < SHOT_WORTH:
+        long_touch = best_touch(match, players, index, _LONG_RUN, match.tune[1], np.nan, np.nan)
+        if long_touch[0] > best_score:
+            best_score, touch = long_touch[0], long_touch
+    for receiver in range(len(players)):
+        if receiver != index and players[receiver].side == rules.OFFENSE:
+            x, y, speed = best_pass(match, players, index, receiver)
+            score = progress(players, rules.OFFENSE, x, y)
+            if speed > 0 and score > best_score:
+                best_score, best_pass_so_far = score, (x, y, speed)
+    x, y, speed = best_pass_so_far
+    return kick_to(match, players, index, x, y, speed) if speed else play_touch(match, players, index, touch)
+
+
+@subroutine
+def script_attackers(
+    matches: np.ndarray, players: np.ndarray, chosen: np.ndarray, weights: np.ndarray, first: int, plain: np.ndarray
+) -> None:
+    """Writes the commands plain[match, player] for the `chosen` matches, and the players from `first` on."""
+    chances = stack_array((MOST_PLAYERS, 3, BLOCK), np.float32)
+    values = stack_array((BLOCK, WIDTH), np.float32)
+    for start in range(0, len(chosen), BLOCK):
+        block = chosen[start : start + BLOCK]
+        situation.find_chances(matches, players, block, chances)
+        for npc in range(first, plain.shape[1]):
+            situation.describe(matches, players, block, chances, npc, values)
+            model.run_network(weights[model.ATTACKER], values, len(block))
+            for row, index in enumerate(block):
+                if players[index, npc].kickable:
+                    command = _on_the_ball(matches[index], players[index], npc)
+                else:
+                    command = move(matches[index], players[index], npc, chances[:, :, row], values[row])
+                plain[index, npc, 0], plain[index, npc, 1], plain[index, npc, 2] = command
