@@ -17,7 +17,7 @@ PLAYER_WIDTH = 20
 def scene_inputs(
     group: GroupSpec, observations: np.ndarray, objects: np.ndarray, mirrored: bool = True
 ) -> tuple[np.ndarray, np.ndarray]:
-    """`objects` are those of `perception.locate`. Returns inputs [row, input] and frames as `Encoder` has them."""
+    """`objects` are those of `perception.locate`. Returns inputs [row, input] and the frames of `vectors.py`."""
     is_high = group.observations.feature_set == "high"
     inputs, frames = _describe(objects, mirrored)
     inputs[:, OWN_WIDTH - 3] = np.where(perception.kickable(group, observations), 1, -1)

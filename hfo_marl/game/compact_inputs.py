@@ -1,0 +1,101 @@
+"""The compact inputs of an attacker with low-level features and actions.
+
+They hold nothing that the features do not. They restate them as the quantities that decisions hang on, mirrored so
+that the ball is always at y >= 0, which halves what there is to learn.
+"""
+
+import numpy as np
+
+from hfo_marl.game import actions, features, geometry, rules
+from hfo_marl.jit import relaxed_inlined, relaxed_kernel
+
+KICKABLE = features.KICKABLE  # the same column in the features and in the inputs
+OWN_WIDTH = 37
+PLAYER_WIDTH = 17
+
+
+@relaxed_inlined
+def _put(out: np.ndarray, index: int, vector: complex, mirror: float) -> None:
+    out[index], out[index + 1] = vector.real, vector.imag * mirror
+
+
+@relaxed_inlined
+def _describe_player(out: np.ndarray, seen: np.ndarray, slot: int, mirror: float) -> None:
+    start = features.OTHER_PLAYERS + slot * features.PLAYER_WIDTH
+    bearing, gap = geometry.direction(seen, start), geometry.distance(seen, start)
+    to_ball, to_goal = geometry.direction(seen, features.BALL), geometry.direction(seen, features.GOAL_CENTRE)
+    pitch_to_goal_frame = (to_goal * geometry.direction(seen, features.BODY_ANGLE)).conjugate()
+    from_goal_line = bearing * to_goal.conjugate()
+    ball_gap = geometry.length(bearing * gap - to_ball * geometry.distance(seen, features.BALL))
+    out[0] = 1.0
+    out[1] = gap / 20
+    out[2] = nearness = 3 / (3 + gap)
+    _put(out, 3, from_goal_line, mirror)
+    _put(out, 5, from_goal_line * (2 * nearness), mirror)
+    _put(out, 7, from_goal_line * (gap / (10 + 0.2 * gap)), mirror)
+    _put(out, 9, bearing * to_ball.conjugate(), mirror)
+    out[11] = ball_gap / 20
+    out[12] = 4 / (2 + ball_gap)
+    _put(out, 13, geometry.player_velocity(seen, start) * pitch_to_goal_frame * 2, mirror)
+    _put(out, 15, geometry.direction(seen, start + features.PLAYER_BODY_ANGLE) * pitch_to_goal_frame, mirror)
+
+
+@relaxed_kernel
+def compact_inputs(observations: np.ndarray, teammates: int, mirrored: bool) -> tuple[np.ndarray, np.ndarray]:
+    """Returns inputs [row, input], and the frames that `vectors.py` defines."""
+    others = geometry.other_players(observations[0])
+    inputs = np.zeros((len(observations), OWN_WIDTH + PLAYER_WIDTH * others), dtype=np.float32)
+    frames = np.ones((len(observations), actions.KINDS + 1), dtype=np.complex64)
+    for row in range(len(observations)):
+        seen, out = observations[row], inputs[row]
+        body = geometry.direction(seen, features.BODY_ANGLE)
+        to_goal, to_ball = geometry.direction(seen, features.GOAL_CENTRE), geometry.direction(seen, features.BALL)
+        goal_gap, ball_gap = geometry.distance(seen, features.GOAL_CENTRE), geometry.distance(seen, features.BALL)
+        position = geometry.own_position(seen)
+        ball = position + geometry.offset(seen, features.BALL)
+        ball_velocity = geometry.ball_velocity(seen) * body.conjugate()
+        mirror = -1.0 if mirrored and ball.imag < 0 else 1.0
+        # With a partial view an unseen landmark has no direction.
+        frames[row, actions.TURN] = to_ball if to_ball != 0 else 1
+        frames[row, actions.KICK] = to_goal if to_goal != 0 else 1
+        frames[row, actions.KINDS] = mirror
+
+        _put(out, 0, (position - rules.PITCH_LENGTH / 2) * 0.05, mirror)
+        _put(out, 2, (ball - rules.PITCH_LENGTH / 2) * 0.05, mirror)
+        _put(out, 4, body, mirror)
+        _put(out, 6, to_goal, mirror)
+        _put(out, 8, to_goal * body, mirror)
+        _put(out, 10, geometry.own_velocity(seen) * 3, mirror)
+        out[KICKABLE] = seen[features.KICKABLE]
+        out[13] = seen[features.STAMINA]
+        out[14] = goal_gap / 20 - 1.5
+        out[15] = geometry.length(ball - rules.PITCH_LENGTH) / 20 - 1.5
+        near_post, far_post = features.BOTTOM_POST, features.TOP_POST
+        if mirror < 0:
+            near_post, far_post = far_post, near_post
+        out[16] = 2 * mirror * (geometry.direction(seen, near_post) * to_goal.conjugate()).imag
+        out[17] = 2 * mirror * (geometry.direction(seen, far_post) * to_goal.conjugate()).imag
+        out[18] = ball_gap / 10
+        out[19] = nearness = 2 / (1 + ball_gap)
+        _put(out, 20, to_ball, mirror)
+        _put(out, 22, to_ball * nearness, mirror)
+        _put(out, 24, to_ball * (2 * ball_gap / (2 + ball_gap)), mirror)
+        _put(out, 26, to_ball * to_goal.conjugate(), mirror)
+        _put(out, 28, ball_velocity, mirror)
+        _put(out, 30, ball_velocity * to_ball.conjugate(), mirror)
+        _put(out, 32, ball_velocity * to_goal.conjugate(), mirror)
+        out[34] = geometry.length(ball_velocity)
+        out[35] = seen[features.BALL_VALID] < 0
+        out[36] = seen[features.HIT_BALL] > 0
+
+        # The keeper comes first among the opponents, wherever it stands: it is another kind of player.
+        next_opponent = teammates + 1
+        for slot in range(others):
+            shirt, place = geometry.shirt(seen, slot), slot
+            if shirt <= 0:
+                continue
+            if slot >= teammates:
+                place = teammates if shirt == rules.KEEPER_SHIRT or next_opponent == others else next_opponent
+                next_opponent += place != teammates
+            _describe_player(out[OWN_WIDTH + PLAYER_WIDTH * place :], seen, slot, mirror)
+    return inputs, frames
