@@ -100,6 +100,29 @@ class GameSpec:
         first = sum(len(earlier.seats) for earlier in self.groups[: self.groups.index(group)])
         return range(first, first + len(group.seats))
 
+    def alone(self, group: GroupSpec) -> "GameSpec":
+        """The game as one group knows it, with its seats counted from 0. The others are then part of the game."""
+        return dataclasses.replace(self, groups=(group,))
+
+    def group_of(self, seat: int) -> GroupSpec:
+        return [group for group in self.groups for _ in group.seats][seat]
+
+    def split(self, seats: range) -> list[tuple[GroupSpec, range]]:
+        """The groups that some seats belong to, each with its share of those."""
+        spans = [(group, self.seats_of(group)) for group in self.groups]
+        shares = [(group, range(max(own.start, seats.start), min(own.stop, seats.stop))) for group, own in spans]
+        return [(group, share) for group, share in shares if share]
+
+    @property
+    def row_size(self) -> int:
+        """Of the widest group. Where an array has all seats, the others' rows end in zeros."""
+        return max(group.row_size for group in self.groups)
+
+    @property
+    def move_size(self) -> int:
+        """Likewise."""
+        return max(group.actions.move_size for group in self.groups)
+
     @property
     def dropped(self) -> int:
         """The status of an episode that broke off, and is neither logged nor learned from."""

@@ -42,8 +42,8 @@ def trainer(text):
     modules = AgentModules(config, game.spec, game.seats)
     plan = modules.setup.rollout_plan
     rollout, learner = (
-        Rollout(game, [modules], plan, Stopwatch()),
-        new_learner(config, game.spec, modules, plan, Stopwatch()),
+        Rollout(game, [modules], modules.layout, plan, Stopwatch()),
+        new_learner(config, modules, plan, Stopwatch()),
     )
     rollout.begin(rollout.decide(0).array)
     return SimpleNamespace(game=game, agent=modules.agents[0], rollout=rollout, learner=learner)
@@ -53,7 +53,8 @@ def fill(parts, change=lambda played: played):
     """Returns what was played."""
     steps = []
     while not parts.learner.has_data:
-        steps.append(copy.deepcopy(change(parts.rollout.absorb(parts.rollout.play(0).array))))
+        (played,) = parts.rollout.absorb(parts.rollout.play(0).array).values()
+        steps.append(copy.deepcopy(change(played)))
         parts.learner.keep(steps[-1])
     return steps
 

@@ -124,7 +124,7 @@ def test_a_pass_is_a_kick_that_a_teammate_receives(kind, passes):
         def step(self, moves):
             return Outcome(self.observations, np.zeros(1, np.int32), np.array([[next(self.holders)]]))
 
-    game = HfoGame(Connection(), Scenario(), range(1), SparseReward(1))
+    game = HfoGame(Connection(), spec_of(Scenario()), range(1), [SparseReward(1)])
     assert sum(game.step(np.full((1, 1, 3), move)).statistics.item() for move in (kind, 0, 0, 0)) == passes
 
 

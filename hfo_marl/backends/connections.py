@@ -8,9 +8,10 @@ import numpy as np
 from hfo_marl.backends.true_state import true_states
 from hfo_marl.checkpointing import State
 from hfo_marl.game import rules
-from hfo_marl.game.actions import commands_from_moves
+from hfo_marl.game.controls import Controls
 from hfo_marl.game.rewards import relative_holder
 from hfo_marl.game.scenario import Scenario
+from hfo_marl.game.spec import spec_of
 from hfo_marl.sim.simulator import Seed, Simulator
 
 
@@ -33,7 +34,7 @@ class Connection(Protocol):
         """Like the observations, if it shows them."""
 
     def step(self, moves: np.ndarray) -> Outcome:
-        """Plays one cycle with the whole team's moves [match, agent, 3 or more]."""
+        """Plays one cycle with all agents' moves [match, agent, move_size or more]."""
 
     def checksum(self) -> int:
         """Is the same on all ranks of a team as long as they play the same matches."""
@@ -42,6 +43,18 @@ class Connection(Protocol):
         """Is empty if the matches cannot be saved."""
 
     def close(self) -> None: ...
+
+
+class MatchControls:
+    """The controls of all agents in a match."""
+
+    def __init__(self, scenario: Scenario) -> None:
+        spec = spec_of(scenario)
+        self._groups = [(Controls(group), slice(own.start, own.stop)) for group, own in spec.split(range(spec.seats))]
+
+    def commands(self, moves: np.ndarray, observations: np.ndarray) -> np.ndarray:
+        """From moves and observations [match, agent, column] to commands [match, agent, 3 or 4]."""
+        return np.concatenate([own.commands(moves[:, seats], observations[:, seats]) for own, seats in self._groups], 1)
 
 
 class SimulatorConnection:
@@ -53,7 +66,8 @@ class SimulatorConnection:
         self.simulator = Simulator(scenario, matches, seed)
         self._seats = slice(seats[0], seats[-1] + 1)
         self._shows_true_states = shows_true_states
-        self._shirts = np.array(scenario.shirts[self._seats])
+        self._shirts, self._sides = np.array(scenario.shirts[self._seats]), np.array(scenario.sides[self._seats])
+        self._controls = MatchControls(scenario)
 
     @property
     def observations(self) -> np.ndarray:
@@ -66,8 +80,8 @@ class SimulatorConnection:
         return true_states(self.simulator.matches, self.simulator.players, self._seats.start, len(self._shirts))
 
     def step(self, moves: np.ndarray) -> Outcome:
-        status = self.simulator.step(commands_from_moves(moves))
-        on_ball = relative_holder(*self.simulator.holders(), self._shirts)
+        status = self.simulator.step(self._controls.commands(moves, self.simulator.observations))
+        on_ball = relative_holder(*self.simulator.holders(), self._shirts, self._sides)
         outcome = Outcome(self.observations.copy(), status, on_ball, self.true_states)
         self.simulator.restart(status != rules.IN_GAME)
         return outcome

@@ -1,6 +1,6 @@
 """What the training loop and evaluation ask of a game."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
@@ -9,7 +9,7 @@ import numpy as np
 from hfo_marl.checkpointing import State
 from hfo_marl.parts import Part
 from hfo_marl.processes.group import Group
-from hfo_marl.specs import GameSpec
+from hfo_marl.specs import GameSpec, GroupSpec
 
 
 class View(NamedTuple):
@@ -48,7 +48,11 @@ class Game:
 
     spec: GameSpec
     seats: range  # those of this process
-    parts: Sequence[Part] = ()  # users' classes in it, which may log values
+
+    @property
+    def parts(self) -> Mapping[str, Part]:
+        """A user's classes in it, which may log values, by the name of the group that each serves."""
+        return {}
 
     @property
     def view(self) -> View:
@@ -56,7 +60,7 @@ class Game:
         raise NotImplementedError
 
     def step(self, moves: np.ndarray) -> Step:
-        """Plays the whole team's moves [match, seat, move_size or more]."""
+        """Plays all seats' moves [match, seat, move_size or more]."""
         raise NotImplementedError
 
     def checksum(self) -> int:
@@ -78,6 +82,12 @@ class Task:
     name: str  # as the user knows it, such as 2v1
     backend: str = "builtin"
     reward_name: str  # of the rewards that its games give
+    goal_sign: int = 1  # 1 if its learners want goals, -1 if they want none, 0 if they play each other
+
+    @property
+    def conditions(self) -> dict[str, Any]:
+        """What a result must name beside the scenario, as plain values for JSON."""
+        return {}
 
     @property
     def description(self) -> Any:
@@ -104,7 +114,7 @@ class Task:
         """The task that a run's evaluations play. Its episodes always end."""
         return self
 
-    def state_facts(self, observation: np.ndarray) -> Sequence[float]:
+    def state_facts(self, group: GroupSpec, observation: np.ndarray) -> Sequence[float]:
         """The columns of states.npy between a step's move and its observation."""
         return ()
 

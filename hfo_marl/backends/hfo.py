@@ -7,23 +7,24 @@ from typing import Any
 
 import numpy as np
 
-from hfo_marl.backends.connections import Connection, SimulatorConnection
+from hfo_marl.backends.connections import Connection, MatchControls, SimulatorConnection
 from hfo_marl.backends.game import Game, Step, Task, View, held_seats
 from hfo_marl.backends.servers import ServerConnection
 from hfo_marl.backends.true_state import true_state_size
-from hfo_marl.checkpointing import State
+from hfo_marl.checkpointing import State, by_seat
 from hfo_marl.config import ServerOptions
 from hfo_marl.config.classes import find_class, is_users
-from hfo_marl.game import actions, features, geometry, rules
+from hfo_marl.game import perception, rules
+from hfo_marl.game.controls import Controls
 from hfo_marl.game.rewards import REWARDS, SELF, TEAMMATE, Reward, Transition
 from hfo_marl.game.scenario import Scenario
 from hfo_marl.game.spec import spec_of
 from hfo_marl.parts import build
 from hfo_marl.processes.group import Group
-from hfo_marl.server.installation import find_installation
+from hfo_marl.server.installation import Installation, find_installation
 from hfo_marl.server.process import PORTS_PER_SERVER
 from hfo_marl.sim.forecast import Forecaster
-from hfo_marl.specs import GameSpec
+from hfo_marl.specs import GameSpec, GroupSpec
 
 _MOST_FRAMES = 10_000
 _TRIAL_FRAMES = 3
@@ -32,13 +33,20 @@ _BYTES_A_PLAYER = 20_000_000  # a client's process; upstream's scripted players 
 
 
 class HfoGame(Game):
-    """Adds rewards and a count of passes to a connection."""
+    """Adds rewards and a count of passes to a connection. `rewards` has one for each side that `seats` are of."""
 
-    def __init__(self, connection: Connection, spec: GameSpec, seats: range, reward: Reward) -> None:
-        self.spec, self.seats, self.parts = spec, seats, [reward]
+    def __init__(self, connection: Connection, spec: GameSpec, seats: range, rewards: Sequence[Reward]) -> None:
+        self.spec, self.seats = spec, seats
         self.connection = connection
-        self._reward = reward
+        self._sides = [
+            (Controls(group), slice(own.start - seats.start, own.stop - seats.start), reward)
+            for (group, own), reward in zip(spec.split(seats), rewards, strict=True)
+        ]
         self._ball_sent = np.zeros(connection.observations.shape[:2], dtype=bool)
+
+    @property
+    def parts(self) -> dict[str, Reward]:
+        return {controls.group.name: reward for controls, _, reward in self._sides}
 
     @property
     def view(self) -> View:
@@ -47,13 +55,16 @@ class HfoGame(Game):
     def step(self, moves: np.ndarray) -> Step:
         before = self.connection.observations.copy()
         after, status, on_ball, true_states = self.connection.step(moves)
-        matches, seats, width = before.shape
-        rows = Transition(before.reshape(-1, width), after.reshape(-1, width), status.repeat(seats), on_ball.ravel())
-        rewards = self._reward(rows).reshape(matches, seats)
+        kinds = moves[:, self.seats.start : self.seats.stop, 0].astype(np.intp)
+        rewards = np.empty(on_ball.shape, dtype=np.float32)
+        for controls, own, reward in self._sides:
+            group, seats = controls.group, own.stop - own.start
+            seen, seen_next = (rows[:, own, : group.row_size].reshape(-1, group.row_size) for rows in (before, after))
+            transition = Transition(seen, seen_next, status.repeat(seats), on_ball[:, own].ravel(), group)
+            rewards[:, own] = reward(transition).reshape(-1, seats)
+            self._ball_sent[:, own] |= controls.kicks[kinds[:, own]] & perception.kickable(group, before[:, own])
 
         # A pass: a seat kicks the ball, and the next other player to have it is a teammate.
-        kinds = moves[:, self.seats.start : self.seats.stop, 0]
-        self._ball_sent |= (kinds == actions.KICK) & (before[:, :, features.KICKABLE] > 0)
         passes = self._ball_sent & (on_ball == TEAMMATE)
         self._ball_sent &= (on_ball == SELF) & (status == rules.IN_GAME)[:, None]
         return Step(View(after, true_states=true_states), rewards, status, passes[:, :, None])
@@ -63,7 +74,8 @@ class HfoGame(Game):
 
     def state(self) -> State:
         matches = self.connection.state()
-        return matches and {"matches": matches, "reward_memory": self._reward.memory, "ball_sent": self._ball_sent}
+        memories = by_seat("reward_memory", [reward.memory for reward in self.parts.values()])
+        return matches and {"matches": matches, **memories, "ball_sent": self._ball_sent}
 
     def close(self) -> None:
         self.connection.close()
@@ -84,6 +96,23 @@ class HfoTask(Task):
         state_size = true_state_size(self.scenario.players) * self._shows_true_states
         self.spec = dataclasses.replace(spec_of(self.scenario), true_state_size=state_size)
         self.name = self.scenario.name
+        self.goal_sign = bool(self.scenario.offense_agents) - bool(self.scenario.defense_agents)
+
+    @property
+    def conditions(self) -> dict[str, Any]:
+        """Where both sides learn, the opponent and the teammates are the attackers'."""
+        match, helios = self.scenario, "Helios" if self.backend == "hfo" else "Helios model"
+        attackers, defenders = (
+            [helios if team == "helios" else team] * bool(npcs)
+            for team, npcs in ((match.offense_team, match.offense_npcs), (match.defense_team, match.defense_npcs))
+        )
+        own, others = (defenders, attackers) if self.goal_sign < 0 else (attackers, defenders)
+        return {
+            "side": self.spec.team.name if self.goal_sign else "both",
+            "opponent": " and ".join(["learners"] * (not self.goal_sign) + others) or None,
+            "teammates": own[0] if own else None,
+            "view": "full" if match.fullstate else "partial",
+        }
 
     @property
     def description(self) -> Scenario:
@@ -97,31 +126,33 @@ class HfoTask(Task):
         if self.backend == "builtin":
             return {}
         starts_servers = self.server.port is None
-        players = self.scenario.players if self.backend == "hfo" and starts_servers else self.scenario.offense_agents
+        players = self.scenario.players if self.backend == "hfo" and starts_servers else self.scenario.agents
         each = _BYTES_A_SERVER[self.backend] * starts_servers + _BYTES_A_PLAYER * players
         return {f"Lower --num-envs {matches}, as each match has processes of its own": matches * each}
 
     def open(self, matches: int, seed: Sequence[int], team: Group, log_stem: Path, team_index: int = 0) -> HfoGame:
         scenario, server, seats = self.scenario, self.server, held_seats(team, self.spec.seats)
-        reward = self._reward(matches * len(seats))
+        rewards = self._rewards(matches, seats)
         if self.backend == "builtin":
             simulator = team.together(
                 lambda: SimulatorConnection(scenario, matches, seed, seats, self._shows_true_states)
             )
-            return HfoGame(simulator, self.spec, seats, reward)
+            return HfoGame(simulator, self.spec, seats, rewards)
         if server.port is not None:  # each team has servers of its own
             server = dataclasses.replace(server, port=server.port + PORTS_PER_SERVER * matches * team_index)
         connection = ServerConnection(self._installation(), scenario, matches, seed, seats, team, server, log_stem)
-        return HfoGame(connection, self.spec, seats, reward)
+        return HfoGame(connection, self.spec, seats, rewards)
 
     def open_trial(self, matches: int) -> HfoGame:
-        scenario = dataclasses.replace(self.scenario, frames_per_trial=_TRIAL_FRAMES, fullstate=True)
+        scenario = dataclasses.replace(self.scenario, frames_per_trial=_TRIAL_FRAMES)
         seats = range(self.spec.seats)
         connection = SimulatorConnection(scenario, matches, 0, seats, self._shows_true_states)
         if self.backend != "builtin":  # compiles what a server's connection runs
-            commands = np.zeros((len(seats), actions.MOVE_SIZE), dtype=np.float32)
-            Forecaster(scenario).next_view(0, connection.observations[0, 0].copy(), commands)
-        return HfoGame(connection, self.spec, seats, self._reward(matches * len(seats)))
+            seen, moves = connection.observations.copy(), np.zeros((matches, len(seats), self.spec.move_size))
+            commands, forecaster = MatchControls(scenario).commands(moves, seen), Forecaster(scenario)
+            for seat in seats:
+                forecaster.next_view(seat, seen[0, seat], commands[0])
+        return HfoGame(connection, self.spec, seats, self._rewards(matches, seats))
 
     def with_an_end(self) -> "HfoTask":
         """Without a time limit a greedy policy may never end an episode."""
@@ -130,16 +161,16 @@ class HfoTask(Task):
 
     def for_evaluation(self) -> "HfoTask":
         """It does not run a user's reward, which may count on seeing the steps of training alone."""
-        scenario = dataclasses.replace(self.scenario, fullstate=self.scenario.fullstate or self.eval_backend != "hfo")
         reward = "shaped" if is_users(self.reward_name) else self.reward_name
-        return HfoTask(scenario, self.eval_backend, self.server.for_evaluation(), reward).with_an_end()
+        return HfoTask(self.scenario, self.eval_backend, self.server.for_evaluation(), reward).with_an_end()
 
-    def state_facts(self, observation: np.ndarray) -> Sequence[float]:
-        ball, own = geometry.locate(observation.copy()[None])[0, :2, :2]
+    def state_facts(self, group: GroupSpec, observation: np.ndarray) -> Sequence[float]:
+        ball, own = perception.locate(group, observation.copy()[None])[0, :2, :2]
         return (*own, *ball)
 
-    def _reward(self, rows: int) -> Reward:
-        return build(find_class(self.reward_name, REWARDS, Reward), self.hyperparameters, rows)
+    def _rewards(self, matches: int, seats: range) -> list[Reward]:
+        kind = find_class(self.reward_name, REWARDS, Reward)
+        return [build(kind, self.hyperparameters, matches * len(own)) for _, own in self.spec.split(seats)]
 
-    def _installation(self) -> Any:
-        return find_installation(self.backend, self.server.viewer, starts_server=self.server.port is None)
+    def _installation(self) -> Installation:
+        return find_installation(self.backend, self.server.viewer, self.server.port is None, self.scenario)

@@ -8,20 +8,21 @@ from pathlib import Path
 
 import numpy as np
 
-from hfo_marl.backends.connections import Outcome
+from hfo_marl.backends.connections import MatchControls, Outcome
 from hfo_marl.checkpointing import State
 from hfo_marl.config import ServerOptions
 from hfo_marl.errors import GameLostError, InputError, RunError, SharedError
-from hfo_marl.game import features, geometry, rules
-from hfo_marl.game.actions import commands_from_moves
+from hfo_marl.game import perception, rules
 from hfo_marl.game.rewards import relative_holder
 from hfo_marl.game.scenario import Scenario
+from hfo_marl.game.spec import spec_of
 from hfo_marl.processes.group import Group
 from hfo_marl.server import detached
 from hfo_marl.server.installation import Installation
 from hfo_marl.server.process import PORTS_PER_SERVER, ServerProcess, launcher_flags
-from hfo_marl.server.seat import Seat, View
+from hfo_marl.server.seat import Seat, View, role_of
 from hfo_marl.sim.forecast import Forecaster
+from hfo_marl.specs import GroupSpec
 
 _JOIN_SECONDS = 30.0
 _START_ATTEMPTS = 3  # another program may take a port between its check and its use
@@ -32,13 +33,13 @@ _BLIND_PAUSE_SECONDS = 3.0
 _PLAYER_LEAP, _BALL_LEAP = 3.0, 7.0
 
 
-def has_leapt(before: np.ndarray, after: np.ndarray, fullstate: bool) -> bool:
+def has_leapt(group: GroupSpec, before: np.ndarray, after: np.ndarray, fullstate: bool) -> bool:
     """Whether cycles were missed between two observations.
 
     A server in real time does not wait. A client that pauses may miss an episode's end, and is then shown the next
     episode as if it were the same.
     """
-    first, second = geometry.locate(np.stack([before, after]))[:, :2, :2]
+    first, second = perception.locate(group, np.stack([before[: len(after)], after]))[:, :2, :2]
     ball, player = np.hypot(*(second - first).T)
     if not fullstate:  # the client guesses where the ball is, and its own position is less exact
         return bool(player > 2 * _PLAYER_LEAP)
@@ -56,12 +57,16 @@ class ServerConnection:
         scenario: Scenario,
         matches: int,
         seed: Sequence[int],
-        seats: Sequence[int],
+        seats: range,
         team: Group,
         options: ServerOptions,
         log_stem: Path,
     ) -> None:
-        self.observations = np.zeros((matches, len(seats), features.feature_count(scenario.players)), dtype=np.float32)
+        self._spec, self._controls = spec_of(scenario), MatchControls(scenario)
+        # Other ranks' seats stay blank. That loses only the target of their passes and marking, in a forecast.
+        self._all_observations = np.zeros((matches, scenario.agents, self._spec.row_size), dtype=np.float32)
+        self.observations = self._all_observations[:, seats.start : seats.stop]
+        self._earlier = np.zeros_like(self.observations)  # of the step before, or the same at an episode's start
         self._holders = np.zeros((2, matches, len(seats)), dtype=np.int64)  # side and shirt
         self._installation = installation
         self._scenario = scenario
@@ -84,7 +89,7 @@ class ServerConnection:
             raise
 
     def step(self, moves: np.ndarray) -> Outcome:
-        commands = commands_from_moves(moves)
+        commands = self._controls.commands(moves, self._all_observations)
         for match, seats in enumerate(self._seats):
             for agent, seat in zip(self._agents, seats, strict=True):
                 seat.send(commands[match, agent])
@@ -101,18 +106,22 @@ class ServerConnection:
                 continue
             for index, view in enumerate(filter(None, row)):
                 if view.status == rules.IN_GAME:
-                    next_observations[match, index] = view.observation
+                    next_observations[match, index, : len(view.observation)] = view.observation
                     holders[:, match, index] = view.holder_side, view.holder_shirt
                 else:  # the view is already the next episode's
-                    before = self.observations[match, index]
-                    last, side, shirt = self._forecaster.next_view(self._agents[index], before, commands[match])
+                    agent, before, earlier = (
+                        self._agents[index],
+                        self.observations[match, index],
+                        self._earlier[match, index],
+                    )
+                    last, side, shirt = self._forecaster.next_view(agent, before, commands[match], earlier)
                     next_observations[match, index] = last
                     if side != rules.NOBODY:
                         holders[:, match, index] = side, shirt
-                self._show(match, index, view)
+                self._show(match, index, view, is_start=view.status != rules.IN_GAME)
         self._drop_broken_episodes(status, leaps.any(axis=(0, 2)))
-        shirts = np.array([self._scenario.shirts[agent] for agent in self._agents])
-        return Outcome(next_observations, status, relative_holder(holders[0], holders[1], shirts))
+        shirts, sides = np.array([self._scenario.shirts, self._scenario.sides])[:, self._agents]
+        return Outcome(next_observations, status, relative_holder(holders[0], holders[1], shirts, sides))
 
     def checksum(self) -> int:
         return 0
@@ -131,8 +140,8 @@ class ServerConnection:
             for index, view in enumerate(row):
                 facts[0, match, index] = view.status if view else rules.SERVER_DOWN
                 if view and view.status == rules.IN_GAME:
-                    before = self.observations[match, index]
-                    facts[1, match, index] = has_leapt(before, view.observation, self._scenario.fullstate)
+                    group, before = self._spec.group_of(self._agents[index]), self.observations[match, index]
+                    facts[1, match, index] = has_leapt(group, before, view.observation, self._scenario.fullstate)
         return facts
 
     def _drop_broken_episodes(self, status: np.ndarray, leapt: np.ndarray) -> None:
@@ -144,8 +153,10 @@ class ServerConnection:
             self._has_warned = True
             print("Warning: the server played on while an agent paused. Such episodes are dropped.", file=sys.stderr)
 
-    def _show(self, match: int, index: int, view: View) -> None:
-        self.observations[match, index] = view.observation
+    def _show(self, match: int, index: int, view: View, is_start: bool) -> None:
+        before = self.observations[match, index].copy()
+        self.observations[match, index, : len(view.observation)] = view.observation
+        self._earlier[match, index] = self.observations[match, index] if is_start else before
         self._holders[:, match, index] = view.holder_side, view.holder_shirt
 
     def _replace(self, match: int) -> None:
@@ -175,10 +186,11 @@ class ServerConnection:
 
     def _join(self, match: int) -> None:
         port = self._team.from_first(functools.partial(self._find_port, match))
-        for agent in range(self._scenario.offense_agents):
+        for agent in range(self._scenario.agents):
             self._team.from_first(functools.partial(self._await_seat, match, port, agent))
             if agent in self._agents:
-                self._seats[match].append(Seat(self._installation, self._options.host, port, self._log(match)))
+                role = role_of(self._scenario, agent)
+                self._seats[match].append(Seat(self._installation, self._options.host, port, self._log(match), role))
         self._team.together(functools.partial(self._await_start, match))
 
     def _find_port(self, match: int) -> int:
@@ -203,14 +215,15 @@ class ServerConnection:
         scenario, deadline = self._scenario, time.monotonic() + _JOIN_SECONDS
         for index, (agent, seat) in enumerate(zip(self._agents, self._seats[match], strict=True)):
             facts, view = seat.await_start(deadline)
-            played = f"{facts['teammates'] + 1}v{facts['opponents']}"
+            own, others = facts["teammates"] + 1, facts["opponents"]
+            played = f"{own}v{others}" if scenario.sides[agent] == rules.OFFENSE else f"{others}v{own}"
             if played != scenario.name.removesuffix("-near"):
                 raise InputError(f"The server plays {played}, not {scenario.name}. Start it with that scenario.")
             if facts["unum"] != scenario.shirts[agent]:
                 raise RunError(
                     f"Agent {agent} got shirt {facts['unum']}, not {scenario.shirts[agent]}: it joined out of turn."
                 )
-            self._show(match, index, view)
+            self._show(match, index, view, is_start=True)
 
     def _shut(self, match: int) -> None:
         if server := self._servers.pop(match, None):

@@ -8,7 +8,7 @@ from tqdm import tqdm
 
 from hfo_marl.commands.playing import add_playing_flags, seated
 from hfo_marl.config.parser import Parser
-from hfo_marl.evaluation.episodes import describe, evaluate
+from hfo_marl.evaluation.episodes import describe, describe_conditions, evaluate
 
 EPISODES = 1000
 
@@ -27,7 +27,7 @@ def measure(run: Any, options: Mapping[str, Any]) -> dict[str, Any]:
         result = evaluate(sitting.team.moves, sitting.game, sitting.episodes, show)
     assert result is not None
     task = sitting.task
-    facts = {"reward": task.reward_name, "scenario": task.name, "backend": task.backend}
+    facts = {"reward": task.reward_name, "scenario": task.name, "backend": task.backend, **task.conditions}
     return result.summary() | facts | {"step": sitting.team.about["step"]}
 
 
@@ -46,10 +46,12 @@ def main(arguments: Sequence[str]) -> None:
     if as_json:
         print(json.dumps(summary))
         return
-    print(f"{summary['scenario']} on the {summary['backend']} back end: {describe(summary)}")
+    print(
+        f"{summary['scenario']}{describe_conditions(summary)} on the {summary['backend']} back end: {describe(summary)}"
+    )
     for outcome, count in summary["outcomes"].items():
         print(f"  {outcome.replace('_', ' '):20}{count:8,}  {count / summary['episodes']:6.1%}")
-    print(
-        f"The policy is of step {summary['step']:,}. "
-        f"The team's return is {summary['return']:.2f}, with the {summary['reward']} reward."
-    )
+    returns = f"The team's return is {summary['return']:.2f}"
+    if "defense_return" in summary:
+        returns = f"The attackers' return is {summary['return']:.2f} and the defenders' {summary['defense_return']:.2f}"
+    print(f"The policy is of step {summary['step']:,}. {returns}, with the {summary['reward']} reward.")

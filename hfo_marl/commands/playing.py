@@ -19,7 +19,7 @@ from hfo_marl.config.parser import Parser
 from hfo_marl.config.settings import checked, checked_hyperparameters, new_config
 from hfo_marl.errors import InputError, SharedError, suggestion
 from hfo_marl.evaluation.episodes import matches_for
-from hfo_marl.game.scenario import named_settings
+from hfo_marl.game.scenario import Scenario, named_settings
 from hfo_marl.processes import memory
 from hfo_marl.processes.group import Group
 from hfo_marl.processes.tuning import tuned_process
@@ -102,6 +102,23 @@ def _episodes(given: object) -> int:
     raise InputError(f"--episodes must be at least 1, and a whole number, not {given}.")
 
 
+def _with_its_sides(trained: dict[str, Any], given: dict[str, Any], match: Scenario) -> dict[str, Any]:
+    """A side that was scripted stays so in another scenario, and one that learned may be scripted by either flag."""
+    settings = dict(trained)
+    if settings.get("feature_set") == "low":  # which is the default, but is refused where only defenders play
+        del settings["feature_set"]
+    if not match.offense_agents and not given.keys() & _ATTACKERS:
+        settings |= {"offense_agents": 0, "offense_npcs": None}
+    if "defense_agents" in given:
+        settings.pop("defense_npcs", None)
+    elif match.defense_agents and "defense_npcs" in given:
+        defenders = named_settings(given.get("scenario", match.name))["defense_npcs"]
+        settings["defense_agents"] = max(0, defenders - given["defense_npcs"])
+    if not (settings | given).get("defense_agents"):
+        settings["agent_play_goalie"] = False
+    return settings
+
+
 def _config(team: TeamPolicy, given: dict[str, Any]) -> Config:
     settings = team.about["settings"]
     if given.pop("network_args", stored_args := settings.get("network_args", "{}")) != stored_args:
@@ -111,8 +128,8 @@ def _config(team: TeamPolicy, given: dict[str, Any]) -> Config:
         trained = {name: value for name, value in trained.items() if name not in named_settings(given["scenario"])}
     if given.keys() & _ATTACKERS:  # one follows from the other
         trained = {name: value for name, value in trained.items() if name not in _ATTACKERS}
-    if given.get("backend", "hfo") != "hfo":
-        trained["fullstate"] = True
+    if team.scenario:
+        trained = _with_its_sides(trained, given, team.scenario)
     if is_users(trained.get("reward")):  # a file must not decide which code is imported
         trained["reward"] = "shaped"
     config = new_config({**trained, **given}, len(team))

@@ -11,8 +11,8 @@ from hfo_marl.config.options import (
     MatchOptions,
     RunOptions,
     ServerOptions,
-    parse_condition,
 )
+from hfo_marl.config.texts import parse_condition
 
 __all__ = [
     "BACKENDS",

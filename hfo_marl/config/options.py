@@ -1,13 +1,13 @@
 """Every training option, once. `settings.py` fills them in from presets, files and flags."""
 
 import dataclasses
-import re
 from collections.abc import Mapping
 from typing import Any
 
+from hfo_marl.config import texts
 from hfo_marl.config.algorithms import PPO_FORMS
-from hfo_marl.config.declaring import json_object, optimizer_name, option, whole_number
-from hfo_marl.game.scenario import Scenario, match_settings, named_settings
+from hfo_marl.config.declaring import json_object, optimizer_name, option
+from hfo_marl.game.scenario import ACTION_SETS, FEATURE_SETS, TEAMS, Scenario, match_settings
 from hfo_marl.specs import HFO
 
 GAMES = (HFO, "delayed-reward", "masked-action", "dying-seat", "team-reward")
@@ -17,43 +17,6 @@ HYPERPARAMETERS = "hyperparameters"  # where stored settings have those, apart f
 BACKENDS = ("builtin", "hfo", "served")
 LONGEST_WAIT = 1e6  # seconds; a longer time-out means this one, as it would overflow the libraries' clocks
 LONGEST_PIECE = 1000  # steps
-_BYTE_UNITS = {"kb": 10**3, "mb": 10**6, "gb": 10**9, "kib": 2**10, "mib": 2**20, "gib": 2**30}
-_BYTES = re.compile(r"(\d+\.?\d*) *([kmg]i?b)", re.IGNORECASE)
-_CONDITION = re.compile(r"(\w+) *(>=|<=|>|<) *(-?\d*\.?\d+(?:e[-+]?\d+)?)")
-
-
-def _layer_sizes(text: str) -> tuple[int, ...]:
-    if not re.fullmatch(r"[1-9]\d{0,4}([-,x ]+[1-9]\d{0,4})*", text):
-        raise ValueError("layer sizes, such as 256-128")
-    return tuple(int(size) for size in re.findall(r"\d+", text))
-
-
-def _replay_size(text: str) -> str:
-    try:
-        if _BYTES.fullmatch(text):
-            return text
-        if whole_number(text) > 0:
-            return str(whole_number(text))
-    except ValueError:
-        pass
-    raise ValueError("a positive number of transitions, such as 5e5, or of bytes, such as 500MB")
-
-
-def _scenario_name(text: str) -> str:
-    named_settings(text)
-    return text.lower()
-
-
-def parse_condition(text: str) -> tuple[str, str, float]:
-    parts = _CONDITION.fullmatch(text)
-    if not parts:
-        raise ValueError("a quantity, a comparison and a number, in quotes, such as 'eval_goal_rate>=0.99'")
-    return parts[1], parts[2], float(parts[3])
-
-
-def _condition(text: str) -> str:
-    parse_condition(text)
-    return text
 
 
 @dataclasses.dataclass(frozen=True)
@@ -64,11 +27,11 @@ class MatchOptions:
         None,
         "NvM: N attackers against M defenders, the first a keeper. NvM-near: an attacker starts on the ball, near "
         "the goal. Default: one attacker per rank (2v0 with several teams), no defender.",
-        parse=_scenario_name,
+        parse=texts.scenario_name,
     )
-    offense_agents: int | None = option(None, "Attackers that learn.", low=1, high=10)
+    offense_agents: int | None = option(None, "Attackers that learn.", low=0, high=10)
     offense_npcs: int | None = option(
-        None, "Scripted attackers. They take the place of learners in NvM.", low=0, high=9
+        None, "Scripted attackers. They take the place of learners in NvM.", low=0, high=10
     )
     defense_npcs: int | None = option(None, "Scripted defenders, the first a keeper.", low=0, high=11)
     frames_per_trial: int | None = option(None, "Cycles until an episode times out (500); -1 for no limit.", low=-1)
@@ -81,10 +44,27 @@ class MatchOptions:
     ball_y_min: float | None = option(None, "The ball's start, between the touchlines (-1 and 1).", low=-1, high=1)
     ball_y_max: float | None = option(None, "See --ball-y-min.", low=-1, high=1)
     deterministic: bool = option(False, "Play without noise.")
-    fullstate: bool = option(True, "Show agents the true state. Only upstream's server has the partial view.")
+    fullstate: bool = option(True, "Show agents the true state. Without it they have the partial view.")
+    defense_agents: int | None = option(
+        None, "Defenders that learn, on high-level features. They take the place of scripted ones.", low=0, high=11
+    )
+    agent_play_goalie: bool = option(False, "One of the defenders that learn is the keeper.")
+    offense_team: str = option(
+        "base", "The scripted attackers. Except on upstream, helios is a model of that team.", choices=TEAMS
+    )
+    defense_team: str = option("base", "The scripted defenders, likewise.", choices=TEAMS)
+    feature_set: str = option("low", "Which of upstream's features the attackers see.", choices=FEATURE_SETS)
+    action_set: str = option(
+        "low",
+        "low: dash, turn, kick. mid: kick, move or dribble to a point. high: shoot, pass, mark and the like, "
+        "which is the default where only defenders learn.",
+        choices=ACTION_SETS,
+    )
 
     def build(self) -> Scenario:
         given = {key: value for key, value in dataclasses.asdict(self).items() if value is not None}
+        # Upstream's low-level features show a defender no other player.
+        given["defense_feature_set"] = "high" if self.defense_agents else "low"
         return Scenario(**match_settings(given.pop("scenario"), given))
 
 
@@ -111,7 +91,7 @@ class RunOptions:
     max_episodes: int | None = option(None, "Stop at this total of episodes.", low=1, resumable=True)
     max_seconds: float | None = option(None, "Stop at this total of training time.", low=1e-3, resumable=True)
     stop_when: str | None = option(
-        None, "Stop when a logged quantity gets there: 'eval_goal_rate>=0.99'.", parse=_condition, resumable=True
+        None, "Stop when a logged quantity gets there: 'eval_goal_rate>=0.99'.", parse=texts.condition, resumable=True
     )
     eval_every: int = option(200_000, "Steps between greedy evaluations; 0 for one at the end.", low=0, resumable=True)
     eval_episodes: int = option(2000, "Episodes of an evaluation.", low=1, resumable=True)
@@ -141,7 +121,7 @@ class LearningOptions:
         plugin=True,
     )
     reward: str = option(
-        "shaped", "Sparse gives 1 for a goal and nothing else.", choices=("shaped", "sparse"), plugin=True
+        "shaped", "Sparse pays only for how an episode ends.", choices=("shaped", "sparse"), plugin=True
     )
     share_experience: bool = option(True, "Learn from the teammates' steps too. PPO does so by --share-weights.")
     team_reward: bool = option(False, "Learn from the mean of the team's rewards.")
@@ -158,7 +138,7 @@ class LearningOptions:
         "TD3, PPO: aimed lets the policy choose between a touch, a shot and a pass.",
         choices=("plain", "aimed"),
     )
-    hidden: tuple[int, ...] = option((128, 128), "Sizes of the MLP's hidden layers.", parse=_layer_sizes)
+    hidden: tuple[int, ...] = option((128, 128), "Sizes of the MLP's hidden layers.", parse=texts.layer_sizes)
     batch_size: int = option(256, "Transitions per update.", low=1)
     steps_per_update: float = option(64.0, "A team's steps per update.", low=1e-2)
     update_after_episode: bool = option(False, "Make the updates that are due when an episode ends, not at once.")
@@ -187,7 +167,9 @@ class LearningOptions:
     gae_lambda: float = option(0.9, "PPO: the decay of generalized advantages.", low=0, high=1)
     entropy_weight: float = option(0.005, "PPO: the bonus for the entropy of the kind.", low=0)
     replay_size: str = option(
-        "400000", "Per rank, in transitions (5e5) or in bytes (500MB). PPO sizes its own.", parse=_replay_size
+        "400000",
+        "Per rank, in transitions (5e5) or in bytes (500MB). PPO sizes its own.",
+        parse=texts.transitions_or_bytes,
     )
     prioritized: bool = option(False, "Replay transitions in proportion to their error.")
     priority_exponent: float = option(0.6, "0 is uniform, 1 is fully proportional.", low=0, high=1)
@@ -233,8 +215,8 @@ class LearningOptions:
         return self.algorithm in PPO_FORMS and not self.whole_episodes
 
     def replay_rows(self, row_bytes: int, transitions_per_row: int) -> int:
-        if in_bytes := _BYTES.fullmatch(self.replay_size):
-            return int(float(in_bytes[1]) * _BYTE_UNITS[in_bytes[2].lower()]) // row_bytes
+        if (in_bytes := texts.byte_count(self.replay_size)) is not None:
+            return in_bytes // row_bytes
         return int(self.replay_size) // transitions_per_row
 
 

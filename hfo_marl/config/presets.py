@@ -163,7 +163,21 @@ def has_default_limits(settings: Mapping[str, Any]) -> bool:
 
 
 def _has_defenders(given: Mapping[str, Any]) -> bool:
-    return bool(given.get("defense_npcs") or named_settings(given.get("scenario") or "1v0")["defense_npcs"])
+    in_scenario = named_settings(given.get("scenario") or "1v0")["defense_npcs"]
+    return bool(given.get("defense_npcs") or given.get("defense_agents") or in_scenario)
+
+
+def only_defenders_learn(given: Mapping[str, Any]) -> bool:
+    if not given.get("defense_agents") or given.get("offense_agents"):
+        return False
+    if given.get("scenario") is None or given.get("offense_agents") == 0:
+        return True
+    return (given.get("offense_npcs") or 0) >= named_settings(given["scenario"])["offense_agents"]
+
+
+def allows_aimed_kicks(given: Mapping[str, Any]) -> bool:
+    levels = {given.get("feature_set", "low"), given.get("action_set", "low")}
+    return levels == {"low"} and not only_defenders_learn(given)
 
 
 def _is_harder(given: Mapping[str, Any]) -> bool:
@@ -192,6 +206,10 @@ def defaults_for(given: Mapping[str, Any], before_rollouts: bool = False) -> dic
         defaults |= _AGAINST_DEFENDERS.get(algorithm, {})
     elif algorithm == "td3" and not _is_harder(given) and not before_rollouts:
         defaults |= _TD3_WITHOUT_DEFENDERS
+    if only_defenders_learn(given):
+        defaults |= {"feature_set": "high", "action_set": "high"}
+    if not allows_aimed_kicks(given):
+        defaults.pop("kicks", None)
     if given.get("reward") == "sparse":
         discount = max(defaults.get("discount", 0), _FOR_A_SPARSE_REWARD["discount"])
         defaults |= _FOR_A_SPARSE_REWARD | {"discount": discount}

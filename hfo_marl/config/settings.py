@@ -71,13 +71,15 @@ def new_config(
     """Fills in what was not given, for a new run on so many ranks. `before_rollouts` is as in `defaults_for`."""
     own = dict(hyperparameters or {})
     settings = dict(given)
+    if given.get("offense_agents") == 0 and not given.get("defense_agents"):
+        raise InputError("--offense-agents 0 leaves nobody to learn. Give 1 or more, or add --defense-agents.")
     if settings.get("scenario") is None:
-        one_team = settings.get("topology", "team") == "team" and not settings.get("one_process")
-        attackers = (
-            settings.get("offense_agents")
-            or (ranks if one_team and settings.get("game", HFO) == HFO else DEFAULT_AGENTS)
-        ) + (settings.get("offense_npcs") or 0)
-        settings["scenario"] = f"{attackers}v{settings.get('defense_npcs') or 0}"
+        settings["scenario"] = _scenario_for(given, ranks)
+    if presets.only_defenders_learn(settings) and given.get("feature_set") == "low":
+        raise InputError(
+            "--feature-set is the attackers', and only defenders learn here. They always get high-level features, "
+            "as the low-level ones show a defender no other player. Leave --feature-set low out."
+        )
     # An option whose name a user's class has taken keeps the default that does nothing.
     settings = {**presets.defaults_for(settings, before_rollouts), **settings}
     settings = {name: value for name, value in settings.items() if name not in own} | {HYPERPARAMETERS: own}
@@ -86,6 +88,22 @@ def new_config(
     if settings.get("eval_backend") is None:
         settings["eval_backend"] = "builtin" if settings.get("port") else settings.get("backend", "builtin")
     return from_settings(settings)
+
+
+def _scenario_for(given: Mapping[str, Any], ranks: int) -> str:
+    """With defense agents the counts are taken as upstream's launcher takes them: what is not given is 0."""
+    agents, npcs, defense_agents, defense_npcs = (
+        given.get(f"{side}_{who}") or 0 for side in ("offense", "defense") for who in ("agents", "npcs")
+    )
+    if defense_agents and not agents + npcs:
+        raise InputError(
+            "--defense-agents needs attackers. Add --offense-npcs N for scripted ones, or --offense-agents N for ones "
+            "that learn too."
+        )
+    if not defense_agents and not agents:
+        one_team = given.get("topology", "team") == "team" and not given.get("one_process")
+        agents = ranks if one_team and given.get("game", HFO) == HFO else DEFAULT_AGENTS
+    return f"{agents + npcs}v{defense_agents + defense_npcs}"
 
 
 def resumed_config(stored: Mapping[str, Any], given: Mapping[str, Any]) -> Config:
@@ -111,8 +129,12 @@ def _check_together(config: Config) -> None:
         raise InputError("--topology apex needs a rank for each seat. Leave --one-process out.")
     if run.game != HFO:
         _check_without_hfo(config)
-    if not scenario.fullstate and run.backend != "hfo":
-        raise InputError("Only upstream's server has the partial view. Drop --no-fullstate, or add --backend hfo.")
+    if config.learning.kicks == "aimed" and not presets.allows_aimed_kicks(config.settings()):
+        raise InputError(
+            "--kicks aimed is for learning attackers with --feature-set low and --action-set low. Leave it out."
+        )
+    if run.topology == "apex" and scenario.offense_agents and scenario.defense_agents:
+        raise InputError("--topology apex trains one side only. Script the other, or use team or data-parallel.")
     if "hfo" in (run.backend, run.eval_backend):
         _check_fits_upstream(scenario)
     if run.backend == "builtin" and (server.port is not None or server.host != FIELDS["host"].default):
@@ -137,7 +159,7 @@ def _check_without_hfo(config: Config) -> None:
 
 def _check_fits_upstream(scenario: Scenario) -> None:
     """Its launcher lists the players in one message, which its server cuts at 128 characters."""
-    if scenario.attackers > 8 or (scenario.attackers == 8 and scenario.defense_npcs > 9):
+    if scenario.attackers > 8 or (scenario.attackers == 8 and scenario.defenders > 9):
         raise InputError(
             f"No agent can join upstream's server at {scenario.name}: it cuts its set-up message short with 9 or more "
             "attackers, and at 8v10 and 8v11. Use smaller teams, or --backend builtin or served."

@@ -2,7 +2,7 @@
 
 import dataclasses
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -36,18 +36,20 @@ class Evaluation:
     spec: GameSpec
     statuses: np.ndarray
     lengths: np.ndarray
-    returns: np.ndarray  # the sum of all seats' rewards
+    returns: np.ndarray  # [episode, group]: the sum of its seats' rewards
 
     def summary(self) -> dict[str, Any]:
         """Plain values for JSON. `steps_to_goal` is None without a goal."""
         goals, outcomes = self.statuses == _GOAL, enumerate(self.spec.outcomes, 1)
+        returns = self.returns.mean(axis=0).tolist()
         return {
             "episodes": len(goals),
             "goal_rate": float(goals.mean()),
             "goal_rate_interval": list(wilson_interval(int(goals.sum()), len(goals))),
             "steps_to_goal": float(self.lengths[goals].mean()) if goals.any() else None,
             "outcomes": {outcome.name: int((self.statuses == status).sum()) for status, outcome in outcomes},
-            "return": float(self.returns.mean()),
+            "return": returns[0],
+            **{f"{group.name}_return": own for group, own in zip(self.spec.groups[1:], returns[1:], strict=True)},
         }
 
 
@@ -55,7 +57,18 @@ def describe(summary: dict[str, Any]) -> str:
     low, high = summary["goal_rate_interval"]
     speed = "" if summary["steps_to_goal"] is None else f", {summary['steps_to_goal']:.1f} steps to goal"
     rate = f"{summary['goal_rate']:.3f} (95%: {low:.3f} to {high:.3f})"
-    return f"goal rate {rate}{speed}, over {summary['episodes']:,} episodes"
+    result = f"lets in {rate} of the attacks" if summary.get("side") == "defense" else f"goal rate {rate}"
+    return f"{result}{speed}, over {summary['episodes']:,} episodes"
+
+
+def describe_conditions(conditions: Mapping[str, Any]) -> str:
+    """Such as " against base in the full view", from `Task.conditions`. Is empty if there are none."""
+    if "view" not in conditions:
+        return ""
+    side, teammates, opponent = (conditions[name] for name in ("side", "teammates", "opponent"))
+    words = " in defense" * (side == "defense") + f" beside {teammates}" * bool(teammates)
+    words += f" against {opponent or 'an empty goal'} in the {conditions['view']} view"
+    return words.replace("Helios model", "the Helios model").replace("learners", "learning defenders")
 
 
 class PlayedStep(NamedTuple):
@@ -70,7 +83,7 @@ def play(team: Team, game: Game, episodes: int) -> Iterator[PlayedStep]:
     """Each match owes a fixed number of episodes. Taking the first to finish would favour short ones."""
     matches, seats = game.view.observations.shape[:2]
     owed = episodes // matches + (np.arange(matches) < episodes % matches)
-    moves = np.zeros((matches, seats, game.spec.team.actions.move_size), dtype=np.float32)
+    moves = np.zeros((matches, seats, game.spec.move_size), dtype=np.float32)
     while (counted := owed > 0).any():
         view = game.view
         observations, inactive = view.rows().copy(), view.inactive()
@@ -88,12 +101,13 @@ def evaluate(
     """`carry_on` is told after every step how many episodes have been played. If it says no, there is no result."""
     statuses: list[int] = []
     lengths: list[int] = []
-    returns: list[float] = []
-    ages, sums = np.zeros((2, len(game.view.observations)))
+    returns: list[np.ndarray] = []
+    matches, first_seats = len(game.view.observations), [game.spec.seats_of(group).start for group in game.spec.groups]
+    ages, sums = np.zeros(matches), np.zeros((matches, len(first_seats)))
     for step in play(team, game, episodes):
         status = step.result.status
         ages += 1
-        sums += np.where(step.inactive, 0, step.result.rewards).sum(axis=1)
+        sums += np.add.reduceat(np.where(step.inactive, 0, step.result.rewards), first_seats, axis=1)
         ended = status != IN_PLAY
         whole = ended & step.counted & (status != game.spec.dropped)
         statuses.extend(status[whole])

@@ -2,13 +2,12 @@
 
 import contextlib
 import dataclasses
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from hfo_marl.agents.agent import Agent
 from hfo_marl.agents.transfer import Networks
 from hfo_marl.backends.game import Task
 from hfo_marl.checkpointing import State
@@ -35,15 +34,36 @@ class BestPolicy:
     best: dict[str, Any] | None = None  # its evaluation's summary
 
 
-def about_policy(agent: Agent, config: Config, step: int) -> dict[str, Any]:
-    return {"head": agent.policy.head, "step": step, "settings": config.settings()}
+class SeatExport(NamedTuple):
+    """How to save one seat's policy."""
+
+    head: str
+    networks: Callable[[], Networks]
+
+
+def about_policy(heads: Mapping[str, str], config: Config, step: int) -> dict[str, Any]:
+    """`heads` are by the groups' names."""
+    (_, first), *others = heads.items()
+    further = {f"{name}_head": head for name, head in others}
+    return {"head": first, **further, "step": step, "settings": config.settings()}
+
+
+def _score(summary: Mapping[str, Any], goal_sign: int) -> float:
+    """Sides that play each other have no best policy. All of theirs score alike, and so the latest is kept."""
+    if goal_sign > 0:
+        return summary["goal_rate"] * _STEP_DISCOUNT ** (summary["steps_to_goal"] or 0)
+    return 1 - summary["goal_rate"] if goal_sign else 0.0
+
+
+def _form(array: np.ndarray) -> tuple[tuple[int, ...], str]:
+    return array.shape, array.dtype.name
 
 
 class PeriodicEvaluator:
     """All ranks of `lockstep` must call each method together. The first two share the play, and the first writes.
 
     What is evaluated is built from the arrays that are saved, so that a result holds for the file.
-    `exports` give the networks to save, for each seat of this process. `agent` is any of theirs.
+    `exports` has one for each seat of this process.
     """
 
     def __init__(
@@ -52,8 +72,7 @@ class PeriodicEvaluator:
         task: Task,
         team: Group,
         lockstep: Group,
-        agent: Agent,
-        exports: Sequence[Callable[[], Networks]],
+        exports: Sequence[SeatExport],
         folder: RunFolder,
     ) -> None:
         self.record = BestPolicy()
@@ -62,11 +81,15 @@ class PeriodicEvaluator:
         self._team = team
         self._lockstep = lockstep
         self._writes = lockstep.rank == 0
-        self._agent = agent
         self._exports = exports
         self._folder = folder
-        self._like = exports[0]()
-        self._best_weights = np.zeros((task.spec.seats, len(pack(self._like))), dtype=np.float32)
+        # Another rank's seat may be of another group, with other networks.
+        own = [(export.head, {name: _form(array) for name, array in export.networks().items()}) for export in exports]
+        seats = [seat for of_a_rank in team.gather_json(own) for seat in of_a_rank]
+        self._heads = {task.spec.group_of(seat).name: head for seat, (head, _) in enumerate(seats)}
+        self._likes = [{name: np.zeros(*form) for name, form in forms.items()} for _, forms in seats]
+        self._sizes = [len(pack(like)) for like in self._likes]
+        self._best_weights = np.zeros((len(seats), max(self._sizes)), dtype=np.float32)
 
     def evaluate(self, step: int, give_up: Callable[[], bool]) -> dict[str, Any] | None:
         """Returns the summary on all ranks, or None if a player's `give_up` said so."""
@@ -75,7 +98,7 @@ class PeriodicEvaluator:
         if summary is None:
             return None
         self.record.last_step = step
-        score = summary["goal_rate"] * _STEP_DISCOUNT ** (summary["steps_to_goal"] or 0)
+        score = _score(summary, self._task.goal_sign)
         if score >= self.record.best_score:
             if self.record.best and self.record.best["episodes"] > summary["episodes"]:
                 self._set_aside(
@@ -128,20 +151,22 @@ class PeriodicEvaluator:
             raise
         except InputError:
             return False
-        return b"".join(pack(own).tobytes() for own in stored) == self._best_weights.tobytes()
+        best = (weights[:size] for weights, size in zip(self._best_weights, self._sizes, strict=True))
+        return [pack(own).tobytes() for own in stored] == [weights.tobytes() for weights in best]
 
     def _set_aside(self, path: Path) -> None:
         if self._writes and path.exists():
             set_aside(path, self._folder.aside(0), copy=True)
 
     def _weights(self) -> np.ndarray:
-        """[seat, weight] of the whole team."""
-        own = np.stack([pack(export()) for export in self._exports])
+        """[seat, weight] of the whole team. A smaller network's row ends in zeros."""
+        packed = [pack(export.networks()) for export in self._exports]
+        own = np.stack([np.pad(weights, (0, max(self._sizes) - len(weights))) for weights in packed])
         return self._team.gather(own).reshape(self._best_weights.shape)
 
     def _policy(self, weights: np.ndarray, step: int) -> TeamPolicy:
-        networks = [unpack(own, self._like) for own in weights]
-        return TeamPolicy(self._task.description, networks, about_policy(self._agent, self._config, step))
+        networks = [unpack(own[:size], like) for own, size, like in zip(weights, self._sizes, self._likes, strict=True)]
+        return TeamPolicy(self._task.description, networks, about_policy(self._heads, self._config, step))
 
     def _play(self, weights: np.ndarray, step: int, give_up: Callable[[], bool]) -> dict[str, Any] | None:
         """The parts are the same however many ranks there are, and so is the result."""
@@ -164,4 +189,4 @@ class PeriodicEvaluator:
         if None in parts:
             return None
         whole = Evaluation(task.spec, *(np.concatenate(column) for column in zip(*parts, strict=True)))
-        return whole.summary() | {"reward": task.reward_name}
+        return whole.summary() | {"reward": task.reward_name} | task.conditions

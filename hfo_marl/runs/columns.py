@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from hfo_marl.specs import HFO, GameSpec
+from hfo_marl.specs import HFO, ActionKind, GameSpec
 
 CLASSIC = ("episode_reward", "intrinsic_reward", "current_q", "mixed_q", "critic_loss", "predictor_loss")
 # No wall-clock figure is among these, so two runs with one seed write the same file. The game's counts follow them.
@@ -12,7 +12,7 @@ SYSTEM = ("seconds", "steps_per_second", "cpu_percent", "memory_mb")
 PHASES = ("act", "simulate", "exchange", "store", "sample", "learn", "log", "evaluate", "checkpoint")
 EVALUATION = ("total_steps", "eval_goal_rate", "eval_steps_to_goal")
 STATE = ("total_steps", "status", "reward", "kind")
-HFO_STATE = ("power", "direction", "x", "y", "ball_x", "ball_y")
+HFO_PARAMETERS, HFO_PLACES = ("power", "direction"), ("x", "y", "ball_x", "ball_y")
 IN_EVERY_GAME = {"episodes": EPISODE, "progress": (*COUNTS, *SYSTEM), "evaluations": EVALUATION, "states": STATE}
 
 Columns = dict[str, list[str]]  # one run's, by log
@@ -26,8 +26,15 @@ CONFIG_KEYS = {
 }
 
 
+def kinds_in(spec: GameSpec) -> list[ActionKind]:
+    """Of all groups. All seats of a run have the same columns, and count 0 for a kind that they lack."""
+    return list(dict.fromkeys(kind for group in spec.groups for kind in group.actions.kinds))
+
+
 def of_a_new_run(spec: GameSpec, logged_values: Sequence[str] = ()) -> Columns:
-    kinds, parameters = spec.team.actions.kinds, range(spec.team.actions.width)
+    kinds, is_hfo = kinds_in(spec), spec.name == HFO
+    numbered = [f"parameter_{index}" for index in range(spec.move_size - 1)]
+    parameters = HFO_PARAMETERS if is_hfo and kinds[0].name == "dash" else numbered
     # Means over the episodes that ended since the row before.
     recent = ["goal_rate", *CLASSIC, "steps", *(f"{kind.name}_share" for kind in kinds), *spec.statistics]
     return {
@@ -35,7 +42,7 @@ def of_a_new_run(spec: GameSpec, logged_values: Sequence[str] = ()) -> Columns:
         "progress": [*COUNTS, *recent, *SYSTEM, *(f"{phase}_seconds" for phase in PHASES), *logged_values],
         "evaluations": [*EVALUATION, *(f"eval_{outcome.column}" for outcome in spec.outcomes[1:])],
         # The observation follows these.
-        "states": [*STATE, *(HFO_STATE if spec.name == HFO else (f"parameter_{index}" for index in parameters))],
+        "states": [*STATE, *parameters, *HFO_PLACES * is_hfo],
     }
 
 

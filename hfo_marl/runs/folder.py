@@ -123,8 +123,9 @@ class RunFolder:
         for key, kind in {"settings": dict, "ranks": int, **dict.fromkeys(columns.CONFIG_KEYS.values(), list)}.items():
             if not isinstance(description.get(key), kind):
                 raise DamagedFileError(f"{self.config} lacks '{key}'. Restore the file.")
-        is_hfo = description["settings"].get("game", HFO) == HFO
-        needed = upgrade.FIRST_COLUMNS if is_hfo else columns.IN_EVERY_GAME
+        settings = description["settings"]
+        is_like_the_first = (settings.get("game", HFO), settings.get("action_set", "low")) == (HFO, "low")
+        needed = upgrade.FIRST_COLUMNS if is_like_the_first else columns.IN_EVERY_GAME
         for table, key in columns.CONFIG_KEYS.items():
             lacking = [name for name in needed[table] if name not in description[key]]
             if lacking or not all(isinstance(name, str) for name in description[key]):

@@ -19,20 +19,20 @@ from hfo_marl.config.declaring import whole_number
 from hfo_marl.config.settings import checked
 from hfo_marl.config.upgrade import upgraded
 from hfo_marl.errors import InputError, blaming
-from hfo_marl.game.scenario import Scenario, named_settings
-from hfo_marl.game.spec import spec_of
+from hfo_marl.game.scenario import CLIENT_SETTINGS, Scenario, named_settings
+from hfo_marl.game.spec import describe_group, is_classic, spec_of
 from hfo_marl.places import named_path
 from hfo_marl.runs.files import DamagedFileError, open_archive, write_archive
 from hfo_marl.runs.folder import RunFolder
 from hfo_marl.seeds import seeded
-from hfo_marl.specs import GameSpec
+from hfo_marl.specs import GameSpec, GroupSpec
 
 FORMAT = 2  # format 1 has no specs, and MLPs only
 SHIPPED = Path(__file__).parents[1] / "pretrained"
 
 
 class TeamPolicy(Sequence[Policy]):
-    """Each seat's greedy policy, in joining order.
+    """Each seat's greedy policy, in joining order: the attackers, then the defenders.
 
     `scenario` is the HFO match that it plays, or None in another game. `about` has the settings and the step that
     made it. Making one imports the network's class if those settings name a user's.
@@ -43,19 +43,22 @@ class TeamPolicy(Sequence[Policy]):
         self.spec = spec_of(game) if isinstance(game, Scenario) else game
         self.networks = networks  # with the critics, which a warm start needs
         self.about = about
-        settings = upgraded(about["settings"])
-        self.network = settings["network"]
-        self.encoder = encoder_for(self.spec.team, settings["inputs"])
-        torso = torso_for(self.network, settings["network_args"], self.encoder)
-        layers = list(enumerate(itertools.pairwise([self.encoder.size, *settings["hidden"]]))) if torso is None else []
-        for arrays, (layer, sizes) in itertools.product(networks, layers):
+        self._settings = upgraded(about["settings"])
+        self.network = self._settings["network"]
+        self._policies = [self._policy(self.spec.group_of(seat), arrays) for seat, arrays in enumerate(networks)]
+
+    def _policy(self, group: GroupSpec, arrays: Networks) -> Policy:
+        settings = self._settings
+        encoder = encoder_for(group, settings["inputs"])
+        torso = torso_for(self.network, settings["network_args"], encoder)
+        for layer, sizes in enumerate(itertools.pairwise([encoder.size, *settings["hidden"]]) if torso is None else ()):
             if arrays[f"actor/{layer}/matrix"].shape != (1, *sizes) or 0 in sizes:  # before memory is claimed for it
                 raise ValueError(f"layer {layer} does not have the sizes that its settings give")
-        kind = POLICIES[about["head"]]
+        kind = POLICIES[self.about.get(f"{group.name}_head", self.about["head"])]
         with seeded([0]):  # which leaves the caller's random numbers alone
-            self._policies = [kind(self.encoder, settings["hidden"], settings["compiled"], torso) for _ in networks]
-        for policy, arrays in zip(self._policies, networks, strict=True):
-            import_networks(policy, self.encoder, arrays, self.encoder)
+            policy = kind(encoder, settings["hidden"], settings["compiled"], torso)
+        import_networks(policy, encoder, arrays, encoder)
+        return policy
 
     def __len__(self) -> int:
         return len(self._policies)
@@ -65,34 +68,102 @@ class TeamPolicy(Sequence[Policy]):
 
     def act(self, observations: Any) -> Any:
         """Returns actions for a dict of observations from `parallel_env`, or for a lone agent's from `HFO-v0`."""
-        by_name = dict(zip(self.spec.team.seats, self, strict=True))
+        by_name = dict(zip(_names_in(self.spec), self, strict=True))
         if not isinstance(observations, Mapping) and len(self) == 1:
             return self[0].act(observations)
         if not isinstance(observations, Mapping) or not set(observations) <= set(by_name):
-            raise InputError(f"This team takes a dict of observations for {list(by_name)}. One agent is policy[k].")
+            plays = f"{' and '.join(map(describe_group, self.spec.groups))}. It " if self.scenario else ""
+            raise InputError(
+                f"This team {plays}takes a dict of observations for {list(by_name)}. One agent is policy[k]."
+            )
         return {name: by_name[name].act(observation) for name, observation in observations.items()}
 
     def moves(self, observations: np.ndarray) -> np.ndarray:
         """From observations [match, seat, feature] to moves [match, seat, move_size]."""
-        return np.stack([policy.moves(observations[:, seat]) for seat, policy in enumerate(self)], axis=1)
+        moves = np.zeros((len(observations), len(self), self.spec.move_size), dtype=np.float32)
+        for seat, policy in enumerate(self):
+            own = policy.moves(observations[:, seat, : policy.encoder.feature_count])
+            moves[:, seat, : own.shape[1]] = own
+        return moves
+
+    def seats_of(self, name: str) -> range:
+        """Those of the group with a name."""
+        return self.spec.seats_of(self._groups[name])
 
     def seated_in(self, scenario: Scenario) -> "TeamPolicy":
-        """The team for another HFO match. A policy keeps its shirt, and a new shirt gets the first policy."""
-        sizes = [(match.attackers, match.defense_npcs) for match in (scenario, self.scenario)]
-        if sizes[0] != sizes[1] and self.network != "attention":
-            raise InputError(
-                f"This policy plays {self.scenario.name}, and cannot see the players of {scenario.name}. "
-                "To carry it to a larger scenario, train with --init-from. Only --network attention plays any size."
-            )
-        by_shirt = dict(zip(self.scenario.shirts, self.networks, strict=False))
-        shirts = scenario.shirts[: scenario.offense_agents]
-        return TeamPolicy(scenario, [by_shirt.get(shirt, self.networks[0]) for shirt in shirts], self.about)
+        """The team for another HFO match. A policy keeps its shirt, and a new shirt gets its side's first policy."""
+        by_name, networks = dict(zip(_names_in(self.spec), self.networks, strict=True)), []
+        for own, wanted in self._counterparts(scenario):
+            is_resized = own.observations.players != wanted.observations.players
+            if own.actions != wanted.actions:
+                raise InputError(
+                    f"This policy plays {self.scenario.name}, and its high-level actions have a pass or a mark for "
+                    f"each of those players. Train another for {scenario.name}."
+                )
+            if is_resized and self.network != "attention":
+                fix = "To carry it to a larger scenario, train with --init-from. " * is_classic(own)
+                raise InputError(
+                    f"This policy plays {self.scenario.name}, and cannot see the players of {scenario.name}. "
+                    f"{fix}Only --network attention plays any size."
+                )
+            networks += [by_name.get(name, by_name[own.seats[0]]) for name in wanted.seats]
+        return TeamPolicy(scenario, networks, self.about)
+
+    def check_carries_to(self, scenario: Scenario) -> None:
+        """Refuses a match in which training cannot go on from these networks."""
+        way = f"from {self.scenario.name} to {scenario.name}"
+        if scenario.attackers < self.scenario.attackers or scenario.defenders < self.scenario.defenders:
+            raise InputError(f"--init-from cannot carry a policy to fewer players, as {way}.")
+        for own, wanted in self._counterparts(scenario):
+            if own.observations.players != wanted.observations.players and not is_classic(own):
+                raise InputError(
+                    f"--init-from cannot carry this policy {way}: only attackers with low-level features and actions "
+                    "can gain players. Keep its scenario, or train anew."
+                )
+
+    @property
+    def _groups(self) -> dict[str, GroupSpec]:
+        return {group.name: group for group in self.spec.groups}
+
+    def _counterparts(self, scenario: Scenario) -> list[tuple[GroupSpec, GroupSpec]]:
+        """Each group of a match, after the one of this team that is to play it."""
+        pairs = []
+        for wanted in spec_of(scenario).groups:
+            if (own := self._groups.get(wanted.name)) is None:
+                raise InputError(
+                    f"This policy was trained for the {self.spec.team.name} only, and the match has agents in the "
+                    f"{wanted.name}. Script that side with --{wanted.name}-agents 0."
+                )
+            for name, trained, asked in (
+                ("--feature-set", own.observations.feature_set, wanted.observations.feature_set),
+                ("--action-set", self.scenario.action_set, scenario.action_set),
+            ):
+                if trained != asked:
+                    raise InputError(f"This policy was trained with {name} {trained}, not {asked}. Leave {name} out.")
+            pairs.append((own, wanted))
+        return pairs
 
     def save(self, path: Path) -> None:
         scenario = self.scenario and dataclasses.asdict(self.scenario)
         header = {"format": FORMAT, "scenario": scenario, "specs": self.spec.as_json(), "about": self.about}
         arrays = {f"agent{seat}/{name}": array for seat, own in enumerate(self.networks) for name, array in own.items()}
         write_archive(path, header, arrays)
+
+
+def _names_in(spec: GameSpec) -> list[str]:
+    return [name for group in spec.groups for name in group.seats]
+
+
+def _resized(trained: Scenario, name: str) -> Scenario:
+    """A named match in which all players of the sides that were trained are agents, and see and act as they did."""
+    settings = named_settings(name) | {key: getattr(trained, key) for key in CLIENT_SETTINGS}
+    if not trained.offense_agents:
+        settings |= {"offense_agents": 0, "offense_npcs": settings["offense_agents"]}
+    if trained.defense_agents:
+        if not settings["defense_npcs"]:
+            raise InputError(f"This policy has defenders, and {name} has no place for them.")
+        settings |= {"defense_npcs": 0, "defense_agents": settings["defense_npcs"], "agent_play_goalie": True}
+    return Scenario(**settings)
 
 
 def read_about(path: Path) -> dict[str, Any]:
@@ -166,7 +237,7 @@ def load_policy(
     team = _read(_find(source, str(policy).strip().lower()), network)
     if scenario is not None and team.scenario is None:
         raise InputError(f"This policy plays {team.spec.name}, which has no scenarios.")
-    return team if scenario is None else team.seated_in(Scenario(**named_settings(scenario)))
+    return team if scenario is None else team.seated_in(_resized(team.scenario, scenario))
 
 
 def _read(path: Path, network: str | type | None) -> TeamPolicy:
@@ -178,7 +249,7 @@ def _read(path: Path, network: str | type | None) -> TeamPolicy:
     with open_archive(path, FORMAT) as (header, arrays):
         try:
             game = Scenario(**header["scenario"]) if header["scenario"] else GameSpec.from_json(header["specs"])
-            seats = game.offense_agents if isinstance(game, Scenario) else game.seats
+            seats = game.agents if isinstance(game, Scenario) else game.seats
             prefixes = [f"agent{seat}/" for seat in range(seats)]
             networks = [
                 {name.removeprefix(prefix): arrays[name] for name in arrays if name.startswith(prefix)}

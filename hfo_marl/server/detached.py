@@ -16,6 +16,7 @@ from hfo_marl.config.declaring import whole_number
 from hfo_marl.config.parser import Parser
 from hfo_marl.config.settings import checked, new_config
 from hfo_marl.errors import InputError, run_command
+from hfo_marl.game.scenario import CLIENT_SETTINGS
 from hfo_marl.places import cache_home
 from hfo_marl.server.installation import find_installation
 from hfo_marl.server.process import ServerLog, ServerProcess, free_port, launcher_flags, ports_are_free
@@ -46,11 +47,13 @@ def start(arguments: Sequence[str]) -> None:
     parser.add_argument("--seed", type=whole_number, default=-1)
     parser.add_argument("--viewer", action="store_true", help="Open upstream's viewer.")
     parser.add_argument("--log-file", type=Path, help="Default: agent_log/server-<port>.log.")
-    parser.add_options("The match. Default: 2v0", dataclasses.fields(MatchOptions))
+    match_fields = [field for field in dataclasses.fields(MatchOptions) if field.name not in CLIENT_SETTINGS]
+    parser.add_options("The match. Default: 2v0", match_fields)
     options = vars(parser.parse_fully(arguments))
     given = checked({name: value for name, value in options.items() if name not in ("port", "seed", "log_file")})
     scenario = new_config(given, ranks=2).match.build()
-    installation, port = find_installation(options["backend"], options["viewer"]), options["port"] or free_port()
+    installation = find_installation(options["backend"], options["viewer"], scenario=scenario)
+    port = options["port"] or free_port()
     if not ports_are_free(port):
         raise InputError(f"Ports {port} to {port + 2} are not all free. Choose another --port, or leave it out.")
     log = (options["log_file"] or Path("agent_log") / f"server-{port}.log").resolve()

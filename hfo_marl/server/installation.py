@@ -8,6 +8,7 @@ from pathlib import Path
 
 from hfo_marl.errors import InputError
 from hfo_marl.game import rules
+from hfo_marl.game.scenario import Scenario
 from hfo_marl.server.formations import placeholder_formations
 from hfo_marl.server.legacy import API_FOLDER
 
@@ -42,8 +43,10 @@ def _upstream_client() -> Path:
     raise InputError(f"--backend hfo needs upstream HFO, which was not found. {_HOW_TO_POINT}")
 
 
-def find_installation(backend: str, viewer: bool = False, starts_server: bool = True) -> Installation:
-    """To join a server that is running, the client is enough."""
+def find_installation(
+    backend: str, viewer: bool = False, starts_server: bool = True, scenario: Scenario | None = None
+) -> Installation:
+    """To join a server that is running, the client is enough. It refuses a `scenario` that upstream lacks files for."""
     if backend == "served":
         serve = (sys.executable, "-m", "hfo_marl.cli", "serve")
         return Installation(serve, "hfo_marl.server.api", str(API_FOLDER.parents[2]), "")
@@ -51,12 +54,23 @@ def find_installation(backend: str, viewer: bool = False, starts_server: bool = 
     programs = next((folder / "bin" for folder in (client, client.parent) if (folder / "bin/HFO").is_file()), None)
     formations = placeholder_formations() if programs is None else programs / "teams/base/config/formations-dt"
     joining = Installation((), client.name, str(client.parent), str(formations), early_cycles=rules.HIDDEN_CYCLES)
+    if programs is None and scenario and scenario.action_set != "low":
+        raise InputError(
+            f"--action-set {scenario.action_set} needs upstream's formation files, and the client in {client} has no "
+            "bin/teams/base beside it. Set HFO_HOME to upstream's checkout."
+        )
     if not starts_server:
         return joining
     if programs is None:
         raise InputError(
             f"The client in {client} has no bin/HFO to start a server with. Set HFO_HOME to upstream's checkout, or "
             "start a server yourself and give its --port."
+        )
+    needs_helios = scenario and "helios" in (scenario.offense_team, scenario.defense_team)
+    if needs_helios and not (programs / "teams/helios").is_dir():
+        raise InputError(
+            f"Upstream has no Helios in {programs}/teams/helios. Copy that folder from "
+            "https://github.com/mhauskn/hfo-teams, or play a model of Helios with --backend builtin or served."
         )
     if viewer and not (programs / "soccerwindow2").exists():
         raise InputError(

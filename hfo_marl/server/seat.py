@@ -15,13 +15,14 @@ import sys
 import threading
 import time
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from hfo_marl.config import LONGEST_WAIT
 from hfo_marl.errors import RunError
-from hfo_marl.game import rules
+from hfo_marl.game import actions, rules
+from hfo_marl.game.scenario import FEATURE_SETS, Scenario
 from hfo_marl.server.api import wire
 from hfo_marl.server.api.hfo import NOOP, PARAMETER_COUNTS
 from hfo_marl.server.installation import Installation
@@ -34,13 +35,25 @@ class View(NamedTuple):
     observation: np.ndarray
 
 
+def role_of(scenario: Scenario, agent: int) -> dict[str, Any]:
+    """The keywords of `connectToServer` that say who joins."""
+    attacks = scenario.sides[agent] == rules.OFFENSE
+    team = scenario.offense_team if attacks else scenario.defense_team
+    return {
+        "feature_set": FEATURE_SETS.index(scenario.feature_sets[agent]),
+        "team_name": f"{'HELIOS' if team == 'helios' else team}_{'left' if attacks else 'right'}",
+        "play_goalie": not attacks and scenario.shirts[agent] == rules.KEEPER_SHIRT,
+    }
+
+
 class Seat:
-    def __init__(self, installation: Installation, host: str, port: int, log: Path) -> None:
+    def __init__(self, installation: Installation, host: str, port: int, log: Path, role: dict[str, Any]) -> None:
         """Begins to join."""
         self._where = f"{host}:{port}"
         self._log = log
         ours, theirs = socket.socketpair()
-        order = json.dumps({**dataclasses.asdict(installation), "host": host, "port": port, "socket": theirs.fileno()})
+        joining = {"config_dir": installation.config_dir, "server_addr": host, "server_port": port, **role}
+        order = json.dumps({**dataclasses.asdict(installation), "joining": joining, "socket": theirs.fileno()})
         with theirs, log.open("ab") as output:
             self._process = subprocess.Popen(
                 [sys.executable, "-m", __name__, order],
@@ -64,10 +77,9 @@ class Seat:
         return wire.read_json(welcome), view
 
     def send(self, command: np.ndarray) -> None:
+        body = wire.ACT_HEAD.pack(*command.tolist(), *[0.0] * (actions.COMMAND_SIZE - len(command)))
         with contextlib.suppress(OSError):  # the missing answer will tell
-            self._channel.socket.sendall(
-                wire.frame(wire.ACT, command.astype("<f4").tobytes().ljust(wire.ACT_HEAD.size, b"\0"))
-            )
+            self._channel.socket.sendall(wire.frame(wire.ACT, body))
 
     def view(self, deadline: float) -> View | None:
         """Waits for the step's result. None means that the server or the client is lost."""
@@ -99,7 +111,7 @@ def _hold_client(order: dict) -> None:
     threading.Thread(target=_leave_with_the_trainer, daemon=True).start()
     sys.path.insert(0, order["client_path"])
     client = importlib.import_module(order["client_module"]).HFOEnvironment()
-    client.connectToServer(config_dir=order["config_dir"], server_port=order["port"], server_addr=order["host"])
+    client.connectToServer(**order["joining"])
     for _ in range(order["early_cycles"]):
         client.act(NOOP)
         if client.step() != rules.IN_GAME:

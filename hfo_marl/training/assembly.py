@@ -11,7 +11,7 @@ from hfo_marl.config import Config
 from hfo_marl.config.requests import Request
 from hfo_marl.config.settings import from_settings
 from hfo_marl.errors import InputError
-from hfo_marl.evaluation.periodic import PeriodicEvaluator
+from hfo_marl.evaluation.periodic import PeriodicEvaluator, SeatExport
 from hfo_marl.processes import memory
 from hfo_marl.processes.group import Group
 from hfo_marl.processes.signals import abandonable
@@ -30,7 +30,7 @@ from hfo_marl.training.learners import new_learner
 from hfo_marl.training.learning_role import LearningRole
 from hfo_marl.training.loop import RankContext, Role
 from hfo_marl.training.memory import planned_bytes, team_process_bytes
-from hfo_marl.training.modules import AgentModules, weight_sets
+from hfo_marl.training.modules import AgentModules, layout_of, weight_sets
 from hfo_marl.training.planning import Plan, make_new_folder
 from hfo_marl.training.reporting.logbook import Logbook
 from hfo_marl.training.reporting.stopwatch import Stopwatch
@@ -57,8 +57,10 @@ def _check(config: Config, task: Task, request: Request, ranks: Ranks, learns: b
 def _new_modules(config: Config, task: Task, ranks: Ranks, is_fresh: bool) -> list[AgentModules]:
     choose_device(config.run.device)
     average = ranks.weight_group.average if ranks.weight_group.size > 1 else None
-    sets = weight_sets(config, ranks.seats)
-    built = [AgentModules(config, task.spec, seats, ranks.rank_of(seats.start), average) for seats in sets]
+    built = []
+    for spec, seats in weight_sets(config, task.spec, ranks.seats):
+        rank = ranks.rank_of(task.spec.seats_of(spec.team)[seats.start])
+        built.append(AgentModules(config, spec, seats, rank, average))
     if is_fresh and config.run.init_from:
         source = load_policy(config.run.init_from, network=config.learning.network)
         for modules in built:
@@ -73,7 +75,7 @@ def assemble(
     """All ranks must enter it. They are then ready for their next step, from a checkpoint if the plan resumes."""
     config = from_settings(plan.settings)
     run, task = config.run, task_for(config)
-    ranks = abandonable(lambda: arrange(world, config, task.spec.seats), interrupted)
+    ranks = abandonable(lambda: arrange(world, config, task.spec), interrupted)
     world, learns = ranks.world, run.topology != "apex" or ranks.team_index == 0
     log_ranks, home = [ranks.rank_of(seat) for seat in ranks.seats], ranks.home
     plans = _check(config, task, request, ranks, learns)
@@ -89,7 +91,7 @@ def assemble(
 
         def trial() -> None:
             compile_own_share(config)
-            run_trial(config, task, weight_sets(config, ranks.seats)[0], ranks.weight_group.size > 1, world.rank == 0)
+            run_trial(config, task, ranks.seats, ranks.weight_group.size > 1, world.rank == 0)
 
         with helper_compiling(config):
             world.together(lambda: abandonable(trial, interrupted))
@@ -103,14 +105,15 @@ def assemble(
         game = task.open(run.num_envs, seed, ranks.team, folder.rank(home) / "server", ranks.team_index)
         stack.callback(game.close)
         stopwatch = Stopwatch()
-        rollout = Rollout(game, modules, plans[0], stopwatch)
+        rollout = Rollout(game, modules, layout_of(config, task.spec), plans[0], stopwatch)
+        by_seat = [own for own in modules for _ in own.seats]
         logbooks = [
-            Logbook(folder, rank, plan.columns, task, rollout.layout, run.state_log_size, stopwatch)
-            for rank in log_ranks
+            Logbook(folder, rank, plan.columns, task, own.spec.team, own.layout, run.state_log_size, stopwatch)
+            for rank, own in zip(log_ranks, by_seat, strict=True)
         ]
         for logbook in logbooks:
             stack.callback(logbook.close)
-        tallies = [Tally(task.spec, rollout.layout, run.num_envs) for _ in log_ranks]
+        tallies = [Tally(own.spec, own.layout, run.num_envs) for own in by_seat]
         context = RankContext(config, task, ranks, modules, rollout, logbooks, tallies, stopwatch, interrupted)
         role = _learning_role(context, plans, folder) if learns else ActingRole(context, _of_episodes(plans[0]))
         world.together(lambda: None if start.step is None else role.restore(start.step))
@@ -125,12 +128,9 @@ def assemble(
 def _learning_role(context: RankContext, plans: Sequence[AnyPlan], folder: RunFolder) -> Role:
     config, ranks, modules = context.config, context.ranks, context.modules
     server = LearnerServer(config, ranks, modules[0], _of_episodes(plans[0])) if config.run.topology == "apex" else None
-    learners = [
-        new_learner(config, context.task.spec, own, plan, context.stopwatch)
-        for own, plan in zip(modules, plans, strict=True)
-    ]
-    agent, exports = modules[0].agents[0], context.for_each_seat([own.saved_networks for own in modules])
-    evaluator = PeriodicEvaluator(config, context.task, ranks.team, ranks.lockstep, agent, exports, folder)
+    learners = [new_learner(config, own, plan, context.stopwatch) for own, plan in zip(modules, plans, strict=True)]
+    exports = context.for_each_seat([SeatExport(own.agents[0].policy.head, own.saved_networks) for own in modules])
+    evaluator = PeriodicEvaluator(config, context.task, ranks.team, ranks.lockstep, exports, folder)
     return LearningRole(context, learners, evaluator, Checkpoints(folder.rank(ranks.home)), server)
 
 

@@ -29,13 +29,14 @@ def check_parts(config: Config, task: Task, request: Request, seats: range) -> C
         raise InputError("--device cuda needs a GPU and a CUDA build of torch; none was found. Use --device cpu.")
     notes = dict.fromkeys([*task.check(), *task.for_evaluation().check()])
     check_algorithm(config, task.spec, request.typed, request.preset)
-    torso_for(options.network, options.network_args, encoder_for(task.spec.team, options.inputs))
+    for group in task.spec.groups:
+        torso_for(options.network, options.network_args, encoder_for(group, options.inputs))
     torch_optimizer(options)
     if unknown := config.hyperparameters.keys() - declared_options(config.settings()).keys():
         raise InputError(
             f"The run has the hyper-parameter '{min(unknown)}', which its classes do not declare. Put it back."
         )
-    plans = [plan_store(config, task.spec, own) for own in weight_sets(config, seats)]
+    plans = [plan_store(config, *own) for own in weight_sets(config, task.spec, seats)]
     return Checked(plans, [*notes, *idle_options(config, task.spec, request.typed)])
 
 

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
 from hfo_marl.agents.algorithms import ALGORITHMS
+from hfo_marl.agents.inputs import is_classic
 from hfo_marl.config import Config, MatchOptions
 from hfo_marl.config.algorithms import PPO_FORMS
 from hfo_marl.config.declaring import flag
@@ -16,9 +17,17 @@ from hfo_marl.training.modules import action_size, algorithm_of
 def check_algorithm(config: Config, spec: GameSpec, typed: Collection[str], preset: str | None) -> None:
     """`typed` are the options that the user gave. Any other that is refused comes from `preset`."""
     algorithm = algorithm_of(config)
-    if action_size(algorithm, spec) is None:
-        lacking = "action_size" if spec.name == HFO else "action_size_for"
-        raise InputError(f"--algorithm {config.learning.algorithm} cannot play {spec.name}, as it has no `{lacking}`.")
+    for group in (group for group in spec.groups if action_size(algorithm, group) is None):
+        what, lacking, match = spec.name, "action_size_for", config.match
+        if is_classic(group):
+            lacking = "action_size"
+        elif spec.name == HFO:
+            levels = f"{group.observations.feature_set}-level features and {match.action_set}-level actions"
+            what = f"the {group.name} with {levels}"
+        raise InputError(
+            f"--algorithm {config.learning.algorithm} cannot play {what}, as it has no `{lacking}`. "
+            f"Add that, or use one of {', '.join(ALGORITHMS)}, which all can."
+        )
     if config.learning.algorithm == "mappo" and not config.learning.central_critic:
         raise InputError("--algorithm mappo has a centralized critic. Leave --no-central-critic out, or use ippo.")
     learning, exploration, on_policy = config.learning, config.exploration, algorithm.on_policy
@@ -61,7 +70,7 @@ def _conditions(config: Config, spec: GameSpec) -> Iterator[tuple[str, bool, str
     run, learning, exploration = config.run, config.learning, config.exploration
     name, intrinsic = learning.algorithm, exploration.intrinsic_name
     on_policy, with_it = algorithm_of(config).on_policy, f"with --algorithm {name}"
-    alone, by_rollouts = spec.seats == 1, algorithm_of(config).learns_from_rollouts
+    alone, by_rollouts = spec.seats == len(spec.groups), algorithm_of(config).learns_from_rollouts
 
     hfo_only = " ".join(field.name for field in dataclasses.fields(MatchOptions)) + " inputs reward"
     yield hfo_only, spec.name != HFO, f"with --game {spec.name}"
@@ -94,8 +103,13 @@ def _conditions(config: Config, spec: GameSpec) -> Iterator[tuple[str, bool, str
         f"{with_it}, which learns only from its own policy's steps, unless --share-weights is given",
     )
     yield "share_experience", by_rollouts, f"{with_it}, whose seats learn together by --share-weights"
-    yield "share_experience share_weights team_reward", alone, "with one learning agent"
-    yield "central_critic", alone and not (by_rollouts and spec.true_state_size), "with one learning agent"
+    with_one = "with one learning agent" + " on each side" * (len(spec.groups) > 1)
+    yield "share_experience share_weights team_reward", alone, with_one
+    yield "central_critic", alone and not (by_rollouts and spec.true_state_size), with_one
+    if spec.name == HFO:
+        match = config.match.build()
+        yield "offense_team", not match.offense_npcs, "without scripted attackers"
+        yield "defense_team", not match.defense_npcs, "without scripted defenders"
 
     with_mode = f"with --exploration {exploration.exploration}"
     yield "explorer_share", exploration.explorer == "none", "with --explorer none"

@@ -25,9 +25,8 @@ from hfo_marl.processes.startup import usable_cores
 from hfo_marl.replay.episodes import Layout
 from hfo_marl.seeds import seeded
 from hfo_marl.specs import HFO, GameSpec
-from hfo_marl.training.modules import AgentModules
 from hfo_marl.training.reporting.tally import LEARNING_SUMS, Tally
-from hfo_marl.training.trial import in_miniature, play_and_learn, unproven_choices
+from hfo_marl.training.trial import in_miniature, play_and_learn, unproven_choices, whole_groups
 
 
 class _BlankGame(Game):
@@ -40,7 +39,7 @@ class _BlankGame(Game):
     @property
     def view(self) -> View:
         states = np.zeros((*self._shape, self.spec.true_state_size), dtype=np.float32)
-        seen = np.zeros((*self._shape, *self.spec.team.observations.shape), dtype=np.float32)
+        seen = np.zeros((*self._shape, self.spec.row_size), dtype=np.float32)
         return View(seen, true_states=states if states.size else None)
 
     def step(self, moves: np.ndarray) -> Step:
@@ -58,7 +57,7 @@ def _compile_the_learner(config: Config) -> None:
     small, spec = in_miniature(config), task_for(config).spec
     with seeded([0]):
         game = _BlankGame(spec, small.run.num_envs)
-        play_and_learn(small, game, AgentModules(small, spec, game.seats), range(1))
+        play_and_learn(small, game, whole_groups(small, spec), range(1))
 
 
 def _compile_the_game(config: Config) -> None:
@@ -71,7 +70,7 @@ def _compile_the_game(config: Config) -> None:
     Adam(network, learning_rate=0.0, max_norm=1.0).descend(np.zeros_like(network.array), 1.0)
     network.soft_update(network, 1.0)
     game = task.open_trial(1)
-    game.step(np.zeros((1, game.spec.seats, game.spec.team.actions.move_size), dtype=np.float32))
+    game.step(np.zeros((1, game.spec.seats, game.spec.move_size), dtype=np.float32))
 
 
 def compile_own_share(config: Config) -> None:

@@ -1,7 +1,7 @@
 """What every learner does: it keeps what was played in its store, and makes updates from that."""
 
 import dataclasses
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -28,6 +28,8 @@ class _Counts:
 
 class Learner:
     """Trains one `AgentModules`. A subclass has the store: of episodes, or of rollouts."""
+
+    learns_when_full: ClassVar[bool] = False  # or else at the pace of --steps-per-update
 
     def __init__(self, config: Config, modules: AgentModules, stopwatch: Stopwatch) -> None:
         self.counts = _Counts()

@@ -5,7 +5,7 @@ import math
 import sys
 import time
 import zlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -20,7 +20,6 @@ from hfo_marl.training.episode_learner import EpisodeLearner
 from hfo_marl.training.learner import Learner
 from hfo_marl.training.loop import INTERRUPTED, RankContext
 from hfo_marl.training.rollout import Played
-from hfo_marl.training.rollout_learner import RolloutLearner
 
 _CHECKPOINT_SECONDS = 60.0
 _WORK_PER_SAVE = 60  # times what a checkpoint takes, at least
@@ -112,7 +111,7 @@ class LearningRole:
         )
 
     def learn(self) -> list[np.ndarray]:
-        if isinstance(self._learners[0], RolloutLearner):  # its store fills at the same step on all ranks
+        if self._learners[0].learns_when_full:  # its store fills at the same step on all ranks
             due = int(self._learners[0].has_data)
         else:
             due = int(self._pacing.updates_owed) if self._pacing.may_update else 0
@@ -121,15 +120,15 @@ class LearningRole:
         lr_scale = schedules.lr_scale(self._config, self._context.counters.steps)
         return [learner.learn(self._last_updates, lr_scale) for learner in self._learners]
 
-    def keep(self, played: Played, flags: ControlFlags) -> None:
-        for learner in self._learners:
-            learner.keep(played)
+    def keep(self, played: Mapping[str, Played], flags: ControlFlags) -> None:
+        for learner, modules in zip(self._learners, self._context.modules, strict=True):
+            learner.keep(played[modules.spec.team.name])
         if self._server:
             (first,) = self._learners
             assert isinstance(first, EpisodeLearner)
             for episode, errors in self._server.deliver(self._counts.updates):
                 first.store.add(episode, errors)
-        if isinstance(self._learners[0], RolloutLearner):
+        if self._learners[0].learns_when_full:
             return
         options, pacing = self._config.learning, self._pacing
         has_data = not flags.replay_empty and not (self._on_policy and self._last_updates)  # which has emptied it
@@ -218,7 +217,7 @@ class LearningRole:
         checksums = group.gather(np.array([zlib.crc32(own.numpy(force=True).tobytes()) for own in weights.values()]))
         unequal = [name for name, gap in zip(weights, np.ptp(checksums, axis=0), strict=True) if gap]
         self._has_warned = bool(unequal)
-        if unequal and self._leads:
+        if unequal and group.rank == 0:
             print(
                 f"Warning: '{unequal[0]}' differs between ranks that share weights. Change it only through an "
                 "optimizer that is made in __init__, or pass it to setup.average.",

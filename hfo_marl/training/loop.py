@@ -2,7 +2,7 @@
 
 import dataclasses
 import itertools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Protocol
 
 import numpy as np
@@ -11,7 +11,7 @@ from hfo_marl.backends.game import Task
 from hfo_marl.checkpointing import State, by_seat
 from hfo_marl.config import Config
 from hfo_marl.errors import GameLostError
-from hfo_marl.parts import recorder_of
+from hfo_marl.parts import Part, recorder_of
 from hfo_marl.seeds import GLOBAL_GENERATORS
 from hfo_marl.specs import IN_PLAY
 from hfo_marl.training.distributed.exchange import ControlFlags, Exchange, start_exchange
@@ -59,7 +59,8 @@ class RankContext:
 
     def state(self) -> State:
         playing = self.rollout.state()
-        parts = [[*self.rollout.game.parts, *self.modules[0].parts], *(modules.parts for modules in self.modules[1:])]
+        in_game = dict(self.rollout.game.parts)  # each is saved with its group's first modules
+        parts = [[*filter(None, [in_game.pop(own.spec.team.name, None)]), *own.parts] for own in self.modules]
         logged = [{name: sums for part in own for name, sums in recorder_of(part).sums.items()} for own in parts]
         return {
             "counters": self.counters,
@@ -91,7 +92,8 @@ class Role(Protocol):
     def learn(self) -> Sequence[np.ndarray]:
         """Makes the updates that are due, and returns each learner's sums."""
 
-    def keep(self, played: Played, flags: ControlFlags) -> None: ...
+    def keep(self, played: Mapping[str, Played], flags: ControlFlags) -> None:
+        """Takes what `Rollout.absorb` returns."""
 
     def progress(self) -> dict[str, float]:
         """Its own columns of progress.npy."""
@@ -162,19 +164,22 @@ def _step(context: RankContext, role: Role, exchange: Exchange, with_checksum: b
     role.keep(played, flags)
     stopwatch.lap("store")
 
-    for seat, (tally, logbook) in enumerate(zip(context.tallies, context.logbooks, strict=True)):
-        rows = played.team.rows[:, played.held[seat]]
-        logged = tally.count(rows, played.statistics[seat], played.status, learning[seat], counters.steps)
-        logbook.add_step(rows[0], played.status[0], logged, counters.steps)
+    seats = [(step, index) for step in played.values() for index in range(len(step.held))]
+    for (step, index), tally, logbook, sums in zip(seats, context.tallies, context.logbooks, learning, strict=True):
+        rows = step.team.rows[:, step.held[index]]
+        logged = tally.count(rows, step.statistics[index], step.status, sums, counters.steps)
+        logbook.add_step(rows[0], step.status[0], logged, counters.steps)
     return flags
 
 
 def _log_progress(context: RankContext, role: Role) -> None:
     counters = context.counters
     shared = {"total_episodes": counters.episodes, "epsilon": role.epsilon(), **role.progress()}
-    in_game, *by_modules = (
-        {name: mean for part in parts for name, mean in recorder_of(part).take_means().items()}
-        for parts in (context.rollout.game.parts, *(modules.parts for modules in context.modules))
-    )
+    in_game = {group: _take_means([part]) for group, part in context.rollout.game.parts.items()}
+    by_modules = [in_game.get(own.spec.team.name, {}) | _take_means(own.parts) for own in context.modules]
     for logbook, own in zip(context.logbooks, context.for_each_seat(by_modules), strict=True):
-        logbook.add_progress(counters.steps, shared | in_game | own)
+        logbook.add_progress(counters.steps, shared | own)
+
+
+def _take_means(parts: Sequence[Part]) -> dict[str, float]:
+    return {name: mean for part in parts for name, mean in recorder_of(part).take_means().items()}

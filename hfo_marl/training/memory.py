@@ -21,8 +21,9 @@ _COPIES_OF_A_STEP = 5  # in an on-policy update: the store, the batch's two obse
 
 
 def planned_bytes(config: Config, spec: GameSpec, plans: Sequence[AnyPlan], learns: bool) -> Needs:
-    """For a rank, which has a plan for each of its learners. Any network counts as the MLP of --hidden."""
-    plan, options, run = plans[0], config.learning, config.run
+    """For a rank, with a plan for each learner. Each counts as the largest, and any network as the MLP of --hidden."""
+    plan = max(plans, key=lambda own: own.layout.row_bytes)
+    options, run = config.learning, config.run
     sizes = (2 * plan.layout.features, *options.hidden)
     weights = 3 * sum(inputs * outputs for inputs, outputs in itertools.pairwise(sizes))
     state_row = 2 * 8 * (len(columns.of_a_new_run(spec)["states"]) + plan.layout.features)

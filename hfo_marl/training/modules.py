@@ -1,7 +1,7 @@
 """What plays and learns for a seat: its agent, its intrinsic reward, and the explorer that curiosity may bring."""
 
 import math
-from typing import Any, cast
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from torch import Tensor, nn
@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from hfo_marl.agents.agent import Agent, Setup
 from hfo_marl.agents.algorithms import ALGORITHMS
 from hfo_marl.agents.choices import torso_for
-from hfo_marl.agents.inputs import encoder_for
+from hfo_marl.agents.inputs import encoder_for, is_classic
 from hfo_marl.agents.intrinsic import INTRINSIC_REWARDS, IntrinsicReward, Steps
 from hfo_marl.agents.ppo import Ppo
 from hfo_marl.agents.transfer import Networks, export_networks, import_networks, with_aimed_kicks
@@ -26,7 +26,7 @@ from hfo_marl.replay.episodes import Layout
 from hfo_marl.replay.rollouts import RolloutPlan
 from hfo_marl.runs.policies import TeamPolicy
 from hfo_marl.seeds import Stream, entropy, generator, seeded
-from hfo_marl.specs import HFO, GameSpec
+from hfo_marl.specs import GameSpec, GroupSpec
 
 _GOLDEN_RATIO = (5**0.5 - 1) / 2
 
@@ -43,14 +43,35 @@ def intrinsic_of(config: Config) -> type[IntrinsicReward] | None:
     return find_class(name, INTRINSIC_REWARDS, IntrinsicReward) if name else None
 
 
-def action_size(algorithm: type[Agent], spec: GameSpec) -> int | None:
-    """Is None if the algorithm cannot play the game."""
-    return getattr(algorithm, "action_size", None) if spec.name == HFO else algorithm.action_size_for(spec.team.actions)
+def action_size(algorithm: type[Agent], group: GroupSpec) -> int | None:
+    """Is None if the algorithm cannot play for the group."""
+    if is_classic(group):
+        return getattr(algorithm, "action_size", None)
+    return algorithm.action_size_for(group.actions)
 
 
-def weight_sets(config: Config, held: range) -> list[range]:
-    """A process's seats, in sets that each have one `AgentModules`."""
-    return [held] if config.learning.share_weights else [range(seat, seat + 1) for seat in held]
+def layout_of(config: Config, spec: GameSpec) -> Layout:
+    """Of a step of all seats. It is as wide as the widest group needs."""
+    sizes = [action_size(algorithm_of(config), group) or 0 for group in spec.groups]
+    return Layout(spec.seats, spec.row_size, max(sizes))
+
+
+class WeightSet(NamedTuple):
+    """Seats that have one `AgentModules`."""
+
+    spec: GameSpec  # of their group alone
+    seats: range  # counted within that group
+
+
+def weight_sets(config: Config, spec: GameSpec, held: range) -> list[WeightSet]:
+    """Of a process's seats, in their order."""
+    sets = []
+    for group, share in spec.split(held):
+        first = spec.seats_of(group).start
+        own = range(share.start - first, share.stop - first)
+        parts = [own] if config.learning.share_weights else [range(seat, seat + 1) for seat in own]
+        sets += [WeightSet(spec.alone(group), seats) for seats in parts]
+    return sets
 
 
 def plan_rollouts(config: Config, spec: GameSpec, seats: range) -> RolloutPlan | None:
@@ -60,15 +81,15 @@ def plan_rollouts(config: Config, spec: GameSpec, seats: range) -> RolloutPlan |
         return None
     encoder = encoder_for(spec.team, options.inputs)
     context_size = (spec.true_state_size or (spec.seats - 1) * encoder.own_size) * options.central_critic
-    layout = Layout(spec.seats, spec.team.row_size, action_size(algorithm, spec) or 0)
     steps = math.ceil(options.steps_per_update / matches)
-    return RolloutPlan(layout, seats, matches, steps, encoder.size, context_size, config.run.device)
+    return RolloutPlan(layout_of(config, spec), seats, matches, steps, encoder.size, context_size, config.run.device)
 
 
 class AgentModules(nn.Module):
     """`agents[0]` is evaluated. Unless it is told to, it never learns from the intrinsic reward: `agents[1]` does.
 
-    It plays one seat, or all of a process's if they share weights. `rank` seeds its learning.
+    It plays one seat, or all that a process has of a group if they share weights. `spec` and `seats` are as in a
+    `WeightSet`. `rank` seeds its learning.
     """
 
     def __init__(
@@ -76,7 +97,7 @@ class AgentModules(nn.Module):
     ) -> None:
         super().__init__()
         learning, seed = config.learning, config.run.seed
-        self.seats = seats
+        self.spec, self.seats, self.layout = spec, seats, layout_of(config, spec)
         self._owner = 0 if learning.share_weights else seats.start  # the seat whose first weights it has
         self._options = options = config.exploration
         encoder = encoder_for(spec.team, learning.inputs)
@@ -91,7 +112,6 @@ class AgentModules(nn.Module):
             rollout_plan=plan_rollouts(config, spec, seats),
         )
         algorithm, intrinsic = algorithm_of(config), intrinsic_of(config)
-        self._action_size = action_size(algorithm, spec) or 0
         self.mixes = [RewardMix(1.0, float(intrinsic is not None and options.explorer == "none"), 0)]
         if intrinsic and options.explorer != "none":
             self.mixes.append(RewardMix(float(options.explorer == "mixed"), 1.0, 1))
@@ -126,12 +146,14 @@ class AgentModules(nn.Module):
         return {name: tensor for name, tensor in self.state_dict().items() if not name.startswith(optimizers)}
 
     def start_from(self, team: TeamPolicy) -> None:
-        networks = team.networks[self._owner % len(team)]
-        if self.agents[0].policy.head != team.about["head"]:
-            networks = with_aimed_kicks(networks, team.encoder)
+        seats = team.seats_of(self.spec.team.name)
+        seat = seats[self._owner % len(seats)]
+        networks, source = team.networks[seat], team[seat]
+        if self.agents[0].policy.head != source.head:
+            networks = with_aimed_kicks(networks, source.encoder)
         for agent in self.agents:
             try:
-                import_networks(agent, self.setup.encoder, networks, team.encoder)
+                import_networks(agent, self.setup.encoder, networks, source.encoder)
             except InputError as error:
                 advice = (
                     "Only an MLP can gain inputs, for more players or for --central-critic; attention only players."
@@ -155,7 +177,7 @@ class AgentModules(nn.Module):
         if len(self.agents) == 1:
             return self._act(self.agents[0], observations, at_random)
         exploring = episode_numbers * _GOLDEN_RATIO % 1 < self._options.explorer_share
-        rows = np.empty((len(observations), self._action_size), dtype=np.float32)
+        rows = np.empty((len(observations), self.layout.action_size), dtype=np.float32)
         for agent, chosen in zip(self.agents, (~exploring, exploring), strict=True):
             if chosen.any():
                 rows[chosen] = self._act(agent, observations[chosen], at_random[chosen])
@@ -172,7 +194,7 @@ class AgentModules(nn.Module):
 
     def _act(self, agent: Agent, observations: np.ndarray, at_random: np.ndarray) -> np.ndarray:
         rows, moves = agent.act(observations, at_random), np.s_[:, : self.setup.encoder.actions.move_size]
-        return checked_result(agent, "act", rows, len(observations), self._action_size, finite=moves)
+        return checked_result(agent, "act", rows, len(observations), self.layout.action_size, finite=moves)
 
     def _take_optimizers(self) -> dict[str, Any]:
         return {name: (held.state_dict(), self._loose(held)) for name, _, held in held_optimizers(self)}

@@ -85,7 +85,7 @@ def check_rank_count(config: Config, ranks: int) -> None:
         whole = " With --one-process each rank is a whole team." if topology == "data-parallel" and ranks > 1 else ""
         raise InputError(
             f"--topology {topology} needs two or more whole teams of {agents}, but {ranks} rank(s) started. "
-            f"Run, say, {2 * agents} ranks, or name a --scenario with fewer attackers.{whole}"
+            f"Run, say, {2 * agents} ranks, or name a --scenario with fewer agents.{whole}"
         )
 
 

@@ -1,6 +1,5 @@
 """The play of a process's seats, and the team's episodes as they come together from what the ranks exchange."""
 
-import dataclasses
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -40,7 +39,7 @@ class StepMessage:
 
 
 class TeamStep(NamedTuple):
-    """One step of the whole team in every match."""
+    """One step in every match, of all seats or of one group's."""
 
     rows: np.ndarray  # [match, seat, column], laid out as in an episode
     last_observations: np.ndarray  # [match, seat, feature]: after the step, and of the same episode
@@ -70,9 +69,57 @@ class Played(NamedTuple):
     last_true_states: np.ndarray | None
 
 
+class GroupSlice:
+    """One group's part of the arrays that have all seats, in the group's own layout and with its seats from 0."""
+
+    def __init__(self, seats: range, layout: Layout, whole: Layout) -> None:
+        self.seats = seats
+        self._own = slice(seats.start, seats.stop)
+        self._layout, self._whole = layout, whole
+
+    def rows(self, rows: np.ndarray) -> np.ndarray:
+        """Takes [step or match, seat, column]."""
+        layout, own = self._layout, rows[:, self._own]
+        if layout.features == self._whole.features:
+            return own[..., : layout.width]
+        actions = self._whole.actions(own)[..., : layout.action_size]
+        return np.concatenate([own[..., : episodes.OBSERVATION + layout.features], actions], axis=2)
+
+    def played(self, played: Played) -> Played:
+        if self._layout == self._whole:
+            return played
+        team, own, held = played.team, self._own, played.held
+        start, stop = max(held.start, own.start), min(held.stop, own.stop)
+        among_held = slice(start - held.start, stop - held.start)
+        step = team._replace(
+            rows=self.rows(team.rows),
+            last_observations=team.last_observations[:, own, : self._layout.features],
+            last_inactive=team.last_inactive[:, own],
+            earlier_intrinsic=team.earlier_intrinsic[:, own],
+        )
+        return Played(
+            step,
+            played.status,
+            [self.rows(episode) for episode in played.finished],
+            range(start - own.start, stop - own.start),
+            played.statistics[among_held],
+            *(
+                None if states is None else states[:, among_held]
+                for states in (played.true_states, played.last_true_states)
+            ),
+        )
+
+
 class Rollout:
-    def __init__(self, game: Game, modules: Sequence[AgentModules], plan: AnyPlan, stopwatch: Stopwatch) -> None:
-        self.layout = dataclasses.replace(plan.layout, agents=game.spec.seats)
+    """`layout` is that of all seats' steps. `plan` is any learner's, as they all keep episodes or all do not."""
+
+    def __init__(
+        self, game: Game, modules: Sequence[AgentModules], layout: Layout, plan: AnyPlan, stopwatch: Stopwatch
+    ) -> None:
+        self.layout = layout
+        self._slices = {
+            own.spec.team.name: GroupSlice(game.spec.seats_of(own.spec.team), own.layout, layout) for own in modules
+        }
         self.game = game
         self._modules = modules
         self._stopwatch = stopwatch
@@ -95,9 +142,10 @@ class Rollout:
         rows[..., episodes.INACTIVE] = view.inactive().T
         for modules in self._modules:
             own = rows[self._among_held(modules)]
-            observations = np.ascontiguousarray(layout.observations(own)).reshape(-1, layout.features)
+            features, action_size = modules.layout.features, modules.layout.action_size
+            observations = np.ascontiguousarray(layout.observations(own)[..., :features]).reshape(-1, features)
             chosen = modules.act(observations, epsilon, np.tile(self._episode_numbers, len(own)))
-            layout.actions(own)[:] = chosen.reshape(*own.shape[:2], -1)
+            layout.actions(own)[..., :action_size] = chosen.reshape(*own.shape[:2], -1)
         self._stopwatch.lap("act")
         return self._message
 
@@ -121,8 +169,11 @@ class Rollout:
         self._episode_numbers += step.status != IN_PLAY
         return self.decide(epsilon)
 
-    def absorb(self, team: np.ndarray) -> Played:
-        """Takes the array of the whole team's message, which completes the last step and sets up the next."""
+    def absorb(self, team: np.ndarray) -> dict[str, Played]:
+        """Takes the array of the whole team's message, which completes the last step and sets up the next.
+
+        Returns that step by the name of each group that this process has seats of, as if the group played alone.
+        """
         message = StepMessage(self.layout, team)
         self._rows[:, :, _RESULTS] = message.rows[:, :, _RESULTS].swapaxes(0, 1)
         status = message.status.max(axis=0).astype(np.int32)
@@ -132,7 +183,8 @@ class Rollout:
         self._earlier_intrinsic = np.where(ended[:, None], 0, self._rows[..., episodes.INTRINSIC])
         self._rows, self._played_rows = self._played_rows, self._rows
         self.begin(team)
-        return Played(step, status, self._finished_episodes(step, status), self.game.seats, *self._own_results)
+        played = Played(step, status, self._finished_episodes(step, status), self.game.seats, *self._own_results)
+        return {name: own.played(played) for name, own in self._slices.items()}
 
     def state(self) -> State:
         """Is empty if the matches cannot be saved: their episodes then start anew."""
@@ -160,7 +212,8 @@ class Rollout:
         return [episode for match, episode in taken.items() if status[match] != self.game.spec.dropped]
 
     def _among_held(self, modules: AgentModules) -> slice:
-        return slice(modules.seats.start - self._held.start, modules.seats.stop - self._held.start)
+        first = self._slices[modules.spec.team.name].seats[modules.seats.start] - self._held.start
+        return slice(first, first + len(modules.seats))
 
     def _endings(self, status: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Which stored episodes this step ends, and which it truncates. The longest that can be stored is cut."""
@@ -171,18 +224,20 @@ class Rollout:
     def _add_intrinsic_rewards(self, modules: AgentModules, status: np.ndarray) -> None:
         own = StepMessage(self.layout, self._message.array[self._among_held(modules)])
         own.rows[..., episodes.INTRINSIC] = 0
-        active = np.nonzero(self._rows[:, modules.seats.start : modules.seats.stop, episodes.INACTIVE].T == 0)
+        group = self._slices[modules.spec.team.name]
+        rows = group.rows(self._rows)
+        active = np.nonzero(rows[:, modules.seats.start : modules.seats.stop, episodes.INACTIVE].T == 0)
         offsets, matches = active
         if len(matches):
             ended, truncated = self._endings(status)
             steps = steps_between(
                 modules,
-                self.layout,
-                self._rows[matches],
+                modules.layout,
+                rows[matches],
                 agents=modules.seats.start + offsets,
                 rewards=own.rows[offsets, matches, episodes.REWARD],
-                after=(own.last_observations[active], own.last_inactive[active] > 0),
+                after=(own.last_observations[active][:, : modules.layout.features], own.last_inactive[active] > 0),
                 ending=(ended[matches], truncated[matches]),
-                earlier_intrinsic=self._earlier_intrinsic[matches],
+                earlier_intrinsic=self._earlier_intrinsic[matches, group.seats.start : group.seats.stop],
             )
             own.rows[offsets, matches, episodes.INTRINSIC] = modules.intrinsic_rewards(steps)

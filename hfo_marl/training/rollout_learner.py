@@ -8,7 +8,6 @@ from hfo_marl.config import Config
 from hfo_marl.replay import episodes
 from hfo_marl.replay.batch import RewardMix
 from hfo_marl.replay.rollouts import Outcomes, RolloutBatch, RolloutPlan
-from hfo_marl.specs import GameSpec
 from hfo_marl.training.curiosity import steps_between
 from hfo_marl.training.learner import Learner
 from hfo_marl.training.modules import AgentModules
@@ -18,14 +17,14 @@ from hfo_marl.training.storage import team_rewards
 
 
 class RolloutLearner(Learner):
-    def __init__(
-        self, config: Config, modules: AgentModules, plan: RolloutPlan, stopwatch: Stopwatch, spec: GameSpec
-    ) -> None:
+    learns_when_full = True
+
+    def __init__(self, config: Config, modules: AgentModules, plan: RolloutPlan, stopwatch: Stopwatch) -> None:
         super().__init__(config, modules, stopwatch)
         self.store = modules.agents[0].rollouts
         self._plan = plan
         self._own = slice(plan.seats.start, plan.seats.stop)
-        self._dropped = spec.dropped
+        self._dropped = modules.spec.dropped
         self._teammates = plan.layout.others(np.array(plan.seats))
         # An intrinsic reward learns from observations, and the store has only inputs.
         self._history = TeamStep.empty(plan.layout, plan.steps * (modules.intrinsic is not None), plan.matches)

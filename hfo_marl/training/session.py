@@ -9,7 +9,7 @@ from hfo_marl.config.declaring import flag
 from hfo_marl.config.options import users_classes
 from hfo_marl.config.requests import Request
 from hfo_marl.errors import HfoMarlError, RunError, describe_os_error, from_cuda, is_cuda_error
-from hfo_marl.evaluation.episodes import describe
+from hfo_marl.evaluation.episodes import describe, describe_conditions
 from hfo_marl.evaluation.periodic import BestPolicy
 from hfo_marl.processes.group import Group, join_world, leave_world
 from hfo_marl.processes.signals import abandonable
@@ -78,8 +78,9 @@ def _opening(context: RankContext, folder: RunFolder) -> str:
             chosen[name] = value
     classes = ", ".join(f"{name} {value}" for name, value in chosen.items() if name != "algorithm")
     seats = f" ({len(context.ranks.seats)} seats in one process)" if len(context.ranks.seats) > 1 else ""
+    match = name_of_match(config) + seats + describe_conditions(context.task.conditions)
     return (
-        f"{verb} {name_of_match(config)}{seats} with {config.learning.algorithm} and {config.exploration.exploration} "
+        f"{verb} {match} with {config.learning.algorithm} and {config.exploration.exploration} "
         f"{f'({classes}) ' if classes else ''}on the {config.run.backend} back end{elsewhere}, in {folder.path}"
     )
 
@@ -97,7 +98,9 @@ def _close(context: RankContext, record: BestPolicy, folder: RunFolder, reason: 
     write_json(folder.result, {"format": FORMAT, "stopped_by": reason, **totals, "best": record.best})
     print(f"Reached {flag(reason)}: {done}.")
     if record.best is not None:
-        print(f"Best policy, from step {record.best_step:,}: {describe(record.best)}.")
+        task = context.task.for_evaluation()
+        result = describe(record.best) + describe_conditions(task.conditions | {"side": None})
+        print(f"{'Best' if task.goal_sign else 'Latest'} policy, from step {record.best_step:,}: {result}.")
     if has_curve:
         print(f"Learning curve: {folder.curve}")
     else:

@@ -29,7 +29,7 @@ def plan_store(config: Config, spec: GameSpec, seats: range) -> AnyPlan:
     # To an on-policy learner, a teammate's steps are of use only if the same weights played them.
     from_all = options.share_experience and (options.share_weights or not kind.on_policy)
     with_teammates = options.central_critic and len(stored) > 1
-    layout = Layout(len(stored), spec.team.row_size, action_size(algorithm, spec) or 0, with_teammates)
+    layout = Layout(len(stored), spec.team.row_size, action_size(algorithm, spec.team) or 0, with_teammates)
     piece_steps = LONGEST_PIECE if config.needs_whole_episodes else options.piece_steps
     longest = min(spec.longest_episode or piece_steps, piece_steps)  # each piece is like an episode that timed out
     replay_rows = options.replay_rows(layout.row_bytes, layout.agents)

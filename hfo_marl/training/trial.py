@@ -7,11 +7,11 @@ time on the ranks that wait for it, and could pass --rank-timeout.
 import contextlib
 import dataclasses
 import sys
+from collections.abc import Sequence
 
 import numpy as np
 import torch
 
-from hfo_marl.agents.agent import Agent
 from hfo_marl.agents.algorithms import POLICIES
 from hfo_marl.agents.choices import torso_for
 from hfo_marl.agents.inputs import encoder_for
@@ -23,12 +23,14 @@ from hfo_marl.config.options import users_classes
 from hfo_marl.errors import InputError, blaming
 from hfo_marl.evaluation.periodic import about_policy
 from hfo_marl.networks.checks import check_torso
+from hfo_marl.networks.optimizers import Average
 from hfo_marl.parts import name_of
 from hfo_marl.runs.plain import as_plain
 from hfo_marl.runs.policies import TeamPolicy
 from hfo_marl.seeds import seeded
+from hfo_marl.specs import GameSpec, GroupSpec
 from hfo_marl.training.learners import new_learner
-from hfo_marl.training.modules import AgentModules, algorithm_of
+from hfo_marl.training.modules import AgentModules, algorithm_of, layout_of, weight_sets
 from hfo_marl.training.reporting.stopwatch import Stopwatch
 from hfo_marl.training.reporting.tally import Tally
 from hfo_marl.training.rollout import Rollout
@@ -73,22 +75,22 @@ def unproven_choices(config: Config) -> list[str]:
 
 
 def run_trial(config: Config, task: Task, seats: range, shares_weights: bool, speaks: bool) -> None:
-    """`seats` are those of one learner. `shares_weights` says whether other ranks have the same weights."""
+    """`seats` are those of one process. `shares_weights` says whether other ranks have the same weights."""
     suspects = " and ".join(unproven_choices(config))
     watch = blaming(f"A trial of a few steps with {suspects} failed") if suspects else contextlib.nullcontext()
     small = in_miniature(config)
     with seeded([0]), watch:
         game = task.open_trial(small.run.num_envs)
-        _check_network(config, game)
-        # It plays every seat, so that teammates are real.
-        modules = AgentModules(small, game.spec, game.seats, average=(lambda tensor: None) if shares_weights else None)
-        at_first = set(modules.optimizer_state.take())
+        for group in game.spec.groups:
+            _check_network(config, group, _seen_by(group, game))
+        modules = whole_groups(small, game.spec, (lambda tensor: None) if shares_weights else None)
+        at_first = set(modules[0].optimizer_state.take())
         play_and_learn(small, game, modules, seats)
-        _check_policy(config, task, modules.agents[0], game.view.rows()[:, 0].copy())
-        optimizers = modules.optimizer_state.take()
-        as_plain([optimizers, modules.state_dict()], "the networks or optimizers", {})
-        if config.run.state_log_size:
-            task.state_facts(game.view.rows()[0, 0])
+        _check_policies(config, task, modules, game)
+        optimizers = modules[0].optimizer_state.take()
+        as_plain([optimizers, modules[0].state_dict()], "the networks or optimizers", {})
+        for group in game.spec.groups if config.run.state_log_size else ():
+            task.state_facts(group, _seen_by(group, game)[0])
     for name in sorted(set(optimizers) - at_first) if speaks else ():
         print(
             f"Warning: '{name}' is neither restored on --resume nor shared between ranks. Make it in __init__.",
@@ -96,11 +98,17 @@ def run_trial(config: Config, task: Task, seats: range, shares_weights: bool, sp
         )
 
 
-def _check_network(config: Config, game: Game) -> None:
+def _seen_by(group: GroupSpec, game: Game) -> np.ndarray:
+    """[row, feature], seat by seat within each match."""
+    seats = game.spec.seats_of(group)
+    return game.view.rows()[:, seats.start : seats.stop, : group.row_size].reshape(-1, group.row_size).copy()
+
+
+def _check_network(config: Config, group: GroupSpec, observations: np.ndarray) -> None:
     options = config.learning
-    encoder = encoder_for(game.spec.team, options.inputs)
+    encoder = encoder_for(group, options.inputs)
     if torso := torso_for(options.network, options.network_args, encoder):
-        inputs = encoder(np.resize(game.view.rows(), (_TORSO_ROWS, encoder.feature_count))).inputs
+        inputs = encoder(np.resize(observations, (_TORSO_ROWS, encoder.feature_count))).inputs
         shaped = torch.from_numpy(inputs[:, : np.prod(torso.input_shape)]).reshape(-1, *torso.input_shape)
         with blaming(
             f"--network {torso.name} fails, for inputs of shape [batch, {', '.join(map(str, torso.input_shape))}]"
@@ -108,35 +116,48 @@ def _check_network(config: Config, game: Game) -> None:
             check_torso(torso, shaped)
 
 
-def play_and_learn(config: Config, game: Game, modules: AgentModules, seats: range) -> None:
-    plan, stopwatch = modules.setup.rollout_plan or plan_store(config, game.spec, seats), Stopwatch()
-    rollout, learner = (
-        Rollout(game, [modules], plan, stopwatch),
-        new_learner(config, game.spec, modules, plan, stopwatch),
-    )
-    tally = Tally(game.spec, rollout.layout, config.run.num_envs)
+def whole_groups(config: Config, spec: GameSpec, average: Average | None = None) -> list[AgentModules]:
+    """Modules that play every seat, so that teammates are real."""
+    return [AgentModules(config, spec.alone(group), range(len(group.seats)), 0, average) for group in spec.groups]
+
+
+def play_and_learn(config: Config, game: Game, modules: Sequence[AgentModules], seats: range) -> None:
+    """Each group's store is like that of its first learner in a process with `seats`."""
+    stopwatch, stored = Stopwatch(), dict(reversed(weight_sets(config, game.spec, seats)))
+    plans = [own.setup.rollout_plan or plan_store(config, own.spec, stored.get(own.spec, range(1))) for own in modules]
+    rollout = Rollout(game, modules, layout_of(config, game.spec), plans[0], stopwatch)
+    learners = [new_learner(config, own, plan, stopwatch) for own, plan in zip(modules, plans, strict=True)]
+    tallies = [Tally(own.spec, own.layout, config.run.num_envs) for own in modules]
     rollout.begin(rollout.decide(_EPSILON).array)
     for _ in range(_STEPS):
-        played = rollout.absorb(rollout.play(_EPSILON).array)
-        learner.keep(played._replace(finished=played.finished[:_TORSO_ROWS]))
-        tally.count(played.team.rows[:, 0], played.statistics[0], played.status, learner.learn(0, 1.0), 0)
-    learner.learn(1, _LR_SCALE / max(1, config.learning.actor_lr, config.learning.critic_lr))
+        by_group = rollout.absorb(rollout.play(_EPSILON).array)
+        for played, learner, tally in zip(by_group.values(), learners, tallies, strict=True):
+            learner.keep(played._replace(finished=played.finished[:_TORSO_ROWS]))
+            tally.count(played.team.rows[:, 0], played.statistics[0], played.status, learner.learn(0, 1.0), 0)
+    for learner in learners:
+        learner.learn(1, _LR_SCALE / max(1, config.learning.actor_lr, config.learning.critic_lr))
 
 
-def _check_policy(config: Config, task: Task, agent: Agent, observations: np.ndarray) -> None:
+def _check_policies(config: Config, task: Task, modules: Sequence[AgentModules], game: Game) -> None:
     """Refuses a policy that its file would not bring back."""
-    policy, owner = getattr(agent, "policy", None), name_of(type(agent))
+    owner, agents = name_of(type(modules[0].agents[0])), {own.spec.team: own.agents[0] for own in modules}
     advice = "Make it with setup.vector_policy() or setup.policy(kind), and give your own network with --network."
-    built_in = POLICIES.get(getattr(policy, "head", ""))
-    if policy is None or built_in is None or not isinstance(policy, built_in):
-        raise InputError(f"The policy of {owner} is missing, or of a kind that a policy file cannot hold. {advice}")
-    for method in ("moves", "to_moves", "masks", "choose", "vectors_of"):
-        if getattr(getattr(policy, method, None), "__func__", None) is not getattr(built_in, method, None):
-            raise InputError(f"The policy of {owner} has its own `{method}`, which a policy file cannot hold. {advice}")
-    networks = [export_networks(agent)] * task.spec.seats
+    for policy in (getattr(agent, "policy", None) for agent in agents.values()):
+        built_in = POLICIES.get(getattr(policy, "head", ""))
+        if policy is None or built_in is None or not isinstance(policy, built_in):
+            raise InputError(f"The policy of {owner} is missing, or of a kind that a policy file cannot hold. {advice}")
+        for method in ("moves", "to_moves", "masks", "choose", "vectors_of"):
+            if getattr(getattr(policy, method, None), "__func__", None) is not getattr(built_in, method, None):
+                raise InputError(
+                    f"The policy of {owner} has its own `{method}`, which a policy file cannot hold. {advice}"
+                )
+    networks = [export_networks(agent) for group, agent in agents.items() for _ in group.seats]
+    about = about_policy({group.name: agent.policy.head for group, agent in agents.items()}, config, 0)
     try:
-        saved = TeamPolicy(task.description, networks, about_policy(agent, config, 0))[0]
-        is_same = np.allclose(saved.moves(observations), policy.moves(observations), atol=1e-3)
+        saved, is_same = TeamPolicy(task.description, networks, about), True
+        for group, agent in agents.items():
+            seen, seat = _seen_by(group, game), task.spec.seats_of(group).start
+            is_same &= np.allclose(saved[seat].moves(seen), agent.policy.moves(seen), atol=1e-3)
     except (KeyError, ValueError):
         is_same = False
     if not is_same:

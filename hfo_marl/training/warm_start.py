@@ -3,8 +3,9 @@
 from collections.abc import Callable
 from typing import Any
 
-from hfo_marl.config import Config
+from hfo_marl.config import Config, presets
 from hfo_marl.config.algorithms import PPO_FORMS
+from hfo_marl.config.classes import hyperparameter_defaults
 from hfo_marl.config.declaring import as_text, flag
 from hfo_marl.config.settings import from_settings
 from hfo_marl.config.upgrade import upgraded
@@ -12,7 +13,7 @@ from hfo_marl.errors import InputError
 from hfo_marl.runs.policies import load_policy
 
 _FIXED_BY_NETWORKS = ("algorithm", "inputs", "hidden", "game", "network", "network_args")
-_PLAYERS = ("scenario", "offense_agents", "offense_npcs", "defense_npcs")
+_PLAYERS = ("scenario", "offense_agents", "offense_npcs", "defense_agents", "defense_npcs")
 
 
 def inheriting_config(given: dict[str, Any], with_defaults: Callable[[dict[str, Any]], Config]) -> Config:
@@ -32,12 +33,19 @@ def inheriting_config(given: dict[str, Any], with_defaults: Callable[[dict[str, 
         )
     if source.scenario is None:
         return with_defaults({**inherited, **given})
-    if all(given.get(name) is None for name in _PLAYERS):
-        inherited |= {"scenario": stored["scenario"], "offense_npcs": source.scenario.offense_npcs}
+    trained = source.scenario
+    # A user's hyper-parameter may have a built-in option's name.
+    declared = hyperparameter_defaults({**inherited, **given})
+    match = {name: value for name, value in given.items() if name not in declared}
+    like_before: dict[str, Any] = {"action_set": trained.action_set}
+    if trained.feature_set != "low":  # which is the default, but is refused where only defenders learn
+        like_before["feature_set"] = trained.feature_set
+    if all(match.get(name) is None for name in _PLAYERS):
+        like_before |= {"scenario": stored["scenario"], "offense_npcs": trained.offense_npcs}
+        like_before |= {name: stored[name] for name in ("defense_agents", "agent_play_goalie")}
+    inherited |= {name: value for name, value in like_before.items() if name not in declared}
+    if not presets.allows_aimed_kicks(inherited | match):
+        inherited.pop("kicks", None)
     config = with_defaults({**inherited, **given})
-    scenario = config.match.build()
-    if scenario.attackers < source.scenario.attackers or scenario.defense_npcs < source.scenario.defense_npcs:
-        raise InputError(
-            f"--init-from cannot carry a policy to fewer players, as from {source.scenario.name} to {scenario.name}."
-        )
+    source.check_carries_to(config.match.build())
     return config

@@ -2,6 +2,7 @@
 
 import dataclasses
 import time
+from collections.abc import Mapping
 
 import numpy as np
 import torch
@@ -64,8 +65,9 @@ class ActingRole:
     def learn(self) -> list[np.ndarray]:
         return [np.zeros(LEARNING_SUMS)]
 
-    def keep(self, played: Played, flags: ControlFlags) -> None:
-        self._outbox += prepared(played.finished, self._modules, self._plan)
+    def keep(self, played: Mapping[str, Played], flags: ControlFlags) -> None:
+        (own,) = played.values()
+        self._outbox += prepared(own.finished, self._modules, self._plan)
 
     def progress(self) -> dict[str, float]:
         return {"updates": self._version, "weight_age": self._weight_age}

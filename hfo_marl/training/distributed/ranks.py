@@ -5,6 +5,7 @@ import dataclasses
 from hfo_marl.backends.game import held_seats
 from hfo_marl.config import Config
 from hfo_marl.processes.group import Group
+from hfo_marl.specs import GameSpec
 
 
 @dataclasses.dataclass(frozen=True)
@@ -34,15 +35,19 @@ class Ranks:
         return self.world.rank * len(self.seats)
 
 
-def arrange(world: Group, config: Config, seats: int) -> Ranks:
+def arrange(world: Group, config: Config, spec: GameSpec) -> Ranks:
     """Each kind of traffic has a process group of its own, as some of them overlap in time."""
-    size, timeout = 1 if config.run.one_process else min(seats, world.size), config.run.rank_timeout
+    size, timeout = 1 if config.run.one_process else min(spec.seats, world.size), config.run.rank_timeout
     everyone, is_apex = range(world.size), config.run.topology == "apex"
     world = world.split([everyone], timeout)
     team = world.split([everyone[start : start + size] for start in everyone[::size]], timeout)
     learners = everyone[:size] if is_apex else everyone
-    sharing = [learners] if config.learning.share_weights else [learners[seat::size] for seat in range(size)]
+    # The places within a team of the ranks that have the same weights.
+    alike = [[place] for place in range(size)]
+    if config.learning.share_weights and size > 1:
+        alike = [list(spec.seats_of(group)) for group in spec.groups]
+    sharing = [[rank for rank in learners if rank % size in places] for places in alike]
     # An actor makes no call while it waits for a server.
     channels = world.split([everyone] if is_apex else [], timeout + config.server.server_timeout)
     lockstep = team if is_apex else world
-    return Ranks(world, team, lockstep, world.split(sharing, timeout), channels, held_seats(team, seats))
+    return Ranks(world, team, lockstep, world.split(sharing, timeout), channels, held_seats(team, spec.seats))

@@ -18,6 +18,7 @@ from hfo_marl.runs.events import EventLog, event_files, events_checksum
 from hfo_marl.runs.files import replacing, set_aside
 from hfo_marl.runs.folder import RunFolder
 from hfo_marl.runs.tables import Table, checked_rows
+from hfo_marl.specs import GroupSpec
 from hfo_marl.training.reporting.stopwatch import Stopwatch
 
 _IN_TENSORBOARD = ("progress", "evaluations")
@@ -55,6 +56,7 @@ class Logbook:
         rank: int,
         names: columns.Columns,
         task: Task,
+        group: GroupSpec,
         layout: Layout,
         state_log_size: int,
         stopwatch: Stopwatch,
@@ -68,8 +70,11 @@ class Logbook:
         self._layout = layout
         self._stopwatch = stopwatch
         self._task = task
-        self._new_columns = new = columns.of_a_new_run(task.spec)
-        self._episode_columns = [new["episodes"].index(name) for name in names["episodes"]]
+        self._group = group
+        self._new_columns = columns.of_a_new_run(task.spec)
+        tallied = columns.of_a_new_run(task.spec.alone(group))["episodes"]
+        # Another group's kind is read from a column of zeros after the tally's.
+        self._episode_columns = [tallied.index(name) if name in tallied else -1 for name in names["episodes"]]
         self._logged_values = columns.logged_values_in(names, task.spec)
         self._states = np.zeros((state_log_size, len(names["states"]) + layout.features), dtype=np.float64)
         self._process = psutil.Process()
@@ -95,11 +100,18 @@ class Logbook:
     def add_step(self, row: np.ndarray, status: int, ended: np.ndarray, step: int) -> None:
         """`row` and `status` are the first match's. `ended` has a row for each episode that the step ended."""
         if len(ended):
-            self._tables["episodes"].append(ended[:, self._episode_columns])
+            self._tables["episodes"].append(np.hstack([ended, np.zeros((len(ended), 1))])[:, self._episode_columns])
         if len(self._states):
             layout, task = self._layout, self._task
-            move = layout.actions(row)[: task.spec.team.actions.move_size]
-            facts = (step, status, row[episodes.REWARD], *move, *task.state_facts(layout.observations(row)))
+            move, own_size = np.zeros(task.spec.move_size), self._group.actions.move_size
+            move[:own_size] = layout.actions(row)[:own_size]
+            facts = (
+                step,
+                status,
+                row[episodes.REWARD],
+                *move,
+                *task.state_facts(self._group, layout.observations(row)),
+            )
             kept = [facts[self._new_columns["states"].index(name)] for name in self.columns["states"]]
             self._states[self.positions.states % len(self._states)] = np.concatenate([kept, layout.observations(row)])
             self.positions.states += 1
@@ -199,7 +211,7 @@ class Logbook:
             means = dict(zip(names, np.nansum(rows, axis=0) / np.isfinite(rows).sum(axis=0), strict=True))
             goal_rate = np.float64((rows[:, names.index("status")] == _GOAL).sum()) / len(rows)
         shares = {
-            f"{kind.name}_share": means[kind.plural] / means["steps"] for kind in self._task.spec.team.actions.kinds
+            f"{kind.name}_share": means[kind.plural] / means["steps"] for kind in columns.kinds_in(self._task.spec)
         }
         averaged = (*columns.CLASSIC, "steps", *self._task.spec.statistics)
         return {**{name: means[name] for name in averaged if name in means}, **shares, "goal_rate": goal_rate}
