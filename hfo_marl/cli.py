@@ -15,6 +15,7 @@ _SUBCOMMANDS = {
     "analyze": ("hfo_marl.commands.analyze", "Turn runs into figures, tables and a report"),
     "serve": ("hfo_marl.server.serve", "Serve the built-in simulator, on upstream's launcher flags"),
     "legacy": ("hfo_marl.server.legacy", "Run a program written for upstream's Python API"),
+    "stand-in": ("hfo_marl.server.stand_in", "Lay out a folder like upstream's checkout, for such a program"),
 }
 
 

@@ -13,6 +13,7 @@ import pytest
 import torch
 from helpers import ENVIRONMENT, ROOT, cli_command, run
 
+from hfo_marl import cli
 from hfo_marl.server import api
 from hfo_marl.server.process import free_port
 
@@ -88,8 +89,29 @@ def test_a_program_that_opens_the_viewer_goes_on_and_is_told():
 
 def test_the_client_says_why_its_server_refused_to_start():
     program = PLAY.replace("sys.argv[2:])", "sys.argv[2:], stderr=subprocess.DEVNULL)")
-    result = under_legacy(program, free_port(), "--offense-agents=1", "--defense-agents=1", check=False)
-    assert "refused to start: The built-in server does not simulate --defense-agents" in result.stderr
+    result = under_legacy(program, free_port(), "--offense-agents=1", "--defense-team=cyrus", check=False)
+    assert "refused to start: defense_team must be one of base, helios" in result.stderr
+
+
+def test_a_stand_in_serves_a_program_without_legacy(tmp_path):
+    folder = tmp_path / "my HFO"
+    for _ in range(2):
+        assert cli.main(["stand-in", str(folder)]) == 0
+    assert (folder / "bin/teams/base/config/formations-dt").is_dir()
+    program = [sys.executable, "-c", PLAY.replace("hfo.get_hfo_path()", "'bin/HFO'"), str(free_port())]
+    assert "played 11 59" in run([*program, "--offense-agents=1", "--trials=1"], cwd=folder).stdout
+    assert "refused to start: The match has no attacker" in run(program, cwd=folder, check=False).stderr
+
+
+@pytest.mark.parametrize("name", ["bin/HFO", "bin/teams", "hfo/hfo.py", "hfo_py", "__init__.py"])
+def test_a_stand_in_overwrites_nothing_of_others(tmp_path, capsys, name):
+    (tmp_path / name).parent.mkdir(exist_ok=True)
+    (tmp_path / name).write_text("theirs")
+    before = set(tmp_path.rglob("*"))
+    assert cli.main(["stand-in", str(tmp_path)]) == 2
+    assert "Move it away" in capsys.readouterr().err
+    assert set(tmp_path.rglob("*")) == before
+    assert (tmp_path / name).read_text() == "theirs"
 
 
 @pytest.mark.parametrize("action", [np.array(1), np.array([1]), torch.tensor(1), torch.tensor([[1]]), np.uint8(1), 1.0])

@@ -2,14 +2,15 @@
 
 import concurrent.futures
 import contextlib
+import re
 import socket
 
 import psutil
 import pytest
-from helpers import Background, cli_command, flags, run
+from helpers import Background, cli_command, run
 
-from hfo_marl import cli
-from hfo_marl.server import api
+from hfo_marl.game.scenario import Scenario
+from hfo_marl.server import api, seating
 from hfo_marl.server.api import wire
 from hfo_marl.server.process import free_port
 
@@ -22,10 +23,14 @@ def serving(tmp_path, *parts):
         yield server, port
 
 
-def joined(port):
+def joined(port, **keywords):
     env = api.HFOEnvironment()
-    env.connectToServer(server_port=port)
+    env.connectToServer(server_port=port, **keywords)
     return env
+
+
+def hello(**changes):
+    return wire.json_frame(wire.HELLO, **{"feature_set": 0, "team_name": "base_left", "play_goalie": False, **changes})
 
 
 def raw_client(port, message):
@@ -34,10 +39,38 @@ def raw_client(port, message):
     return channel
 
 
-def test_it_listens_on_loopback_and_says_that_it_gives_full_state(tmp_path):
-    with serving(tmp_path, "--offense-agents 1") as (server, _):
+def test_it_listens_on_loopback_says_what_differs_and_logs_episodes(tmp_path, capsys):
+    given = "--offense-agents 1 --offense-team helios --untouched-time 3 --record --hfo-logging --log-dir"
+    with serving(tmp_path, given, tmp_path / "log") as (server, port):
         assert [link.laddr.ip for link in psutil.Process(server.process.pid).net_connections()] == ["127.0.0.1"]
-    assert "Agents get the full state" in server.output
+        env = joined(port, team_name="HELIOS_left", record_dir="records")
+        assert [env.step() for _ in range(7)].count(api.OUT_OF_TIME) == 2
+    for words in ("Helios is played by a model", "--record has no effect", "agent HELIOS_left-0:"):
+        assert words in server.output
+    assert "records nothing in records" in capsys.readouterr().err
+    lines = (tmp_path / "log/incomplete.hfo").read_text().splitlines()
+    assert lines[1:] == ["1\t0\t5\t5\tOUT_OF_TIME", "2\t6\t11\t5\tOUT_OF_TIME"]
+
+
+def test_agents_are_seated_by_team_whatever_their_order(tmp_path):
+    keeper = hello(team_name="base_right", play_goalie=True)
+    with serving(tmp_path, "--offense-agents 1 --defense-agents 2") as (server, port):
+        clients = [raw_client(port, keeper), raw_client(port, keeper)]
+        assert "another agent is the keeper" in wire.read_json(clients[1].receive()[1])["reason"]
+        clients += [raw_client(port, hello(team_name="base_right")), raw_client(port, hello())]
+        assert [wire.read_json(clients[index].receive()[1])["unum"] for index in (0, 2, 3)] == [1, 2, 11]
+        for client in clients:
+            client.socket.close()
+    assert re.findall(r"agent (\S+): ", server.output) == ["base_left-0", "base_right-0", "base_right-1"]
+
+
+def test_the_keepers_seat_is_for_the_agent_that_asks_for_it():
+    asking = {"feature_set": 0, "team_name": "base_right", "play_goalie": True}
+    scenario = Scenario(defense_agents=2)
+    back, keeper = (seating.admit(scenario, asking | {"play_goalie": asks}, []) for asks in (False, True))
+    assert sorted([back, keeper], key=seating.rank) == [keeper, back]
+    with pytest.raises(wire.ProtocolError, match="--agent-play-goalie"):
+        seating.admit(Scenario(defense_agents=1, defense_npcs=1), asking, [])
 
 
 def test_strangers_are_turned_away_and_do_not_disturb_the_match(tmp_path):
@@ -46,7 +79,11 @@ def test_strangers_are_turned_away_and_do_not_disturb_the_match(tmp_path):
         wire.HEAD.pack(60_000, wire.HELLO): "too long",
         wire.frame(wire.HELLO, b"[" * 9000): "not from hfo_marl",
         wire.frame(wire.HELLO, b'{"version": 99}'): "protocol version 99",
-        wire.json_frame(wire.HELLO): "are taken",
+        hello(): "base_left are taken",
+        hello(team_name="base_right"): "raise the server's --defense-agents",
+        hello(team_name="rovers"): "join base_left or base_right",
+        hello(feature_set=2): "2 is no feature set",
+        hello(feature_set=[]): "[] is no feature set",
     }
     with serving(tmp_path, "--offense-agents 1") as (_, port), contextlib.ExitStack() as stack:
         for _ in range(40):
@@ -64,7 +101,7 @@ def test_strangers_are_turned_away_and_do_not_disturb_the_match(tmp_path):
 )
 def test_an_agent_that_vanishes_or_sends_rubbish_does_not_hang_its_teammate(tmp_path, last_words):
     with serving(tmp_path, "--offense-agents 2") as (server, port):
-        teammate = raw_client(port, wire.json_frame(wire.HELLO))
+        teammate = raw_client(port, hello())
         env = joined(port)
         teammate.socket.sendall(last_words) if last_words else teammate.socket.close()
         assert env.step() == env.step() == api.SERVER_DOWN
@@ -78,18 +115,6 @@ def test_a_silent_agent_is_waited_for_only_so_long(tmp_path):
             lively, silent = pool.map(joined, [port] * 2)
         assert api.OUT_OF_TIME in [lively.step() for _ in range(4)]
         assert silent.step() == api.OUT_OF_TIME  # it still learns that its episode ended
-
-
-def test_what_is_not_simulated_is_refused_by_name(capsys):
-    env = api.HFOEnvironment()
-    with pytest.raises(NotImplementedError, match="HIGH_LEVEL_FEATURE_SET"):
-        env.connectToServer(api.HIGH_LEVEL_FEATURE_SET)
-    with pytest.raises(NotImplementedError, match="Dribble"):
-        env.act(api.DRIBBLE)
-    with pytest.raises(ValueError, match="NaN"):
-        env.act(api.TURN, float("nan"))
-    assert cli.main(flags("serve --offense-agents 1 --defense-agents 1")) == 2
-    assert "--defense-agents" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(

@@ -14,10 +14,6 @@ _MATCH_FIELDS: list[dataclasses.Field] = [
     field for field in dataclasses.fields(Scenario) if field.name not in CLIENT_SETTINGS
 ]
 _UPSTREAM_DEFAULTS = {"offense_agents": 0, "frames_per_trial": 1000}
-_NOT_SIMULATED = {
-    "record": False,
-    "hfo_logging": False,
-}
 
 
 def parser() -> Parser:
@@ -41,24 +37,16 @@ def parser() -> Parser:
     flags.add_argument("--no-sync", action="store_true", help="Play ten cycles a second, whoever has acted.")
     flags.add_argument("--message-size", type=whole_number, default=1000, help="Longer messages are not passed on.")
     flags.add_argument("--agent-timeout", type=float, default=125.0, help="Seconds that a cycle waits for an agent.")
-    ignored = flags.add_argument_group("Accepted, with no effect: there is no viewer and no game log")
-    for name in ("--headless", "--no-logging", "--verbose"):
+    flags.add_argument("--hfo-logging", action="store_true", help="Log each episode to incomplete.hfo in --log-dir.")
+    flags.add_argument("--log-dir", default="log", help="Default: log.")
+    ignored = flags.add_argument_group("Accepted, with no effect: there is no viewer, game log or record of actions")
+    for name in ("--headless", "--no-logging", "--record", "--verbose"):
         ignored.add_argument(name, action="store_true")
-    ignored.add_argument("--log-dir")
-    refused = flags.add_argument_group("Not simulated, and refused")
-    for name, default in _NOT_SIMULATED.items():
-        if default is False:
-            refused.add_argument(flag(name), action="store_true")
-        else:
-            refused.add_argument(flag(name), type=type(default), default=default)
     return flags
 
 
 def parse(arguments: Sequence[str]) -> tuple[argparse.Namespace, Scenario]:
     options = parser().parse_fully(arguments)
-    for name, default in _NOT_SIMULATED.items():
-        if getattr(options, name) != default:
-            raise InputError(f"The built-in server does not simulate {flag(name)}. Leave it out, or use upstream's.")
     if not 1 <= options.port <= 65_535:
         raise InputError(f"--port must be between 1 and 65535, not {options.port}.")
     if not 0 < options.agent_timeout < 1e6:
@@ -66,7 +54,7 @@ def parse(arguments: Sequence[str]) -> tuple[argparse.Namespace, Scenario]:
     if options.offense_agents + options.offense_npcs == 0:
         raise InputError("The match has no attacker. Add --offense-agents 1.")
     settings = {field.name: getattr(options, field.name) for field in _MATCH_FIELDS}
-    return options, Scenario(**{**clipped_like_upstream(settings), "fullstate": True})
+    return options, Scenario(**clipped_like_upstream(settings))
 
 
 def named_port(arguments: Sequence[str]) -> int | None:

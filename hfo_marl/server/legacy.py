@@ -14,6 +14,10 @@ from hfo_marl.errors import InputError
 from hfo_marl.places import cache_home, write_once
 
 API_FOLDER = Path(__file__).resolve().with_name("api")  # not imported, as it needs NumPy
+MODULES = ("hfo", "hfo_py")
+FORMATIONS = "bin/teams/base/config/formations-dt"
+REFUSALS = ".refusals"  # the API looks there too
+SIGNATURE = "# Written by hfo-marl, which may replace it.\n"
 
 # Programs run these files by their path, or give them to a Python of their own. So each is a Python file whose first
 # lines the shell can run too: unlike a shebang line, those take a path with spaces.
@@ -38,19 +42,25 @@ _VIEWER = """print("There is no viewer to open.")
 """
 
 
-def legacy_home() -> Path:
-    """A folder laid out like upstream's checkout. Only a process that has it on its path imports `hfo` from it."""
-    start = _START.format(python=shlex.quote(sys.executable))
+def scripts() -> dict[str, bytes]:
+    """The executables of upstream's checkout, by their paths in it."""
+    start = _START.format(python=shlex.quote(sys.executable)) + SIGNATURE
     program = _SERVE.format(root=str(API_FOLDER.parents[2]))
     launcher = _LAUNCHER.format(python=os.fsencode(sys.executable), program=program)
-    scripts = {"HFO": os.fsencode(start + launcher), "soccerwindow2": os.fsencode(start + _VIEWER)}
-    home = cache_home() / f"legacy-{hashlib.sha256(b''.join(scripts.values())).hexdigest()[:12]}"
-    (home / "bin/teams/base/config/formations-dt").mkdir(parents=True, exist_ok=True)
-    for name in ("hfo", "hfo_py"):
+    return {"bin/HFO": os.fsencode(start + launcher), "bin/soccerwindow2": os.fsencode(start + _VIEWER)}
+
+
+def legacy_home() -> Path:
+    """A folder laid out like upstream's checkout. Only a process that has it on its path imports `hfo` from it."""
+    executables = scripts()
+    home = cache_home() / f"legacy-{hashlib.sha256(b''.join(executables.values())).hexdigest()[:12]}"
+    for name in (FORMATIONS, REFUSALS):
+        (home / name).mkdir(parents=True, exist_ok=True)
+    for name in MODULES:
         with contextlib.suppress(FileExistsError):
             (home / name).symlink_to(API_FOLDER)
-    for name, script in scripts.items():
-        write_once(home / "bin" / name, script, executable=True)
+    for name, script in executables.items():
+        write_once(home / name, script, executable=True)
     return home
 
 

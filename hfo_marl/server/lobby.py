@@ -8,6 +8,8 @@ import time
 from collections.abc import Callable
 
 from hfo_marl.errors import InputError
+from hfo_marl.game.scenario import Scenario
+from hfo_marl.server import seating
 from hfo_marl.server.api import wire
 from hfo_marl.server.api.hfo import PARAMETER_COUNTS, QUIT
 
@@ -19,7 +21,8 @@ class AgentLeft(Exception):
 
 
 class Client(wire.Channel):
-    seat: int | None = None
+    is_seated = False
+    request: seating.Request  # once it is seated
     has_quit = False
     command: tuple[float, ...] | None = None  # set while it waits for the cycle's result
     saying = b""
@@ -27,9 +30,10 @@ class Client(wire.Channel):
 
 
 class Lobby:
-    def __init__(self, host: str, port: int, seats: int) -> None:
-        self.agents: list[Client] = []
-        self._seats = seats
+    def __init__(self, host: str, port: int, scenario: Scenario) -> None:
+        self.agents: list[Client] = []  # in the order of their seats
+        self._scenario = scenario
+        self._seats = scenario.agents
         self._clients: dict[int, Client] = {}
         self._poller = select.poll()
         try:
@@ -43,14 +47,19 @@ class Lobby:
             listener.setblocking(False)
             self._poller.register(listener, select.POLLIN)
         self._acted = 0
-        self.playing = seats  # those that have not quit
+        self.playing = self._seats  # those that have not quit
 
     def fill(self, announce_seat: Callable[[int], None]) -> None:
-        """Seats agents in the order of their hellos. One that leaves before the match begins frees its seat."""
+        """Announces the seats in turn, whoever comes first. An agent that leaves before the match frees its seat."""
         announced = -1
-        while len(self.agents) < self._seats:
-            if announced != len(self.agents):
-                announce_seat(announced := len(self.agents))
+        while True:
+            free = seating.first_free_seat(self._scenario, self._requests())
+            if free != announced:
+                for seat in range(min(announced + 1, free), min(free + 1, self._seats)):
+                    announce_seat(seat)
+                announced = free
+            if free == self._seats:
+                return
             with contextlib.suppress(AgentLeft):
                 self._attend(None)
 
@@ -71,6 +80,9 @@ class Lobby:
     def close(self) -> None:
         for connection in (*self._listeners.values(), *(client.socket for client in self._clients.values())):
             connection.close()
+
+    def _requests(self) -> list[seating.Request]:
+        return [agent.request for agent in self.agents]
 
     def _attend(self, milliseconds: int | None) -> None:
         for descriptor, _ in self._poller.poll(milliseconds):
@@ -96,21 +108,20 @@ class Lobby:
         connection.setblocking(False)
         if connection.family != socket.AF_UNIX:
             connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        strangers = [client for client in self._clients.values() if client.seat is None]
+        strangers = [client for client in self._clients.values() if not client.is_seated]
         if len(strangers) >= _MOST_STRANGERS:
             self._dismiss(strangers[0], "no hello")
         self._clients[connection.fileno()] = Client(connection)
         self._poller.register(connection, select.POLLIN)
 
     def _handle(self, client: Client, kind: int, body: bytes) -> None:
-        if client.seat is None:
+        if not client.is_seated:
             if kind != wire.HELLO:
                 raise wire.ProtocolError("the first message must be a hello")
-            wire.read_json(body)
-            if len(self.agents) == self._seats:
-                raise wire.ProtocolError(f"all {self._seats} seat(s) are taken; raise the server's --offense-agents")
-            client.seat = len(self.agents)
+            client.request = seating.admit(self._scenario, wire.read_json(body), self._requests())
+            client.is_seated = True
             self.agents.append(client)
+            self.agents.sort(key=lambda agent: seating.rank(agent.request))
             return
         if kind != wire.ACT or len(body) < wire.ACT_HEAD.size or client.command or len(self.agents) < self._seats:
             raise wire.ProtocolError("a message came out of turn")
@@ -131,12 +142,11 @@ class Lobby:
         client.socket.close()
 
     def _dismiss(self, client: Client, reason: str) -> None:
-        if client.seat is None:
+        if not client.is_seated:
             with contextlib.suppress(OSError):
                 client.socket.send(wire.json_frame(wire.REFUSED, reason=reason))
         self._hang_up(client)
-        if client.seat is not None:
-            self.agents.remove(client)
-            for seat, agent in enumerate(self.agents):
-                agent.seat = seat
-            raise AgentLeft(f"agent {client.seat} has left: {reason}")
+        if client.is_seated:
+            seat = self.agents.index(client)
+            del self.agents[seat]
+            raise AgentLeft(f"agent {seat} has left: {reason}")

@@ -1,9 +1,7 @@
 """`hfo-marl serve`: one match of the built-in simulator for clients, with the output of upstream's launcher."""
 
 import argparse
-import collections
 import contextlib
-import math
 import signal
 from collections.abc import Sequence
 from pathlib import Path
@@ -11,78 +9,39 @@ from pathlib import Path
 from hfo_marl.config.declaring import flag
 from hfo_marl.errors import InputError
 from hfo_marl.game import actions, rules
-from hfo_marl.game.rules import Status
 from hfo_marl.game.scenario import Scenario
-from hfo_marl.server import api, flags
+from hfo_marl.places import named_path
+from hfo_marl.server import api, flags, seating
 from hfo_marl.server.api import stand_ins, wire
 from hfo_marl.server.lobby import AgentLeft, Client, Lobby
+from hfo_marl.server.score import Score, open_episode_log, say
 
 _CYCLE_SECONDS = 0.1
 _FRAMES_BETWEEN_EPISODES = rules.HIDDEN_CYCLES + 1
 _NOOP = (actions.NOOP_COMMAND, 0.0, 0.0, 0.0)
 
 
-def _say(line: str) -> None:
-    print(line, flush=True)
-
-
-class Score:
-    """Counts episodes, and words them as upstream's launcher does: scripts read these lines."""
-
-    def __init__(self) -> None:
-        self.frame = 0
-        self.trials = 0
-        self._by_status: collections.Counter[int] = collections.Counter()
-        self._goal_frames = 0
-        self._last_end = -1
-
-    def end_trial(self, status: int, shirt_on_ball: int) -> None:
-        self.trials += 1
-        self._by_status[status] += 1
-        self._goal_frames += (self.frame - self._last_end) * (status == rules.GOAL)
-        self._last_end = self.frame
-        named = f"-{shirt_on_ball}" if status in (rules.GOAL, rules.CAPTURED_BY_DEFENSE) else ""
-        _say(f"EndOfTrial: {self._by_status[rules.GOAL]} / {self.trials} {self.frame} {Status(status).name}{named}")
-
-    def report(self) -> None:
-        frames, goals = self._last_end + 1, self._by_status[rules.GOAL]
-        per_trial = frames / self.trials if self.trials else math.nan
-        per_goal = self._goal_frames / goals if goals else math.nan
-        _say(f"TotalFrames = {frames}, AvgFramesPerTrial = {per_trial:.1f}, AvgFramesPerGoal = {per_goal:.1f}")
-        _say(f"{'Trials':19}: {self.trials}")
-        labels = ("Goals", "Defense Captured", "Balls Out of Bounds", "Out of Time")
-        for label, status in zip(labels, rules.OUTCOMES, strict=True):
-            _say(f"{label:19}: {self._by_status[status]}")
-
-
 class ServedMatch:
-    def __init__(self, options: argparse.Namespace, scenario: Scenario, lobby: Lobby) -> None:
-        from hfo_marl.sim.simulator import SingleMatch  # after the port is open, so that early clients can wait
+    def __init__(self, options: argparse.Namespace, scenario: Scenario, lobby: Lobby, score: Score) -> None:
+        """Returns once every agent has joined and been shown the first episode."""
+        from hfo_marl.sim import single  # after the port is open, so that early clients can wait
 
-        self.score = Score()
         self._options = options
         self._scenario = scenario
         self._lobby = lobby
-        self._match = SingleMatch(scenario, None if options.seed < 0 else options.seed)
-
-    def seat_agents(self) -> None:
-        scenario = self._scenario
-        self._lobby.fill(self._announce_seat)
-        _say("Starting game")
-        self.score.frame = rules.HIDDEN_CYCLES
-        for seat, agent in enumerate(self._lobby.agents):
-            facts = {
-                "unum": scenario.shirts[seat],
-                "teammates": scenario.attackers - 1,
-                "opponents": scenario.defense_npcs,
-            }
-            state = wire.state_frame(
-                rules.IN_GAME, *self._match.holder(), b"", self._match.observations[seat].tobytes()
-            )
-            self._lobby.send(agent, wire.json_frame(wire.WELCOME, **facts) + state)
+        self._score = score
+        single.compile_kernels(scenario)
+        lobby.fill(self._announce_seat)
+        say("Checking all players connected")
+        feature_sets = [agent.request.feature_set for agent in lobby.agents]
+        self._match = single.SingleMatch(scenario, None if options.seed < 0 else options.seed, feature_sets)
+        say("Starting game")
+        score.frame = rules.HIDDEN_CYCLES
+        for seat, agent in enumerate(lobby.agents):
+            self._welcome(seat, agent)
 
     def play(self) -> None:
-        options, lobby, match, score = self._options, self._lobby, self._match, self.score
+        options, lobby, match, score = self._options, self._lobby, self._match, self._score
         patience = _CYCLE_SECONDS if options.no_sync else options.agent_timeout
         while not (0 < options.trials <= score.trials or 0 < options.frames <= score.frame):
             lobby.collect(patience, whole_time=options.no_sync)
@@ -103,7 +62,7 @@ class ServedMatch:
     def _answer(self, status: int) -> None:
         lobby, holder = self._lobby, self._match.holder()
         speakers = [agent for agent in lobby.agents if agent.saying] if status == rules.IN_GAME else []
-        heard_by_seat = [self._heard(agent.seat, speakers) for agent in lobby.agents] if speakers else None
+        heard_by_seat = [self._heard(agent, speakers) for agent in lobby.agents] if speakers else None
         for seat, agent in enumerate(lobby.agents):
             agent.missed_status = status or agent.missed_status
             if agent.command:
@@ -112,17 +71,31 @@ class ServedMatch:
                 lobby.send(agent, wire.state_frame(agent.missed_status, *holder, heard, features))
                 agent.command, agent.saying, agent.missed_status = None, b"", rules.IN_GAME
 
-    def _heard(self, seat: int | None, speakers: list[Client]) -> bytes:
+    def _heard(self, listener: Client, speakers: list[Client]) -> bytes:
         """An agent hears one teammate a cycle."""
-        messages = (agent.saying for agent in speakers if agent.seat != seat)
+        side = listener.request.side
+        messages = (agent.saying for agent in speakers if agent is not listener and agent.request.side == side)
         return next((message for message in messages if len(message) <= self._options.message_size), b"")
 
     def _announce_seat(self, seat: int) -> None:
-        _say(
-            f"Waiting for player-controlled agent base_left-{seat}: config_dir={api.get_config_path()}, "
-            f"server_port={self._options.port}, server_addr={self._options.host}, "
-            "team_name=base_left, play_goalie=False"
+        scenario, options = self._scenario, self._options
+        side = scenario.sides[seat]
+        team, number = seating.team_name(scenario, side), scenario.sides[:seat].count(side)
+        host = "localhost" if options.host == "127.0.0.1" else options.host
+        say(
+            f"Waiting for player-controlled agent {team}-{number}: config_dir={api.get_config_path()}, "
+            f"server_port={options.port}, server_addr={host}, "
+            f"team_name={team}, play_goalie={seating.is_keeper(scenario, seat)}"
         )
+
+    def _welcome(self, seat: int, agent: Client) -> None:
+        scenario, match = self._scenario, self._match
+        if seating.is_keeper(scenario, seat) and not agent.request.keeps_goal:
+            say("Note: no defender joined with play_goalie, so the first is the keeper.")
+        teammates, opponents = scenario.others(agent.request.side)
+        welcome = wire.json_frame(wire.WELCOME, unum=scenario.shirts[seat], teammates=teammates, opponents=opponents)
+        state = wire.state_frame(rules.IN_GAME, *match.holder(), b"", match.observations[seat].tobytes())
+        self._lobby.send(agent, welcome + state)
 
 
 def main(arguments: Sequence[str]) -> None:
@@ -138,24 +111,32 @@ def main(arguments: Sequence[str]) -> None:
         raise
 
 
+def _note_differences(options: argparse.Namespace, scenario: Scenario) -> None:
+    if not (options.headless and options.no_logging):
+        say("Note: the built-in server has no viewer and writes no game log.")
+    if options.record:
+        say("Note: --record has no effect. The built-in server keeps no record of states and actions.")
+    if "helios" in (scenario.offense_team, scenario.defense_team):
+        say("Note: Helios is played by a model that was fitted to recordings of it, not by its own program.")
+    for name in ("ball_x_min", "ball_x_max", "ball_y_min", "ball_y_max", "frames_per_trial"):
+        if getattr(scenario, name) != getattr(options, name):
+            say(f"Note: {flag(name)} {getattr(options, name):g} is clipped to {getattr(scenario, name):g}.")
+
+
 def _serve(options: argparse.Namespace, scenario: Scenario) -> None:
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.default_int_handler)
-    with contextlib.closing(Lobby(options.host, options.port, scenario.offense_agents)) as lobby:
-        if not options.fullstate:
-            _say("Note: partial views are not simulated. Agents get the full state, as with --fullstate.")
-        if not (options.headless and options.no_logging):
-            _say("Note: the built-in server has no viewer and writes no game log.")
-        for name in ("ball_x_min", "ball_x_max", "ball_y_min", "ball_y_max", "frames_per_trial"):
-            if getattr(scenario, name) != getattr(options, name):
-                _say(f"Note: {flag(name)} {getattr(options, name):g} is clipped to {getattr(scenario, name):g}.")
-        match = ServedMatch(options, scenario, lobby)
+    with (
+        contextlib.closing(Lobby(options.host, options.port, scenario)) as lobby,
+        open_episode_log(named_path(options.log_dir)) if options.hfo_logging else contextlib.nullcontext() as log,
+    ):
+        _note_differences(options, scenario)
+        score = Score(log)
         try:
-            match.seat_agents()
-            match.play()
+            ServedMatch(options, scenario, lobby, score).play()
         except AgentLeft as reason:
-            _say(f"The match is over, as {reason}")
+            say(f"The match is over, as {reason}")
         except KeyboardInterrupt:
-            _say("Finished")
+            say("Finished")
         signal.signal(signal.SIGINT, signal.SIG_IGN)
-        match.score.report()
+        score.report()

@@ -21,8 +21,6 @@ from hfo_marl.sim.state import BALL_COLUMNS, MATCH, PLAYER, PLAYER_COLUMNS, SETT
 
 Seed = int | Sequence[int] | None
 
-_LOW_LEVEL = frozenset(actions.COMMANDS[name] for name in ("dash", "turn", "tackle", "kick", "catch", "noop"))
-
 
 class Simulator:
     """Plays `size` matches of one scenario.
@@ -170,37 +168,6 @@ class Simulator:
             **{f"player/{name}": self.players[name] for name in PLAYER.names or ()},
             "observations": self.observations,
         }
-
-
-class SingleMatch:
-    """One match with the least overhead per step, for a server. Fill `commands` [agent, 4], then step.
-
-    `observations` has an array for each agent, of its own feature set.
-    """
-
-    def __init__(self, scenario: Scenario, seed: Seed, feature_sets: Sequence[str] | None = None) -> None:
-        self._simulator = simulator = Simulator(scenario, 1, seed, feature_sets=feature_sets)
-        self._commands = np.zeros((1, scenario.agents, actions.COMMAND_SIZE), dtype=np.float32)
-        self._only_match = np.arange(1)
-        self.commands = self._commands[0]
-        rows = zip(simulator.observations[0], simulator.feature_counts, strict=True)
-        self.observations = [row[:count] for row, count in rows]
-        self._status, self._side, self._shirt = (
-            simulator.matches[name] for name in ("status", "holder_side", "holder_shirt")
-        )
-
-    def step(self) -> int:
-        # A match in which nobody uses a skill does not wait for them to compile.
-        is_low = _LOW_LEVEL.issuperset(self.commands[:, 0].tolist())
-        commands = self._commands[..., : actions.LOW_COMMAND_SIZE].copy() if is_low else self._commands
-        self._simulator._play(self._only_match, commands)
-        return self._status.item()
-
-    def restart(self) -> None:
-        self._simulator.restart(np.ones(1, dtype=bool))
-
-    def holder(self) -> tuple[int, int]:
-        return self._side.item(), self._shirt.item()
 
 
 def _checked(name: str, values: Any, shape: tuple[int, ...], columns: tuple[str, ...]) -> np.ndarray:

@@ -8,6 +8,7 @@ import math
 import operator
 import os
 import socket
+import sys
 import time
 
 import numpy as np
@@ -103,6 +104,8 @@ class HFOEnvironment(object):
     ):
         # type: (...) -> None
         """Takes the team's next free seat, and returns once all agents have joined."""
+        if record_dir:
+            sys.stderr.write("Note: the built-in server's client records nothing in %s.\n" % record_dir)
         hello = wire.json_frame(
             wire.HELLO, feature_set=_whole_number(feature_set), team_name=team_name, play_goalie=bool(play_goalie)
         )
@@ -141,8 +144,12 @@ class HFOEnvironment(object):
             raise AssertionError("%s takes %d parameter(s), not %d." % (ACTION_STRINGS[action], count, len(args)))
         first, second = _number(args[0]) if count else 0.0, _number(args[1]) if count > 1 else 0.0
         third = _number(args[2]) if count > 2 else 0.0
+        if action in (PASS, MARK_PLAYER):  # upstream drops a shirt's fraction, and takes NaN for nobody's
+            first = int(first) if math.fabs(first) < _LARGEST_PARAMETER else 0
         if not math.fabs(first) + math.fabs(second) + math.fabs(third) < _LARGEST_PARAMETER:
-            raise ValueError("%s has a NaN or infinite parameter: %r." % (ACTION_STRINGS[action], args))
+            first, second, third = np.clip([first, second, third], -_LARGEST_PARAMETER, _LARGEST_PARAMETER)
+            if math.isnan(first + second + third):
+                sys.stderr.write("%s has a NaN parameter, so its step ends the match.\n" % ACTION_STRINGS[action])
         self._command = (action, first, second, third)
 
     def say(self, message):

@@ -41,7 +41,7 @@ def get_viewer_path():
 def refusal_path(port):
     # type: (int) -> str
     """Where a server that refuses to start says why. The program that started it often hides its output."""
-    return os.path.join(_home(), "refused-%d.txt" % port)
+    return os.path.join(_home(), ".refusals", "%d.txt" % port)
 
 
 def read_refusal(port, since):
