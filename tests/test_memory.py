@@ -102,7 +102,7 @@ def test_a_gifs_frames_are_not_held_in_memory():
     film = Film(
         balls=[np.array([step / 10, 0.0]) for step in range(frames)],
         players=[np.array([[50 - step / 10, 20.0, 0, 0, 0]]) for step in range(frames)],
-        moves=[np.zeros(3)] * (frames - 1),
+        commands=[np.zeros((1, 3))] * (frames - 1),
     )
 
     def held():
@@ -120,5 +120,5 @@ def test_a_gifs_frames_are_not_held_in_memory():
     gif = Image.open(io.BytesIO(file.getvalue()))
     assert gif.n_frames == frames
     gif.seek(200)
-    drawn = draw_match(film.balls[200], film.players[200], scenario.shirts, 1, "1v0, episode 1, step 200")
+    drawn = draw_match(film.balls[200], film.players[200], scenario, "1v0, episode 1, step 200")
     assert np.abs(np.asarray(gif.convert("RGB"), dtype=int) - drawn).max() < 60

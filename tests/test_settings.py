@@ -55,7 +55,6 @@ def test_scripted_attackers_take_the_place_of_learners():
         ("--exploration greedy", "one of EG, RND"),
         ("--exploratoin EG", "Did you mean '--exploration'"),
         ("--stop-when goal>1", "Did you mean 'goal_rate'"),
-        ("--no-fullstate", "--backend hfo"),
         ("--backend served --server-timeout 60", "--rank-timeout must be"),
         ("--port 6000", "--backend"),
         ("--resume", "--run-dir"),

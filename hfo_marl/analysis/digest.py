@@ -37,6 +37,7 @@ class Digest:
     heat: dict[str, np.ndarray] = dataclasses.field(default_factory=dict)  # counts of positions, by object
     logged_values: Sequence[str] = ()  # the columns that come from a user's classes
     folder: Path | None = None  # of a bare log, which has no settings to say what it was run with
+    defends: bool = False  # whether the logs are a defending team's
 
     def table_of(self, column: str) -> str | None:
         return next((table for table, series in self.series.items() if column in series.names), None)

@@ -11,8 +11,7 @@ from typing import BinaryIO
 import numpy as np
 from PIL import GifImagePlugin, Image
 
-from hfo_marl.game import drawing
-from hfo_marl.game.actions import KIND_NAMES, TURN
+from hfo_marl.game import actions, drawing, high_features
 from hfo_marl.game.rules import Status
 from hfo_marl.game.scenario import Scenario
 
@@ -22,6 +21,19 @@ _LAST_FRAME_MILLISECONDS = 900
 _COLOURS = 127
 _TRANSPARENT = _COLOURS  # the index after theirs
 _LEAVE_IN_PLACE = 1  # a frame is drawn over the one before
+_COMMAND_NAMES = {number: name for name, number in actions.COMMANDS.items()}
+# For the commands that have parameters. The others are called by their names.
+_WORDINGS = {
+    "dash": "dash {0:z.0f} at {1:z.0f}°",
+    "turn": "turn {0:z.0f}°",
+    "tackle": "tackle at {0:z.0f}°",
+    "kick": "kick {0:z.0f} at {1:z.0f}°",
+    "kick_to": "kick to ({x:z.1f}, {y:z.1f}) at speed {2:.1f}",
+    "move_to": "move to ({x:z.1f}, {y:z.1f})",
+    "dribble_to": "dribble to ({x:z.1f}, {y:z.1f})",
+    "pass": "pass to {0:.0f}",
+    "mark": "mark {0:.0f}",
+}
 
 
 @dataclasses.dataclass
@@ -30,7 +42,7 @@ class Film:
 
     balls: list[np.ndarray] = dataclasses.field(default_factory=list)
     players: list[np.ndarray] = dataclasses.field(default_factory=list)  # x, y, vx, vy, body; NaN where nobody saw
-    moves: list[np.ndarray] = dataclasses.field(default_factory=list)
+    commands: list[np.ndarray] = dataclasses.field(default_factory=list)  # [agent, 3 or 4]
     status: Status = Status.IN_GAME
 
     @property
@@ -42,7 +54,7 @@ def _pictures(films: Sequence[Film], scenario: Scenario) -> Iterator[tuple[Image
     """Each with the milliseconds that it is shown for."""
     for number, film in enumerate(films, 1):
         for step, (ball, players) in enumerate(zip(film.balls, film.players, strict=True)):
-            is_last = step == len(film.moves)
+            is_last = step == len(film.commands)
             caption = f"{scenario.name}, episode {number}, step {step}" + f": {film.outcome}" * is_last
             picture = drawing.draw_match(ball, players, scenario, caption)
             yield Image.fromarray(picture), _LAST_FRAME_MILLISECONDS if is_last else _FRAME_MILLISECONDS
@@ -70,16 +82,19 @@ def _rounded(values: np.ndarray) -> list:
     return np.where(np.isnan(values), np.array(None), values.astype(float).round(2)).tolist()
 
 
-def _worded(move: np.ndarray) -> str:
-    kind, power, direction = int(move[0]), move[1], round(float(move[2]))
-    return f"turn {direction}°" if kind == TURN else f"{KIND_NAMES[kind]} {power:.0f} at {direction}°"
+def _worded(command: np.ndarray, side: int) -> str:
+    """A point is given in metres on the pitch as it is drawn."""
+    name, parameters = _COMMAND_NAMES[int(command[0])], command[1:].tolist()
+    x = high_features.MIDDLE_X + side * high_features.X_RANGE * parameters[0]
+    y = side * high_features.Y_RANGE * parameters[1]
+    return _WORDINGS.get(name, name.replace("_", " ")).format(*parameters, x=x, y=y)
 
 
 def write_player(films: Sequence[Film], scenario: Scenario, title: str, file: BinaryIO) -> None:
     match = {
         "shirts": scenario.shirts,
-        "agents": scenario.offense_agents,
-        "attackers": scenario.attackers,
+        "sides": scenario.sides,
+        "agents": scenario.agents,
         "markings": drawing.MARKINGS,
         "circle": drawing.CENTRE_CIRCLE_RADIUS,
         "colours": drawing.COLOURS,
@@ -88,7 +103,7 @@ def write_player(films: Sequence[Film], scenario: Scenario, title: str, file: Bi
                 "outcome": film.outcome,
                 "balls": _rounded(np.array(film.balls)[:, :2]),
                 "players": _rounded(np.array(film.players)[:, :, [0, 1, 4]]),
-                "actions": [[_worded(move) for move in moves] for moves in film.moves],
+                "actions": [list(map(_worded, commands, scenario.sides)) for commands in film.commands],
             }
             for film in films
         ],

@@ -20,6 +20,7 @@ AXES = ("steps", "episodes", "seconds")
 _POINTS = 200
 _SMOOTHING_BY_TABLE = {"episodes": 1.0, "progress": 1.0, "evaluations": 0.0}  # an evaluation is already a mean
 _LOWER_IS_BETTER = re.compile(r"^steps$|steps_to_goal|_loss$|captured|out_of_")
+_REVERSED_FOR_DEFENDERS = re.compile(r"goal_rate$|^steps$|steps_to_goal|captured|out_of_")
 _HEADLINE = ("scenario", "algorithm", "exploration")
 # Runs that differ in their seed and in these are still repeats of one experiment.
 _HOUSEKEEPING = (
@@ -97,6 +98,8 @@ class RunGroup:
             low, high = statistics.bootstrap_interval(finals, statistic)
             row |= {name: statistic(finals) if len(finals) else math.nan, f"{name}_low": low, f"{name}_high": high}
         sign = -1 if _LOWER_IS_BETTER.search(column) else 1
+        if self.runs[0].defends and _REVERSED_FOR_DEFENDERS.search(column):
+            sign = -sign
         row |= {"threshold": threshold, "reached": None}
         for axis in AXES:
             curves = [curve for run in self.runs if (curve := smoothed(run, column, axis, smoothing))]
@@ -143,7 +146,8 @@ def group_runs(runs: Sequence[Digest]) -> list[RunGroup]:
     # Runs with one seed are no repeats, so whatever else they differ in was meant.
     telling += _telling(runs, [*telling, "seed"], [name for name in names if name in _HOUSEKEEPING])
     groups = []
-    for members in _kinds(runs, telling).values():
+    by_side = ([run for run in runs if run.defends == defends] for defends in (False, True))
+    for members in (members for side in by_side for members in _kinds(side, telling).values()):
         own = members[0].settings
         settings = {name: own[name] for name in telling if name in own}
         if settings.get("exploration") == "EG" and len({run.settings.get("ro") for run in runs if _is_eg(run)}) == 1:
@@ -154,6 +158,7 @@ def group_runs(runs: Sequence[Digest]) -> list[RunGroup]:
         classes = users_classes(own) | ({"network": "attention"} if own.get("network") == "attention" else {})
         if unnamed := [value for name, value in classes.items() if name not in (settings or headline)]:
             label += f" ({', '.join(unnamed)})"
+        label += " in defense" * members[0].defends
         groups.append(RunGroup(label, settings, members))
     return sorted(groups, key=_order)
 

@@ -15,7 +15,9 @@ from hfo_marl.config.options import flattened
 from hfo_marl.config.settings import checked, checked_hyperparameters
 from hfo_marl.config.upgrade import lacking_options, upgraded
 from hfo_marl.errors import InputError, describe_os_error
+from hfo_marl.game.rules import DEFENSE
 from hfo_marl.game.scenario import named_settings
+from hfo_marl.game.spec import side_of
 from hfo_marl.runs import columns
 from hfo_marl.runs.folder import RunFolder
 from hfo_marl.runs.older_names import is_older_state_log, parse_older_name
@@ -98,7 +100,11 @@ class Collection:
         spec = folder.read_spec()
         team_size = spec.seats if spec else team_size
         settings["one_process"] &= team_size > 1
-        ranks = ranks or [rank for rank in folder.ranks() if rank < team_size]  # further teams play other episodes
+        # Further teams play other episodes, and a second group has other rewards.
+        ranks = ranks or [rank for rank in folder.ranks() if rank < (len(spec.team.seats) if spec else team_size)]
+        sides = {side_of(spec.group_of(rank % team_size)) for rank in ranks} if spec else set()
+        if len(sides) > 1:
+            raise InputError(f"The named logs of {folder.path} are of both sides. Name those of one.")
         episodes = self._logs([(folder.path, rank, "episodes") for rank in ranks])
         if not episodes:
             raise InputError(f"{folder.path} has no episode that can be read yet.")
@@ -119,7 +125,7 @@ class Collection:
                 for table in series.values():
                     known = np.append(0, progress[0]["total_steps"]), np.append(0, progress[0][column])
                     table.positions.setdefault(axis, np.interp(table.positions["steps"], *known))
-        digest = Digest(name, settings, series, logged_values=own)
+        digest = Digest(name, settings, series, logged_values=own, defends=DEFENSE in sides)
         logged = [rank for rank in ranks if folder.log(rank, "states").exists() and settings["game"] == HFO]
         for states in self._logs([(folder.path, rank, "states") for rank in logged]):
             _add_heat(digest, states)

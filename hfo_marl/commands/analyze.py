@@ -30,7 +30,9 @@ def _parser() -> Parser:
         "--metric", help=f"The table's column. Default: the first of {', '.join(_METRICS)} that all have."
     )
     parser.add_argument(
-        "--threshold", type=float, help=f"Time how soon the metric gets here. Goal rates: {_GOAL_RATE_THRESHOLD}."
+        "--threshold",
+        type=float,
+        help=f"Time how soon the metric gets here. Attackers' goal rates: {_GOAL_RATE_THRESHOLD}.",
     )
     parser.add_argument("--smooth", type=float, default=0.03, help="The window, as a share of a run. Default: 0.03.")
     parser.add_argument("--columns", nargs="+", metavar="NAME", help="Draw only these curves. Default: all.")
@@ -58,9 +60,8 @@ def main(arguments: Sequence[str]) -> None:
     metric = options.metric or next(
         name for name in _METRICS if name == _METRICS[-1] or all(run.table_of(name) for run in runs)
     )
-    threshold = (
-        _GOAL_RATE_THRESHOLD if options.threshold is None and metric.endswith("goal_rate") else options.threshold
-    )
+    has_default = metric.endswith("goal_rate") and not any(run.defends for run in runs)
+    threshold = _GOAL_RATE_THRESHOLD if options.threshold is None and has_default else options.threshold
     axes = [axis for axis in AXES if all(axis in run.series["episodes"].positions for run in runs)]
     if options.x and options.x not in axes:
         raise InputError(f"Not every log has {options.x}; older ones count only episodes. Use --x episodes.")

@@ -82,6 +82,9 @@ def seated(run: Any, options: Mapping[str, Any]) -> Iterator[Sitting]:
         print(warning, file=sys.stderr)
     idle = dict.fromkeys(("server_restarts", "server_timeout") if task.backend == "builtin" else (), "without a server")
     idle |= dict.fromkeys(() if isinstance(task, HfoTask) else _MATCH_NAMES, f"in {task.name}")
+    if isinstance(task, HfoTask):
+        sides = {"offense": task.scenario.offense_npcs, "defense": task.scenario.defense_npcs}
+        idle |= {f"{side}_team": f"without scripted players in the {side}" for side, npcs in sides.items() if not npcs}
     for name in (name for name in given if name in idle):
         print(f"Warning: {flag(name)} has no effect {idle[name]}.", file=sys.stderr)
     matches = min(given.get("num_envs", matches_for(episodes, task.backend)), episodes)

@@ -7,10 +7,11 @@ from pathlib import Path
 import numpy as np
 
 from hfo_marl.analysis.films import Film, write_gif, write_player
+from hfo_marl.backends.connections import MatchControls
 from hfo_marl.commands.playing import Sitting, add_playing_flags, seated
 from hfo_marl.config.parser import Parser
 from hfo_marl.errors import InputError
-from hfo_marl.evaluation.episodes import play
+from hfo_marl.evaluation.episodes import describe_conditions, play
 from hfo_marl.game.rules import Status
 from hfo_marl.game.scenario import Scenario
 from hfo_marl.runs.files import replacing
@@ -30,11 +31,13 @@ def _add_frame(film: Film, scenario: Scenario, observations: np.ndarray) -> None
 def record_films(sitting: Sitting, scenario: Scenario) -> list[Film]:
     films: list[Film] = []
     rolling: dict[int, Film] = collections.defaultdict(Film)
+    controls = MatchControls(scenario)
     for step in play(sitting.team.moves, sitting.game, sitting.episodes):
+        commands = controls.commands(step.moves, step.observations)
         for match in np.flatnonzero(step.counted).tolist():
             film = rolling[match]
             _add_frame(film, scenario, step.observations[match])
-            film.moves.append(step.moves[match])
+            film.commands.append(commands[match])
             film.status = Status(step.result.status[match])
             if film.status != Status.IN_GAME:
                 _add_frame(rolling.pop(match), scenario, step.result.after.observations[match])
@@ -61,6 +64,7 @@ def main(arguments: Sequence[str]) -> None:
         if out.suffix.lower() == ".gif":
             write_gif(films, scenario, file)
         else:
-            title = f"{Path(run).resolve().name}: {scenario.name} on the {sitting.task.backend} back end"
+            match = scenario.name + describe_conditions(sitting.task.conditions)
+            title = f"{Path(run).resolve().name}: {match} on the {sitting.task.backend} back end"
             write_player(films, scenario, title, file)
     print(f"Wrote {len(films)} episode(s), {sum(film.status == Status.GOAL for film in films)} with a goal, to {out}")

@@ -1,6 +1,6 @@
 """Formation files for upstream's client, where it was installed without its own.
 
-The client refuses to start without them, but only high-level actions use them, and we send none.
+The client refuses to start without them, but only mid- and high-level actions use them.
 """
 
 from pathlib import Path

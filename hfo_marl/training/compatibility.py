@@ -108,8 +108,8 @@ def _conditions(config: Config, spec: GameSpec) -> Iterator[tuple[str, bool, str
     yield "central_critic", alone and not (by_rollouts and spec.true_state_size), with_one
     if spec.name == HFO:
         match = config.match.build()
-        yield "offense_team", not match.offense_npcs, "without scripted attackers"
-        yield "defense_team", not match.defense_npcs, "without scripted defenders"
+        yield "offense_team", not match.offense_npcs, "without scripted players in the offense"
+        yield "defense_team", not match.defense_npcs, "without scripted players in the defense"
 
     with_mode = f"with --exploration {exploration.exploration}"
     yield "explorer_share", exploration.explorer == "none", "with --explorer none"

@@ -39,7 +39,13 @@ def carry_out(
         hints = Hints(context.config, folder.path, world.size, in_python)
         if world.rank == 0:
             print(_opening(context, folder), flush=True)
-        bar = ProgressBar(context.config.run, context.counters, context.stopwatch.seconds, shown=world.rank == 0)
+        bar = ProgressBar(
+            context.config.run,
+            context.counters,
+            context.stopwatch.seconds,
+            shown=world.rank == 0,
+            defends=context.task.goal_sign < 0,
+        )
         with contextlib.closing(bar):
             reason = _run(context, role, hints, bar)
         if world.rank == 0 and isinstance(role, LearningRole):

@@ -18,7 +18,8 @@ _LOG_FILE_SECONDS = 10.0
 class ProgressBar:
     """A bar on a terminal; elsewhere a plain line now and then. Only rank 0's is shown."""
 
-    def __init__(self, run: RunOptions, counters: Counters, seconds: float, shown: bool) -> None:
+    def __init__(self, run: RunOptions, counters: Counters, seconds: float, shown: bool, defends: bool) -> None:
+        self._rate_name = "lets in" if defends else "goal rate"
         self._run = run
         self._start = (seconds, limit_shares(run, counters, seconds), counters.steps)
         self._bar = None
@@ -39,7 +40,7 @@ class ProgressBar:
         goal_rate = latest.get("eval_goal_rate", latest.get("goal_rate", math.nan))
         parts = (
             f"{counters.episodes:,} episodes",
-            "goal rate " + ("-" if math.isnan(goal_rate) else f"{goal_rate:.3f}"),
+            f"{self._rate_name} " + ("-" if math.isnan(goal_rate) else f"{goal_rate:.3f}"),
             f"{(counters.steps - first_step) / elapsed:,.0f} steps/s",
             f"{psutil.Process().memory_info().rss / 1e6:.0f} MB",
             f"{tqdm.format_interval(max(0, min(left))) if left else '?'} left",
