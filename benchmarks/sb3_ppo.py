@@ -8,16 +8,18 @@ from stable_baselines3 import PPO
 from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv
 
 from hfo_marl.config import Config
-from hfo_marl.game.actions import KINDS, PARAMETER_HIGH, PARAMETER_LOW
+
+_KINDS, PARAMETERS = gymnasium.make("hfo_marl:HFO-v0").action_space
+KINDS = int(_KINDS.n)
 
 # It takes no tuple of spaces, so an action is a score for each kind, and then the parameters.
-FLAT_ACTIONS = gymnasium.spaces.Box(-1, 1, (KINDS + len(PARAMETER_LOW),), np.float32)
+FLAT_ACTIONS = gymnasium.spaces.Box(-1, 1, (KINDS + len(PARAMETERS.low),), np.float32)
 SINGLE_ENVIRONMENTS = 16
 
 
 def unflattened(actions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     shares = (actions[..., KINDS:] + 1) / 2
-    return actions[..., :KINDS].argmax(axis=-1), PARAMETER_LOW + shares * (PARAMETER_HIGH - PARAMETER_LOW)
+    return actions[..., :KINDS].argmax(axis=-1), PARAMETERS.low + shares * (PARAMETERS.high - PARAMETERS.low)
 
 
 def single_environment() -> gymnasium.Env:

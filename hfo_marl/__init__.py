@@ -11,6 +11,8 @@ __version__ = "0.1.0"
 
 _HOMES = {
     "parallel_env": "hfo_marl.envs.parallel",
+    "env": "hfo_marl.envs.aec",
+    "batched_env": "hfo_marl.envs.batched",
     "run_training": "hfo_marl.notebook",
     "evaluate": "hfo_marl.notebook",
     "hyperparameter": "hfo_marl.parts",

@@ -27,7 +27,7 @@ ROOT = Path(__file__).parents[1]
 
 # By module: a name, and after a colon the members that the docs name.
 NAMES = {
-    "hfo_marl": "parallel_env load_policy load_log HfoMarlError run_training evaluate hyperparameter",
+    "hfo_marl": "parallel_env load_policy load_log HfoMarlError run_training evaluate hyperparameter env batched_env",
     "hfo_marl.parts": "Part:log,logged_values",
     "hfo_marl.game.rewards": """Reward:__init__,compute,memory_size ShapedReward:compute SparseReward:compute
         Transition NOBODY SELF TEAMMATE OPPONENT""",

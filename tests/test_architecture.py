@@ -14,7 +14,7 @@ MAY_IMPORT = {
     "sim": BASE | {"game"},
     "config": BASE | {"game"},
     "processes": BASE | {"config"},
-    "envs": BASE | {"game", "sim"},
+    "envs": BASE | {"config", "processes", "game", "sim", "server", "backends"},
     "server": BASE | {"config", "game", "sim"},
     "backends": BASE | {"config", "processes", "game", "sim", "server"},
     "networks": BASE,

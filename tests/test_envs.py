@@ -15,6 +15,7 @@ import hfo_marl
 from hfo_marl.config.requests import parse_request
 from hfo_marl.config.settings import new_config
 from hfo_marl.game import rules
+from hfo_marl.game.spec import spec_of
 
 STAND = (0, np.zeros(5))
 START = {"ball": [20.5, 0, 0, 0], "players": [[20, 0, 0, 0, 0, 8000, 1, 1]]}
@@ -25,7 +26,6 @@ def test_gymnasiums_checks_pass():
     check_env(gymnasium.make("hfo_marl:HFO-v0", render_mode="rgb_array").unwrapped)
 
 
-@pytest.mark.filterwarnings("ignore:.*infinity")
 @pytest.mark.parametrize("settings", [{}, {"offense_agents": 3, "defense_npcs": 2}])
 def test_pettingzoos_checks_pass(settings):
     parallel_api_test(hfo_marl.parallel_env(**settings), num_cycles=300)
@@ -80,10 +80,18 @@ def test_a_bad_action_is_refused_and_changes_nothing(action):
     [
         ({"offense_agents": 11}, "between 0 and 10"),
         ({"frames_per_trail": 5}, "frames_per_trial"),
-        ({"defense_agents": 1}, "not simulated"),
+        ({"offense_agents": 0, "offense_npcs": 1}, "offense_agents or defense_agents"),
         ({"ball_x_min": np.nan}, "ball_x_min"),
         ({"scenario": "2v1", "defense_npcs": 2}, "does not fit"),
-        ({"fullstate": False}, "partial view"),
+        ({"action_form": "flat"}, "tuple, box, discrete"),
+        ({"action_set": "mid", "action_form": "discrete"}, "no discrete form"),
+        ({"action_set": "high", "action_form": "tuple"}, "no parameters"),
+        ({"kicks": "aimed"}, "needs action_form"),
+        ({"kicks": "aimed", "action_form": "box", "feature_set": "high"}, "low feature_set"),
+        ({"reward": dict}, "subclass"),
+        ({"reward": "no_such_module:Reward"}, "Cannot import"),
+        ({"max_cycles": 0}, "positive"),
+        ({"backend": "upstream"}, "builtin, served, hfo"),
     ],
 )
 def test_bad_settings_are_refused(settings, message):
@@ -96,7 +104,8 @@ def test_the_environments_import_no_torch():
         [
             sys.executable,
             "-c",
-            "import sys, hfo_marl; hfo_marl.parallel_env().reset(); assert 'torch' not in sys.modules",
+            "import sys, hfo_marl; hfo_marl.batched_env; hfo_marl.env(inputs='compact').reset();"
+            "assert 'torch' not in sys.modules",
         ]
     )
 
@@ -105,7 +114,10 @@ def test_the_environments_import_no_torch():
 def test_an_environment_plays_the_match_that_training_does(text):
     given = parse_request(text.split()).given
     env, trained = hfo_marl.parallel_env(**given), new_config(given, 2).match.build()
-    assert (len(env.possible_agents), env.observation_space("offense_7").shape) == (2, (trained.feature_count,))
+    assert (len(env.possible_agents), env.observation_space("offense_7").shape) == (
+        2,
+        spec_of(trained).team.observations.shape,
+    )
 
 
 @pytest.mark.parametrize(

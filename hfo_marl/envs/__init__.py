@@ -1,1 +1,1 @@
-"""Gymnasium and PettingZoo environments on the built-in simulator."""
+"""Gymnasium and PettingZoo environments, on the simulator or on servers."""

@@ -1,130 +1,172 @@
-"""What the three environments share: a batch of matches with rewards, spaces and pictures."""
+"""What all environments are made of: a batch of matches, with an array over the matches for each agent."""
 
-import dataclasses
-from typing import Any
+import copy
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from gymnasium import spaces
 
-from hfo_marl.errors import InputError, suggestion
-from hfo_marl.game import actions, rules
+from hfo_marl.envs import window
+from hfo_marl.envs.observations import observation_space, state_space
+from hfo_marl.envs.settings import read_keywords
+from hfo_marl.envs.sides import Side
+from hfo_marl.envs.simulated import SimulatedMatches
+from hfo_marl.errors import InputError
+from hfo_marl.game import rules
 from hfo_marl.game.drawing import draw_match
-from hfo_marl.game.rewards import REWARDS, Transition, relative_holder
-from hfo_marl.game.scenario import Scenario, clipped_like_upstream, match_settings
-from hfo_marl.sim.simulator import Simulator
+from hfo_marl.game.spec import is_classic, spec_of
 
-# Launcher flags that say nothing about the match, and the only value that the others can have here.
-_WITHOUT_EFFECT = ("headless", "no_logging", "log_dir", "port", "verbose", "message_size")
-_FIXED = {"defense_agents": 0, "agent_play_goalie": False, "offense_team": "base", "defense_team": "base"}
+if TYPE_CHECKING:
+    from hfo_marl.envs.served import ServedMatches
 
+ByAgent = dict[str, np.ndarray]
 
-def new_metadata(**more: Any) -> dict[str, Any]:
-    """Each class gets its own, and each environment a copy: Gymnasium's vector wrappers write into it."""
-    return {"render_modes": ["rgb_array"], "render_fps": 10, **more}
+_TERMINATES = np.isin(list(rules.Status), (rules.GOAL, rules.CAPTURED_BY_DEFENSE, rules.OUT_OF_BOUNDS))  # [status]
+_TRUNCATES = np.isin(list(rules.Status), (rules.OUT_OF_TIME, rules.SERVER_DOWN))
 
 
-def _scenario(default_agents: int, name: str | None, flags: dict[str, Any]) -> Scenario:
-    given = {}
-    known = [field.name for field in dataclasses.fields(Scenario)]
-    for key, value in flags.items():
-        if key in known:
-            given[key] = value
-        elif key in _FIXED and value != _FIXED[key]:
-            raise InputError(f"{key}={value!r} is not simulated; only {key}={_FIXED[key]!r} is.")
-        elif key not in (*_FIXED, *_WITHOUT_EFFECT):
-            raise InputError(f"Unknown setting '{key}'.{suggestion(key, known)}")
-    settings = match_settings(name, given) if name else {"offense_agents": default_agents, **given}
-    if settings["offense_agents"] == 0:
-        raise InputError("An environment needs offense_agents of 1 or more.")
-    return Scenario(**clipped_like_upstream(settings))
+def class_metadata(**more: Any) -> dict[str, Any]:
+    return {"render_modes": ["rgb_array", "human"], "render_fps": window.FRAMES_PER_SECOND, **more}
 
 
-def action_space() -> spaces.Tuple:
-    return spaces.Tuple((spaces.Discrete(actions.KINDS), spaces.Box(actions.PARAMETER_LOW, actions.PARAMETER_HIGH)))
+def own_metadata(of_class: dict[str, Any]) -> dict[str, Any]:
+    """A copy, as Gymnasium's vector wrappers write into it. Checkers try every mode, so it lists those that work."""
+    metadata = copy.deepcopy(of_class)
+    if window.obstacle():
+        metadata["render_modes"] = [mode for mode in metadata["render_modes"] if mode != "human"]
+    return metadata
 
 
-def endings(status: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Returns (terminated, truncated)."""
-    truncated = status == rules.OUT_OF_TIME
-    return (status != rules.IN_GAME) & ~truncated, truncated
+class Result(NamedTuple):
+    rewards: ByAgent
+    terminated: np.ndarray  # [match], as are the others
+    truncated: np.ndarray
+    status: np.ndarray
 
 
 class MatchBatch:
-    def __init__(
-        self,
-        size: int,
-        default_agents: int,
-        render_mode: str | None,
-        *,
-        scenario: str | None = None,
-        reward: str = "shaped",
-        seed: int | None = None,
-        **launcher_flags: Any,
-    ) -> None:
-        if render_mode not in (None, "rgb_array"):
-            raise InputError(f"render_mode must be 'rgb_array' or None, not {render_mode!r}.")
-        if str(reward).lower() not in REWARDS:
-            raise InputError(f"reward must be one of {', '.join(REWARDS)}, not {reward!r}.")
-        self.scenario = _scenario(default_agents, scenario, launcher_flags)
-        self.simulator = Simulator(self.scenario, size, None if seed is None or seed < 0 else seed)
-        self._agents = self.scenario.offense_agents
-        self._reward = REWARDS[reward.lower()](size * self._agents)
+    def __init__(self, size: int, default_attackers: int, render_mode: str | None, keywords: dict[str, Any]) -> None:
+        if not isinstance(size, int | np.integer) or size < 1:
+            raise InputError(f"num_envs must be a whole number, of at least one match, not {size!r}.")
+        if render_mode not in (None, "rgb_array", "human"):
+            raise InputError(f"render_mode must be 'rgb_array', 'human' or None, not {render_mode!r}.")
+        scenario, settings = read_keywords(keywords, default_attackers)
+        spec = spec_of(scenario)
+        if settings.kicks == "aimed" and (settings.action_form == "tuple" or not is_classic(spec.team)):
+            raise InputError(
+                "kicks='aimed' is for attackers with the low feature_set and action_set, and needs action_form='box' "
+                "or 'discrete'."
+            )
+        self.size, self.max_cycles = size, settings.max_cycles
+        self.shows_masks = settings.action_form == "discrete"  # libraries pass them to the space's `sample`
+        self._scenario, self._inputs, self._render_mode = scenario, settings.inputs, render_mode
+        self._window = window.Window() if render_mode == "human" else None
+        self._sides = [Side(group, spec.seats_of(group), size, scenario.action_set, settings) for group in spec.groups]
+        self._side_of = {agent: side for side in self._sides for agent in side.agents}
+        self.agents = list(self._side_of)
+        self.state_space = state_space(scenario.players)
+        self._ages = np.zeros(size, dtype=np.int64)
+        seed = None if settings.seed is None or settings.seed < 0 else settings.seed
+        self._matches: SimulatedMatches | ServedMatches
+        if settings.backend == "builtin":
+            self._matches = SimulatedMatches(scenario, size, seed, self._sides)
+        else:
+            from hfo_marl.envs import served  # it imports torch
 
-    def require_one_agent(self) -> None:
-        if self._agents != 1:
-            raise InputError(f"HFO-v0 has one agent, not {self._agents}. For a team, use hfo_marl.parallel_env.")
+            self._matches = served.ServedMatches(scenario, size, seed, self._sides, settings)
+        for side in self._sides:
+            side.see(self._matches.observations)
 
-    def observation_space(self) -> spaces.Box:
-        return spaces.Box(-1.0, 1.0, self.simulator.observations.shape[2:], np.float32)
+    def only_agent(self) -> str:
+        if len(self.agents) != 1:
+            raise InputError(
+                f"HFO-v0 has one agent, not {len(self.agents)}: {', '.join(self.agents)}. Script the others with "
+                "offense_npcs and defense_npcs, or use hfo_marl.parallel_env or hfo_marl.batched_env."
+            )
+        return self.agents[0]
 
-    def observations(self) -> np.ndarray:
-        return self.simulator.observations.copy()
+    def observation_space(self, agent: str) -> spaces.Box:
+        return observation_space(self._side_of[agent].group, self._inputs)
+
+    def action_space(self, agent: str) -> spaces.Space:
+        return self._side_of[agent].form.space()
+
+    def observations(self) -> ByAgent:
+        return self._by_agent([side.view.observations() for side in self._sides])
+
+    def masks(self, dtype: type = bool) -> ByAgent:
+        return self._by_agent([side.form.masks(side.view).astype(dtype) for side in self._sides])
+
+    def first_infos(self, status: int) -> dict[str, dict[str, Any]]:
+        """Each agent's, in the first match."""
+        if not self.shows_masks:
+            return {agent: {"status": status} for agent in self.agents}
+        return {agent: {"status": status, "action_mask": masks[0]} for agent, masks in self.masks(np.int8).items()}
+
+    def states(self) -> np.ndarray:
+        return self._matches.states().clip(self.state_space.low, self.state_space.high)
 
     def reset(self, seed: int | None, options: dict[str, Any] | None, chosen: np.ndarray | None = None) -> None:
         """Starts new episodes in all matches, or in those of a mask."""
-        simulator = self.simulator
-        chosen = np.ones(len(simulator.matches), dtype=bool) if chosen is None else chosen
-        given = {key: value for key, value in (options or {}).items() if key in ("ball", "players")}
-        if len(given) == 1:
+        chosen = np.ones(self.size, dtype=bool) if chosen is None else chosen
+        start = {key: value for key, value in (options or {}).items() if key in ("ball", "players")}
+        if len(start) == 1:
             raise InputError("To start from a chosen state, give both options['ball'] and options['players'].")
-        start = simulator.checked_start(**given) if given else None
-        if seed is None:
-            simulator.restart(chosen)
-        else:
-            simulator.seed(seed, chosen)
-        self._reward.memory[chosen.repeat(self._agents)] = 0
-        if start:
-            for match in np.flatnonzero(chosen).tolist():
-                simulator.place(match, *start)
+        self._matches.reset(chosen, seed, start)
+        self._ages[chosen] = 0
+        for side in self._sides:
+            side.forget_episodes(chosen)
+            side.see(self._matches.observations)
+        if self._window:
+            self.render()
 
-    def step(self, kinds: Any, parameters: Any, restarted: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
-        """Returns rewards [match, agent] and each match's status. Those of the mask `restarted` start anew instead."""
-        simulator, seats = self.simulator, self.simulator.observations.shape[:2]
-        ignored = None if restarted is None else restarted.repeat(self._agents)
-        moves = actions.moves_from_actions(kinds, parameters, seats[0] * seats[1], ignored)
-        commands = actions.commands_from_moves(moves).reshape(*seats, -1)
-        before = self.observations()
-        status = simulator.step(commands) if restarted is None else simulator.step_or_restart(commands, restarted)
-        on_ball = relative_holder(*simulator.holders(), np.array(self.scenario.shirts[: self._agents]))
-        step = Transition(
-            before.reshape(len(moves), -1),
-            simulator.observations.reshape(len(moves), -1),
-            status.repeat(self._agents),
-            on_ball.ravel(),
-        )
-        rewards = self._reward(step)
-        if ignored is not None:
-            rewards[ignored] = self._reward.memory[ignored] = 0
-        return rewards.reshape(seats), status
+    def check(self, agent: str, action: Any) -> None:
+        self._side_of[agent].form.check([action], self.size)
 
-    def pictures(self) -> list[np.ndarray]:
-        states = zip(self.simulator.ball_states(), self.simulator.player_states(), strict=True)
-        return [draw_match(ball, players, self.scenario) for ball, players in states]
+    def step(self, actions: Mapping[str, Any], restarted: np.ndarray | None = None) -> Result:
+        """The matches of the mask `restarted` ignore their actions, and start anew."""
+        if not isinstance(actions, Mapping) or actions.keys() != self._side_of.keys():
+            got = list(actions) if isinstance(actions, Mapping) else f"a {type(actions).__name__}"
+            raise InputError(f"step() needs a dict with one action for each of {self.agents}, but got {got}.")
+        moves = []
+        for side in self._sides:
+            ignored = None if restarted is None else restarted.repeat(len(side.agents))
+            checked = side.form.check([actions[agent] for agent in side.agents], self.size, ignored)
+            moves.append(side.form.moves(checked, side.view).reshape(self.size, len(side.agents), -1))
+        status, on_ball = self._matches.step(moves, restarted)
+        rewards = [side.rewards(self._matches.observations, status, on_ball) for side in self._sides]
+        self._ages += 1
+        if restarted is not None:
+            self._ages[restarted] = 0
+            for side, own in zip(self._sides, rewards, strict=True):
+                own[restarted.repeat(len(side.agents))] = 0
+                side.forget_episodes(restarted)
+        truncated = _TRUNCATES[status]
+        if self.max_cycles is not None:
+            truncated |= self._ages >= self.max_cycles
+        if self._window:
+            self.render()
+        return Result(self._by_agent(rewards), _TERMINATES[status], truncated, status)
 
+    def render(self) -> tuple[np.ndarray, ...] | None:
+        """Returns a picture of each match, or shows the first in the window."""
+        if self._render_mode is None:
+            return None
+        scenes = zip(*self._matches.scenes(), strict=True)
+        pictures = (draw_match(ball, players, self._scenario) for ball, players in scenes)
+        if self._window is None:
+            return tuple(pictures)
+        self._window.show(next(pictures))
+        return None
 
-def split_action(action: Any) -> tuple[Any, Any]:
-    try:
-        kind, parameters = action
-    except (TypeError, ValueError):
-        raise InputError(f"An action is a pair (kind, five parameters), not {action!r}.") from None
-    return kind, parameters
+    def close(self) -> None:
+        self._matches.close()
+        if self._window:
+            self._window.close()
+
+    def _by_agent(self, rows: list[np.ndarray]) -> ByAgent:
+        joined: ByAgent = {}
+        for side, own in zip(self._sides, rows, strict=True):
+            joined |= side.by_agent(own)
+        return joined

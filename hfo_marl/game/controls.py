@@ -57,25 +57,18 @@ class Controls:
         """
         wanted = len(self._owners)
         try:
-            kinds = np.asarray(kinds, dtype=np.float64).reshape(count)
-            parameters = np.asarray(parameters if wanted else (), dtype=np.float64).reshape(count, wanted)
+            kinds = np.array(kinds, dtype=np.float64).reshape(count)
+            parameters = np.array(parameters if wanted else (), dtype=np.float64, order="C").reshape(count, wanted)
         except (TypeError, ValueError):
             raise InputError(f"Expected {count} action(s) but got another shape. {self.form}") from None
-        if ignored is not None:
-            kinds, parameters = np.where(ignored, 0, kinds), np.where(ignored[:, None], 0.0, parameters)
-        known = (kinds >= 0) & (kinds < len(self.kinds)) & (kinds == np.floor(kinds))
-        if not known.all():
-            raise InputError(f"{kinds[~known][0]:g} is no kind of action. {self.form}")
-        if not np.isfinite(parameters).all():
-            raise InputError(f"An action has a NaN or infinite parameter. {self.form}")
-        is_angle = self.parameter_high == 180
-        limited = np.where(
-            is_angle, np.fmod(parameters, 360.0), parameters.clip(self.parameter_low, self.parameter_high)
-        )
         moves = np.zeros((count, self.group.actions.move_size), dtype=np.float32)
-        rows, own = np.nonzero(kinds[:, None] == self._owners)
-        moves[:, 0], moves[rows, self._columns[own]] = kinds, limited[rows, own]
-        return moves
+        ignored = np.zeros(count, dtype=bool) if ignored is None else ignored
+        layout = self._owners, self._columns, self.parameter_low, self.parameter_high
+        if (bad := _fill_moves(moves, kinds, parameters, ignored, len(self.kinds), *layout)) < 0:
+            return moves
+        if kinds[bad] not in range(len(self.kinds)):
+            raise InputError(f"{kinds[bad]:g} is no kind of action. {self.form}")
+        raise InputError(f"An action has a NaN or infinite parameter. {self.form}")
 
     def actions_from_moves(self, moves: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """From [row, move_size or more] to kinds [row] and parameters [row, parameter]."""
@@ -114,6 +107,36 @@ class Controls:
         teammates = group.observations.players[0] if side_of(group) == rules.DEFENSE else 0
         kickable = perception.kickable(group, observations)
         return _masks(objects, kickable, self._numbers, self._need_the_ball, self._targets, teammates)
+
+
+@kernel
+def _fill_moves(
+    moves: np.ndarray,
+    kinds: np.ndarray,
+    parameters: np.ndarray,
+    ignored: np.ndarray,
+    kind_count: int,
+    owners: np.ndarray,
+    columns: np.ndarray,
+    low: np.ndarray,
+    high: np.ndarray,
+) -> int:
+    """Wraps angles and clips other parameters. Returns the first row that is no action, or -1."""
+    for row in range(len(moves)):
+        if ignored[row]:
+            continue
+        moves[row, 0] = kind = kinds[row]
+        if not 0 <= kind < kind_count or kind != np.floor(kind):
+            return row
+        for index in range(len(owners)):
+            value = parameters[row, index]
+            if not np.isfinite(value):
+                return row
+            if owners[index] == kind:
+                is_angle = high[index] == 180
+                limited = np.fmod(value, 360.0) if is_angle else min(max(value, low[index]), high[index])
+                moves[row, columns[index]] = limited
+    return -1
 
 
 @kernel

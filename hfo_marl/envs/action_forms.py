@@ -1,0 +1,193 @@
+"""The spaces in which an environment takes one side's actions, and how those become moves."""
+
+import cmath
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+from hfo_marl.envs.observations import View
+from hfo_marl.errors import InputError
+from hfo_marl.game import actions
+from hfo_marl.game.aimed_kicks import aimed_moves
+from hfo_marl.game.controls import Controls
+from hfo_marl.game.vectors import low_level_moves
+
+
+def _fan(length: float, *angles: float) -> list[complex]:
+    return [cmath.rect(length, math.radians(angle)) for angle in angles]
+
+
+# The vectors of each low-level kind in the discrete form. Stored policies depend on their order.
+_MENU: dict[str, Sequence[complex]] = {
+    "dash": [*_fan(1, 0, -45, 45, -90, 90, 180), 0],
+    "turn": _fan(1, 0, -30, 30, -90, 90, 180),
+    "kick": [*_fan(1, 0, -15, 15), *_fan(0.3, 0, -45, 45, -90, 90, 180)],
+    "touch": [0, 0.6, -0.6j, 0.6j, -1],
+    "shot": [0, -0.7j, 0.7j],
+    "pass": [0, -0.4j, 0.4j],
+    "tackle": _fan(1, 0, -90, 90),
+    "catch": [0],
+}
+
+
+class ActionForm:
+    """Actions come as a sequence with one entry an agent, which holds its action in each match.
+
+    Rows are [match, agent], flattened. `check` has no effect, so that no side acts unless all sides can.
+    """
+
+    def __init__(self, controls: Controls) -> None:
+        self.controls = controls
+
+    def space(self) -> spaces.Space:
+        raise NotImplementedError
+
+    def check(self, given: Sequence[Any], matches: int, ignored: np.ndarray | None = None) -> np.ndarray:
+        """Returns rows for `moves`. Those that a mask has `ignored` may hold anything."""
+        raise NotImplementedError
+
+    def moves(self, checked: np.ndarray, view: View) -> np.ndarray:
+        return checked
+
+    def masks(self, view: View) -> np.ndarray:
+        """[row, action] in a discrete space, and [row, kind] in another."""
+        return view.masks
+
+
+def _rows(given: Sequence[Any], matches: int, width: int, form: str) -> np.ndarray:
+    try:
+        return np.array(given, dtype=np.float64).reshape(len(given), matches, width).swapaxes(0, 1).reshape(-1, width)
+    except (TypeError, ValueError):
+        raise InputError(f"Expected {matches} action(s) for each agent but got another shape. {form}") from None
+
+
+class TupleForm(ActionForm):
+    """A kind, and the parameters of all kinds in upstream's units."""
+
+    def __init__(self, controls: Controls) -> None:
+        super().__init__(controls)
+        self._form = controls.form
+
+    def space(self) -> spaces.Tuple:
+        parameters = spaces.Box(self.controls.parameter_low, self.controls.parameter_high)
+        return spaces.Tuple((spaces.Discrete(len(self.controls.kinds)), parameters))
+
+    def check(self, given: Sequence[Any], matches: int, ignored: np.ndarray | None = None) -> np.ndarray:
+        try:
+            kinds, parameters = zip(*given, strict=True)
+        except (TypeError, ValueError):
+            raise InputError(f"Got an action that is not a pair. {self._form}") from None
+        kind_rows = _rows(kinds, matches, 1, self._form)
+        parameter_rows = _rows(parameters, matches, len(self.controls.parameter_low), self._form)
+        return self.controls.moves_from_actions(kind_rows, parameter_rows, len(kind_rows), ignored)
+
+
+class _FlatForm(ActionForm):
+    """It chooses a kind and a vector in [-1, 1], as the trainer's policies do. Aimed kicks are three kinds."""
+
+    def __init__(self, controls: Controls, aimed: bool) -> None:
+        super().__init__(controls)
+        self._aimed, self._is_low = aimed, controls.command_size == actions.LOW_COMMAND_SIZE
+        self._names = [kind.name for kind in controls.kinds]
+        self._played_as = np.arange(len(self._names))  # [own kind]: the game's kind
+        if aimed:
+            self._names[actions.KICK :] = ["touch", "shot", "pass"]
+            self._played_as = np.minimum(np.arange(len(self._names)), actions.KICK)
+        self._bounds = np.zeros((2, len(controls.kinds), controls.group.actions.width))  # low and high
+        for index, kind in enumerate(controls.kinds):
+            self._bounds[:, index, : len(kind.low)] = kind.low, kind.high
+
+    def _moves(self, kinds: np.ndarray, vectors: np.ndarray, view: View) -> np.ndarray:
+        if self._aimed:
+            teammates = self.controls.group.observations.players[0]
+            return aimed_moves(kinds, vectors, view.frames, view.features, teammates)
+        if self._is_low:
+            return low_level_moves(kinds, vectors, view.frames)
+        moves = np.zeros((len(kinds), 1 + vectors.shape[1]), dtype=np.float32)
+        moves[:, 0] = kinds
+        if vectors.shape[1]:
+            low, high = self._bounds[:, kinds]
+            moves[:, 1:] = low + (high - low) * (vectors + 1) / 2
+            moves[:, 2] *= view.frames[:, actions.KINDS].real  # mirrors a point's y, or a tackle's direction
+        return moves
+
+
+class BoxForm(_FlatForm):
+    """A score for each kind, then each kind's vector. The highest-scored kind that can do anything is played."""
+
+    def __init__(self, controls: Controls, aimed: bool) -> None:
+        super().__init__(controls, aimed)
+        used = self._bounds[0] < self._bounds[1]  # [kind, axis]
+        if self._is_low:  # a direction takes both axes
+            used[:] = used.any(axis=1, keepdims=True)
+        self._used = used[self._played_as]
+        self._columns = len(self._names) - 1 + self._used.cumsum().reshape(self._used.shape)
+        self._size = len(self._names) + int(self._used.sum())
+        self._form = f"An action is {self._size} numbers from -1 to 1."
+
+    def space(self) -> spaces.Box:
+        return spaces.Box(-1.0, 1.0, (self._size,), np.float32)
+
+    def check(self, given: Sequence[Any], matches: int, ignored: np.ndarray | None = None) -> np.ndarray:
+        rows = _rows(given, matches, self._size, self._form)
+        if np.shape(given[0])[-1] != self._size:
+            raise InputError(f"Got actions of shape {np.shape(given[0])}. {self._form}")
+        if ignored is not None:
+            rows[ignored] = 0
+        if not (inside := np.abs(rows) <= 1).all():
+            fix = "Clip or squash a Gaussian's samples, as with Gymnasium's ClipAction."
+            raise InputError(f"An action holds {rows[~inside][0]}. {self._form} {fix}")
+        return rows
+
+    def moves(self, checked: np.ndarray, view: View) -> np.ndarray:
+        kinds = np.where(self.masks(view), checked[:, : len(self._names)], -np.inf).argmax(axis=1)
+        vectors = checked[np.arange(len(kinds))[:, None], self._columns[kinds]] * self._used[kinds]
+        return self._moves(kinds, vectors.astype(np.float32), view)
+
+    def masks(self, view: View) -> np.ndarray:
+        return view.masks[:, self._played_as]
+
+
+class DiscreteForm(_FlatForm):
+    """A high-level kind, or one of a menu of low-level moves."""
+
+    def __init__(self, controls: Controls, aimed: bool) -> None:
+        super().__init__(controls, aimed)
+        menus = [_MENU[name] if self._is_low else [0] for name in self._names]
+        self._kinds = np.array([kind for kind, menu in enumerate(menus) for _ in menu])
+        vectors = np.array([(vector.real, vector.imag) for menu in menus for vector in menu], dtype=np.float32)
+        self._vectors = vectors[:, : controls.group.actions.width]
+        self._form = f"An action is a whole number from 0 to {len(vectors) - 1}." if self._is_low else controls.form
+
+    def space(self) -> spaces.Discrete:
+        return spaces.Discrete(len(self._kinds))
+
+    def check(self, given: Sequence[Any], matches: int, ignored: np.ndarray | None = None) -> np.ndarray:
+        chosen = _rows(given, matches, 1, self._form)[:, 0]
+        if ignored is not None:
+            chosen[ignored] = 0
+        if not (known := (chosen >= 0) & (chosen < len(self._kinds)) & (chosen == np.floor(chosen))).all():
+            raise InputError(f"{chosen[~known][0]:g} is no action. {self._form}")
+        return chosen.astype(np.int64)
+
+    def moves(self, checked: np.ndarray, view: View) -> np.ndarray:
+        return self._moves(self._kinds[checked], self._vectors[checked], view)
+
+    def masks(self, view: View) -> np.ndarray:
+        return view.masks[:, self._played_as[self._kinds]]
+
+
+def action_form(name: str, action_set: str, controls: Controls, aimed: bool) -> ActionForm:
+    if (name, action_set) == ("tuple", "high"):
+        raise InputError("High-level actions have no parameters. Use action_form='discrete' or 'box'.")
+    if (name, action_set) == ("discrete", "mid"):
+        raise InputError(
+            "Mid-level actions aim at any point, so they have no discrete form. Use action_form='box', or the "
+            "action_set 'low' or 'high'."
+        )
+    if name == "tuple":
+        return TupleForm(controls)
+    return BoxForm(controls, aimed) if name == "box" else DiscreteForm(controls, aimed)

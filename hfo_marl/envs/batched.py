@@ -1,0 +1,96 @@
+"""The batched team environment."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+from gymnasium.vector import AutoresetMode
+from gymnasium.vector.utils import batch_space
+
+from hfo_marl.envs.batch import ByAgent, MatchBatch, class_metadata, own_metadata
+from hfo_marl.errors import InputError
+from hfo_marl.game import rules
+
+Infos = dict[str, dict[str, np.ndarray]]
+
+
+class HalfFieldBatchedEnv:
+    """Many matches of `hfo_marl.parallel_env`. Its dicts by agent hold arrays whose first axis is the match.
+
+    As in Gymnasium's vector environments, the step after an episode's last ignores its actions and resets.
+    """
+
+    metadata = class_metadata(name="hfo_v0", autoreset_mode=AutoresetMode.NEXT_STEP)
+
+    def __init__(self, batch: MatchBatch, render_mode: str | None) -> None:
+        self._batch = batch
+        self._ended = np.zeros(batch.size, dtype=bool)
+        self.metadata = own_metadata(self.metadata)
+        self.render_mode = render_mode
+        self.num_envs = size = batch.size
+        self.possible_agents, self.agents = list(batch.agents), list(batch.agents)
+        self._observation_spaces = {agent: batch.observation_space(agent) for agent in self.agents}
+        self._action_spaces = {agent: batch.action_space(agent) for agent in self.agents}
+        self._batched_observations = {agent: batch_space(one, size) for agent, one in self._observation_spaces.items()}
+        self._batched_actions = {agent: batch_space(one, size) for agent, one in self._action_spaces.items()}
+        self.single_state_space = batch.state_space
+        self.state_space = batch_space(batch.state_space, size)
+
+    def single_observation_space(self, agent: str) -> spaces.Box:
+        return self._observation_spaces[agent]
+
+    def single_action_space(self, agent: str) -> spaces.Space:
+        return self._action_spaces[agent]
+
+    def observation_space(self, agent: str) -> spaces.Space:
+        return self._batched_observations[agent]
+
+    def action_space(self, agent: str) -> spaces.Space:
+        return self._batched_actions[agent]
+
+    def action_masks(self) -> ByAgent:
+        return self._batch.masks()
+
+    def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[ByAgent, Infos]:
+        """Resets the matches that the boolean array `options["reset_mask"]` chooses, or else all."""
+        chosen = reset_mask(options, self.num_envs)
+        self._batch.reset(seed, options, chosen)
+        self._ended[chosen] = False
+        return self._batch.observations(), self._infos(np.full(self.num_envs, rules.IN_GAME, dtype=np.int32))
+
+    def step(self, actions: Mapping[str, Any]) -> tuple[ByAgent, ByAgent, ByAgent, ByAgent, Infos]:
+        rewards, terminated, truncated, status = self._batch.step(actions, self._ended)
+        self._ended = terminated | truncated
+        terminations, truncations = (
+            {agent: flags.copy() for agent in self.agents} for flags in (terminated, truncated)
+        )
+        return self._batch.observations(), rewards, terminations, truncations, self._infos(status)
+
+    def state(self) -> np.ndarray:
+        return self._batch.states()
+
+    def render(self) -> tuple[np.ndarray, ...] | None:
+        return self._batch.render()
+
+    def close(self) -> None:
+        self._batch.close()
+
+    def _infos(self, status: np.ndarray) -> Infos:
+        infos = {agent: {"status": status.copy()} for agent in self.agents}
+        if self._batch.shows_masks:
+            for agent, masks in self._batch.masks(np.int8).items():
+                infos[agent]["action_mask"] = masks
+        return infos
+
+
+def reset_mask(options: dict[str, Any] | None, size: int) -> np.ndarray:
+    chosen = np.array((options or {}).get("reset_mask", np.ones(size, dtype=bool)))
+    if chosen.dtype != bool or chosen.shape != (size,):
+        raise InputError(f"options['reset_mask'] must be an array of {size} booleans.")
+    return chosen
+
+
+def batched_env(num_envs: int, render_mode: str | None = None, **settings: Any) -> HalfFieldBatchedEnv:
+    """`num_envs` matches in one simulator. It takes the keywords of `parallel_env`."""
+    return HalfFieldBatchedEnv(MatchBatch(num_envs, 2, render_mode, settings), render_mode)

@@ -1,0 +1,144 @@
+"""An environment's matches on servers, one server each. The methods are those of `SimulatedMatches`."""
+
+import dataclasses
+import shutil
+import sys
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NoReturn
+
+import numpy as np
+
+from hfo_marl.backends.connections import Outcome
+from hfo_marl.backends.servers import ServerConnection
+from hfo_marl.config import ServerOptions
+from hfo_marl.config.declaring import convert
+from hfo_marl.config.options import FIELDS
+from hfo_marl.envs.settings import Settings
+from hfo_marl.envs.sides import Side
+from hfo_marl.errors import InputError
+from hfo_marl.game import geometry, perception, rules
+from hfo_marl.game.scenario import Scenario
+from hfo_marl.processes.group import Group
+from hfo_marl.server.installation import find_installation
+from hfo_marl.server.process import PORTS_PER_SERVER
+
+
+class ServedMatches:
+    """Each match has a connection of its own, so that one can wait while another plays. `reset` opens it."""
+
+    def __init__(
+        self, scenario: Scenario, size: int, seed: int | None, sides: Sequence[Side], settings: Settings
+    ) -> None:
+        self._scenario, self._sides, self._settings = scenario, sides, settings
+        self._options = ServerOptions(*(convert(FIELDS[name], getattr(settings, name)) for name in ("host", "port")))
+        self._installation = find_installation(settings.backend, starts_server=settings.port is None)
+        if self._installation.warning:
+            print(self._installation.warning, file=sys.stderr)
+        width = max(side.group.observations.size for side in sides)
+        self.observations = np.zeros((size, scenario.agents, width), dtype=np.float32)
+        self._move_size = max(side.group.actions.move_size for side in sides)
+        self._seeds = np.random.SeedSequence(seed).generate_state(size)
+        self._connections: dict[int, ServerConnection] = {}
+        self._under_way = np.zeros(size, dtype=bool)  # the server's present episode has had a step
+        self._temporary_logs: str | None = None
+
+    def __getstate__(self) -> NoReturn:
+        self._refuse("be copied or pickled", "Make each environment in the process that uses it")
+
+    def reset(self, chosen: np.ndarray, seed: int | None, start: dict[str, Any]) -> None:
+        if start:
+            self._refuse("start from a chosen state", "Leave out options['ball'] and options['players']")
+        for match in np.flatnonzero(chosen).tolist():
+            if seed is not None and self._options.port is None:  # a server is seeded only when it starts
+                self._seeds[match] = np.random.SeedSequence(seed).generate_state(match + 1)[match]
+                self._shut(match)
+            self._restart(match)
+
+    def step(self, moves: Sequence[np.ndarray], restarted: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
+        size, agents = self.observations.shape[:2]
+        if len(self._connections) < size:
+            raise InputError("No episode is under way. Call reset() first.")
+        padded = np.zeros((size, agents, self._move_size), dtype=np.float32)
+        for side, own in zip(self._sides, moves, strict=True):
+            padded[:, side.seats, : own.shape[2]] = own
+        status, on_ball = np.zeros(size, dtype=np.int32), np.zeros((size, agents), dtype=np.int64)
+        for match in range(size):
+            if restarted is not None and restarted[match]:
+                self._restart(match)
+                continue
+            outcome = self._play(match, padded[match])
+            self.observations[match] = outcome.next_observations[0]
+            status[match], on_ball[match] = outcome.status[0], outcome.on_ball[0]
+        return status, on_ball
+
+    def states(self) -> NoReturn:
+        self._refuse("show state()", "Use the agents' observations")
+
+    def scenes(self) -> tuple[np.ndarray, np.ndarray]:
+        """As the first agent sees them."""
+        scenario, group = self._scenario, self._sides[0].group
+        objects = perception.locate(group, self.observations[:, 0])
+        players = np.full((len(objects), scenario.players, objects.shape[2]), np.nan)
+        players[:, 0] = objects[:, perception.OBSERVER]
+        others = objects[:, perception.OTHERS :]
+        is_teammate = np.arange(others.shape[1]) < group.observations.players[0]
+        for player in range(1, scenario.players):
+            same_side = is_teammate == (scenario.sides[player] == scenario.sides[0])
+            matches, slots = np.nonzero(same_side & (others[..., geometry.SHIRT] == scenario.shirts[player]))
+            players[matches, player] = others[matches, slots]
+        return objects[:, perception.BALL], players
+
+    def close(self) -> None:
+        """Temporary logs stay if a server has failed to start, as the error names them."""
+        is_sound = len(self._connections) == len(self.observations)
+        for match in list(self._connections):
+            self._shut(match)
+        if self._temporary_logs and is_sound:
+            shutil.rmtree(self._temporary_logs, ignore_errors=True)
+        self._temporary_logs = None
+
+    def _refuse(self, what: str, fix: str) -> NoReturn:
+        raise InputError(
+            f"An environment with backend='{self._settings.backend}' cannot {what}. {fix}, or use backend='builtin'."
+        )
+
+    def _play(self, match: int, moves: np.ndarray) -> Outcome:
+        outcome = self._connections[match].step(moves[None])
+        self._under_way[match] = outcome.status[0] == rules.IN_GAME
+        return outcome
+
+    def _restart(self, match: int) -> None:
+        """No client can cut an episode short, so it is played out. One that may never end needs a new server."""
+        if self._under_way[match] and self._scenario.frames_per_trial <= 0:
+            if self._options.port is not None:
+                self._refuse("end an episode on another's server without a time limit", "Set frames_per_trial")
+            self._shut(match)
+        if match not in self._connections:
+            self._open(match)
+        while self._under_way[match]:
+            self._play(match, np.zeros((self._scenario.agents, self._move_size), dtype=np.float32))
+        self.observations[match] = self._connections[match].observations[0]
+
+    def _open(self, match: int) -> None:
+        options, seats = self._options, range(self._scenario.agents)
+        if options.port is not None:
+            options = dataclasses.replace(options, port=options.port + PORTS_PER_SERVER * match)
+        seed, log_stem = [int(self._seeds[match])], self._log_folder() / f"server{match}_"
+        self._seeds[match] = np.random.SeedSequence(seed).generate_state(1)[0]  # a next server plays other episodes
+        self._connections[match] = ServerConnection(
+            self._installation, self._scenario, 1, seed, seats, Group(), options, log_stem
+        )
+
+    def _shut(self, match: int) -> None:
+        self._under_way[match] = False
+        if connection := self._connections.pop(match, None):
+            connection.close()
+
+    def _log_folder(self) -> Path:
+        if self._settings.log_dir is None:
+            self._temporary_logs = self._temporary_logs or tempfile.mkdtemp(prefix="hfo_marl_")
+            return Path(self._temporary_logs)
+        (folder := Path(self._settings.log_dir)).mkdir(parents=True, exist_ok=True)
+        return folder

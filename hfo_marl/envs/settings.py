@@ -1,0 +1,86 @@
+"""Reads the keywords that all environments take."""
+
+import dataclasses
+import numbers
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from hfo_marl.config.classes import find_class, is_users
+from hfo_marl.errors import InputError, suggestion
+from hfo_marl.game.rewards import REWARDS, Reward
+from hfo_marl.game.scenario import Scenario, clipped_like_upstream, match_settings
+
+ACTION_FORMS = ("tuple", "box", "discrete")
+_WITHOUT_EFFECT = ("headless", "no_logging", "verbose", "message_size")  # launcher flags that are not about the match
+
+
+@dataclasses.dataclass(frozen=True)
+class Settings:
+    """All keywords but those of the scenario."""
+
+    action_form: str
+    inputs: str = "raw"
+    kicks: str = "plain"
+    reward: str | type[Reward] = "shaped"
+    max_cycles: int | None = None
+    seed: int | None = None
+    backend: str = "builtin"
+    # Only a server back end reads these.
+    host: str = "127.0.0.1"
+    port: int | None = None
+    log_dir: str | Path | None = None
+
+    def __post_init__(self) -> None:
+        self._check_choice("action_form", ACTION_FORMS)
+        self._check_choice("inputs", ("raw", "compact"))
+        self._check_choice("kicks", ("plain", "aimed"))
+        self._check_choice("backend", ("builtin", "served", "hfo"))
+        check_limit("max_cycles", self.max_cycles)
+
+    def _check_choice(self, name: str, choices: Sequence[str]) -> None:
+        if getattr(self, name) not in choices:
+            raise InputError(f"{name} must be one of {', '.join(choices)}, not {getattr(self, name)!r}.")
+
+    def reward_class(self) -> type[Reward]:
+        reward = self.reward
+        if isinstance(reward, type) and issubclass(reward, Reward):
+            return reward
+        if isinstance(reward, str) and (is_users(reward) or reward.lower() in REWARDS):
+            return find_class(reward if is_users(reward) else reward.lower(), REWARDS, Reward)
+        raise InputError(
+            f"reward must be one of {', '.join(REWARDS)}, a subclass of hfo_marl.game.rewards.Reward or "
+            f"'module:Class', not {reward!r}."
+        )
+
+
+def check_limit(name: str, steps: Any) -> None:
+    if steps is not None and not (isinstance(steps, numbers.Integral) and int(steps) > 0):
+        raise InputError(f"{name} must be a positive whole number or None, not {steps!r}.")
+
+
+def read_keywords(keywords: dict[str, Any], default_attackers: int) -> tuple[Scenario, Settings]:
+    of_match, others = ([field.name for field in dataclasses.fields(kind)] for kind in (Scenario, Settings))
+    known = [*of_match, *others, "scenario"]
+    for key in keywords:
+        if key not in (*known, *_WITHOUT_EFFECT):
+            raise InputError(f"Unknown setting '{key}'.{suggestion(key, known)}")
+    given = {key: value for key, value in keywords.items() if key in of_match}
+    scenario = _scenario(keywords.get("scenario"), given, default_attackers)
+    chosen = {key: value for key, value in keywords.items() if key in others}
+    if chosen.get("action_form") is None:
+        chosen["action_form"] = "discrete" if scenario.action_set == "high" else "tuple"
+    return scenario, Settings(**chosen)
+
+
+def _scenario(name: str | None, given: dict[str, Any], default_attackers: int) -> Scenario:
+    if "feature_set" in given:
+        given = {"defense_feature_set": given["feature_set"], **given}
+    if name:
+        settings = match_settings(name, given)
+    else:
+        only_defends = given.get("defense_agents") and given.get("offense_npcs")
+        settings = {"offense_agents": 0 if only_defends else default_attackers, **given}
+    if settings["offense_agents"] == 0 and not settings.get("defense_agents"):
+        raise InputError("An environment needs offense_agents or defense_agents of 1 or more.")
+    return Scenario(**clipped_like_upstream(settings))

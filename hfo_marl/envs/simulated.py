@@ -1,0 +1,58 @@
+"""An environment's matches in the simulator. `served.py` has the same on servers."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from hfo_marl.envs.sides import Side
+from hfo_marl.game.rewards import relative_holder
+from hfo_marl.game.scenario import Scenario
+from hfo_marl.sim.simulator import Simulator
+
+
+class SimulatedMatches:
+    def __init__(self, scenario: Scenario, size: int, seed: int | None, sides: Sequence[Side]) -> None:
+        self._simulator = Simulator(scenario, size, seed)
+        self._sides = sides
+        self._own = np.array(scenario.shirts[: scenario.agents]), np.array(scenario.sides[: scenario.agents])
+
+    @property
+    def observations(self) -> np.ndarray:
+        """[match, agent, feature], padded to the widest agent."""
+        return self._simulator.observations
+
+    def reset(self, chosen: np.ndarray, seed: int | None, start: dict[str, Any]) -> None:
+        """Starts new episodes in the matches of a mask. `start` is empty, or has the ball and the players."""
+        simulator = self._simulator
+        checked = simulator.checked_start(**start) if start else None
+        if seed is None:
+            simulator.restart(chosen)
+        else:
+            simulator.seed(seed, chosen)
+        if checked:
+            for match in np.flatnonzero(chosen).tolist():
+                simulator.place(match, *checked)
+
+    def step(self, moves: Sequence[np.ndarray], restarted: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
+        """Plays each side's moves [match, agent, move_size]. Returns statuses [match] and holders [match, agent].
+
+        The matches of the mask `restarted` start a new episode instead.
+        """
+        simulator = self._simulator
+        parts = [side.controls.commands(own, side.view.features) for side, own in zip(self._sides, moves, strict=True)]
+        commands = parts[0] if len(parts) == 1 else np.concatenate(parts, axis=1)
+        status = simulator.step(commands) if restarted is None else simulator.step_or_restart(commands, restarted)
+        return status, relative_holder(*simulator.holders(), *self._own)
+
+    def states(self) -> np.ndarray:
+        """[match, number]: the ball's columns, then each player's."""
+        balls, players = self.scenes()
+        return np.concatenate([balls, players.reshape(len(balls), -1)], axis=1, dtype=np.float32)
+
+    def scenes(self) -> tuple[np.ndarray, np.ndarray]:
+        """The ball [match, column] and the players [match, player, column], as `draw_match` takes them."""
+        return self._simulator.ball_states(), self._simulator.player_states()
+
+    def close(self) -> None:
+        pass
