@@ -32,6 +32,11 @@ _BYTES_A_SERVER = {"served": 100_000_000, "hfo": 30_000_000}  # with its launche
 _BYTES_A_PLAYER = 20_000_000  # a client's process; upstream's scripted players take less
 
 
+def _rows_of(group: GroupSpec, observations: np.ndarray) -> np.ndarray:
+    """From [match, seat, feature] to [row, feature], without padding. Other strides would compile kernels anew."""
+    return np.ascontiguousarray(observations[..., : group.row_size]).reshape(-1, group.row_size)
+
+
 class HfoGame(Game):
     """Adds rewards and a count of passes to a connection. `rewards` has one for each side that `seats` are of."""
 
@@ -59,7 +64,7 @@ class HfoGame(Game):
         rewards = np.empty(on_ball.shape, dtype=np.float32)
         for controls, own, reward in self._sides:
             group, seats = controls.group, own.stop - own.start
-            seen, seen_next = (rows[:, own, : group.row_size].reshape(-1, group.row_size) for rows in (before, after))
+            seen, seen_next = (_rows_of(group, views[:, own]) for views in (before, after))
             transition = Transition(seen, seen_next, status.repeat(seats), on_ball[:, own].ravel(), group)
             rewards[:, own] = reward(transition).reshape(-1, seats)
             self._ball_sent[:, own] |= controls.kicks[kinds[:, own]] & perception.kickable(group, before[:, own])
