@@ -173,7 +173,9 @@ def test_the_player_pauses_and_scrubs_in_a_browser(learned_run, tmp_path):
     browser = flags("chromium --headless --disable-gpu --disable-background-networking --no-first-run --dump-dom")
     browser += [f"--user-data-dir={tmp_path / 'profile'}", *["--no-sandbox"] * (os.geteuid() == 0)]
     shown = run([*browser, Path(page).as_uri()]).stdout
-    assert re.search(r'id="play">Play<.*id="clock">Step 7 of \d+<.*Agent 11</td><td>(dash|turn|kick)', shown, re.DOTALL)
+    assert re.search(
+        r'id="play">Play<.*id="clock">Step 7 of \d+<.*Attacker 11</td><td>(dash|turn|kick)', shown, re.DOTALL
+    )
     assert "<h1>&lt;b&gt;$run" in shown
 
 

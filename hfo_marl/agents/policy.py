@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from hfo_marl.agents.encoding import BaseEncoder, placed_by_kind
 from hfo_marl.agents.inputs import Encoder, SceneEncoder, possible_mask
 from hfo_marl.errors import InputError
-from hfo_marl.game import actions
+from hfo_marl.game import actions, perception
 from hfo_marl.game.spec import describe_group
 from hfo_marl.jit import relaxed_kernel
 from hfo_marl.networks.architecture import Torso, new_network
@@ -90,6 +90,8 @@ class Policy(nn.Module):
             )
         if not np.isfinite(observations).all():
             raise InputError("An observation is NaN or infinite.")
+        if controls and perception.is_of_other_side(controls.group, observations).any():
+            raise InputError(f"This policy {describe_group(controls.group)}, and an observation is the other side's.")
         moves = self.moves(observations)
         kinds, parameters = controls.actions_from_moves(moves) if controls else (moves[:, 0].astype(int), moves[:, 1:])
         action = (int(kinds[0]), parameters[0]) if np.ndim(observation) == 1 else (kinds, parameters)

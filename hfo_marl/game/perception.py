@@ -36,6 +36,18 @@ def stamina(group: GroupSpec, observations: np.ndarray) -> np.ndarray:
     return (observations[..., column] + 1) * (rules.MAX_STAMINA / 2)
 
 
+def is_of_other_side(group: GroupSpec, observations: np.ndarray) -> np.ndarray:
+    """From [row, feature] to [row]. Both sides' high-level features can be of one length, but not of one goal."""
+    if group.observations.feature_set != "high":
+        return np.zeros(len(observations), dtype=bool)
+    side, seen = -side_of(group), observations.T
+    # In its own world, a player of the other side has the goal at x = side x the pitch's length.
+    x = side * high_features.MIDDLE_X + high_features.X_RANGE * seen[high_features.X]
+    to_goal = side * rules.PITCH_LENGTH - x - 1j * high_features.Y_RANGE * seen[high_features.Y]
+    distance = (seen[high_features.GOAL_DISTANCE] + 1) * (features.MAX_DISTANCE / 2)
+    return np.abs(to_goal - distance * np.exp(1j * np.pi * seen[high_features.GOAL_DIRECTION])) < 0.1
+
+
 @relaxed_inlined
 def _place(row: np.ndarray, seen: np.ndarray, column: int, side: int) -> None:
     if seen[column] != high_features.MISSING:
