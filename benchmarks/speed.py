@@ -22,11 +22,12 @@ from speed_of_commands import default_run, first_run, time_to_score
 from speed_of_ppo import ppo_against_eager, ppo_against_sb3, ppo_learning, ppo_scaling
 
 from hfo_marl.agents.inputs import encoder_for
+from hfo_marl.backends.connections import MatchControls
 from hfo_marl.backends.tasks import spec_for
 from hfo_marl.config.settings import new_config
 from hfo_marl.game import rules
-from hfo_marl.game.actions import commands_from_moves
 from hfo_marl.game.scenario import Scenario, named_settings
+from hfo_marl.modelling.record import attackers_named
 from hfo_marl.modelling.striker import striker_moves
 from hfo_marl.networks.compiled.matmul import product
 from hfo_marl.processes.tuning import tune_process
@@ -61,11 +62,12 @@ def upstream_rates(name: str, scratch: Path, seconds: float = 8.0) -> tuple[floa
     return frames / elapsed, frames / worked
 
 
-def replayed_play(name: str, size: int, threads: int, cycles: int = 150) -> Callable[[], None]:
-    """The scripted striker's matches, with its commands worked out beforehand. Features and restarts are included."""
-    simulator, script = Simulator(Scenario(**named_settings(name)), size, 0, threads), []
+def replayed_play(name: str, striker: str, size: int, threads: int, cycles: int = 150) -> Callable[[], None]:
+    """A scripted striker's matches, with its commands worked out beforehand. Features and restarts are included."""
+    team, scenario = attackers_named(striker, Scenario(**named_settings(name)))
+    simulator, controls, script = Simulator(scenario, size, 0, threads), MatchControls(scenario), []
     for _ in range(cycles):
-        script.append(commands_from_moves(striker_moves(simulator.observations)))
+        script.append(controls.commands(team(simulator.observations), simulator.observations))
         simulator.restart(simulator.step(script[-1]) != rules.IN_GAME)
 
     def play() -> None:
@@ -79,13 +81,13 @@ def replayed_play(name: str, size: int, threads: int, cycles: int = 150) -> Call
 def simulator(scratch: Path, _: Path | None) -> None:
     shapes = ((1, 1), (256, 1), (4096, 1), (4096, 2))
     print("steps/s by (matches, threads)", *shapes, "upstream", "per core", "ratio per core", sep=" | ")
-    for name in ("1v0", "2v0", "2v1", "2v2"):
-        speeds = rates([replayed_play(name, *shape) for shape in shapes], 1.0)
+    for name, striker in (*((name, "striker") for name in ("1v0", "2v0", "2v1", "2v2")), ("2v2", "high-striker")):
+        speeds = rates([replayed_play(name, striker, *shape) for shape in shapes], 1.0)
         speeds = [speed * 150 * size for speed, (size, _) in zip(speeds, shapes, strict=True)]
         if "HFO_HOME" in os.environ:
             on_both_cores, per_core = upstream_rates(name, scratch)
             speeds += [on_both_cores, per_core, speeds[2] / per_core]
-        print(name, *(f"{speed:,.0f}" for speed in speeds), sep=" | ")
+        print(name, striker, *(f"{speed:,.0f}" for speed in speeds), sep=" | ")
 
 
 def filled_learner(compiled: bool) -> EpisodeLearner:
@@ -97,7 +99,8 @@ def filled_learner(compiled: bool) -> EpisodeLearner:
     for row in episode:
         plan.layout.observations(row)[:] = matches.observations[0]
         plan.layout.actions(row)[:] = modules.act(matches.observations[0], 1.0, np.zeros(2))
-        matches.restart(matches.step(commands_from_moves(striker_moves(matches.observations))) != rules.IN_GAME)
+        commands = MatchControls(scenario).commands(striker_moves(matches.observations), matches.observations)
+        matches.restart(matches.step(commands) != rules.IN_GAME)
     episode[:, :, episodes.REWARD] = random.random(episode.shape[:2])
     for _ in range(plan.capacity // len(episode)):
         learner.keep_episodes([episode])

@@ -14,6 +14,9 @@ from tensorboard.backend.event_processing.event_file_loader import LegacyEventFi
 
 from hfo_marl import load_log
 from hfo_marl.config.requests import parse_request
+from hfo_marl.game.controls import Controls
+from hfo_marl.game.scenario import Scenario
+from hfo_marl.game.spec import spec_of
 from hfo_marl.launcher import training_command
 from hfo_marl.runs.columns import SYSTEM
 from hfo_marl.runs.folder import stored_settings
@@ -166,3 +169,8 @@ def assert_same_run(first, second, ranks):
             np.testing.assert_equal(ours, theirs)
         assert_same_logs(first, second, rank)
     np.testing.assert_equal(*(load_log(folder, table="evaluations") for folder in (first, second)))
+
+
+def commands_from_moves(moves):
+    """At the low level, where a command does not depend on what was seen."""
+    return Controls(spec_of(Scenario()).team).commands(moves, observations=None)

@@ -2,12 +2,12 @@ import json
 
 import numpy as np
 import pytest
+from helpers import commands_from_moves
 
 from hfo_marl import cli
 from hfo_marl.agents.aimed import PASS, SHOT, TOUCH, AimedPolicy
 from hfo_marl.agents.inputs import Encoder
 from hfo_marl.game import rules
-from hfo_marl.game.actions import commands_from_moves
 from hfo_marl.game.scenario import Scenario
 from hfo_marl.sim.simulator import Simulator
 

@@ -9,9 +9,8 @@ import sys
 
 import numpy as np
 import pytest
-from helpers import wait_until
+from helpers import commands_from_moves, wait_until
 
-from hfo_marl.game.actions import commands_from_moves
 from hfo_marl.game.scenario import Scenario
 from hfo_marl.modelling.striker import striker_moves
 from hfo_marl.server.installation import find_installation
@@ -20,11 +19,11 @@ from hfo_marl.server.process import ServerProcess, launcher_flags
 NEAR = {"offense_on_ball": 1, "ball_x_min": 0.6, "ball_x_max": 0.6, "deterministic": True}
 
 
-def hold_client(installation, port, script):
+def hold_client(installation, port, script, feature_set, team, is_keeper):
     sys.path.insert(0, installation.client_path)
     hfo = importlib.import_module(installation.client_module)
     env = hfo.HFOEnvironment()
-    env.connectToServer(hfo.LOW_LEVEL_FEATURE_SET, installation.config_dir, port, "localhost", "base_left", False)
+    env.connectToServer(feature_set, installation.config_dir, port, "localhost", team, is_keeper)
     return script(hfo, env)
 
 
@@ -32,14 +31,16 @@ def hold_client(installation, port, script):
 def play(backend, tmp_path):
     """Runs a script for each agent, each in its own process, and returns their results."""
 
-    def run_scripts(scenario, *scripts, extra_flags=()):
+    def run_scripts(scenario, *scripts, extra_flags=(), feature_sets=None):
         installation, context = find_installation(backend), multiprocessing.get_context("spawn")
         server = ServerProcess(installation, [*launcher_flags(scenario, 1), *extra_flags], tmp_path / "server.log")
         with concurrent.futures.ProcessPoolExecutor(len(scripts), context) as pool, contextlib.closing(server):
             results = []
             for agent, script in enumerate(scripts):
                 server.await_seat(agent)
-                results.append(pool.submit(hold_client, installation, server.port, script))
+                team, is_keeper = re.findall(r"team_name=(\w+), play_goalie=(\w+)", server.log.path.read_text())[agent]
+                joining = feature_sets[agent] if feature_sets else 0, team, is_keeper == "True"
+                results.append(pool.submit(hold_client, installation, server.port, script, *joining))
             results = [result.result(120) for result in results]
             if extra_flags:
                 wait_until(lambda: not server.is_running())
@@ -190,3 +191,63 @@ def dash_with_numpys_numbers(hfo, env):
 
 def test_an_array_is_an_action_and_a_player_can_be_made_and_set(play):
     assert play(Scenario(), dash_with_numpys_numbers) == [((0, 0), 7, True)]
+
+
+def chat_and_look(hfo, env):
+    heard, _ = chat(hfo, env)
+    holder = env.playerOnBall()
+    return env.getUnum(), env.getNumTeammates(), env.getNumOpponents(), env.getStateSize(), heard[2], holder.side
+
+
+def test_defenders_have_their_own_seats_features_and_talk(play, tmp_path):
+    scenario = Scenario(defense_agents=2, defense_npcs=1, agent_play_goalie=True, offense_on_ball=1)
+    assert play(scenario, *[chat_and_look] * 3, feature_sets=[1, 0, 1]) == [
+        (11, 0, 3, 21, "", 1),
+        (1, 2, 1, 86, "from 2", 1),
+        (2, 2, 1, 27, "from 1", 1),
+    ]
+    output = re.sub(r"(config_dir|server_port)=[^,]+", r"\1=", (tmp_path / "server.log").read_text())
+    line = "Waiting for player-controlled agent {0}-{1}: config_dir=, server_port=, server_addr=localhost, "
+    line += "team_name={0}, play_goalie={2}"
+    seats = [("base_left", 0, False), ("base_right", 0, True), ("base_right", 1, False)]
+    assert re.findall("Waiting for.*", output) == [line.format(*seat) for seat in seats]
+
+
+def misbehave(hfo, env):
+    for action in ((20,), (-1,), (hfo.MOVE, 1), (hfo.PASS,), (hfo.KICK_TO, 0, 0)):
+        with pytest.raises(AssertionError):
+            env.act(*action)
+    for _ in range(3):
+        env.step()
+    outcomes = []
+    impossible = (hfo.CATCH,), (hfo.PASS, 5), (hfo.PASS, np.nan), (hfo.MARK_PLAYER, 5), (hfo.MARK_PLAYER, np.nan)
+    for action in (*impossible, (hfo.KICK, np.inf, 0), (hfo.DASH, np.nan, 0)):
+        env.act(*action)
+        outcomes.append((env.step(), env.getState()[-1], env.getState()[55] > -0.5))
+    return outcomes
+
+
+def test_impossible_actions_fail_infinity_is_clipped_and_nan_ends_the_match(play):
+    (outcomes,) = play(Scenario(**NEAR), misbehave)
+    assert outcomes[:-1] == [(0, -1, False)] * 5 + [(0, 1, True)]
+    assert outcomes[-1][0] == 5
+
+
+def pass_to_any_shirt(hfo, env):
+    """Returns the shirts to which a pass left the foot in some episode."""
+    passed = set()
+    for shirt in [7, 7.9, 5] * 8:
+        while env.step() == hfo.IN_GAME:
+            pass
+        env.act(hfo.PASS, shirt)
+        env.step()
+        if env.getState()[55] > -0.9:
+            passed.add(shirt)
+    env.act(hfo.QUIT)
+    env.step()
+    return passed
+
+
+def test_a_pass_to_a_shirt_that_is_not_there_goes_to_a_teammate(play):
+    scenario = Scenario(offense_agents=2, frames_per_trial=5, **NEAR | {"offense_on_ball": 2})
+    assert play(scenario, step_until_the_server_is_down, pass_to_any_shirt)[1] == {7, 7.9, 5}

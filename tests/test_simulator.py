@@ -1,6 +1,7 @@
 import numba
 import numpy as np
 import pytest
+from helpers import commands_from_moves
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -24,7 +25,7 @@ def player(x, y, body=0.0):
 def random_commands(random, shape):
     moves = random.uniform((0, -100, -180), (3, 100, 180), (*shape, 3))
     moves[..., 0] = moves[..., 0].astype(int)
-    return actions.commands_from_moves(moves)
+    return commands_from_moves(moves)
 
 
 def play(simulator, commands):
@@ -164,7 +165,7 @@ def test_the_forecast_of_a_hidden_step_is_the_step():
     simulator, forecaster = Simulator(scenario, 1, 0), Forecaster(scenario)
     status = rules.IN_GAME
     while status == rules.IN_GAME:
-        commands = actions.commands_from_moves(striker_moves(simulator.observations))
+        commands = commands_from_moves(striker_moves(simulator.observations))
         forecast, _, _ = forecaster.next_view(0, simulator.observations[0, 0].copy(), commands[0])
         status = simulator.step(commands)[0]
         np.testing.assert_allclose(forecast[12:54], simulator.observations[0, 0, 12:54], atol=1e-3)

@@ -84,7 +84,9 @@ def fit(arguments: Sequence[str]) -> None:
             weights[role], agreement = fit_role(own, options.updates)
             count = sum(len(part.choices) for part in own)
             print(f"{name}: {count:,} examples, {agreement:.1%} of held-out choices predicted")
-    np.savez_compressed(options.out or model.path_of(options.team), format=model.FORMAT, weights=weights.astype(np.float16))
+    np.savez_compressed(
+        options.out or model.path_of(options.team), format=model.FORMAT, weights=weights.astype(np.float16)
+    )
 
 
 if __name__ == "__main__":

@@ -21,7 +21,10 @@ _NUMBERS = {
 
 def read_game(states: Path, commands: Path, scenario: Scenario) -> dict[str, np.ndarray]:
     """Returns, by cycle: `ball` [4], `players` [player, 8] and `commands` [player, 3] as the server received them."""
-    names = [("l" if side == rules.OFFENSE else "r", shirt) for side, shirt in zip(scenario.sides, scenario.shirts, strict=True)]
+    names = [
+        ("l" if side == rules.OFFENSE else "r", shirt)
+        for side, shirt in zip(scenario.sides, scenario.shirts, strict=True)
+    ]
     patterns = [
         re.compile(
             rf"\(\({side} {shirt}\) \d+ 0x\w+ (\S+) (\S+) (\S+) (\S+) (\S+) [^(]*\(v[^)]*\) \(s (\S+) (\S+) (\S+)"

@@ -14,11 +14,11 @@ import numpy as np
 from hfo_marl.backends.hfo import HfoTask
 from hfo_marl.config import ServerOptions
 from hfo_marl.config.parser import Parser
-from hfo_marl.errors import run_command
+from hfo_marl.errors import InputError, run_command
 from hfo_marl.evaluation.episodes import Team, describe, evaluate
 from hfo_marl.game.scenario import TEAMS, Scenario, named_settings
 from hfo_marl.modelling.game_log import read_game
-from hfo_marl.modelling.striker import striker_moves
+from hfo_marl.modelling.striker import STRIKERS
 from hfo_marl.processes.group import Group
 from hfo_marl.processes.tuning import tune_process
 from hfo_marl.runs.policies import load_policy
@@ -26,6 +26,16 @@ from hfo_marl.server.installation import find_installation
 from hfo_marl.server.process import ServerProcess, launcher_flags
 
 FORMAT = 1
+
+
+def attackers_named(name: str, scenario: Scenario) -> tuple[Team, Scenario]:
+    """A striker or a run, and the scenario with its features and actions."""
+    if name in STRIKERS:
+        team, level = STRIKERS[name]
+        return team, dataclasses.replace(scenario, feature_set=level, action_set=level)
+    policy = load_policy(name)
+    own = policy.scenario
+    return policy.moves, dataclasses.replace(scenario, feature_set=own.feature_set, action_set=own.action_set)
 
 
 def _with_slips(team: Team, share: float, random: np.random.Generator) -> Team:
@@ -42,7 +52,7 @@ def record(arguments: Sequence[str]) -> None:
     parser = Parser(
         prog="python -m hfo_marl.modelling.record", description="Plays on upstream and keeps what all players did."
     )
-    parser.add_argument("attackers", help="base or helios for upstream's own, striker for a simple script, or a run.")
+    parser.add_argument("attackers", help="base or helios for upstream's own, striker or high-striker, or a run.")
     parser.add_argument("--scenario", required=True)
     parser.add_argument("--defense-team", choices=TEAMS, default="base")
     parser.add_argument("--episodes", type=int, default=300)
@@ -62,8 +72,11 @@ def record(arguments: Sequence[str]) -> None:
                 while server.is_running():
                     time.sleep(0.1)
         else:
-            team: Team = striker_moves if options.attackers == "striker" else load_policy(options.attackers).moves
-            team = _with_slips(team, options.slips, np.random.default_rng(options.seed))
+            team, scenario = attackers_named(options.attackers, scenario)
+            if options.slips:
+                if scenario.action_set != "low":
+                    raise InputError("--slips draws low-level parameters. Leave it out for these attackers.")
+                team = _with_slips(team, options.slips, np.random.default_rng(options.seed))
             task = HfoTask(scenario, "hfo", ServerOptions(game_logs=True))
             with contextlib.closing(task.open(1, [options.seed], Group(), logs / "server")) as match:
                 if result := evaluate(team, match, options.episodes):

@@ -1,12 +1,17 @@
-"""A simple scripted striker: a fixed policy to record against, and to compare back ends with."""
+"""Simple scripted strikers: fixed policies to record against, and to compare back ends with."""
+
+from collections.abc import Callable
 
 import numpy as np
 
-from hfo_marl.game import actions, features, geometry, rules
+from hfo_marl.game import actions, features, geometry, high_features, rules
+from hfo_marl.game.spec import actions_of
 
 _SHOOTING_DISTANCE = 17.0
 _DRIBBLE_SPEED = 0.75
 _AIM_FROM_CENTRE = 5.5
+_NEAR_THE_GOAL = -0.55  # as a high-level feature: 19 m
+_HIGH_KINDS = [kind.name for kind in actions_of("high", rules.OFFENSE, 0, 0).kinds]
 
 
 def striker_moves(observations: np.ndarray) -> np.ndarray:
@@ -29,3 +34,16 @@ def striker_moves(observations: np.ndarray) -> np.ndarray:
     kicks, runs = (np.stack(np.broadcast_arrays(*move), axis=1) for move in (kick, run))
     moves = np.where(seen[:, [features.KICKABLE]] > 0, kicks, runs)
     return moves.astype(np.float32).reshape(*observations.shape[:-1], actions.MOVE_SIZE)
+
+
+def high_striker_moves(observations: np.ndarray) -> np.ndarray:
+    """With high-level features and actions: MOVE without the ball, SHOOT near the goal, and else DRIBBLE."""
+    move, shoot, dribble = map(_HIGH_KINDS.index, ("move", "shoot", "dribble"))
+    with_the_ball = np.where(observations[..., [high_features.GOAL_DISTANCE]] < _NEAR_THE_GOAL, shoot, dribble)
+    return np.where(observations[..., [high_features.KICKABLE]] > 0, with_the_ball, move).astype(np.float32)
+
+
+STRIKERS: dict[str, tuple[Callable[[np.ndarray], np.ndarray], str]] = {  # each with its level of features and actions
+    "striker": (striker_moves, "low"),
+    "high-striker": (high_striker_moves, "high"),
+}

@@ -62,7 +62,9 @@ class Simulator:
         self.matches = np.zeros(size, dtype=MATCH)
         self.players = np.zeros((size, scenario.players), dtype=PLAYER)
         self.observations = np.zeros((size, scenario.agents, max(self.feature_counts, default=0)), dtype=np.float32)
-        self._plain_commands = np.zeros((size, scenario.agents + scenario.offense_npcs, actions.LOW_COMMAND_SIZE), dtype=np.float32)
+        self._plain_commands = np.zeros(
+            (size, scenario.agents + scenario.offense_npcs, actions.LOW_COMMAND_SIZE), dtype=np.float32
+        )
         if not scenario.fullstate:  # scratch space: the matches as one agent at a time believes them to be
             self._believed, self._lost_ball = (self.matches.copy(), self.players.copy()), np.zeros(size, dtype=bool)
         self.matches["noise"] = not scenario.deterministic
@@ -140,7 +142,8 @@ class Simulator:
         else:
             return commands
         if self.scenario.offense_npcs:
-            script_attackers(self.matches, self.players, indices, self.npc_weights, agents, plain)
+            weights = load_weights(self.scenario.offense_team)
+            script_attackers(self.matches, self.players, indices, weights, agents, plain)
         return plain
 
     def _complete_observations(self, indices: np.ndarray) -> None:

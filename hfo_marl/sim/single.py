@@ -26,6 +26,15 @@ class SingleMatch:
     def restart(self) -> None:
         self._simulator.restart(np.ones(1, dtype=bool))
 
+    def receiver(self, agent: int, shirt: float) -> float:
+        """Upstream passes to some teammate even if none has the shirt that was named. Here it is the nearest."""
+        players = self._simulator.players[0]
+        me, others = players[agent], np.delete(players, agent)
+        teammates = others[others["side"] == me["side"]]
+        if len(teammates) == 0 or shirt in teammates["shirt"]:
+            return shirt
+        return teammates["shirt"][np.hypot(teammates["x"] - me["x"], teammates["y"] - me["y"]).argmin()]
+
     def holder(self) -> tuple[int, int]:
         return self._side.item(), self._shirt.item()
 

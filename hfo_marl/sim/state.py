@@ -57,7 +57,6 @@ MATCH = np.dtype(
         ("holder_side", "i4"),
         ("holder_shirt", "i4"),
         ("style", "f8", (STYLE_SIZE,)),  # this episode's draw of the scripted players' habits, each in [-1, 1]
-        ("tune", "f8", (12,)),
         ("view_random", "u8"),  # the partial view's own stream, so that it changes no other draw
     ]
 )

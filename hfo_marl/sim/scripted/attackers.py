@@ -16,6 +16,8 @@ from hfo_marl.sim.stack import MOST_PLAYERS, stack_array
 from hfo_marl.sim.state import Record
 
 _SHOOTING_DISTANCE = 19.0
+_SHOT_LEAD = -0.2  # cycles by which a shot must beat everyone; it may be a little late, as a catch can fail
+_CAUTION = 0.2  # metres added to an opponent's reach
 _LONG_RUN = 8  # dashes after a touch into free space
 _PATIENCE = 1.0  # metres that a long touch or a pass must gain on a short touch
 
@@ -24,12 +26,12 @@ _PATIENCE = 1.0  # metres that a long touch or a pass must gain on a short touch
 def _on_the_ball(match: Record, players: np.ndarray, index: int) -> Command:
     if norm(rules.PITCH_LENGTH - match.x, match.y) < _SHOOTING_DISTANCE:
         y, speed, lead = best_shot(match, players, index)
-        if lead > match.tune[2]:
+        if lead > _SHOT_LEAD:
             return kick_to(match, players, index, rules.PITCH_LENGTH, y, speed)
-    touch = short_touch(match, players, index, match.tune[1])
+    touch = short_touch(match, players, index, _CAUTION)
     best_score, best_pass_so_far = touch[0] + _PATIENCE, (0.0, 0.0, 0.0)
     if touch[0] < SHOT_WORTH:
-        long_touch = best_touch(match, players, index, _LONG_RUN, match.tune[1], np.nan, np.nan)
+        long_touch = best_touch(match, players, index, _LONG_RUN, _CAUTION, np.nan, np.nan)
         if long_touch[0] > best_score:
             best_score, touch = long_touch[0], long_touch
     for receiver in range(len(players)):

@@ -63,5 +63,3 @@ def off_the_ball(
         rules.MAX_POWER * maximum(0.0, outputs[model.DASH_POWER]),
     )
     return (actions.DASH_COMMAND, -power, 0.0) if way == model.BACKWARDS else (actions.DASH_COMMAND, power, 45.0 * way)
-
-

@@ -34,7 +34,7 @@ def _with_the_ball(match: Record, players: np.ndarray, index: int, command: np.n
 
 @subroutine
 def _skill(match: Record, players: np.ndarray, index: int, command: np.ndarray) -> Command:
-    me, number = players[index], np.int64(command[0])
+    me, number = players[index], int(command[0])
     if number <= actions.KICK_COMMAND or actions.CATCH_COMMAND <= number <= actions.NOOP_COMMAND:
         return number, np.float64(command[1]), np.float64(command[2])
     x = high_features.MIDDLE_X + me.side * high_features.X_RANGE * clip(command[1], -1.0, 1.0)

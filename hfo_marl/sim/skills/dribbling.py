@@ -23,7 +23,7 @@ _ON_COURSE = 15.0  # degrees
 _UNPRESSED = 3.0  # metres from the ball to the nearest opponent
 
 # Metres that a dribbler adds to an opponent's reach. Upstream's underrates it, and so loses the ball as often as this.
-_CAUTION, _CAUTION_AT_THE_KEEPER = -0.9, -0.8
+_CAUTION, _CAUTION_AT_THE_KEEPER = -1.2, -0.8
 _SHORT_TOUCH, _CAUTION_PER_CYCLE = 6, 0.3  # a touch of more cycles is less sure
 
 _GOAL_PULL = 40.0  # within so many metres of the goal, nearing it counts as well as going forward
@@ -124,7 +124,7 @@ def short_touch(match: Record, players: np.ndarray, index: int, caution: float) 
 @inlined
 def dribble(match: Record, players: np.ndarray, index: int) -> Command:
     """It never shoots. Upstream's may decide to, but in recordings then plays its touch all the same."""
-    return play_touch(match, players, index, short_touch(match, players, index, match.tune[0]))
+    return play_touch(match, players, index, short_touch(match, players, index, _CAUTION))
 
 
 @subroutine

@@ -168,7 +168,7 @@ def best_pass(match: Record, players: np.ndarray, index: int, receiver: int) -> 
         is_open = cycles < HORIZON and 1 < x < rules.PITCH_LENGTH - 1 and abs(y) < rules.PITCH_HALF_WIDTH - 1
         for player in players:
             if is_open and score > best_score and player.side != side:
-                is_open = interception(ball, player, reach_of(player), np.int64(cycles))[0] > cycles
+                is_open = interception(ball, player, reach_of(player), int(cycles))[0] > cycles
         if is_open and score > best_score:
             best_score, best = score, (x, y, speed)
     return best
