@@ -1,11 +1,13 @@
 """The simulator against recordings of upstream: a slice of them here, all of them if they lie beside the checkout."""
 
+import dataclasses
+
 import numpy as np
 import pytest
 from helpers import DATA, ROOT
 from scipy import stats
 
-from hfo_marl.game import actions, features, rules
+from hfo_marl.game import actions, features, geometry, high_features, rules
 from hfo_marl.game.scenario import Scenario
 from hfo_marl.server.flags import parse
 from hfo_marl.sim.simulator import Simulator
@@ -19,7 +21,8 @@ SLOW = 0.05  # states are rounded, so the angle of a slower velocity cannot be c
 
 def load(name):
     recording = dict(np.load(FOLDER / f"{name}.npz"))
-    return recording, parse(str(recording["flags"]).split())[1]
+    level, scenario = "high" if name.startswith("high") else "low", parse(str(recording["flags"]).split())[1]
+    return recording, dataclasses.replace(scenario, feature_set=level, defense_feature_set=level)
 
 
 def placed(recording, scenario, seed=0):
@@ -78,12 +81,70 @@ def test_outcomes_lengths_and_the_player_on_the_ball_agree(name):
             assert [holder.item() for holder in simulator.holders()] == recording["on_ball"][step].tolist(), step
 
 
-@pytest.mark.parametrize("name", ["npc_2v2", "npc_3v3"])
+@pytest.mark.parametrize("name", ["npc_2v2", "npc_3v3", "low_2v2_defense_agent"])
 def test_features_of_teammates_and_opponents_match(name):
     recording, scenario = load(name)
     errors = feature_errors(placed(recording, scenario).observations, recording["obs"])
-    errors[..., [features.HIT_BALL, features.HIT_PLAYER, features.HIT_POST, -1]] = 0  # they tell of the step before
+    of_earlier_steps = [features.FROZEN, features.HIT_BALL, features.HIT_PLAYER, features.HIT_POST, -1]
+    errors[..., of_earlier_steps] = 0
     assert np.mean(errors.max(axis=(1, 2)) <= TOLERANCE) >= 0.995
+
+
+@pytest.mark.parametrize("name", ["high_2v0_skills", "high_2v2_all_agents"])
+def test_high_level_features_match(name):
+    recording, scenario = load(name)
+    errors = np.abs(placed(recording, scenario).observations - recording["obs"])
+    errors[..., high_features.SUCCEEDED] = 0  # it tells of the step before
+    assert np.mean(errors.max(axis=(1, 2)) <= 5e-3) >= 0.998
+
+
+@pytest.fixture(scope="module")
+def skills_played():
+    """By agent's step: the action's number, how far we put the player from where upstream did, and both flags."""
+    columns = []
+    for name in ("high_2v0_skills", "high_2v2_all_agents"):
+        recording, scenario = load(name)
+        simulator = placed(recording, scenario)
+        simulator.step(recording["action"])
+        gaps = np.linalg.norm((simulator.player_states() - recording["next_players"])[..., :2], axis=2)
+        flags = simulator.observations[..., high_features.SUCCEEDED], recording["obs"][1:, :, high_features.SUCCEEDED]
+        goes_on = np.flatnonzero(recording["status"][:-1] == rules.IN_GAME)
+        columns.append([column[goes_on].ravel() for column in (recording["action"][..., 0], gaps, *flags)])
+    return [np.concatenate(column) for column in zip(*columns, strict=True)]
+
+
+@pytest.mark.parametrize(
+    "skill", ["move_to", "intercept", "move", "reduce_angle_to_goal", "mark", "defend_goal", "go_to_ball", "reorient"]
+)
+def test_a_skill_mostly_moves_the_player_and_succeeds_as_upstreams_does(skills_played, skill):
+    numbers, gaps, ours, theirs = skills_played
+    chosen = numbers == actions.COMMANDS[skill]
+    assert np.mean(gaps[chosen] < 0.1) > (0.7 if skill == "move" else 0.85)
+    assert np.mean(ours[chosen] == theirs[chosen]) > 0.8
+
+
+def test_the_partial_view_has_upstreams_errors_and_gaps():
+    recording, scenario = load("partial_2v1")
+    simulator = Simulator(scenario, 1, 0)
+    ours = np.empty_like(recording["obs"])
+    for step, starts in enumerate(np.append(True, np.diff(recording["episode"]) != 0)):
+        if starts:
+            simulator.place(0, recording["ball"][step], recording["players"][step])
+        else:  # as `place`, but in mid-episode
+            for column, name in enumerate("xy"):
+                simulator.matches[name] = recording["ball"][step, column]
+                simulator.players[name] = recording["players"][step, :, column]
+            simulator.players["vx"] = simulator.players["vy"] = simulator.matches["vx"] = simulator.matches["vy"] = 0
+            simulator.matches["age"] = 10
+            simulator.step(np.full((1, 2, 3), actions.NOOP_COMMAND, dtype=np.float32))
+        ours[step] = simulator.observations[0]
+
+    def measures(seen):
+        found = geometry.locate(np.ascontiguousarray(seen[:, 0]))[..., :2]
+        ball, own = found[:, 0] - recording["ball"][:, :2], found[:, 1] - recording["players"][:, 0, :2]
+        return [np.mean(seen[..., features.BALL_VALID] < 0), *(np.nanmedian(np.hypot(*at.T)) for at in (ball, own))]
+
+    np.testing.assert_allclose(measures(ours), measures(recording["obs"]), rtol=0.5)
 
 
 def noise_samples(recording, balls, players, quiet):

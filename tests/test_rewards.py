@@ -47,3 +47,24 @@ def test_a_goal_pays_everyone(kind, paid):
 def test_sparse_pays_nothing_else():
     env = hfo_marl.parallel_env(reward="sparse")
     assert not rewards(env, [20.8, 0, 0, 0], [(20, 0), (5, 0)], ((2, [0, 0, 0, 100, 0]), DASH), (DASH, DASH)).any()
+
+
+def test_high_level_features_give_the_same_rewards():
+    steps = [((2, [0, 0, 0, 30, 20]), DASH), *[(DASH, DASH)] * 5]
+    low, high = (
+        rewards(
+            hfo_marl.parallel_env(deterministic=True, feature_set=level), [20.8, 0, 0, 0], [(20, 0), (9, 5)], *steps
+        )
+        for level in ("low", "high")
+    )
+    assert low.any()
+    np.testing.assert_allclose(high, low, atol=1e-4)
+
+
+@pytest.mark.parametrize(("kind", "scale"), [("shaped", 5), ("sparse", 1)])
+@pytest.mark.parametrize(("ball", "result"), [([52, 0, 1, 0], -1), ([30, 34.5, 0, 0], 1), ([45, 19.5, 0, 0], 1)])
+def test_a_defender_pays_for_a_goal_and_gains_by_a_ball_that_is_out_or_captured(kind, scale, ball, result):
+    teams = {"offense_agents": 1, "defense_agents": 1, "agent_play_goalie": True, "feature_set": "high"}
+    env = hfo_marl.parallel_env(deterministic=True, reward=kind, **teams)
+    paid = rewards(env, ball, [(10, 0), (45, 20)], (STAND, (0, np.zeros(6))))
+    assert paid[0, 1] == pytest.approx(scale * result, abs=0.06)

@@ -1,0 +1,124 @@
+"""What the mid- and high-level actions achieve, the two teams' models, and the partial view's own random stream."""
+
+import numpy as np
+import pytest
+
+from hfo_marl.backends.hfo import HfoTask
+from hfo_marl.evaluation.episodes import evaluate
+from hfo_marl.game import high_features, rules
+from hfo_marl.game.actions import COMMANDS
+from hfo_marl.game.scenario import Scenario, named_settings
+from hfo_marl.modelling.record import attackers_named
+from hfo_marl.processes.group import Group
+from hfo_marl.sim.simulator import Simulator
+
+HIGH = {"feature_set": "high", "defense_feature_set": "high"}
+
+
+def started(ball, places, **teams):
+    simulator = Simulator(Scenario(deterministic=True, **HIGH, **teams), 1, 0)
+    simulator.place(0, ball, [[x, y, 0, 0, 0, 8000, 1, 1] for x, y in places])
+    return simulator
+
+
+def repeat(simulator, steps, *actions):
+    """Each agent's action is a name and its parameters. Returns the last status."""
+    commands = np.zeros((1, len(actions), 4), dtype=np.float32)
+    for row, (name, *parameters) in zip(commands[0], actions, strict=True):
+        row[: 1 + len(parameters)] = COMMANDS[name], *parameters
+    for _ in range(steps):
+        if status := simulator.step(commands)[0]:
+            break
+    return status
+
+
+def point(x, y):
+    return (x - high_features.MIDDLE_X) / high_features.X_RANGE, y / high_features.Y_RANGE
+
+
+def succeeded(simulator, agent=0):
+    return simulator.observations[0, agent, simulator.feature_counts[agent] + high_features.SUCCEEDED] > 0
+
+
+@pytest.mark.parametrize("speed", [1, 2.9])
+@pytest.mark.parametrize("target", [(45, 0), (10, 20)])
+def test_kick_to_reaches_its_speed_within_three_kicks(speed, target):
+    simulator = started([20.7, 0, 0, 0], [(20, 0)])
+    for _ in range(3):
+        repeat(simulator, 1, ("kick_to", *point(*target), speed))
+    x, y, vx, vy = simulator.ball_states()[0]
+    assert speed * rules.BALL_DECAY**3 * 0.97 < np.hypot(vx, vy) <= speed
+    assert np.angle(complex(vx, vy) / complex(target[0] - x, target[1] - y)) == pytest.approx(0, abs=0.01)
+
+
+def test_move_to_arrives_and_dribble_to_brings_the_ball():
+    runner, dribbler = (started([20.7, 0, 0, 0], [(20, y)]) for y in (10, 0))
+    repeat(runner, 30, ("move_to", *point(10, -5)))
+    np.testing.assert_allclose(runner.player_states()[0, 0, :2], (10, -5), atol=0.25)
+    repeat(dribbler, 45, ("dribble_to", *point(30, 15)))
+    np.testing.assert_allclose(dribbler.ball_states()[0, :2], (30, 15), atol=3)
+
+
+def test_intercept_meets_a_rolling_ball_sooner_than_going_to_it():
+    def steps_with(action):
+        simulator = started([10, 0, 1.5, 0], [(20, 8)])
+        return next(
+            step for step in range(99) if repeat(simulator, 1, (action,)) or simulator.players["kickable"].all()
+        )
+
+    assert steps_with("intercept") < min(14, steps_with("go_to_ball"))
+
+
+def test_a_shot_goes_past_a_keeper_who_stands_still():
+    simulator = started([38.7, 3, 0, 0], [(38, 3), (51, 1)], defense_agents=1, agent_play_goalie=True)
+    assert repeat(simulator, 20, ("shoot",), ("catch",)) == rules.GOAL
+
+
+@pytest.mark.parametrize("shirt", [8, 11])
+def test_a_pass_reaches_the_teammate_named(shirt):
+    simulator = started([20.7, 0, 0, 0], [(20, 0), (28, 12), (28, -12)], offense_agents=3)
+    repeat(simulator, 18, ("pass", shirt), ("move",), ("move",))
+    assert simulator.holders()[1].item() == shirt
+
+
+@pytest.mark.parametrize("action", [("shoot",), ("pass", 11), ("kick_to", 0, 0, 2), ("mark", 1), ("catch",)])
+def test_an_action_that_cannot_work_fails_and_moves_nothing(action):
+    simulator = started([30, 0, 0, 0], [(20, 0), (28, 12)], offense_agents=2)
+    before = simulator.player_states()
+    repeat(simulator, 1, action, ("noop",))
+    assert not succeeded(simulator)
+    np.testing.assert_array_equal(simulator.player_states(), before)
+
+
+@pytest.mark.parametrize(
+    ("action", "place"),
+    [(("defend_goal",), (47, 0)), (("reduce_angle_to_goal",), (32.25, 0)), (("mark", 11), (39, 9))],
+)
+def test_a_defenders_skill_takes_its_place(action, place):
+    simulator = started([30, 0, 0, 0], [(29.5, 0), (40, 10), (45, -5)], offense_agents=2, defense_agents=1)
+    repeat(simulator, 40, ("noop",), ("noop",), action)
+    np.testing.assert_allclose(simulator.player_states()[0, 2, :2], place, atol=0.3)
+
+
+def goal_rate(attackers, name, **settings):
+    team, scenario = attackers_named(attackers, Scenario(**named_settings(name), **settings))
+    return evaluate(team, HfoTask(scenario).open(200, [0], Group(), None), 400).summary()["goal_rate"]
+
+
+@pytest.mark.parametrize(("name", "on_upstream"), [("1v1", 0.52), ("2v1", 0.49), ("2v2", 0.28)])
+def test_a_high_level_script_scores_as_on_upstream(name, on_upstream):
+    assert goal_rate("high-striker", name) == pytest.approx(on_upstream, abs=0.1)
+
+
+def test_the_helios_model_stops_a_policy_that_beats_base():
+    assert goal_rate("2v1-near", "2v1-near", defense_team="helios") < goal_rate("2v1-near", "2v1-near") - 0.1
+
+
+def test_the_partial_view_changes_what_is_seen_and_no_other_draw():
+    full, partial = (Simulator(Scenario(defense_npcs=2, fullstate=state), 20, 3) for state in (True, False))
+    for simulator in (full, partial):
+        for _ in range(120):
+            simulator.restart(simulator.step(np.full((20, 1, 3), (0, 60, 0), dtype=np.float32)) != rules.IN_GAME)
+    np.testing.assert_array_equal(partial.player_states(), full.player_states())
+    assert (partial.observations != full.observations).any(axis=2).all()
+    assert (np.abs(partial.observations) <= 1).all()
