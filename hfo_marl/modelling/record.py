@@ -69,8 +69,9 @@ def record(arguments: Sequence[str]) -> None:
             scenario = dataclasses.replace(scenario, **scripted)
             flags = [*launcher_flags(scenario, options.seed, game_logs=logs), f"--trials={options.episodes}"]
             with contextlib.closing(ServerProcess(find_installation("hfo"), flags, logs / "server.log")) as server:
-                while server.is_running():
-                    time.sleep(0.1)
+                # With Helios the launcher lingers for minutes after its last episode.
+                while server.is_running() and server.log.path.read_text().count("EndOfTrial") < options.episodes:
+                    time.sleep(0.5)
         else:
             team, scenario = attackers_named(options.attackers, scenario)
             if options.slips:

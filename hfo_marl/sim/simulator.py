@@ -16,7 +16,7 @@ from hfo_marl.game.spec import feature_count
 from hfo_marl.sim import cycle
 from hfo_marl.sim.observe_high import observe_high
 from hfo_marl.sim.partial_view import believe, observe_believed
-from hfo_marl.sim.scripted.attackers import script_attackers
+from hfo_marl.sim.scripted.attackers import HABITS, script_attackers
 from hfo_marl.sim.scripted.model import load_weights
 from hfo_marl.sim.skills.dispatch import use_skills
 from hfo_marl.sim.state import BALL_COLUMNS, MATCH, PLAYER, PLAYER_COLUMNS, SETTINGS
@@ -142,8 +142,8 @@ class Simulator:
         else:
             return commands
         if self.scenario.offense_npcs:
-            weights = load_weights(self.scenario.offense_team)
-            script_attackers(self.matches, self.players, indices, weights, agents, plain)
+            team = self.scenario.offense_team
+            script_attackers(self.matches, self.players, indices, load_weights(team), HABITS[team], agents, plain)
         return plain
 
     def _complete_observations(self, indices: np.ndarray) -> None:

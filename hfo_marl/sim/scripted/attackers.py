@@ -1,5 +1,7 @@
 """Scripted attackers. They play by the agents' skills: MOVE without the ball, and with it a shot, a pass or a touch."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from hfo_marl.game import rules
@@ -8,32 +10,48 @@ from hfo_marl.sim.gather import BLOCK
 from hfo_marl.sim.motion import norm
 from hfo_marl.sim.scripted import model, situation
 from hfo_marl.sim.scripted.model import WIDTH
-from hfo_marl.sim.skills.dribbling import SHOT_WORTH, best_touch, play_touch, progress, short_touch
+from hfo_marl.sim.skills.dribbling import SHOT_WORTH, Caution, best_touch, play_touch, progress, short_touch
 from hfo_marl.sim.skills.kicking import best_pass, best_shot, kick_to
 from hfo_marl.sim.skills.moving import move
 from hfo_marl.sim.skills.running import Command
 from hfo_marl.sim.stack import MOST_PLAYERS, stack_array
 from hfo_marl.sim.state import Record
 
-_SHOOTING_DISTANCE = 19.0
-_SHOT_LEAD = -0.2  # cycles by which a shot must beat everyone; it may be a little late, as a catch can fail
-_CAUTION = 0.2  # metres added to an opponent's reach
-_LONG_RUN = 8  # dashes after a touch into free space
+_LONGEST_SHOT = 30.0
+_LONG_RUNS = (8, 14, 20)  # dashes after a touch into free space
 _PATIENCE = 1.0  # metres that a long touch or a pass must gain on a short touch
 
 
+class Habits(NamedTuple):
+    """How a team plays the ball. They are fitted so that it scores about as often as upstream's does."""
+
+    caution: Caution
+    shooting_distance: float
+    shot_lead: float  # cycles by which a shot must beat everyone. It may be late, as a catch can fail
+    long_shot_lead: float  # the same, beyond the shooting distance
+    haste: float  # metres that a long touch must gain for each dash
+
+
+HABITS = {
+    "base": Habits(Caution(0.2, -0.8, 0.3), 19.0, -0.2, 2.0, 0.5),
+    "helios": Habits(Caution(0.2, -0.8, 0.3), 19.0, -0.2, 2.0, 0.5),
+}
+
+
 @subroutine
-def _on_the_ball(match: Record, players: np.ndarray, index: int) -> Command:
-    if norm(rules.PITCH_LENGTH - match.x, match.y) < _SHOOTING_DISTANCE:
+def _on_the_ball(match: Record, players: np.ndarray, index: int, habits: Habits) -> Command:
+    to_goal = norm(rules.PITCH_LENGTH - match.x, match.y)
+    if to_goal < _LONGEST_SHOT:
         y, speed, lead = best_shot(match, players, index)
-        if lead > _SHOT_LEAD:
+        if lead > (habits.shot_lead if to_goal < habits.shooting_distance else habits.long_shot_lead):
             return kick_to(match, players, index, rules.PITCH_LENGTH, y, speed)
-    touch = short_touch(match, players, index, _CAUTION)
+    touch = short_touch(match, players, index, habits.caution)
     best_score, best_pass_so_far = touch[0] + _PATIENCE, (0.0, 0.0, 0.0)
-    if touch[0] < SHOT_WORTH:
-        long_touch = best_touch(match, players, index, _LONG_RUN, _CAUTION, np.nan, np.nan)
-        if long_touch[0] > best_score:
-            best_score, touch = long_touch[0], long_touch
+    for dashes in _LONG_RUNS:
+        if best_score < SHOT_WORTH:
+            long_touch = best_touch(match, players, index, dashes, habits.caution, np.nan, np.nan)
+            if long_touch[0] - habits.haste * dashes > best_score:
+                best_score, touch = long_touch[0] - habits.haste * dashes, long_touch
     for receiver in range(len(players)):
         if receiver != index and players[receiver].side == rules.OFFENSE:
             x, y, speed = best_pass(match, players, index, receiver)
@@ -46,7 +64,13 @@ def _on_the_ball(match: Record, players: np.ndarray, index: int) -> Command:
 
 @subroutine
 def script_attackers(
-    matches: np.ndarray, players: np.ndarray, chosen: np.ndarray, weights: np.ndarray, first: int, plain: np.ndarray
+    matches: np.ndarray,
+    players: np.ndarray,
+    chosen: np.ndarray,
+    weights: np.ndarray,
+    habits: Habits,
+    first: int,
+    plain: np.ndarray,
 ) -> None:
     """Writes the commands plain[match, player] for the `chosen` matches, and the players from `first` on."""
     chances = stack_array((MOST_PLAYERS, 3, BLOCK), np.float32)
@@ -59,7 +83,7 @@ def script_attackers(
             model.run_network(weights[model.ATTACKER], values, len(block))
             for row, index in enumerate(block):
                 if players[index, npc].kickable:
-                    command = _on_the_ball(matches[index], players[index], npc)
+                    command = _on_the_ball(matches[index], players[index], npc, habits)
                 else:
                     command = move(matches[index], players[index], npc, chances[:, :, row], values[row])
                 plain[index, npc, 0], plain[index, npc, 1], plain[index, npc, 2] = command

@@ -1,5 +1,7 @@
 """Dribbles: a touch that the player catches up with after a few dashes, and no opponent does."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from hfo_marl.game import actions, rules
@@ -22,15 +24,24 @@ _LAST_X, _LAST_Y = rules.PITCH_LENGTH - 1, rules.PITCH_HALF_WIDTH - 1
 _ON_COURSE = 15.0  # degrees
 _UNPRESSED = 3.0  # metres from the ball to the nearest opponent
 
-# Metres that a dribbler adds to an opponent's reach. Upstream's underrates it, and so loses the ball as often as this.
-_CAUTION, _CAUTION_AT_THE_KEEPER = -1.2, -0.8
-_SHORT_TOUCH, _CAUTION_PER_CYCLE = 6, 0.3  # a touch of more cycles is less sure
+_SHORT_TOUCH = 6  # cycles
 
 _GOAL_PULL = 40.0  # within so many metres of the goal, nearing it counts as well as going forward
 _SHOOTING_DISTANCE = 17.0
 SHOT_WORTH = 100.0
 _SHOT_TARGETS = np.array([-6.5, 0.0, 6.5])
 _FREE_SLOPE = 0.21  # the tangent of 12 degrees: a shot is free if no opponent can reach nearer to it
+
+
+class Caution(NamedTuple):
+    """Metres that a dribbler adds to an opponent's reach."""
+
+    field_player: float
+    keeper: float
+    per_cycle: float  # of a touch, beyond a short one's
+
+
+_AGENTS_CAUTION = Caution(-1.2, -0.8, 0.3)  # upstream's DRIBBLE underrates its opponents, and loses the ball as often
 
 
 @subroutine
@@ -59,12 +70,12 @@ def _turns_for(player: Record, degrees: float) -> int:
 
 
 @subroutine
-def _is_safe(ball: tuple, players: np.ndarray, side: int, cycles: int, caution: float) -> bool:
+def _is_safe(ball: tuple, players: np.ndarray, side: int, cycles: int, caution: Caution) -> bool:
     for player in players:
         if player.side == side or norm(player.x - ball[0], player.y - ball[1]) > 2 * cycles + 3:
             continue
-        margin = _CAUTION_AT_THE_KEEPER if is_keeper(player) else caution
-        reach = reach_of(player) + margin + _CAUTION_PER_CYCLE * maximum(0, cycles - _SHORT_TOUCH)
+        margin = caution.keeper if is_keeper(player) else caution.field_player
+        reach = reach_of(player) + margin + caution.per_cycle * maximum(0, cycles - _SHORT_TOUCH)
         if interception(ball, player, reach, cycles)[0] <= cycles:
             return False
     return True
@@ -72,7 +83,7 @@ def _is_safe(ball: tuple, players: np.ndarray, side: int, cycles: int, caution: 
 
 @subroutine
 def best_touch(
-    match: Record, players: np.ndarray, index: int, dashes: int, caution: float, x: float, y: float
+    match: Record, players: np.ndarray, index: int, dashes: int, caution: Caution, x: float, y: float
 ) -> Touch:
     """The safe touch that ends nearest to a point, or with NaN for it the one with the most `progress`."""
     me, best = players[index], (-np.inf, 0.0, 0.0, 0)
@@ -116,7 +127,7 @@ def play_touch(match: Record, players: np.ndarray, index: int, touch: Touch) -> 
 
 
 @subroutine
-def short_touch(match: Record, players: np.ndarray, index: int, caution: float) -> Touch:
+def short_touch(match: Record, players: np.ndarray, index: int, caution: Caution) -> Touch:
     touch = best_touch(match, players, index, 3, caution, np.nan, np.nan)
     return touch if touch[3] else best_touch(match, players, index, 2, caution, np.nan, np.nan)
 
@@ -124,7 +135,7 @@ def short_touch(match: Record, players: np.ndarray, index: int, caution: float) 
 @inlined
 def dribble(match: Record, players: np.ndarray, index: int) -> Command:
     """It never shoots. Upstream's may decide to, but in recordings then plays its touch all the same."""
-    return play_touch(match, players, index, short_touch(match, players, index, _CAUTION))
+    return play_touch(match, players, index, short_touch(match, players, index, _AGENTS_CAUTION))
 
 
 @subroutine
@@ -139,4 +150,4 @@ def dribble_to(match: Record, players: np.ndarray, index: int, x: float, y: floa
         ahead -= rules.MAX_POWER * rules.DASH_RATE * me.effort
         if abs(angle) <= _ON_COURSE and ahead > 0 and _UNDER_THE_FEET < norm(ahead, aside) < reach_of(me):
             return actions.DASH_COMMAND, rules.MAX_POWER, 0.0
-    return play_touch(match, players, index, best_touch(match, players, index, 2, _CAUTION, x, y))
+    return play_touch(match, players, index, best_touch(match, players, index, 2, _AGENTS_CAUTION, x, y))
