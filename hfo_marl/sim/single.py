@@ -6,7 +6,23 @@ import numpy as np
 
 from hfo_marl.game import actions
 from hfo_marl.game.scenario import FEATURE_SETS, Scenario
+from hfo_marl.jit import subroutine
+from hfo_marl.sim.motion import norm
 from hfo_marl.sim.simulator import Seed, Simulator
+from hfo_marl.sim.skills.kicking import best_pass
+
+
+@subroutine
+def _open_receiver(matches: np.ndarray, players: np.ndarray, agent: int, shirt: float) -> float:
+    me, best_score, best = players[agent], -np.inf, shirt
+    for index, mate in enumerate(players):
+        if index != agent and mate.side == me.side and best_pass(matches[0], players, agent, index)[2] > 0:
+            if mate.shirt == shirt:
+                return shirt
+            score = me.side * mate.x - norm(mate.x - me.x, mate.y - me.y)  # upstream favours the near and the forward
+            if score > best_score:
+                best_score, best = score, float(mate.shirt)
+    return best
 
 
 class SingleMatch:
@@ -27,13 +43,8 @@ class SingleMatch:
         self._simulator.restart(np.ones(1, dtype=bool))
 
     def receiver(self, agent: int, shirt: float) -> float:
-        """Upstream passes to some teammate even if none has the shirt that was named. Here it is the nearest."""
-        players = self._simulator.players[0]
-        me, others = players[agent], np.delete(players, agent)
-        teammates = others[others["side"] == me["side"]]
-        if len(teammates) == 0 or shirt in teammates["shirt"]:
-            return shirt
-        return teammates["shirt"][np.hypot(teammates["x"] - me["x"], teammates["y"] - me["y"]).argmin()]
+        """Upstream passes to whoever is open. Here the shirt that was named comes first, if it is."""
+        return _open_receiver(self._simulator.matches, self._simulator.players[0], agent, shirt)
 
     def holder(self) -> tuple[int, int]:
         return self._side.item(), self._shirt.item()
@@ -42,4 +53,6 @@ class SingleMatch:
 def compile_kernels(scenario: Scenario) -> None:
     """Readies whatever a scenario's agents may ask for, so that no later step waits for the compiler."""
     for feature_set in FEATURE_SETS:
-        SingleMatch(scenario, 0, [feature_set] * scenario.agents).step()
+        match = SingleMatch(scenario, 0, [feature_set] * scenario.agents)
+        match.step()
+    match.receiver(0, 0.0)
