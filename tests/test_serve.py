@@ -5,7 +5,6 @@ import contextlib
 import re
 import socket
 
-import numpy as np
 import psutil
 import pytest
 from helpers import Background, cli_command, run
@@ -14,7 +13,6 @@ from hfo_marl.game.scenario import Scenario
 from hfo_marl.server import api, seating
 from hfo_marl.server.api import wire
 from hfo_marl.server.process import free_port
-from hfo_marl.sim.single import SingleMatch
 
 
 @contextlib.contextmanager
@@ -145,14 +143,3 @@ def test_a_message_of_the_size_that_was_asked_for_is_heard(tmp_path):
         concurrent.futures.ThreadPoolExecutor() as pool,
     ):
         assert list(pool.map(chat, pool.map(joined, [port] * 2))) == [10_000] * 2
-
-
-@pytest.mark.parametrize(
-    ("named", "keeper", "receiver"), [(7, (52, 0), 7), (5, (52, 0), 8), (8, (32, 0), 7), (11, (32, 0), 7)]
-)
-def test_a_pass_goes_to_the_shirt_named_if_it_is_open_and_else_to_the_best_who_is(named, keeper, receiver):
-    match = SingleMatch(Scenario(offense_agents=3, defense_npcs=1), 0)
-    players = np.zeros((4, 8))
-    players[:, :2], players[:, 5:] = [(15, 8), (34, 0), (19.5, 0), keeper], (8000, 1, 1)  # shirts 7, 8, 11 and 1
-    match._simulator.place(0, (20, 0, 0, 0), players)
-    assert match.receiver(2, float(named)) == receiver

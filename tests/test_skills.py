@@ -74,11 +74,13 @@ def test_a_shot_goes_past_a_keeper_who_stands_still():
     assert repeat(simulator, 20, ("shoot",), ("catch",)) == rules.GOAL
 
 
-@pytest.mark.parametrize("shirt", [8, 11])
-def test_a_pass_reaches_the_teammate_named(shirt):
-    simulator = started([20.7, 0, 0, 0], [(20, 0), (28, 12), (28, -12)], offense_agents=3)
-    repeat(simulator, 18, ("pass", shirt), ("move",), ("move",))
-    assert simulator.holders()[1].item() == shirt
+@pytest.mark.parametrize(
+    ("named", "defender", "receiver"), [(8, (52, 0), 8), (11, (52, 0), 11), (5, (52, 0), 11), (11, (29, -4), 8)]
+)
+def test_a_pass_reaches_the_shirt_named_if_it_is_open_and_else_another_teammate(named, defender, receiver):
+    simulator = started([20.7, 0, 0, 0], [(20, 0), (22, 14), (31, -5), defender], offense_agents=3, defense_agents=1)
+    repeat(simulator, 14, ("pass", named), ("move",), ("move",), ("noop",))
+    assert simulator.holders()[1].item() == receiver
 
 
 @pytest.mark.parametrize("action", [("shoot",), ("pass", 11), ("kick_to", 0, 0, 2), ("mark", 1), ("catch",)])

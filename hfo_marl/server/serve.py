@@ -48,9 +48,7 @@ class ServedMatch:
             if lobby.playing == 0 < len(lobby.agents) and self._scenario.frames_per_trial <= 0:
                 break  # nobody is left, and the episode might never end
             for seat, agent in enumerate(lobby.agents):
-                match.commands[seat] = command = agent.command or _NOOP
-                if command[0] == actions.PASS_COMMAND:
-                    match.commands[seat, 1] = match.receiver(seat, command[1])
+                match.commands[seat] = agent.command or _NOOP
             status = match.step()
             score.frame += 1
             if status != rules.IN_GAME:

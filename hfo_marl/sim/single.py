@@ -6,23 +6,7 @@ import numpy as np
 
 from hfo_marl.game import actions
 from hfo_marl.game.scenario import FEATURE_SETS, Scenario
-from hfo_marl.jit import subroutine
-from hfo_marl.sim.motion import norm
 from hfo_marl.sim.simulator import Seed, Simulator
-from hfo_marl.sim.skills.kicking import best_pass
-
-
-@subroutine
-def _open_receiver(matches: np.ndarray, players: np.ndarray, agent: int, shirt: float) -> float:
-    me, best_score, best = players[agent], -np.inf, shirt
-    for index, mate in enumerate(players):
-        if index != agent and mate.side == me.side and best_pass(matches[0], players, agent, index)[2] > 0:
-            if mate.shirt == shirt:
-                return shirt
-            score = me.side * mate.x - norm(mate.x - me.x, mate.y - me.y)  # upstream favours the near and the forward
-            if score > best_score:
-                best_score, best = score, float(mate.shirt)
-    return best
 
 
 class SingleMatch:
@@ -42,10 +26,6 @@ class SingleMatch:
     def restart(self) -> None:
         self._simulator.restart(np.ones(1, dtype=bool))
 
-    def receiver(self, agent: int, shirt: float) -> float:
-        """Upstream passes to whoever is open. Here the shirt that was named comes first, if it is."""
-        return _open_receiver(self._simulator.matches, self._simulator.players[0], agent, shirt)
-
     def holder(self) -> tuple[int, int]:
         return self._side.item(), self._shirt.item()
 
@@ -53,6 +33,4 @@ class SingleMatch:
 def compile_kernels(scenario: Scenario) -> None:
     """Readies whatever a scenario's agents may ask for, so that no later step waits for the compiler."""
     for feature_set in FEATURE_SETS:
-        match = SingleMatch(scenario, 0, [feature_set] * scenario.agents)
-        match.step()
-    match.receiver(0, 0.0)
+        SingleMatch(scenario, 0, [feature_set] * scenario.agents).step()

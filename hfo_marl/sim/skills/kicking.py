@@ -7,7 +7,7 @@ import numpy as np
 from hfo_marl.game import actions, rules
 from hfo_marl.jit import inlined, subroutine
 from hfo_marl.sim.angles import angle_of, unit_vector
-from hfo_marl.sim.commands import along_body, kick_rate, seen_from
+from hfo_marl.sim.commands import along_body, is_keeper, kick_rate, seen_from
 from hfo_marl.sim.lanes import maximum, minimum
 from hfo_marl.sim.motion import norm, squared_distance
 from hfo_marl.sim.reach import HORIZON, interception, reach_of
@@ -32,6 +32,9 @@ _PRESSED = 1.6  # metres from the ball to an opponent, at which there is no time
 _SHOT_TARGETS = np.linspace(-5.6, 5.6, 9)
 _SLOWEST_SHOT = 2.0
 _AMPLE_LEAD = 3.0  # cycles; a shot that beats everyone by more is no better
+# The lead from which upstream's SHOOT finds a way is lower while the keeper stays near its line.
+_LEAD_AT_HOME, _LEAD_OFF_THE_LINE, _OFF_THE_LINE = -1.2, 0.5, 3.0
+_FAVOURED_CORNER = 6  # which of a match's `style` draws says it
 _PASS_ANGLES = np.array([0.0, -12.0, 12.0, -24.0, 24.0, -34.0, 34.0])  # from the receiver
 _SHORTEST_PASS, _LONGEST_PASS = 4.0, 30.0
 _PASS_END_SPEED = 1.2
@@ -146,7 +149,13 @@ def best_shot(match: Record, players: np.ndarray, index: int) -> tuple[float, fl
 
 @subroutine
 def shoot(match: Record, players: np.ndarray, index: int) -> Command:
-    y, speed, _ = best_shot(match, players, index)
+    y, speed, lead = best_shot(match, players, index)
+    needed = _LEAD_AT_HOME
+    for player in players:
+        if is_keeper(player) and player.x < rules.PITCH_LENGTH - _OFF_THE_LINE:
+            needed = _LEAD_OFF_THE_LINE
+    if lead < needed:  # upstream's then takes the corner of some earlier shot, wherever the keeper is
+        y, speed = math.copysign(_SHOT_TARGETS[-1], match.style[_FAVOURED_CORNER]), rules.BALL_MAX_SPEED
     return kick_to(match, players, index, players[index].side * rules.PITCH_LENGTH, y, speed)
 
 
@@ -176,9 +185,13 @@ def best_pass(match: Record, players: np.ndarray, index: int, receiver: int) -> 
 
 @subroutine
 def pass_to(match: Record, players: np.ndarray, index: int, shirt: float) -> Command:
-    for receiver in range(len(players)):
-        if receiver != index and players[receiver].side == players[index].side and players[receiver].shirt == shirt:
+    """Upstream's picks an open teammate whatever the shirt. Here the one named comes first, if it is open."""
+    me, best_score, best = players[index], -np.inf, (0.0, 0.0, 0.0)
+    for receiver, mate in enumerate(players):
+        score = np.inf if mate.shirt == shirt else me.side * mate.x - norm(mate.x - me.x, mate.y - me.y)
+        if receiver != index and mate.side == me.side and score > best_score:
             x, y, speed = best_pass(match, players, index, receiver)
             if speed > 0:
-                return kick_to(match, players, index, x, y, speed)
-    return FAIL
+                best_score, best = score, (x, y, speed)
+    x, y, speed = best
+    return kick_to(match, players, index, x, y, speed) if speed else FAIL
