@@ -1,11 +1,12 @@
 """The partial view: features of a match as an agent believes it to be. The figures are fitted to a recording.
 
-Errors are independent from step to step. Skills and scripted players use the true state.
+Errors are independent from step to step. Scripted players and skills use the true state, but a skill's kick is
+less exact.
 """
 
 import numpy as np
 
-from hfo_marl.game import features, rules
+from hfo_marl.game import actions, features, rules
 from hfo_marl.jit import inlined, subroutine
 from hfo_marl.sim.chance import next_bits, share_of
 from hfo_marl.sim.motion import face, norm
@@ -16,6 +17,7 @@ from hfo_marl.sim.state import Record
 _OWN_PLACE, _OWN_BODY = 0.045, 0.5
 _ALONG, _ACROSS = 0.038, 0.009
 _BALL_VELOCITY, _PLAYER_VELOCITY, _PLAYER_BODY = 0.03, 0.07, 4.0
+_SKILLED_KICK = 4.0  # degrees; fitted to goal rates
 # In a gap the agent has lost all that is farther than it can feel. Most gaps open an episode.
 _GAP_AT_THE_START, _GAP_LATER, _GAP_CYCLES = 0.55, 0.002, 4
 _FELT_DISTANCE = 3.0
@@ -70,6 +72,15 @@ def believe(
             face(player, player.body + _error(match, _OWN_BODY if is_me else _PLAYER_BODY))
             if _blur(match, me, player, shift_x, shift_y, 0.0 if is_me else _PLAYER_VELOCITY):
                 player.x = np.nan
+
+
+@subroutine
+def misjudge_kicks(matches: np.ndarray, chosen: np.ndarray, commands: np.ndarray, plain: np.ndarray) -> None:
+    """Changes the kicks in plain[match, agent] that a skill has made of commands[match, agent]."""
+    for index in chosen:
+        for agent in range(commands.shape[1]):
+            if commands[index, agent, 0] != plain[index, agent, 0] == actions.KICK_COMMAND:
+                plain[index, agent, 2] += _error(matches[index], _SKILLED_KICK)
 
 
 @subroutine

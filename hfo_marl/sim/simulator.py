@@ -15,7 +15,7 @@ from hfo_marl.game.scenario import Scenario
 from hfo_marl.game.spec import feature_count
 from hfo_marl.sim import cycle
 from hfo_marl.sim.observe_high import observe_high
-from hfo_marl.sim.partial_view import believe, observe_believed
+from hfo_marl.sim.partial_view import believe, misjudge_kicks, observe_believed
 from hfo_marl.sim.scripted.attackers import HABITS, script_attackers
 from hfo_marl.sim.scripted.model import load_weights
 from hfo_marl.sim.skills.dispatch import use_skills
@@ -137,6 +137,8 @@ class Simulator:
         plain, agents = self._plain_commands, self.scenario.agents
         if commands.shape[2] == actions.COMMAND_SIZE:
             use_skills(self.matches, self.players, indices, load_weights(), commands, plain)
+            if not self.scenario.fullstate:
+                misjudge_kicks(self.matches, indices, commands, plain)
         elif self.scenario.offense_npcs:
             plain[indices, :agents] = commands[indices]
         else:

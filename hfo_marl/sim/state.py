@@ -9,7 +9,10 @@ import numpy as np
 
 Record: TypeAlias = Any  # one row of a structured array, as a kernel sees it
 
+# What each of a match's `style` draws shifts: where the scripted players think the ball is, how soon it seems in
+# reach, how they choose, and how the agents' skills shoot.
 STYLE_SIZE = 8
+MISJUDGED_X, MISJUDGED_Y, EAGERNESS, TACKLING, HASTE, WAVERING, FAVOURED_CORNER, FINISHING = range(STYLE_SIZE)
 
 _MOTION = [("x", "f8"), ("y", "f8"), ("vx", "f8"), ("vy", "f8"), ("ax", "f8"), ("ay", "f8")]
 # Where this round of collisions would put the object: a sum, and the number of its terms.
@@ -56,7 +59,7 @@ MATCH = np.dtype(
         ("status", "i4"),
         ("holder_side", "i4"),
         ("holder_shirt", "i4"),
-        ("style", "f8", (STYLE_SIZE,)),  # this episode's draw of the scripted players' habits, each in [-1, 1]
+        ("style", "f8", (STYLE_SIZE,)),  # this episode's draw of the players' habits, each in [-1, 1]
         ("view_random", "u8"),  # the partial view's own stream, so that it changes no other draw
     ]
 )

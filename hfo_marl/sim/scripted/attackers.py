@@ -19,6 +19,7 @@ from hfo_marl.sim.state import Record
 
 _LONGEST_SHOT = 30.0
 _LONG_RUNS = (8, 14, 20)  # dashes after a touch into free space
+_RECKLESS = Caution(-0.5, -0.5, -0.1)
 _PATIENCE = 1.0  # metres that a long touch or a pass must gain on a short touch
 
 
@@ -33,8 +34,8 @@ class Habits(NamedTuple):
 
 
 HABITS = {
-    "base": Habits(Caution(0.2, -0.8, 0.3), 19.0, -0.2, 2.0, 0.5),
-    "helios": Habits(Caution(0.2, -0.8, 0.3), 19.0, -0.2, 2.0, 0.5),
+    "base": Habits(Caution(0.2, -1.3, 0.2), 19.0, 0.8, 0.1, 0.3),
+    "helios": Habits(Caution(0.5, -0.8, 0.3), 17.0, 0.8, 1.0, 0.5),
 }
 
 
@@ -52,6 +53,8 @@ def _on_the_ball(match: Record, players: np.ndarray, index: int, habits: Habits)
             long_touch = best_touch(match, players, index, dashes, habits.caution, np.nan, np.nan)
             if long_touch[0] - habits.haste * dashes > best_score:
                 best_score, touch = long_touch[0] - habits.haste * dashes, long_touch
+    if not touch[3]:  # it runs for it, as shielding the ball only lets the opponent close in
+        touch = best_touch(match, players, index, _LONG_RUNS[1], _RECKLESS, np.nan, np.nan)
     for receiver in range(len(players)):
         if receiver != index and players[receiver].side == rules.OFFENSE:
             x, y, speed = best_pass(match, players, index, receiver)

@@ -9,11 +9,9 @@ from hfo_marl.sim.chance import uniform
 from hfo_marl.sim.commands import bearing, is_keeper
 from hfo_marl.sim.lanes import maximum, where
 from hfo_marl.sim.scripted import model
-from hfo_marl.sim.state import Record
+from hfo_marl.sim.state import HASTE, TACKLING, WAVERING, Record
 
 _SMALLEST_TURN = 5.0  # half the compass's step: a smaller one would be asked for again and again
-# Which of a match's `style` draws shifts what; `situation` uses the first three.
-_TACKLING, _HASTE, _WAVERING = range(3, 6)
 
 
 @inlined
@@ -45,10 +43,10 @@ def role_of(player: Record) -> int:
 def off_the_ball(
     match: Record, player: Record, meeting: tuple[float, float], outputs: np.ndarray
 ) -> tuple[int, float, float]:
-    outputs[model.TACKLE] += match.noise * match.style[_TACKLING]
-    outputs[model.DASH] += match.noise * 0.5 * match.style[_HASTE]
+    outputs[model.TACKLE] += match.noise * match.style[TACKLING]
+    outputs[model.DASH] += match.noise * 0.5 * match.style[HASTE]
     for choice in range(model.CHOICES):
-        outputs[choice] += match.noise * (0.5 + 0.5 * match.style[_WAVERING]) * uniform(match, -1.0, 1.0)
+        outputs[choice] += match.noise * (0.5 + 0.5 * match.style[WAVERING]) * uniform(match, -1.0, 1.0)
     choice = _highest(outputs, 0, model.CHOICES)
     if choice == model.TACKLE:
         return actions.TACKLE_COMMAND, aim_of(match, player, meeting, outputs), 0.0

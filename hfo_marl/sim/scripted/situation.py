@@ -20,14 +20,13 @@ from hfo_marl.sim.lanes import LANES, Lanes, Mask, clip, full_like, minimum, whe
 from hfo_marl.sim.motion import norm, squared_distance
 from hfo_marl.sim.reach import HORIZON, interception, reach_of
 from hfo_marl.sim.stack import Table, new_table
+from hfo_marl.sim.state import EAGERNESS, MISJUDGED_X, MISJUDGED_Y
 
 SIZE = 64
 _SHIRTS = 53  # a one-hot of the shirt fills the rest
 
 # `chances` is [player, one of these, match]: when and where a player can first have the ball.
 CYCLES, MEET_X, MEET_Y = range(3)
-# Which of a match's `style` draws shifts what: where the ball is thought to be, and how soon it seems in reach.
-_MISJUDGED_X, _MISJUDGED_Y, _EAGERNESS = range(3)
 
 
 @inlined
@@ -107,11 +106,11 @@ def _describe_group(
         elif other != index and not is_keeper(roster[other]):
             mate = _either(chance[CYCLES] < mate[CYCLES], chance, mate)
     habit, style = match.noise * 0.7, match.style
-    own_cycles += habit * style[_EAGERNESS]
+    own_cycles += habit * style[EAGERNESS]
     rival_cycles, mate_cycles = minimum(rival[CYCLES], HORIZON + 1), minimum(mate[CYCLES], HORIZON + 1)
     first = _either(mate_cycles < own_cycles, mate, (own_cycles, meet_x, meet_y))
     first = _either(rival_cycles < minimum(mate_cycles, own_cycles), rival, first)
-    shift_x, shift_y = habit * style[_MISJUDGED_X], habit * style[_MISJUDGED_Y]
+    shift_x, shift_y = habit * style[MISJUDGED_X], habit * style[MISJUDGED_Y]
     next_x, next_y = first[MEET_X] + shift_x, first[MEET_Y] + shift_y  # where the ball is next played
 
     out[0], out[1] = _place(x, y)

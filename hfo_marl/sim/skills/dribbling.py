@@ -10,9 +10,9 @@ from hfo_marl.sim.commands import bearing, is_keeper, kick_rate, seen_from
 from hfo_marl.sim.lanes import maximum
 from hfo_marl.sim.motion import norm
 from hfo_marl.sim.reach import DRIFTED, ROLLED, interception, reach_of
-from hfo_marl.sim.skills.kicking import kick_for, nearest_opponent, top_speed, way_to
+from hfo_marl.sim.skills.kicking import kick_for, nearest_opponent, shoot, top_speed, way_to
 from hfo_marl.sim.skills.running import Command
-from hfo_marl.sim.state import Record
+from hfo_marl.sim.state import FINISHING, Record
 
 Touch = tuple[float, float, float, int]  # its score, the ball's velocity, and the cycles to the next; 0 for no touch
 
@@ -24,6 +24,7 @@ _LAST_X, _LAST_Y = rules.PITCH_LENGTH - 1, rules.PITCH_HALF_WIDTH - 1
 _ON_COURSE = 15.0  # degrees
 _UNPRESSED = 3.0  # metres from the ball to the nearest opponent
 
+_GOAL_MOUTH = 3.5  # metres from the line
 _SHORT_TOUCH = 6  # cycles
 
 _GOAL_PULL = 40.0  # within so many metres of the goal, nearing it counts as well as going forward
@@ -37,7 +38,7 @@ class Caution(NamedTuple):
     """Metres that a dribbler adds to an opponent's reach."""
 
     field_player: float
-    keeper: float
+    keeper: float  # in its box
     per_cycle: float  # of a touch, beyond a short one's
 
 
@@ -74,7 +75,7 @@ def _is_safe(ball: tuple, players: np.ndarray, side: int, cycles: int, caution: 
     for player in players:
         if player.side == side or norm(player.x - ball[0], player.y - ball[1]) > 2 * cycles + 3:
             continue
-        margin = caution.keeper if is_keeper(player) else caution.field_player
+        margin = caution.keeper if is_keeper(player) and player.x > rules.BOX_X else caution.field_player
         reach = reach_of(player) + margin + caution.per_cycle * maximum(0, cycles - _SHORT_TOUCH)
         if interception(ball, player, reach, cycles)[0] <= cycles:
             return False
@@ -134,7 +135,15 @@ def short_touch(match: Record, players: np.ndarray, index: int, caution: Caution
 
 @inlined
 def dribble(match: Record, players: np.ndarray, index: int) -> Command:
-    """It never shoots. Upstream's may decide to, but in recordings then plays its touch all the same."""
+    """Upstream's shoots only into an open goal from its mouth, and there in about a third of the episodes."""
+    to_line = rules.PITCH_LENGTH - players[index].side * match.x
+    is_sure = to_line < _GOAL_MOUTH and abs(match.y) < rules.GOAL_HALF_WIDTH
+    if (
+        is_sure
+        and match.style[FINISHING] > 1 / 3
+        and nearest_opponent(match, players, players[index].side) > _UNPRESSED
+    ):
+        return shoot(match, players, index)
     return play_touch(match, players, index, short_touch(match, players, index, _AGENTS_CAUTION))
 
 

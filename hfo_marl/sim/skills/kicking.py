@@ -12,7 +12,7 @@ from hfo_marl.sim.lanes import maximum, minimum
 from hfo_marl.sim.motion import norm, squared_distance
 from hfo_marl.sim.reach import HORIZON, interception, reach_of
 from hfo_marl.sim.skills.running import FAIL, Command
-from hfo_marl.sim.state import Record
+from hfo_marl.sim.state import FAVOURED_CORNER, Record
 
 # Where a kick that prepares a harder one may put the ball: ahead of the player, aside, and a full kick's push there.
 _SPOT_ANGLES, _SPOT_DISTANCE = np.arange(-150.0, 181.0, 30.0), 0.72
@@ -32,9 +32,9 @@ _PRESSED = 1.6  # metres from the ball to an opponent, at which there is no time
 _SHOT_TARGETS = np.linspace(-5.6, 5.6, 9)
 _SLOWEST_SHOT = 2.0
 _AMPLE_LEAD = 3.0  # cycles; a shot that beats everyone by more is no better
-# The lead from which upstream's SHOOT finds a way is lower while the keeper stays near its line.
+# The least lead at which upstream's SHOOT finds an open corner: with the keeper near its line, and farther out.
 _LEAD_AT_HOME, _LEAD_OFF_THE_LINE, _OFF_THE_LINE = -1.2, 0.5, 3.0
-_FAVOURED_CORNER = 6  # which of a match's `style` draws says it
+_HOPELESS_LEAD, _SHOOTING_RANGE = -1.5, 20.0
 _PASS_ANGLES = np.array([0.0, -12.0, 12.0, -24.0, 24.0, -34.0, 34.0])  # from the receiver
 _SHORTEST_PASS, _LONGEST_PASS = 4.0, 30.0
 _PASS_END_SPEED = 1.2
@@ -149,14 +149,18 @@ def best_shot(match: Record, players: np.ndarray, index: int) -> tuple[float, fl
 
 @subroutine
 def shoot(match: Record, players: np.ndarray, index: int) -> Command:
-    y, speed, lead = best_shot(match, players, index)
-    needed = _LEAD_AT_HOME
+    """Without an open corner upstream's repeats some earlier shot, wherever the keeper is. If it has had none, as is
+    usual against a keeper who comes out behind a defender, it stops the ball.
+    """
+    me, (y, speed, lead) = players[index], best_shot(match, players, index)
+    goal_x, keeper_is_out = me.side * rules.PITCH_LENGTH, False
     for player in players:
-        if is_keeper(player) and player.x < rules.PITCH_LENGTH - _OFF_THE_LINE:
-            needed = _LEAD_OFF_THE_LINE
-    if lead < needed:  # upstream's then takes the corner of some earlier shot, wherever the keeper is
-        y, speed = math.copysign(_SHOT_TARGETS[-1], match.style[_FAVOURED_CORNER]), rules.BALL_MAX_SPEED
-    return kick_to(match, players, index, players[index].side * rules.PITCH_LENGTH, y, speed)
+        keeper_is_out |= is_keeper(player) and player.x < rules.PITCH_LENGTH - _OFF_THE_LINE
+    if keeper_is_out and lead < _HOPELESS_LEAD and norm(goal_x - match.x, match.y) < _SHOOTING_RANGE:
+        return kick_for(match, me, 0.0, 0.0)
+    if lead < (_LEAD_OFF_THE_LINE if keeper_is_out else _LEAD_AT_HOME):
+        y, speed = math.copysign(_SHOT_TARGETS[-1], match.style[FAVOURED_CORNER]), rules.BALL_MAX_SPEED
+    return kick_to(match, players, index, goal_x, y, speed)
 
 
 @subroutine
