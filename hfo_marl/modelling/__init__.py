@@ -1,1 +1,1 @@
-"""Records upstream's scripted team, fits the simulator's scripted players to it, and checks the result."""
+"""Records upstream's scripted teams, fits the simulator's scripted players to them, and checks the result."""

@@ -1,1 +1,1 @@
-"""Scripted keepers, defenders and teammates, modelled on recordings of upstream's `base` team."""
+"""Scripted keepers, defenders and teammates, modelled on recordings of upstream's teams."""

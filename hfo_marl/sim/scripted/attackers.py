@@ -35,7 +35,7 @@ class Habits(NamedTuple):
 
 HABITS = {
     "base": Habits(Caution(0.2, -1.3, 0.2), 19.0, 0.8, 0.1, 0.3),
-    "helios": Habits(Caution(0.5, -0.8, 0.3), 17.0, 0.8, 1.0, 0.5),
+    "helios": Habits(Caution(-0.15, -0.9, 0.25), 16.0, 0.2, 1.1, 1.0),
 }
 
 
