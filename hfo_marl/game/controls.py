@@ -35,6 +35,8 @@ class Controls:
             if place.isdecimal():
                 self._targets[index] = OTHERS + int(place) - 1 + group.observations.players[0] * (stem == "mark")
         self._need_the_ball = np.isin(self._numbers, _NEED_THE_BALL)
+        # A greedy policy that may wait on the ball often waits until time is up. So an attacker must play it.
+        self._must_play = actions.SHOOT_COMMAND in self._numbers
         self.kicks = self._need_the_ball | (self._numbers == actions.DRIBBLE_TO_COMMAND)  # [kind]: may send the ball
         self.command_size = actions.LOW_COMMAND_SIZE if self.kinds[0].name == "dash" else actions.COMMAND_SIZE
 
@@ -101,12 +103,12 @@ class Controls:
         return commands.reshape(*moves.shape[:-1], self.command_size)
 
     def masks(self, observations: np.ndarray, objects: np.ndarray | None = None) -> np.ndarray:
-        """From [row, feature] to [row, kind]: whether a kind can do anything. `objects` saves locating them again."""
+        """From [row, feature] to [row, kind]: whether a kind is a choice now. `objects` saves locating them again."""
         group = self.group
         objects = perception.locate(group, observations) if objects is None else objects
         teammates = group.observations.players[0] if side_of(group) == rules.DEFENSE else 0
         kickable = perception.kickable(group, observations)
-        return _masks(objects, kickable, self._numbers, self._need_the_ball, self._targets, teammates)
+        return _masks(objects, kickable, self._numbers, self._need_the_ball, self._must_play, self._targets, teammates)
 
 
 @kernel
@@ -162,6 +164,7 @@ def _masks(
     kickable: np.ndarray,
     numbers: np.ndarray,
     need_the_ball: np.ndarray,
+    must_play: bool,
     targets: np.ndarray,
     fellow_defenders: int,
 ) -> np.ndarray:
@@ -177,7 +180,7 @@ def _masks(
         for slot in range(OTHERS, OTHERS + fellow_defenders):
             may_be_keeper &= seen[slot, geometry.SHIRT] != rules.KEEPER_SHIRT
         for kind in range(len(numbers)):
-            allowed = kickable[row] or not need_the_ball[kind]
+            allowed = kickable[row] if need_the_ball[kind] else not (must_play and kickable[row])
             if targets[kind]:
                 allowed &= seen[targets[kind], geometry.SHIRT] > 0
             elif numbers[kind] == actions.TACKLE_COMMAND:
