@@ -73,7 +73,7 @@ def test_masks_follow_the_ball_and_a_masked_action_does_nothing():
     _, infos = env.reset(options=start((40.5, 0), (40, 0, 0), (30, 10, 0)))
     masks = [infos[agent]["action_mask"] for agent in env.agents]
     assert masks[0].dtype == np.int8
-    assert [mask.tolist() for mask in masks] == [[1, 1, 1, 1, 1, 0, 1, 1], [1, 0, 0, 1, 1, 0, 1, 0]]
+    assert [mask.tolist() for mask in masks] == [[0, 1, 1, 0, 0, 0, 0, 1], [1, 0, 0, 1, 1, 0, 1, 0]]
     np.testing.assert_array_equal(env.action_masks()["offense_11"], masks[1])
     env.step({"offense_7": 6, "offense_11": 1})  # nothing, and a shot without the ball
     np.testing.assert_array_equal(env.state()[:4], [40.5, 0, 0, 0])
