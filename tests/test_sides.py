@@ -206,6 +206,12 @@ def test_a_policy_of_both_sides_acts_and_either_side_meets_scripted_players(both
     ]
 
 
+def test_a_gif_is_announced_with_its_opponent_and_view(keeper, tmp_path, capsys):
+    match = "--offense-team helios --no-fullstate --frames-per-trial 5 --episodes 1 --out"
+    assert cli.main(flags("replay", keeper, match, tmp_path / "match.gif")) == 0
+    assert "against the Helios model in the partial view" in capsys.readouterr().out
+
+
 def test_a_film_shows_the_defenders_and_words_their_actions(keeper, tmp_path):
     assert cli.main(flags("replay", keeper, "--episodes 1 --out", tmp_path / "match.html")) == 0
     match = json.loads(re.search(r"const match = (.*);", (tmp_path / "match.html").read_text())[1])

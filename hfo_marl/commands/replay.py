@@ -60,11 +60,11 @@ def main(arguments: Sequence[str]) -> None:
             raise InputError(f"{sitting.task.name} has no pictures. Use `hfo-marl evaluate`.")
         out.parent.mkdir(parents=True, exist_ok=True)
         films = record_films(sitting, scenario)
+    match = f"{scenario.name}{describe_conditions(sitting.task.conditions)} on the {sitting.task.backend} back end"
     with replacing(out) as file:
         if out.suffix.lower() == ".gif":
             write_gif(films, scenario, file)
         else:
-            match = scenario.name + describe_conditions(sitting.task.conditions)
-            title = f"{Path(run).resolve().name}: {match} on the {sitting.task.backend} back end"
-            write_player(films, scenario, title, file)
-    print(f"Wrote {len(films)} episode(s), {sum(film.status == Status.GOAL for film in films)} with a goal, to {out}")
+            write_player(films, scenario, f"{Path(run).resolve().name}: {match}", file)
+    goals = sum(film.status == Status.GOAL for film in films)
+    print(f"{match}: wrote {len(films)} episode(s), {goals} with a goal, to {out}")
