@@ -112,6 +112,25 @@ def test_a_high_level_script_scores_as_on_upstream(name, on_upstream):
     assert goal_rate("high-striker", name) == pytest.approx(on_upstream, abs=0.1)
 
 
+@pytest.mark.parametrize(
+    ("offense", "defense", "size", "on_upstream"),
+    [("base", "base", 2, 0.62), ("helios", "base", 1, 0.97), ("helios", "helios", 1, 0.85)],
+)
+def test_scripted_attackers_score_as_on_upstream(offense, defense, size, on_upstream):
+    teams = {"offense_team": offense, "defense_team": defense}
+    simulator = Simulator(Scenario(offense_agents=0, offense_npcs=size, defense_npcs=size, **teams), 600, 0)
+    outcomes = np.zeros(600, dtype=int)
+    while not outcomes.all():
+        outcomes = np.where(outcomes, outcomes, simulator.step(np.zeros((600, 0, 3), dtype=np.float32)))
+    assert np.mean(outcomes == rules.GOAL) == pytest.approx(on_upstream, abs=0.1)
+
+
+def test_a_scripted_attacker_at_the_byline_shoots_at_a_keeper_who_covers_the_goal():
+    simulator = started([51.5, 11, 0, 0], [(51.8, 6.5), (51, 11.2)], offense_agents=0, offense_npcs=1, defense_agents=1)
+    repeat(simulator, 3, ("noop",))
+    assert simulator.ball_states()[0, 3] < -2
+
+
 def test_the_helios_model_stops_a_policy_that_beats_base():
     assert goal_rate("2v1-near", "2v1-near", defense_team="helios") < goal_rate("2v1-near", "2v1-near") - 0.1
 

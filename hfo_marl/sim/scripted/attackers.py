@@ -19,6 +19,7 @@ from hfo_marl.sim.state import Record
 
 _LONGEST_SHOT = 30.0
 _LONG_RUNS = (8, 14, 20)  # dashes after a touch into free space
+_RECKLESS = Caution(-0.5, -0.5, -0.1)
 _BESIDE_THE_GOAL = 13.0  # metres from its centre
 _PATIENCE = 1.0  # metres that a long touch or a pass must gain on a short touch
 
@@ -32,12 +33,11 @@ class Habits(NamedTuple):
     long_shot_lead: float  # the same, beyond the shooting distance
     haste: float  # metres that a long touch must gain for each dash
     byline: float  # metres from the goal line, beside the goal, within which it shoots whoever is in the way
-    daring: float  # metres taken off an opponent's reach when no touch is safe
 
 
 HABITS = {
-    "base": Habits(Caution(0.2, -1.3, 0.2), 19.0, 0.8, 0.1, 0.3, 2.5, 0.5),
-    "helios": Habits(Caution(-0.15, -0.9, 0.25), 16.0, 0.2, 1.1, 1.0, 0.0, 0.5),
+    "base": Habits(Caution(0.2, -1.3, 0.2), 19.0, 0.8, 0.1, 0.3, 2.5),
+    "helios": Habits(Caution(0.1, -0.8, 0.7), 13.3, -1.4, 1.3, 1.15, 1.0),
 }
 
 
@@ -57,8 +57,7 @@ def _on_the_ball(match: Record, players: np.ndarray, index: int, habits: Habits)
             if long_touch[0] - habits.haste * dashes > best_score:
                 best_score, touch = long_touch[0] - habits.haste * dashes, long_touch
     if not touch[3]:  # it runs for it, as shielding the ball only lets the opponent close in
-        reckless = Caution(-habits.daring, -habits.daring, -0.1)
-        touch = best_touch(match, players, index, _LONG_RUNS[1], reckless, np.nan, np.nan)
+        touch = best_touch(match, players, index, _LONG_RUNS[1], _RECKLESS, np.nan, np.nan)
     for receiver in range(len(players)):
         if receiver != index and players[receiver].side == rules.OFFENSE:
             x, y, speed = best_pass(match, players, index, receiver)
