@@ -21,7 +21,7 @@ _LONGEST_SHOT = 30.0
 _LONG_RUNS = (8, 14, 20)  # dashes after a touch into free space
 _RECKLESS = Caution(-0.5, -0.5, -0.1)
 _BESIDE_THE_GOAL = 13.0  # metres from its centre
-_PATIENCE = 1.0  # metres that a long touch or a pass must gain on a short touch
+_PATIENCE = 1.0  # metres that a long touch must gain on a short one
 
 
 class Habits(NamedTuple):
@@ -33,11 +33,12 @@ class Habits(NamedTuple):
     long_shot_lead: float  # the same, beyond the shooting distance
     haste: float  # metres that a long touch must gain for each dash
     byline: float  # metres from the goal line, beside the goal, within which it shoots whoever is in the way
+    pass_gain: float  # metres that a pass must gain on a touch
 
 
 HABITS = {
-    "base": Habits(Caution(0.2, -1.3, 0.2), 19.0, 0.8, 0.1, 0.3, 2.5),
-    "helios": Habits(Caution(0.1, -0.8, 0.7), 13.3, -1.4, 1.3, 1.15, 1.0),
+    "base": Habits(Caution(0.05, -1.8, 0.2), 23.4, 0.9, -1.9, 0.45, 2.7, 14.0),
+    "helios": Habits(Caution(0.1, -0.8, 0.7), 13.3, -1.4, 1.3, 1.15, 1.0, 3.0),
 }
 
 
@@ -61,7 +62,7 @@ def _on_the_ball(match: Record, players: np.ndarray, index: int, habits: Habits)
     for receiver in range(len(players)):
         if receiver != index and players[receiver].side == rules.OFFENSE:
             x, y, speed = best_pass(match, players, index, receiver)
-            score = progress(players, rules.OFFENSE, x, y)
+            score = progress(players, rules.OFFENSE, x, y) - habits.pass_gain
             if speed > 0 and score > best_score:
                 best_score, best_pass_so_far = score, (x, y, speed)
     x, y, speed = best_pass_so_far
