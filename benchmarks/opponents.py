@@ -21,7 +21,7 @@ for name in sys.argv[3:]:
     team, scenario = attackers_named(name, match)
     for backend, matches, episodes in (("builtin", 500, 4000), ("hfo", 1, 500)):
         with tempfile.TemporaryDirectory() as logs:
-            game = HfoTask(scenario, backend).open(matches, [7], Group(), Path(logs, "server"))
+            game = HfoTask(scenario, backend).open(matches, [4747], Group(), Path(logs, "server"))
             with contextlib.closing(game):
                 print(
                     f"{scenario.name}, {name}, {backend}: {describe(evaluate(team, game, episodes).summary())}",

@@ -21,7 +21,7 @@ _LONGEST_SHOT = 30.0
 _LONG_RUNS = (8, 14, 20)  # dashes after a touch into free space
 _RECKLESS = Caution(-0.5, -0.5, -0.1)
 _BESIDE_THE_GOAL = 13.0  # metres from its centre
-_PATIENCE = 1.0  # metres that a long touch must gain on a short one
+_PATIENCE = 1.0  # metres that a long touch or a pass must gain on a short touch
 
 
 class Habits(NamedTuple):
@@ -33,7 +33,7 @@ class Habits(NamedTuple):
     long_shot_lead: float  # the same, beyond the shooting distance
     haste: float  # metres that a long touch must gain for each dash
     byline: float  # metres from the goal line, beside the goal, within which it shoots whoever is in the way
-    pass_gain: float  # metres that a pass must gain on a touch
+    pass_gain: float  # further metres that a pass must gain on the best touch
 
 
 HABITS = {
