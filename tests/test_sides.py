@@ -3,6 +3,7 @@
 import contextlib
 import json
 import re
+import shutil
 
 import numpy as np
 import pytest
@@ -10,6 +11,7 @@ from helpers import ROOT, assert_same_run, flags, saved_arrays, train, train_her
 
 import hfo_marl
 from hfo_marl import cli, load_log, load_policy
+from hfo_marl.analysis import figures, tables
 from hfo_marl.analysis.groups import group_runs
 from hfo_marl.analysis.sources import Collection
 from hfo_marl.backends.hfo import HfoTask
@@ -239,6 +241,31 @@ def test_analysis_keeps_the_sides_apart_and_a_defender_reaches_a_threshold_from_
         assert series.sums[series.names.index("episode_reward")].sum() == pytest.approx(
             load_log(both, rank)["episode_reward"].sum()
         )
+
+
+def test_analysis_names_the_opponent_and_the_view_of_each_side(both, keeper):
+    for path, expected in (
+        (keeper, "against base in the full view"),
+        (both, "against learning defenders in the full view"),
+        (both / "rank1/episodes.npy", "against learning attackers in the full view"),
+    ):
+        (group,) = group_runs(Collection([path]).digests)
+        assert tables.as_text([group.summary("eval_goal_rate", None, 0)]).endswith(expected)
+        (axes,) = figures.curve_figure([group], "eval_goal_rate", "steps", 0).axes
+        assert axes.get_title() == expected.capitalize()
+        assert axes.get_ylabel().startswith("Goal rate" if path == both else "Goals let in")
+    mixed = group_runs(Collection([both, keeper]).digests)
+    assert figures.curve_figure(mixed, "eval_goal_rate", "steps", 0).axes[0].get_title() == ""
+
+
+def test_analysis_tells_helios_in_evaluations_from_its_model_in_training(keeper, tmp_path):
+    run = shutil.copytree(keeper, tmp_path / "run")
+    config = json.loads((run / "config.json").read_text())
+    config["settings"] |= {"offense_team": "helios", "eval_backend": "hfo", "fullstate": False}
+    (run / "config.json").write_text(json.dumps(config))
+    (group,) = group_runs(Collection([run]).digests)
+    assert group.conditions("goal_rate") == "against the Helios model in the partial view"
+    assert group.conditions("eval_goal_rate") == "against Helios in the partial view"
 
 
 @pytest.mark.parametrize("agent", [0, 1])

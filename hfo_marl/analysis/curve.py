@@ -23,7 +23,8 @@ def draw_learning_curve(folder: RunFolder) -> bool:
         for axes, column in zip(figure.subplots(1, len(_COLUMNS), sharex=True), _COLUMNS, strict=True):
             figures.draw_curves(axes, groups, column, "steps", _SMOOTHING)
         figure.axes[0].autoscale(axis="x")
-        figure.suptitle(groups[0].label)
+        conditions = groups[0].conditions(_COLUMNS[0]) or groups[0].conditions(_COLUMNS[-1])
+        figure.suptitle(", ".join(filter(None, (groups[0].label, conditions))))
         with replacing(folder.curve) as file:
             figure.savefig(file, format="png", dpi=130)
     return True

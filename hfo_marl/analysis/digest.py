@@ -38,6 +38,7 @@ class Digest:
     logged_values: Sequence[str] = ()  # the columns that come from a user's classes
     folder: Path | None = None  # of a bare log, which has no settings to say what it was run with
     defends: bool = False  # whether the logs are a defending team's
+    conditions: dict[str, str] = dataclasses.field(default_factory=dict)  # the opponent and the view, by table
 
     def table_of(self, column: str) -> str | None:
         return next((table for table, series in self.series.items() if column in series.names), None)

@@ -42,6 +42,7 @@ _TITLES = {
     "cpu_percent": "CPU (%)",
     "memory_mb": "Memory (MB)",
 }
+_DEFENDERS_TITLES = {"goal_rate": "Goals let in while exploring", "eval_goal_rate": "Goals let in, greedy"}
 _LABEL_LENGTH = 70
 
 
@@ -49,8 +50,16 @@ def styled() -> contextlib.AbstractContextManager:
     return matplotlib.rc_context(STYLE)
 
 
-def title_of(column: str) -> str:
-    return _TITLES.get(column, column.replace("eval_", "greedy ").replace("_", " ").capitalize())
+def title_of(column: str, groups: Sequence[RunGroup]) -> str:
+    titles = _TITLES | _DEFENDERS_TITLES if all(group.runs[0].defends for group in groups) else _TITLES
+    return titles.get(column, column.replace("eval_", "greedy ").replace("_", " ").capitalize())
+
+
+def _name_conditions(axes: Axes, groups: Sequence[RunGroup], column: str) -> None:
+    """Only if all groups share them. Otherwise the labels name the settings that differ."""
+    named = {group.conditions(column) for group in groups if len(group.finals(column))}
+    if len(named) == 1 and (shared := named.pop()):
+        axes.set_title(shared[0].upper() + shared[1:], fontsize=9)
 
 
 def _short(label: str) -> str:
@@ -75,7 +84,7 @@ def draw_curves(axes: Axes, groups: Sequence[RunGroup], column: str, axis: str, 
                 label=" " + label,
             )
             axes.fill_between(curve.positions, curve.low, curve.high, color=colour, alpha=0.18, linewidth=0)
-    axes.set(xlabel=_AXIS_LABELS[axis], ylabel=title_of(column))
+    axes.set(xlabel=_AXIS_LABELS[axis], ylabel=title_of(column, groups))
     axes.set_xlim(left=0)
     if axis != "seconds":
         axes.xaxis.set_major_formatter(EngFormatter(sep=""))
@@ -90,6 +99,7 @@ def curve_figure(groups: Sequence[RunGroup], column: str, axis: str, smoothing: 
     figure = Figure(figsize=(5.2, 3.0 + 0.19 * -(-len(groups) // per_row)), layout="constrained")
     if not draw_curves(figure.subplots(), groups, column, axis, smoothing):
         return None
+    _name_conditions(figure.axes[0], groups, column)
     figure.legend(loc="outside lower center", ncols=per_row, fontsize=8, handletextpad=0.3)
     return figure
 
@@ -109,6 +119,7 @@ def outcome_figure(groups: Sequence[RunGroup]) -> Figure | None:
     axes.set(xlim=(0, 1), xlabel="Share of the last tenth of the training episodes")
     axes.xaxis.set_major_formatter(PercentFormatter(1))
     axes.invert_yaxis()
+    _name_conditions(axes, groups, OUTCOME_COLUMNS[0])
     figure.legend(loc="outside upper center", ncols=4)
     return figure
 

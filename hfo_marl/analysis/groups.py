@@ -86,6 +86,11 @@ class RunGroup:
             warnings.append(f"'{self.label}' pools logs from {' and '.join(folders)}, as their names say the same.")
         return warnings
 
+    def conditions(self, column: str) -> str | None:
+        """The opponent and the view that a column was measured under. Bare logs and other games have none."""
+        named = {run.conditions.get(table) for run in self.runs if (table := run.table_of(column))}
+        return " or ".join(sorted(filter(None, named))) or None
+
     def finals(self, column: str) -> np.ndarray:
         values = np.array([run.series[table].final[column] for run in self.runs if (table := run.table_of(column))])
         return values[np.isfinite(values)]
@@ -109,6 +114,7 @@ class RunGroup:
             # The median counts a run that never got there as the slowest, so leaving it out flatters no group.
             row[f"{axis}_to_threshold"] = np.median(times) if times else math.nan
             row["reached"] = sum(map(math.isfinite, times)) if times else row["reached"]
+        row["conditions"] = self.conditions(column)
         return {
             key: (float(value) if math.isfinite(value) else None) if isinstance(value, float) else value
             for key, value in row.items()

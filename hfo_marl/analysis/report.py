@@ -71,7 +71,7 @@ class Report:
             yield (
                 section,
                 column,
-                column if column in own else figures.title_of(column),
+                column if column in own else figures.title_of(column, self.groups),
                 figures.curve_figure(self.groups, column, self.axis, self.smoothing),
             )
         yield "Learning", "outcomes", "How episodes end", figures.outcome_figure(self.groups)

@@ -2,6 +2,7 @@
 
 import collections
 import contextlib
+import dataclasses
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -11,17 +12,19 @@ import numpy as np
 
 from hfo_marl.analysis.digest import OUTCOME_COLUMNS, Digest, bin_logs, count_positions
 from hfo_marl.config import FIELDS
-from hfo_marl.config.options import flattened
+from hfo_marl.config.options import MatchOptions, flattened
 from hfo_marl.config.settings import checked, checked_hyperparameters
 from hfo_marl.config.upgrade import lacking_options, upgraded
 from hfo_marl.errors import InputError, describe_os_error
-from hfo_marl.game.rules import DEFENSE
+from hfo_marl.game.conditions import conditions_of
+from hfo_marl.game.rules import DEFENSE, OFFENSE
 from hfo_marl.game.scenario import named_settings
 from hfo_marl.game.spec import side_of
 from hfo_marl.runs import columns
 from hfo_marl.runs.folder import RunFolder
 from hfo_marl.runs.older_names import is_older_state_log, parse_older_name
 from hfo_marl.runs.reading import Log, map_log, place_in_run
+from hfo_marl.runs.wording import describe_conditions
 from hfo_marl.specs import HFO
 
 
@@ -126,6 +129,8 @@ class Collection:
                     known = np.append(0, progress[0]["total_steps"]), np.append(0, progress[0][column])
                     table.positions.setdefault(axis, np.interp(table.positions["steps"], *known))
         digest = Digest(name, settings, series, logged_values=own, defends=DEFENSE in sides)
+        if settings["game"] == HFO:
+            digest.conditions = _conditions_by_table(folder, digest)
         logged = [rank for rank in ranks if folder.log(rank, "states").exists() and settings["game"] == HFO]
         for states in self._logs([(folder.path, rank, "states") for rank in logged]):
             _add_heat(digest, states)
@@ -162,6 +167,21 @@ class Collection:
         self.problems += [
             f"{file} is a state log, and its episode log was not given or not readable." for file in state_logs
         ]
+
+
+def _conditions_by_table(folder: RunFolder, digest: Digest) -> dict[str, str]:
+    """They differ where a run trains against the Helios model and is evaluated against Helios."""
+    settings, side = digest.settings, DEFENSE if digest.defends else OFFENSE
+    try:
+        match = MatchOptions(**{field.name: settings[field.name] for field in dataclasses.fields(MatchOptions)}).build()
+    except InputError as error:
+        raise InputError(f"{folder.config} has a match that cannot be: {error}") from None
+    backends = dict.fromkeys(digest.series, settings["backend"])
+    backends["evaluations"] = settings["eval_backend"] or settings["backend"]
+    return {
+        table: describe_conditions(conditions_of(match, backend, side), name_side=False).strip()
+        for table, backend in backends.items()
+    }
 
 
 def _needs_a_config(file: Path) -> bool:

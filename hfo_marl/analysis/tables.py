@@ -38,6 +38,10 @@ def cells(rows: Sequence[Row]) -> list[list[str]]:
                 "-" if row["reached"] is None else str(row["reached"]),
                 *(_number(row[f"{axis}_to_threshold"]) for axis in AXES),
             ]
+    if any(row["conditions"] for row in rows):
+        header.append("conditions")
+        for line, row in zip(lines, rows, strict=True):
+            line.append(row["conditions"] or "-")
     return [header, *lines]
 
 

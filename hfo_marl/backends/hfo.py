@@ -15,6 +15,7 @@ from hfo_marl.checkpointing import State, by_seat
 from hfo_marl.config import ServerOptions
 from hfo_marl.config.classes import find_class, is_users
 from hfo_marl.game import perception, rules
+from hfo_marl.game.conditions import conditions_of
 from hfo_marl.game.controls import Controls
 from hfo_marl.game.rewards import REWARDS, SELF, TEAMMATE, Reward, Transition
 from hfo_marl.game.scenario import Scenario
@@ -105,19 +106,7 @@ class HfoTask(Task):
 
     @property
     def conditions(self) -> dict[str, Any]:
-        """Where both sides learn, the opponent and the teammates are the attackers'."""
-        match, helios = self.scenario, "Helios" if self.backend == "hfo" else "Helios model"
-        attackers, defenders = (
-            [helios if team == "helios" else team] * bool(npcs)
-            for team, npcs in ((match.offense_team, match.offense_npcs), (match.defense_team, match.defense_npcs))
-        )
-        own, others = (defenders, attackers) if self.goal_sign < 0 else (attackers, defenders)
-        return {
-            "side": self.spec.team.name if self.goal_sign else "both",
-            "opponent": " and ".join(["learners"] * (not self.goal_sign) + others) or None,
-            "teammates": own[0] if own else None,
-            "view": "full" if match.fullstate else "partial",
-        }
+        return conditions_of(self.scenario, self.backend)
 
     @property
     def description(self) -> Scenario:

@@ -8,7 +8,8 @@ from tqdm import tqdm
 
 from hfo_marl.commands.playing import add_playing_flags, seated
 from hfo_marl.config.parser import Parser
-from hfo_marl.evaluation.episodes import describe, describe_conditions, evaluate
+from hfo_marl.evaluation.episodes import describe, evaluate
+from hfo_marl.runs.wording import describe_conditions
 
 EPISODES = 1000
 

@@ -11,10 +11,11 @@ from hfo_marl.backends.connections import MatchControls
 from hfo_marl.commands.playing import Sitting, add_playing_flags, seated
 from hfo_marl.config.parser import Parser
 from hfo_marl.errors import InputError
-from hfo_marl.evaluation.episodes import describe_conditions, play
+from hfo_marl.evaluation.episodes import play
 from hfo_marl.game.rules import Status
 from hfo_marl.game.scenario import Scenario
 from hfo_marl.runs.files import replacing
+from hfo_marl.runs.wording import describe_conditions
 from hfo_marl.sim.forecast import scene
 
 

@@ -2,7 +2,7 @@
 
 import dataclasses
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -59,16 +59,6 @@ def describe(summary: dict[str, Any]) -> str:
     rate = f"{summary['goal_rate']:.3f} (95%: {low:.3f} to {high:.3f})"
     result = f"lets in {rate} of the attacks" if summary.get("side") == "defense" else f"goal rate {rate}"
     return f"{result}{speed}, over {summary['episodes']:,} episodes"
-
-
-def describe_conditions(conditions: Mapping[str, Any]) -> str:
-    """Such as " against base in the full view", from `Task.conditions`. Is empty if there are none."""
-    if "view" not in conditions:
-        return ""
-    side, teammates, opponent = (conditions[name] for name in ("side", "teammates", "opponent"))
-    words = " in defense" * (side == "defense") + f" beside {teammates}" * bool(teammates)
-    words += f" against {opponent or 'an empty goal'} in the {conditions['view']} view"
-    return words.replace("Helios model", "the Helios model").replace("learners", "learning defenders")
 
 
 class PlayedStep(NamedTuple):

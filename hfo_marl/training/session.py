@@ -9,11 +9,12 @@ from hfo_marl.config.declaring import flag
 from hfo_marl.config.options import users_classes
 from hfo_marl.config.requests import Request
 from hfo_marl.errors import HfoMarlError, RunError, describe_os_error, from_cuda, is_cuda_error
-from hfo_marl.evaluation.episodes import describe, describe_conditions
+from hfo_marl.evaluation.episodes import describe
 from hfo_marl.evaluation.periodic import BestPolicy
 from hfo_marl.processes.group import Group, join_world, leave_world
 from hfo_marl.processes.signals import abandonable
 from hfo_marl.runs.folder import FORMAT, RunFolder, write_json
+from hfo_marl.runs.wording import describe_conditions
 from hfo_marl.training import loop
 from hfo_marl.training.assembly import assemble
 from hfo_marl.training.learning_role import LearningRole
@@ -105,7 +106,7 @@ def _close(context: RankContext, record: BestPolicy, folder: RunFolder, reason: 
     print(f"Reached {flag(reason)}: {done}.")
     if record.best is not None:
         task = context.task.for_evaluation()
-        result = describe(record.best) + describe_conditions(task.conditions | {"side": None})
+        result = describe(record.best) + describe_conditions(task.conditions, name_side=False)
         print(f"{'Best' if task.goal_sign else 'Latest'} policy, from step {record.best_step:,}: {result}.")
     if has_curve:
         print(f"Learning curve: {folder.curve}")
