@@ -268,6 +268,17 @@ def test_analysis_tells_helios_in_evaluations_from_its_model_in_training(keeper,
     assert group.conditions("eval_goal_rate") == "against Helios in the partial view"
 
 
+@pytest.mark.parametrize("own", [{"offense_team": "helios"}, {"feature_set": "mine"}, {"defense_agents": 0.5}])
+def test_analysis_takes_no_hyperparameter_for_the_match_option_of_its_name(keeper, tmp_path, own):
+    run = shutil.copytree(keeper, tmp_path / "run")
+    config = json.loads((run / "config.json").read_text())
+    config["settings"]["hyperparameters"] = own
+    (run / "config.json").write_text(json.dumps(config))
+    (group,) = group_runs(Collection([run]).digests)
+    assert group.conditions("goal_rate") == "against base in the full view"
+    assert own.items() <= group.runs[0].settings.items()
+
+
 @pytest.mark.parametrize("agent", [0, 1])
 def test_a_forecast_from_high_level_features_takes_velocities_from_the_step_before(agent):
     sets = {"feature_set": "high", "defense_feature_set": "high"}

@@ -56,7 +56,7 @@ def title_of(column: str, groups: Sequence[RunGroup]) -> str:
 
 
 def _name_conditions(axes: Axes, groups: Sequence[RunGroup], column: str) -> None:
-    """Only if all groups share them. Otherwise the labels name the settings that differ."""
+    """Only if all groups share them. Otherwise the report's table names each group's."""
     named = {group.conditions(column) for group in groups if len(group.finals(column))}
     if len(named) == 1 and (shared := named.pop()):
         axes.set_title(shared[0].upper() + shared[1:], fontsize=9)

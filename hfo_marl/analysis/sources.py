@@ -2,7 +2,6 @@
 
 import collections
 import contextlib
-import dataclasses
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -11,9 +10,9 @@ from typing import Any
 import numpy as np
 
 from hfo_marl.analysis.digest import OUTCOME_COLUMNS, Digest, bin_logs, count_positions
-from hfo_marl.config import FIELDS
-from hfo_marl.config.options import MatchOptions, flattened
-from hfo_marl.config.settings import checked, checked_hyperparameters
+from hfo_marl.config import FIELDS, Config
+from hfo_marl.config.options import HYPERPARAMETERS, flattened
+from hfo_marl.config.settings import grouped
 from hfo_marl.config.upgrade import lacking_options, upgraded
 from hfo_marl.errors import InputError, describe_os_error
 from hfo_marl.game.conditions import conditions_of
@@ -82,7 +81,8 @@ class Collection:
                 logs.append(map_log(*place))
         return [log for log in logs if len(next(iter(log.values())))]
 
-    def _settings(self, folder: RunFolder) -> dict[str, Any]:
+    def _settings(self, folder: RunFolder) -> tuple[Config, dict[str, Any]]:
+        """Also as flags have them, where a user's hyper-parameter hides a built-in option of its name."""
         stored = folder.read_config()["settings"]
         if lacking := lacking_options(stored):
             fault = f"{folder.config} lacks {', '.join(lacking[:5])} under 'settings'."
@@ -91,13 +91,13 @@ class Collection:
             self.warnings.append(f"{fault} The default is assumed.")
         settings = upgraded(stored)
         try:
-            checked_hyperparameters(settings)
-            return flattened(settings | checked({name: settings[name] for name in FIELDS}))
+            config = grouped({name: value for name, value in settings.items() if name in (*FIELDS, HYPERPARAMETERS)})
+            return config, flattened(settings | config.settings())
         except InputError as error:
             raise InputError(f"{folder.config} has a setting that cannot be: {error}") from None
 
     def _digest_run(self, folder: RunFolder, name: str, ranks: Sequence[int]) -> Digest:
-        settings = self._settings(folder)
+        config, settings = self._settings(folder)
         attackers = named_settings(settings["scenario"])["offense_agents"]
         team_size = settings.get("offense_agents") or attackers - (settings.get("offense_npcs") or 0)
         spec = folder.read_spec()
@@ -130,7 +130,7 @@ class Collection:
                     table.positions.setdefault(axis, np.interp(table.positions["steps"], *known))
         digest = Digest(name, settings, series, logged_values=own, defends=DEFENSE in sides)
         if settings["game"] == HFO:
-            digest.conditions = _conditions_by_table(folder, digest)
+            digest.conditions = _conditions_by_table(folder, config, digest)
         logged = [rank for rank in ranks if folder.log(rank, "states").exists() and settings["game"] == HFO]
         for states in self._logs([(folder.path, rank, "states") for rank in logged]):
             _add_heat(digest, states)
@@ -169,15 +169,14 @@ class Collection:
         ]
 
 
-def _conditions_by_table(folder: RunFolder, digest: Digest) -> dict[str, str]:
+def _conditions_by_table(folder: RunFolder, config: Config, digest: Digest) -> dict[str, str]:
     """They differ where a run trains against the Helios model and is evaluated against Helios."""
-    settings, side = digest.settings, DEFENSE if digest.defends else OFFENSE
+    side = DEFENSE if digest.defends else OFFENSE
     try:
-        match = MatchOptions(**{field.name: settings[field.name] for field in dataclasses.fields(MatchOptions)}).build()
+        match = config.match.build()
     except InputError as error:
         raise InputError(f"{folder.config} has a match that cannot be: {error}") from None
-    backends = dict.fromkeys(digest.series, settings["backend"])
-    backends["evaluations"] = settings["eval_backend"] or settings["backend"]
+    backends = dict.fromkeys(digest.series, config.run.backend) | {"evaluations": config.eval_backend}
     return {
         table: describe_conditions(conditions_of(match, backend, side), name_side=False).strip()
         for table, backend in backends.items()

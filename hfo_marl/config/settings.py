@@ -32,14 +32,19 @@ def checked(given: Mapping[str, Any], own: Mapping[str, dataclasses.Field] | Non
 
 def from_settings(settings: Mapping[str, Any]) -> Config:
     """Takes what `Config.settings` gives, and imports nothing."""
+    config = grouped(settings)
+    _check_together(config)
+    return config
+
+
+def grouped(settings: Mapping[str, Any]) -> Config:
+    """Checks each value, but not that they can be run together."""
     values = checked({name: value for name, value in settings.items() if name != HYPERPARAMETERS})
     groups = {
         name: group(**{field.name: values[field.name] for field in dataclasses.fields(group) if field.name in values})
         for name, group in GROUPS.items()
     }
-    config = Config(**groups, hyperparameters=checked_hyperparameters(settings))
-    _check_together(config)
-    return config
+    return Config(**groups, hyperparameters=checked_hyperparameters(settings))
 
 
 def checked_hyperparameters(settings: Mapping[str, Any]) -> dict[str, Any]:
