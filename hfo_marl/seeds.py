@@ -19,6 +19,7 @@ class Stream(enum.IntEnum):
     LEARNING = 3
     PERIODIC_EVALUATION = 4
     EVALUATION = 5
+    PAIRINGS = 6
 
 
 def entropy(seed: int, stream: Stream, *keys: int) -> tuple[int, ...]:

@@ -54,7 +54,10 @@ class MatchControls:
 
     def commands(self, moves: np.ndarray, observations: np.ndarray) -> np.ndarray:
         """From moves and observations [match, agent, column] to commands [match, agent, 3 or 4]."""
-        return np.concatenate([own.commands(moves[:, seats], observations[:, seats]) for own, seats in self._groups], 1)
+        commands = np.zeros((*moves.shape[:2], max(own.command_size for own, _ in self._groups)), dtype=np.float32)
+        for own, seats in self._groups:
+            commands[:, seats, : own.command_size] = own.commands(moves[:, seats], observations[:, seats])
+        return commands
 
 
 class SimulatorConnection:

@@ -12,7 +12,7 @@ from hfo_marl.errors import RunError
 from hfo_marl.processes.group import Group
 from hfo_marl.specs import IN_PLAY, ActionKind, ActionSpec, GameSpec, GroupSpec, ObservationSpec, Outcome
 
-_GOAL, _MISS = 1, 2
+_GOAL, _MISS, _DRAW = 1, 2, 3
 
 
 def _spec(name: str, seats: int, steps: int, actions: ActionSpec) -> GameSpec:
@@ -49,6 +49,9 @@ class DiagnosticGame(Game):
         """Returns the rewards, and clears `flawless` where a seat erred."""
         raise NotImplementedError
 
+    def outcomes(self) -> np.ndarray:
+        return np.where(self.flawless.all(axis=1), _GOAL, _MISS)
+
     @property
     def view(self) -> View:
         step = np.broadcast_to(
@@ -68,7 +71,7 @@ class DiagnosticGame(Game):
         self.clock += 1
         after, status = self.view, np.full(len(kinds), IN_PLAY, dtype=np.int32)
         if self.clock == self.length:
-            status[:] = np.where(self.flawless.all(axis=1), _GOAL, _MISS)
+            status[:] = self.outcomes()
             self.begin()
         return Step(
             after, rewards[:, self.seats.start : self.seats.stop], status, np.zeros((len(kinds), len(self.seats), 0))
@@ -145,13 +148,55 @@ class TeamReward(DiagnosticGame):
         return -0.3 * self.note
 
 
-DIAGNOSTIC_GAMES = {game.spec.name: game for game in (DelayedReward, MaskedAction, DyingSeat, TeamReward)}
+class RockPaperScissors(DiagnosticGame):
+    """Two sides play one move each, and the winner takes 1 from the loser. A goal is the first side's win.
+
+    Whoever meets only its latest opponent goes round in circles, so it takes --self-play. Its script plays rock.
+    """
+
+    spec = GameSpec(
+        "rock-paper-scissors",
+        tuple(
+            GroupSpec(side, (side,), ObservationSpec((3,)), ActionSpec(_kinds("rock", "paper", "scissors")))
+            for side in ("first", "second")
+        ),
+        (Outcome("goal", "goal"), Outcome("miss", "miss"), Outcome("draw", "draw")),
+        longest_episode=1,
+    )
+    _scripts: np.ndarray | int = -1
+
+    def begin(self) -> None:
+        super().begin()
+        self.cue[:] = 0
+
+    def hand_over(self, scripts: np.ndarray) -> None:
+        self._scripts = scripts
+
+    def play(self, kinds: np.ndarray, parameters: np.ndarray) -> np.ndarray:
+        kinds = np.where(self._scripts >= 0, self._scripts, kinds)
+        self.note[:] = (kinds - kinds[:, ::-1] + 1) % 3 - 1
+        return self.note
+
+    def outcomes(self) -> np.ndarray:
+        return np.select([self.note[:, 0] > 0, self.note[:, 0] < 0], [_GOAL, _MISS], _DRAW)
+
+
+DIAGNOSTIC_GAMES = {
+    game.spec.name: game for game in (DelayedReward, MaskedAction, DyingSeat, TeamReward, RockPaperScissors)
+}
 
 
 class DiagnosticTask(Task):
     def __init__(self, name: str) -> None:
         self._game = DIAGNOSTIC_GAMES[name]
         self.spec, self.name, self.reward_name = self._game.spec, name, name
+        self.goal_sign = int(len(self.spec.groups) == 1)
+
+    def scripts(self, group: GroupSpec) -> dict[str, int]:
+        return {"rock": 0} if self._game is RockPaperScissors else {}
+
+    def scores(self, status: np.ndarray) -> np.ndarray:
+        return (status == _GOAL) + (status == _DRAW) / 2
 
     def open(self, matches: int, seed: Sequence[int], team: Group, log_stem: Path, team_index: int = 0) -> Game:
         return self._game(matches, seed, held_seats(team, self.spec.seats))

@@ -63,6 +63,13 @@ class Game:
         """Plays all seats' moves [match, seat, move_size or more]."""
         raise NotImplementedError
 
+    def hand_over(self, scripts: np.ndarray) -> None:
+        """From now on built-in players replace some groups, whose moves are then ignored.
+
+        `scripts` is [match, group]: one of the numbers in the group's `Task.scripts`, or -1.
+        """
+        raise NotImplementedError
+
     def checksum(self) -> int:
         """Is the same on all ranks of a team as long as they play the same matches."""
         raise NotImplementedError
@@ -93,6 +100,14 @@ class Task:
     def description(self) -> Any:
         """What a `TeamPolicy` is made for."""
         return self.spec
+
+    def scripts(self, group: GroupSpec) -> dict[str, int]:
+        """For self-play: the built-in players that can replace a group, with their numbers for `Game.hand_over`."""
+        return {}
+
+    def scores(self, status: np.ndarray) -> np.ndarray:
+        """For self-play: 1 where the first group has won, 0 where the second has, and 0.5 for a draw."""
+        return (status == 1).astype(np.float64)
 
     def check(self) -> list[str]:
         """Refuses what is not installed or cannot be imported. Returns what the user should know."""

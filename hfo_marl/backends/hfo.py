@@ -9,6 +9,7 @@ import numpy as np
 
 from hfo_marl.backends.connections import Connection, MatchControls, SimulatorConnection
 from hfo_marl.backends.game import Game, Step, Task, View, held_seats
+from hfo_marl.backends.guests import GuestConnection, Guests, with_guests
 from hfo_marl.backends.servers import ServerConnection
 from hfo_marl.backends.true_state import true_state_size
 from hfo_marl.checkpointing import State, by_seat
@@ -18,8 +19,8 @@ from hfo_marl.game import perception, rules
 from hfo_marl.game.conditions import conditions_of
 from hfo_marl.game.controls import Controls
 from hfo_marl.game.rewards import REWARDS, SELF, TEAMMATE, Reward, Transition
-from hfo_marl.game.scenario import Scenario
-from hfo_marl.game.spec import spec_of
+from hfo_marl.game.scenario import SCRIPTS, Scenario
+from hfo_marl.game.spec import side_of, spec_of
 from hfo_marl.parts import build
 from hfo_marl.processes.group import Group
 from hfo_marl.server.installation import Installation, find_installation
@@ -75,6 +76,10 @@ class HfoGame(Game):
         self._ball_sent &= (on_ball == SELF) & (status == rules.IN_GAME)[:, None]
         return Step(View(after, true_states=true_states), rewards, status, passes[:, :, None])
 
+    def hand_over(self, scripts: np.ndarray) -> None:
+        assert isinstance(self.connection, SimulatorConnection), "self-play is refused on servers"
+        self.connection.simulator.hand_over(scripts)
+
     def checksum(self) -> int:
         return self.connection.checksum()
 
@@ -96,21 +101,31 @@ class HfoTask(Task):
     hyperparameters: Mapping[str, Any] = dataclasses.field(default_factory=dict)
     eval_backend: str = "builtin"
     wants_true_state: bool = False  # only the simulator has one
+    guests: Guests = dataclasses.field(default_factory=dict)
+    guest_names: Mapping[int, str] = dataclasses.field(default_factory=dict)  # by side
+    self_play: bool = False
 
     def __post_init__(self) -> None:
         self._shows_true_states = self.wants_true_state and self.backend == "builtin"
         state_size = true_state_size(self.scenario.players) * self._shows_true_states
         self.spec = dataclasses.replace(spec_of(self.scenario), true_state_size=state_size)
         self.name = self.scenario.name
+        self._played = with_guests(self.scenario, self.guests)
         self.goal_sign = bool(self.scenario.offense_agents) - bool(self.scenario.defense_agents)
 
     @property
     def conditions(self) -> dict[str, Any]:
-        return conditions_of(self.scenario, self.backend)
+        return conditions_of(self.scenario, self.backend, None, self.guest_names, self.self_play)
 
     @property
     def description(self) -> Scenario:
         return self.scenario
+
+    def scripts(self, group: GroupSpec) -> dict[str, int]:
+        """The Helios model is among them only if the scenario names it."""
+        named = getattr(self.scenario, f"{group.name}_team")
+        numbered = enumerate(SCRIPTS[side_of(group)])
+        return {name: number for number, name in numbered if name != "helios" or named == name}
 
     def check(self) -> list[str]:
         find_class(self.reward_name, REWARDS, Reward)
@@ -120,33 +135,39 @@ class HfoTask(Task):
         if self.backend == "builtin":
             return {}
         starts_servers = self.server.port is None
-        players = self.scenario.players if self.backend == "hfo" and starts_servers else self.scenario.agents
+        players = self.scenario.players if self.backend == "hfo" and starts_servers else self._played.agents
         each = _BYTES_A_SERVER[self.backend] * starts_servers + _BYTES_A_PLAYER * players
         return {f"Lower --num-envs {matches}, as each match has processes of its own": matches * each}
 
     def open(self, matches: int, seed: Sequence[int], team: Group, log_stem: Path, team_index: int = 0) -> HfoGame:
-        scenario, server, seats = self.scenario, self.server, held_seats(team, self.spec.seats)
-        rewards = self._rewards(matches, seats)
+        played, server, seats = self._played, self.server, held_seats(team, self.spec.seats)
+        rewards, joined = self._rewards(matches, seats), range(played.agents) if self.guests else seats
+        connection: Connection
         if self.backend == "builtin":
-            simulator = team.together(
-                lambda: SimulatorConnection(scenario, matches, seed, seats, self._shows_true_states)
+            connection = team.together(
+                lambda: SimulatorConnection(played, matches, seed, joined, self._shows_true_states)
             )
-            return HfoGame(simulator, self.spec, seats, rewards)
-        if server.port is not None:  # each team has servers of its own
-            server = dataclasses.replace(server, port=server.port + PORTS_PER_SERVER * matches * team_index)
-        connection = ServerConnection(self._installation(), scenario, matches, seed, seats, team, server, log_stem)
-        return HfoGame(connection, self.spec, seats, rewards)
+        else:
+            if server.port is not None:  # each team has servers of its own
+                server = dataclasses.replace(server, port=server.port + PORTS_PER_SERVER * matches * team_index)
+            connection = ServerConnection(self._installation(), played, matches, seed, joined, team, server, log_stem)
+        return HfoGame(self._without_guests(connection, seats, team), self.spec, seats, rewards)
 
     def open_trial(self, matches: int) -> HfoGame:
-        scenario = dataclasses.replace(self.scenario, frames_per_trial=_TRIAL_FRAMES)
-        seats = range(self.spec.seats)
-        connection = SimulatorConnection(scenario, matches, 0, seats, self._shows_true_states)
+        scenario = dataclasses.replace(self._played, frames_per_trial=_TRIAL_FRAMES)
+        seats, everyone = range(self.spec.seats), range(scenario.agents)
+        connection = SimulatorConnection(scenario, matches, 0, everyone, self._shows_true_states)
         if self.backend != "builtin":  # compiles what a server's connection runs
-            seen, moves = connection.observations.copy(), np.zeros((matches, len(seats), self.spec.move_size))
+            seen, moves = (
+                connection.observations.copy(),
+                np.zeros((matches, len(everyone), spec_of(scenario).move_size)),
+            )
             commands, forecaster = MatchControls(scenario).commands(moves, seen), Forecaster(scenario)
-            for seat in seats:
+            for seat in everyone:
                 forecaster.next_view(seat, seen[0, seat], commands[0])
-        return HfoGame(connection, self.spec, seats, self._rewards(matches, seats))
+        return HfoGame(
+            self._without_guests(connection, seats, Group()), self.spec, seats, self._rewards(matches, seats)
+        )
 
     def with_an_end(self) -> "HfoTask":
         """Without a time limit a greedy policy may never end an episode."""
@@ -156,15 +177,19 @@ class HfoTask(Task):
     def for_evaluation(self) -> "HfoTask":
         """It does not run a user's reward, which may count on seeing the steps of training alone."""
         reward = "shaped" if is_users(self.reward_name) else self.reward_name
-        return HfoTask(self.scenario, self.eval_backend, self.server.for_evaluation(), reward).with_an_end()
+        changes: dict[str, Any] = {"backend": self.eval_backend, "server": self.server.for_evaluation()}
+        return dataclasses.replace(self, **changes, reward_name=reward, wants_true_state=False).with_an_end()
 
     def state_facts(self, group: GroupSpec, observation: np.ndarray) -> Sequence[float]:
         ball, own = perception.locate(group, observation.copy()[None])[0, :2, :2]
         return (*own, *ball)
+
+    def _without_guests(self, connection: Connection, seats: range, team: Group) -> Connection:
+        return GuestConnection(connection, self.scenario, self.guests, seats, team) if self.guests else connection
 
     def _rewards(self, matches: int, seats: range) -> list[Reward]:
         kind = find_class(self.reward_name, REWARDS, Reward)
         return [build(kind, self.hyperparameters, matches * len(own)) for _, own in self.spec.split(seats)]
 
     def _installation(self) -> Installation:
-        return find_installation(self.backend, self.server.viewer, self.server.port is None, self.scenario)
+        return find_installation(self.backend, self.server.viewer, self.server.port is None, self._played)

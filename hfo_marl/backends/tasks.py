@@ -1,6 +1,7 @@
 """The game that a run's settings name. Asking for HFO's spec imports neither torch nor Numba, as launchers do ask."""
 
-from typing import TYPE_CHECKING
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
 
 from hfo_marl.config import Config
 from hfo_marl.game.spec import spec_of
@@ -14,13 +15,19 @@ def spec_for(config: Config) -> GameSpec:
     return spec_of(config.match.build()) if config.run.game == HFO else task_for(config).spec
 
 
-def task_for(config: Config) -> "Task":
+def task_for(config: Config, guests: Mapping[str, Any] | None = None) -> "Task":
+    """`guests` are those of `runs.guests.load_guests`. Without them, their players stand still."""
     if config.run.game != HFO:
         from hfo_marl.backends.diagnostic import DiagnosticTask
 
         return DiagnosticTask(config.run.game)
+    from hfo_marl.backends.guests import guest_of
     from hfo_marl.backends.hfo import HfoTask
 
     backend, reward = config.run.backend, config.learning.reward
     parts = (config.server, reward, config.hyperparameters, config.eval_backend)
-    return HfoTask(config.match.build(), backend, *parts, wants_true_state=config.learning.central_critic)
+    names = config.guest_names()
+    seated = {side: guest_of(name, (guests or {}).get(role)) for role, side, name in config.guests() if side in names}
+    return HfoTask(
+        config.match.build(), backend, *parts, config.learning.central_critic, seated, names, config.league.self_play
+    )

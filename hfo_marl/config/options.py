@@ -7,10 +7,12 @@ from typing import Any
 from hfo_marl.config import texts
 from hfo_marl.config.algorithms import PPO_FORMS
 from hfo_marl.config.declaring import json_object, optimizer_name, option
+from hfo_marl.game.rules import DEFENSE, OFFENSE
 from hfo_marl.game.scenario import ACTION_SETS, FEATURE_SETS, TEAMS, Scenario, match_settings
 from hfo_marl.specs import HFO
 
-GAMES = (HFO, "delayed-reward", "masked-action", "dying-seat", "team-reward")
+TWO_SIDED_GAME = "rock-paper-scissors"
+GAMES = (HFO, "delayed-reward", "masked-action", "dying-seat", "team-reward", TWO_SIDED_GAME)
 PARTS = ("algorithm", "reward", "intrinsic")  # the options whose classes may declare hyper-parameters
 CLASS_OPTIONS = (*PARTS, "network", "optimizer")
 HYPERPARAMETERS = "hyperparameters"  # where stored settings have those, apart from the built-in options
@@ -58,6 +60,11 @@ class MatchOptions:
         "low",
         "low: dash, turn, kick. mid: kick, move or dribble to a point. high: shoot, pass, mark and the like, "
         "which is the default where only defenders learn.",
+        choices=ACTION_SETS,
+    )
+    defense_action_set: str | None = option(
+        None,
+        "The defenders' own, if both sides learn. Default: --action-set, or high in self-play.",
         choices=ACTION_SETS,
     )
 
@@ -108,6 +115,14 @@ class RunOptions:
     )
     keep_checkpoints: int = option(2, "How many of the newest checkpoints are kept.", low=2, resumable=True)
     rank_timeout: float = option(40.0, "Seconds after which a silent rank counts as hung.", low=3, resumable=True)
+    opponent: str | None = option(
+        None,
+        "A run or a shipped policy that replaces the other side's scripted team; or base, helios, press, mark, tackle.",
+    )
+    teammate: str | None = option(
+        None,
+        "A run or a shipped policy that takes one place in the team, or the scripted ones'; or base, helios, frozen.",
+    )
 
 
 @dataclasses.dataclass(frozen=True)
@@ -294,6 +309,26 @@ class ApexOptions:
 
 
 @dataclasses.dataclass(frozen=True)
+class SelfPlayOptions:
+    """Self-play"""
+
+    self_play: bool = option(False, "Both sides learn, each against a pool of the other's past policies and scripts.")
+    pool_size: int = option(12, "The most past policies in each side's pool.", low=1, high=256)
+    pool_every: int = option(1_000_000, "Steps of a round, after which each side's policy joins its pool.", low=1)
+    latest_share: float = option(0.3, "The share of episodes in which the two learners meet.", low=0, high=1)
+    scripted_share: float = option(0.4, "The scripted teams' share of the episodes against a pool.", low=0, high=1)
+    pfsp_exponent: float = option(
+        2.0, "k: an opponent that loses a share p of its games has the weight p x (1 - p)^k.", low=0, high=20
+    )
+    balance: float = option(
+        2.0,
+        "b: a learner that beats the other at a rate w has the update share (2 - 2w)^b; 0 for none.",
+        low=0,
+        high=20,
+    )
+
+
+@dataclasses.dataclass(frozen=True)
 class Config:
     match: MatchOptions
     run: RunOptions
@@ -302,6 +337,17 @@ class Config:
     server: ServerOptions
     apex: ApexOptions
     hyperparameters: dict[str, Any] = dataclasses.field(default_factory=dict)  # those of users' classes
+    league: SelfPlayOptions = SelfPlayOptions()
+
+    def guests(self) -> list[tuple[str, int, str]]:
+        """For --opponent and --teammate, if given: the option's name, the side that it plays for, and its value."""
+        named = [(role, name) for role in ("opponent", "teammate") if (name := getattr(self.run, role))]
+        own = DEFENSE if named and not self.match.build().offense_agents else OFFENSE
+        return [(role, own if role == "teammate" else -own, name) for role, name in named]
+
+    def guest_names(self) -> dict[int, str]:
+        """By side, without upstream's teams, which stay scripted players."""
+        return {side: name for _, side, name in self.guests() if name not in TEAMS}
 
     @property
     def eval_backend(self) -> str:

@@ -120,6 +120,8 @@ _AGAINST_DEFENDERS: dict[str, dict[str, Any]] = {
         "lr_decay_steps": 7_000_000,
     },
 }
+# The opponents keep changing, so it takes longer.
+_SELF_PLAY = {"lr_decay_steps": 100_000_000, "eval_every": 5_000_000, "log_every": 500_000}
 # A trained policy needs no random play, and large steps would undo it.
 _FROM_A_TRAINED_POLICY = {"epsilon_start": 0.1, "hold_back": 0.3, "actor_lr": 3e-4, "critic_lr": 3e-4}
 # Their episodes take a few steps, and a few thousand of those are enough.
@@ -141,6 +143,7 @@ _DIAGNOSING_OFF_POLICY = {
     "actor_lr": 1e-3,
     "tau": 0.05,
 }
+_DIAGNOSING_SELF_PLAY = {"pool_every": 500}
 _DIAGNOSING_PPO = {"steps_per_update": 512, "epochs": 3, "minibatches": 4, "actor_lr": 3e-3, "critic_lr": 3e-3}
 
 # Steps make a run repeatable; the clock ends it in time on a slow machine.
@@ -202,8 +205,10 @@ def defaults_for(given: Mapping[str, Any], before_rollouts: bool = False) -> dic
     defaults |= _BY_ALGORITHM.get(algorithm, {})
     if given.get("game", HFO) != HFO:
         defaults |= _IN_A_DIAGNOSTIC_GAME | (_DIAGNOSING_PPO if is_ppo else _DIAGNOSING_OFF_POLICY)
+        defaults |= _DIAGNOSING_SELF_PLAY if given.get("self_play") else {}
     elif _has_defenders(given):
         defaults |= _AGAINST_DEFENDERS.get(algorithm, {})
+        defaults |= _SELF_PLAY if given.get("self_play") and algorithm == "ppo" else {}
     elif algorithm == "td3" and not _is_harder(given) and not before_rollouts:
         defaults |= _TD3_WITHOUT_DEFENDERS
     if only_defenders_learn(given):

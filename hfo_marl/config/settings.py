@@ -4,7 +4,7 @@ import dataclasses
 from collections.abc import Mapping
 from typing import Any
 
-from hfo_marl.config import presets
+from hfo_marl.config import presets, sides
 from hfo_marl.config.declaring import as_text, convert, flag, rule_of
 from hfo_marl.config.options import FIELDS, GROUPS, HYPERPARAMETERS, Config, flattened
 from hfo_marl.config.upgrade import lacking_options, upgraded
@@ -80,6 +80,7 @@ def new_config(
         raise InputError("--offense-agents 0 leaves nobody to learn. Give 1 or more, or add --defense-agents.")
     if settings.get("scenario") is None:
         settings["scenario"] = _scenario_for(given, ranks)
+    settings = sides.filled_in(settings, ranks)
     if presets.only_defenders_learn(settings) and given.get("feature_set") == "low":
         raise InputError(
             "--feature-set is the attackers', and only defenders learn here. They always get high-level features, "
@@ -106,9 +107,13 @@ def _scenario_for(given: Mapping[str, Any], ranks: int) -> str:
             "that learn too."
         )
     if not defense_agents and not agents:
-        one_team = given.get("topology", "team") == "team" and not given.get("one_process")
+        one_team = (
+            given.get("topology", "team") == "team" and not given.get("one_process") and not given.get("self_play")
+        )
         agents = ranks if one_team and given.get("game", HFO) == HFO else DEFAULT_AGENTS
-    return f"{agents + npcs}v{defense_agents + defense_npcs}"
+    npcs = npcs or int(bool(agents and given.get("teammate")))
+    defenders = defense_agents + defense_npcs or agents * bool(given.get("self_play"))
+    return f"{agents + npcs}v{defenders}"
 
 
 def resumed_config(stored: Mapping[str, Any], given: Mapping[str, Any]) -> Config:
@@ -130,6 +135,7 @@ def resumed_config(stored: Mapping[str, Any], given: Mapping[str, Any]) -> Confi
 def _check_together(config: Config) -> None:
     scenario = config.match.build()
     run, server = config.run, config.server
+    sides.check(config)
     if run.one_process and run.topology == "apex":
         raise InputError("--topology apex needs a rank for each seat. Leave --one-process out.")
     if run.game != HFO:

@@ -2,7 +2,7 @@
 
 import dataclasses
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -37,6 +37,14 @@ class Evaluation:
     statuses: np.ndarray
     lengths: np.ndarray
     returns: np.ndarray  # [episode, group]: the sum of its seats' rewards
+    statistics: np.ndarray  # [episode, statistic]: the sum over the first group's seats
+
+    @classmethod
+    def joined(cls, parts: Sequence["Evaluation"]) -> "Evaluation":
+        return cls(parts[0].spec, *map(np.concatenate, zip(*(part.arrays() for part in parts), strict=True)))
+
+    def arrays(self) -> tuple[np.ndarray, ...]:
+        return self.statuses, self.lengths, self.returns, self.statistics
 
     def summary(self) -> dict[str, Any]:
         """Plain values for JSON. `steps_to_goal` is None without a goal."""
@@ -50,6 +58,7 @@ class Evaluation:
             "outcomes": {outcome.name: int((self.statuses == status).sum()) for status, outcome in outcomes},
             "return": returns[0],
             **{f"{group.name}_return": own for group, own in zip(self.spec.groups[1:], returns[1:], strict=True)},
+            **dict(zip(self.spec.statistics, self.statistics.mean(axis=0).tolist(), strict=True)),
         }
 
 
@@ -91,19 +100,23 @@ def evaluate(
     """`carry_on` is told after every step how many episodes have been played. If it says no, there is no result."""
     statuses: list[int] = []
     lengths: list[int] = []
-    returns: list[np.ndarray] = []
+    totals: list[np.ndarray] = []  # each group's return, then the statistics
     matches, first_seats = len(game.view.observations), [game.spec.seats_of(group).start for group in game.spec.groups]
-    ages, sums = np.zeros(matches), np.zeros((matches, len(first_seats)))
+    ages, sums = np.zeros(matches), np.zeros((matches, len(first_seats) + len(game.spec.statistics)))
+    returns, statistics = np.split(sums, [len(first_seats)], axis=1)
     for step in play(team, game, episodes):
         status = step.result.status
         ages += 1
-        sums += np.add.reduceat(np.where(step.inactive, 0, step.result.rewards), first_seats, axis=1)
+        returns += np.add.reduceat(np.where(step.inactive, 0, step.result.rewards), first_seats, axis=1)
+        statistics += step.result.statistics[:, : len(game.spec.team.seats)].sum(axis=1)
         ended = status != IN_PLAY
         whole = ended & step.counted & (status != game.spec.dropped)
         statuses.extend(status[whole])
         lengths.extend(ages[whole])
-        returns.extend(sums[whole])
+        totals.extend(sums[whole])
         ages[ended] = sums[ended] = 0
         if not carry_on(len(statuses)):
             return None
-    return Evaluation(game.spec, np.array(statuses), np.array(lengths), np.array(returns))
+    return Evaluation(
+        game.spec, np.array(statuses), np.array(lengths), *np.split(np.array(totals), [len(first_seats)], 1)
+    )

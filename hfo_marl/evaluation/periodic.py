@@ -94,16 +94,14 @@ class PeriodicEvaluator:
     def evaluate(self, step: int, give_up: Callable[[], bool]) -> dict[str, Any] | None:
         """Returns the summary on all ranks, or None if a player's `give_up` said so."""
         weights = self._weights()
-        summary = self._play(weights, step, give_up)
-        if summary is None:
+        if (result := self._play(weights, step, give_up, self._config.run.eval_episodes)) is None:
             return None
+        task = self._task.for_evaluation()
+        summary = result.summary() | {"reward": task.reward_name} | task.conditions
         self.record.last_step = step
         score = _score(summary, self._task.goal_sign)
         if score >= self.record.best_score:
-            if self.record.best and self.record.best["episodes"] > summary["episodes"]:
-                self._set_aside(
-                    self._folder.policy
-                )  # --eval-episodes was lowered, and this one may only have been lucky
+            self._keep_if_better_measured(summary)
             self.record.best_step, self.record.best_score, self.record.best = step, score, summary
             self._best_weights[:] = weights
             self._save_best()
@@ -142,7 +140,18 @@ class PeriodicEvaluator:
 
     def _save_best(self) -> None:
         if self._writes and self.record.best is not None:
-            self._policy(self._best_weights, self.record.best_step).save(self._folder.policy)
+            best = self._policy(self._best_weights, self.record.best_step)
+            best.about |= self._about_best()
+            best.save(self._folder.policy)
+
+    def _about_best(self) -> dict[str, Any]:
+        """What its file says beside `about_policy`."""
+        return {}
+
+    def _keep_if_better_measured(self, summary: Mapping[str, Any]) -> None:
+        """If --eval-episodes was lowered, a new best policy may only have been lucky."""
+        if self.record.best and self.record.best["episodes"] > summary["episodes"]:
+            self._set_aside(self._folder.policy)
 
     def _file_has_best(self) -> bool:
         try:
@@ -168,9 +177,14 @@ class PeriodicEvaluator:
         networks = [unpack(own[:size], like) for own, size, like in zip(weights, self._sizes, self._likes, strict=True)]
         return TeamPolicy(self._task.description, networks, about_policy(self._heads, self._config, step))
 
-    def _play(self, weights: np.ndarray, step: int, give_up: Callable[[], bool]) -> dict[str, Any] | None:
-        """The parts are the same however many ranks there are, and so is the result."""
-        episodes, task, ranks = self._config.run.eval_episodes, self._task.for_evaluation(), self._lockstep
+    def _play(
+        self, weights: np.ndarray, step: int, give_up: Callable[[], bool], episodes: int, scripts: Sequence[int] = ()
+    ) -> Evaluation | None:
+        """The parts are the same however many ranks there are, and so is the result.
+
+        `scripts` is a row for `Game.hand_over`.
+        """
+        task, ranks = self._task.for_evaluation(), self._lockstep
         count = min(episodes, _PARTS) if task.backend == "builtin" else 1  # or each would need a server
 
         def play_part(part: int) -> list[list] | None:
@@ -179,14 +193,13 @@ class PeriodicEvaluator:
             matches = matches_for(owed, task.backend, episodes_each=1)  # all at once is quickest
             game = task.open(matches, seed, Group(), self._folder.path / "evaluation-server")
             with contextlib.closing(game), seeded(seed):
+                if scripts:
+                    game.hand_over(np.tile(scripts, (matches, 1)))
                 result = evaluate(self._policy(weights, step).moves, game, owed, lambda _: not give_up())
-            return (
-                None if result is None else [result.statuses.tolist(), result.lengths.tolist(), result.returns.tolist()]
-            )
+            return None if result is None else [array.tolist() for array in result.arrays()]
 
         own = ranks.together(lambda: [play_part(part) for part in range(ranks.rank, count, ranks.size)])
         parts = [part for played in ranks.gather_json(own) for part in played]
-        if None in parts:
-            return None
-        whole = Evaluation(task.spec, *(np.concatenate(column) for column in zip(*parts, strict=True)))
-        return whole.summary() | {"reward": task.reward_name} | task.conditions
+        return (
+            None if None in parts else Evaluation.joined([Evaluation(task.spec, *map(np.array, own)) for own in parts])
+        )

@@ -11,8 +11,11 @@ from hfo_marl.errors import InputError
 from hfo_marl.game import rules
 
 FEATURE_SETS, ACTION_SETS, TEAMS = ("low", "high"), ("low", "mid", "high"), ("base", "helios")
+SPARRING = ("press", "mark", "tackle")  # rule-based defenses that only the simulator has
+SCRIPTS = {rules.OFFENSE: TEAMS, rules.DEFENSE: (*TEAMS, *SPARRING)}  # who can play for a side's agents there
+BUILT_IN_GUESTS = (*TEAMS, *SPARRING, "frozen")  # what --opponent and --teammate may name in place of a run
 # A client chooses these, so they are no flags of a server.
-CLIENT_SETTINGS = ("feature_set", "defense_feature_set", "action_set")
+CLIENT_SETTINGS = ("feature_set", "defense_feature_set", "action_set", "defense_action_set")
 _CHOICES = {
     "offense_team": TEAMS,
     "defense_team": TEAMS,
@@ -49,6 +52,7 @@ class Scenario:
     feature_set: str = "low"  # the attackers'
     defense_feature_set: str = "low"
     action_set: str = "low"
+    defense_action_set: str | None = None  # None for the attackers'
 
     def __post_init__(self) -> None:
         for field in dataclasses.fields(self):
@@ -66,6 +70,8 @@ class Scenario:
         for name, choices in _CHOICES.items():
             if getattr(self, name) not in choices:
                 raise InputError(f"{name} must be one of {', '.join(choices)}, not {getattr(self, name)!r}.")
+        if self.defense_action_set not in (None, *ACTION_SETS):
+            raise InputError(f"defense_action_set must be one of {', '.join(ACTION_SETS)}.")
         if not 1 <= self.attackers <= len(rules.OFFENSE_SHIRTS):
             raise InputError(f"A match needs 1 to {len(rules.OFFENSE_SHIRTS)} attackers, not {self.attackers}.")
         self._check_range("ball_x_min", 0, 1)
@@ -110,6 +116,14 @@ class Scenario:
         """Each agent's."""
         return (self.feature_set,) * self.offense_agents + (self.defense_feature_set,) * self.defense_agents
 
+    def action_set_of(self, side: int) -> str:
+        return (side == rules.DEFENSE and self.defense_action_set) or self.action_set
+
+    @property
+    def action_sets(self) -> tuple[str, ...]:
+        """Each agent's."""
+        return tuple(map(self.action_set_of, self.sides[: self.agents]))
+
     @property
     def longest_episode(self) -> float:
         """In steps."""
@@ -141,8 +155,8 @@ class Scenario:
 
     def launcher_flags(self) -> list[str]:
         flags = []
-        for name, value in dataclasses.asdict(self).items():
-            flag = "--" + name.replace("_", "-")
+        for name in (field.name for field in dataclasses.fields(Scenario)):
+            flag, value = "--" + name.replace("_", "-"), getattr(self, name)
             if name in CLIENT_SETTINGS:
                 continue
             if not isinstance(value, bool):
@@ -150,6 +164,21 @@ class Scenario:
             elif value:
                 flags.append(flag)
         return flags
+
+
+@dataclasses.dataclass(frozen=True)
+class MixedScenario(Scenario):
+    """Teammates may see and act differently: `levels` has each agent's feature set and action set."""
+
+    levels: tuple[tuple[str, str], ...] = ()
+
+    @property
+    def feature_sets(self) -> tuple[str, ...]:
+        return tuple(features for features, _ in self.levels)
+
+    @property
+    def action_sets(self) -> tuple[str, ...]:
+        return tuple(actions for _, actions in self.levels)
 
 
 def _near_start(attackers: int) -> dict[str, Any]:

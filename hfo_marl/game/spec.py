@@ -1,6 +1,8 @@
 """HFO in the terms that every game has."""
 
+import itertools
 import math
+from collections.abc import Iterable
 
 from hfo_marl.game import features, high_features, rules
 from hfo_marl.game.scenario import Scenario
@@ -77,16 +79,16 @@ def _column(name: str) -> str:
     return {_TACKLE.name: _TACKLE.plural, _CATCH.name: _CATCH.plural}.get(name, f"{name}_count")
 
 
-def _group(scenario: Scenario, side: int) -> GroupSpec:
-    agents = [agent for agent in range(scenario.agents) if scenario.sides[agent] == side]
-    seats = tuple(f"{GROUP_NAMES[side]}_{scenario.shirts[agent]}" for agent in agents)
-    feature_set, players = scenario.feature_sets[agents[0]], scenario.others(side)
+def _group(scenario: Scenario, side: int, feature_set: str, action_set: str, agents: Iterable[int]) -> GroupSpec:
+    seats, players = tuple(f"{GROUP_NAMES[side]}_{scenario.shirts[agent]}" for agent in agents), scenario.others(side)
     seen = ObservationSpec((feature_count(feature_set, *players),), players=players, feature_set=feature_set)
-    return GroupSpec(GROUP_NAMES[side], seats, seen, actions_of(scenario.action_set, side, *players))
+    return GroupSpec(GROUP_NAMES[side], seats, seen, actions_of(action_set, side, *players))
 
 
 def spec_of(scenario: Scenario) -> GameSpec:
-    """It has a group for each side that has agents, the offense first."""
-    groups = tuple(_group(scenario, side) for side in GROUP_NAMES if side in scenario.sides[: scenario.agents])
+    """It has a group for each side that has agents, the offense first. In a `MixedScenario` a side may have several."""
+    forms = list(zip(scenario.sides, scenario.feature_sets, scenario.action_sets, strict=False))
+    alike = itertools.groupby(range(scenario.agents), forms.__getitem__)
+    groups = tuple(_group(scenario, *form, agents) for form, agents in alike)
     longest = None if scenario.longest_episode == math.inf else int(scenario.longest_episode)
     return GameSpec(HFO, groups, OUTCOMES, longest, ("passes",))

@@ -1,6 +1,6 @@
 """The columns of a run's logs. New ones may be added at the end; config.json names those that a run has."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from hfo_marl.specs import HFO, ActionKind, GameSpec
 
@@ -44,6 +44,17 @@ def of_a_new_run(spec: GameSpec, logged_values: Sequence[str] = ()) -> Columns:
         # The observation follows these.
         "states": [*STATE, *parameters, *HFO_PLACES * is_hfo],
     }
+
+
+def of_a_league(spec: GameSpec) -> list[str]:
+    """What self-play adds to progress.npy."""
+    by_side = [f"{group.name}_{name}" for name in ("win_rate", "rating", "update_share") for group in spec.groups]
+    return ["latest_win_rate", *by_side]
+
+
+def of_anchors(anchors: Mapping[str, Iterable[str]]) -> list[str]:
+    """What self-play adds to evaluations.npy, from the anchors that each side meets."""
+    return [f"eval_{side}_vs_{name}" for side, names in anchors.items() for name in names]
 
 
 def logged_values_in(names: Columns, spec: GameSpec) -> list[str]:

@@ -50,6 +50,10 @@ class RunFolder:
     def snapshot_steps(self) -> list[int]:
         return steps_in(self.snapshot_folder)
 
+    def guest(self, role: str) -> Path:
+        """The run's copy of its --opponent or --teammate."""
+        return self.path / f"{role}.npz"
+
     @property
     def curve(self) -> Path:
         return self.path / "curve.png"

@@ -19,8 +19,9 @@ from hfo_marl.config.declaring import whole_number
 from hfo_marl.config.settings import checked
 from hfo_marl.config.upgrade import upgraded
 from hfo_marl.errors import InputError, blaming
+from hfo_marl.game.rules import DEFENSE
 from hfo_marl.game.scenario import CLIENT_SETTINGS, Scenario, named_settings
-from hfo_marl.game.spec import describe_group, is_classic, spec_of
+from hfo_marl.game.spec import describe_group, is_classic, side_of, spec_of
 from hfo_marl.places import named_path
 from hfo_marl.runs.files import DamagedFileError, open_archive, write_archive
 from hfo_marl.runs.folder import RunFolder
@@ -90,6 +91,32 @@ class TeamPolicy(Sequence[Policy]):
         """Those of the group with a name."""
         return self.spec.seats_of(self._groups[name])
 
+    def side(self, name: str) -> "TeamPolicy":
+        """The "offense" or the "defense" alone. If it had both, `base` takes the other's place."""
+        if self.scenario is None:
+            raise InputError(f"This policy plays {self.spec.name}, not HFO.")
+        if name not in self._groups:
+            raise InputError(f"This policy has no {name}: it was trained for the {' and '.join(self._groups)}.")
+        if len(self._groups) == 1:
+            return self
+        match, (other,) = self.scenario, self._groups.keys() - {name}
+        players = getattr(match, f"{other}_agents") + getattr(match, f"{other}_npcs")
+        changes = {f"{other}_agents": 0, f"{other}_npcs": players, "defense_action_set": None}
+        changes |= {"offense_team": "base", "defense_team": "base"} if self._settings["self_play"] else {}
+        if name == "offense":
+            changes["agent_play_goalie"] = False
+        else:
+            changes |= {"feature_set": "high", "action_set": match.action_set_of(DEFENSE)}
+        plain = {"self_play": False, "kicks": self._settings["kicks"] if name == "offense" else "plain"}
+        about = {key: self.about.get(f"{name}_{key}", self.about[key]) for key in ("head", "step")}
+        about["settings"] = self.about["settings"] | changes | plain
+        networks = [self.networks[seat] for seat in self.seats_of(name)]
+        return TeamPolicy(dataclasses.replace(match, **changes), networks, about)
+
+    def in_all_shirts(self, match: Scenario) -> "TeamPolicy":
+        """A team of one side, with a policy for each of that side's players in a match."""
+        return self.seated_in(_resized(self.scenario, match.name))
+
     def seated_in(self, scenario: Scenario) -> "TeamPolicy":
         """The team for another HFO match. A policy keeps its shirt, and a new shirt gets its side's first policy."""
         by_name, networks = dict(zip(_names_in(self.spec), self.networks, strict=True)), []
@@ -109,12 +136,12 @@ class TeamPolicy(Sequence[Policy]):
             networks += [by_name.get(name, by_name[own.seats[0]]) for name in wanted.seats]
         return TeamPolicy(scenario, networks, self.about)
 
-    def check_carries_to(self, scenario: Scenario) -> None:
+    def check_carries_to(self, scenario: Scenario, may_lack_a_side: bool = False) -> None:
         """Refuses a match in which training cannot go on from these networks."""
         way = f"from {self.scenario.name} to {scenario.name}"
         if scenario.attackers < self.scenario.attackers or scenario.defenders < self.scenario.defenders:
             raise InputError(f"--init-from cannot carry a policy to fewer players, as {way}.")
-        for own, wanted in self._counterparts(scenario):
+        for own, wanted in self._counterparts(scenario, may_lack_a_side):
             if own.observations.players != wanted.observations.players and not is_classic(own):
                 raise InputError(
                     f"--init-from cannot carry this policy {way}: only attackers with low-level features and actions "
@@ -125,29 +152,31 @@ class TeamPolicy(Sequence[Policy]):
     def _groups(self) -> dict[str, GroupSpec]:
         return {group.name: group for group in self.spec.groups}
 
-    def _counterparts(self, scenario: Scenario) -> list[tuple[GroupSpec, GroupSpec]]:
+    def _counterparts(self, scenario: Scenario, may_lack_a_side: bool = False) -> list[tuple[GroupSpec, GroupSpec]]:
         """Each group of a match, after the one of this team that is to play it."""
         pairs = []
         for wanted in spec_of(scenario).groups:
             if (own := self._groups.get(wanted.name)) is None:
+                if may_lack_a_side:
+                    continue
                 raise InputError(
                     f"This policy was trained for the {self.spec.team.name} only, and the match has agents in the "
                     f"{wanted.name}. Script that side with --{wanted.name}-agents 0."
                 )
             for name, trained, asked in (
                 ("--feature-set", own.observations.feature_set, wanted.observations.feature_set),
-                ("--action-set", self.scenario.action_set, scenario.action_set),
+                ("--action-set", *(match.action_set_of(side_of(own)) for match in (self.scenario, scenario))),
             ):
                 if trained != asked:
                     raise InputError(f"This policy was trained with {name} {trained}, not {asked}. Leave {name} out.")
             pairs.append((own, wanted))
         return pairs
 
-    def save(self, path: Path) -> None:
+    def save(self, path: str | os.PathLike[str]) -> None:
         scenario = self.scenario and dataclasses.asdict(self.scenario)
         header = {"format": FORMAT, "scenario": scenario, "specs": self.spec.as_json(), "about": self.about}
         arrays = {f"agent{seat}/{name}": array for seat, own in enumerate(self.networks) for name, array in own.items()}
-        write_archive(path, header, arrays)
+        write_archive(named_path(path), header, arrays)
 
 
 def _names_in(spec: GameSpec) -> list[str]:
@@ -240,6 +269,18 @@ def load_policy(
     return team if scenario is None else team.seated_in(_resized(team.scenario, scenario))
 
 
+def load_guest(source: str | os.PathLike[str], network: str) -> TeamPolicy:
+    """As `load_policy`. `network` is what the command names, which matters only if the policy has a user's class."""
+    path = _find(source, "best")
+    stored = read_about(path).get("settings", {}).get("network")
+    return _read(path, network if is_users(stored) and is_users(network) else None)
+
+
+def described(header: Mapping[str, Any]) -> Scenario | GameSpec:
+    """The game of a policy file's header."""
+    return Scenario(**header["scenario"]) if header["scenario"] else GameSpec.from_json(header["specs"])
+
+
 def _read(path: Path, network: str | type | None) -> TeamPolicy:
     damage = (KeyError, TypeError, ValueError, AttributeError, IndexError)
 
@@ -248,7 +289,7 @@ def _read(path: Path, network: str | type | None) -> TeamPolicy:
 
     with open_archive(path, FORMAT) as (header, arrays):
         try:
-            game = Scenario(**header["scenario"]) if header["scenario"] else GameSpec.from_json(header["specs"])
+            game = described(header)
             seats = game.agents if isinstance(game, Scenario) else game.seats
             prefixes = [f"agent{seat}/" for seat in range(seats)]
             networks = [

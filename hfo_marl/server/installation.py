@@ -54,9 +54,9 @@ def find_installation(
     programs = next((folder / "bin" for folder in (client, client.parent) if (folder / "bin/HFO").is_file()), None)
     formations = placeholder_formations() if programs is None else programs / "teams/base/config/formations-dt"
     joining = Installation((), client.name, str(client.parent), str(formations), early_cycles=rules.HIDDEN_CYCLES)
-    if programs is None and scenario and scenario.action_set != "low":
+    if programs is None and scenario and (skilled := set(scenario.action_sets) - {"low"}):
         raise InputError(
-            f"--action-set {scenario.action_set} needs upstream's formation files, and the client in {client} has no "
+            f"--action-set {min(skilled)} needs upstream's formation files, and the client in {client} has no "
             "bin/teams/base beside it. Set HFO_HOME to upstream's checkout."
         )
     if not starts_server:

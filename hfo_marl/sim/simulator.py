@@ -18,6 +18,7 @@ from hfo_marl.sim.observe_high import observe_high
 from hfo_marl.sim.partial_view import believe, misjudge_kicks, observe_believed
 from hfo_marl.sim.scripted.attackers import HABITS, script_attackers
 from hfo_marl.sim.scripted.model import load_weights
+from hfo_marl.sim.scripted.takeover import take_over
 from hfo_marl.sim.skills.dispatch import use_skills
 from hfo_marl.sim.state import BALL_COLUMNS, MATCH, PLAYER, PLAYER_COLUMNS, SETTINGS
 
@@ -73,6 +74,7 @@ class Simulator:
         edges = np.linspace(0, size, threads + 1).astype(int)
         self._shares = [np.arange(start, stop) for start, stop in itertools.pairwise(edges)]
         self._pool: ThreadPoolExecutor | None = None
+        self._scripts: np.ndarray | None = None
         self.seed(seed)
 
     def __getstate__(self) -> dict[str, Any]:
@@ -91,6 +93,13 @@ class Simulator:
         """Starts a new episode in the matches that a boolean mask chooses."""
         if len(indices := self._indices(chosen)):
             self._play(indices, cycle.NO_COMMANDS)
+
+    def hand_over(self, scripts: np.ndarray) -> None:
+        """From now on scripted teams play for some sides' agents. All players must be agents.
+
+        `scripts` is [match, offense or defense]: an index into the side's SCRIPTS, or -1 where its commands count.
+        """
+        self._scripts = scripts
 
     def step(self, commands: np.ndarray) -> np.ndarray:
         """Plays one cycle with float32 commands [match, agent, 3 or 4], and returns each match's status.
@@ -139,13 +148,15 @@ class Simulator:
             use_skills(self.matches, self.players, indices, load_weights(), commands, plain)
             if not self.scenario.fullstate:
                 misjudge_kicks(self.matches, indices, commands, plain)
-        elif self.scenario.offense_npcs:
+        elif self.scenario.offense_npcs or self._scripts is not None:
             plain[indices, :agents] = commands[indices]
         else:
             return commands
         if self.scenario.offense_npcs:
             team = self.scenario.offense_team
             script_attackers(self.matches, self.players, indices, load_weights(team), HABITS[team], agents, plain)
+        if self._scripts is not None:
+            take_over(self.scenario, self.matches, self.players, indices, self._scripts, plain)
         return plain
 
     def _complete_observations(self, indices: np.ndarray) -> None:

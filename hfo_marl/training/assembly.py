@@ -11,6 +11,7 @@ from hfo_marl.config import Config
 from hfo_marl.config.requests import Request
 from hfo_marl.config.settings import from_settings
 from hfo_marl.errors import InputError
+from hfo_marl.evaluation.anchored import AnchoredEvaluator
 from hfo_marl.evaluation.periodic import PeriodicEvaluator, SeatExport
 from hfo_marl.processes import memory
 from hfo_marl.processes.group import Group
@@ -19,13 +20,15 @@ from hfo_marl.processes.tuning import tuned_process
 from hfo_marl.replay.stores import StorePlan
 from hfo_marl.runs.checkpoints import Checkpoints
 from hfo_marl.runs.folder import RunFolder
+from hfo_marl.runs.guests import GuestPolicies
 from hfo_marl.runs.policies import load_policy
-from hfo_marl.seeds import Stream, entropy, seeded
+from hfo_marl.seeds import Stream, entropy, generator, seeded
 from hfo_marl.training.checks import check_parts, choose_device
 from hfo_marl.training.compiling import compile_own_share, helper_compiling
 from hfo_marl.training.distributed.acting_role import ActingRole
 from hfo_marl.training.distributed.learner_server import LearnerServer
 from hfo_marl.training.distributed.ranks import Ranks, arrange
+from hfo_marl.training.guests import shared_guests
 from hfo_marl.training.learners import new_learner
 from hfo_marl.training.learning_role import LearningRole
 from hfo_marl.training.loop import RankContext, Role
@@ -37,6 +40,8 @@ from hfo_marl.training.reporting.stopwatch import Stopwatch
 from hfo_marl.training.reporting.tally import Tally
 from hfo_marl.training.resuming import Start, find_start, make_way
 from hfo_marl.training.rollout import Rollout
+from hfo_marl.training.self_play.game import LeagueGame
+from hfo_marl.training.self_play.league import League
 from hfo_marl.training.storage import AnyPlan
 from hfo_marl.training.trial import run_trial
 
@@ -74,7 +79,8 @@ def assemble(
 ) -> Iterator[tuple[RankContext, Role, RunFolder]]:
     """All ranks must enter it. They are then ready for their next step, from a checkpoint if the plan resumes."""
     config = from_settings(plan.settings)
-    run, task = config.run, task_for(config)
+    guests = shared_guests(world, config, RunFolder(Path(str(plan.folder))) if plan.resume else None)
+    run, task = config.run, task_for(config, guests)
     ranks = abandonable(lambda: arrange(world, config, task.spec), interrupted)
     world, learns = ranks.world, run.topology != "apex" or ranks.team_index == 0
     log_ranks, home = [ranks.rank_of(seat) for seat in ranks.seats], ranks.home
@@ -104,6 +110,9 @@ def assemble(
         seed = entropy(run.seed, Stream.MATCHES, ranks.team_index, start.step or 0)
         game = task.open(run.num_envs, seed, ranks.team, folder.rank(home) / "server", ranks.team_index)
         stack.callback(game.close)
+        if config.league.self_play:
+            pairings = generator(run.seed, Stream.PAIRINGS, world.rank)
+            game = LeagueGame(game, League(config.league, task, modules, pairings))
         stopwatch = Stopwatch()
         rollout = Rollout(game, modules, layout_of(config, task.spec), plans[0], stopwatch)
         by_seat = [own for own in modules for _ in own.seats]
@@ -120,7 +129,7 @@ def assemble(
 
         # Nothing refuses the run from here on.
         world.together(lambda: make_way(folder, log_ranks, start))
-        world.from_first(lambda: _describe_run(folder, plan, task, world.size))
+        world.from_first(lambda: _describe_run(folder, plan, task, world.size, guests))
         role.bring_up(start.step)
         yield context, role, folder
 
@@ -130,7 +139,8 @@ def _learning_role(context: RankContext, plans: Sequence[AnyPlan], folder: RunFo
     server = LearnerServer(config, ranks, modules[0], _of_episodes(plans[0])) if config.run.topology == "apex" else None
     learners = [new_learner(config, own, plan, context.stopwatch) for own, plan in zip(modules, plans, strict=True)]
     exports = context.for_each_seat([SeatExport(own.agents[0].policy.head, own.saved_networks) for own in modules])
-    evaluator = PeriodicEvaluator(config, context.task, ranks.team, ranks.lockstep, exports, folder)
+    kind = AnchoredEvaluator if config.league.self_play else PeriodicEvaluator
+    evaluator = kind(config, context.task, ranks.team, ranks.lockstep, exports, folder)
     return LearningRole(context, learners, evaluator, Checkpoints(folder.rank(ranks.home)), server)
 
 
@@ -144,6 +154,8 @@ def _check_still_new(folder: RunFolder) -> None:
         raise InputError(f"Another trainer has begun a run in {folder.path} meanwhile. Choose another --run-dir.")
 
 
-def _describe_run(folder: RunFolder, plan: Plan, task: Task, ranks: int) -> None:
+def _describe_run(folder: RunFolder, plan: Plan, task: Task, ranks: int, guests: GuestPolicies) -> None:
+    for role, team in () if plan.resume else guests.items():
+        team.save(folder.guest(role))
     folder.write_config(plan.settings, ranks, plan.launch, plan.columns, task.spec)
     folder.result.unlink(missing_ok=True)

@@ -34,7 +34,8 @@ class EpisodeLearner(Learner):
         return len(self.store) > 0
 
     def keep(self, played: Played) -> None:
-        self.keep_episodes(played.finished)
+        # In self-play, some episodes were a pool's.
+        self.keep_episodes([episode for episode in played.finished if not episode[..., episodes.INACTIVE].all()])
 
     def keep_episodes(self, finished: list[np.ndarray]) -> None:
         """Takes episodes [step, seat, column] of the whole team."""

@@ -20,6 +20,7 @@ from hfo_marl.training.episode_learner import EpisodeLearner
 from hfo_marl.training.learner import Learner
 from hfo_marl.training.loop import INTERRUPTED, RankContext
 from hfo_marl.training.rollout import Played
+from hfo_marl.training.self_play.game import LeagueGame
 
 _CHECKPOINT_SECONDS = 60.0
 _WORK_PER_SAVE = 60  # times what a checkpoint takes, at least
@@ -53,6 +54,7 @@ class LearningRole:
         self._counts = learners[0].counts  # all make the same number of updates
         self._checkpoints = checkpoints
         self._server = server
+        self._league_game = game if isinstance(game := context.rollout.game, LeagueGame) else None
         self._leads = context.ranks.lockstep.rank == 0
         self._on_policy = learners[0].on_policy
         self._pacing = _Pacing()
@@ -118,7 +120,12 @@ class LearningRole:
             self._pacing.updates_owed -= due
         self._last_updates = min(due, 1) if self._on_policy else due
         lr_scale = schedules.lr_scale(self._config, self._context.counters.steps)
-        return [learner.learn(self._last_updates, lr_scale) for learner in self._learners]
+        groups = self._context.task.spec.groups
+        shares = self._league_game.league.update_shares().tolist() if self._league_game else [1.0] * len(groups)
+        return [
+            learner.learn(self._last_updates, lr_scale * shares[groups.index(modules.spec.team)])
+            for learner, modules in zip(self._learners, self._context.modules, strict=True)
+        ]
 
     def keep(self, played: Mapping[str, Played], flags: ControlFlags) -> None:
         for learner, modules in zip(self._learners, self._context.modules, strict=True):
@@ -138,10 +145,14 @@ class LearningRole:
         pacing.may_update = warm and has_data and (flags.episodes > 0 or not options.update_after_episode)
 
     def progress(self) -> dict[str, float]:
-        return {"updates": self._counts.updates, "weight_age": 0}
+        of_the_league = self._league_game.league.progress() if self._league_game else {}
+        return {"updates": self._counts.updates, "weight_age": 0, **of_the_league}
 
     def review(self, earlier_step: int, flags: ControlFlags) -> str | None:
         counters, run = self._context.counters, self._config.run
+        if self._league_game and schedules.crossed(self._config.league.pool_every, earlier_step, counters.steps):
+            self._league_game.end_round(counters.steps, self._context.ranks.lockstep)
+            self._context.stopwatch.lap("store")
         if schedules.crossed(run.snapshot_every, earlier_step, counters.steps):
             self.evaluator.save_snapshot(counters.steps - counters.steps % run.snapshot_every, counters.steps)
             self._context.stopwatch.lap("checkpoint")

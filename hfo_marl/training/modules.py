@@ -146,6 +146,8 @@ class AgentModules(nn.Module):
         return {name: tensor for name, tensor in self.state_dict().items() if not name.startswith(optimizers)}
 
     def start_from(self, team: TeamPolicy) -> None:
+        if self.spec.team.name not in (group.name for group in team.spec.groups):
+            return  # in self-play, the other side starts anew
         seats = team.seats_of(self.spec.team.name)
         seat = seats[self._owner % len(seats)]
         networks, source = team.networks[seat], team[seat]

@@ -11,7 +11,7 @@ from typing import Any
 
 import psutil
 
-from hfo_marl.backends.tasks import spec_for
+from hfo_marl.backends.tasks import spec_for, task_for
 from hfo_marl.config import Config, presets
 from hfo_marl.config.algorithms import PPO_FORMS, PPO_VALUES
 from hfo_marl.config.classes import find_class, hyperparameter_defaults, is_users, logged_values, named
@@ -120,8 +120,13 @@ def columns_for(config: Config) -> columns.Columns:
     spec = spec_for(config)
     built_in = [name for names in columns.of_a_new_run(spec).values() for name in names]
     by_ppo = PPO_VALUES * config.learning.is_rollout_ppo
-    by_users = logged_values(config.settings(), [*built_in, *by_ppo, *columns.outcome_columns(spec)])
-    return columns.of_a_new_run(spec, [*by_ppo, *by_users])
+    by_league = columns.of_a_league(spec) if config.league.self_play else []
+    by_users = logged_values(config.settings(), [*built_in, *by_ppo, *by_league, *columns.outcome_columns(spec)])
+    names = columns.of_a_new_run(spec, [*by_ppo, *by_league, *by_users])
+    if config.league.self_play:
+        met = zip(spec.groups, map(task_for(config).scripts, spec.groups[::-1]), strict=True)
+        names["evaluations"] += columns.of_anchors({group.name: anchors for group, anchors in met})
+    return names
 
 
 def _check_columns(path: Path, stored: columns.Columns, known: columns.Columns) -> None:

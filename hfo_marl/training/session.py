@@ -22,6 +22,7 @@ from hfo_marl.training.loop import INTERRUPTED, RankContext, Role
 from hfo_marl.training.planning import Plan, make_plan, name_of_match
 from hfo_marl.training.reporting.display import ProgressBar
 from hfo_marl.training.reporting.hints import Hints
+from hfo_marl.training.self_play.game import LeagueGame
 
 
 def train(request: Request, interrupted: Callable[[], bool]) -> None:
@@ -102,9 +103,15 @@ def _close(context: RankContext, record: BestPolicy, folder: RunFolder, reason: 
 
     has_curve = draw_learning_curve(folder)
     totals = {"steps": counters.steps, "episodes": counters.episodes, "seconds": seconds}
-    write_json(folder.result, {"format": FORMAT, "stopped_by": reason, **totals, "best": record.best})
+    pools = {"pools": game.league.standings()} if isinstance(game := context.rollout.game, LeagueGame) else {}
+    write_json(folder.result, {"format": FORMAT, "stopped_by": reason, **totals, "best": record.best, **pools})
     print(f"Reached {flag(reason)}: {done}.")
-    if record.best is not None:
+    if record.best is not None and pools:
+        for best in (record.best, record.best[context.task.spec.groups[1].name]):
+            rates = ", ".join(f"{name} {rate:.3f}" for name, rate in best["anchors"].items())
+            verb = "scores" if best is record.best else "lets in"
+            print(f"Best {best['side']}, from step {best['step']:,}, {verb} against: {rates}.")
+    elif record.best is not None:
         task = context.task.for_evaluation()
         result = describe(record.best) + describe_conditions(task.conditions, name_side=False)
         print(f"{'Best' if task.goal_sign else 'Latest'} policy, from step {record.best_step:,}: {result}.")

@@ -25,6 +25,7 @@ from hfo_marl.evaluation.periodic import about_policy
 from hfo_marl.networks.checks import check_torso
 from hfo_marl.networks.optimizers import Average
 from hfo_marl.parts import name_of
+from hfo_marl.processes.group import Group
 from hfo_marl.runs.plain import as_plain
 from hfo_marl.runs.policies import TeamPolicy
 from hfo_marl.seeds import seeded
@@ -34,6 +35,8 @@ from hfo_marl.training.modules import AgentModules, algorithm_of, layout_of, wei
 from hfo_marl.training.reporting.stopwatch import Stopwatch
 from hfo_marl.training.reporting.tally import Tally
 from hfo_marl.training.rollout import Rollout
+from hfo_marl.training.self_play.game import LeagueGame
+from hfo_marl.training.self_play.league import League
 from hfo_marl.training.storage import plan_store
 
 _STEPS = 6
@@ -84,6 +87,8 @@ def run_trial(config: Config, task: Task, seats: range, shares_weights: bool, sp
         for group in game.spec.groups:
             _check_network(config, group, _seen_by(group, game))
         modules = whole_groups(small, game.spec, (lambda tensor: None) if shares_weights else None)
+        if config.league.self_play:
+            game = _against_everyone(small, task, game, modules)
         at_first = set(modules[0].optimizer_state.take())
         play_and_learn(small, game, modules, seats)
         _check_policies(config, task, modules, game)
@@ -96,6 +101,18 @@ def run_trial(config: Config, task: Task, seats: range, shares_weights: bool, sp
             f"Warning: '{name}' is neither restored on --resume nor shared between ranks. Make it in __init__.",
             file=sys.stderr,
         )
+
+
+def _against_everyone(config: Config, task: Task, game: Game, modules: Sequence[AgentModules]) -> Game:
+    """Each script plays a step, and a past policy joins each pool."""
+    matches = len(game.view.observations)
+    for side, group in enumerate(game.spec.groups):
+        for number in task.scripts(group).values():
+            game.hand_over(np.tile([-1, number] if side else [number, -1], (matches, 1)))
+            game.step(np.zeros((matches, game.spec.seats, game.spec.move_size), dtype=np.float32))
+    league_game = LeagueGame(game, League(config.league, task, modules, np.random.default_rng(0)))
+    league_game.end_round(0, Group())
+    return league_game
 
 
 def _seen_by(group: GroupSpec, game: Game) -> np.ndarray:

@@ -1,6 +1,6 @@
 """The settings that a run takes over from the policy that --init-from names."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from hfo_marl.config import Config, presets
@@ -10,14 +10,24 @@ from hfo_marl.config.declaring import as_text, flag
 from hfo_marl.config.settings import from_settings
 from hfo_marl.config.upgrade import upgraded
 from hfo_marl.errors import InputError
-from hfo_marl.runs.policies import load_policy
+from hfo_marl.runs.policies import TeamPolicy, load_policy
 
 _FIXED_BY_NETWORKS = ("algorithm", "inputs", "hidden", "game", "network", "network_args")
 _PLAYERS = ("scenario", "offense_agents", "offense_npcs", "defense_agents", "defense_npcs")
 
 
+def starting_side(source: TeamPolicy, given: Mapping[str, Any]) -> TeamPolicy:
+    """Without --self-play, a run goes on from one side of a self-play run: the attackers, unless it says otherwise."""
+    if not upgraded(source.about["settings"])["self_play"] or source.scenario is None or given.get("self_play"):
+        return source
+    if presets.only_defenders_learn(given):
+        return source.side("defense")
+    return source if given.get("defense_agents") else source.side("offense")
+
+
 def inheriting_config(given: dict[str, Any], with_defaults: Callable[[dict[str, Any]], Config]) -> Config:
     source = load_policy(given["init_from"], network=given.get("network"))
+    source = starting_side(source, given)
     stored = from_settings(upgraded(source.about["settings"])).settings()
     # An MLP's plain kicks can become aimed ones, but not the other way.
     keeps_kicks = stored["kicks"] == "aimed" or stored["network"] != "mlp"
@@ -40,12 +50,20 @@ def inheriting_config(given: dict[str, Any], with_defaults: Callable[[dict[str, 
     like_before: dict[str, Any] = {"action_set": trained.action_set}
     if trained.feature_set != "low":  # which is the default, but is refused where only defenders learn
         like_before["feature_set"] = trained.feature_set
-    if all(match.get(name) is None for name in _PLAYERS):
+    if match.get("self_play"):
+        like_before = {name: value for name, value in like_before.items() if trained.offense_agents}
+        like_before |= {"defense_action_set": trained.action_sets[-1]} if trained.defense_agents else {}
+        like_before |= {} if any(map(match.get, _PLAYERS)) else {"scenario": stored["scenario"]}
+    elif all(match.get(name) is None for name in _PLAYERS):
         like_before |= {"scenario": stored["scenario"], "offense_npcs": trained.offense_npcs}
         like_before |= {name: stored[name] for name in ("defense_agents", "agent_play_goalie")}
+        if match.get("teammate") and not trained.offense_npcs:
+            del like_before["offense_npcs"]
+    if trained.defense_action_set and (like_before | match).get("defense_agents"):
+        like_before["defense_action_set"] = trained.defense_action_set
     inherited |= {name: value for name, value in like_before.items() if name not in declared}
     if not presets.allows_aimed_kicks(inherited | match):
         inherited.pop("kicks", None)
     config = with_defaults({**inherited, **given})
-    source.check_carries_to(config.match.build())
+    source.check_carries_to(config.match.build(), may_lack_a_side=config.league.self_play)
     return config

@@ -19,7 +19,7 @@ _CATCH_DISTANCE = 1.25
 
 
 @inlined
-def _catches(match: Record, player: Record) -> bool:
+def catches(match: Record, player: Record) -> bool:
     in_box = rules.BOX_X + 1 < match.x <= rules.PITCH_LENGTH and abs(match.y) < rules.BOX_HALF_WIDTH - 1
     return is_keeper(player) and in_box and squared_distance(match, player) < _CATCH_DISTANCE**2
 
@@ -31,7 +31,7 @@ def _choose(
     """`meeting` is where the player can first have the ball, and `outputs` are its network's."""
     if player.frozen or (player.kickable and player.side == rules.OFFENSE):  # attackers.py has their kicks
         return actions.NOOP_COMMAND, 0.0, 0.0
-    if _catches(match, player):
+    if catches(match, player):
         return actions.CATCH_COMMAND, 0.0, 0.0
     if player.kickable:
         cos, sin = unit_vector(player.body + aim_of(match, player, meeting, outputs))

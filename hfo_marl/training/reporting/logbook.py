@@ -137,7 +137,10 @@ class Logbook:
         if self._rank == 0:
             _, *failures = (count / summary["episodes"] for count in summary["outcomes"].values())
             values = (step, summary["goal_rate"], summary["steps_to_goal"] or math.nan, *failures)
-            self._add("evaluations", dict(zip(self._new_columns["evaluations"], values, strict=True)))
+            named = dict(zip(self._new_columns["evaluations"], values, strict=True))
+            for own in (summary, summary[self._task.spec.groups[1].name]) if "anchors" in summary else ():
+                named |= zip(columns.of_anchors({own["side"]: own["anchors"]}), own["anchors"].values(), strict=True)
+            self._add("evaluations", named)
 
     @property
     def last_progress_step(self) -> int:

@@ -56,7 +56,8 @@ def _count(
             tally[first_statistic + index] += statistics[match, index]
         if status[match] == IN_PLAY:
             continue
-        if status[match] != dropped:
+        # A seat that never acted, as in self-play against a pool, had no part in the episode.
+        if status[match] != dropped and tally[_KINDS:first_statistic].any():
             # In the order of columns.EPISODE. Without an update 0 / 0 gives the NaN that says so.
             values = (
                 tally[_REWARD],

@@ -1,0 +1,63 @@
+"""Evaluates self-play against *anchors*, the scripted teams. They stay the same while the pools move."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from hfo_marl.evaluation.episodes import Evaluation
+from hfo_marl.evaluation.periodic import PeriodicEvaluator
+
+
+class AnchoredEvaluator(PeriodicEvaluator):
+    """Each side has a best policy of its own, by its mean score against the other side's anchors.
+
+    A summary is the first side's, and has the second side's under that side's name.
+    """
+
+    def evaluate(self, step: int, give_up: Callable[[], bool]) -> dict[str, Any] | None:
+        weights, spec, record = self._weights(), self._task.spec, self.record
+        summaries = []
+        for side in range(2):
+            if (summary := self._against_anchors(weights, step, give_up, side)) is None:
+                return None
+            summaries.append(summary)
+        second = spec.groups[1].name
+        best = [record.best, record.best[second]] if record.best else summaries.copy()
+        self._keep_if_better_measured(summaries[0])
+        for side, group in enumerate(spec.groups):
+            if summaries[side]["score"] >= best[side]["score"]:
+                seats = spec.seats_of(group)
+                best[side], self._best_weights[seats] = summaries[side], weights[seats]
+        record.best, record.best_step, record.best_score = (
+            best[0] | {second: best[1]},
+            best[0]["step"],
+            best[0]["score"],
+        )
+        record.last_step = step
+        self._save_best()
+        return summaries[0] | {second: summaries[1]}
+
+    def _about_best(self) -> dict[str, Any]:
+        second = self._task.spec.groups[1].name
+        return {f"{second}_step": self.record.best[second]["step"]} if self.record.best else {}
+
+    def _against_anchors(
+        self, weights: np.ndarray, step: int, give_up: Callable[[], bool], side: int
+    ) -> dict[str, Any] | None:
+        task, results = self._task, {}
+        anchors = task.scripts(task.spec.groups[1 - side])
+        for name, number in anchors.items():
+            episodes = -(-self._config.run.eval_episodes // len(anchors))
+            scripts = [number, -1] if side else [-1, number]
+            if (result := self._play(weights, step, give_up, episodes, scripts)) is None:
+                return None
+            results[name] = result
+        whole = Evaluation.joined(list(results.values()))
+        score = float(task.scores(whole.statuses).mean())
+        return whole.summary() | {
+            "side": task.spec.groups[side].name,
+            "step": step,
+            "score": 1 - score if side else score,
+            "anchors": {name: result.summary()["goal_rate"] for name, result in results.items()},
+        }

@@ -1,0 +1,51 @@
+"""Lets scripted teams play for agents, in some matches of a batch in which every player is an agent."""
+
+import numpy as np
+
+from hfo_marl.game import rules
+from hfo_marl.game.scenario import SCRIPTS, Scenario
+from hfo_marl.jit import subroutine
+from hfo_marl.sim.gather import BLOCK
+from hfo_marl.sim.scripted.attackers import HABITS, script_attackers
+from hfo_marl.sim.scripted.model import load_weights
+from hfo_marl.sim.scripted.players import decide
+from hfo_marl.sim.scripted.sparring import TACTICS, script_sparring
+from hfo_marl.sim.stack import MOST_PLAYERS, stack_array
+
+
+@subroutine
+def _script_defenders(
+    matches: np.ndarray, players: np.ndarray, chosen: np.ndarray, weights: np.ndarray, first: int, plain: np.ndarray
+) -> None:
+    commands = stack_array((MOST_PLAYERS, BLOCK, 3), np.float32)
+    for start in range(0, len(chosen), BLOCK):
+        block = chosen[start : start + BLOCK]
+        decide(matches, players, block, first, weights, commands)
+        for row, index in enumerate(block):
+            for own in range(first, players.shape[1]):
+                for column in range(3):
+                    plain[index, own, column] = commands[own, row, column]
+
+
+def take_over(
+    scenario: Scenario,
+    matches: np.ndarray,
+    players: np.ndarray,
+    chosen: np.ndarray,
+    scripts: np.ndarray,
+    plain: np.ndarray,
+) -> None:
+    """Overwrites plain[match, agent] in the `chosen` matches. `scripts` is as in `Simulator.hand_over`."""
+    first_defender = scenario.offense_agents
+    for column, (side, names) in enumerate(SCRIPTS.items()):
+        for number, name in enumerate(names):
+            if not len(own := chosen[scripts[chosen, column] == number]):
+                continue
+            if side == rules.OFFENSE:
+                commands = plain[:, :first_defender].copy()
+                script_attackers(matches, players, own, load_weights(name), HABITS[name], 0, commands)
+                plain[:, :first_defender] = commands
+            elif name in TACTICS:
+                script_sparring(matches, players, own, TACTICS[name], first_defender, plain)
+            else:
+                _script_defenders(matches, players, own, load_weights(defense_team=name), first_defender, plain)

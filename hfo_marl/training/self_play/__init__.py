@@ -1,0 +1,1 @@
+"""Self-play: each side learns against a pool of the other side."""

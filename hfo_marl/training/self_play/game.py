@@ -1,0 +1,73 @@
+"""A game in which a league's members play some of the sides."""
+
+from collections.abc import Mapping
+
+import numpy as np
+
+from hfo_marl.backends.game import Game, Step, View
+from hfo_marl.checkpointing import State
+from hfo_marl.parts import Part
+from hfo_marl.processes.group import Group
+from hfo_marl.specs import IN_PLAY
+from hfo_marl.training.self_play.league import LEARNER, League
+
+
+class LeagueGame(Game):
+    """Each episode has a pairing of its own. The seats that a member plays are shown as inactive.
+
+    `game` has two groups and all their seats, so no other rank has a copy that the members' moves must reach.
+    """
+
+    def __init__(self, game: Game, league: League) -> None:
+        self.spec, self.seats, self.league = game.spec, game.seats, league
+        self._game = game
+        self._sides = [self.spec.groups.index(self.spec.group_of(seat)) for seat in self.seats]
+        self._pairings = league.draw(len(game.view.observations))
+        self._counts = np.ones(len(self._pairings), dtype=bool)  # no member was replaced during the episode
+        # By member, and last for the learner: the number of its script, or -1.
+        self._scripts = [
+            np.array([*pool.scripts.values(), *[-1] * (len(pool.steps) - len(pool.scripts) + 1)])
+            for pool in league.pools
+        ]
+
+    @property
+    def parts(self) -> Mapping[str, Part]:
+        return self._game.parts
+
+    @property
+    def view(self) -> View:
+        return self._for_learners(self._game.view)
+
+    def step(self, moves: np.ndarray) -> Step:
+        moves, observations = moves.copy(), self._game.view.rows()
+        for pool, members in zip(self.league.pools, self._pairings.T, strict=True):
+            seats = self.spec.seats_of(pool.group)
+            for member in np.unique(members[members >= len(pool.scripts)]).tolist():
+                place = np.flatnonzero(members == member), slice(seats.start, seats.stop)
+                moves[*place, : pool.group.actions.move_size] = pool.moves(member, observations[place])
+        self._game.hand_over(
+            np.stack([own[side] for own, side in zip(self._scripts, self._pairings.T, strict=True)], 1)
+        )
+        step = self._game.step(moves)
+        step = step._replace(after=self._for_learners(step.after))
+        if (ended := step.status != IN_PLAY).any():
+            self.league.record(self._pairings[ended & self._counts], step.status[ended & self._counts])
+            self._pairings[ended], self._counts[ended] = self.league.draw(int(ended.sum())), True
+        return step
+
+    def end_round(self, step: int, ranks: Group) -> None:
+        replaced = self.league.end_round(step, self._game.view.rows(), ranks)
+        self._counts &= (self._pairings != replaced).all(axis=1)
+
+    def checksum(self) -> int:
+        return self._game.checksum()
+
+    def state(self) -> State:
+        own = {"league": self.league.state(), "pairings": self._pairings, "pairing_counts": self._counts}
+        return self._game.state() | own
+
+    def close(self) -> None:
+        self._game.close()
+
+    def _for_learners(self, view: View) -> View:
+        return view._replace(active=(self._pairings == LEARNER)[:, self._sides] & ~view.inactive())

@@ -1,0 +1,118 @@
+"""Who meets whom in self-play, and what is known of their strengths."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from hfo_marl.backends.game import Task
+from hfo_marl.checkpointing import State
+from hfo_marl.config.options import SelfPlayOptions
+from hfo_marl.evaluation.ratings import fit_ratings
+from hfo_marl.processes.group import Group
+from hfo_marl.runs.columns import of_a_league
+from hfo_marl.training.modules import AgentModules
+from hfo_marl.training.self_play.pool import GAMES, WINS, Pool
+
+LEARNER = -1  # in place of a pool's member. As an index it is the last
+_LEAST_SHARE = 0.1
+# How far a rating may move in a round. The second side's first scripted team stays at 0.
+_LEARNERS_SPREAD, _MEMBERS_SPREAD, _ANCHORS_SPREAD = 200.0, 20.0, 1e-3
+
+
+class League:
+    """A *pairing* is [side]: a member of that side's pool, or LEARNER. At least one side is its learner.
+
+    What it knows changes only between *rounds*, when the ranks add up their games. So all have the same pools.
+    """
+
+    def __init__(
+        self, options: SelfPlayOptions, task: Task, modules: Sequence[AgentModules], random: np.random.Generator
+    ) -> None:
+        self._options, self._task, self._random = options, task, random
+        self.pools = [
+            Pool([own for own in modules if own.spec.team == group], task.scripts(group), options.pool_size)
+            for group in task.spec.groups
+        ]
+        # The first side's record in this round, by pairing.
+        self._round = np.zeros((*(len(pool.steps) + 1 for pool in self.pools), 2))
+        self._ratings = np.zeros(2)  # the learners'
+        self._latest_win_rate = np.array(0.5)  # the first side's learner's against the second's
+        self._win_rates = np.full(2, np.nan)  # each learner's against the other side's pool, in the last round
+
+    def update_shares(self) -> np.ndarray:
+        """[side]: 1, or less for a side that wins more than half of its games against the other's learner."""
+        losses = np.array([1 - self._latest_win_rate, self._latest_win_rate])
+        return ((2 * losses) ** self._options.balance).clip(_LEAST_SHARE, 1)
+
+    def draw(self, count: int) -> np.ndarray:
+        """Returns pairings [count, side]."""
+        options, shares = self._options, self.update_shares()
+        pairings = np.full((count, 2), LEARNER)
+        kind_draws, member_draws = self._random.random((2, count))
+        against_pool = (1 - options.latest_share) * shares[::-1] / shares.sum()  # [the pool's side]
+        pools_side = np.searchsorted(against_pool.cumsum(), kind_draws, side="right")
+        for side, pool in enumerate(self.pools):
+            so_far = pool.probabilities(options.pfsp_exponent, options.scripted_share).cumsum()
+            drawn = pools_side == side
+            pairings[drawn, side] = np.searchsorted(so_far, member_draws[drawn] * so_far[-1], side="right")
+        return pairings
+
+    def record(self, pairings: np.ndarray, status: np.ndarray) -> None:
+        """Takes episodes that have ended."""
+        np.add.at(self._round, tuple(pairings.T), np.stack([self._task.scores(status), np.ones(len(status))], axis=1))
+
+    def end_round(self, step: int, observations: np.ndarray, ranks: Group) -> list[int]:
+        """Each learner joins its pool. Returns the members whose places they took. All ranks must call it."""
+        played = ranks.gather(self._round).sum(axis=0)
+        self._round[:] = 0
+        self._rate(played)
+        # The other side's learner's record against each of a side's members, and last against its learner.
+        first_sides = played[:, LEARNER]
+        records = np.stack([first_sides[:, GAMES] - first_sides[:, WINS], first_sides[:, GAMES]], 1), played[LEARNER]
+        if played[LEARNER, LEARNER, GAMES]:
+            self._latest_win_rate[...] = played[LEARNER, LEARNER, WINS] / played[LEARNER, LEARNER, GAMES]
+        replaced = []
+        for side, (pool, record) in enumerate(zip(self.pools, records, strict=True)):
+            pool.add_games(record[:LEARNER])
+            wins, games = record[:LEARNER].sum(axis=0)
+            self._win_rates[1 - side] = wins / games if games else np.nan
+            seats = self._task.spec.seats_of(pool.group)
+            agreements = ranks.gather(pool.agreements(observations[:, seats.start : seats.stop])).mean(axis=0)
+            replaced.append(pool.place_for_a_newcomer(agreements))
+            pool.admit(replaced[-1], step, self._ratings[side], record[LEARNER])
+        return replaced
+
+    def progress(self) -> dict[str, float]:
+        values = [float(self._latest_win_rate), *self._win_rates, *self._ratings, *self.update_shares()]
+        return dict(zip(of_a_league(self._task.spec), values, strict=True))
+
+    def standings(self) -> dict[str, list[dict[str, Any]]]:
+        """Each side's members, as plain values for JSON."""
+        return {
+            pool.group.name: [
+                {"name": name, "rating": round(rating), "loses": round(rate, 3)}
+                for name, rating, rate in zip(
+                    pool.names(), pool.ratings.tolist(), pool.win_rates().tolist(), strict=False
+                )
+            ]
+            for pool in self.pools
+        }
+
+    def state(self) -> State:
+        return {
+            "random": self._random,
+            "round": self._round,
+            "ratings": self._ratings,
+            "latest_win_rate": self._latest_win_rate,
+            "win_rates": self._win_rates,
+            "pools": {pool.group.name: pool.state() for pool in self.pools},
+        }
+
+    def _rate(self, played: np.ndarray) -> None:
+        expected = [np.r_[pool.ratings, own] for pool, own in zip(self.pools, self._ratings, strict=True)]
+        spreads = [np.r_[np.full(len(pool.ratings), _MEMBERS_SPREAD), _LEARNERS_SPREAD] for pool in self.pools]
+        spreads[1][0] = _ANCHORS_SPREAD
+        ratings, _ = fit_ratings(played[..., WINS], played[..., GAMES], np.hstack(expected), np.hstack(spreads))
+        for side, own in enumerate(np.split(ratings, [len(played)])):
+            self.pools[side].ratings[:], self._ratings[side] = own[:LEARNER], own[LEARNER]
