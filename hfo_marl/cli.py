@@ -11,6 +11,7 @@ _SUBCOMMANDS = {
     "train": ("hfo_marl.launcher", "Train a team, with a rank for each agent"),
     "evaluate": ("hfo_marl.commands.evaluate", "Measure a trained team's goal rate"),
     "replay": ("hfo_marl.commands.replay", "Watch a trained team, as a GIF or an HTML player"),
+    "tournament": ("hfo_marl.commands.tournament", "Play trained teams against each other, and rate them"),
     "sweep": ("hfo_marl.commands.sweep", "Train a grid of settings and seeds"),
     "analyze": ("hfo_marl.commands.analyze", "Turn runs into figures, tables and a report"),
     "serve": ("hfo_marl.server.serve", "Serve the built-in simulator, on upstream's launcher flags"),
@@ -26,7 +27,7 @@ def _dispatch(arguments: Sequence[str]) -> int | None:
     if name == "--version":
         print(hfo_marl.__version__)
     elif name in ("-h", "--help"):
-        lines = (f"  {name:10}{purpose}" for name, (_, purpose) in _SUBCOMMANDS.items())
+        lines = (f"  {name:12}{purpose}" for name, (_, purpose) in _SUBCOMMANDS.items())
         print("usage: hfo-marl COMMAND [--help]\n", *lines, sep="\n")
     elif name not in _SUBCOMMANDS:
         raise InputError(f"Unknown command '{name}'.{suggestion(name, _SUBCOMMANDS)}")

@@ -1,6 +1,7 @@
 """Between a game and its networks: observations become inputs, and vectors become moves."""
 
 import dataclasses
+import functools
 from typing import NamedTuple
 
 import numpy as np
@@ -103,15 +104,16 @@ class PlainEncoder(BaseEncoder):
         return inputs[:, self.own_size :] > 0 if self.actions.masked else np.ones((len(inputs), kinds), dtype=bool)
 
     def to_moves(self, kinds: np.ndarray, vectors: np.ndarray, frames: np.ndarray) -> np.ndarray:
-        low, high = self._bounds()[:, kinds]
+        low, high = self._bounds.take(kinds, axis=1)
         return np.concatenate([kinds[:, None], low + (high - low) * (vectors.clip(-1, 1) + 1) / 2], 1, dtype=np.float32)
 
     def move_inputs(self, moves: np.ndarray) -> np.ndarray:
         kinds = moves[:, 0].astype(np.int64)
-        low, high = self._bounds()[:, kinds]
+        low, high = self._bounds.take(kinds, axis=1)
         shares = (moves[:, 1 : self.actions.move_size] - low) / np.where(high > low, high - low, 1)
         return placed_by_kind(kinds, shares, len(self.actions.kinds))
 
+    @functools.cached_property
     def _bounds(self) -> np.ndarray:
         """[low or high, kind, parameter], with zeros where a kind has fewer parameters."""
         bounds = np.zeros((2, len(self.actions.kinds), self.actions.width), dtype=np.float32)

@@ -106,7 +106,11 @@ class RolloutPpo(ActorCritic):
     def advantages(self, batch: RolloutBatch) -> tuple[Tensor, Tensor]:
         """Returns the values and the advantages, each [index]."""
         options = self.setup.options
-        values = self.values(batch.critic_inputs.flatten(0, 1)).view_as(batch.rewards)
+        critic_inputs, values = batch.critic_inputs.flatten(0, 1), torch.zeros_like(batch.rewards)
+        if len(batch.valid_indices) == len(critic_inputs):
+            values = self.values(critic_inputs).view_as(values)
+        elif len(valid := self.critic.tensor(batch.valid_indices)):  # in self-play, most may not be
+            values.view(-1)[valid] = self.values(critic_inputs.index_select(0, valid))
         next_values = values.roll(-1, dims=0) * batch.goes_on
         if len(batch.cut_inputs):
             next_values.view(-1)[batch.cut_indices] = self.values(batch.cut_inputs)

@@ -176,11 +176,15 @@ def _conditions_by_table(folder: RunFolder, config: Config, digest: Digest) -> d
         match = config.match.build()
     except InputError as error:
         raise InputError(f"{folder.config} has a match that cannot be: {error}") from None
+    others = config.guest_names(), config.league.self_play
     backends = dict.fromkeys(digest.series, config.run.backend) | {"evaluations": config.eval_backend}
-    return {
-        table: describe_conditions(conditions_of(match, backend, side), name_side=False).strip()
+    conditions = {
+        table: describe_conditions(conditions_of(match, backend, side, *others), name_side=False).strip()
         for table, backend in backends.items()
     }
+    if config.league.self_play:
+        conditions["evaluations"] = conditions["evaluations"].replace("a pool", "the scripted teams")
+    return conditions
 
 
 def _needs_a_config(file: Path) -> bool:

@@ -51,7 +51,10 @@ def printable(text: str) -> str:
 
 
 def as_text(rows: Sequence[Row]) -> str:
-    lines = [[printable(cell) for cell in line] for line in cells(rows)]
+    return aligned([[printable(cell) for cell in line] for line in cells(rows)])
+
+
+def aligned(lines: Sequence[Sequence[str]]) -> str:
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     return "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
 

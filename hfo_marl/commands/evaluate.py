@@ -6,7 +6,7 @@ from typing import Any
 
 from tqdm import tqdm
 
-from hfo_marl.commands.playing import add_playing_flags, seated
+from hfo_marl.commands.playing import add_playing_flags, prepare, seated
 from hfo_marl.config.parser import Parser
 from hfo_marl.evaluation.episodes import describe, evaluate
 from hfo_marl.runs.wording import describe_conditions
@@ -14,10 +14,10 @@ from hfo_marl.runs.wording import describe_conditions
 EPISODES = 1000
 
 
-def measure(run: Any, options: Mapping[str, Any]) -> dict[str, Any]:
-    """Returns what --json prints."""
+def measure(run: Any, options: Mapping[str, Any], in_tournament: bool = False) -> dict[str, Any]:
+    """Returns what --json prints. The arguments are those of `playing.prepare`."""
     with (
-        seated(run, options) as sitting,
+        seated(prepare(run, options, in_tournament)) as sitting,
         tqdm(total=sitting.episodes, unit="episode", leave=False, disable=None) as bar,
     ):
 
@@ -52,6 +52,8 @@ def main(arguments: Sequence[str]) -> None:
     )
     for outcome, count in summary["outcomes"].items():
         print(f"  {outcome.replace('_', ' '):20}{count:8,}  {count / summary['episodes']:6.1%}")
+    if summary.get("passes"):
+        print(f"Passes per episode: {summary['passes']:.2f}.")
     returns = f"The team's return is {summary['return']:.2f}"
     if "defense_return" in summary:
         returns = f"The attackers' return is {summary['return']:.2f} and the defenders' {summary['defense_return']:.2f}"

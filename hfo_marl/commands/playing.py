@@ -5,13 +5,14 @@ import dataclasses
 import shutil
 import sys
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 from hfo_marl.backends.game import Game, Task
 from hfo_marl.backends.hfo import HfoTask
 from hfo_marl.backends.tasks import task_for
+from hfo_marl.commands.sides import guests_in_training, playing_side, with_its_sides
 from hfo_marl.config import BACKENDS, FIELDS, Config, MatchOptions
 from hfo_marl.config.classes import is_users
 from hfo_marl.config.declaring import flag, whole_number
@@ -19,16 +20,23 @@ from hfo_marl.config.parser import Parser
 from hfo_marl.config.settings import checked, checked_hyperparameters, new_config
 from hfo_marl.errors import InputError, SharedError, suggestion
 from hfo_marl.evaluation.episodes import matches_for
-from hfo_marl.game.scenario import Scenario, named_settings
+from hfo_marl.game.scenario import named_settings
+from hfo_marl.game.spec import GROUP_NAMES
 from hfo_marl.processes import memory
 from hfo_marl.processes.group import Group
 from hfo_marl.processes.tuning import tuned_process
-from hfo_marl.runs.policies import TeamPolicy, load_policy
+from hfo_marl.runs.guests import load_guests
+from hfo_marl.runs.policies import TeamPolicy, load_guest, load_policy
 from hfo_marl.seeds import Stream, entropy, seeded
 
 _MATCH_NAMES = [field.name for field in dataclasses.fields(MatchOptions)]
 _SERVER_NAMES = ("host", "port", "viewer", "server_restarts", "server_timeout")
+_GUESTS = ("opponent", "teammate")
+# The match's settings that do not say who plays, or how.
+_CONDITIONS = [name for name in _MATCH_NAMES if not name.endswith(("_agents", "_npcs", "_team", "_set", "_goalie"))]
 _NAMES = (
+    "side",
+    *_GUESTS,
     "episodes",
     "policy",
     "network",
@@ -40,20 +48,42 @@ _NAMES = (
     *_MATCH_NAMES,
     *_SERVER_NAMES,
 )
-_ATTACKERS = {"offense_agents", "offense_npcs"}
 
 
 def add_playing_flags(parser: Parser, episodes: int) -> None:
     parser.add_argument("run", metavar="RUN", help="A run folder, a policy file, or a shipped policy such as 2v0.")
-    parser.add_argument("--episodes", default=episodes, metavar="N", help=f"Default: {episodes}.")
     parser.add_argument("--policy", metavar="best|last|STEP", help="Which of a run's policies. Default: best.")
-    parser.add_argument("--network", metavar="module:Class", help="Your own network, if the run was trained with one.")
+    parser.add_argument(
+        "--side", metavar="offense|defense", help="Of a run that has both. Default after self-play: the offense."
+    )
     parser.add_argument("--network-args", metavar="JSON", help="May repeat the run's, which are used anyway.")
-    parser.add_argument("--backend", metavar="|".join(BACKENDS), help="Default: the back end that it was trained on.")
+    add_match_flags(parser, episodes)
+
+
+def add_match_flags(parser: Parser, episodes: int, for_one_team: bool = True) -> None:
+    """In a tournament, the entrants decide who plays."""
+    backend = "the back end that it was trained on" if for_one_team else "builtin"
+    parser.add_argument("--episodes", default=episodes, metavar="N", help=f"Default: {episodes}.")
+    parser.add_argument("--network", metavar="module:Class", help="Your own network, if a run was trained with one.")
+    parser.add_argument("--backend", metavar="|".join(BACKENDS), help=f"Default: {backend}.")
     parser.add_argument("--seed", metavar="N", help="No seed here gives a match that training played. Default: 0.")
     parser.add_argument("--num-envs", metavar="N", help="Matches at once. Default: one server, or a large batch.")
-    parser.add_options("The match. Default: the one that it was trained on", dataclasses.fields(MatchOptions))
+    names = [*_MATCH_NAMES, *_GUESTS] if for_one_team else _CONDITIONS
+    trained = "the one that it was trained on" if for_one_team else "the first run's scenario"
+    parser.add_options(f"The match. Default: {trained}", [FIELDS[name] for name in names])
     parser.add_options("Servers", [FIELDS[name] for name in _SERVER_NAMES])
+
+
+@dataclasses.dataclass(frozen=True)
+class Fixture:
+    """A match that has passed all checks."""
+
+    team: TeamPolicy
+    task: Task
+    episodes: int
+    matches: int
+    seed: int
+    warnings: list[str]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -64,38 +94,53 @@ class Sitting:
     episodes: int
 
 
-@contextlib.contextmanager
-def seated(run: Any, options: Mapping[str, Any]) -> Iterator[Sitting]:
-    """`options` are by the flags' names. None stands for one that was not given."""
+def prepare(run: Any, options: Mapping[str, Any], in_tournament: bool = False) -> Fixture:
+    """`options` are by the flags' names. None stands for one that was not given.
+
+    In a tournament all teams play the same match, whatever they were trained on.
+    """
     for name in options.keys() - _NAMES:
         raise InputError(f"Unknown option '{name}'.{suggestion(name, _NAMES)}")
     episodes = _episodes(options["episodes"])
     given = checked({name: value for name, value in options.items() if name in FIELDS and value is not None})
-    choice = options.get("policy")
-    team = load_policy(run, "best" if choice is None else choice, given.pop("network", None))
-    config = _config(team, given)
-    task = task_for(config)
+    choice, network = "best" if options.get("policy") is None else options["policy"], given.pop("network", None)
+    is_for_any = in_tournament or bool(given.keys() & _GUESTS)  # --network may be meant for another team
+    team = load_guest(run, network, choice) if is_for_any else load_policy(run, choice, network)
+    team = playing_side(team, options.get("side"), given, network)
+    trained_with = {} if in_tournament else guests_in_training(team, run, given)
+    config = _config(team, trained_with | given, () if in_tournament else _CONDITIONS)
+    task = task_for(config, load_guests(config, network=network))
     if isinstance(task, HfoTask):
-        task = task.with_an_end()
+        names = {side: team.about["settings"][role] for role, side, _ in config.guests() if role in trained_with}
+        task = dataclasses.replace(task, guest_names={**task.guest_names, **names}).with_an_end()
         team = team.seated_in(task.scenario)
-    for warning in task.check():
-        print(warning, file=sys.stderr)
+    matches = min(given.get("num_envs", matches_for(episodes, task.backend)), episodes)
+    warnings = [*task.check(), *_idle_options(task, given)]
+    memory.check_room(task.process_bytes(matches))
+    return Fixture(team, task, episodes, matches, config.run.seed, warnings)
+
+
+def _idle_options(task: Task, given: Collection[str]) -> list[str]:
     idle = dict.fromkeys(("server_restarts", "server_timeout") if task.backend == "builtin" else (), "without a server")
     idle |= dict.fromkeys(() if isinstance(task, HfoTask) else _MATCH_NAMES, f"in {task.name}")
     if isinstance(task, HfoTask):
-        sides = {"offense": task.scenario.offense_npcs, "defense": task.scenario.defense_npcs}
-        idle |= {f"{side}_team": f"without scripted players in the {side}" for side, npcs in sides.items() if not npcs}
-    for name in (name for name in given if name in idle):
-        print(f"Warning: {flag(name)} has no effect {idle[name]}.", file=sys.stderr)
-    matches = min(given.get("num_envs", matches_for(episodes, task.backend)), episodes)
-    memory.check_room(task.process_bytes(matches))
-    logs, seed = Path(tempfile.mkdtemp(prefix="hfo-marl-")), entropy(config.run.seed, Stream.EVALUATION)
+        for side, name in GROUP_NAMES.items():
+            if side in task.guests or not getattr(task.scenario, f"{name}_npcs"):
+                idle[f"{name}_team"] = f"without scripted players in the {name}"
+    return [f"Warning: {flag(name)} has no effect {idle[name]}." for name in given if name in idle]
+
+
+@contextlib.contextmanager
+def seated(fixture: Fixture) -> Iterator[Sitting]:
+    for warning in fixture.warnings:
+        print(warning, file=sys.stderr)
+    logs, seed = Path(tempfile.mkdtemp(prefix="hfo-marl-")), entropy(fixture.seed, Stream.EVALUATION)
     with tuned_process(threads=1), seeded(seed), contextlib.ExitStack() as stack:
         # A server's failure names its logs, so they stay.
         stack.push(lambda kind, error, trace: None if isinstance(error, SharedError) else shutil.rmtree(logs))
-        game = task.open(matches, seed, Group(), logs / "server")
+        game = fixture.task.open(fixture.matches, seed, Group(), logs / "server")
         stack.callback(game.close)
-        yield Sitting(team, task, game, episodes)
+        yield Sitting(fixture.team, fixture.task, game, fixture.episodes)
 
 
 def _episodes(given: object) -> int:
@@ -105,35 +150,17 @@ def _episodes(given: object) -> int:
     raise InputError(f"--episodes must be at least 1, and a whole number, not {given}.")
 
 
-def _with_its_sides(trained: dict[str, Any], given: dict[str, Any], match: Scenario) -> dict[str, Any]:
-    """A side that was scripted stays so in another scenario, and one that learned may be scripted by either flag."""
-    settings = dict(trained)
-    if settings.get("feature_set") == "low":  # which is the default, but is refused where only defenders play
-        del settings["feature_set"]
-    if not match.offense_agents and not given.keys() & _ATTACKERS:
-        settings |= {"offense_agents": 0, "offense_npcs": None}
-    if "defense_agents" in given:
-        settings.pop("defense_npcs", None)
-    elif match.defense_agents and "defense_npcs" in given:
-        defenders = named_settings(given.get("scenario", match.name))["defense_npcs"]
-        settings["defense_agents"] = max(0, defenders - given["defense_npcs"])
-    if not (settings | given).get("defense_agents"):
-        settings["agent_play_goalie"] = False
-    return settings
-
-
-def _config(team: TeamPolicy, given: dict[str, Any]) -> Config:
+def _config(team: TeamPolicy, given: dict[str, Any], kept_conditions: Collection[str]) -> Config:
     settings = team.about["settings"]
     if given.pop("network_args", stored_args := settings.get("network_args", "{}")) != stored_args:
         raise InputError(f"This policy has the --network-args {stored_args}. Leave them out.")
     trained = {name: value for name, value in settings.items() if name in (*_MATCH_NAMES, "backend", "game", "reward")}
+    trained = {name: value for name, value in trained.items() if name in kept_conditions or name not in _CONDITIONS}
     if "scenario" in given:
         trained = {name: value for name, value in trained.items() if name not in named_settings(given["scenario"])}
-    if given.keys() & _ATTACKERS:  # one follows from the other
-        trained = {name: value for name, value in trained.items() if name not in _ATTACKERS}
     if team.scenario:
-        trained = _with_its_sides(trained, given, team.scenario)
+        trained = with_its_sides(trained, given, team.scenario)
     if is_users(trained.get("reward")):  # a file must not decide which code is imported
         trained["reward"] = "shaped"
-    config = new_config({**trained, **given}, len(team))
+    config = new_config({**trained, **given, "one_process": True}, len(team))
     return dataclasses.replace(config, hyperparameters=checked_hyperparameters(settings))

@@ -136,7 +136,10 @@ class LearningOptions:
         plugin=True,
     )
     reward: str = option(
-        "shaped", "Sparse pays only for how an episode ends.", choices=("shaped", "sparse"), plugin=True
+        "shaped",
+        "sparse pays only for how an episode ends. teamplay pays for progress that a team keeps, and for spreading out.",
+        choices=("shaped", "sparse", "teamplay"),
+        plugin=True,
     )
     share_experience: bool = option(True, "Learn from the teammates' steps too. PPO does so by --share-weights.")
     team_reward: bool = option(False, "Learn from the mean of the team's rewards.")
@@ -316,7 +319,9 @@ class SelfPlayOptions:
     pool_size: int = option(12, "The most past policies in each side's pool.", low=1, high=256)
     pool_every: int = option(1_000_000, "Steps of a round, after which each side's policy joins its pool.", low=1)
     latest_share: float = option(0.3, "The share of episodes in which the two learners meet.", low=0, high=1)
-    scripted_share: float = option(0.4, "The scripted teams' share of the episodes against a pool.", low=0, high=1)
+    scripted_share: float = option(
+        0.4, "The share of the draws from a pool that are among its scripted teams.", low=0, high=1
+    )
     pfsp_exponent: float = option(
         2.0, "k: an opponent that loses a share p of its games has the weight p x (1 - p)^k.", low=0, high=20
     )

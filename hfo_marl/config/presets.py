@@ -121,7 +121,14 @@ _AGAINST_DEFENDERS: dict[str, dict[str, Any]] = {
     },
 }
 # The opponents keep changing, so it takes longer.
-_SELF_PLAY = {"lr_decay_steps": 100_000_000, "eval_every": 5_000_000, "log_every": 500_000}
+_SELF_PLAY = {
+    "num_envs": 1024,
+    "steps_per_update": 32_768,
+    "minibatches": 16,
+    "lr_decay_steps": 100_000_000,
+    "eval_every": 5_000_000,
+    "log_every": 500_000,
+}
 # A trained policy needs no random play, and large steps would undo it.
 _FROM_A_TRAINED_POLICY = {"epsilon_start": 0.1, "hold_back": 0.3, "actor_lr": 3e-4, "critic_lr": 3e-4}
 # Their episodes take a few steps, and a few thousand of those are enough.

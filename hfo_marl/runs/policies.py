@@ -269,9 +269,9 @@ def load_policy(
     return team if scenario is None else team.seated_in(_resized(team.scenario, scenario))
 
 
-def load_guest(source: str | os.PathLike[str], network: str) -> TeamPolicy:
+def load_guest(source: str | os.PathLike[str], network: str | None, policy: str | int = "best") -> TeamPolicy:
     """As `load_policy`. `network` is what the command names, which matters only if the policy has a user's class."""
-    path = _find(source, "best")
+    path = _find(source, str(policy).strip().lower())
     stored = read_about(path).get("settings", {}).get("network")
     return _read(path, network if is_users(stored) and is_users(network) else None)
 

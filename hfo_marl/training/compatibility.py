@@ -22,7 +22,8 @@ def check_algorithm(config: Config, spec: GameSpec, typed: Collection[str], pres
         if is_classic(group):
             lacking = "action_size"
         elif spec.name == HFO:
-            levels = f"{group.observations.feature_set}-level features and {match.action_set}-level actions"
+            action_set = match.build().action_sets[spec.seats_of(group).start]
+            levels = f"{group.observations.feature_set}-level features and {action_set}-level actions"
             what = f"the {group.name} with {levels}"
         raise InputError(
             f"--algorithm {config.learning.algorithm} cannot play {what}, as it has no `{lacking}`. "
@@ -107,10 +108,13 @@ def _conditions(config: Config, spec: GameSpec) -> Iterator[tuple[str, bool, str
     yield "share_experience share_weights team_reward", alone, with_one
     yield "central_critic", alone and not (by_rollouts and spec.true_state_size), with_one
     if spec.name == HFO:
-        match = config.match.build()
-        yield "offense_team", not match.offense_npcs, "without scripted players in the offense"
-        yield "defense_team", not match.defense_npcs, "without scripted players in the defense"
+        match, guests = config.match.build(), config.guest_names()  # by side: 1 for the offense, -1 for the defense
+        yield "defense_action_set", not match.defense_agents, "without learning defenders"
+        yield "offense_team", not match.offense_npcs or 1 in guests, "without scripted players in the offense"
+        yield "defense_team", not match.defense_npcs or -1 in guests, "without scripted players in the defense"
 
+    of_the_league = " ".join(field.name for field in dataclasses.fields(config.league) if field.name != "self_play")
+    yield of_the_league, not config.league.self_play, "without --self-play"
     with_mode = f"with --exploration {exploration.exploration}"
     yield "explorer_share", exploration.explorer == "none", "with --explorer none"
     yield "ro explorer explorer_share normalize_intrinsic refresh_intrinsic", not intrinsic, with_mode

@@ -1,7 +1,7 @@
 """Three rule-based defenses that press, mark and tackle. They model no team of upstream's.
 
 Self-play meets them, so that attackers see more ways to defend than its own defenders happen to find. Each episode's
-`style` varies their habits.
+`style` varies their habits, from sluggish to quick, so that a weak team wins some episodes and learns from them.
 """
 
 from typing import NamedTuple
@@ -10,20 +10,25 @@ import numpy as np
 
 from hfo_marl.game import actions, rules
 from hfo_marl.jit import inlined, subroutine
+from hfo_marl.sim.chance import uniform
 from hfo_marl.sim.commands import bearing, is_keeper, tackle_chance
 from hfo_marl.sim.gather import BLOCK
-from hfo_marl.sim.lanes import clip, minimum
+from hfo_marl.sim.lanes import clip, maximum, minimum
 from hfo_marl.sim.motion import norm, squared_distance
 from hfo_marl.sim.scripted import situation
 from hfo_marl.sim.scripted.players import catches
 from hfo_marl.sim.scripted.situation import CYCLES, MEET_X, MEET_Y
 from hfo_marl.sim.skills.running import FAIL, Command, intercept, run_to
 from hfo_marl.sim.stack import MOST_PLAYERS, stack_array
-from hfo_marl.sim.state import EAGERNESS, HASTE, MISJUDGED_X, MISJUDGED_Y, TACKLING, WAVERING, Record
+from hfo_marl.sim.state import STYLE_SIZE, Record
 
 _WIDEST_TACKLE = 45.0  # degrees from the body; a wider one has little power
 _NEAR_ENOUGH = 0.8  # metres from its place
 _MARKING_GAP = 2.5  # metres
+_MOST_HESITATION = 0.4  # the share of cycles in which the most sluggish defense does nothing
+_DEEPEST_LINE = 36.0  # the x that field players do not block beyond is drawn between 0 and this
+# What each of a match's `style` draws means here.
+_HESITATION, _LINE, _EAGERNESS, _KEEPERS_EAGERNESS, _KEEPERS_DEPTH, _TACKLING, _BLOCKING, _MARKING = range(STYLE_SIZE)
 
 
 class Tactics(NamedTuple):
@@ -58,9 +63,9 @@ def _towards(x: float, y: float, to_x: float, to_y: float, metres: float) -> tup
 @inlined
 def _block(match: Record, me: Record, x: float, y: float) -> Command:
     """Runs to where it can first stand in the way of a dribble from (x, y) to the goal."""
-    ahead = 1.0
+    ahead = maximum(1.0, _DEEPEST_LINE * (1 + match.style[_LINE]) / 2 - x)
     block_x, block_y = _towards(x, y, rules.PITCH_LENGTH, 0.0, ahead)
-    while ahead < 30 and norm(block_x - me.x, block_y - me.y) > (1.3 + 0.2 * match.style[HASTE]) * ahead:
+    while ahead < 30 and norm(block_x - me.x, block_y - me.y) > (1.3 + 0.2 * match.style[_BLOCKING]) * ahead:
         ahead += 1.0
         block_x, block_y = _towards(x, y, rules.PITCH_LENGTH, 0.0, ahead)
     return _stand_at(match, me, block_x, block_y)
@@ -91,8 +96,10 @@ def _defend(match: Record, players: np.ndarray, index: int, chances: np.ndarray,
             first = other
     if catches(match, me):
         return actions.CATCH_COMMAND, 0.0, 0.0
+    if uniform(match, 0.0, 2.0) < _MOST_HESITATION * (1 + match.style[_HESITATION]):
+        return FAIL
     is_late = chances[index, CYCLES] - chances[on_the_ball, CYCLES]
-    is_likely = tackle_chance(match, me) > tactics.tackle_chance + 0.15 * match.style[TACKLING]
+    is_likely = tackle_chance(match, me) > tactics.tackle_chance + 0.15 * match.style[_TACKLING]
     if is_likely and (is_late > 0 or chances[on_the_ball, CYCLES] == 0):
         touchline = np.copysign(rules.PITCH_HALF_WIDTH, match.y)
         return actions.TACKLE_COMMAND, clip(bearing(me, match.x - 10, touchline), -_WIDEST_TACKLE, _WIDEST_TACKLE), 0.0
@@ -101,21 +108,21 @@ def _defend(match: Record, players: np.ndarray, index: int, chances: np.ndarray,
     y: float = np.float64(chances[on_the_ball, MEET_Y])
     if is_keeper(me):
         is_near = norm(rules.PITCH_LENGTH - chances[index, MEET_X], chances[index, MEET_Y]) < 22
-        if is_near and is_late < tactics.keepers_lead + 2 * match.style[WAVERING]:
+        if is_near and is_late < tactics.keepers_lead + 2 * match.style[_KEEPERS_EAGERNESS]:
             return intercept(match, me)
         depth = minimum(
-            tactics.keepers_depth * (1 + 0.5 * match.style[MISJUDGED_X]), 0.7 * norm(rules.PITCH_LENGTH - x, y)
+            tactics.keepers_depth * (1 + 0.5 * match.style[_KEEPERS_DEPTH]), 0.7 * norm(rules.PITCH_LENGTH - x, y)
         )
         x, y = _towards(rules.PITCH_LENGTH, 0.0, x, y, depth)
         return _stand_at(match, me, x, y)
-    if index == first and is_late < tactics.lead + match.style[EAGERNESS] and chances[index, CYCLES] < 15:
+    if index == first and is_late < tactics.lead + match.style[_EAGERNESS] and chances[index, CYCLES] < 15:
         return intercept(match, me)
     challenger = first if tactics.challenges else -1
     marked = -1 if index == challenger else _to_mark(players, index, on_the_ball, challenger)
     if marked < 0:
         return _block(match, me, x, y)
     # Between its man and a point that lies between the ball and the goal.
-    share = 0.5 + 0.5 * match.style[MISJUDGED_Y]
+    share = 0.5 + 0.5 * match.style[_MARKING]
     x, y = _towards(
         players[marked].x, players[marked].y, x + share * (rules.PITCH_LENGTH - x), y * (1 - share), _MARKING_GAP
     )

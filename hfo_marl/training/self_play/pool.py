@@ -49,12 +49,8 @@ class Pool:
         """
         rates = self.win_rates()
         weights = (rates * (1 - rates) ** exponent + _LEAST_WEIGHT) * (self.steps >= 0)
-        for part, share in (
-            (np.s_[: len(self.scripts)], scripted_share),
-            (np.s_[len(self.scripts) :], 1 - scripted_share),
-        ):
-            weights[part] *= max(share, 1e-9) / max(weights[part].sum(), 1e-9)
-        return weights / weights.sum()
+        scripted = weights * (np.arange(len(weights)) < len(self.scripts))
+        return scripted_share * scripted / scripted.sum() + (1 - scripted_share) * weights / weights.sum()
 
     def moves(self, member: int, observations: np.ndarray) -> np.ndarray:
         """A past policy's, from observations [match, seat, feature] to [match, seat, move_size]."""

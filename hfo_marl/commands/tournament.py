@@ -1,0 +1,101 @@
+"""`hfo-marl tournament`."""
+
+import json
+import sys
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from hfo_marl.analysis.cross_table import CrossTable
+from hfo_marl.commands.evaluate import measure
+from hfo_marl.commands.playing import add_match_flags, prepare
+from hfo_marl.config.parser import Parser
+from hfo_marl.errors import InputError
+from hfo_marl.evaluation.ratings import fit_ratings
+from hfo_marl.game.scenario import SPARRING, TEAMS
+from hfo_marl.runs.policies import load_guest
+
+EPISODES = 500
+_SIDES = ("offense", "defense")
+_SPREAD, _ANCHORS_SPREAD = 1000.0, 1e-3  # of a rating, before any game
+
+
+class Entrant(NamedTuple):
+    name: str
+    sides: Sequence[str]
+    scenario: str | None = None  # a scripted team has none
+
+
+def _entrant(name: str, network: str | None) -> Entrant:
+    if name in (*TEAMS, *SPARRING):
+        return Entrant(name, _SIDES if name in TEAMS else ["defense"])
+    team = load_guest(name, network)
+    if team.scenario is None:
+        raise InputError(f"{name} plays {team.spec.name}, and a tournament is of HFO. Leave it out.")
+    return Entrant(name, [group.name for group in team.spec.groups], team.scenario.name)
+
+
+def _fixture(offense: Entrant, defense: Entrant, options: Mapping[str, Any]) -> tuple[str, dict[str, Any]]:
+    """The arguments with which `evaluate` plays it."""
+    run, opponent, side = (offense, defense, "offense") if offense.scenario else (defense, offense, "defense")
+    return run.name, {**options, "opponent": opponent.name, "side": side}
+
+
+def play_tournament(names: Sequence[str], options: Mapping[str, Any]) -> CrossTable:
+    """Every offense meets every defense, unless both are scripted. All pairs are checked before any plays."""
+    entrants = [_entrant(name, options.get("network")) for name in dict.fromkeys(["base", *names])]
+    if not (scenarios := [entrant.scenario for entrant in entrants if entrant.scenario]):
+        raise InputError("A tournament needs at least one trained team. Name a run, or a shipped policy such as 2v2.")
+    options = {"scenario": scenarios[0], "backend": "builtin", **options}
+    offenses, defenses = ([entrant for entrant in entrants if side in entrant.sides] for side in _SIDES)
+    if not any(entrant.scenario for entrant in defenses):
+        offenses = [entrant for entrant in offenses if entrant.scenario]
+    if not any(entrant.scenario for entrant in offenses):
+        defenses = [entrant for entrant in defenses if entrant.scenario]
+    fixtures = {
+        (row, column): _fixture(offense, defense, options)
+        for row, offense in enumerate(offenses)
+        for column, defense in enumerate(defenses)
+        if offense.scenario or defense.scenario
+    }
+    for (row, column), (run, own) in fixtures.items():
+        try:
+            prepare(run, own, in_tournament=True)
+        except InputError as error:
+            raise InputError(f"{offenses[row].name} cannot attack {defenses[column].name}. {error}") from None
+
+    results = {}
+    goals, episodes = np.zeros((2, len(offenses), len(defenses)))
+    for count, (cell, (run, own)) in enumerate(fixtures.items(), 1):
+        print(f"{count}/{len(fixtures)}: {offenses[cell[0]].name} against {defenses[cell[1]].name}", file=sys.stderr)
+        results[cell] = result = measure(run, own, in_tournament=True)
+        goals[cell], episodes[cell] = result["outcomes"]["goal"], result["episodes"]
+    spreads = np.full(len(offenses) + len(defenses), _SPREAD)
+    spreads[len(offenses)] = _ANCHORS_SPREAD
+    ratings, errors = fit_ratings(goals, episodes, np.zeros(len(spreads)), spreads)
+    return CrossTable([own.name for own in offenses], [own.name for own in defenses], results, ratings, errors)
+
+
+def main(arguments: Sequence[str]) -> None:
+    parser = Parser(
+        prog="hfo-marl tournament", description="Plays each offense against each defense, and rates all of them."
+    )
+    parser.add_argument(
+        "runs",
+        nargs="+",
+        metavar="RUN",
+        help=f"Runs, policy files, shipped policies, or {', '.join((*TEAMS[1:], *SPARRING))}. base always takes part.",
+    )
+    parser.add_argument("--out", type=Path, default=Path("tournament"), metavar="DIR", help="Default: tournament.")
+    parser.add_argument("--json", action="store_true", help="Print one JSON object.")
+    add_match_flags(parser, EPISODES, for_one_team=False)
+    options = {name: value for name, value in vars(parser.parse_fully(arguments)).items() if value is not None}
+    names, out, as_json = options.pop("runs"), options.pop("out"), options.pop("json")
+    if blocking := next((path for path in (out, *out.parents) if path.is_file()), None):
+        raise InputError(f"--out must name a folder, and {blocking} is a file.")
+    table = play_tournament(names, options)
+    print(json.dumps(table.as_json()) if as_json else table.as_text(), flush=True)
+    picture = table.write(out)
+    print(f"Wrote {picture}, and the same as PDF, CSV and JSON.", file=sys.stderr if as_json else sys.stdout)
