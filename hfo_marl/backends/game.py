@@ -70,6 +70,10 @@ class Game:
         """
         raise NotImplementedError
 
+    def progress(self) -> dict[str, float]:
+        """Its own columns of progress.npy."""
+        return {}
+
     def checksum(self) -> int:
         """Is the same on all ranks of a team as long as they play the same matches."""
         raise NotImplementedError

@@ -9,6 +9,7 @@ import numpy as np
 
 from hfo_marl.backends.connections import Connection, MatchControls, SimulatorConnection
 from hfo_marl.backends.game import Game, Step, Task, View, held_seats
+from hfo_marl.backends.growing import GrowingGame
 from hfo_marl.backends.guests import GuestConnection, Guests, with_guests
 from hfo_marl.backends.servers import ServerConnection
 from hfo_marl.backends.true_state import true_state_size
@@ -104,6 +105,7 @@ class HfoTask(Task):
     guests: Guests = dataclasses.field(default_factory=dict)
     guest_names: Mapping[int, str] = dataclasses.field(default_factory=dict)  # by side
     self_play: bool = False
+    grow_goals: int = 0
 
     def __post_init__(self) -> None:
         self._shows_true_states = self.wants_true_state and self.backend == "builtin"
@@ -139,7 +141,7 @@ class HfoTask(Task):
         each = _BYTES_A_SERVER[self.backend] * starts_servers + _BYTES_A_PLAYER * players
         return {f"Lower --num-envs {matches}, as each match has processes of its own": matches * each}
 
-    def open(self, matches: int, seed: Sequence[int], team: Group, log_stem: Path, team_index: int = 0) -> HfoGame:
+    def open(self, matches: int, seed: Sequence[int], team: Group, log_stem: Path, team_index: int = 0) -> Game:
         played, server, seats = self._played, self.server, held_seats(team, self.spec.seats)
         rewards, joined = self._rewards(matches, seats), range(played.agents) if self.guests else seats
         connection: Connection
@@ -151,9 +153,9 @@ class HfoTask(Task):
             if server.port is not None:  # each team has servers of its own
                 server = dataclasses.replace(server, port=server.port + PORTS_PER_SERVER * matches * team_index)
             connection = ServerConnection(self._installation(), played, matches, seed, joined, team, server, log_stem)
-        return HfoGame(self._without_guests(connection, seats, team), self.spec, seats, rewards)
+        return self._game_on(connection, seats, team, rewards)
 
-    def open_trial(self, matches: int) -> HfoGame:
+    def open_trial(self, matches: int) -> Game:
         scenario = dataclasses.replace(self._played, frames_per_trial=_TRIAL_FRAMES)
         seats, everyone = range(self.spec.seats), range(scenario.agents)
         connection = SimulatorConnection(scenario, matches, 0, everyone, self._shows_true_states)
@@ -165,9 +167,7 @@ class HfoTask(Task):
             commands, forecaster = MatchControls(scenario).commands(moves, seen), Forecaster(scenario)
             for seat in everyone:
                 forecaster.next_view(seat, seen[0, seat], commands[0])
-        return HfoGame(
-            self._without_guests(connection, seats, Group()), self.spec, seats, self._rewards(matches, seats)
-        )
+        return self._game_on(connection, seats, Group(), self._rewards(matches, seats))
 
     def with_an_end(self) -> "HfoTask":
         """Without a time limit a greedy policy may never end an episode."""
@@ -177,15 +177,24 @@ class HfoTask(Task):
     def for_evaluation(self) -> "HfoTask":
         """It does not run a user's reward, which may count on seeing the steps of training alone."""
         reward = "shaped" if is_users(self.reward_name) else self.reward_name
-        changes: dict[str, Any] = {"backend": self.eval_backend, "server": self.server.for_evaluation()}
+        changes: dict[str, Any] = {
+            "backend": self.eval_backend,
+            "server": self.server.for_evaluation(),
+            "grow_goals": 0,
+        }
         return dataclasses.replace(self, **changes, reward_name=reward, wants_true_state=False).with_an_end()
 
     def state_facts(self, group: GroupSpec, observation: np.ndarray) -> Sequence[float]:
         ball, own = perception.locate(group, observation.copy()[None])[0, :2, :2]
         return (*own, *ball)
 
-    def _without_guests(self, connection: Connection, seats: range, team: Group) -> Connection:
-        return GuestConnection(connection, self.scenario, self.guests, seats, team) if self.guests else connection
+    def _game_on(self, connection: Connection, seats: range, team: Group, rewards: Sequence[Reward]) -> Game:
+        own = GuestConnection(connection, self.scenario, self.guests, seats, team) if self.guests else connection
+        game = HfoGame(own, self.spec, seats, rewards)
+        if not self.grow_goals:
+            return game
+        assert isinstance(connection, SimulatorConnection), "--grow-goals is refused on servers"
+        return GrowingGame(game, connection.simulator, self.grow_goals)
 
     def _rewards(self, matches: int, seats: range) -> list[Reward]:
         kind = find_class(self.reward_name, REWARDS, Reward)

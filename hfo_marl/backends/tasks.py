@@ -29,5 +29,12 @@ def task_for(config: Config, guests: Mapping[str, Any] | None = None) -> "Task":
     names = config.guest_names()
     seated = {side: guest_of(name, (guests or {}).get(role)) for role, side, name in config.guests() if side in names}
     return HfoTask(
-        config.match.build(), backend, *parts, config.learning.central_critic, seated, names, config.league.self_play
+        config.match.build(),
+        backend,
+        *parts,
+        wants_true_state=config.learning.central_critic,
+        guests=seated,
+        guest_names=names,
+        self_play=config.league.self_play,
+        grow_goals=config.learning.grow_goals,
     )

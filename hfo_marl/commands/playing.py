@@ -162,5 +162,5 @@ def _config(team: TeamPolicy, given: dict[str, Any], kept_conditions: Collection
         trained = with_its_sides(trained, given, team.scenario)
     if is_users(trained.get("reward")):  # a file must not decide which code is imported
         trained["reward"] = "shaped"
-    config = new_config({**trained, **given, "one_process": True}, len(team))
+    config = new_config({**trained, **given, "one_process": True, "grow_goals": 0}, len(team))
     return dataclasses.replace(config, hyperparameters=checked_hyperparameters(settings))

@@ -137,8 +137,8 @@ class LearningOptions:
     )
     reward: str = option(
         "shaped",
-        "sparse pays only for how an episode ends. teamplay pays for progress that a team keeps, and for spreading out.",
-        choices=("shaped", "sparse", "teamplay"),
+        "Sparse pays only for how an episode ends.",
+        choices=("shaped", "sparse"),
         plugin=True,
     )
     share_experience: bool = option(True, "Learn from the teammates' steps too. PPO does so by --share-weights.")
@@ -226,6 +226,10 @@ class LearningOptions:
     )
     whole_episodes: bool = option(
         False, "PPO: learn from episodes once they have ended, not from rollouts. It is slower."
+    )
+
+    grow_goals: int = option(
+        0, "A curriculum: a match begins as 2v2, and each side gains a player after so many goals; 0 for none.", low=0
     )
 
     @property
@@ -316,11 +320,14 @@ class SelfPlayOptions:
     """Self-play"""
 
     self_play: bool = option(False, "Both sides learn, each against a pool of the other's past policies and scripts.")
-    pool_size: int = option(12, "The most past policies in each side's pool.", low=1, high=256)
+    pool_size: int = option(10, "The most past policies in each side's pool.", low=1, high=256)
     pool_every: int = option(1_000_000, "Steps of a round, after which each side's policy joins its pool.", low=1)
-    latest_share: float = option(0.3, "The share of episodes in which the two learners meet.", low=0, high=1)
+    latest_share: float = option(0.25, "The share of episodes in which the two learners meet.", low=0, high=1)
     scripted_share: float = option(
-        0.4, "The share of the draws from a pool that are among its scripted teams.", low=0, high=1
+        0.4, "The share of the draws from a pool that go evenly to its scripted teams.", low=0, high=1
+    )
+    practice_until: float = option(
+        0.9, "While the attackers score less against base, they meet it more often; 0 for never.", low=0, high=1
     )
     pfsp_exponent: float = option(
         2.0, "k: an opponent that loses a share p of its games has the weight p x (1 - p)^k.", low=0, high=20

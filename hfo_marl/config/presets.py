@@ -120,15 +120,19 @@ _AGAINST_DEFENDERS: dict[str, dict[str, Any]] = {
         "lr_decay_steps": 7_000_000,
     },
 }
-# The opponents keep changing, so it takes longer.
-_SELF_PLAY = {
+# Self-play and large teams learn for longer, and then do better with larger rollouts and smaller steps.
+_LONG_PPO = {
     "num_envs": 1024,
     "steps_per_update": 32_768,
-    "minibatches": 16,
-    "lr_decay_steps": 100_000_000,
-    "eval_every": 5_000_000,
+    "minibatches": 24,
+    "actor_lr": 7e-4,
+    "critic_lr": 1e-3,
     "log_every": 500_000,
 }
+_SELF_PLAY = _LONG_PPO | {"lr_decay_steps": 80_000_000, "eval_every": 4_000_000}
+_LARGE_TEAM = _LONG_PPO | {"lr_decay_steps": 40_000_000, "eval_every": 2_000_000}
+_GROW_GOALS = 16
+_LONG_SECONDS = 2400
 # A trained policy needs no random play, and large steps would undo it.
 _FROM_A_TRAINED_POLICY = {"epsilon_start": 0.1, "hold_back": 0.3, "actor_lr": 3e-4, "critic_lr": 3e-4}
 # Their episodes take a few steps, and a few thousand of those are enough.
@@ -150,7 +154,7 @@ _DIAGNOSING_OFF_POLICY = {
     "actor_lr": 1e-3,
     "tau": 0.05,
 }
-_DIAGNOSING_SELF_PLAY = {"pool_every": 500}
+_DIAGNOSING_SELF_PLAY = {"pool_every": 500, "practice_until": 0}
 _DIAGNOSING_PPO = {"steps_per_update": 512, "epochs": 3, "minibatches": 4, "actor_lr": 3e-3, "critic_lr": 3e-3}
 
 # Steps make a run repeatable; the clock ends it in time on a slow machine.
@@ -164,7 +168,8 @@ def default_limits(settings: Mapping[str, Any]) -> dict[str, Any]:
     usual = DEFAULT_LIMITS["max_steps"]
     steps = defaults_for(settings).get("lr_decay_steps", usual)
     is_tuned = settings.get("backend", "builtin") == "builtin" and settings.get("lr_decay_steps") == steps
-    return DEFAULT_LIMITS | {"max_steps": steps if is_tuned else max(steps, usual)}
+    seconds = _LONG_SECONDS if steps >= _LARGE_TEAM["lr_decay_steps"] else DEFAULT_LIMITS["max_seconds"]
+    return {"max_seconds": seconds, "max_steps": steps if is_tuned else max(steps, usual)}
 
 
 def has_default_limits(settings: Mapping[str, Any]) -> bool:
@@ -175,6 +180,13 @@ def has_default_limits(settings: Mapping[str, Any]) -> bool:
 def _has_defenders(given: Mapping[str, Any]) -> bool:
     in_scenario = named_settings(given.get("scenario") or "1v0")["defense_npcs"]
     return bool(given.get("defense_npcs") or given.get("defense_agents") or in_scenario)
+
+
+def has_large_teams(given: Mapping[str, Any]) -> bool:
+    """Whether attackers learn alone on the simulator, at 3v3 or more, with low-level features and actions."""
+    named = named_settings(given.get("scenario") or "1v0")
+    is_usual = given.get("backend", "builtin") == "builtin" and not given.get("defense_agents")
+    return min(named["offense_agents"], named["defense_npcs"]) >= 3 and is_usual and allows_aimed_kicks(given)
 
 
 def only_defenders_learn(given: Mapping[str, Any]) -> bool:
@@ -215,7 +227,10 @@ def defaults_for(given: Mapping[str, Any], before_rollouts: bool = False) -> dic
         defaults |= _DIAGNOSING_SELF_PLAY if given.get("self_play") else {}
     elif _has_defenders(given):
         defaults |= _AGAINST_DEFENDERS.get(algorithm, {})
-        defaults |= _SELF_PLAY if given.get("self_play") and algorithm == "ppo" else {}
+        if algorithm == "ppo" and given.get("self_play"):
+            defaults |= _SELF_PLAY
+        elif algorithm == "ppo" and has_large_teams(given):
+            defaults |= _LARGE_TEAM | {"grow_goals": _GROW_GOALS * (not given.get("init_from"))}
     elif algorithm == "td3" and not _is_harder(given) and not before_rollouts:
         defaults |= _TD3_WITHOUT_DEFENDERS
     if only_defenders_learn(given):

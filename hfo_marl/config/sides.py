@@ -45,6 +45,8 @@ def check(config: Config) -> None:
     if config.league.self_play:
         _check_self_play(config)
     run, match = config.run, config.match.build()
+    if config.learning.grow_goals and (run.game != HFO or run.backend != "builtin" or match.defense_agents):
+        raise InputError("--grow-goals is for attackers that learn alone, on HFO's simulator. Leave it out.")
     for role, side, name in config.guests():
         if run.game != HFO:
             raise InputError(f"--{role} is for HFO, not --game {run.game}. Leave it out.")

@@ -6,7 +6,7 @@ import numpy as np
 
 from hfo_marl.game import features, geometry, high_features, perception, rules
 from hfo_marl.game.spec import side_of
-from hfo_marl.jit import relaxed_inlined, relaxed_kernel
+from hfo_marl.jit import relaxed_kernel
 from hfo_marl.parts import Part, checked_result
 from hfo_marl.specs import GroupSpec
 
@@ -14,8 +14,6 @@ GOAL_REWARD = 5.0
 FIRST_TOUCH_REWARD = 1.0
 ADVANCE_WEIGHT = 3.0
 ASSIST_SHARE = 0.2
-PER_METRE_TO_BALL, PER_METRE_TO_GOAL = 0.025, 0.04
-CROWDING_COST, CROWDING_DISTANCE = 0.01, 10.0  # a step's cost at no distance from the ball; metres at which it is 0
 _DEFENDERS_RESULTS = np.array([0.0, -1.0, 1.0, 1.0, 0.0, 0.0])  # by status
 _TO_BALL, _BALL_TO_GOAL = range(2)
 
@@ -96,24 +94,7 @@ class ShapedReward(Reward):
         return _attackers_rewards(gains, step.next_observations[:, column] > 0, step.status, step.on_ball, self.memory)
 
 
-class TeamplayReward(ShapedReward):
-    """All attackers are rewarded for a goal, and for the ball's progress once one of them has it again.
-
-    Only the nearest is rewarded for nearing the ball, and the others pay for crowding it. With the shaped reward a
-    team runs after the ball in a bunch, and a lost long shot pays as well as a dribble. Defenders get the shaped one.
-    """
-
-    memory_size = 1  # the ball's distance from the goal at the team's last touch
-
-    def compute(self, step: Transition) -> np.ndarray:
-        if step.defends:
-            return super().compute(step)
-        assert step.group is not None
-        before, after = (perception.locate(step.group, own) for own in (step.observations, step.next_observations))
-        return _teamplay_rewards(before, after, step.group.observations.players[0], step.status, self.memory)
-
-
-REWARDS: dict[str, type[Reward]] = {"shaped": ShapedReward, "sparse": SparseReward, "teamplay": TeamplayReward}
+REWARDS: dict[str, type[Reward]] = {"shaped": ShapedReward, "sparse": SparseReward}
 
 
 def _proximities(step: Transition, observations: np.ndarray) -> np.ndarray:
@@ -154,36 +135,4 @@ def _attackers_rewards(
             reward += gains[seat, _TO_BALL]
         share = 1.0 if holder == SELF else ASSIST_SHARE * memory[seat, 1]
         rewards[seat] = reward + share * ADVANCE_WEIGHT * gains[seat, _BALL_TO_GOAL]
-    return rewards
-
-
-@relaxed_inlined
-def _ball_gap(objects: np.ndarray, player: int) -> float:
-    """NaN if either is not seen."""
-    ball = objects[perception.BALL]
-    return np.hypot(objects[player, geometry.X] - ball[geometry.X], objects[player, geometry.Y] - ball[geometry.Y])
-
-
-@relaxed_kernel
-def _teamplay_rewards(
-    before: np.ndarray, after: np.ndarray, teammates: int, status: np.ndarray, memory: np.ndarray
-) -> np.ndarray:
-    """`before` and `after` are those of `perception.locate`."""
-    rewards = np.zeros(len(status), dtype=np.float32)
-    for row in range(len(status)):
-        ball, own = after[row, perception.BALL], _ball_gap(after[row], perception.OBSERVER)
-        nearest = np.inf  # of the teammates
-        for mate in range(perception.OTHERS, perception.OTHERS + teammates):
-            if _ball_gap(after[row], mate) < nearest:
-                nearest = _ball_gap(after[row], mate)
-        reward, scored = 0.0, status[row] == rules.GOAL
-        if nearest < own:
-            reward -= CROWDING_COST * max(0.0, 1 - own / CROWDING_DISTANCE) * (nearest < rules.REACH * 3)
-        else:
-            reward += PER_METRE_TO_BALL * (_ball_gap(before[row], perception.OBSERVER) - own)
-        if scored or own < rules.REACH or nearest < rules.REACH:
-            to_goal = 1e-3 if scored else np.hypot(rules.PITCH_LENGTH - ball[geometry.X], ball[geometry.Y])
-            reward += PER_METRE_TO_GOAL * (memory[row, 0] - to_goal) if memory[row, 0] else FIRST_TOUCH_REWARD
-            memory[row, 0] = to_goal
-        rewards[row] = GOAL_REWARD * scored + (0.0 if np.isnan(reward) else reward)
     return rewards

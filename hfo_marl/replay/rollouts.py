@@ -4,7 +4,9 @@ A *row* is one seat in one match, seat by seat. What the agent saw and chose sta
 answered is collected on the host, and is uploaded once for each update.
 """
 
+import contextlib
 import dataclasses
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -72,6 +74,7 @@ class RolloutStore:
     def __init__(self, plan: RolloutPlan, choice_size: int) -> None:
         self.plan = plan
         self.counts = _Counts()
+        self._acting_rows = plan.rows
         self._inputs, self._choices = (
             torch.zeros(plan.steps + _STEPS_AHEAD, plan.rows, size, device=plan.device)
             for size in (plan.input_size, choice_size)
@@ -92,7 +95,17 @@ class RolloutStore:
     def next_step(self) -> tuple[Tensor, Tensor]:
         """Returns the places for a step's inputs [row, input] and choices [row, column], for the agent to fill."""
         self.counts.chosen += 1
-        return self._inputs[self.counts.chosen - 1], self._choices[self.counts.chosen - 1]
+        inputs, choices = self._inputs[self.counts.chosen - 1], self._choices[self.counts.chosen - 1]
+        return inputs[: self._acting_rows], choices[: self._acting_rows]
+
+    @contextlib.contextmanager
+    def only_for(self, rows: np.ndarray) -> Iterator[None]:
+        """The step that is recorded meanwhile has only these rows. The others must be inactive."""
+        self._acting_rows = len(rows)
+        yield
+        self._acting_rows, places = self.plan.rows, torch.from_numpy(rows).to(self.plan.device)
+        for stored in (self._inputs[self.counts.chosen - 1], self._choices[self.counts.chosen - 1]):
+            stored.index_copy_(0, places, stored[: len(rows)].clone())
 
     def complete(self, outcomes: Outcomes, context: np.ndarray | None) -> None:
         """Takes the answer to the oldest step that has none, and that step's context [row, context]."""

@@ -14,6 +14,7 @@ from hfo_marl.game import actions, rules
 from hfo_marl.game.scenario import Scenario
 from hfo_marl.game.spec import feature_count
 from hfo_marl.sim import cycle
+from hfo_marl.sim.bench import bench_players
 from hfo_marl.sim.observe_high import observe_high
 from hfo_marl.sim.partial_view import believe, misjudge_kicks, observe_believed
 from hfo_marl.sim.scripted.attackers import HABITS, script_attackers
@@ -93,6 +94,13 @@ class Simulator:
         """Starts a new episode in the matches that a boolean mask chooses."""
         if len(indices := self._indices(chosen)):
             self._play(indices, cycle.NO_COMMANDS)
+
+    def bench(self, chosen: np.ndarray, benched: np.ndarray) -> None:
+        """Takes players [match, player] out of the episodes that have just begun in the matches that a mask chooses."""
+        if len(indices := self._indices(chosen)):
+            observers = self.settings["low_observers"][0]
+            bench_players(self.matches, self.players, indices, benched, observers, self.observations)
+            self._complete_observations(indices)
 
     def hand_over(self, scripts: np.ndarray) -> None:
         """From now on scripted teams play for some sides' agents. All players must be agents.

@@ -145,8 +145,7 @@ class LearningRole:
         pacing.may_update = warm and has_data and (flags.episodes > 0 or not options.update_after_episode)
 
     def progress(self) -> dict[str, float]:
-        of_the_league = self._league_game.league.progress() if self._league_game else {}
-        return {"updates": self._counts.updates, "weight_age": 0, **of_the_league}
+        return {"updates": self._counts.updates, "weight_age": 0}
 
     def review(self, earlier_step: int, flags: ControlFlags) -> str | None:
         counters, run = self._context.counters, self._config.run

@@ -175,6 +175,7 @@ def _step(context: RankContext, role: Role, exchange: Exchange, with_checksum: b
 def _log_progress(context: RankContext, role: Role) -> None:
     counters = context.counters
     shared = {"total_episodes": counters.episodes, "epsilon": role.epsilon(), **role.progress()}
+    shared |= context.rollout.game.progress()
     in_game = {group: _take_means([part]) for group, part in context.rollout.game.parts.items()}
     by_modules = [in_game.get(own.spec.team.name, {}) | _take_means(own.parts) for own in context.modules]
     for logbook, own in zip(context.logbooks, context.for_each_seat(by_modules), strict=True):

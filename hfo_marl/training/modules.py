@@ -1,5 +1,6 @@
 """What plays and learns for a seat: its agent, its intrinsic reward, and the explorer that curiosity may bring."""
 
+import contextlib
 import math
 from typing import Any, NamedTuple, cast
 
@@ -184,6 +185,17 @@ class AgentModules(nn.Module):
             if chosen.any():
                 rows[chosen] = self._act(agent, observations[chosen], at_random[chosen])
         return rows
+
+    def act_where(
+        self, active: np.ndarray, observations: np.ndarray, epsilon: float, episode_numbers: np.ndarray
+    ) -> np.ndarray:
+        """As `act`, without the work for inactive rows. Their action rows mean nothing."""
+        if active.all() or not active.any():
+            return self.act(observations, epsilon, episode_numbers)
+        rows, actions = np.flatnonzero(active), np.zeros((len(active), self.layout.action_size), dtype=np.float32)
+        with self.agents[0].rollouts.only_for(rows) if self.setup.rollout_plan else contextlib.nullcontext():
+            actions[rows] = self.act(observations[rows], epsilon, episode_numbers[rows])
+        return actions
 
     def intrinsic_rewards(self, steps: Steps) -> np.ndarray:
         assert self.intrinsic is not None

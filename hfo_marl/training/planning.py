@@ -120,9 +120,9 @@ def columns_for(config: Config) -> columns.Columns:
     spec = spec_for(config)
     built_in = [name for names in columns.of_a_new_run(spec).values() for name in names]
     by_ppo = PPO_VALUES * config.learning.is_rollout_ppo
-    by_league = columns.of_a_league(spec) if config.league.self_play else []
-    by_users = logged_values(config.settings(), [*built_in, *by_ppo, *by_league, *columns.outcome_columns(spec)])
-    names = columns.of_a_new_run(spec, [*by_ppo, *by_league, *by_users])
+    by_game = columns.of_a_league(spec) if config.league.self_play else ["players"] * bool(config.learning.grow_goals)
+    by_users = logged_values(config.settings(), [*built_in, *by_ppo, *by_game, *columns.outcome_columns(spec)])
+    names = columns.of_a_new_run(spec, [*by_ppo, *by_game, *by_users])
     if config.league.self_play:
         met = zip(spec.groups, map(task_for(config).scripts, spec.groups[::-1]), strict=True)
         names["evaluations"] += columns.of_anchors({group.name: anchors for group, anchors in met})

@@ -144,7 +144,8 @@ class Rollout:
             own = rows[self._among_held(modules)]
             features, action_size = modules.layout.features, modules.layout.action_size
             observations = np.ascontiguousarray(layout.observations(own)[..., :features]).reshape(-1, features)
-            chosen = modules.act(observations, epsilon, np.tile(self._episode_numbers, len(own)))
+            active = own[..., episodes.INACTIVE].ravel() == 0
+            chosen = modules.act_where(active, observations, epsilon, np.tile(self._episode_numbers, len(own)))
             layout.actions(own)[..., :action_size] = chosen.reshape(*own.shape[:2], -1)
         self._stopwatch.lap("act")
         return self._message

@@ -87,6 +87,7 @@ def _opening(context: RankContext, folder: RunFolder) -> str:
     classes = ", ".join(f"{name} {value}" for name, value in chosen.items() if name != "algorithm")
     seats = f" ({len(context.ranks.seats)} seats in one process)" if len(context.ranks.seats) > 1 else ""
     match = name_of_match(config) + seats + describe_conditions(context.task.conditions)
+    match += f", growing from 2v2 by --grow-goals {config.learning.grow_goals}," * bool(config.learning.grow_goals)
     return (
         f"{verb} {match} with {config.learning.algorithm} and {config.exploration.exploration} "
         f"{f'({classes}) ' if classes else ''}on the {config.run.backend} back end{elsewhere}, in {folder.path}"

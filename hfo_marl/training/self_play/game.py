@@ -59,6 +59,9 @@ class LeagueGame(Game):
         replaced = self.league.end_round(step, self._game.view.rows(), ranks)
         self._counts &= (self._pairings != replaced).all(axis=1)
 
+    def progress(self) -> dict[str, float]:
+        return self.league.progress()
+
     def checksum(self) -> int:
         return self._game.checksum()
 

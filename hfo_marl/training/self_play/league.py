@@ -16,6 +16,7 @@ from hfo_marl.training.self_play.pool import GAMES, WINS, Pool
 
 LEARNER = -1  # in place of a pool's member. As an index it is the last
 _LEAST_SHARE = 0.1
+_PRACTICE_PER_SHORTFALL, _MOST_PRACTICE = 2.0, 0.85
 # How far a rating may move in a round. The second side's first scripted team stays at 0.
 _LEARNERS_SPREAD, _MEMBERS_SPREAD, _ANCHORS_SPREAD = 200.0, 20.0, 1e-3
 
@@ -45,17 +46,24 @@ class League:
         losses = np.array([1 - self._latest_win_rate, self._latest_win_rate])
         return ((2 * losses) ** self._options.balance).clip(_LEAST_SHARE, 1)
 
+    def practice_share(self) -> float:
+        """Of the episodes in which the first side meets the first scripted team, as it falls short of beating it."""
+        wins, games = self.pools[1].recent_record[0]
+        shortfall = self._options.practice_until - wins / max(games, 1)
+        return float(np.clip(_PRACTICE_PER_SHORTFALL * shortfall, 0, _MOST_PRACTICE))
+
     def draw(self, count: int) -> np.ndarray:
         """Returns pairings [count, side]."""
         options, shares = self._options, self.update_shares()
         pairings = np.full((count, 2), LEARNER)
-        kind_draws, member_draws = self._random.random((2, count))
+        kind_draws, member_draws, practice_draws = self._random.random((3, count))
         against_pool = (1 - options.latest_share) * shares[::-1] / shares.sum()  # [the pool's side]
         pools_side = np.searchsorted(against_pool.cumsum(), kind_draws, side="right")
         for side, pool in enumerate(self.pools):
             so_far = pool.probabilities(options.pfsp_exponent, options.scripted_share).cumsum()
             drawn = pools_side == side
             pairings[drawn, side] = np.searchsorted(so_far, member_draws[drawn] * so_far[-1], side="right")
+        pairings[practice_draws < self.practice_share()] = LEARNER, 0
         return pairings
 
     def record(self, pairings: np.ndarray, status: np.ndarray) -> None:
@@ -84,7 +92,13 @@ class League:
         return replaced
 
     def progress(self) -> dict[str, float]:
-        values = [float(self._latest_win_rate), *self._win_rates, *self._ratings, *self.update_shares()]
+        values = [
+            self.practice_share(),
+            float(self._latest_win_rate),
+            *self._win_rates,
+            *self._ratings,
+            *self.update_shares(),
+        ]
         return dict(zip(of_a_league(self._task.spec), values, strict=True))
 
     def standings(self) -> dict[str, list[dict[str, Any]]]:

@@ -45,11 +45,12 @@ class Pool:
     def probabilities(self, exponent: float, scripted_share: float) -> np.ndarray:
         """Prioritized fictitious self-play (Vinyals et al. 2019): a member's weight is p x (1 - p)^exponent.
 
-        p is the win rate against it. The first factor spares a learner the games that it cannot win yet.
+        p is the win rate against it. The first factor spares a learner the games that it cannot win yet. The scripted
+        teams also share a fixed part evenly, so that none is forgotten.
         """
         rates = self.win_rates()
         weights = (rates * (1 - rates) ** exponent + _LEAST_WEIGHT) * (self.steps >= 0)
-        scripted = weights * (np.arange(len(weights)) < len(self.scripts))
+        scripted = np.arange(len(weights)) < len(self.scripts)
         return scripted_share * scripted / scripted.sum() + (1 - scripted_share) * weights / weights.sum()
 
     def moves(self, member: int, observations: np.ndarray) -> np.ndarray:
