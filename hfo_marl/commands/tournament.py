@@ -1,5 +1,7 @@
 """`hfo-marl tournament`."""
 
+import dataclasses
+import itertools
 import json
 import sys
 from collections.abc import Mapping, Sequence
@@ -9,12 +11,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hfo_marl.analysis.cross_table import CrossTable
+from hfo_marl.analysis.tables import printable
+from hfo_marl.backends.hfo import HfoTask
 from hfo_marl.commands.evaluate import measure
-from hfo_marl.commands.playing import add_match_flags, prepare
+from hfo_marl.commands.playing import Fixture, add_match_flags, prepare, seated
 from hfo_marl.config.parser import Parser
+from hfo_marl.config.settings import checked
 from hfo_marl.errors import InputError
+from hfo_marl.evaluation.episodes import evaluate
 from hfo_marl.evaluation.ratings import fit_ratings
-from hfo_marl.game.scenario import SPARRING, TEAMS
+from hfo_marl.game.scenario import SCRIPTS, SPARRING, TEAMS
 from hfo_marl.runs.policies import load_guest
 
 EPISODES = 500
@@ -43,16 +49,30 @@ def _fixture(offense: Entrant, defense: Entrant, options: Mapping[str, Any]) -> 
     return run.name, {**options, "opponent": opponent.name, "side": side}
 
 
+def _scripted_match(offense: str, defense: str, like: Fixture) -> dict[str, Any]:
+    """Only the simulator can play it: a server shows a match through an agent. `like` has the settings."""
+    match = like.team.scenario
+    everyone = {"offense_agents": match.attackers, "offense_npcs": 0, "defense_agents": match.defenders}
+    task = HfoTask(dataclasses.replace(match, **everyone, defense_npcs=0, agent_play_goalie=True))
+    scripts = [names.index(name) for name, names in zip((offense, defense), SCRIPTS.values(), strict=True)]
+    with seated(dataclasses.replace(like, task=task, warnings=[])) as sitting:
+        sitting.game.hand_over(np.tile(scripts, (like.matches, 1)))
+        result = evaluate(lambda seen: np.zeros((*seen.shape[:2], task.spec.move_size)), sitting.game, like.episodes)
+    assert result is not None
+    return result.summary() | {"scenario": task.name, "backend": task.backend, **task.conditions}
+
+
 def play_tournament(names: Sequence[str], options: Mapping[str, Any]) -> CrossTable:
-    """Every offense meets every defense, unless both are scripted. All pairs are checked before any plays."""
+    """Every offense meets every defense. All pairs are checked before any plays."""
     entrants = [_entrant(name, options.get("network")) for name in dict.fromkeys(["base", *names])]
     if not (scenarios := [entrant.scenario for entrant in entrants if entrant.scenario]):
         raise InputError("A tournament needs at least one trained team. Name a run, or a shipped policy such as 2v2.")
     options = {"scenario": scenarios[0], "backend": "builtin", **options}
     offenses, defenses = ([entrant for entrant in entrants if side in entrant.sides] for side in _SIDES)
-    if not any(entrant.scenario for entrant in defenses):
+    on_a_server = checked({"backend": options["backend"]})["backend"] != "builtin"
+    if on_a_server and not any(entrant.scenario for entrant in defenses):
         offenses = [entrant for entrant in offenses if entrant.scenario]
-    if not any(entrant.scenario for entrant in offenses):
+    if on_a_server and not any(entrant.scenario for entrant in offenses):
         defenses = [entrant for entrant in defenses if entrant.scenario]
     fixtures = {
         (row, column): _fixture(offense, defense, options)
@@ -62,15 +82,18 @@ def play_tournament(names: Sequence[str], options: Mapping[str, Any]) -> CrossTa
     }
     for (row, column), (run, own) in fixtures.items():
         try:
-            prepare(run, own, in_tournament=True)
+            prepared = prepare(run, own, in_tournament=True)
         except InputError as error:
             raise InputError(f"{offenses[row].name} cannot attack {defenses[column].name}. {error}") from None
 
     results = {}
     goals, episodes = np.zeros((2, len(offenses), len(defenses)))
-    for count, (cell, (run, own)) in enumerate(fixtures.items(), 1):
-        print(f"{count}/{len(fixtures)}: {offenses[cell[0]].name} against {defenses[cell[1]].name}", file=sys.stderr)
-        results[cell] = result = measure(run, own, in_tournament=True)
+    cells = list(fixtures if on_a_server else itertools.product(range(len(offenses)), range(len(defenses))))
+    for count, cell in enumerate(cells, 1):
+        pair = offenses[cell[0]].name, defenses[cell[1]].name
+        print(f"{count}/{len(cells)}: {printable(' against '.join(pair))}", file=sys.stderr)
+        result = measure(*fixtures[cell], in_tournament=True) if cell in fixtures else _scripted_match(*pair, prepared)
+        results[cell] = result
         goals[cell], episodes[cell] = result["outcomes"]["goal"], result["episodes"]
     spreads = np.full(len(offenses) + len(defenses), _SPREAD)
     spreads[len(offenses)] = _ANCHORS_SPREAD

@@ -154,7 +154,7 @@ _DIAGNOSING_OFF_POLICY = {
     "actor_lr": 1e-3,
     "tau": 0.05,
 }
-_DIAGNOSING_SELF_PLAY = {"pool_every": 500, "practice_until": 0}
+_DIAGNOSING_SELF_PLAY = {"pool_every": 500, "practice_until": 0, "scripted_share": 0, "entropy_weight": 0.2}
 _DIAGNOSING_PPO = {"steps_per_update": 512, "epochs": 3, "minibatches": 4, "actor_lr": 3e-3, "critic_lr": 3e-3}
 
 # Steps make a run repeatable; the clock ends it in time on a slow machine.
@@ -186,7 +186,19 @@ def has_large_teams(given: Mapping[str, Any]) -> bool:
     """Whether attackers learn alone on the simulator, at 3v3 or more, with low-level features and actions."""
     named = named_settings(given.get("scenario") or "1v0")
     is_usual = given.get("backend", "builtin") == "builtin" and not given.get("defense_agents")
+    is_usual &= given.get("game", HFO) == HFO
     return min(named["offense_agents"], named["defense_npcs"]) >= 3 and is_usual and allows_aimed_kicks(given)
+
+
+def before_large_teams(given: Mapping[str, Any]) -> dict[str, Any]:
+    """The options that give a large team the defaults that it once shared with 2v2."""
+    if not has_large_teams(given):
+        return {}
+    small = defaults_for({**given, "scenario": "2v2"})
+    changed = (
+        {name: small[name] for name in _LARGE_TEAM if name in small} if given.get("algorithm") in PPO_FORMS else {}
+    )
+    return {"algorithm": "td3", "grow_goals": 0, **changed}
 
 
 def only_defenders_learn(given: Mapping[str, Any]) -> bool:

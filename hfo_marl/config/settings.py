@@ -81,6 +81,8 @@ def new_config(
     if settings.get("scenario") is None:
         settings["scenario"] = _scenario_for(given, ranks)
     settings = sides.filled_in(settings, ranks)
+    if presets.has_large_teams(settings) and not before_rollouts and not flags_for_learning(given):
+        settings["algorithm"] = "ppo"
     if presets.only_defenders_learn(settings) and given.get("feature_set") == "low":
         raise InputError(
             "--feature-set is the attackers', and only defenders learn here. They always get high-level features, "
@@ -94,6 +96,13 @@ def new_config(
     if settings.get("eval_backend") is None:
         settings["eval_backend"] = "builtin" if settings.get("port") else settings.get("backend", "builtin")
     return from_settings(settings)
+
+
+def flags_for_learning(given: Mapping[str, Any]) -> list[str]:
+    """With any of these, large teams keep td3 as their default, since commands from before were written for it."""
+    groups = (GROUPS[name] for name in ("learning", "exploration", "apex"))
+    names = {field.name for group in groups for field in dataclasses.fields(group)} - {"reward", "grow_goals"}
+    return [name for name in given if name in names or (name, given[name]) == ("topology", "apex")]
 
 
 def _scenario_for(given: Mapping[str, Any], ranks: int) -> str:

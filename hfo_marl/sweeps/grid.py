@@ -13,6 +13,7 @@ from hfo_marl.config import FIELDS, Config
 from hfo_marl.config.classes import Fields, declared_options
 from hfo_marl.config.declaring import as_text, flag, rule_of
 from hfo_marl.config.options import CLASS_OPTIONS, flattened
+from hfo_marl.config.presets import before_large_teams
 from hfo_marl.config.requests import Request
 from hfo_marl.config.settings import checked, resumed_config, stored_config
 from hfo_marl.errors import InputError
@@ -20,6 +21,7 @@ from hfo_marl.launcher import ranks_for
 from hfo_marl.processes import memory
 from hfo_marl.runs.files import DamagedFileError
 from hfo_marl.runs.folder import RunFolder
+from hfo_marl.runs.guests import load_guests
 from hfo_marl.training.checks import check_parts
 from hfo_marl.training.memory import planned_bytes, team_process_bytes
 from hfo_marl.training.modules import algorithm_of
@@ -108,7 +110,8 @@ class _Setting:
     config: Config
     ranks: int
     warnings: list[str]
-    earlier_configs: list[Config]  # what versions with other defaults made of the same point
+    earlier_configs: list[Config]  # what versions from before rollouts made of the same point
+    smaller_config: Config  # what it made of it when large teams had no defaults of their own
 
 
 def _checked_setting(point: dict[str, Any]) -> _Setting:
@@ -117,7 +120,7 @@ def _checked_setting(point: dict[str, Any]) -> _Setting:
     ranks = ranks_for(request.given)
     config = config_for(request.given, ranks)
     check_rank_count(config, ranks)
-    task = task_for(config)
+    task = task_for(config, load_guests(config))
     team_size = 1 if config.run.one_process else task.spec.seats
     plans, warnings = check_parts(config, task, request, range(task.spec.seats // team_size))
     learning = [config.run.topology != "apex" or rank < team_size for rank in range(ranks)]
@@ -126,7 +129,8 @@ def _checked_setting(point: dict[str, Any]) -> _Setting:
     earlier = [config_for(request.given, ranks, before_rollouts=True)]
     if algorithm_of(config).on_policy:  # format 1 had another default
         earlier.append(config_for({"share_experience": True} | request.given, ranks, before_rollouts=True))
-    return _Setting(point, request, config, ranks, warnings, earlier)
+    smaller = config_for(before_large_teams(request.given) | request.given, ranks)
+    return _Setting(point, request, config, ranks, warnings, earlier, smaller)
 
 
 def _points(axes: Mapping[str, list[Any]], own: Fields) -> Iterator[dict[str, Any]]:
@@ -179,8 +183,9 @@ def plan_jobs(grid: Mapping[str, Any], own: Fields, home: Path) -> tuple[list[Jo
             warnings.append(f"Warning: {path} is left alone, and its run may be trained again. {error}")
 
     def identities_of(setting: _Setting) -> list[tuple[bool, tuple[str, ...]]]:
-        """Each with whether the run is from before rollouts. Only such a one can have had other defaults."""
-        return [(False, identity(setting.config)), *((True, identity(one)) for one in setting.earlier_configs)]
+        """Each with whether the run is from before rollouts."""
+        later = [(False, identity(one)) for one in (setting.config, setting.smaller_config)]
+        return [*later, *((True, identity(one)) for one in setting.earlier_configs)]
 
     settings = [(setting, identities_of(setting)) for setting in _settings(axes, own)]
     jobs = []

@@ -9,6 +9,8 @@ from hfo_marl.agents.inputs import is_classic
 from hfo_marl.config import Config, MatchOptions
 from hfo_marl.config.algorithms import PPO_FORMS
 from hfo_marl.config.declaring import flag
+from hfo_marl.config.presets import has_large_teams
+from hfo_marl.config.settings import flags_for_learning
 from hfo_marl.errors import InputError
 from hfo_marl.specs import HFO, GameSpec
 from hfo_marl.training.modules import action_size, algorithm_of
@@ -59,11 +61,17 @@ def idle_options(config: Config, spec: GameSpec, typed: Mapping[str, Any]) -> li
     reasons = {
         name: reason for names, is_idle, reason in _conditions(config, spec) if is_idle for name in names.split()
     }
-    return [
+    warnings = [
         f"Warning: {flag(name if value is not False else f'no_{name}')} has no effect {reasons[name]}."
         for name, value in typed.items()
         if name in reasons and name not in config.hyperparameters
     ]
+    is_by_default = config.learning.algorithm == "td3" and not typed.keys() & {"algorithm", "init_from"}
+    if is_by_default and has_large_teams(config.settings()) and (given := flags_for_learning(typed)):
+        warnings.append(
+            f"Note: with {flag(given[0])}, the default is td3. Large teams learn better with --algorithm ppo."
+        )
+    return warnings
 
 
 def _conditions(config: Config, spec: GameSpec) -> Iterator[tuple[str, bool, str]]:

@@ -35,6 +35,8 @@ def planned_bytes(config: Config, spec: GameSpec, plans: Sequence[AnyPlan], lear
         state_row * run.state_log_size * (spec.seats if run.one_process else 1)
     )
     needs[f"Lower --hidden {as_text(options.hidden)}"] = 4 * _COPIES_OF_A_WEIGHT * weights * len(plans)
+    if config.league.self_play:  # with the copies that a checkpoint makes
+        needs[f"Lower --pool-size {config.league.pool_size}"] = 4 * weights * len(plans) * config.league.pool_size
     needs["Close other programs, or start fewer ranks"] = _STILL_TO_LOAD
     return dict(needs)
 

@@ -13,6 +13,7 @@ from hfo_marl.training.modules import AgentModules
 _MEMORY = 0.5  # the share of its earlier games that a member's recent record keeps at each round
 _NEW_SHARE = 0.25  # of the past policies: the newest, which are never dropped
 _LEAST_WEIGHT = 0.01
+_HOPELESSNESS = 8  # an exponent: it makes a loss rate count only near 1
 WINS, GAMES = range(2)
 
 
@@ -67,12 +68,12 @@ class Pool:
         return np.array([(kinds == own).mean() for own in kinds])
 
     def place_for_a_newcomer(self, agreements: np.ndarray) -> int:
-        """A vacant one, or that of the policy that adds least: it is much like the others, and has often lost."""
+        """A vacant one, or that of the policy that adds least: it is much like the others, or nearly always lost."""
         members = self._past_members()
         if len(vacant := members[self.steps[members] < 0]):
             return int(vacant[0])
         older = np.argsort(self.steps[members])[: len(members) - int(_NEW_SHARE * len(members))]
-        redundancy = agreements + _rates(self._whole_record[members]) / 2
+        redundancy = agreements + _rates(self._whole_record[members]) ** _HOPELESSNESS
         return int(members[older[redundancy[older].argmax()]])
 
     def admit(self, member: int, step: int, rating: float, record: np.ndarray) -> None:
