@@ -60,7 +60,7 @@ def duel(tmp_path_factory):
 
 @pytest.mark.parametrize("seed", [1, 2, 3])
 def test_rock_paper_scissors_ends_with_a_pool_that_no_single_move_exploits(tmp_path, seed):
-    train_here(GAME, "--max-steps 4e4 --seed", seed, "--run-dir", tmp_path)
+    train_here(GAME, "--seed", seed, "--run-dir", tmp_path)
     league, task = league_of(GAME)
     saved = Checkpoints(tmp_path / "rank0")
     saved.restore(saved.steps()[-1], {"playing": {"league": league.state()}})
@@ -68,7 +68,7 @@ def test_rock_paper_scissors_ends_with_a_pool_that_no_single_move_exploits(tmp_p
     for pool in league.pools:
         past = range(len(pool.scripts), len(pool.steps))
         mix = np.bincount([int(pool.moves(member, seen)[0, 0, 0]) for member in past], minlength=3) / len(past)
-        assert (PAYOFFS @ mix).max() <= 0.35, mix  # any one member loses 1 to its counter
+        assert (PAYOFFS @ mix).max() < 0.25, mix  # any one member loses 1 to its counter
 
 
 @pytest.mark.parametrize("algorithm", [PPO, f"{TINY} --algorithm td3 --warmup-steps 400 --replay-size 3000"])
@@ -79,7 +79,9 @@ def test_a_run_resumes_bit_for_bit(tmp_path, algorithm):
     train_here("--max-steps 4000 --resume --run-dir", parts)
     assert_same_run(whole, parts, ranks=1)
     np.testing.assert_equal(load_log(whole, 1), load_log(parts, 1))
-    np.testing.assert_equal(*(saved_arrays(folder, 0, ("playing/league", "playing/pairing")) for folder in (whole, parts)))
+    np.testing.assert_equal(
+        *(saved_arrays(folder, 0, ("playing/league", "playing/pairing")) for folder in (whole, parts))
+    )
 
 
 def test_two_ranks_keep_the_same_pools_and_resume(tmp_path):

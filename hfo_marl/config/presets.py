@@ -131,6 +131,7 @@ _LONG_PPO = {
 }
 _SELF_PLAY = _LONG_PPO | {"lr_decay_steps": 80_000_000, "eval_every": 4_000_000}
 _LARGE_TEAM = _LONG_PPO | {"lr_decay_steps": 40_000_000, "eval_every": 2_000_000}
+_STEPS_FOR_THREE = 20_000_000  # attackers
 _GROW_GOALS = 16
 _LONG_SECONDS = 2400
 # A trained policy needs no random play, and large steps would undo it.
@@ -154,7 +155,8 @@ _DIAGNOSING_OFF_POLICY = {
     "actor_lr": 1e-3,
     "tau": 0.05,
 }
-_DIAGNOSING_SELF_PLAY = {"pool_every": 500, "practice_until": 0, "scripted_share": 0, "entropy_weight": 0.2}
+# A policy that always plays one move could not find the next.
+_DIAGNOSING_SELF_PLAY = {"pool_every": 250, "practice_until": 0, "scripted_share": 0, "entropy_weight": 0.2}
 _DIAGNOSING_PPO = {"steps_per_update": 512, "epochs": 3, "minibatches": 4, "actor_lr": 3e-3, "critic_lr": 3e-3}
 
 # Steps make a run repeatable; the clock ends it in time on a slow machine.
@@ -168,7 +170,7 @@ def default_limits(settings: Mapping[str, Any]) -> dict[str, Any]:
     usual = DEFAULT_LIMITS["max_steps"]
     steps = defaults_for(settings).get("lr_decay_steps", usual)
     is_tuned = settings.get("backend", "builtin") == "builtin" and settings.get("lr_decay_steps") == steps
-    seconds = _LONG_SECONDS if steps >= _LARGE_TEAM["lr_decay_steps"] else DEFAULT_LIMITS["max_seconds"]
+    seconds = _LONG_SECONDS if steps >= _STEPS_FOR_THREE else DEFAULT_LIMITS["max_seconds"]
     return {"max_seconds": seconds, "max_steps": steps if is_tuned else max(steps, usual)}
 
 
@@ -236,13 +238,16 @@ def defaults_for(given: Mapping[str, Any], before_rollouts: bool = False) -> dic
     defaults |= _BY_ALGORITHM.get(algorithm, {})
     if given.get("game", HFO) != HFO:
         defaults |= _IN_A_DIAGNOSTIC_GAME | (_DIAGNOSING_PPO if is_ppo else _DIAGNOSING_OFF_POLICY)
-        defaults |= _DIAGNOSING_SELF_PLAY if given.get("self_play") else {}
+        if given.get("self_play"):
+            defaults |= _DIAGNOSING_SELF_PLAY | ({"steps_per_update": 128} if is_ppo else {})
     elif _has_defenders(given):
         defaults |= _AGAINST_DEFENDERS.get(algorithm, {})
         if algorithm == "ppo" and given.get("self_play"):
             defaults |= _SELF_PLAY
         elif algorithm == "ppo" and has_large_teams(given):
             defaults |= _LARGE_TEAM | {"grow_goals": _GROW_GOALS * (not given.get("init_from"))}
+            if named_settings(given["scenario"])["offense_agents"] == 3:
+                defaults["lr_decay_steps"] = _STEPS_FOR_THREE
     elif algorithm == "td3" and not _is_harder(given) and not before_rollouts:
         defaults |= _TD3_WITHOUT_DEFENDERS
     if only_defenders_learn(given):

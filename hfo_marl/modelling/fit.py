@@ -43,16 +43,20 @@ def _joined(parts: Sequence[Sequence[np.ndarray]]) -> list[Tensor]:
     return [torch.from_numpy(np.concatenate(column)) for column in zip(*parts, strict=True)]
 
 
-def fit_role(recordings: Sequence[Examples], updates: int) -> tuple[np.ndarray, float]:
-    """Returns the weights, and the share of held-out choices that they predict."""
+def fit_role(recordings: Sequence[Examples], updates: int, start: np.ndarray | None = None) -> tuple[np.ndarray, float]:
+    """Returns the weights, and the share of held-out choices that they predict. It may `start` from some weights."""
     cuts = [int(len(examples.choices) * (1 - _HELD_OUT)) for examples in recordings]
     fitted = _joined([[column[:cut] for column in part] for part, cut in zip(recordings, cuts, strict=True)])
     held_out = _joined([[column[cut:] for column in part] for part, cut in zip(recordings, cuts, strict=True)])
     torch.manual_seed(0)
     layers = [nn.Linear(model.WIDTH, model.WIDTH) for _ in range(model.LAYERS)]
+    for layer, weights in zip(layers, () if start is None else torch.from_numpy(start), strict=False):
+        layer.load_state_dict({"weight": weights[:-1].T, "bias": weights[-1]})
     network = nn.Sequential(*(part for layer in layers for part in (layer, nn.ReLU())))[:-1]
     optimizer = torch.optim.AdamW(network.parameters(), weight_decay=0.02, fused=True)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, 1e-2, total_steps=updates, pct_start=0.1)
+    schedule = torch.optim.lr_scheduler.OneCycleLR(
+        optimizer, 1e-2 if start is None else 3e-3, total_steps=updates, pct_start=0.1
+    )
     for _ in range(updates):
         rows = torch.randint(len(fitted[0]), (_BATCH,))
         batch = [column.index_select(0, rows) for column in fitted]
@@ -72,6 +76,7 @@ def fit(arguments: Sequence[str]) -> None:
     parser.add_argument("--team", choices=TEAMS, default="base", help="Whose players to fit. Default: base.")
     parser.add_argument("--roles", nargs="+", choices=model.ROLES, default=model.ROLES, help="Default: all.")
     parser.add_argument("--updates", type=int, default=15_000)
+    parser.add_argument("--refine", action="store_true", help="Start from the team's present networks.")
     parser.add_argument("--out", type=Path, help="Default: the package's own file.")
     options = parser.parse_fully(arguments)
     tune_process(threads=1)
@@ -81,7 +86,7 @@ def fit(arguments: Sequence[str]) -> None:
         raise InputError(f"No player of the team {options.team} is in these recordings. Name theirs with --team.")
     for role, name in enumerate(model.ROLES):
         if name in options.roles and (own := [part for its_role, part in examples if its_role == role]):
-            weights[role], agreement = fit_role(own, options.updates)
+            weights[role], agreement = fit_role(own, options.updates, weights[role] if options.refine else None)
             count = sum(len(part.choices) for part in own)
             print(f"{name}: {count:,} examples, {agreement:.1%} of held-out choices predicted")
     np.savez_compressed(

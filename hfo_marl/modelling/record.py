@@ -33,7 +33,7 @@ def attackers_named(name: str, scenario: Scenario) -> tuple[Team, Scenario]:
     if name in STRIKERS:
         team, level = STRIKERS[name]
         return team, dataclasses.replace(scenario, feature_set=level, action_set=level)
-    policy = load_policy(name)
+    policy = load_policy(name).side("offense")
     own = policy.scenario
     return policy.moves, dataclasses.replace(scenario, feature_set=own.feature_set, action_set=own.action_set)
 
