@@ -209,6 +209,17 @@ def test_a_pools_seats_are_inactive_and_play_its_moves():
     np.testing.assert_array_equal(step.after.active, active)
 
 
+def test_starts_are_nearer_the_goal_the_more_the_defenders_win():
+    league, task = league_of("--self-play --near-starts 0.8")
+    game = LeagueGame(task.open_trial(1000), league)
+    for wins, share in ((100, 0.0), (25, 0.6)):
+        league.record(np.tile(LEARNER, (1_000_000, 2)), np.where(np.arange(1_000_000) % 100 < wins, GOAL, MISS))
+        game.end_round(1, Group())
+        for _ in range(2):  # the length of a trial's episode
+            game.step(np.zeros((1000, 4, game.spec.move_size), dtype=np.float32))
+        assert (game.state()["matches"]["match/x"] > 20).mean() == pytest.approx(share, abs=0.05)
+
+
 def goal_rate(scenario, scripts=None, matches=600):
     simulator = Simulator(scenario, matches, seed=1)
     if scripts:

@@ -70,6 +70,9 @@ class Game:
         """
         raise NotImplementedError
 
+    def restart_easier(self, chosen: np.ndarray) -> None:
+        """For self-play: replaces the episodes that a mask's matches have just begun by some that favour group 0."""
+
     def progress(self) -> dict[str, float]:
         """Its own columns of progress.npy."""
         return {}

@@ -27,6 +27,7 @@ from hfo_marl.processes.group import Group
 from hfo_marl.server.installation import Installation, find_installation
 from hfo_marl.server.process import PORTS_PER_SERVER
 from hfo_marl.sim.forecast import Forecaster
+from hfo_marl.sim.simulator import Simulator
 from hfo_marl.specs import GameSpec, GroupSpec
 
 _MOST_FRAMES = 10_000
@@ -78,8 +79,10 @@ class HfoGame(Game):
         return Step(View(after, true_states=true_states), rewards, status, passes[:, :, None])
 
     def hand_over(self, scripts: np.ndarray) -> None:
-        assert isinstance(self.connection, SimulatorConnection), "self-play is refused on servers"
-        self.connection.simulator.hand_over(scripts)
+        self._simulator().hand_over(scripts)
+
+    def restart_easier(self, chosen: np.ndarray) -> None:
+        self._simulator().restart_near_the_goal(chosen)
 
     def checksum(self) -> int:
         return self.connection.checksum()
@@ -91,6 +94,10 @@ class HfoGame(Game):
 
     def close(self) -> None:
         self.connection.close()
+
+    def _simulator(self) -> Simulator:
+        assert isinstance(self.connection, SimulatorConnection), "self-play is refused on servers"
+        return self.connection.simulator
 
 
 @dataclasses.dataclass

@@ -329,6 +329,9 @@ class SelfPlayOptions:
     practice_until: float = option(
         0.9, "While the attackers score less against base, they meet it more often; 0 for never.", low=0, high=1
     )
+    near_starts: float = option(
+        0.9, "This x the defenders' win rate is the share of episodes that start near the goal.", low=0, high=1
+    )
     pfsp_exponent: float = option(
         2.0, "k: an opponent that loses a share p of its games has the weight p x (1 - p)^k.", low=0, high=20
     )

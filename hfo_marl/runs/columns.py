@@ -49,7 +49,7 @@ def of_a_new_run(spec: GameSpec, logged_values: Sequence[str] = ()) -> Columns:
 def of_a_league(spec: GameSpec) -> list[str]:
     """What self-play adds to progress.npy."""
     by_side = [f"{group.name}_{name}" for name in ("win_rate", "rating", "update_share") for group in spec.groups]
-    return ["practice_share", "latest_win_rate", *by_side]
+    return ["practice_share", "near_share", "latest_win_rate", *by_side]
 
 
 def of_anchors(anchors: Mapping[str, Iterable[str]]) -> list[str]:

@@ -24,6 +24,7 @@ from hfo_marl.sim.skills.dispatch import use_skills
 from hfo_marl.sim.state import BALL_COLUMNS, MATCH, PLAYER, PLAYER_COLUMNS, SETTINGS
 
 Seed = int | Sequence[int] | None
+_NEAR_BALL_X = (0.45, 0.73)
 
 
 class Simulator:
@@ -94,6 +95,13 @@ class Simulator:
         """Starts a new episode in the matches that a boolean mask chooses."""
         if len(indices := self._indices(chosen)):
             self._play(indices, cycle.NO_COMMANDS)
+
+    def restart_near_the_goal(self, chosen: np.ndarray) -> None:
+        """As `restart`, but a random attacker begins on the ball, 14 to 29 m from the goal line."""
+        usual = self.settings.copy()
+        self.settings[["ball_x_min", "ball_x_max", "offense_on_ball"]] = (*_NEAR_BALL_X, self.scenario.attackers + 1)
+        self.restart(chosen)
+        self.settings[:] = usual
 
     def bench(self, chosen: np.ndarray, benched: np.ndarray) -> None:
         """Takes players [match, player] out of the episodes that have just begun in the matches that a mask chooses."""

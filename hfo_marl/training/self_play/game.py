@@ -53,6 +53,7 @@ class LeagueGame(Game):
         if (ended := step.status != IN_PLAY).any():
             self.league.record(self._pairings[ended & self._counts], step.status[ended & self._counts])
             self._pairings[ended], self._counts[ended] = self.league.draw(int(ended.sum())), True
+            self._game.restart_easier(ended & self.league.draw_near_starts(len(ended)))
         return step
 
     def end_round(self, step: int, ranks: Group) -> None:

@@ -66,6 +66,13 @@ class League:
         pairings[practice_draws < self.practice_share()] = LEARNER, 0
         return pairings
 
+    def near_share(self) -> float:
+        """Of the episodes that start near the goal. It falls as the first side's learner beats the second's."""
+        return self._options.near_starts * float(1 - self._latest_win_rate)
+
+    def draw_near_starts(self, count: int) -> np.ndarray:
+        return self._random.random(count) < self.near_share()
+
     def record(self, pairings: np.ndarray, status: np.ndarray) -> None:
         """Takes episodes that have ended."""
         np.add.at(self._round, tuple(pairings.T), np.stack([self._task.scores(status), np.ones(len(status))], axis=1))
@@ -94,6 +101,7 @@ class League:
     def progress(self) -> dict[str, float]:
         values = [
             self.practice_share(),
+            self.near_share(),
             float(self._latest_win_rate),
             *self._win_rates,
             *self._ratings,
