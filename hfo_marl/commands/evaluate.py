@@ -37,7 +37,7 @@ def main(arguments: Sequence[str]) -> None:
     add_playing_flags(parser, EPISODES)
     parser.add_argument(
         "--reward",
-        metavar="shaped|sparse|module:Class",
+        metavar="shaped|sparse|possession|module:Class",
         help="What the return sums. Default: the run's, or shaped in place of a class of your own.",
     )
     parser.add_argument("--json", action="store_true", help="Print one JSON object.")

@@ -137,8 +137,8 @@ class LearningOptions:
     )
     reward: str = option(
         "shaped",
-        "Sparse pays only for how an episode ends.",
-        choices=("shaped", "sparse"),
+        "sparse pays only for how an episode ends. possession is shaped, but a lost ball earns nothing.",
+        choices=("shaped", "sparse", "possession"),
         plugin=True,
     )
     share_experience: bool = option(True, "Learn from the teammates' steps too. PPO does so by --share-weights.")
@@ -330,7 +330,7 @@ class SelfPlayOptions:
         0.9, "While the attackers score less against base, they meet it more often; 0 for never.", low=0, high=1
     )
     near_starts: float = option(
-        0.9, "This x the defenders' win rate is the share of episodes that start near the goal.", low=0, high=1
+        0.7, "This x the defenders' win rate is the share of episodes that start near the goal.", low=0, high=1
     )
     pfsp_exponent: float = option(
         2.0, "k: an opponent that loses a share p of its games has the weight p x (1 - p)^k.", low=0, high=20

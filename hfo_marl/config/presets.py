@@ -130,7 +130,12 @@ _LONG_PPO = {
     "log_every": 500_000,
 }
 # With less entropy, attackers settle on one way past `base` and never find another.
-_SELF_PLAY = _LONG_PPO | {"lr_decay_steps": 60_000_000, "eval_every": 4_000_000, "entropy_weight": 0.03}
+_SELF_PLAY = _LONG_PPO | {
+    "lr_decay_steps": 60_000_000,
+    "eval_every": 4_000_000,
+    "entropy_weight": 0.03,
+    "reward": "possession",
+}
 _LARGE_TEAM = _LONG_PPO | {"lr_decay_steps": 40_000_000, "eval_every": 2_000_000}
 _STEPS_FOR_THREE = 20_000_000  # attackers
 _GROW_GOALS = 16

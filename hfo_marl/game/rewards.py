@@ -91,10 +91,29 @@ class ShapedReward(Reward):
         if step.defends:
             return GOAL_REWARD * _DEFENDERS_RESULTS[step.status] + gains[:, _TO_BALL] - gains[:, _BALL_TO_GOAL]
         column = high_features.KICKABLE if step.feature_set == "high" else features.KICKABLE
-        return _attackers_rewards(gains, step.next_observations[:, column] > 0, step.status, step.on_ball, self.memory)
+        return self._for_attackers(step, gains, step.next_observations[:, column] > 0)
+
+    def _for_attackers(self, step: Transition, gains: np.ndarray, kickable: np.ndarray) -> np.ndarray:
+        return _attackers_rewards(gains, kickable, step.status, step.on_ball, self.memory)
 
 
-REWARDS: dict[str, type[Reward]] = {"shaped": ShapedReward, "sparse": SparseReward}
+class PossessionReward(ShapedReward):
+    """The shaped reward, but an attacker who loses the ball pays back what it earned since its last touch.
+
+    Otherwise a hopeless shot earns as much as a dribble of its length, and a team that is pressed learns to shoot.
+    """
+
+    memory_size = 3  # the third is what it would pay back
+
+    def _for_attackers(self, step: Transition, gains: np.ndarray, kickable: np.ndarray) -> np.ndarray:
+        owed = self.memory[:, 2]
+        owed += ADVANCE_WEIGHT * gains[:, _BALL_TO_GOAL] * (step.on_ball == SELF)
+        owed[kickable | (step.on_ball == TEAMMATE)] = 0
+        is_lost = (step.status == rules.CAPTURED_BY_DEFENSE) | (step.status == rules.OUT_OF_BOUNDS)
+        return super()._for_attackers(step, gains, kickable) - owed.clip(min=0) * is_lost
+
+
+REWARDS: dict[str, type[Reward]] = {"shaped": ShapedReward, "sparse": SparseReward, "possession": PossessionReward}
 
 
 def _proximities(step: Transition, observations: np.ndarray) -> np.ndarray:
