@@ -23,7 +23,7 @@ pytestmark = pytest.mark.usefixtures("no_curves")
         ("--scenario 4v5", "ppo", True),
         ("--scenario 3v3 --algorithm mappo", "mappo", True),
         ("--scenario 3v3 --grow-goals 0", "ppo", False),
-        ("--scenario 3v3 --init-from 2v2", "ppo", False),
+        ("--scenario 3v3 --init-from 3v3", "ppo", False),
         ("--scenario 3v3 --prioritized", "td3", False),
         ("--scenario 3v3 --backend served", "td3", False),
         ("--scenario 2v2", "td3", False),
@@ -67,4 +67,4 @@ def test_a_sweep_finds_its_run_from_before_large_teams_had_defaults(tmp_path, ca
     train_here(common, "--algorithm td3 --run-dir", tmp_path / "earlier")
     capsys.readouterr()
     assert cli.main(flags("sweep", common, "--dry-run --out", tmp_path)) == 0
-    assert "earlier" in capsys.readouterr().out
+    assert "1 finished, 0 to resume, 0 new" in capsys.readouterr().out

@@ -44,6 +44,18 @@ def test_a_goal_pays_everyone(kind, paid):
     assert rewards(env, [52, 0, 1, 0], [(10, 0), (10, 20)], (STAND, STAND))[0] == pytest.approx([paid] * 2, abs=0.03)
 
 
+@pytest.mark.parametrize(("y", "metres_paid_back"), [(12, np.hypot(7.5, 12) - np.hypot(4, 12)), (0, 0)])
+def test_possession_takes_back_the_progress_of_a_shot_that_misses(y, metres_paid_back):
+    # The miss ends its episode 4 m behind the goal line.
+    totals = {"shaped": 0.0, "possession": 0.0}
+    for kind in totals:
+        env = hfo_marl.parallel_env(offense_agents=1, deterministic=True, reward=kind)
+        totals[kind] = rewards(env, [45, y, 0, 0], [(44.5, y)], [(2, [0, 0, 0, 100, 0])]).sum()
+        while env.agents:
+            totals[kind] += sum(env.step(dict.fromkeys(env.agents, STAND))[1].values())
+    assert totals["shaped"] - totals["possession"] == pytest.approx(3 * metres_paid_back * PER_METRE, abs=0.005)
+
+
 def test_sparse_pays_nothing_else():
     env = hfo_marl.parallel_env(reward="sparse")
     assert not rewards(env, [20.8, 0, 0, 0], [(20, 0), (5, 0)], ((2, [0, 0, 0, 100, 0]), DASH), (DASH, DASH)).any()
