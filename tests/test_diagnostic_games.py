@@ -25,7 +25,7 @@ def last_result(folder, game, **options):
 
 
 @pytest.mark.parametrize("algorithm", [name for name in ALGORITHMS if name != "ippo"])  # which is ppo
-@pytest.mark.parametrize("game", GAMES[1:])
+@pytest.mark.parametrize("game", [game for game in GAMES[1:] if game != "rock-paper-scissors"])  # that takes self-play
 def test_each_algorithm_learns_each_game(tmp_path, game, algorithm):
     result = last_result(tmp_path, game, algorithm=algorithm, team_reward=game == "team-reward")
     assert result["goal_rate"] == 1

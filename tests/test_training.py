@@ -213,13 +213,14 @@ class QuickGoalsAndSlowMisses(Game):
 
     def step(self, moves):
         self.age += 1
-        return Step(self.view, np.ones((2, 1)), np.array([rules.GOAL, rules.OUT_OF_TIME * (self.age % 50 == 0)]), None)
+        status = np.array([rules.GOAL, rules.OUT_OF_TIME * (self.age % 50 == 0)])
+        return Step(self.view, np.ones((2, 1)), status, np.ones((2, 1, 1)))
 
 
 def test_evaluation_does_not_favour_short_episodes():
     summary = evaluate(lambda seen: np.zeros((len(seen), 1, 3)), QuickGoalsAndSlowMisses(), 10).summary()
     assert (summary["episodes"], summary["goal_rate"], summary["steps_to_goal"]) == (10, 0.5, 1)
-    assert summary["return"] == (1 + 50) / 2
+    assert summary["return"] == summary["passes"] == (1 + 50) / 2
 
 
 def test_the_interval_is_wilsons():

@@ -109,8 +109,9 @@ class RolloutPpo(ActorCritic):
         critic_inputs, values = batch.critic_inputs.flatten(0, 1), torch.zeros_like(batch.rewards)
         if len(batch.valid_indices) == len(critic_inputs):
             values = self.values(critic_inputs).view_as(values)
-        elif len(valid := self.critic.tensor(batch.valid_indices)):  # in self-play, most may not be
-            values.view(-1)[valid] = self.values(critic_inputs.index_select(0, valid))
+        elif len(batch.valid_indices):  # in self-play, most are not. The step after a valid one is needed too
+            needed = (batch.is_valid + batch.goes_on.roll(1, dims=0)).flatten().nonzero()[:, 0]
+            values.view(-1)[needed] = self.values(critic_inputs.index_select(0, needed))
         next_values = values.roll(-1, dims=0) * batch.goes_on
         if len(batch.cut_inputs):
             next_values.view(-1)[batch.cut_indices] = self.values(batch.cut_inputs)
