@@ -69,6 +69,15 @@ def test_intercept_meets_a_rolling_ball_sooner_than_going_to_it():
     assert steps_with("intercept") < min(14, steps_with("go_to_ball"))
 
 
+@pytest.mark.parametrize(("attacker_x", "is_held"), [(19.5, True), (18.7, True), (18.3, False)])
+def test_intercept_takes_a_ball_that_an_opponent_can_kick_to_be_at_rest(attacker_x, is_held):
+    # The defender faces the ball from 10 m, where it overrates the attacker's reach of 1.085 m by 0.4 m.
+    simulator = started([20, 10, 0, 0.8], [(attacker_x, 10), (10, 10)], offense_agents=1, defense_agents=1)
+    repeat(simulator, 1, ("noop",), ("intercept",))
+    x, _, _, _, body, *_ = simulator.player_states()[0, 1]
+    assert (x > 10, body == 0) == (is_held, is_held)
+
+
 def test_a_shot_goes_past_a_keeper_who_stands_still():
     simulator = started([38.7, 3, 0, 0], [(38, 3), (51, 1)], defense_agents=1, agent_play_goalie=True)
     assert repeat(simulator, 20, ("shoot",), ("catch",)) == rules.GOAL

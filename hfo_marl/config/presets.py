@@ -131,7 +131,7 @@ _LONG_PPO = {
 }
 # With less entropy, attackers settle on one way past `base` and never find another.
 _SELF_PLAY = _LONG_PPO | {
-    "lr_decay_steps": 60_000_000,
+    "lr_decay_steps": 100_000_000,
     "eval_every": 4_000_000,
     "entropy_weight": 0.03,
     "reward": "possession",
@@ -139,7 +139,7 @@ _SELF_PLAY = _LONG_PPO | {
 _LARGE_TEAM = _LONG_PPO | {"lr_decay_steps": 40_000_000, "eval_every": 2_000_000}
 _STEPS_FOR_THREE = 20_000_000  # attackers
 _GROW_GOALS = 16
-_LONG_SECONDS = 2400
+_LONG_SECONDS = 2640
 # A trained policy needs no random play, and large steps would undo it.
 _FROM_A_TRAINED_POLICY = {"epsilon_start": 0.1, "hold_back": 0.3, "actor_lr": 3e-4, "critic_lr": 3e-4}
 # Their episodes take a few steps, and a few thousand of those are enough.

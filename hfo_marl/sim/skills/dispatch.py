@@ -53,7 +53,7 @@ def _skill(match: Record, players: np.ndarray, index: int, command: np.ndarray) 
         return _with_the_ball(match, players, index, command, x, y)
     follows_its_touch = match.age < me.dribbling_until and number in (actions.DRIBBLE_COMMAND, actions.REORIENT_COMMAND)
     if follows_its_touch or number in (actions.INTERCEPT_COMMAND, actions.DRIBBLE_TO_COMMAND):
-        return intercept(match, me)
+        return intercept(match, players, index)
     return WAIT if number == actions.DRIBBLE_COMMAND else FAIL
 
 

@@ -6,7 +6,7 @@ from hfo_marl.game import actions, rules
 from hfo_marl.jit import inlined, subroutine
 from hfo_marl.sim.angles import angle_of
 from hfo_marl.sim.commands import DASH_COS, DASH_RATES, DASH_SIN, bearing, seen_from
-from hfo_marl.sim.lanes import clip, maximum
+from hfo_marl.sim.lanes import clip, maximum, minimum
 from hfo_marl.sim.motion import norm, squared_distance
 from hfo_marl.sim.reach import HORIZON, interception, reach_of
 from hfo_marl.sim.state import Record
@@ -20,6 +20,8 @@ ARRIVED = 0.25  # metres from a point
 _COASTING = 1 / (1 - rules.PLAYER_DECAY)  # metres that a player drifts, per unit of speed
 _STRAIGHT_ENOUGH = 0.27  # the tangent of 15 degrees; a runner who is nearer to its course does not turn
 _AT_THE_FEET = 0.65  # metres ahead, where a ball is met
+_CHALLENGE_DISTANCE = 2.0  # metres from the ball
+_DOUBT_PER_METRE, _MOST_DOUBT = 0.04, 0.5  # metres by which the client overrates a distant opponent's reach
 _GUARDED_LINE = rules.PITCH_LENGTH - 5.5
 _KICKER_DISTANCE = 5.0  # an opponent who is nearer to the ball counts as having it
 _TOWARDS = 0.1  # the share of the way that a marker or a blocker stands at
@@ -41,9 +43,10 @@ def run_to(player: Record, x: float, y: float, tolerance: float) -> Command:
 
 
 @subroutine
-def intercept(match: Record, player: Record) -> Command:
+def meet(match: Record, player: Record, ball_vx: float, ball_vy: float) -> Command:
+    """Runs to where it can first have the ball, if that rolls on at a velocity."""
     reach = reach_of(player)
-    ahead, aside = seen_from(player, match.x + match.vx - player.vx, match.y + match.vy - player.vy)
+    ahead, aside = seen_from(player, match.x + ball_vx - player.vx, match.y + ball_vy - player.vy)
     if norm(ahead, aside) < reach and (player.kickable or ahead < _AT_THE_FEET):
         return actions.TURN_COMMAND, bearing(player, player.side * rules.PITCH_LENGTH, 0.0), 0.0
     for step in range(8):  # one dash may do, ahead if possible
@@ -53,11 +56,28 @@ def intercept(match: Record, player: Record) -> Command:
         push = clip(along - (_AT_THE_FEET if eighth == 0 else 0.0), 0.0, rate * rules.MAX_POWER)
         if norm(ahead - push * DASH_COS[eighth], aside - push * DASH_SIN[eighth]) < reach:
             return actions.DASH_COMMAND, push / rate, 45.0 * eighth
-    _, x, y = interception((match.x, match.y, match.vx, match.vy), player, reach, HORIZON)
+    _, x, y = interception((match.x, match.y, ball_vx, ball_vy), player, reach, HORIZON)
     ahead, aside = seen_from(player, x - _COASTING * player.vx, y - _COASTING * player.vy)
     if ahead <= 0 or abs(aside) > maximum(reach, _STRAIGHT_ENOUGH * ahead):
         return actions.TURN_COMMAND, angle_of(ahead, aside), 0.0
     return _dash_for(player, ahead)
+
+
+@subroutine
+def intercept(match: Record, players: np.ndarray, index: int) -> Command:
+    """Upstream's client takes a ball that an opponent can kick to be at rest, and from nearby runs at that opponent."""
+    me = players[index]
+    to_ball = norm(match.x - me.x, match.y - me.y)
+    reach = rules.REACH + minimum(_MOST_DOUBT, _DOUBT_PER_METRE * to_ball)
+    for other in range(len(players)):
+        holder = players[other]
+        if holder.side != me.side and not me.kickable and squared_distance(match, holder) < reach**2:
+            x, y, goal_x = holder.x + holder.vx, holder.y + holder.vy, -me.side * rules.PITCH_LENGTH
+            is_goal_side = norm(me.x + me.vx - goal_x, me.y + me.vy) < norm(x - goal_x, y)
+            if is_goal_side and to_ball < _CHALLENGE_DISTANCE:
+                return run_to(me, x, y, ARRIVED)
+            return meet(match, me, 0.0, 0.0)
+    return meet(match, me, np.float64(match.vx), np.float64(match.vy))
 
 
 @inlined
