@@ -98,7 +98,8 @@ def examples_in(path: Path, team: str) -> Iterator[tuple[int, Examples]]:
         attacks = scenario.sides[index] == rules.OFFENSE
         if team != (scenario.offense_team if attacks else scenario.defense_team):
             continue
-        defends = model.KEEPER if scenario.shirts[index] == rules.KEEPER_SHIRT else model.DEFENDER
+        in_the_field = model.BACK if scenario.defenders >= model.LARGE_DEFENSE else model.DEFENDER
+        defends = model.KEEPER if scenario.shirts[index] == rules.KEEPER_SHIRT else in_the_field
         role = model.ATTACKER if attacks else defends
         yield role, _examples(scenario, game, index)
         if role == model.KEEPER:

@@ -80,10 +80,12 @@ def fit(arguments: Sequence[str]) -> None:
     parser.add_argument("--out", type=Path, help="Default: the package's own file.")
     options = parser.parse_fully(arguments)
     tune_process(threads=1)
-    weights = model.load_weights(options.team, options.team).copy()
+    weights = model.stored_weights(options.team)
     examples = [pair for path in options.recordings for pair in examples_in(path, options.team)]
     if not examples:
         raise InputError(f"No player of the team {options.team} is in these recordings. Name theirs with --team.")
+    if any(role == model.BACK for role, _ in examples):  # a large defense that grows begins as a small one
+        examples += [(model.BACK, part) for role, part in examples if role == model.DEFENDER]
     for role, name in enumerate(model.ROLES):
         if name in options.roles and (own := [part for its_role, part in examples if its_role == role]):
             weights[role], agreement = fit_role(own, options.updates, weights[role] if options.refine else None)

@@ -61,7 +61,7 @@ class Simulator:
             self.settings[name] = in_the_cycle if name == "low_observers" else getattr(scenario, name)
         self.npc_weights = None
         if scenario.players > scenario.agents:
-            self.npc_weights = load_weights(scenario.offense_team, scenario.defense_team)
+            self.npc_weights = load_weights(scenario.offense_team, scenario.defense_team, scenario.defenders)
         self.matches = np.zeros(size, dtype=MATCH)
         self.players = np.zeros((size, scenario.players), dtype=PLAYER)
         self.observations = np.zeros((size, scenario.agents, max(self.feature_counts, default=0)), dtype=np.float32)
@@ -161,7 +161,8 @@ class Simulator:
         """The plain commands of the agents and the scripted attackers. Only a match that has them compiles skills."""
         plain, agents = self._plain_commands, self.scenario.agents
         if commands.shape[2] == actions.COMMAND_SIZE:
-            use_skills(self.matches, self.players, indices, load_weights(), commands, plain)
+            weights = load_weights(defenders=self.scenario.defenders)
+            use_skills(self.matches, self.players, indices, weights, commands, plain)
             if not self.scenario.fullstate:
                 misjudge_kicks(self.matches, indices, commands, plain)
         elif self.scenario.offense_npcs or self._scripts is not None:

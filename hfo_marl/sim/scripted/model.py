@@ -11,10 +11,12 @@ from hfo_marl.sim.lanes import bits, fma, lowest_bit
 from hfo_marl.sim.scripted.situation import SIZE
 from hfo_marl.sim.stack import stack_array
 
-FORMAT = 1
+FORMAT = 2
 
-KEEPER, DEFENDER, ATTACKER = range(3)
-ROLES = ("keeper", "defender", "attacker")
+# A back is a field player in a large defense. One network is too small to know the places of all shirts as well.
+KEEPER, DEFENDER, ATTACKER, BACK = range(4)
+ROLES = ("keeper", "defender", "attacker", "back")
+LARGE_DEFENSE = 5  # players, with the keeper
 LAYERS = 3
 WIDTH = SIZE  # of every layer
 
@@ -35,13 +37,18 @@ def path_of(team: str) -> Path:
     return Path(__file__).with_name(f"{team}.npz")
 
 
-@functools.cache
-def load_weights(offense_team: str = "base", defense_team: str = "base") -> np.ndarray:
+def stored_weights(team: str) -> np.ndarray:
     """[role, layer, input, output], with the bias after the inputs."""
-    weights = aligned_empty(len(ROLES), LAYERS * (WIDTH + 1) * WIDTH).reshape(len(ROLES), LAYERS, WIDTH + 1, WIDTH)
-    for role in range(len(ROLES)):
-        with np.load(path_of(offense_team if role == ATTACKER else defense_team), allow_pickle=False) as stored:
-            weights[role] = stored["weights"][role]
+    with np.load(path_of(team), allow_pickle=False) as stored:
+        return stored["weights"].astype(np.float32)
+
+
+@functools.cache
+def load_weights(offense_team: str = "base", defense_team: str = "base", defenders: int = 0) -> np.ndarray:
+    """Those of a match's KEEPER, DEFENDER and ATTACKER."""
+    weights = aligned_empty(BACK, LAYERS * (WIDTH + 1) * WIDTH).reshape(BACK, LAYERS, WIDTH + 1, WIDTH)
+    weights[:ATTACKER] = stored_weights(defense_team)[[KEEPER, BACK if defenders >= LARGE_DEFENSE else DEFENDER]]
+    weights[ATTACKER] = stored_weights(offense_team)[ATTACKER]
     return weights
 
 

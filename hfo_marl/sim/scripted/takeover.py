@@ -48,4 +48,5 @@ def take_over(
             elif name in TACTICS:
                 script_sparring(matches, players, own, TACTICS[name], first_defender, plain)
             else:
-                _script_defenders(matches, players, own, load_weights(defense_team=name), first_defender, plain)
+                weights = load_weights(defense_team=name, defenders=scenario.defenders)
+                _script_defenders(matches, players, own, weights, first_defender, plain)
