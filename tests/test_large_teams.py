@@ -49,6 +49,12 @@ def test_a_match_begins_as_2v2_and_gains_players_with_its_goals():
     assert task.for_evaluation().open(1, [1], Group(), Path()).view.active is None
 
 
+def test_the_side_backs_join_first():
+    game = HfoTask(Scenario(4, defense_npcs=5), grow_goals=1).open(1, [1], Group(), Path())
+    is_playing = game.state()["matches"]["player/frozen"][0, 4:] == 0
+    assert np.array(Scenario(4, defense_npcs=5).shirts[4:])[is_playing].tolist() == [1, 4]
+
+
 def test_a_growing_run_says_so_and_resumes_bit_for_bit(tmp_path, capsys):
     whole, parts = tmp_path / "whole", tmp_path / "parts"
     text = """--scenario 3v3-near --init-from 3v3 --grow-goals 1 --num-envs 16 --steps-per-update 256 --minibatches 2
@@ -62,9 +68,16 @@ def test_a_growing_run_says_so_and_resumes_bit_for_bit(tmp_path, capsys):
     assert 4 <= players[0] < players[-1] <= 6
 
 
-def test_a_sweep_finds_its_run_from_before_large_teams_had_defaults(tmp_path, capsys):
-    common = "--scenario 3v3 --one-process --num-envs 2 --max-steps 20 --eval-episodes 1 --frames-per-trial 10"
-    train_here(common, "--algorithm td3 --run-dir", tmp_path / "earlier")
+EARLIER_PPO = """--grow-goals 0 --reward shaped --entropy-weight 0.005 --actor-lr 2e-3 --critic-lr 2e-3 --minibatches 16
+    --steps-per-update 16384 --lr-decay-steps 7e6 --eval-every 1e6 --log-every 1e5"""
+
+
+@pytest.mark.parametrize(
+    ("asked", "earlier"), [("--scenario 3v3", "--algorithm td3"), ("--scenario 4v5 --algorithm ppo", EARLIER_PPO)]
+)
+def test_a_sweep_finds_its_run_from_before_large_teams_had_defaults(tmp_path, capsys, asked, earlier):
+    common = f"{asked} --one-process --num-envs 2 --max-steps 20 --eval-episodes 1 --frames-per-trial 10"
+    train_here(common, earlier, "--run-dir", tmp_path / "earlier")
     capsys.readouterr()
     assert cli.main(flags("sweep", common, "--dry-run --out", tmp_path)) == 0
     assert "1 finished, 0 to resume, 0 new" in capsys.readouterr().out

@@ -11,7 +11,12 @@ from hfo_marl.parts import Part
 from hfo_marl.sim.simulator import Simulator
 
 FIRST_TEAM_SIZE = 2
-_SHIRTS = {rules.OFFENSE: rules.OFFENSE_SHIRTS, rules.DEFENSE: rules.DEFENSE_SHIRTS}
+# The side backs come first. Attackers who begin against a centre back learn to go round it, which they close off.
+_FIRST_DEFENDERS = (rules.KEEPER_SHIRT, 4, 5)
+_ORDERS = {
+    rules.OFFENSE: rules.OFFENSE_SHIRTS,
+    rules.DEFENSE: tuple(dict.fromkeys((*_FIRST_DEFENDERS, *rules.DEFENSE_SHIRTS))),
+}
 
 
 class GrowingGame(Game):
@@ -23,8 +28,9 @@ class GrowingGame(Game):
     def __init__(self, game: Game, simulator: Simulator, goals_each: int) -> None:
         self.spec, self.seats = game.spec, game.seats
         self._game, self._simulator, self._goals_each = game, simulator, goals_each
-        roster = zip(simulator.scenario.sides, simulator.scenario.shirts, strict=True)
-        self._turns = np.array([_SHIRTS[side].index(shirt) for side, shirt in roster])  # at which each player joins
+        roster = list(zip(simulator.scenario.sides, simulator.scenario.shirts, strict=True))
+        orders = {side: [shirt for shirt in order if (side, shirt) in roster] for side, order in _ORDERS.items()}
+        self._turns = np.array([orders[side].index(shirt) for side, shirt in roster])  # at which each player joins
         self._goals = np.zeros(len(simulator.matches), dtype=np.int64)
         simulator.bench(np.ones(len(self._goals), dtype=bool), self._benched())
 

@@ -136,8 +136,9 @@ _SELF_PLAY = _LONG_PPO | {
     "entropy_weight": 0.03,
     "reward": "possession",
 }
-_LARGE_TEAM = _LONG_PPO | {"lr_decay_steps": 40_000_000, "eval_every": 2_000_000}
-_STEPS_FOR_THREE = 20_000_000  # attackers
+_LARGE_TEAM = _LONG_PPO | {"lr_decay_steps": 20_000_000, "eval_every": 2_000_000}
+# They must find a way through a back four, and a long shot is none.
+_FOUR_ATTACKERS = {"lr_decay_steps": 40_000_000, "entropy_weight": 0.02, "reward": "possession", "actor_lr": 1e-3}
 _GROW_GOALS = 16
 _LONG_SECONDS = 2640
 # A trained policy needs no random play, and large steps would undo it.
@@ -176,7 +177,7 @@ def default_limits(settings: Mapping[str, Any]) -> dict[str, Any]:
     usual = DEFAULT_LIMITS["max_steps"]
     steps = defaults_for(settings).get("lr_decay_steps", usual)
     is_tuned = settings.get("backend", "builtin") == "builtin" and settings.get("lr_decay_steps") == steps
-    seconds = _LONG_SECONDS if steps >= _STEPS_FOR_THREE else DEFAULT_LIMITS["max_seconds"]
+    seconds = _LONG_SECONDS if steps >= _LARGE_TEAM["lr_decay_steps"] else DEFAULT_LIMITS["max_seconds"]
     return {"max_seconds": seconds, "max_steps": steps if is_tuned else max(steps, usual)}
 
 
@@ -198,15 +199,13 @@ def has_large_teams(given: Mapping[str, Any]) -> bool:
     return min(named["offense_agents"], named["defense_npcs"]) >= 3 and is_usual and allows_aimed_kicks(given)
 
 
-def before_large_teams(given: Mapping[str, Any]) -> dict[str, Any]:
-    """The options that give a large team the defaults that it once shared with 2v2."""
+def before_large_teams(given: Mapping[str, Any], plain: dict[str, Any]) -> dict[str, Any]:
+    """The options that give a large team the defaults that it once shared with 2v2. `plain` has the options' own."""
     if not has_large_teams(given):
         return {}
-    small = defaults_for({**given, "scenario": "2v2"})
-    changed = (
-        {name: small[name] for name in _LARGE_TEAM if name in small} if given.get("algorithm") in PPO_FORMS else {}
-    )
-    return {"algorithm": "td3", "grow_goals": 0, **changed}
+    small = plain | defaults_for({**given, "scenario": "2v2"})
+    changed = _LARGE_TEAM | _FOUR_ATTACKERS if given.get("algorithm") in PPO_FORMS else {}
+    return {"algorithm": "td3", "grow_goals": 0} | {name: small[name] for name in changed}
 
 
 def only_defenders_learn(given: Mapping[str, Any]) -> bool:
@@ -252,8 +251,7 @@ def defaults_for(given: Mapping[str, Any], before_rollouts: bool = False) -> dic
             defaults |= _SELF_PLAY
         elif algorithm == "ppo" and has_large_teams(given):
             defaults |= _LARGE_TEAM | {"grow_goals": _GROW_GOALS * (not given.get("init_from"))}
-            if named_settings(given["scenario"])["offense_agents"] == 3:
-                defaults["lr_decay_steps"] = _STEPS_FOR_THREE
+            defaults |= _FOUR_ATTACKERS if named_settings(given["scenario"])["offense_agents"] > 3 else {}
     elif algorithm == "td3" and not _is_harder(given) and not before_rollouts:
         defaults |= _TD3_WITHOUT_DEFENDERS
     if only_defenders_learn(given):
