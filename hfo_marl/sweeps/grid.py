@@ -129,7 +129,7 @@ def _checked_setting(point: dict[str, Any]) -> _Setting:
     earlier = [config_for(request.given, ranks, before_rollouts=True)]
     if algorithm_of(config).on_policy:  # format 1 had another default
         earlier.append(config_for({"share_experience": True} | request.given, ranks, before_rollouts=True))
-    smaller = config_for(before_large_teams(request.given, Config().settings()) | request.given, ranks)
+    smaller = config_for(before_large_teams(request.given, config_for({}, 2).settings()) | request.given, ranks)
     return _Setting(point, request, config, ranks, warnings, earlier, smaller)
 
 
