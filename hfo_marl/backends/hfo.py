@@ -113,6 +113,7 @@ class HfoTask(Task):
     guest_names: Mapping[int, str] = dataclasses.field(default_factory=dict)  # by side
     self_play: bool = False
     grow_goals: int = 0
+    sharp_defenders: bool = False
 
     def __post_init__(self) -> None:
         self._shows_true_states = self.wants_true_state and self.backend == "builtin"
@@ -188,6 +189,7 @@ class HfoTask(Task):
             "backend": self.eval_backend,
             "server": self.server.for_evaluation(),
             "grow_goals": 0,
+            "sharp_defenders": False,
         }
         return dataclasses.replace(self, **changes, reward_name=reward, wants_true_state=False).with_an_end()
 
@@ -198,10 +200,10 @@ class HfoTask(Task):
     def _game_on(self, connection: Connection, seats: range, team: Group, rewards: Sequence[Reward]) -> Game:
         own = GuestConnection(connection, self.scenario, self.guests, seats, team) if self.guests else connection
         game = HfoGame(own, self.spec, seats, rewards)
-        if not self.grow_goals:
+        if not isinstance(connection, SimulatorConnection):  # --grow-goals and --self-play are refused on servers
             return game
-        assert isinstance(connection, SimulatorConnection), "--grow-goals is refused on servers"
-        return GrowingGame(game, connection.simulator, self.grow_goals)
+        connection.simulator.sharp_defenders = self.sharp_defenders
+        return GrowingGame(game, connection.simulator, self.grow_goals) if self.grow_goals else game
 
     def _rewards(self, matches: int, seats: range) -> list[Reward]:
         kind = find_class(self.reward_name, REWARDS, Reward)

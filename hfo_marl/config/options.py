@@ -324,7 +324,7 @@ class SelfPlayOptions:
     pool_every: int = option(1_000_000, "Steps of a round, after which each side's policy joins its pool.", low=1)
     latest_share: float = option(0.25, "The share of episodes in which the two learners meet.", low=0, high=1)
     scripted_share: float = option(
-        0.6, "The share of the draws from a pool that go evenly to its scripted teams.", low=0, high=1
+        0.4, "The share of the draws from a pool that go evenly to its scripted teams.", low=0, high=1
     )
     practice_until: float = option(
         0.9, "While the attackers score less against base, they meet it more often; 0 for never.", low=0, high=1
@@ -332,6 +332,7 @@ class SelfPlayOptions:
     near_starts: float = option(
         0.7, "This x the defenders' win rate is the share of episodes that start near the goal.", low=0, high=1
     )
+    sharp_defenders: bool = option(True, "In training, defenders' INTERCEPT cuts a dribbler off. Upstream's does not.")
     pfsp_exponent: float = option(
         2.0, "k: an opponent that loses a share p of its games has the weight p x (1 - p)^k.", low=0, high=20
     )

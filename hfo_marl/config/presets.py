@@ -131,7 +131,7 @@ _LONG_PPO = {
 }
 # With less entropy, attackers settle on one way past `base` and never find another.
 _SELF_PLAY = _LONG_PPO | {
-    "lr_decay_steps": 100_000_000,
+    "lr_decay_steps": 60_000_000,
     "eval_every": 4_000_000,
     "entropy_weight": 0.03,
     "reward": "possession",

@@ -37,6 +37,8 @@ class Simulator:
     `feature_sets` has one for each agent, in place of the scenario's.
     """
 
+    sharp_defenders = False  # whether defending agents intercept better than upstream's can
+
     def __init__(
         self,
         scenario: Scenario,
@@ -162,7 +164,7 @@ class Simulator:
         plain, agents = self._plain_commands, self.scenario.agents
         if commands.shape[2] == actions.COMMAND_SIZE:
             weights = load_weights(defenders=self.scenario.defenders)
-            use_skills(self.matches, self.players, indices, weights, commands, plain)
+            use_skills(self.matches, self.players, indices, weights, commands, plain, self.sharp_defenders)
             if not self.scenario.fullstate:
                 misjudge_kicks(self.matches, indices, commands, plain)
         elif self.scenario.offense_npcs or self._scripts is not None:

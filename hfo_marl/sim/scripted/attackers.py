@@ -92,5 +92,5 @@ def script_attackers(
                 if players[index, npc].kickable:
                     command = _on_the_ball(matches[index], players[index], npc, habits)
                 else:
-                    command = move(matches[index], players[index], npc, chances[:, :, row], values[row])
+                    command = move(matches[index], players[index], npc, chances[:, :, row], values[row], False)
                 plain[index, npc, 0], plain[index, npc, 1], plain[index, npc, 2] = command

@@ -18,7 +18,7 @@ from hfo_marl.sim.motion import norm, squared_distance
 from hfo_marl.sim.scripted import situation
 from hfo_marl.sim.scripted.players import catches
 from hfo_marl.sim.scripted.situation import CYCLES, MEET_X, MEET_Y
-from hfo_marl.sim.skills.running import FAIL, Command, meet, run_to
+from hfo_marl.sim.skills.running import FAIL, Command, intercept, run_to
 from hfo_marl.sim.stack import MOST_PLAYERS, stack_array
 from hfo_marl.sim.state import STYLE_SIZE, Record
 
@@ -109,14 +109,14 @@ def _defend(match: Record, players: np.ndarray, index: int, chances: np.ndarray,
     if is_keeper(me):
         is_near = norm(rules.PITCH_LENGTH - chances[index, MEET_X], chances[index, MEET_Y]) < 22
         if is_near and is_late < tactics.keepers_lead + 2 * match.style[_KEEPERS_EAGERNESS]:
-            return meet(match, me, np.float64(match.vx), np.float64(match.vy))
+            return intercept(match, players, index, True)
         depth = minimum(
             tactics.keepers_depth * (1 + 0.5 * match.style[_KEEPERS_DEPTH]), 0.7 * norm(rules.PITCH_LENGTH - x, y)
         )
         x, y = _towards(rules.PITCH_LENGTH, 0.0, x, y, depth)
         return _stand_at(match, me, x, y)
     if index == first and is_late < tactics.lead + match.style[_EAGERNESS] and chances[index, CYCLES] < 15:
-        return meet(match, me, np.float64(match.vx), np.float64(match.vy))
+        return intercept(match, players, index, True)
     challenger = first if tactics.challenges else -1
     marked = -1 if index == challenger else _to_mark(players, index, on_the_ball, challenger)
     if marked < 0:

@@ -33,7 +33,7 @@ def _with_the_ball(match: Record, players: np.ndarray, index: int, command: np.n
 
 
 @subroutine
-def _skill(match: Record, players: np.ndarray, index: int, command: np.ndarray) -> Command:
+def _skill(match: Record, players: np.ndarray, index: int, command: np.ndarray, sharp: bool) -> Command:
     me, number = players[index], int(command[0])
     if number <= actions.KICK_COMMAND or actions.CATCH_COMMAND <= number <= actions.NOOP_COMMAND:
         return number, np.float64(command[1]), np.float64(command[2])
@@ -53,7 +53,7 @@ def _skill(match: Record, players: np.ndarray, index: int, command: np.ndarray) 
         return _with_the_ball(match, players, index, command, x, y)
     follows_its_touch = match.age < me.dribbling_until and number in (actions.DRIBBLE_COMMAND, actions.REORIENT_COMMAND)
     if follows_its_touch or number in (actions.INTERCEPT_COMMAND, actions.DRIBBLE_TO_COMMAND):
-        return intercept(match, players, index)
+        return intercept(match, players, index, sharp)
     return WAIT if number == actions.DRIBBLE_COMMAND else FAIL
 
 
@@ -65,6 +65,7 @@ def use_skills(
     weights: np.ndarray,
     commands: np.ndarray,
     plain: np.ndarray,
+    sharp_defenders: bool,
 ) -> None:
     """Turns commands[match, agent] into plain[match, agent] for the `chosen` matches, with `base`'s weights."""
     chances = stack_array((MOST_PLAYERS, 3, BLOCK), np.float32)
@@ -72,10 +73,10 @@ def use_skills(
     for start in range(0, len(chosen), BLOCK):
         block, has_chances = chosen[start : start + BLOCK], False
         for agent in range(commands.shape[1]):
-            has_outputs = False
+            has_outputs, sharp = False, sharp_defenders and players[0, agent].side == rules.DEFENSE
             for row, index in enumerate(block):
                 if commands[index, agent, 0] != actions.MOVE_COMMAND:
-                    command = _skill(matches[index], players[index], agent, commands[index, agent])
+                    command = _skill(matches[index], players[index], agent, commands[index, agent], sharp)
                 else:
                     if not has_chances:
                         situation.find_chances(matches, players, block, chances)
@@ -83,5 +84,5 @@ def use_skills(
                         situation.describe(matches, players, block, chances, agent, values)
                         model.run_network(weights[role_of(players[0, agent])], values, len(block))
                     has_chances = has_outputs = True
-                    command = move(matches[index], players[index], agent, chances[:, :, row], values[row])
+                    command = move(matches[index], players[index], agent, chances[:, :, row], values[row], sharp)
                 plain[index, agent, 0], plain[index, agent, 1], plain[index, agent, 2] = command

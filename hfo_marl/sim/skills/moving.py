@@ -20,7 +20,9 @@ _KEEPERS_X = 50.0
 
 
 @subroutine
-def move(match: Record, players: np.ndarray, index: int, chances: np.ndarray, outputs: np.ndarray) -> Command:
+def move(
+    match: Record, players: np.ndarray, index: int, chances: np.ndarray, outputs: np.ndarray, sharp: bool
+) -> Command:
     """`chances` is [player, 3], as in `situation`. `outputs` are its role's network's, which knows the formation."""
     me, mates, rivals = players[index], np.inf, np.inf
     for other in range(len(players)):
@@ -35,7 +37,7 @@ def move(match: Record, players: np.ndarray, index: int, chances: np.ndarray, ou
     # A field defender's network knows better than this rule when upstream's gives chase.
     chases = own <= _CLOSE_RACE or (own <= mates and own < rivals + _CLOSE_RACE)
     if mates > 0 and (chases if me.side == rules.OFFENSE or is_keeper(me) else own < _CLOSE_RACE):
-        return intercept(match, players, index)
+        return intercept(match, players, index, sharp)
     if is_keeper(me):
         command = run_to(me, _KEEPERS_X, 0.0, maximum(1.0, 0.1 * norm(match.x - me.x, match.y - me.y)))
     else:

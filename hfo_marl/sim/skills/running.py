@@ -43,7 +43,7 @@ def run_to(player: Record, x: float, y: float, tolerance: float) -> Command:
 
 
 @subroutine
-def meet(match: Record, player: Record, ball_vx: float, ball_vy: float) -> Command:
+def _meet(match: Record, player: Record, ball_vx: float, ball_vy: float) -> Command:
     """Runs to where it can first have the ball, if that rolls on at a velocity."""
     reach = reach_of(player)
     ahead, aside = seen_from(player, match.x + ball_vx - player.vx, match.y + ball_vy - player.vy)
@@ -64,20 +64,23 @@ def meet(match: Record, player: Record, ball_vx: float, ball_vy: float) -> Comma
 
 
 @subroutine
-def intercept(match: Record, players: np.ndarray, index: int) -> Command:
-    """Upstream's client takes a ball that an opponent can kick to be at rest, and from nearby runs at that opponent."""
+def intercept(match: Record, players: np.ndarray, index: int, sharp: bool) -> Command:
+    """Upstream's client takes a ball that an opponent can kick to be at rest, and from nearby runs at that opponent.
+
+    A `sharp` player does neither, and so cuts a dribbler off.
+    """
     me = players[index]
     to_ball = norm(match.x - me.x, match.y - me.y)
     reach = rules.REACH + minimum(_MOST_DOUBT, _DOUBT_PER_METRE * to_ball)
-    for other in range(len(players)):
+    for other in range(0 if sharp else len(players)):
         holder = players[other]
         if holder.side != me.side and not me.kickable and squared_distance(match, holder) < reach**2:
             x, y, goal_x = holder.x + holder.vx, holder.y + holder.vy, -me.side * rules.PITCH_LENGTH
             is_goal_side = norm(me.x + me.vx - goal_x, me.y + me.vy) < norm(x - goal_x, y)
             if is_goal_side and to_ball < _CHALLENGE_DISTANCE:
                 return run_to(me, x, y, ARRIVED)
-            return meet(match, me, 0.0, 0.0)
-    return meet(match, me, np.float64(match.vx), np.float64(match.vy))
+            return _meet(match, me, 0.0, 0.0)
+    return _meet(match, me, np.float64(match.vx), np.float64(match.vy))
 
 
 @inlined
