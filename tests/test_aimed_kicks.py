@@ -60,3 +60,19 @@ def test_a_shipped_policy_scores(name, capsys):
     assert cli.main(["evaluate", name, "--episodes", "300", "--json"]) == 0
     result = json.loads(capsys.readouterr().out)
     assert (result["scenario"], result["goal_rate"] > 0.95) == (name, True)
+
+
+@pytest.mark.parametrize(
+    ("name", "opponent", "low", "high"),
+    [
+        ("1v1", "base", 0.9, 1),
+        ("2v2", "Helios model", 0.65, 1),
+        ("3v3", "base", 0.9, 1),
+        ("4v5", "base", 0.75, 1),
+        ("2v2-defense", "Helios model", 0, 0.42),
+    ],
+)
+def test_a_shipped_team_beats_the_opponent_that_it_meets_by_default(name, opponent, low, high, capsys):
+    assert cli.main(["evaluate", name, "--episodes", "300", "--json"]) == 0
+    result = json.loads(capsys.readouterr().out)
+    assert result["opponent"] == opponent and low <= result["goal_rate"] <= high

@@ -108,7 +108,9 @@ def test_a_tournament_has_every_pair_with_the_figures_of_evaluate(high_level, tm
     assert table == json.loads((tmp_path / "tournament/tournament.json").read_text())
     offenses, defenses = ({own["name"]: own["rating"] for own in table[side]} for side in ("offenses", "defenses"))
     assert (list(offenses), list(defenses)) == (["base", "2v2", "=$weak$"], ["base", "2v2-defense", "press"])
-    assert offenses["2v2"] > offenses["base"] > offenses["=$weak$"]
+    goals = {name: sum(own["goal_rate"] for own in table["matches"] if own["offense"] == name) for name in offenses}
+    assert sorted(offenses, key=offenses.get) == sorted(goals, key=goals.get)
+    assert min(offenses["2v2"], offenses["base"]) > offenses["=$weak$"] + 300
     assert defenses["2v2-defense"] > 100 > abs(defenses["base"]) * 1000
     matches = {(match["offense"], match["defense"]): match for match in table["matches"]}
     alone = hfo_marl.evaluate("2v2", opponent="2v2-defense", episodes=60)
