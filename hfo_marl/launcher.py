@@ -18,7 +18,9 @@ _DEFAULT_TEAMS = 2  # for the topologies that need more than one
 
 def ranks_for(given: Mapping[str, Any]) -> int:
     agents = DEFAULT_AGENTS
-    if given.get("init_from") and not given.get("scenario"):
+    if given.get("env"):  # its workers use the other cores
+        agents = 1
+    elif given.get("init_from") and not given.get("scenario"):
         from hfo_marl.runs.policies import load_policy  # it imports torch
 
         agents = len(load_policy(given["init_from"], network=given.get("network")))

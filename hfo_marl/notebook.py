@@ -1,18 +1,19 @@
 """Training and evaluating from Python, in the caller's own process.
 
 An option has its flag's name with underscores: `--max-steps 1e5` is `max_steps=1e5`. Where a flag takes
-`module:Class`, the class itself will do, and where it takes JSON, a dict.
+`module:Class`, the class or function itself will do, and where it takes JSON, a dict.
 """
 
 import contextlib
 import os
+import sys
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 import torch
 
-from hfo_marl.commands.evaluate import EPISODES, measure
+from hfo_marl.commands.evaluate import measure
 from hfo_marl.config.classes import named
 from hfo_marl.config.options import CLASS_OPTIONS
 from hfo_marl.config.requests import request_of
@@ -38,13 +39,17 @@ def run_training(**options: Any) -> Path:
 def evaluate(run: str | os.PathLike[str], **options: Any) -> dict[str, Any]:
     """Plays a run's policy greedily, and returns what `hfo-marl evaluate --json` prints."""
     with _with_plain_errors(), _torchs_defaults():
-        return measure(run, {"episodes": EPISODES, **_by_name(options)})
+        return measure(run, _by_name(options))
 
 
 def _by_name(options: Mapping[str, Any]) -> dict[str, Any]:
     for name in CLASS_OPTIONS:
         if not isinstance(options.get(name), str | type | None):
             raise InputError(f"{name} takes a name or a class, not an instance of {type(options[name]).__name__}.")
+    if options.get("env") is not None and not (isinstance(options["env"], str) or callable(options["env"])):
+        raise InputError("env takes a name, or a function that makes the game: each match needs a game of its own.")
+    if games := sys.modules.get("hfo_marl.backends.external.task"):
+        games.cached_description.cache_clear()
     return {name.replace("-", "_"): named(value) for name, value in options.items()}
 
 

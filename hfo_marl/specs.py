@@ -16,10 +16,20 @@ class ObservationSpec:
     dtype: str = "float32"
     players: tuple[int, ...] = ()  # for HFO's features: how many teammates and opponents they describe
     feature_set: str = "low"  # for HFO's features: which of upstream's two sets they are
+    frames: int = 1  # how many of the game's observations are stacked along the first axis, oldest first
 
     @property
     def size(self) -> int:
         return math.prod(self.shape)
+
+    @property
+    def frame_size(self) -> int:
+        return self.size // self.frames
+
+    @property
+    def is_picture(self) -> bool:
+        """If so its shape is [channel, height, width], and agents get its bytes divided by 255."""
+        return self.dtype == "uint8"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -59,11 +69,23 @@ class GroupSpec:
     seats: tuple[str, ...]
     observations: ObservationSpec
     actions: ActionSpec
+    spaces: tuple[str, ...] = ()  # in a game of --env: each seat's observation and action space, as JSON
+
+    @property
+    def mark_size(self) -> int:
+        """A game of --env need not tell an agent which one it is. A one-hot *mark* does, so that roles can differ."""
+        return len(self.spaces) if len(self.spaces) > 1 else 0
 
     @property
     def row_size(self) -> int:
-        """Agents get an observation as one row: flattened, and followed by its mask if the game has masks."""
-        return self.observations.size + len(self.actions.kinds) * self.actions.masked
+        """Agents get an observation as one row: flattened, and followed by any mark and any mask."""
+        return self.observations.size + self.mark_size + len(self.actions.kinds) * self.actions.masked
+
+    def describe(self) -> str:
+        seen, actions = self.observations, self.actions
+        sees = f"{'pictures' if seen.is_picture else 'observations'} of shape {' x '.join(map(str, seen.shape))}"
+        count = f"{actions.width} continuous" if actions.width else f"{len(actions.kinds)}{' masked' * actions.masked}"
+        return f"{sees} and {count} action(s)"
 
 
 @dataclasses.dataclass(frozen=True)
@@ -77,7 +99,7 @@ class Outcome:
 
 @dataclasses.dataclass(frozen=True)
 class GameSpec:
-    """A match's *status* is IN_PLAY, an outcome's number counted from 1, or `dropped`. Outcome 1 is the goal."""
+    """A match's *status* is IN_PLAY, an outcome's number counted from 1, or `dropped`."""
 
     name: str
     groups: tuple[GroupSpec, ...]
@@ -85,6 +107,7 @@ class GameSpec:
     longest_episode: int | None  # in steps; None for no limit
     statistics: tuple[str, ...] = ()  # what the game counts for each seat
     true_state_size: int = 0  # of what a centralized critic may see in place of the teammates' observations
+    has_goals: bool = True  # whether outcome 1 is a goal. If not, the team's return measures a policy
 
     @property
     def team(self) -> GroupSpec:

@@ -1,10 +1,12 @@
 """Starts the product as a user would, and reads what it leaves."""
 
 import contextlib
+import multiprocessing
 import os
 import shutil
 import subprocess
 import sys
+import tempfile
 import time
 from pathlib import Path
 
@@ -12,7 +14,7 @@ import numpy as np
 import psutil
 from tensorboard.backend.event_processing.event_file_loader import LegacyEventFileLoader
 
-from hfo_marl import load_log
+from hfo_marl import load_log, quiet_torchrun
 from hfo_marl.config.requests import parse_request
 from hfo_marl.game.controls import Controls
 from hfo_marl.game.scenario import Scenario
@@ -56,8 +58,30 @@ def run(command, check=True, timeout=240, **keywords):
     return result
 
 
+def _torchrun(arguments, environment, outputs):
+    os.environ.clear()
+    os.environ.update(environment)
+    for descriptor, file in enumerate(outputs, 1):
+        os.dup2(file.fileno(), descriptor)
+    sys.stdout, sys.stderr = sys.__stdout__, sys.__stderr__
+    sys.exit(quiet_torchrun.main(arguments))
+
+
 def train(ranks, *parts, **keywords):
-    return run(training_command(ranks, flags(*parts)), **keywords)
+    """Where it can, torchrun runs in a fork of this process. Importing torch anew would take a third of the time."""
+    command = training_command(ranks, flags(*parts))
+    if ranks == 1 or keywords.keys() - {"env"}:
+        return run(command, **keywords)
+    with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
+        arguments = command[3:], dict(keywords.get("env", ENVIRONMENT)), (output, errors)
+        launcher = multiprocessing.get_context("fork").Process(target=_torchrun, args=arguments)
+        launcher.start()
+        launcher.join(240)
+        launcher.kill()
+        output.seek(0), errors.seek(0)
+        result = subprocess.CompletedProcess(command, launcher.exitcode, output.read(), errors.read())
+    assert result.returncode == 0, result.stdout + result.stderr
+    return result
 
 
 class Background:

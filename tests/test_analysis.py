@@ -141,7 +141,9 @@ def test_a_name_stays_text_in_the_page_and_the_csv(tmp_path, capsys):
 
 
 def test_a_run_becomes_a_whole_report(learned_run, tmp_path, capsys):
-    (group,) = analyze(capsys, tmp_path, learned_run, "--x time --threshold 0.5")["groups"]
+    (group,) = analyze(
+        capsys, tmp_path, learned_run, "--x time --threshold 0.5 --columns eval_goal_rate critic_loss memory_mb"
+    )["groups"]
     evaluations, progress = (load_log(learned_run, table=table) for table in ("evaluations", "progress"))
     assert group["mean"] == evaluations["eval_goal_rate"][-1]
     assert group["steps_to_threshold"] == evaluations["total_steps"][evaluations["eval_goal_rate"] >= 0.5][0]

@@ -10,7 +10,7 @@ import hfo_marl
 from hfo_marl import HfoMarlError, cli, load_log
 from hfo_marl.agents.algorithms import ALGORITHMS
 from hfo_marl.backends.diagnostic import DIAGNOSTIC_GAMES
-from hfo_marl.config.options import GAMES
+from hfo_marl.config.algorithms import VALUE_BASED
 from hfo_marl.replay import episodes
 from hfo_marl.specs import GameSpec
 
@@ -24,8 +24,15 @@ def last_result(folder, game, **options):
     return hfo_marl.evaluate(hfo_marl.run_training(game=game, run_dir=folder, **options), policy="last")
 
 
-@pytest.mark.parametrize("algorithm", [name for name in ALGORITHMS if name != "ippo"])  # which is ppo
-@pytest.mark.parametrize("game", [game for game in GAMES[1:] if game != "rock-paper-scissors"])  # that takes self-play
+@pytest.mark.parametrize(
+    ("game", "algorithm"),
+    [
+        (game, algorithm)
+        for game in BEST_RETURNS
+        for algorithm in ALGORITHMS
+        if algorithm != "ippo" and not (algorithm in VALUE_BASED and game == "delayed-reward")  # it has a parameter
+    ],
+)
 def test_each_algorithm_learns_each_game(tmp_path, game, algorithm):
     result = last_result(tmp_path, game, algorithm=algorithm, team_reward=game == "team-reward")
     assert result["goal_rate"] == 1

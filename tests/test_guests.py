@@ -48,6 +48,7 @@ def test_a_teammate_takes_one_seat(high_level):
         assert hfo_marl.evaluate(run, teammate=teammate, episodes=2)["teammates"] == str(teammate)
 
 
+@pytest.mark.slow
 def test_guests_play_on_a_server(backend, high_level, tmp_path):
     match = ("--teammate", high_level, "--opponent 2v2-defense --backend", backend)
     assert cli.main(flags("replay 2v2 --episodes 2", *match, "--out", tmp_path / "match.html")) == 0
@@ -56,6 +57,7 @@ def test_guests_play_on_a_server(backend, high_level, tmp_path):
     assert load_log(tmp_path / "run", table="progress")["updates"][-1] >= 1
 
 
+@pytest.mark.slow
 def test_a_run_keeps_a_copy_of_its_opponent_and_resumes_exactly_on_two_ranks(tmp_path):
     whole, parts, opponent = tmp_path / "whole", tmp_path / "parts", tmp_path / "opponent.npz"
     load_policy("2v2-defense").save(opponent)

@@ -85,6 +85,7 @@ def test_a_new_option_spoils_no_kernels():
     assert [path.name for path in with_kernels if package / "config/options.py" in sources_of(path)] == []
 
 
+@pytest.mark.slow
 def test_a_lone_process_has_a_helper_compile_the_learners_kernels(tmp_path):
     """Nothing but the helper runs here, so it alone can have filled the cache."""
     program = """

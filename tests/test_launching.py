@@ -52,6 +52,7 @@ def test_no_launcher_of_ours_opens_a_port_for_the_ranks_to_meet(tmp_path):
         assert running.handle.net_connections() == []
 
 
+@pytest.mark.slow
 def test_the_printed_command_resumes_where_the_hosts_name_does_not_resolve(tmp_path):
     isolated = flags("unshare --user --map-root-user --uts --net sh -c")
     prepare = "ip link set lo up && hostname no-such-host.invalid"
@@ -66,6 +67,7 @@ def test_the_printed_command_resumes_where_the_hosts_name_does_not_resolve(tmp_p
 
 
 @pytest.mark.parametrize("victim", ["torchrun", "a rank"])
+@pytest.mark.slow
 def test_ranks_leave_when_another_process_is_killed_while_they_meet(tmp_path, victim):
     with start_training(tmp_path, 2, TINY, "--run-dir run") as running:
         running.wait_until(lambda: len(running.find("hfo_marl.train")) == 2 and running.rank(1))
@@ -91,6 +93,7 @@ def test_a_rank_whose_plain_torchrun_died_before_it_started_leaves(tmp_path):
         assert "could not meet" in run(command, check=False, cwd=tmp_path, timeout=60).stderr
 
 
+@pytest.mark.slow
 def test_a_rank_that_must_compile_says_so_is_waited_for_and_costs_no_training_time(tmp_path, tiny_run):
     """Rank 0 has lost the networks' kernels, as on a node of its own."""
     copy_of_the_kernels(tmp_path / "cache0", "passes.*", "td3_kernels.*", "matmul.*")
@@ -103,6 +106,7 @@ def test_a_rank_that_must_compile_says_so_is_waited_for_and_costs_no_training_ti
     assert load_log(tmp_path / "cold", 1, "progress")["updates"][-1] > 0
 
 
+@pytest.mark.slow
 def test_a_huge_time_out_is_no_time_out(tmp_path):
     options = "--rank-timeout 1e30 --server-timeout 1e20 --backend served --num-envs 1 --eval-backend builtin"
     with start_training(tmp_path, 2, TINY, options, "--max-steps 100 --run-dir run") as running:

@@ -49,6 +49,7 @@ def test_the_example_repeats_from_its_seed_and_resumes_bit_for_bit_on_two_ranks(
     assert tensorboard_steps(whole, "method/crowded_share") == [1008, 2000]
 
 
+@pytest.mark.slow
 def test_the_example_is_swept_over_its_hyperparameter_and_its_values_are_in_the_report(tmp_path, capsys):
     (tmp_path / "study.toml").write_text("wanted-gap = [1, 90]")
     command = cli_command(

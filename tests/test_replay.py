@@ -8,8 +8,9 @@ from scipy import stats
 from hfo_marl.replay import episodes
 from hfo_marl.replay.batch import RewardMix
 from hfo_marl.replay.buffer import Replay
-from hfo_marl.replay.episodes import Layout, UnfinishedEpisodes
+from hfo_marl.replay.episodes import Layout
 from hfo_marl.replay.priorities import Priorities
+from hfo_marl.replay.unfinished import UnfinishedEpisodes
 
 LAYOUT = Layout(agents=2, features=3, action_size=3, with_teammates=True)
 EXTRINSIC, BOTH = RewardMix(1.0, 0.0, 0), RewardMix(1.0, 1.0, 0)

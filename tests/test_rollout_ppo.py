@@ -230,6 +230,7 @@ def test_a_rank_for_each_seat_logs_what_one_process_does(tmp_path):
     assert np.isfinite([progress[name][1:] for name in (*PPO_VALUES, "predictor_loss")]).any(axis=1).all()
 
 
+@pytest.mark.slow
 def test_data_parallel_processes_with_a_whole_team_each_keep_one_set_of_weights_and_resume_exactly(tmp_path):
     options = f"{SMALL} --scenario 2v0 --algorithm ppo --topology data-parallel --one-process --steps-per-update 96"
     train(

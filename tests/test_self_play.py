@@ -84,6 +84,7 @@ def test_a_run_resumes_bit_for_bit(tmp_path, algorithm):
     )
 
 
+@pytest.mark.slow
 def test_two_ranks_keep_the_same_pools_and_resume(tmp_path):
     whole, parts = tmp_path / "whole", tmp_path / "parts"
     train(2, PPO, "--max-steps 4096 --run-dir", whole)

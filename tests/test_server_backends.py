@@ -55,6 +55,7 @@ def test_a_policy_from_the_simulator_scores_on_a_server_and_can_be_watched_there
     assert '"outcome"' in (tmp_path / "match.html").read_text()
 
 
+@pytest.mark.slow
 def test_fine_tuning_on_two_servers_gets_the_hidden_last_step_right(backend, learned_run, tmp_path):
     options = "--num-envs 2 --max-episodes 12 --eval-episodes 2 --backend"
     train(2, options, backend, "--init-from", learned_run, "--run-dir", tmp_path)
@@ -66,7 +67,7 @@ def test_fine_tuning_on_two_servers_gets_the_hidden_last_step_right(backend, lea
     assert len(list(tmp_path.glob("rank0/server*.log"))) == 2
 
 
-@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGSTOP])
+@pytest.mark.parametrize("number", [signal.SIGKILL, pytest.param(signal.SIGSTOP, marks=pytest.mark.slow)])
 def test_a_lost_server_costs_one_episode_until_the_restarts_are_used_up(backend, tmp_path, number):
     log = tmp_path / "run/rank0/episodes.npy"
     options = "--max-seconds 200 --server-timeout 3 --server-restarts 1 --run-dir run --backend"
@@ -99,6 +100,7 @@ def test_no_process_outlives_the_trainer(backend, tmp_path, number):
         wait_until(lambda: not any(map(is_alive, family)), 15)
 
 
+@pytest.mark.slow
 def test_ranks_join_a_server_that_a_script_started(backend, tmp_path):
     def script(*parts):
         return run([sys.executable, "-m", "hfo_marl.server.detached", *flags(*parts)], cwd=tmp_path).stdout

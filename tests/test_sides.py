@@ -165,6 +165,7 @@ def test_each_side_stores_only_its_own_steps_and_rewards(both):
     np.testing.assert_allclose(attacker["ball_x"], defender["ball_x"], atol=0.01)
 
 
+@pytest.mark.slow
 def test_a_rank_for_each_seat_logs_what_one_process_does(both, tmp_path):
     train(3, BOTH_TD3, "--no-share-weights --max-steps 800 --run-dir", tmp_path)
     for rank in range(3):
@@ -172,6 +173,7 @@ def test_a_rank_for_each_seat_logs_what_one_process_does(both, tmp_path):
     np.testing.assert_equal(*(list(load_policy(run).networks) for run in (tmp_path, both)))
 
 
+@pytest.mark.slow
 def test_ranks_share_weights_within_their_side_only(tmp_path):
     output = train(3, PPO, BOTH, "--algorithm ppo --eval-every 200 --max-steps 400 --run-dir", tmp_path).stdout
     assert "Latest policy, from step 400" in output

@@ -72,6 +72,7 @@ def test_apex_learns_from_its_actors_at_the_stated_ratio_and_resumes_with_anothe
     assert cli.main(flags("analyze", tmp_path, "--columns goal_rate --out", tmp_path / "report")) == 0
 
 
+@pytest.mark.slow
 def test_an_apex_actor_plays_the_users_network_that_its_learner_has_trained(tmp_path):
     options = "--game delayed-reward --topology apex --network users:Plain --send-steps 100 --max-steps 5e4"
     train(2, options, "--stop-when updates>=700 --run-dir", tmp_path, env=WITH_USERS)

@@ -40,7 +40,9 @@ class ActorCritic(Agent):
         self.critic = setup.network(1, context=context_size)
         self.critic.initialized(setup.initial, output_scale=0.1)
         self.actor_optimizer = setup.optimizer(self.policy.actor, options.actor_lr)
-        self.spread_optimizer = setup.optimizer(self.spread, options.actor_lr)
+        # Adam moves each weight by about its rate, and a picture's thousands of pixels would all push the same way.
+        spread_lr = options.actor_lr / (setup.encoder.size**0.5 if setup.encoder.sees_pictures else 1)
+        self.spread_optimizer = setup.optimizer(self.spread, spread_lr)
         self.critic_optimizer = setup.optimizer(self.critic, options.critic_lr)
 
     def _log_kinds(self, outputs: Tensor, allowed: Tensor) -> Tensor:

@@ -39,6 +39,7 @@ class Setup:
     critic_teammates: int = 0  # how many teammates a centralized critic sees
     torso: Torso | None = None  # what --network names, unless that is the MLP
     rollout_plan: RolloutPlan | None = None  # for an algorithm that learns from rollouts
+    team_size: int = 1  # the seats of its group
 
     def context_size(self, action_inputs: int) -> int:
         return self.critic_teammates * (self.encoder.own_size + action_inputs)

@@ -13,6 +13,7 @@ from hfo_marl.config.classes import find_class
 from hfo_marl.errors import InputError, suggestion
 from hfo_marl.networks.architecture import Torso
 from hfo_marl.networks.attention import PlayerAttention
+from hfo_marl.networks.cnn import Cnn
 from hfo_marl.networks.optimizers import TorchOptimizerClass, torch_adam
 
 
@@ -25,7 +26,11 @@ def torso_for(network: str, network_args: str, encoder: BaseEncoder) -> Torso | 
         return None
     if network == "attention" and encoder.players is None:
         raise InputError("--network attention needs the players in HFO's compact inputs. Use --inputs compact, or mlp.")
-    kind = find_class(network, {"attention": PlayerAttention}, nn.Module)
+    if network == "cnn" and not encoder.sees_pictures:
+        raise InputError(
+            f"--network cnn needs pictures, and the inputs here are numbers of shape {encoder.input_shape}. Use mlp."
+        )
+    kind = find_class(network, {"attention": PlayerAttention, "cnn": Cnn}, nn.Module)
     first = encoder.players if network == "attention" else encoder.input_shape
     try:
         inspect.signature(kind).bind(first, **arguments)

@@ -43,6 +43,10 @@ class BaseEncoder:
         return (self.size,)
 
     @property
+    def sees_pictures(self) -> bool:
+        return False
+
+    @property
     def players(self) -> Players | None:
         """Where the inputs describe other players, if they do so one by one."""
         return None
@@ -97,11 +101,15 @@ class PlainEncoder(BaseEncoder):
     def input_shape(self) -> tuple[int, ...]:
         return self.group.observations.shape
 
+    @property
+    def sees_pictures(self) -> bool:
+        return self.group.observations.is_picture
+
     def __call__(self, observations: np.ndarray) -> Encoded:
         return Encoded(np.ascontiguousarray(observations, dtype=np.float32), np.zeros((len(observations), 0)))
 
     def masks(self, inputs: np.ndarray, kinds: int) -> np.ndarray:
-        return inputs[:, self.own_size :] > 0 if self.actions.masked else np.ones((len(inputs), kinds), dtype=bool)
+        return inputs[:, -kinds:] > 0 if self.actions.masked else np.ones((len(inputs), kinds), dtype=bool)
 
     def to_moves(self, kinds: np.ndarray, vectors: np.ndarray, frames: np.ndarray) -> np.ndarray:
         low, high = self._bounds.take(kinds, axis=1)

@@ -41,6 +41,12 @@ def _vectors_of(outputs: np.ndarray, kinds: np.ndarray, count: int, width: int) 
     return vectors
 
 
+def random_kinds(masks: np.ndarray, draws: np.ndarray) -> np.ndarray:
+    """One of each row's allowed kinds, from uniform draws [row] between 0 and 1."""
+    so_far = masks.cumsum(axis=1)
+    return (so_far > draws[:, None] * so_far[:, -1:]).argmax(axis=1)
+
+
 def best_kinds(scores: np.ndarray, inputs: np.ndarray, count: int) -> np.ndarray:
     """`best_allowed` for HFO's inputs. Users' copies of the first paddpg.py call it."""
     return best_allowed(scores, possible_mask(inputs, count))
@@ -182,6 +188,23 @@ class BoxPolicy(VectorPolicy):
     def limited(self, kinds: Tensor, vectors: Tensor) -> tuple[Tensor, Tensor]:
         within = vectors.clamp(-1, 1)
         return within * self.actor.tensor(self._used)[kinds], vectors - within
+
+
+class ValuePolicy(Policy):
+    """For kinds without parameters. Its network scores each kind, and then values the state, for a dueling head."""
+
+    head = "values"
+
+    def __init__(
+        self, encoder: BaseEncoder, hidden: Sequence[int], compiled: bool = True, torso: Torso | None = None
+    ) -> None:
+        super().__init__(encoder, hidden, compiled, torso)
+        self.kinds = len(encoder.actions.kinds)
+        self.actor = self.network(self.kinds + 1)
+
+    def moves(self, observations: np.ndarray) -> np.ndarray:
+        inputs = self.encoder(observations).inputs
+        return best_allowed(self.actor.evaluate(inputs)[0], self.masks(inputs))[:, None].astype(np.float32)
 
 
 def used_parameters(encoder: BaseEncoder) -> np.ndarray:

@@ -142,7 +142,8 @@ class RolloutPpo(ActorCritic):
             log_probabilities=choices[:, LOG_PROBABILITY],
         )
         policy_loss, ratios, entropy = self.policy_loss(played, advantages[indices])
-        values = self.critic(batch.critic_inputs.flatten(0, 1)[indices])[0, :, 0]
+        is_same = batch.critic_inputs is batch.inputs  # pictures take long to gather
+        values = self.critic(played.inputs if is_same else batch.critic_inputs.flatten(0, 1)[indices])[0, :, 0]
         critic_loss = (values - targets[indices]).square().mean()
         optimizers = [self.actor_optimizer, self.spread_optimizer, self.critic_optimizer]
         minimize_together(optimizers, policy_loss + critic_loss, lr_scale)

@@ -11,17 +11,11 @@ from torch.nn import functional
 from hfo_marl.agents.agent import Agent, Report, Setup
 from hfo_marl.agents.aimed import TOUCH, AimedPolicy
 from hfo_marl.agents.compiled.td3_kernels import LENGTH_WEIGHT, SCORE_TEMPERATURE, SCORE_WEIGHT, jittered
-from hfo_marl.agents.policy import VectorPolicy, best_allowed
+from hfo_marl.agents.policy import VectorPolicy, best_allowed, random_kinds
 from hfo_marl.game.actions import MOVE_SIZE
 from hfo_marl.networks.network import Network
 from hfo_marl.replay.batch import Batch, Teammates
 from hfo_marl.specs import ActionSpec
-
-
-def _random_kinds(masks: np.ndarray, draws: np.ndarray) -> np.ndarray:
-    """One of each row's allowed kinds, from uniform draws [row] between 0 and 1."""
-    so_far = masks.cumsum(axis=1)
-    return (so_far > draws[:, None] * so_far[:, -1:]).argmax(axis=1)
 
 
 class Td3(Agent):
@@ -53,7 +47,7 @@ class Td3(Agent):
         kinds, vectors = self._choose(self.actor, inputs, options.action_noise, options.hold_back)
         rows = np.flatnonzero(at_random)
         draws = self.setup.random.random((len(rows), 1 + policy.width))
-        kinds[rows] = _random_kinds(policy.masks(inputs[rows]), draws[:, 0])
+        kinds[rows] = random_kinds(policy.masks(inputs[rows]), draws[:, 0])
         vectors[rows] = policy.random_vectors(draws[:, 1:])
         moves = policy.to_moves(kinds, vectors, frames, observations)
         return np.concatenate([moves, vectors, kinds[:, None]], axis=1, dtype=np.float32)

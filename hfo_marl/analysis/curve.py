@@ -9,6 +9,7 @@ from hfo_marl.runs.files import replacing
 from hfo_marl.runs.folder import RunFolder
 
 _COLUMNS = ("eval_goal_rate", "eval_steps_to_goal", "episode_reward")
+_WITHOUT_GOALS = ("eval_return", "team_return", "steps")
 _SMOOTHING = 0.01
 
 
@@ -17,13 +18,14 @@ def draw_learning_curve(folder: RunFolder) -> bool:
     groups = group_runs(Collection([folder.path]).digests)
     if not groups:
         return False
+    names = _WITHOUT_GOALS if groups[0].runs[0].table_of("team_return") else _COLUMNS
     with figures.styled():
         figure = Figure(figsize=(9, 2.8))
         figure.subplots_adjust(0.065, 0.17, 0.98, 0.88, wspace=0.3)  # a layout engine would double the time
-        for axes, column in zip(figure.subplots(1, len(_COLUMNS), sharex=True), _COLUMNS, strict=True):
+        for axes, column in zip(figure.subplots(1, len(names), sharex=True), names, strict=True):
             figures.draw_curves(axes, groups, column, "steps", _SMOOTHING)
         figure.axes[0].autoscale(axis="x")
-        conditions = groups[0].conditions(_COLUMNS[0]) or groups[0].conditions(_COLUMNS[-1])
+        conditions = groups[0].conditions(names[0]) or groups[0].conditions(names[-1])
         figure.suptitle(", ".join(filter(None, (groups[0].label, conditions))))
         with replacing(folder.curve) as file:
             figure.savefig(file, format="png", dpi=130)

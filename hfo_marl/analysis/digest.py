@@ -48,7 +48,7 @@ def _with_outcomes(log: Log, names: Sequence[str]) -> Log:
     if "status" not in log:
         return log
     outcomes = {name: log["status"] == status for status, name in enumerate(names, 1)}
-    return {"goal_rate": outcomes["goal_rate"], **log, **outcomes}
+    return {names[0]: outcomes[names[0]], **log, **outcomes}
 
 
 def bin_logs(

@@ -9,18 +9,14 @@ from pathlib import Path
 from typing import BinaryIO
 
 import numpy as np
-from PIL import GifImagePlugin, Image
 
+from hfo_marl.analysis.gifs import LAST_FRAME_MILLISECONDS, gif_writer
 from hfo_marl.game import actions, drawing, high_features
 from hfo_marl.game.rules import Status
 from hfo_marl.game.scenario import Scenario
 
 _PAGE = Path(__file__).with_name("player.html")
 _FRAME_MILLISECONDS = 50  # twice as fast as a match
-_LAST_FRAME_MILLISECONDS = 900
-_COLOURS = 127
-_TRANSPARENT = _COLOURS  # the index after theirs
-_LEAVE_IN_PLACE = 1  # a frame is drawn over the one before
 _COMMAND_NAMES = {number: name for name, number in actions.COMMANDS.items()}
 # For the commands that have parameters. The others are called by their names.
 _WORDINGS = {
@@ -50,32 +46,20 @@ class Film:
         return self.status.name.replace("_", " ").lower()
 
 
-def _pictures(films: Sequence[Film], scenario: Scenario) -> Iterator[tuple[Image.Image, int]]:
+def _pictures(films: Sequence[Film], scenario: Scenario) -> Iterator[tuple[np.ndarray, int]]:
     """Each with the milliseconds that it is shown for."""
     for number, film in enumerate(films, 1):
         for step, (ball, players) in enumerate(zip(film.balls, film.players, strict=True)):
             is_last = step == len(film.commands)
             caption = f"{scenario.name}, episode {number}, step {step}" + f": {film.outcome}" * is_last
             picture = drawing.draw_match(ball, players, scenario, caption)
-            yield Image.fromarray(picture), _LAST_FRAME_MILLISECONDS if is_last else _FRAME_MILLISECONDS
+            yield picture, LAST_FRAME_MILLISECONDS if is_last else _FRAME_MILLISECONDS
 
 
 def write_gif(films: Sequence[Film], scenario: Scenario, file: BinaryIO) -> None:
-    """Writes a frame at a time: Pillow's `save` would hold them all in memory."""
-    # One palette for all frames, so that a frame is stored as its few changed pixels.
-    palette = next(_pictures(films, scenario))[0].quantize(_COLOURS, Image.Quantize.MAXCOVERAGE)
-    file.writelines(GifImagePlugin.getheader(palette.copy(), info={"loop": 0, "transparency": _TRANSPARENT})[0])
-    shown = np.full(palette.size[::-1], _TRANSPARENT, dtype=np.uint8)
-    for picture, duration in _pictures(films, scenario):
-        pixels = np.asarray(picture.quantize(palette=palette, dither=Image.Dither.NONE))
-        box = Image.fromarray(pixels != shown).getbbox() or (0, 0, 1, 1)
-        change = Image.fromarray(np.where(pixels == shown, np.uint8(_TRANSPARENT), pixels)).crop(box)
-        how = {"duration": duration, "transparency": _TRANSPARENT, "disposal": _LEAVE_IN_PLACE}
-        parts = GifImagePlugin.getdata(change, box[:2], **how)
-        file.writelines(parts)
-        parts.clear()  # older Pillows keep the list for a while
-        shown = pixels
-    file.write(b";")
+    with gif_writer(file) as gif:
+        for picture, milliseconds in _pictures(films, scenario):
+            gif.add(picture, milliseconds)
 
 
 def _rounded(values: np.ndarray) -> list:

@@ -11,9 +11,10 @@ import numpy as np
 
 from hfo_marl.analysis import statistics
 from hfo_marl.analysis.digest import Digest
-from hfo_marl.config import RunOptions, ServerOptions
+from hfo_marl.config import EnvOptions, RunOptions, ServerOptions
+from hfo_marl.config.classes import users_classes
 from hfo_marl.config.declaring import as_text, rule_of
-from hfo_marl.config.options import CLASS_OPTIONS, users_classes
+from hfo_marl.config.options import CLASS_OPTIONS
 from hfo_marl.specs import HFO
 
 AXES = ("steps", "episodes", "seconds")
@@ -27,7 +28,7 @@ _HOUSEKEEPING = (
     "state_log_size",
     *(
         field.name
-        for group in (RunOptions, ServerOptions)
+        for group in (RunOptions, ServerOptions, EnvOptions)
         for field in dataclasses.fields(group)
         if rule_of(field).resumable
     ),
@@ -146,7 +147,7 @@ def _order(group: RunGroup) -> list[tuple[str, float, str]]:
 def group_runs(runs: Sequence[Digest]) -> list[RunGroup]:
     """A label names the settings that tell groups apart, not those that follow from them, and then users' classes."""
     names = dict.fromkeys(
-        ["game", *_HEADLINE, *CLASS_OPTIONS, "backend", *(name for run in runs for name in run.settings)]
+        ["env", "game", *_HEADLINE, *CLASS_OPTIONS, "backend", *(name for run in runs for name in run.settings)]
     )
     telling = _telling(runs, [], [name for name in names if name not in (*_HOUSEKEEPING, "seed")])
     # Runs with one seed are no repeats, so whatever else they differ in was meant.
@@ -155,10 +156,10 @@ def group_runs(runs: Sequence[Digest]) -> list[RunGroup]:
     by_side = ([run for run in runs if run.defends == defends] for defends in (False, True))
     for members in (members for side in by_side for members in _kinds(side, telling).values()):
         own = members[0].settings
-        settings = {name: own[name] for name in telling if name in own}
+        settings = {name: own[name] for name in telling if name in own and (name != "env" or own[name])}
         if settings.get("exploration") == "EG" and len({run.settings.get("ro") for run in runs if _is_eg(run)}) == 1:
             settings.pop("ro", None)  # it has no effect there
-        headline = ("game", *_HEADLINE[1:]) if own.get("game", HFO) != HFO else _HEADLINE
+        headline = ("env" if own.get("env") else "game", *_HEADLINE[1:]) if own.get("game", HFO) != HFO else _HEADLINE
         plain = " ".join(as_text(own[name]) for name in headline if name in own) or members[0].name
         label = ", ".join(f"{name}={as_text(value)}" for name, value in settings.items()) or plain
         classes = users_classes(own) | ({"network": "attention"} if own.get("network") == "attention" else {})

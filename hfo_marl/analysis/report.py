@@ -15,7 +15,7 @@ from hfo_marl.analysis import figures, tables
 from hfo_marl.analysis.groups import RunGroup
 
 _PAGE = Path(__file__).with_name("report.html")
-_LEADING = ("eval_goal_rate", "eval_steps_to_goal", "goal_rate", "episode_reward")
+_LEADING = ("eval_goal_rate", "eval_steps_to_goal", "goal_rate", "eval_return", "team_return", "episode_reward")
 _SECTIONS = {"evaluations": "Evaluation", "episodes": "Training episodes", "progress": "Progress and machine"}
 
 

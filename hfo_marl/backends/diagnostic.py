@@ -148,6 +148,26 @@ class TeamReward(DiagnosticGame):
         return -0.3 * self.note
 
 
+class TwoStep(DiagnosticGame):
+    """The first seat's first move picks the second step's game. After `a` it pays the team 7. After `b` it pays 8 if
+    both then play `b`, 1 if one does, and else 0 (Rashid et al. 2018). No sum of the seats' values represents that.
+    """
+
+    spec = _spec("two-step", 2, 2, ActionSpec(_kinds("a", "b")))
+
+    def begin(self) -> None:
+        super().begin()
+        self.cue[:] = -1, 1  # so that seats with the same weights can tell which is the first
+
+    def play(self, kinds: np.ndarray, parameters: np.ndarray) -> np.ndarray:
+        if self.clock == 0:
+            self.note[:] = kinds[:, :1]
+            return np.zeros(kinds.shape)
+        paid = np.where(self.note[:, 0], np.array([0, 1, 8])[kinds.sum(axis=1)], 7)
+        self.flawless[:] = (paid == 8)[:, None]
+        return np.stack([paid, paid], axis=1) / 2
+
+
 class RockPaperScissors(DiagnosticGame):
     """Two sides play one move each, and the winner takes 1 from the loser. A goal is the first side's win.
 
@@ -182,7 +202,7 @@ class RockPaperScissors(DiagnosticGame):
 
 
 DIAGNOSTIC_GAMES = {
-    game.spec.name: game for game in (DelayedReward, MaskedAction, DyingSeat, TeamReward, RockPaperScissors)
+    game.spec.name: game for game in (DelayedReward, MaskedAction, DyingSeat, TeamReward, TwoStep, RockPaperScissors)
 }
 
 

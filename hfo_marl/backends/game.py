@@ -63,6 +63,12 @@ class Game:
         """Plays all seats' moves [match, seat, move_size or more]."""
         raise NotImplementedError
 
+    def start_step(self, moves: np.ndarray) -> None:
+        """Says which moves the next `step` will get, so that a slow game can play them while the agents learn."""
+
+    def retire(self, chosen: np.ndarray) -> None:
+        """Says that a mask's matches need not be played on. What they show and bring then means nothing."""
+
     def hand_over(self, scripts: np.ndarray) -> None:
         """From now on built-in players replace some groups, whose moves are then ignored.
 
@@ -108,6 +114,11 @@ class Task:
         """What a `TeamPolicy` is made for."""
         return self.spec
 
+    @property
+    def most_matches(self) -> int:
+        """How many an evaluation plays at once. On the other back ends of HFO, each is a server."""
+        return 1024 if self.backend == "builtin" else 1
+
     def scripts(self, group: GroupSpec) -> dict[str, int]:
         """For self-play: the built-in players that can replace a group, with their numbers for `Game.hand_over`."""
         return {}
@@ -129,7 +140,7 @@ class Task:
         raise NotImplementedError
 
     def open_trial(self, matches: int) -> Game:
-        """A throwaway batch with every seat and short episodes, which writes nothing and starts no process."""
+        """A throwaway batch with every seat and short episodes, which writes nothing and starts no server."""
         raise NotImplementedError
 
     def for_evaluation(self) -> Self:

@@ -13,7 +13,8 @@ from hfo_marl.analysis.sources import Collection
 from hfo_marl.config.parser import Parser
 from hfo_marl.errors import InputError, suggestion
 
-_METRICS = ("eval_goal_rate", "goal_rate", "episode_reward")  # the first that all runs have is the default
+# The first that all runs have is the default.
+_METRICS = ("eval_goal_rate", "goal_rate", "eval_return", "team_return", "episode_reward")
 _GOAL_RATE_THRESHOLD = 0.9
 
 

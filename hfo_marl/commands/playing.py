@@ -13,9 +13,10 @@ from hfo_marl.backends.game import Game, Task
 from hfo_marl.backends.hfo import HfoTask
 from hfo_marl.backends.tasks import task_for
 from hfo_marl.commands.sides import guests_in_training, playing_side, with_its_sides
-from hfo_marl.config import BACKENDS, FIELDS, Config, MatchOptions
+from hfo_marl.config import BACKENDS, FIELDS, Config, EnvOptions, MatchOptions
 from hfo_marl.config.classes import is_users
 from hfo_marl.config.declaring import flag, whole_number
+from hfo_marl.config.options import ENV
 from hfo_marl.config.parser import Parser
 from hfo_marl.config.settings import checked, checked_hyperparameters, new_config
 from hfo_marl.errors import InputError, SharedError, suggestion
@@ -25,12 +26,15 @@ from hfo_marl.game.spec import GROUP_NAMES
 from hfo_marl.processes import memory
 from hfo_marl.processes.group import Group
 from hfo_marl.processes.tuning import tuned_process
+from hfo_marl.runs.env_policies import check_fits, game_of
 from hfo_marl.runs.guests import load_guests
 from hfo_marl.runs.policies import TeamPolicy, load_guest, load_policy
 from hfo_marl.seeds import Stream, entropy, seeded
 
+EPISODES, ENV_EPISODES = 1000, 100
 _MATCH_NAMES = [field.name for field in dataclasses.fields(MatchOptions)]
 _SERVER_NAMES = ("host", "port", "viewer", "server_restarts", "server_timeout")
+_ENV_NAMES = ("env", "env_args", "env_workers", "env_timeout")
 _GUESTS = ("opponent", "teammate")
 # The match's settings that do not say who plays, or how.
 _CONDITIONS = [name for name in _MATCH_NAMES if not name.endswith(("_agents", "_npcs", "_team", "_set", "_goalie"))]
@@ -47,10 +51,11 @@ _NAMES = (
     "num_envs",
     *_MATCH_NAMES,
     *_SERVER_NAMES,
+    *_ENV_NAMES,
 )
 
 
-def add_playing_flags(parser: Parser, episodes: int) -> None:
+def add_playing_flags(parser: Parser, episodes: int | None = None) -> None:
     parser.add_argument("run", metavar="RUN", help="A run folder, a policy file, or a shipped policy such as 2v0.")
     parser.add_argument("--policy", metavar="best|last|STEP", help="Which of a run's policies. Default: best.")
     parser.add_argument(
@@ -58,12 +63,16 @@ def add_playing_flags(parser: Parser, episodes: int) -> None:
     )
     parser.add_argument("--network-args", metavar="JSON", help="May repeat the run's, which are used anyway.")
     add_match_flags(parser, episodes)
+    parser.add_options(
+        "For a run with --env. A module:factory must be named again", [FIELDS[name] for name in _ENV_NAMES]
+    )
 
 
-def add_match_flags(parser: Parser, episodes: int, for_one_team: bool = True) -> None:
+def add_match_flags(parser: Parser, episodes: int | None, for_one_team: bool = True) -> None:
     """In a tournament, the entrants decide who plays."""
     backend = "the back end that it was trained on" if for_one_team else "builtin"
-    parser.add_argument("--episodes", default=episodes, metavar="N", help=f"Default: {episodes}.")
+    usual = episodes or f"{EPISODES}, or {ENV_EPISODES} in a game of --env"
+    parser.add_argument("--episodes", default=episodes, metavar="N", help=f"Default: {usual}.")
     parser.add_argument("--network", metavar="module:Class", help="Your own network, if a run was trained with one.")
     parser.add_argument("--backend", metavar="|".join(BACKENDS), help=f"Default: {backend}.")
     parser.add_argument("--seed", metavar="N", help="No seed here gives a match that training played. Default: 0.")
@@ -101,7 +110,7 @@ def prepare(run: Any, options: Mapping[str, Any], in_tournament: bool = False) -
     """
     for name in options.keys() - _NAMES:
         raise InputError(f"Unknown option '{name}'.{suggestion(name, _NAMES)}")
-    episodes = _episodes(options["episodes"])
+    episodes = None if options.get("episodes") is None else _episodes(options["episodes"])
     given = checked({name: value for name, value in options.items() if name in FIELDS and value is not None})
     choice, network = "best" if options.get("policy") is None else options["policy"], given.pop("network", None)
     is_for_any = in_tournament or bool(given.keys() & _GUESTS)  # --network may be meant for another team
@@ -114,14 +123,21 @@ def prepare(run: Any, options: Mapping[str, Any], in_tournament: bool = False) -
         names = {side: team.about["settings"][role] for role, side, _ in config.guests() if role in trained_with}
         task = dataclasses.replace(task, guest_names={**task.guest_names, **names}).with_an_end()
         team = team.seated_in(task.scenario)
-    matches = min(given.get("num_envs", matches_for(episodes, task.backend)), episodes)
+    elif config.env.env:
+        task = task.for_evaluation()
+        check_fits(team, task.spec)
+    episodes = episodes or (ENV_EPISODES if config.env.env else EPISODES)
+    matches = min(given.get("num_envs", matches_for(episodes, task)), episodes)
     warnings = [*task.check(), *_idle_options(task, given)]
     memory.check_room(task.process_bytes(matches))
     return Fixture(team, task, episodes, matches, config.run.seed, warnings)
 
 
 def _idle_options(task: Task, given: Collection[str]) -> list[str]:
-    idle = dict.fromkeys(("server_restarts", "server_timeout") if task.backend == "builtin" else (), "without a server")
+    idle = dict.fromkeys(
+        ("server_restarts", "server_timeout") if task.backend in ("builtin", ENV) else (), "without a server"
+    )
+    idle |= dict.fromkeys(() if task.backend == ENV else _ENV_NAMES, "without --env")
     idle |= dict.fromkeys(() if isinstance(task, HfoTask) else _MATCH_NAMES, f"in {task.name}")
     if isinstance(task, HfoTask):
         for side, name in GROUP_NAMES.items():
@@ -137,7 +153,11 @@ def seated(fixture: Fixture) -> Iterator[Sitting]:
     logs, seed = Path(tempfile.mkdtemp(prefix="hfo-marl-")), entropy(fixture.seed, Stream.EVALUATION)
     with tuned_process(threads=1), seeded(seed), contextlib.ExitStack() as stack:
         # A server's failure names its logs, so they stay.
-        stack.push(lambda kind, error, trace: None if isinstance(error, SharedError) else shutil.rmtree(logs))
+        stack.push(
+            lambda kind, error, trace: (
+                None if isinstance(error, SharedError) and any(logs.iterdir()) else shutil.rmtree(logs)
+            )
+        )
         game = fixture.task.open(fixture.matches, seed, Group(), logs / "server")
         stack.callback(game.close)
         yield Sitting(fixture.team, fixture.task, game, fixture.episodes)
@@ -160,7 +180,12 @@ def _config(team: TeamPolicy, given: dict[str, Any], kept_conditions: Collection
         trained = {name: value for name, value in trained.items() if name not in named_settings(given["scenario"])}
     if team.scenario:
         trained = with_its_sides(trained, given, team.scenario)
+    if team.spec.team.spaces:
+        given = given | game_of(team, given)
+        trained |= {field.name: settings[field.name] for field in dataclasses.fields(EnvOptions)}
+    elif given.get("env"):
+        raise InputError(f"This policy plays {team.spec.name}, not a game of --env. Leave --env out.")
     if is_users(trained.get("reward")):  # a file must not decide which code is imported
         trained["reward"] = "shaped"
-    config = new_config({**trained, **given, "one_process": True, "grow_goals": 0}, len(team))
+    config = new_config({**trained, **given, "one_process": True, "grow_goals": 0}, len(team) if team.scenario else 1)
     return dataclasses.replace(config, hyperparameters=checked_hyperparameters(settings))

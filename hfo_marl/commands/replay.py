@@ -9,6 +9,7 @@ import numpy as np
 from hfo_marl.analysis.films import Film, write_gif, write_player
 from hfo_marl.backends.connections import MatchControls
 from hfo_marl.commands.playing import Sitting, add_playing_flags, prepare, seated
+from hfo_marl.config.options import ENV
 from hfo_marl.config.parser import Parser
 from hfo_marl.errors import InputError
 from hfo_marl.evaluation.episodes import play
@@ -56,7 +57,13 @@ def main(arguments: Sequence[str]) -> None:
         raise InputError(f"--out must end in .gif or .html, not '{out.name}'.")
     if out.is_dir():
         raise InputError(f"--out must name a file, and {out} is a folder.")
-    with seated(prepare(run, options)) as sitting:
+    fixture = prepare(run, options)
+    if fixture.task.backend == ENV:
+        from hfo_marl.commands.env_replay import write_env_gif  # it imports Gymnasium
+
+        print(write_env_gif(fixture, out))
+        return
+    with seated(fixture) as sitting:
         if (scenario := sitting.team.scenario) is None:
             raise InputError(f"{sitting.task.name} has no pictures. Use `hfo-marl evaluate`.")
         out.parent.mkdir(parents=True, exist_ok=True)

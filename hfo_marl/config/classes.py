@@ -8,7 +8,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, TypeVar
 
 from hfo_marl.config.declaring import convert, flag, option
-from hfo_marl.config.options import FIELDS, HYPERPARAMETERS, PARTS
+from hfo_marl.config.options import CLASS_OPTIONS, FIELDS, HYPERPARAMETERS, PARTS
+from hfo_marl.config.presets import KAZ
 from hfo_marl.config.upgrade import RESERVED_NAMES
 from hfo_marl.errors import InputError, blaming
 
@@ -17,17 +18,23 @@ Fields = dict[str, dataclasses.Field]
 
 # Flags of training and of sweeps that are no options.
 _OTHER_FLAGS = ("run_dir", "resume", "config", "preset", "help", "out", "cores", "seeds", "dry_run", "file")
-_GIVEN_AS_OBJECTS: dict[str, type] = {}
+GIVEN_AS_OBJECTS: dict[str, Any] = {}  # what no import would find
 IMPORTED_MODULES: set[str] = set()  # of users' classes
 
 
+def users_classes(settings: Mapping[str, Any]) -> dict[str, str]:
+    """The options that name a `module:Class`."""
+    return {name: settings[name] for name in CLASS_OPTIONS if ":" in str(settings.get(name))}
+
+
 def named(value: Any) -> Any:
-    """Gives a class a name that this process finds it by, even if it is local to a function. Other values stay."""
-    if not isinstance(value, type):
+    """Gives a class or a function a name that this process finds it by, even if it is local. Other values stay."""
+    if not callable(value):
         return value
-    _GIVEN_AS_OBJECTS[name := f"{value.__module__}:{value.__name__}"] = value
-    if getattr(sys.modules.get(value.__module__), value.__name__, None) is value:
-        del _GIVEN_AS_OBJECTS[name]  # an import finds it, and will find the new one if its cell is run again
+    own_name = getattr(value, "__name__", type(value).__name__).strip("<>")  # a partial has none, and a lambda's has <>
+    GIVEN_AS_OBJECTS[name := f"{value.__module__}:{own_name}"] = value
+    if getattr(sys.modules.get(value.__module__), own_name, None) is value:
+        del GIVEN_AS_OBJECTS[name]  # an import finds it, and will find the new one if its cell is run again
     return name
 
 
@@ -35,13 +42,22 @@ def is_users(name: object) -> bool:
     return isinstance(name, str) and ":" in name
 
 
-def import_class(name: str) -> type:
-    if name in _GIVEN_AS_OBJECTS:
-        return _GIVEN_AS_OBJECTS[name]
-    module_name, _, class_name = name.partition(":")
-    IMPORTED_MODULES.add(module_name)
+def must_be_named(name: object) -> bool:
+    """A file must not decide which code is imported. A preset's game is our own choice."""
+    return is_users(name) and name != KAZ
+
+
+def look_in_working_folder() -> None:
     if os.getcwd() not in sys.path:  # `python -m` puts it there for the ranks, but `hfo-marl` does not
         sys.path.append(os.getcwd())
+
+
+def import_class(name: str) -> type:
+    if name in GIVEN_AS_OBJECTS:
+        return GIVEN_AS_OBJECTS[name]
+    module_name, _, class_name = name.partition(":")
+    IMPORTED_MODULES.add(module_name)
+    look_in_working_folder()
     with blaming(f"Cannot import {name}"):
         try:
             module = importlib.import_module(module_name)

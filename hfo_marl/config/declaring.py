@@ -73,6 +73,11 @@ def json_object(text: str) -> str:
     raise ValueError("""a JSON object in quotes, such as '{"width": 64}'""")
 
 
+def merged_objects(first: str, second: str) -> str:
+    """Of two texts from `json_object`. The second's keys win."""
+    return json_object(json.dumps(json.loads(first) | json.loads(second)))
+
+
 def _truth(text: str) -> bool:
     if text.lower() not in ("true", "false"):
         raise ValueError("true or false")

@@ -1,18 +1,18 @@
 """Every training option, once. `settings.py` fills them in from presets, files and flags."""
 
 import dataclasses
-from collections.abc import Mapping
 from typing import Any
 
 from hfo_marl.config import texts
-from hfo_marl.config.algorithms import PPO_FORMS
+from hfo_marl.config.algorithms import PPO_FORMS, VALUE_BASED
 from hfo_marl.config.declaring import json_object, optimizer_name, option
 from hfo_marl.game.rules import DEFENSE, OFFENSE
 from hfo_marl.game.scenario import ACTION_SETS, FEATURE_SETS, TEAMS, Scenario, match_settings
 from hfo_marl.specs import HFO
 
 TWO_SIDED_GAME = "rock-paper-scissors"
-GAMES = (HFO, "delayed-reward", "masked-action", "dying-seat", "team-reward", TWO_SIDED_GAME)
+GAMES = (HFO, "delayed-reward", "masked-action", "dying-seat", "team-reward", "two-step", TWO_SIDED_GAME)
+ENV = "env"  # the `game` of a run with --env
 PARTS = ("algorithm", "reward", "intrinsic")  # the options whose classes may declare hyper-parameters
 CLASS_OPTIONS = (*PARTS, "network", "optimizer")
 HYPERPARAMETERS = "hyperparameters"  # where stored settings have those, apart from the built-in options
@@ -81,7 +81,9 @@ class RunOptions:
 
     seed: int = option(0, "Decides everything that is random.", low=0)
     game: str = option(
-        HFO, "Any other is a tiny diagnostic game, which tests one ability of an algorithm.", choices=GAMES
+        HFO,
+        "--env sets env. Any other is a tiny diagnostic game, which tests one ability of an algorithm.",
+        choices=(*GAMES, ENV),
     )
     backend: str = option(
         "builtin", "The simulator, upstream's server, or the simulator behind a socket.", choices=BACKENDS
@@ -131,8 +133,9 @@ class LearningOptions:
 
     algorithm: str = option(
         "td3",
-        "The learner. mappo is ppo with --central-critic, and ippo is ppo without.",
-        choices=("td3", "paddpg", "mpdqn", *PPO_FORMS),
+        "The learner. mappo is ppo with --central-critic, and ippo is ppo without. dqn, vdn and qmix need "
+        "actions without parameters.",
+        choices=("td3", "paddpg", "mpdqn", *PPO_FORMS, *VALUE_BASED),
         plugin=True,
     )
     reward: str = option(
@@ -196,8 +199,8 @@ class LearningOptions:
     compiled: bool = option(True, "Run networks on compiled CPU kernels instead of plain PyTorch.", resumable=True)
     network: str = option(
         "mlp",
-        "attention looks at the players one by one, and plays any team size.",
-        choices=("mlp", "attention"),
+        "attention looks at the players one by one, and plays any team size. cnn is the default for pictures.",
+        choices=("mlp", "attention", "cnn"),
         plugin=True,
     )
     network_args: str = option("{}", "Keywords for the network's class, as JSON.", parse=json_object)
@@ -231,6 +234,8 @@ class LearningOptions:
     grow_goals: int = option(
         0, "A curriculum: a match begins as 2v2, and each side gains a player after so many goals; 0 for none.", low=0
     )
+    double_q: bool = option(True, "DQN, VDN, QMIX: the online network picks the action that the target network values.")
+    dueling: bool = option(True, "DQN, VDN, QMIX: Q is the state's value plus the action's advantage.")
 
     @property
     def is_rollout_ppo(self) -> bool:
@@ -345,6 +350,32 @@ class SelfPlayOptions:
 
 
 @dataclasses.dataclass(frozen=True)
+class EnvOptions:
+    """Other games. They have defaults of their own for learning and evaluating."""
+
+    env: str | None = option(
+        None, "A PettingZoo parallel or a Gymnasium environment in place of HFO: module:factory, or a registered id."
+    )
+    env_args: str = option("{}", "Keywords for it, as JSON.", parse=json_object)
+    one_group: bool = option(
+        False, "All agents share weights, not only those of one kind. It is the default for vdn and qmix."
+    )
+    frame_size: int | None = option(
+        None, "Resize pictures to this many pixels a side. Default: 84, if a side has over 128.", low=1, high=4096
+    )
+    grayscale: bool = option(False, "Turn colour pictures grey.")
+    frame_stack: int = option(1, "An agent sees so many of its last observations.", low=1, high=256)
+    env_workers: int | None = option(
+        None,
+        "Processes that play a rank's matches; 0 for the rank's own. Default: the rank's share of the cores.",
+        low=0,
+        high=1024,
+        resumable=True,
+    )
+    env_timeout: float = option(20.0, "Seconds after which a silent worker counts as hung.", low=0.1, resumable=True)
+
+
+@dataclasses.dataclass(frozen=True)
 class Config:
     match: MatchOptions
     run: RunOptions
@@ -354,6 +385,7 @@ class Config:
     apex: ApexOptions
     hyperparameters: dict[str, Any] = dataclasses.field(default_factory=dict)  # those of users' classes
     league: SelfPlayOptions = SelfPlayOptions()
+    env: EnvOptions = EnvOptions()
 
     def guests(self) -> list[tuple[str, int, str]]:
         """For --opponent and --teammate, if given: the option's name, the side that it plays for, and its value."""
@@ -364,6 +396,11 @@ class Config:
     def guest_names(self) -> dict[int, str]:
         """By side, without upstream's teams, which stay scripted players."""
         return {side: name for _, side, name in self.guests() if name not in TEAMS}
+
+    @property
+    def game_flag(self) -> str:
+        """For messages."""
+        return f"--env {self.env.env}" if self.env.env else f"--game {self.run.game}"
 
     @property
     def eval_backend(self) -> str:
@@ -379,18 +416,6 @@ class Config:
         groups = dataclasses.asdict(self)
         own = {HYPERPARAMETERS: values} if (values := groups.pop(HYPERPARAMETERS)) else {}
         return {name: value for group in groups.values() for name, value in group.items()} | own
-
-
-def flattened(settings: Mapping[str, Any]) -> dict[str, Any]:
-    """Settings with the hyper-parameters beside the built-in options, as flags have them."""
-    return {name: value for name, value in settings.items() if name != HYPERPARAMETERS} | settings.get(
-        HYPERPARAMETERS, {}
-    )
-
-
-def users_classes(settings: Mapping[str, Any]) -> dict[str, str]:
-    """The options that name a `module:Class`."""
-    return {name: settings[name] for name in CLASS_OPTIONS if ":" in str(settings.get(name))}
 
 
 GROUPS: dict[str, Any] = {

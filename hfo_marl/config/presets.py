@@ -3,10 +3,12 @@
 from collections.abc import Mapping
 from typing import Any
 
-from hfo_marl.config.algorithms import PPO_FORMS
+from hfo_marl.config.algorithms import PPO_FORMS, TEAM_VALUE_BASED, VALUE_BASED
+from hfo_marl.config.env_defaults import env_defaults, env_limits
 from hfo_marl.game.scenario import named_settings
 from hfo_marl.specs import HFO
 
+KAZ = "pettingzoo.butterfly.knights_archers_zombies_v11:parallel_env"
 NAMED: dict[str, dict[str, Any]] = {
     # The set-up that most multi-agent work on HFO has used.
     "classic": {
@@ -37,6 +39,32 @@ NAMED: dict[str, dict[str, Any]] = {
         "eval_every": 50_000,
         "log_every": 1000,
     },
+    # Knights Archers Zombies as it comes. Falling rates make the greedy policy steadier.
+    "kaz-vectors": {
+        "env": KAZ,
+        "algorithm": "ppo",
+        "steps_per_update": 2048,
+        "entropy_weight": 0.005,
+        "lr_decay_steps": 1_200_000,
+        "lr_final_share": 0.1,
+        "eval_every": 80_000,
+        "eval_episodes": 16,
+        "max_seconds": 1800,
+    },
+    # The same on its pictures, which take so long to draw that evaluations must be few.
+    "kaz-pixels": {
+        "env": KAZ,
+        "env_args": {"num_archers": 2, "num_knights": 2, "obs_method": "image"},
+        "frame_size": 84,
+        "grayscale": True,
+        "frame_stack": 3,
+        "one_group": True,
+        "network": "cnn",
+        "num_envs": 8,
+        "eval_every": 40_000,
+        "eval_episodes": 8,
+        "max_seconds": 3600,
+    },
 }
 
 # A quick actor runs into its bounds before the critic knows anything.
@@ -50,12 +78,21 @@ _ON_POLICY = {
     "epsilon_final": 0,
     "explorer": "none",
 }
+_VALUE_BASED = {
+    "beta": 0,
+    "n_step": 5,
+    "discount": 0.99,
+    "critic_lr": 1e-3,
+    "epsilon_final": 0.03,
+    "share_weights": True,
+}
 _EPISODE_PPO = "ppo --whole-episodes"
 OFF_POLICY = "off-policy"  # stands for a user's algorithm that builds on none of ours
 _ROLLOUT_STEPS = 32  # by default a rollout is no shorter, as advantages need some steps to look ahead
 _BY_ALGORITHM: dict[str, dict[str, Any]] = {
     "paddpg": _BOUNDED_ACTOR | {"epsilon_steps": 200_000},
     "mpdqn": _BOUNDED_ACTOR,
+    **dict.fromkeys(VALUE_BASED, _VALUE_BASED),
     _EPISODE_PPO: _ON_POLICY | {"steps_per_update": 16_384, "num_envs": 128, "actor_lr": 1e-3, "critic_lr": 1e-3},
     "ppo": _ON_POLICY
     | {
@@ -172,6 +209,8 @@ DEFAULT_LIMITS = {"max_steps": 3_600_000, "max_seconds": 300}
 
 def default_limits(settings: Mapping[str, Any]) -> dict[str, Any]:
     """A run is as long as its learning rates take to fall by default, or with another schedule as long as any."""
+    if settings.get("env"):
+        return env_limits(settings)
     if settings.get("game", HFO) != HFO:
         return DEFAULT_LIMITS | {"max_steps": 12_000}
     usual = DEFAULT_LIMITS["max_steps"]
@@ -241,8 +280,12 @@ def defaults_for(given: Mapping[str, Any], before_rollouts: bool = False) -> dic
         defaults["whole_episodes"] = given.get("whole_episodes", before_rollouts)
         algorithm = _EPISODE_PPO if defaults["whole_episodes"] else "ppo"
     defaults |= _BY_ALGORITHM.get(algorithm, {})
-    if given.get("game", HFO) != HFO:
+    if given.get("env"):
+        defaults |= env_defaults("ppo" if is_ppo else algorithm)
+    elif given.get("game", HFO) != HFO:
         defaults |= _IN_A_DIAGNOSTIC_GAME | (_DIAGNOSING_PPO if is_ppo else _DIAGNOSING_OFF_POLICY)
+        if algorithm in TEAM_VALUE_BASED:
+            defaults["n_step"] = 1  # as in `env_defaults`
         if given.get("self_play"):
             defaults |= _DIAGNOSING_SELF_PLAY | ({"steps_per_update": 128} if is_ppo else {})
     elif _has_defenders(given):
@@ -256,6 +299,8 @@ def defaults_for(given: Mapping[str, Any], before_rollouts: bool = False) -> dic
         defaults |= _TD3_WITHOUT_DEFENDERS
     if only_defenders_learn(given):
         defaults |= {"feature_set": "high", "action_set": "high"}
+    elif algorithm in VALUE_BASED and given.get("game", HFO) == HFO:
+        defaults["action_set"] = "high"  # the others have parameters
     if not allows_aimed_kicks(given):
         defaults.pop("kicks", None)
     if given.get("reward") == "sparse":
@@ -265,7 +310,7 @@ def defaults_for(given: Mapping[str, Any], before_rollouts: bool = False) -> dic
         defaults |= _ON_A_SERVER | (_PPO_ON_A_SERVER if is_ppo else {})
     if given.get("init_from"):
         defaults |= {name: min(value, defaults.get(name, value)) for name, value in _FROM_A_TRAINED_POLICY.items()}
-        if algorithm == "ppo" and not _has_defenders(given):
+        if algorithm == "ppo" and not _has_defenders(given) and not given.get("env"):
             defaults["share_weights"] = False  # the policy may have a network for each seat
     if algorithm == "ppo" and "steps_per_update" in given:
         defaults["num_envs"] = min(defaults["num_envs"], max(1, int(given["steps_per_update"]) // _ROLLOUT_STEPS))

@@ -5,16 +5,23 @@ from collections.abc import Mapping
 from typing import Any
 
 from hfo_marl.config import presets, sides
-from hfo_marl.config.declaring import as_text, convert, flag, rule_of
-from hfo_marl.config.options import FIELDS, GROUPS, HYPERPARAMETERS, Config, flattened
+from hfo_marl.config.declaring import as_text, convert, flag, merged_objects, rule_of
+from hfo_marl.config.options import ENV, FIELDS, GROUPS, HYPERPARAMETERS, Config
 from hfo_marl.config.upgrade import lacking_options, upgraded
 from hfo_marl.errors import InputError, suggestion
 from hfo_marl.game.scenario import Scenario
 from hfo_marl.specs import HFO
 
 DEFAULT_AGENTS = 2
-_RESTART_SECONDS = 10  # what a server takes to start, with room to spare
+_RESTART_SECONDS = 10  # what a server or a worker takes to start, with room to spare
 LIMITS = ("max_steps", "max_episodes", "max_seconds", "stop_when")
+
+
+def flattened(settings: Mapping[str, Any]) -> dict[str, Any]:
+    """Settings with the hyper-parameters beside the built-in options, as flags have them."""
+    return {name: value for name, value in settings.items() if name != HYPERPARAMETERS} | settings.get(
+        HYPERPARAMETERS, {}
+    )
 
 
 def checked(given: Mapping[str, Any], own: Mapping[str, dataclasses.Field] | None = None) -> dict[str, Any]:
@@ -23,7 +30,12 @@ def checked(given: Mapping[str, Any], own: Mapping[str, dataclasses.Field] | Non
     if preset := str(values.pop("preset", "")).lower():
         if preset not in presets.NAMED:
             raise InputError(f"--preset must be one of {', '.join(presets.NAMED)}, not '{preset}'.")
-        values = {**presets.NAMED[preset], **values}
+        replaced = LIMITS if values.keys() & LIMITS else ()  # a preset's limit is a default one
+        preset_values = {name: value for name, value in presets.NAMED[preset].items() if name not in replaced}
+        if "env_args" in preset_values.keys() & values.keys() and "env" not in values:
+            both = (convert(FIELDS["env_args"], own["env_args"]) for own in (preset_values, values))
+            values["env_args"] = merged_objects(*both)
+        values = preset_values | values
     for name in values:
         if name not in fields:
             raise InputError(f"Unknown option '{name}'.{suggestion(name, fields)}")
@@ -75,11 +87,11 @@ def new_config(
 ) -> Config:
     """Fills in what was not given, for a new run on so many ranks. `before_rollouts` is as in `defaults_for`."""
     own = dict(hyperparameters or {})
-    settings = dict(given)
+    settings = given = {"game": ENV, **given} if given.get("env") else dict(given)
     if given.get("offense_agents") == 0 and not given.get("defense_agents"):
         raise InputError("--offense-agents 0 leaves nobody to learn. Give 1 or more, or add --defense-agents.")
     if settings.get("scenario") is None:
-        settings["scenario"] = _scenario_for(given, ranks)
+        settings = settings | {"scenario": _scenario_for(given, ranks)}
     settings = sides.filled_in(settings, ranks)
     if presets.has_large_teams(settings) and not before_rollouts and not flags_for_learning(given):
         settings["algorithm"] = "ppo"
@@ -145,8 +157,8 @@ def _check_together(config: Config) -> None:
     scenario = config.match.build()
     run, server = config.run, config.server
     sides.check(config)
-    if run.one_process and run.topology == "apex":
-        raise InputError("--topology apex needs a rank for each seat. Leave --one-process out.")
+    if run.game == ENV or config.env.env:
+        _check_env(config)
     if run.game != HFO:
         _check_without_hfo(config)
     if config.learning.kicks == "aimed" and not presets.allows_aimed_kicks(config.settings()):
@@ -174,7 +186,24 @@ def _check_without_hfo(config: Config) -> None:
     settings = config.settings() | {"eval_backend": config.eval_backend}
     for name, value in {"backend": "builtin", "eval_backend": "builtin", "reward": "shaped", "kicks": "plain"}.items():
         if settings[name] != value:
-            raise InputError(f"{flag(name)} {settings[name]} is for HFO, not --game {config.run.game}. Leave it out.")
+            raise InputError(f"{flag(name)} {settings[name]} is for HFO, not {config.game_flag}. Leave it out.")
+
+
+def _check_env(config: Config) -> None:
+    run = config.run
+    if config.env.env is None:
+        raise InputError("--game env needs --env, which names the game.")
+    if run.game != ENV:
+        raise InputError(f"--env and --game {run.game} name different games. Leave one out.")
+    if not run.one_process:
+        raise InputError(
+            "With --env each rank holds all seats, as only one can play a match. Leave --no-one-process out."
+        )
+    if run.topology != "team" and run.rank_timeout < config.env.env_timeout + _RESTART_SECONDS:
+        raise InputError(
+            f"--rank-timeout must be at least {_RESTART_SECONDS} s more than --env-timeout, or a rank that waits for a "
+            "worker would be taken for hung. Raise it."
+        )
 
 
 def _check_fits_upstream(scenario: Scenario) -> None:

@@ -1,9 +1,9 @@
-"""Who plays on each side, where --self-play, --opponent or --teammate decide it."""
+"""Who plays on each side, where --env, --self-play, --opponent or --teammate decide it."""
 
 from collections.abc import Mapping
 from typing import Any
 
-from hfo_marl.config.options import TWO_SIDED_GAME, Config
+from hfo_marl.config.options import ENV, TWO_SIDED_GAME, Config
 from hfo_marl.config.presets import only_defenders_learn
 from hfo_marl.errors import InputError
 from hfo_marl.game.rules import DEFENSE
@@ -16,7 +16,7 @@ def filled_in(given: Mapping[str, Any], ranks: int) -> dict[str, Any]:
     """Adds what those options imply to a new run's settings, which have a scenario."""
     implied: dict[str, Any] = {}
     is_hfo, defenders = given.get("game", HFO) == HFO, named_settings(given["scenario"])["defense_npcs"]
-    if given.get("self_play"):
+    if given.get("self_play") or given.get("env"):
         implied = {"algorithm": "ppo", "one_process": True}
         if ranks > 1 and "one_process" not in given:
             implied["topology"] = "data-parallel"
@@ -49,7 +49,7 @@ def check(config: Config) -> None:
         raise InputError("--grow-goals is for attackers that learn alone, on HFO's simulator. Leave it out.")
     for role, side, name in config.guests():
         if run.game != HFO:
-            raise InputError(f"--{role} is for HFO, not --game {run.game}. Leave it out.")
+            raise InputError(f"--{role} is for HFO, not {config.game_flag}. Leave it out.")
         if not getattr(match, f"{GROUP_NAMES[side]}_npcs"):
             raise InputError(
                 f"--{role} replaces the scripted players of the {GROUP_NAMES[side]}, and this {match.name} match has "
@@ -75,6 +75,8 @@ def _check_self_play(config: Config) -> None:
     run, match = config.run, config.match.build()
     if run.opponent or run.teammate:
         raise InputError("--self-play chooses each side's players itself. Leave --opponent and --teammate out.")
+    if run.game == ENV:
+        raise InputError("--self-play has no pools for a game of --env, whose groups all learn anyway. Leave it out.")
     if run.game not in (HFO, TWO_SIDED_GAME):
         raise InputError(f"--self-play needs two sides, and {run.game} has one. Try --game {TWO_SIDED_GAME}.")
     if run.game == HFO and not match.defenders:

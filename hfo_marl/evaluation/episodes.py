@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hfo_marl.backends.game import Game, Step
+from hfo_marl.backends.game import Game, Step, Task
 from hfo_marl.specs import IN_PLAY, GameSpec
 
 Team = Callable[[np.ndarray], np.ndarray]  # from observations [match, seat, feature] to moves [match, seat, move_size]
@@ -17,9 +17,9 @@ _GOAL = 1
 _EPISODES_PER_MATCH = 4  # few, for speed; more than one, so that most inherit their body angles as upstream's do
 
 
-def matches_for(episodes: int, backend: str, episodes_each: int = _EPISODES_PER_MATCH) -> int:
-    """How many to play at once. On the other back ends, each is a server."""
-    return min(1024, math.ceil(episodes / episodes_each)) if backend == "builtin" else 1
+def matches_for(episodes: int, task: Task, episodes_each: int = _EPISODES_PER_MATCH) -> int:
+    """How many to play at once."""
+    return min(task.most_matches, math.ceil(episodes / episodes_each))
 
 
 def wilson_interval(successes: int, trials: int) -> tuple[float, float]:
@@ -48,14 +48,24 @@ class Evaluation:
 
     def summary(self) -> dict[str, Any]:
         """Plain values for JSON. `steps_to_goal` is None without a goal."""
-        goals, outcomes = self.statuses == _GOAL, enumerate(self.spec.outcomes, 1)
-        returns = self.returns.mean(axis=0).tolist()
+        goals, returns = self.statuses == _GOAL, self.returns.mean(axis=0).tolist()
+        outcomes = {own.name: int((self.statuses == status).sum()) for status, own in enumerate(self.spec.outcomes, 1)}
+        if not self.spec.has_goals:
+            totals = self.returns.sum(axis=1)
+            return {
+                "episodes": len(totals),
+                "return": float(totals.mean()),
+                "return_std": float(totals.std()),
+                "group_returns": {group.name: own for group, own in zip(self.spec.groups, returns, strict=True)},
+                "steps": float(self.lengths.mean()),
+                "outcomes": outcomes,
+            }
         return {
             "episodes": len(goals),
             "goal_rate": float(goals.mean()),
             "goal_rate_interval": list(wilson_interval(int(goals.sum()), len(goals))),
             "steps_to_goal": float(self.lengths[goals].mean()) if goals.any() else None,
-            "outcomes": {outcome.name: int((self.statuses == status).sum()) for status, outcome in outcomes},
+            "outcomes": outcomes,
             "return": returns[0],
             **{f"{group.name}_return": own for group, own in zip(self.spec.groups[1:], returns[1:], strict=True)},
             **dict(zip(self.spec.statistics, self.statistics.mean(axis=0).tolist(), strict=True)),
@@ -63,6 +73,9 @@ class Evaluation:
 
 
 def describe(summary: dict[str, Any]) -> str:
+    if "goal_rate" not in summary:
+        result = f"return {summary['return']:.2f} (standard deviation {summary['return_std']:.2f})"
+        return f"{result} in {summary['steps']:.1f} steps, over {summary['episodes']:,} episodes"
     low, high = summary["goal_rate_interval"]
     speed = "" if summary["steps_to_goal"] is None else f", {summary['steps_to_goal']:.1f} steps to goal"
     rate = f"{summary['goal_rate']:.3f} (95%: {low:.3f} to {high:.3f})"
@@ -84,6 +97,7 @@ def play(team: Team, game: Game, episodes: int) -> Iterator[PlayedStep]:
     owed = episodes // matches + (np.arange(matches) < episodes % matches)
     moves = np.zeros((matches, seats, game.spec.move_size), dtype=np.float32)
     while (counted := owed > 0).any():
+        game.retire(~counted)
         view = game.view
         observations, inactive = view.rows().copy(), view.inactive()
         if view.masks is not None:  # a match that owes nothing still needs moves that are allowed

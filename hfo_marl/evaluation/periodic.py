@@ -50,6 +50,8 @@ def about_policy(heads: Mapping[str, str], config: Config, step: int) -> dict[st
 
 def _score(summary: Mapping[str, Any], goal_sign: int) -> float:
     """Sides that play each other have no best policy. All of theirs score alike, and so the latest is kept."""
+    if "goal_rate" not in summary:
+        return summary["return"]
     if goal_sign > 0:
         return summary["goal_rate"] * _STEP_DISCOUNT ** (summary["steps_to_goal"] or 0)
     return 1 - summary["goal_rate"] if goal_sign else 0.0
@@ -100,7 +102,7 @@ class PeriodicEvaluator:
         summary = result.summary() | {"reward": task.reward_name} | task.conditions
         self.record.last_step = step
         score = _score(summary, self._task.goal_sign)
-        if score >= self.record.best_score:
+        if self.record.best is None or score >= self.record.best_score:
             self._keep_if_better_measured(summary)
             self.record.best_step, self.record.best_score, self.record.best = step, score, summary
             self._best_weights[:] = weights
@@ -185,12 +187,12 @@ class PeriodicEvaluator:
         `scripts` is a row for `Game.hand_over`.
         """
         task, ranks = self._task.for_evaluation(), self._lockstep
-        count = min(episodes, _PARTS) if task.backend == "builtin" else 1  # or each would need a server
+        count = min(episodes, _PARTS) if task.backend == "builtin" else 1  # or each would need a server, or workers
 
         def play_part(part: int) -> list[list] | None:
             owed = episodes // count + (part < episodes % count)
             seed = entropy(self._config.run.seed, Stream.PERIODIC_EVALUATION, step, part)
-            matches = matches_for(owed, task.backend, episodes_each=1)  # all at once is quickest
+            matches = matches_for(owed, task, episodes_each=1)  # all at once is quickest
             game = task.open(matches, seed, Group(), self._folder.path / "evaluation-server")
             with contextlib.closing(game), seeded(seed):
                 if scripts:

@@ -2,12 +2,24 @@
 
 import contextlib
 import ctypes
+import os
 import sys
 from collections.abc import Iterator
 
 import torch
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
+_KEPT_CONVOLUTIONS = 32
+
+
+def limit_convolution_caches() -> None:
+    """It must come before the process's first convolution.
+
+    On the CPU, torch keeps machine code for up to 1,024 shapes of convolution. Where agents die, batches come in ever
+    new sizes, and a run would grow by hundreds of megabytes.
+    """
+    for variable in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
+        os.environ.setdefault(variable, str(_KEPT_CONVOLUTIONS))
 
 
 def tune_process(threads: int) -> None:

@@ -28,6 +28,7 @@ class Batch(NamedTuple):
     places: np.ndarray  # indices in the replay: row x stored seats + seat
     teammates: Teammates | None = None  # for a centralized critic only
     next_teammates: Teammates | None = None
+    active: np.ndarray | None = None  # in a batch of whole steps: whether the row's seat took part in its step
 
 
 class RewardMix(NamedTuple):

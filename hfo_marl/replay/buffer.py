@@ -73,10 +73,14 @@ def transitions(
     observations, actions, next_observations, scalars = _gather(rows, indices, layout.features, n_step, discount, mix)
     rewards, discounts, returns, steps_left = scalars
     batch = Batch(observations, actions, rewards, next_observations, discounts, returns, weights, steps_left, indices)
-    if not layout.with_teammates:
+    if not layout.with_teammates and layout.frames is None:
         return batch
     starts, agents = np.divmod(indices, layout.agents)
     laters = (starts + np.minimum(n_step, steps_left).astype(np.int64)) % len(rows)
+    if layout.frames:
+        batch = batch._replace(
+            observations=layout.seen(rows, starts, agents), next_observations=layout.seen(rows, laters, agents)
+        )
     return batch._replace(
         teammates=layout.teammates(rows, starts, agents), next_teammates=layout.teammates(rows, laters, agents)
     )
@@ -112,6 +116,10 @@ class Replay:
     def __len__(self) -> int:
         return self._ring.used
 
+    def claim_memory(self) -> None:
+        """Of an empty replay. Otherwise the system gives it bit by bit, as the replay fills."""
+        self.rows.fill(0)
+
     def add(self, episode: np.ndarray, errors: np.ndarray | None = None) -> None:
         """Stores an episode that has its returns. `errors` give its first priorities, agent by agent."""
         reprieves, active = 0, episode[:-1, self._learned_from, episodes.INACTIVE] == 0
@@ -131,11 +139,13 @@ class Replay:
             self._append(episode, first * active.T.ravel())
 
     def sample(self, count: int, n_step: int, mix: RewardMix, uniform: bool = False) -> Batch:
+        return transitions(self.layout, self.rows, *self.draw(count, uniform), n_step, self._discount, mix)
+
+    def draw(self, count: int, uniform: bool = False) -> tuple[np.ndarray, np.ndarray]:
+        """Returns the indices of some transitions, and their importance weights."""
         if self._priorities is None or uniform:
-            indices, weights = self._uniform_indices(count), np.ones(count, dtype=np.float32)
-        else:
-            indices, weights = self._priorities.draw(count, self._random)
-        return transitions(self.layout, self.rows, indices, weights, n_step, self._discount, mix)
+            return self._uniform_indices(count), np.ones(count, dtype=np.float32)
+        return self._priorities.draw(count, self._random)
 
     def reprioritize(self, indices: np.ndarray, errors: np.ndarray) -> None:
         if self._priorities is not None:

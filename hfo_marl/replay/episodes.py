@@ -7,9 +7,9 @@ import dataclasses
 
 import numpy as np
 
-from hfo_marl.checkpointing import Prefix, State
 from hfo_marl.jit import kernel
 from hfo_marl.replay.batch import Teammates
+from hfo_marl.replay.frames import Frames
 
 # The columns: these, then the observation, then the action row. An INACTIVE seat's row is no transition.
 REWARD, INTRINSIC, INACTIVE, RETURN, INTRINSIC_RETURN, STEPS_LEFT, TRUNCATED, TAIL_VALUE = range(8)
@@ -23,6 +23,19 @@ class Layout:
     features: int
     action_size: int
     with_teammates: bool = False  # whether transitions come with the teammates' steps
+    frames: Frames | None = None  # if observations are pictures, which are stored as frames.py says
+
+    def stored_as(self, frames: Frames | None) -> "Layout":
+        """From the layout of steps in play to that of their episodes."""
+        return (
+            dataclasses.replace(self, features=self.features - frames.saved_columns, frames=frames) if frames else self
+        )
+
+    @property
+    def in_play(self) -> "Layout":
+        """The other way."""
+        saved = self.frames.saved_columns if self.frames else 0
+        return dataclasses.replace(self, features=self.features + saved, frames=None)
 
     @property
     def width(self) -> int:
@@ -41,6 +54,27 @@ class Layout:
     def actions(self, rows: np.ndarray) -> np.ndarray:
         return rows[..., OBSERVATION + self.features :]
 
+    def seen(self, rows: np.ndarray, indices: np.ndarray, agents: np.ndarray) -> np.ndarray:
+        """The observations, as in play, of some agents at some indices of rows that hold whole episodes."""
+        if self.frames is None:
+            return self.observations(rows[indices, agents])
+        indices, agents = np.broadcast_arrays(indices, agents)
+        stack = (indices.reshape(-1, 1) + np.arange(1 - self.frames.depth, 1)) % len(rows)
+        stored = rows[stack, agents.reshape(-1, 1)]
+        # The row before an episode's first is the last of some episode, or is unused. Either has no steps left.
+        is_within = stored[..., STEPS_LEFT] > 0
+        is_within[:, -1] = True
+        is_shown = np.logical_and.accumulate(is_within[:, ::-1], axis=1)[:, ::-1]
+        return self.frames.stacked(self.observations(stored), is_shown).reshape(*indices.shape, self.in_play.features)
+
+    def rows_in_play(self, rows: np.ndarray, indices: np.ndarray) -> np.ndarray:
+        """Likewise whole rows [index, agent, column]."""
+        own = rows[indices]
+        if self.frames is None:
+            return own
+        observations = self.seen(rows, indices[:, None], np.arange(self.agents))
+        return np.concatenate([own[..., :OBSERVATION], observations, self.actions(own)], axis=2)
+
     def others(self, agents: np.ndarray) -> np.ndarray:
         """[row, teammate]: the teammates of one agent in each row, beginning with the next."""
         return (agents[:, None] + np.arange(1, self.agents)) % self.agents
@@ -49,8 +83,8 @@ class Layout:
         """The others' steps in some rows, from the side of one agent in each."""
         if not self.with_teammates:
             return None
-        others = rows[indices[:, None], self.others(agents)]
-        return Teammates(self.observations(others), self.actions(others))
+        where = indices[:, None], self.others(agents)
+        return Teammates(self.seen(rows, *where), self.actions(rows)[where])
 
 
 @kernel
@@ -76,37 +110,3 @@ def generalized_advantages(errors: np.ndarray, steps_left: np.ndarray, decay: fl
         if steps_left[row] > 1:
             advantages[row] += decay * advantages[row + 1]
     return advantages
-
-
-class UnfinishedEpisodes:
-    """Holds each match's steps until its episode ends, as a Monte-Carlo return needs the whole of it."""
-
-    def __init__(self, layout: Layout, matches: int, max_steps: int) -> None:
-        self.layout = layout
-        self.max_steps = max_steps
-        self.lengths = np.zeros(matches, dtype=np.int64)
-        self._rows = layout.empty(max_steps, matches)
-        self._rows.fill(0)  # claims the memory now, or the process would grow with each longest episode yet
-        self._matches = np.arange(matches)
-
-    def add(self, rows: np.ndarray) -> None:
-        """Appends a row [agent, column] to each match."""
-        self._rows[self.lengths, self._matches] = rows
-        self.lengths += 1
-
-    def last_intrinsic_rewards(self) -> np.ndarray:
-        """[match, agent]; zero where an episode has had no step."""
-        return np.where(self.lengths[:, None] > 0, self._rows[self.lengths - 1, self._matches, :, INTRINSIC], 0)
-
-    def take(self, match: int, last_observations: np.ndarray, last_inactive: np.ndarray, truncated: bool) -> np.ndarray:
-        """Removes a match's steps and returns them as an episode, as yet without returns."""
-        steps = self.lengths[match]
-        episode = self.layout.empty(steps + 1)
-        episode[:steps] = self._rows[:steps, match]
-        self.layout.observations(episode)[steps] = last_observations
-        episode[steps, :, INACTIVE], episode[steps, :, TRUNCATED] = last_inactive, truncated
-        self.lengths[match] = 0
-        return episode
-
-    def state(self) -> State:
-        return {"lengths": self.lengths, "rows": Prefix(self._rows, int(self.lengths.max()))}

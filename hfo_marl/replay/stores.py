@@ -8,8 +8,8 @@ from typing import ClassVar
 import numpy as np
 
 from hfo_marl.replay.batch import Batch, RewardMix
-from hfo_marl.replay.buffer import Replay
-from hfo_marl.replay.episodes import Layout
+from hfo_marl.replay.buffer import Replay, transitions
+from hfo_marl.replay.episodes import INACTIVE, Layout
 from hfo_marl.replay.priorities import Priorities
 
 
@@ -48,6 +48,11 @@ class Store(Replay):
         """The rows that it needs. `replay_rows` is what --replay-size asks for."""
         return replay_rows
 
+    @staticmethod
+    def batch_at(plan: StorePlan, rows: np.ndarray, indices: np.ndarray, weights: np.ndarray, mix: RewardMix) -> Batch:
+        """The batch for some indices of rows that hold whole episodes. Ape-X's actors ask too."""
+        return transitions(plan.layout, rows, indices, weights, plan.n_step, plan.discount, mix)
+
     def batch(self, mix: RewardMix) -> Batch:
         raise NotImplementedError
 
@@ -62,7 +67,18 @@ class Transitions(Store):
     """Random n-step transitions, for off-policy algorithms."""
 
     def batch(self, mix: RewardMix) -> Batch:
-        return self.sample(self.plan.batch_size, self.plan.n_step, mix)
+        return self.batch_at(self.plan, self.rows, *self.draw(self.plan.batch_size), mix)
+
+
+class TeamTransitions(Transitions):
+    """Whole steps: a transition that is drawn brings those of all seats with it, in the seats' order."""
+
+    @staticmethod
+    def batch_at(plan: StorePlan, rows: np.ndarray, indices: np.ndarray, weights: np.ndarray, mix: RewardMix) -> Batch:
+        seats, steps = plan.layout.agents, indices // plan.layout.agents
+        of_all = (seats * steps[:, None] + np.arange(seats)).ravel()
+        batch = Transitions.batch_at(plan, rows, of_all, weights.repeat(seats), mix)
+        return batch._replace(active=(rows[steps, :, INACTIVE] == 0).ravel())
 
 
 class FreshEpisodes(Store):

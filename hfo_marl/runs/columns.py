@@ -10,10 +10,10 @@ EPISODE = (*CLASSIC, "steps", "status", "total_steps")
 COUNTS = ("total_steps", "total_episodes", "updates", "epsilon", "weight_age")
 SYSTEM = ("seconds", "steps_per_second", "cpu_percent", "memory_mb")
 PHASES = ("act", "simulate", "exchange", "store", "sample", "learn", "log", "evaluate", "checkpoint")
-EVALUATION = ("total_steps", "eval_goal_rate", "eval_steps_to_goal")
+_MOST_LOGGED_KINDS = 32
 STATE = ("total_steps", "status", "reward", "kind")
 HFO_PARAMETERS, HFO_PLACES = ("power", "direction"), ("x", "y", "ball_x", "ball_y")
-IN_EVERY_GAME = {"episodes": EPISODE, "progress": (*COUNTS, *SYSTEM), "evaluations": EVALUATION, "states": STATE}
+IN_EVERY_GAME = {"episodes": EPISODE, "progress": (*COUNTS, *SYSTEM), "evaluations": COUNTS[:1], "states": STATE}
 
 Columns = dict[str, list[str]]  # one run's, by log
 
@@ -28,7 +28,18 @@ CONFIG_KEYS = {
 
 def kinds_in(spec: GameSpec) -> list[ActionKind]:
     """Of all groups. All seats of a run have the same columns, and count 0 for a kind that they lack."""
-    return list(dict.fromkeys(kind for group in spec.groups for kind in group.actions.kinds))
+    kinds = {kind.plural: kind for group in spec.groups for kind in group.actions.kinds}
+    return list(kinds.values()) if spec.has_goals or len(kinds) <= _MOST_LOGGED_KINDS else []
+
+
+def tallied(spec: GameSpec) -> list[str]:
+    """What is added up for an episode of the first group."""
+    return [*EPISODE, *(kind.plural for kind in spec.team.actions.kinds), *spec.statistics]
+
+
+def measures_of(spec: GameSpec) -> tuple[str, str]:
+    """The columns that say how well an evaluation went, and how long its episodes were."""
+    return ("eval_goal_rate", "eval_steps_to_goal") if spec.has_goals else ("eval_return", "eval_steps")
 
 
 def of_a_new_run(spec: GameSpec, logged_values: Sequence[str] = ()) -> Columns:
@@ -36,11 +47,21 @@ def of_a_new_run(spec: GameSpec, logged_values: Sequence[str] = ()) -> Columns:
     numbered = [f"parameter_{index}" for index in range(spec.move_size - 1)]
     parameters = HFO_PARAMETERS if is_hfo and kinds[0].name == "dash" else numbered
     # Means over the episodes that ended since the row before.
-    recent = ["goal_rate", *CLASSIC, "steps", *(f"{kind.name}_share" for kind in kinds), *spec.statistics]
+    recent = [
+        *["goal_rate"] * spec.has_goals,
+        *CLASSIC,
+        "steps",
+        *(f"{kind.name}_share" for kind in kinds),
+        *spec.statistics,
+    ]
     return {
         "episodes": [*EPISODE, *(kind.plural for kind in kinds), *spec.statistics],
         "progress": [*COUNTS, *recent, *SYSTEM, *(f"{phase}_seconds" for phase in PHASES), *logged_values],
-        "evaluations": [*EVALUATION, *(f"eval_{outcome.column}" for outcome in spec.outcomes[1:])],
+        "evaluations": [
+            "total_steps",
+            *measures_of(spec),
+            *(f"eval_{outcome.column}" for outcome in spec.outcomes[1:]),
+        ],
         # The observation follows these.
         "states": [*STATE, *parameters, *HFO_PLACES * is_hfo],
     }
@@ -64,4 +85,5 @@ def logged_values_in(names: Columns, spec: GameSpec) -> list[str]:
 
 def outcome_columns(spec: GameSpec) -> list[str]:
     """What analysis calls each outcome's share of the training episodes."""
-    return ["goal_rate", *(f"{outcome.column}_share" for outcome in spec.outcomes[1:])]
+    shares = [f"{outcome.column}_share" for outcome in spec.outcomes]
+    return ["goal_rate", *shares[1:]] if spec.has_goals else shares

@@ -46,6 +46,7 @@ class TeamPolicy(Sequence[Policy]):
         self.about = about
         self._settings = upgraded(about["settings"])
         self.network = self._settings["network"]
+        self._actor: Any = None
         self._policies = [self._policy(self.spec.group_of(seat), arrays) for seat, arrays in enumerate(networks)]
 
     def _policy(self, group: GroupSpec, arrays: Networks) -> Policy:
@@ -67,8 +68,20 @@ class TeamPolicy(Sequence[Policy]):
     def __getitem__(self, agent: Any) -> Any:
         return self._policies[agent]
 
-    def act(self, observations: Any) -> Any:
-        """Returns actions for a dict of observations from `parallel_env`, or for a lone agent's from `HFO-v0`."""
+    def reset(self) -> None:
+        """Call it when an episode begins. With --frame-stack, `act` remembers the last observations."""
+        self._actor = None
+
+    def act(self, observations: Any, infos: Any = None) -> Any:
+        """Returns actions for a dict of observations from a PettingZoo game, or for a lone agent's from Gymnasium.
+
+        `infos` are needed only if they have the game's action masks.
+        """
+        if self.spec.team.spaces:
+            from hfo_marl.spaces import acting  # it imports Gymnasium
+
+            self._actor = self._actor or acting.EpisodeActor(self.spec, self.moves)
+            return self._actor.act(observations, infos)
         by_name = dict(zip(_names_in(self.spec), self, strict=True))
         if not isinstance(observations, Mapping) and len(self) == 1:
             return self[0].act(observations)

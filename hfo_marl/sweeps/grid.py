@@ -12,10 +12,10 @@ from hfo_marl.backends.tasks import task_for
 from hfo_marl.config import FIELDS, Config
 from hfo_marl.config.classes import Fields, declared_options
 from hfo_marl.config.declaring import as_text, flag, rule_of
-from hfo_marl.config.options import CLASS_OPTIONS, flattened
+from hfo_marl.config.options import CLASS_OPTIONS
 from hfo_marl.config.presets import before_large_teams
 from hfo_marl.config.requests import Request
-from hfo_marl.config.settings import checked, resumed_config, stored_config
+from hfo_marl.config.settings import checked, flattened, resumed_config, stored_config
 from hfo_marl.errors import InputError
 from hfo_marl.launcher import ranks_for
 from hfo_marl.processes import memory

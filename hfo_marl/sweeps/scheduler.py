@@ -45,7 +45,7 @@ def _share_done(job: Job) -> float:
 
 
 def _cause_of_failure(job: Job, exit_code: int) -> str:
-    this_attempt = log_of(job).read_text(errors="replace").rpartition(" back end")[2]
+    this_attempt = log_of(job).read_text(errors="replace").rpartition(f", in {job.folder.path}")[2]
     errors = [line for line in this_attempt.splitlines() if line.startswith("Error")]
     return f"{errors[0] if errors else f'exit code {exit_code}'} (see {log_of(job)})"
 

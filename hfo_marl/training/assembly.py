@@ -16,7 +16,7 @@ from hfo_marl.evaluation.periodic import PeriodicEvaluator, SeatExport
 from hfo_marl.processes import memory
 from hfo_marl.processes.group import Group
 from hfo_marl.processes.signals import abandonable
-from hfo_marl.processes.tuning import tuned_process
+from hfo_marl.processes.tuning import limit_convolution_caches, tuned_process
 from hfo_marl.replay.stores import StorePlan
 from hfo_marl.runs.checkpoints import Checkpoints
 from hfo_marl.runs.folder import RunFolder
@@ -28,6 +28,7 @@ from hfo_marl.training.compiling import compile_own_share, helper_compiling
 from hfo_marl.training.distributed.acting_role import ActingRole
 from hfo_marl.training.distributed.learner_server import LearnerServer
 from hfo_marl.training.distributed.ranks import Ranks, arrange
+from hfo_marl.training.episode_learner import EpisodeLearner
 from hfo_marl.training.guests import shared_guests
 from hfo_marl.training.learners import new_learner
 from hfo_marl.training.learning_role import LearningRole
@@ -78,6 +79,7 @@ def assemble(
     request: Request, plan: Plan, world: Group, interrupted: Callable[[], bool]
 ) -> Iterator[tuple[RankContext, Role, RunFolder]]:
     """All ranks must enter it. They are then ready for their next step, from a checkpoint if the plan resumes."""
+    limit_convolution_caches()
     config = from_settings(plan.settings)
     guests = shared_guests(world, config, RunFolder(Path(str(plan.folder))) if plan.resume else None)
     run, task = config.run, task_for(config, guests)
@@ -124,7 +126,7 @@ def assemble(
             stack.callback(logbook.close)
         tallies = [Tally(own.spec, own.layout, run.num_envs) for own in by_seat]
         context = RankContext(config, task, ranks, modules, rollout, logbooks, tallies, stopwatch, interrupted)
-        role = _learning_role(context, plans, folder) if learns else ActingRole(context, _of_episodes(plans[0]))
+        role = _learning_role(context, plans, folder) if learns else ActingRole(context, _of_episodes(plans))
         world.together(lambda: None if start.step is None else role.restore(start.step))
 
         # Nothing refuses the run from here on.
@@ -136,17 +138,20 @@ def assemble(
 
 def _learning_role(context: RankContext, plans: Sequence[AnyPlan], folder: RunFolder) -> Role:
     config, ranks, modules = context.config, context.ranks, context.modules
-    server = LearnerServer(config, ranks, modules[0], _of_episodes(plans[0])) if config.run.topology == "apex" else None
+    server = LearnerServer(config, ranks, modules, _of_episodes(plans)) if config.run.topology == "apex" else None
     learners = [new_learner(config, own, plan, context.stopwatch) for own, plan in zip(modules, plans, strict=True)]
+    for learner in learners:
+        if isinstance(learner, EpisodeLearner) and learner.store.layout.frames:
+            learner.store.claim_memory()  # a slow game would take hours to find out that it has been taken meanwhile
     exports = context.for_each_seat([SeatExport(own.agents[0].policy.head, own.saved_networks) for own in modules])
     kind = AnchoredEvaluator if config.league.self_play else PeriodicEvaluator
     evaluator = kind(config, context.task, ranks.team, ranks.lockstep, exports, folder)
     return LearningRole(context, learners, evaluator, Checkpoints(folder.rank(ranks.home)), server)
 
 
-def _of_episodes(plan: AnyPlan) -> StorePlan:
-    assert isinstance(plan, StorePlan), "Ape-X is refused for on-policy algorithms"
-    return plan
+def _of_episodes(plans: Sequence[AnyPlan]) -> list[StorePlan]:
+    """That is all of them, as Ape-X is refused for on-policy algorithms."""
+    return [plan for plan in plans if isinstance(plan, StorePlan)]
 
 
 def _check_still_new(folder: RunFolder) -> None:

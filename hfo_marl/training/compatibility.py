@@ -5,9 +5,11 @@ from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
 from hfo_marl.agents.algorithms import ALGORITHMS
+from hfo_marl.agents.dqn import Dqn
 from hfo_marl.agents.inputs import is_classic
-from hfo_marl.config import Config, MatchOptions
-from hfo_marl.config.algorithms import PPO_FORMS
+from hfo_marl.agents.vdn import Vdn
+from hfo_marl.config import Config, EnvOptions, MatchOptions
+from hfo_marl.config.algorithms import PPO_FORMS, TEAM_VALUE_BASED, VALUE_BASED
 from hfo_marl.config.declaring import flag
 from hfo_marl.config.presets import has_large_teams
 from hfo_marl.config.settings import flags_for_learning
@@ -15,11 +17,19 @@ from hfo_marl.errors import InputError
 from hfo_marl.specs import HFO, GameSpec
 from hfo_marl.training.modules import action_size, algorithm_of
 
+_WIDEST_LOGGED_ROW = 900  # a log has 1,000 columns at most
+
 
 def check_algorithm(config: Config, spec: GameSpec, typed: Collection[str], preset: str | None) -> None:
     """`typed` are the options that the user gave. Any other that is refused comes from `preset`."""
     algorithm = algorithm_of(config)
     for group in (group for group in spec.groups if action_size(algorithm, group) is None):
+        if issubclass(algorithm, Dqn):
+            fix = "Add --action-set high, or use" if spec.name == HFO else "Use"
+            raise InputError(
+                f"--algorithm {config.learning.algorithm} chooses among actions without parameters, and those of "
+                f"'{group.seats[0]}' have some. {fix} td3 or ppo."
+            )
         what, lacking, match = spec.name, "action_size_for", config.match
         if is_classic(group):
             lacking = "action_size"
@@ -27,12 +37,23 @@ def check_algorithm(config: Config, spec: GameSpec, typed: Collection[str], pres
             action_set = match.build().action_sets[spec.seats_of(group).start]
             levels = f"{group.observations.feature_set}-level features and {action_set}-level actions"
             what = f"the {group.name} with {levels}"
+        able = ", ".join(name for name in ALGORITHMS if name not in VALUE_BASED)
         raise InputError(
             f"--algorithm {config.learning.algorithm} cannot play {what}, as it has no `{lacking}`. "
-            f"Add that, or use one of {', '.join(ALGORITHMS)}, which all can."
+            f"Add that, or use one of {able}, which all can."
         )
     if config.learning.algorithm == "mappo" and not config.learning.central_critic:
         raise InputError("--algorithm mappo has a centralized critic. Leave --no-central-critic out, or use ippo.")
+    if issubclass(algorithm, Vdn) and not (config.learning.share_weights and config.learning.share_experience):
+        raise InputError(
+            f"--algorithm {config.learning.algorithm} trains one network on the whole team's steps. Leave "
+            "--no-share-weights and --no-share-experience out, or use dqn."
+        )
+    if config.run.state_log_size and spec.row_size > _WIDEST_LOGGED_ROW:
+        raise InputError(
+            f"--state-log-size keeps observations of up to {_WIDEST_LOGGED_ROW} numbers, and these have "
+            f"{spec.row_size:,}. Leave it out, and watch episodes with `hfo-marl replay`."
+        )
     learning, exploration, on_policy = config.learning, config.exploration, algorithm.on_policy
     greedy, curious = exploration.epsilon_greedy, exploration.intrinsic_name is not None
     # An option, whether it is refused, what is wrong with it, and the flag that mends it.
@@ -82,7 +103,12 @@ def _conditions(config: Config, spec: GameSpec) -> Iterator[tuple[str, bool, str
     alone, by_rollouts = spec.seats == len(spec.groups), algorithm_of(config).learns_from_rollouts
 
     hfo_only = " ".join(field.name for field in dataclasses.fields(MatchOptions)) + " inputs reward"
-    yield hfo_only, spec.name != HFO, f"with --game {spec.name}"
+    yield hfo_only, spec.name != HFO, f"with {config.game_flag}"
+    yield " ".join(field.name for field in dataclasses.fields(EnvOptions)), config.env.env is None, "without --env"
+    yield "env_timeout", config.env.env_workers == 0, "without workers"
+    yield "double_q dueling", name in ALGORITHMS and name not in VALUE_BASED, with_it
+    yield "actor_lr", name in VALUE_BASED, f"{with_it}, which has --critic-lr"
+    yield "beta", name in TEAM_VALUE_BASED, with_it
     yield (
         "hidden",
         name in ALGORITHMS and learning.network != "mlp",

@@ -52,10 +52,11 @@ def stored_steps(
 ) -> Steps:
     """The steps at some indices of rows that hold whole episodes: a replay's ring, or one episode."""
     starts, agents = np.divmod(indices, layout.agents)
-    now, later = rows[starts], rows[(starts + 1) % len(rows), agents]
+    now, following = layout.rows_in_play(rows, starts), ((starts + 1) % len(rows), agents)
+    later = rows[following]
     ended = now[:, 0, episodes.STEPS_LEFT] == 1
-    after = layout.observations(later), later[:, episodes.INACTIVE] > 0
+    after = layout.seen(rows, *following), later[:, episodes.INACTIVE] > 0
     # The row before an episode's first is the last of some episode, which has no rewards.
     earlier = rows[starts - 1, :, episodes.INTRINSIC]
     ending = ended, ended & (later[:, episodes.TRUNCATED] > 0)
-    return steps_between(modules, layout, now, agents, rewards, after, ending, earlier, first_seat)
+    return steps_between(modules, layout.in_play, now, agents, rewards, after, ending, earlier, first_seat)

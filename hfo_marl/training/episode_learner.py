@@ -1,5 +1,7 @@
 """The learner whose store takes whole episodes."""
 
+import math
+
 import numpy as np
 
 from hfo_marl.agents.agent import Agent, Report
@@ -19,6 +21,7 @@ from hfo_marl.training.rollout import Played
 from hfo_marl.training.storage import prepared
 
 _REFRESHED_SHARE = 0.25  # of a batch, per update: so many intrinsic rewards are recomputed
+_REFRESHED_PICTURES = 64  # at once, as they take far more memory when they are stacked
 
 
 class EpisodeLearner(Learner):
@@ -79,6 +82,7 @@ class EpisodeLearner(Learner):
         layout, rows = self._plan.layout, episode.reshape(-1, episode.shape[2])
         indices = np.sort(indices_of(np.arange(len(episode) - 1), layout.agents, np.array(self._plan.learned_from)))
         indices = indices[rows[indices, episodes.INACTIVE] == 0]
-        rewards, first_seat = rows[indices, episodes.REWARD], self._plan.stored_seats.start
-        steps = stored_steps(self._modules, layout, episode, indices, rewards, first_seat)
-        rows[indices, episodes.INTRINSIC] = self._modules.intrinsic_rewards(steps)
+        for part in np.array_split(indices, math.ceil(len(indices) / _REFRESHED_PICTURES) if layout.frames else 1):
+            rewards, first_seat = rows[part, episodes.REWARD], self._plan.stored_seats.start
+            steps = stored_steps(self._modules, layout, episode, part, rewards, first_seat)
+            rows[part, episodes.INTRINSIC] = self._modules.intrinsic_rewards(steps)

@@ -59,7 +59,7 @@ class LearningRole:
         self._on_policy = learners[0].on_policy
         self._pacing = _Pacing()
         self._last_updates = 0
-        self._has_warned = False
+        self._has_warned = self._has_named_the_absent = False
         self._evaluation_cut_by: str | None = None
         self._saved_step, self._saved_at, self._save_seconds = -1, 0.0, 0.0
 
@@ -131,15 +131,17 @@ class LearningRole:
         for learner, modules in zip(self._learners, self._context.modules, strict=True):
             learner.keep(played[modules.spec.team.name])
         if self._server:
-            (first,) = self._learners
-            assert isinstance(first, EpisodeLearner)
-            for episode, errors in self._server.deliver(self._counts.updates):
-                first.store.add(episode, errors)
+            for index, episode, errors in self._server.deliver(self._counts.updates):
+                learner = self._learners[index]
+                assert isinstance(learner, EpisodeLearner)
+                learner.store.add(episode, errors)
         if self._learners[0].learns_when_full:
             return
         options, pacing = self._config.learning, self._pacing
         has_data = not flags.replay_empty and not (self._on_policy and self._last_updates)  # which has emptied it
         warm = self._context.counters.steps >= options.warmup_steps
+        if warm and not has_data and not self._on_policy:
+            self._warn_of_absent_group()
         if warm and (has_data or self._on_policy):
             pacing.updates_owed += self._config.run.num_envs / options.steps_per_update
         pacing.may_update = warm and has_data and (flags.episodes > 0 or not options.update_after_episode)
@@ -218,6 +220,17 @@ class LearningRole:
                 file=sys.stderr,
             )
         return _OUT_OF_TIME
+
+    def _warn_of_absent_group(self) -> None:
+        """In a game of --env, some `possible_agents` may never play."""
+        pairs = zip(self._context.modules, self._learners, strict=True)
+        absent = [modules.spec.team.seats[modules.seats.start] for modules, learner in pairs if not learner.has_data]
+        if self._config.env.env and 0 < len(absent) < len(self._learners) and not self._has_named_the_absent:
+            self._has_named_the_absent = True
+            print(
+                f"Warning: no agent learns until '{absent[0]}' has played. If it seldom does, give --one-group.",
+                file=sys.stderr,
+            )
 
     def _warn_of_unequal_weights(self) -> None:
         """Only gradients are shared, so a user's class that changes a parameter in another way parts the ranks."""

@@ -18,13 +18,18 @@ _STILL_TO_LOAD = 250_000_000  # compiled kernels, evaluations and the plot, beyo
 _COPIES_OF_A_WEIGHT = 8  # targets, gradients, the optimizer's moments, the best policy
 _COPIES_OF_A_UNIT = 8  # for each row of a batch: the networks' activations, and their gradients
 _COPIES_OF_A_STEP = 5  # in an on-policy update: the store, the batch's two observations, and their encodings
+_COPIES_IN_PLAY = 10  # of a step of all seats, on its way from the game to the store
+_PIXELS_A_UNIT = 4  # a CNN counts as an MLP with so many times fewer inputs
 
 
 def planned_bytes(config: Config, spec: GameSpec, plans: Sequence[AnyPlan], learns: bool) -> Needs:
     """For a rank, with a plan for each learner. Each counts as the largest, and any network as the MLP of --hidden."""
     plan = max(plans, key=lambda own: own.layout.row_bytes)
     options, run = config.learning, config.run
-    sizes = (2 * plan.layout.features, *options.hidden)
+    sizes = (
+        spec.row_size // _PIXELS_A_UNIT if options.network == "cnn" else 2 * plan.layout.in_play.features,
+        *options.hidden,
+    )
     weights = 3 * sum(inputs * outputs for inputs, outputs in itertools.pairwise(sizes))
     state_row = 2 * 8 * (len(columns.of_a_new_run(spec)["states"]) + plan.layout.features)
     if isinstance(plan, RolloutPlan):
@@ -45,6 +50,11 @@ def _for_episodes(config: Config, spec: GameSpec, plan: StorePlan, learners: int
     options, layout, matches = config.learning, plan.layout, f"Lower --num-envs {config.run.num_envs}"
     unfinished = plan.longest_stretch * config.run.num_envs
     needs = {matches: unfinished * 4 * layout.width * spec.seats}
+    if layout.frames:
+        stacks = (
+            _COPIES_IN_PLAY * config.run.num_envs * spec.seats + _COPIES_OF_A_STEP * options.batch_size * layout.agents
+        )
+        needs[f"Lower --frame-size or --frame-stack {layout.frames.depth}"] = 4 * spec.row_size * stacks
     if plan.kind.on_policy:  # its batch is all that it stores
         # Its capacity is for the worst case, and rows that are never written take no memory.
         needs[matches] += unfinished * layout.row_bytes * learners

@@ -24,6 +24,7 @@ from hfo_marl.networks.optimizers import Average, Optimizer, held_optimizers, sh
 from hfo_marl.parts import Part, build, checked_result
 from hfo_marl.replay.batch import RewardMix
 from hfo_marl.replay.episodes import Layout
+from hfo_marl.replay.frames import Frames
 from hfo_marl.replay.rollouts import RolloutPlan
 from hfo_marl.runs.policies import TeamPolicy
 from hfo_marl.seeds import Stream, entropy, generator, seeded
@@ -55,6 +56,12 @@ def layout_of(config: Config, spec: GameSpec) -> Layout:
     """Of a step of all seats. It is as wide as the widest group needs."""
     sizes = [action_size(algorithm_of(config), group) or 0 for group in spec.groups]
     return Layout(spec.seats, spec.row_size, max(sizes))
+
+
+def frames_of(spec: GameSpec) -> Frames | None:
+    """If one group sees pictures, all see the same shape."""
+    seen = spec.team.observations
+    return Frames(seen.frame_size, seen.frames) if seen.is_picture else None
 
 
 class WeightSet(NamedTuple):
@@ -111,6 +118,7 @@ class AgentModules(nn.Module):
             critic_teammates=spec.seats - 1 if learning.central_critic else 0,
             torso=torso_for(learning.network, learning.network_args, encoder),
             rollout_plan=plan_rollouts(config, spec, seats),
+            team_size=spec.seats,
         )
         algorithm, intrinsic = algorithm_of(config), intrinsic_of(config)
         self.mixes = [RewardMix(1.0, float(intrinsic is not None and options.explorer == "none"), 0)]

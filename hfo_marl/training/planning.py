@@ -4,6 +4,7 @@ import dataclasses
 import hashlib
 import itertools
 import os
+import re
 import socket
 import time
 from pathlib import Path
@@ -15,8 +16,9 @@ from hfo_marl.backends.tasks import spec_for, task_for
 from hfo_marl.config import Config, presets
 from hfo_marl.config.algorithms import PPO_FORMS, PPO_VALUES
 from hfo_marl.config.classes import find_class, hyperparameter_defaults, is_users, logged_values, named
+from hfo_marl.config.env_defaults import picture_defaults
 from hfo_marl.config.requests import Request
-from hfo_marl.config.settings import checked, new_config, resumed_config
+from hfo_marl.config.settings import checked, grouped, new_config, resumed_config
 from hfo_marl.errors import InputError
 from hfo_marl.processes.signals import under_torchrun
 from hfo_marl.runs import columns
@@ -64,14 +66,14 @@ def holds_nothing(path: Path) -> bool:
 
 
 def name_of_match(config: Config) -> str:
-    return str(config.match.scenario) if config.run.game == HFO else config.run.game
+    return str(config.match.scenario) if config.run.game == HFO else config.env.env or config.run.game
 
 
 def check_rank_count(config: Config, ranks: int) -> None:
     agents, topology = spec_for(config).seats, config.run.topology
-    if config.run.one_process and topology == "data-parallel":
+    if config.run.one_process and topology != "team":
         if ranks == 1:
-            raise InputError("--topology data-parallel needs two or more ranks. Start it with `hfo-marl train`.")
+            raise InputError(f"--topology {topology} needs two or more ranks. Start it with `hfo-marl train`.")
         return
     if config.run.one_process and ranks > 1:
         raise InputError(f"--one-process holds all seats in one rank, but {ranks} started. Run it without torchrun.")
@@ -82,7 +84,7 @@ def check_rank_count(config: Config, ranks: int) -> None:
             f"{ranks} started. Run: torchrun --nproc_per_node={agents} -m hfo_marl.train ...{more}"
         )
     if topology != "team" and (ranks % agents or ranks < 2 * agents):
-        whole = " With --one-process each rank is a whole team." if topology == "data-parallel" and ranks > 1 else ""
+        whole = " With --one-process each rank is a whole team." if ranks > 1 else ""
         raise InputError(
             f"--topology {topology} needs two or more whole teams of {agents}, but {ranks} rank(s) started. "
             f"Run, say, {2 * agents} ranks, or name a --scenario with fewer agents.{whole}"
@@ -157,21 +159,23 @@ def _with_defaults(given: dict[str, Any], ranks: int, before_rollouts: bool) -> 
     declared = {name: given.get(name, default) for name, default in hyperparameter_defaults(given).items()}
     given = {name: value for name, value in given.items() if name not in declared}
     defaults, on_policy = {}, given.get("algorithm") in PPO_FORMS and given.get("whole_episodes", before_rollouts)
+    kin = given.get("algorithm", "ppo" if given.get("env") else "td3")
     if is_users(given.get("algorithm")):
         from hfo_marl.agents.algorithms import ALGORITHMS, Agent  # it imports torch
         from hfo_marl.agents.td3 import Td3
 
         own = find_class(given["algorithm"], ALGORITHMS, Agent)
-        kin = next(
-            (name for name, built_in in (ALGORITHMS | {"td3": Td3}).items() if issubclass(own, built_in)),
-            presets.OFF_POLICY,
-        )
+        names = {built_in: name for name, built_in in (ALGORITHMS | {"td3": Td3}).items()}
+        kin = next((names[base] for base in own.__mro__ if base in names), presets.OFF_POLICY)
         on_policy = own.on_policy and not own.learns_from_rollouts
         like = {"algorithm": "ppo", "whole_episodes": on_policy} if own.on_policy else {"algorithm": kin}
         defaults = presets.defaults_for({**given, **like}, before_rollouts)
+        defaults |= _picture_defaults(given, like["algorithm"])
         if not own.can_aim:
             defaults.pop("kicks", None)
         defaults |= checked({name: named(value) for name, value in own.option_defaults.items()})
+    else:
+        defaults = _picture_defaults(given, kin)
     config = new_config({**defaults, **given}, ranks, declared, before_rollouts)
     if on_policy and not config.learning.share_weights and spec_for(config).seats > 1:
         alone = {**defaults, "share_experience": False, **given}  # it could not use its teammates' steps
@@ -179,8 +183,20 @@ def _with_defaults(given: dict[str, Any], ranks: int, before_rollouts: bool) -> 
     return config
 
 
+def _picture_defaults(given: dict[str, Any], algorithm: Any) -> dict[str, Any]:
+    if not given.get("env"):
+        return {}
+    from hfo_marl.backends.external.describing import first_picture  # it imports Gymnasium
+    from hfo_marl.backends.external.task import description_for
+
+    env = grouped(given).env
+    shape = first_picture(description_for(env))
+    return picture_defaults(algorithm, shape, env.frame_stack) if shape else {}
+
+
 def make_new_folder(config: Config) -> str:
-    stem = f"{time.strftime('%Y%m%d-%H%M%S')}-{name_of_match(config)}-seed{config.run.seed}"
+    name = re.sub(r"[^\w.-]", "-", name_of_match(config).removesuffix(":parallel_env").rpartition(".")[2])
+    stem = f"{time.strftime('%Y%m%d-%H%M%S')}-{name}-seed{config.run.seed}"
     for attempt in itertools.count(1):
         path = RUNS_HOME / (stem if attempt == 1 else f"{stem}-{attempt}")
         try:

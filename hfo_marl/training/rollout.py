@@ -8,11 +8,13 @@ import numpy as np
 from hfo_marl.backends.game import Game
 from hfo_marl.checkpointing import State
 from hfo_marl.replay import episodes
-from hfo_marl.replay.episodes import Layout, UnfinishedEpisodes
+from hfo_marl.replay.episodes import Layout
+from hfo_marl.replay.frames import Frames
 from hfo_marl.replay.stores import StorePlan
+from hfo_marl.replay.unfinished import UnfinishedEpisodes, UnfinishedPictures
 from hfo_marl.specs import IN_PLAY
 from hfo_marl.training.curiosity import steps_between
-from hfo_marl.training.modules import AgentModules
+from hfo_marl.training.modules import AgentModules, frames_of
 from hfo_marl.training.reporting.stopwatch import Stopwatch
 from hfo_marl.training.storage import AnyPlan
 
@@ -72,10 +74,11 @@ class Played(NamedTuple):
 class GroupSlice:
     """One group's part of the arrays that have all seats, in the group's own layout and with its seats from 0."""
 
-    def __init__(self, seats: range, layout: Layout, whole: Layout) -> None:
+    def __init__(self, seats: range, layout: Layout, whole: Layout, frames: Frames | None = None) -> None:
         self.seats = seats
         self._own = slice(seats.start, seats.stop)
         self._layout, self._whole = layout, whole
+        self._of_episodes = GroupSlice(seats, layout.stored_as(frames), whole.stored_as(frames)) if frames else self
 
     def rows(self, rows: np.ndarray) -> np.ndarray:
         """Takes [step or match, seat, column]."""
@@ -100,7 +103,7 @@ class GroupSlice:
         return Played(
             step,
             played.status,
-            [self.rows(episode) for episode in played.finished],
+            [self._of_episodes.rows(episode) for episode in played.finished],
             range(start - own.start, stop - own.start),
             played.statistics[among_held],
             *(
@@ -116,9 +119,10 @@ class Rollout:
     def __init__(
         self, game: Game, modules: Sequence[AgentModules], layout: Layout, plan: AnyPlan, stopwatch: Stopwatch
     ) -> None:
-        self.layout = layout
+        self.layout, frames = layout, frames_of(game.spec)
         self._slices = {
-            own.spec.team.name: GroupSlice(game.spec.seats_of(own.spec.team), own.layout, layout) for own in modules
+            own.spec.team.name: GroupSlice(game.spec.seats_of(own.spec.team), own.layout, layout, frames)
+            for own in modules
         }
         self.game = game
         self._modules = modules
@@ -127,7 +131,8 @@ class Rollout:
         matches = len(game.view.observations)
         self._unfinished = None
         if isinstance(plan, StorePlan):
-            self._unfinished = UnfinishedEpisodes(self.layout, matches, plan.longest_stretch)
+            kind = UnfinishedPictures if frames else UnfinishedEpisodes
+            self._unfinished = kind(layout.stored_as(frames), matches, plan.longest_stretch)
         self._episode_numbers = np.arange(matches)
         # The team's step that is about to be played, and the one before.
         self._rows, self._played_rows = self.layout.empty(2, matches)
@@ -168,7 +173,10 @@ class Rollout:
             if modules.intrinsic is not None:
                 self._add_intrinsic_rewards(modules, step.status)
         self._episode_numbers += step.status != IN_PLAY
-        return self.decide(epsilon)
+        self.decide(epsilon)
+        if len(self.game.seats) == self.game.spec.seats:  # no other rank has a say in the next step
+            self.game.start_step(self.layout.actions(message.rows).swapaxes(0, 1))
+        return message
 
     def absorb(self, team: np.ndarray) -> dict[str, Played]:
         """Takes the array of the whole team's message, which completes the last step and sets up the next.

@@ -5,8 +5,8 @@ import dataclasses
 from collections.abc import Callable
 
 from hfo_marl.config import FIELDS
+from hfo_marl.config.classes import users_classes
 from hfo_marl.config.declaring import flag
-from hfo_marl.config.options import users_classes
 from hfo_marl.config.requests import Request
 from hfo_marl.errors import HfoMarlError, RunError, describe_os_error, from_cuda, is_cuda_error
 from hfo_marl.evaluation.episodes import describe
@@ -46,7 +46,7 @@ def carry_out(
             context.counters,
             context.stopwatch.seconds,
             shown=world.rank == 0,
-            defends=context.task.goal_sign < 0,
+            task=context.task,
         )
         with contextlib.closing(bar):
             reason = _run(context, role, hints, bar)
@@ -88,10 +88,14 @@ def _opening(context: RankContext, folder: RunFolder) -> str:
     seats = f" ({len(context.ranks.seats)} seats in one process)" if len(context.ranks.seats) > 1 else ""
     match = name_of_match(config) + seats + describe_conditions(context.task.conditions)
     match += f", growing from 2v2 by --grow-goals {config.learning.grow_goals}," * bool(config.learning.grow_goals)
-    return (
-        f"{verb} {match} with {config.learning.algorithm} and {config.exploration.exploration} "
-        f"{f'({classes}) ' if classes else ''}on the {config.run.backend} back end{elsewhere}, in {folder.path}"
+    method = f"{config.learning.algorithm} and {config.exploration.exploration}{f' ({classes})' * bool(classes)}"
+    if config.env.env is None:
+        return f"{verb} {match} with {method} on the {config.run.backend} back end{elsewhere}, in {folder.path}"
+    ranks = f" on {context.ranks.world.size} ranks ({config.run.topology})" * (context.ranks.world.size > 1)
+    groups = "".join(
+        f"\n  {group.name}: {len(group.seats)} agent(s) with {group.describe()}" for group in context.task.spec.groups
     )
+    return f"{verb} {context.task.name} with {method}{ranks}, in {folder.path}{groups}"
 
 
 def _close(context: RankContext, record: BestPolicy, folder: RunFolder, reason: str, hints: Hints) -> None:

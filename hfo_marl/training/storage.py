@@ -13,7 +13,7 @@ from hfo_marl.replay.episodes import Layout
 from hfo_marl.replay.rollouts import RolloutPlan
 from hfo_marl.replay.stores import StorePlan
 from hfo_marl.specs import GameSpec
-from hfo_marl.training.modules import AgentModules, action_size, algorithm_of, intrinsic_of, plan_rollouts
+from hfo_marl.training.modules import AgentModules, action_size, algorithm_of, frames_of, intrinsic_of, plan_rollouts
 
 AnyPlan = StorePlan | RolloutPlan
 
@@ -30,14 +30,15 @@ def plan_store(config: Config, spec: GameSpec, seats: range) -> AnyPlan:
     from_all = options.share_experience and (options.share_weights or not kind.on_policy)
     with_teammates = options.central_critic and len(stored) > 1
     layout = Layout(len(stored), spec.team.row_size, action_size(algorithm, spec.team) or 0, with_teammates)
+    layout = layout.stored_as(frames_of(spec))
     piece_steps = LONGEST_PIECE if config.needs_whole_episodes else options.piece_steps
     longest = min(spec.longest_episode or piece_steps, piece_steps)  # each piece is like an episode that timed out
     replay_rows = options.replay_rows(layout.row_bytes, layout.agents)
     capacity = kind.capacity(replay_rows, options.steps_per_update, config.run.num_envs, longest)
-    if capacity <= longest:
+    if capacity < (most_rows := longest + (layout.frames.depth if layout.frames else 1)):
         raise InputError(
             f"--replay-size {options.replay_size} cannot hold one episode. "
-            f"Give at least {(longest + 1) * layout.agents} transitions."
+            f"Give at least {most_rows * layout.agents} transitions."
         )
     return StorePlan(
         kind,
@@ -66,21 +67,22 @@ def prepared(finished: Sequence[np.ndarray], modules: AgentModules, plan: StoreP
     if modules.setup.options.team_reward:
         for stored, episode in zip(copies, finished, strict=True):
             stored[..., episodes.REWARD] = team_rewards(episode)[:, plan.stored_seats]
-    last_rows = [stored[-1] for stored in copies if stored[-1, 0, episodes.TRUNCATED]]
+    cut = [stored for stored in copies if stored[-1, 0, episodes.TRUNCATED]]
     # An agent and its explorer draw from one generator, so stored runs repeat only if they take turns.
-    for together in [last_rows] if last_rows and len(modules.agents) == 1 else [[last] for last in last_rows]:
+    for together in [cut] if cut and len(modules.agents) == 1 else [[stored] for stored in cut]:
         _write_tail_values(together, modules, plan.layout)
     for stored in copies:
         episodes.write_returns(stored, plan.discount)
     return copies
 
 
-def _write_tail_values(last_rows: Sequence[np.ndarray], modules: AgentModules, layout: Layout) -> None:
-    rows = np.stack(last_rows)
+def _write_tail_values(cut: Sequence[np.ndarray], modules: AgentModules, layout: Layout) -> None:
+    rows = np.concatenate([layout.rows_in_play(episode, np.array([len(episode) - 1])) for episode in cut])
+    layout = layout.in_play
     teammates = layout.teammates(rows, *np.divmod(np.arange(len(rows) * layout.agents), layout.agents))
     observations = layout.observations(rows).reshape(-1, layout.features)
     for agent, mix in zip(modules.agents, modules.mixes, strict=True):
         values = checked_result(agent, "value", agent.value(observations, teammates), len(observations))
         values = np.where(rows[..., episodes.INACTIVE], 0, values.reshape(len(rows), -1))
-        for last, own in zip(last_rows, values, strict=True):
-            last[:, episodes.TAIL_VALUE + mix.policy] = own
+        for episode, own in zip(cut, values, strict=True):
+            episode[-1, :, episodes.TAIL_VALUE + mix.policy] = own

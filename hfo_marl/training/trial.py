@@ -18,8 +18,8 @@ from hfo_marl.agents.inputs import encoder_for
 from hfo_marl.agents.transfer import export_networks
 from hfo_marl.backends.game import Game, Task
 from hfo_marl.config import FIELDS, Config
+from hfo_marl.config.classes import users_classes
 from hfo_marl.config.declaring import flag
-from hfo_marl.config.options import users_classes
 from hfo_marl.errors import InputError, blaming
 from hfo_marl.evaluation.periodic import about_policy
 from hfo_marl.networks.checks import check_torso
@@ -56,7 +56,7 @@ def in_miniature(config: Config) -> Config:
         run=replace(config.run, num_envs=matches, device="cpu"),
         learning=replace(
             config.learning,
-            replay_size="20000",
+            replay_size=config.learning.replay_size if config.env.env else "20000",  # pictures may be large
             steps_per_update=_STEPS * matches if algorithm_of(config).learns_from_rollouts else steps_per_update,
             policy_delay=1,
             epochs=1,
@@ -72,7 +72,7 @@ def unproven_choices(config: Config) -> list[str]:
     with_arguments = [
         name
         for name in ("network", "optimizer")
-        if any(settings[key] != FIELDS[key].default for key in (name, f"{name}_args"))
+        if settings[name] not in (FIELDS[name].default, "cnn") or settings[f"{name}_args"] != "{}"
     ]
     return [f"{flag(name)} {settings[name]}" for name in dict.fromkeys([*users_classes(settings), *with_arguments])]
 
@@ -82,8 +82,7 @@ def run_trial(config: Config, task: Task, seats: range, shares_weights: bool, sp
     suspects = " and ".join(unproven_choices(config))
     watch = blaming(f"A trial of a few steps with {suspects} failed") if suspects else contextlib.nullcontext()
     small = in_miniature(config)
-    with seeded([0]), watch:
-        game = task.open_trial(small.run.num_envs)
+    with seeded([0]), watch, contextlib.closing(task.open_trial(small.run.num_envs)) as game:
         for group in game.spec.groups:
             _check_network(config, group, _seen_by(group, game))
         modules = whole_groups(small, game.spec, (lambda tensor: None) if shares_weights else None)
@@ -151,7 +150,7 @@ def play_and_learn(config: Config, game: Game, modules: Sequence[AgentModules], 
         for played, learner, tally in zip(by_group.values(), learners, tallies, strict=True):
             learner.keep(played._replace(finished=played.finished[:_TORSO_ROWS]))
             tally.count(played.team.rows[:, 0], played.statistics[0], played.status, learner.learn(0, 1.0), 0)
-    for learner in learners:
+    for learner in (learner for learner in learners if learner.has_data):  # a group may appear later
         learner.learn(1, _LR_SCALE / max(1, config.learning.actor_lr, config.learning.critic_lr))
 
 

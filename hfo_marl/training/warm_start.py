@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from hfo_marl.backends.tasks import spec_for
 from hfo_marl.config import Config, presets
 from hfo_marl.config.algorithms import PPO_FORMS
 from hfo_marl.config.classes import hyperparameter_defaults
@@ -10,9 +11,11 @@ from hfo_marl.config.declaring import as_text, flag
 from hfo_marl.config.settings import from_settings
 from hfo_marl.config.upgrade import upgraded
 from hfo_marl.errors import InputError
+from hfo_marl.runs.env_policies import check_fits, game_of
 from hfo_marl.runs.policies import TeamPolicy, load_policy
 
 _FIXED_BY_NETWORKS = ("algorithm", "inputs", "hidden", "game", "network", "network_args")
+_FIXED_IN_AN_ENV = ("one_group", "frame_size", "grayscale", "frame_stack")
 _PLAYERS = ("scenario", "offense_agents", "offense_npcs", "defense_agents", "defense_npcs")
 
 
@@ -32,6 +35,7 @@ def inheriting_config(given: dict[str, Any], with_defaults: Callable[[dict[str, 
     # An MLP's plain kicks can become aimed ones, but not the other way.
     keeps_kicks = stored["kicks"] == "aimed" or stored["network"] != "mlp"
     inherited = {name: stored[name] for name in _FIXED_BY_NETWORKS + ("kicks",) * keeps_kicks}
+    inherited |= {name: stored[name] for name in _FIXED_IN_AN_ENV if stored["env"]}
     if stored["algorithm"] in PPO_FORMS and given.get("algorithm") in PPO_FORMS:  # they have the same networks
         del inherited["algorithm"]
     for name, value in inherited.items():
@@ -41,6 +45,10 @@ def inheriting_config(given: dict[str, Any], with_defaults: Callable[[dict[str, 
         raise InputError(
             f"--init-from was trained with a class of its own. To import it, add --algorithm {stored['algorithm']}."
         )
+    if stored["env"]:
+        config = with_defaults({**inherited, **given, **game_of(source, given)})
+        check_fits(source, spec_for(config))
+        return config
     if source.scenario is None:
         return with_defaults({**inherited, **given})
     trained = source.scenario

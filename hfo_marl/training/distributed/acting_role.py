@@ -2,18 +2,19 @@
 
 import dataclasses
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import torch
 
 from hfo_marl.networks.packing import pack, unpack
 from hfo_marl.replay import episodes
-from hfo_marl.replay.buffer import indices_of, transitions
+from hfo_marl.replay.buffer import indices_of
 from hfo_marl.replay.stores import StorePlan
-from hfo_marl.training.distributed.channel import PROGRESS_SIZE, Answer, Call, Channel
+from hfo_marl.training.distributed.channel import POSITIONS, Answer, Call, Channel, progress_size, weights_of
 from hfo_marl.training.distributed.exchange import ControlFlags
 from hfo_marl.training.loop import INTERRUPTED, RankContext
+from hfo_marl.training.modules import AgentModules
 from hfo_marl.training.reporting.logbook import Positions
 from hfo_marl.training.reporting.tally import LEARNING_SUMS
 from hfo_marl.training.rollout import Played
@@ -29,14 +30,13 @@ def fixed_epsilon(index: int, acting_teams: int, alpha: float) -> float:
 
 
 class ActingRole:
-    def __init__(self, context: RankContext, plan: StorePlan) -> None:
+    def __init__(self, context: RankContext, plans: Sequence[StorePlan]) -> None:
         ranks = context.ranks
         self._context = context
-        self._plan = plan
-        (self._modules,) = context.modules
-        self._channel = Channel(ranks.channels, ranks.team.rank)
+        self._plans = plans
+        self._channel = Channel(ranks.channels, ranks.team.rank, len(ranks.seats))
         self._epsilon = fixed_epsilon(ranks.team_index - 1, ranks.teams - 1, context.config.apex.alpha)
-        self._outbox: list[np.ndarray] = []
+        self._outboxes: list[list[np.ndarray]] = [[] for _ in plans]
         self._version, self._weight_age = -1, 0
         self._called_at = 0.0
         self._told_to_stop = False
@@ -48,12 +48,13 @@ class ActingRole:
         """An actor starts new matches, and its learner says how far its logs had got."""
         context = self._context
         context.ranks.world.together(lambda: None)  # the learners open their logs
-        steps, episode_count, seconds, *positions = self._call(Call(), [0.0] * PROGRESS_SIZE)[1]
+        steps, episode_count, seconds, *positions = self._call(Call(), [0.0] * progress_size(len(context.logbooks)))[1]
         counts = context.ranks.team.gather(np.array([steps, episode_count], dtype=np.int64))[0]
         context.counters.steps, context.counters.episodes = counts.tolist()
         context.stopwatch.by_phase[0] = seconds
-        context.logbook.positions = dataclasses.replace(Positions(*map(int, positions)), states=0)
-        context.logbook.open(context.counters.steps, may_be_shorter=True)
+        for logbook, own in zip(context.logbooks, np.reshape(positions, (-1, POSITIONS)), strict=True):
+            logbook.positions = dataclasses.replace(Positions(*map(int, own)), states=0)
+            logbook.open(context.counters.steps, may_be_shorter=True)
         context.decide_first_step(self._epsilon)
 
     def epsilon(self) -> float:
@@ -63,11 +64,11 @@ class ActingRole:
         return ControlFlags(interrupted=self._told_to_stop, due=time.monotonic() > self._called_at + _CALL_SECONDS)
 
     def learn(self) -> list[np.ndarray]:
-        return [np.zeros(LEARNING_SUMS)]
+        return [np.zeros(LEARNING_SUMS) for _ in self._plans]
 
     def keep(self, played: Mapping[str, Played], flags: ControlFlags) -> None:
-        (own,) = played.values()
-        self._outbox += prepared(own.finished, self._modules, self._plan)
+        for outbox, modules, plan in zip(self._outboxes, self._context.modules, self._plans, strict=True):
+            outbox += prepared(played[modules.spec.team.name].finished, modules, plan)
 
     def progress(self) -> dict[str, float]:
         return {"updates": self._version, "weight_age": self._weight_age}
@@ -76,7 +77,7 @@ class ActingRole:
         context = self._context
         if flags.interrupted:
             return INTERRUPTED
-        if flags.due or sum(map(len, self._outbox)) >= context.config.apex.send_steps:
+        if flags.due or sum(map(len, self._outboxes[0])) >= context.config.apex.send_steps:
             batch = self._batch()
             context.stopwatch.lap("sample")
             context.ranks.team.together(lambda: self._hand_over(batch))
@@ -84,26 +85,32 @@ class ActingRole:
         return None
 
     def save(self) -> None:
-        self._context.logbook.sync()
+        for logbook in self._context.logbooks:
+            logbook.sync()
         self._call(Call(version=self._version, leaving=True), self._actor_progress())
 
     def finish(self, reason: str) -> str:
         return reason
 
     def _batch(self) -> np.ndarray:
+        """Is empty if no episode has ended."""
+        parts = list(map(self._emptied, self._outboxes, self._context.modules, self._plans))
+        counts = [len(rows) for rows in parts] if len(parts[0]) else []
+        return np.concatenate([np.array(counts, dtype=np.float32), *(rows.ravel() for rows in parts)])
+
+    @staticmethod
+    def _emptied(outbox: list[np.ndarray], modules: AgentModules, plan: StorePlan) -> np.ndarray:
         """The outbox's episodes in a row, with each transition's error in one more column."""
-        layout, modules, options = self._plan.layout, self._modules, self._context.config.learning
-        rows = np.concatenate([layout.empty(0), *self._outbox])
-        self._outbox.clear()
+        layout = plan.layout
+        rows = np.concatenate([layout.empty(0), *outbox])
+        outbox.clear()
         errors = np.zeros((*rows.shape[:2], 1), dtype=np.float32)
         steps = np.flatnonzero(rows[:, 0, episodes.STEPS_LEFT])
-        indices = indices_of(steps, layout.agents, np.array(self._plan.learned_from))
-        for start in range(0, len(indices), options.batch_size):
-            part = indices[start : start + options.batch_size]
-            batch = transitions(
-                layout, rows, part, np.ones(len(part)), options.n_step, options.discount, modules.mixes[0]
-            )
-            errors.ravel()[part] = modules.agents[0].errors(batch)
+        indices = indices_of(steps, layout.agents, np.array(plan.learned_from))
+        for start in range(0, len(indices), plan.batch_size):
+            part = indices[start : start + plan.batch_size]
+            batch = plan.kind.batch_at(plan, rows, part, np.ones(len(part)), modules.mixes[0])
+            errors.ravel()[batch.places] = modules.agents[0].errors(batch)
         return np.concatenate([rows, errors], axis=2)
 
     def _hand_over(self, batch: np.ndarray) -> None:
@@ -117,7 +124,7 @@ class ActingRole:
 
     def _actor_progress(self) -> list[float]:
         context = self._context
-        positions = dataclasses.astuple(context.logbook.note_positions())
+        positions = [own for logbook in context.logbooks for own in dataclasses.astuple(logbook.note_positions())]
         return [context.counters.steps, context.counters.episodes, context.stopwatch.seconds, *positions]
 
     def _call(
@@ -130,7 +137,7 @@ class ActingRole:
             self._channel.send(batch)
             self._weight_age = answer.version - self._version
         if answer.sends_weights:
-            state = self._modules.acting_state()
+            state = weights_of(self._context.modules)
             like = {name: tensor.numpy(force=True) for name, tensor in state.items()}
             for name, array in unpack(self._channel.receive(len(pack(like))), like).items():
                 state[name].copy_(torch.from_numpy(array))

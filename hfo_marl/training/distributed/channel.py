@@ -4,6 +4,7 @@ The actor calls and the learner answers at once. If the answer says so, a batch 
 """
 
 import dataclasses
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -11,12 +12,26 @@ import torch
 import torch.distributed as dist
 
 from hfo_marl.processes.group import Group, communicating
+from hfo_marl.training.modules import AgentModules
+from hfo_marl.training.reporting.logbook import Positions
 
-PROGRESS_SIZE = 10  # an actor's steps, episodes, seconds and log positions, which its learner keeps for it
+POSITIONS = len(dataclasses.fields(Positions))
+
+
+def progress_size(seats: int) -> int:
+    """An actor's *progress* is its steps, episodes, seconds and each seat's log positions. Its learner keeps it."""
+    return 3 + POSITIONS * seats
+
+
+def weights_of(modules: Sequence[AgentModules]) -> dict[str, torch.Tensor]:
+    """What the learner sends."""
+    return {
+        f"{place}/{name}": tensor for place, own in enumerate(modules) for name, tensor in own.acting_state().items()
+    }
 
 
 class Call(NamedTuple):
-    rows: int = 0  # of the batch on offer
+    size: int = 0  # of the batch on offer. That has each learner's number of rows, and then each one's rows
     version: int = -1  # of its weights: the learner's count of updates
     wants_stop: int = 0
     leaving: int = 0
@@ -35,6 +50,7 @@ class Channel:
 
     group: Group
     peer: int
+    seats: int  # that each of them holds
 
     def send(self, array: np.ndarray) -> None:
         with communicating():
@@ -50,5 +66,6 @@ class Channel:
         self.send(np.array([*words, *actor_progress], dtype=np.float64))
 
     def receive_words(self) -> tuple[list[int], list[float]]:
-        numbers = self.receive(len(Call._fields) + PROGRESS_SIZE, np.float64).tolist()
-        return [int(number) for number in numbers[:-PROGRESS_SIZE]], numbers[-PROGRESS_SIZE:]
+        words = len(Call._fields)
+        numbers = self.receive(words + progress_size(self.seats), np.float64).tolist()
+        return [int(number) for number in numbers[:words]], numbers[words:]

@@ -2,9 +2,10 @@
 
 import collections
 import dataclasses
+import math
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from hfo_marl.config import Config
 from hfo_marl.networks.packing import pack
 from hfo_marl.replay import episodes
 from hfo_marl.replay.stores import StorePlan
-from hfo_marl.training.distributed.channel import PROGRESS_SIZE, Answer, Call, Channel
+from hfo_marl.training.distributed.channel import Answer, Call, Channel, progress_size, weights_of
 from hfo_marl.training.distributed.ranks import Ranks
 from hfo_marl.training.modules import AgentModules
 
@@ -29,9 +30,12 @@ class _ActorProgress:
 class LearnerServer:
     """Holds at most one batch for each team. A team whose batch is still here is told to wait."""
 
-    def __init__(self, config: Config, ranks: Ranks, modules: AgentModules, plan: StorePlan) -> None:
+    def __init__(
+        self, config: Config, ranks: Ranks, modules: Sequence[AgentModules], plans: Sequence[StorePlan]
+    ) -> None:
         self.stop_requested = False
-        self._plan = plan
+        self._plans = plans
+        self._seats = len(ranks.seats)
         self._modules = modules
         self._steps_per_update = config.apex.actor_steps_per_update
         self._most_credit = self._credit = float(config.apex.send_steps * ranks.teams)
@@ -47,7 +51,7 @@ class LearnerServer:
         self._threads = [
             threading.Thread(
                 target=self._attend,
-                args=(team, Channel(ranks.channels, team * ranks.team.size + ranks.team.rank)),
+                args=(team, Channel(ranks.channels, team * ranks.team.size + ranks.team.rank, self._seats)),
                 daemon=True,
             )
             for team in range(1, ranks.teams)
@@ -57,12 +61,12 @@ class LearnerServer:
         self._updates = updates
         self._publish()
         for team in range(1, len(self._threads) + 1):  # now, as a dict must not grow while a checkpoint reads it
-            self._progress.by_team.setdefault(str(team), [0.0] * PROGRESS_SIZE)
+            self._progress.by_team.setdefault(str(team), [0.0] * progress_size(self._seats))
         for thread in self._threads:
             thread.start()
 
-    def deliver(self, updates: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-        """Yields episodes with their first errors, as many as the updates so far have paid for."""
+    def deliver(self, updates: int) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
+        """Yields a learner's index, an episode and its first errors, as often as the updates so far have paid for."""
         if self._errors:
             raise self._errors[0]
         self._credit = min(self._most_credit, self._credit + (updates - self._updates) * self._steps_per_update)
@@ -72,12 +76,15 @@ class LearnerServer:
         while self._inbox and self._credit > 0:
             team, batch = self._inbox.popleft()
             self._waiting.remove(team)
-            while len(batch):
-                steps = int(batch[0, 0, episodes.STEPS_LEFT])
-                yield batch[: steps + 1, :, :-1], batch[:steps, self._plan.learned_from, -1].T.ravel()
-                batch = batch[steps + 1 :]
-                self._credit -= steps
-                self._totals = [self._totals[0] + steps, self._totals[1] + 1]
+            for learner, rows in enumerate(self._by_learner(batch)):
+                while len(rows):
+                    steps = int(rows[0, 0, episodes.STEPS_LEFT])
+                    errors = rows[:steps, self._plans[learner].learned_from, -1].T.ravel()
+                    yield learner, rows[: steps + 1, :, :-1], errors
+                    rows = rows[steps + 1 :]
+                    if learner == 0:  # the others get the same episodes
+                        self._credit -= steps
+                        self._totals = [self._totals[0] + steps, self._totals[1] + 1]
 
     def take_totals(self) -> list[int]:
         """The steps and the episodes that have been delivered since the last call."""
@@ -98,9 +105,15 @@ class LearnerServer:
     def state(self) -> State:
         return {"bookmarks": self._progress}
 
+    def _by_learner(self, batch: np.ndarray) -> Iterator[np.ndarray]:
+        start = len(self._plans)
+        for count, plan in zip(batch[:start], self._plans, strict=True):
+            shape = int(count), plan.layout.agents, plan.layout.width + 1
+            yield batch[start : (start := start + math.prod(shape))].reshape(shape)
+
     def _publish(self) -> None:
         # A new array each time: a thread may still be sending the last.
-        state = self._modules.acting_state()
+        state = weights_of(self._modules)
         self._published = self._updates, pack({name: tensor.numpy(force=True) for name, tensor in state.items()})
         self._published_at = time.monotonic()
 
@@ -113,17 +126,17 @@ class LearnerServer:
 
     def _answer(self, team: int, channel: Channel) -> bool:
         words, actor_progress = channel.receive_words()
-        call, (version, weights), layout = Call(*words), self._published, self._plan.layout
+        call, (version, weights) = Call(*words), self._published
         if call.version >= 0:  # the first call comes to fetch its progress
             self._progress.by_team[str(team)] = actor_progress
         self.stop_requested |= bool(call.wants_stop)
-        takes_batch = call.rows > 0 and team not in self._waiting
-        sends_weights = version > call.version and (takes_batch or call.rows == 0) and not call.leaving
+        takes_batch = call.size > 0 and team not in self._waiting
+        sends_weights = version > call.version and (takes_batch or call.size == 0) and not call.leaving
         answer = Answer(takes_batch, sends_weights, version, self._dismissed)
         channel.send_words(answer, self._progress.by_team[str(team)])
         if takes_batch:
             self._waiting.add(team)
-            self._inbox.append((team, channel.receive((call.rows, layout.agents, layout.width + 1))))
+            self._inbox.append((team, channel.receive(call.size)))
         if sends_weights:
             channel.send(weights)
         return not call.leaving

@@ -8,6 +8,7 @@ from collections.abc import Mapping
 import psutil
 from tqdm import tqdm
 
+from hfo_marl.backends.game import Task
 from hfo_marl.config import RunOptions
 from hfo_marl.training.schedules import Counters, limit_shares
 
@@ -18,8 +19,10 @@ _LOG_FILE_SECONDS = 10.0
 class ProgressBar:
     """A bar on a terminal; elsewhere a plain line now and then. Only rank 0's is shown."""
 
-    def __init__(self, run: RunOptions, counters: Counters, seconds: float, shown: bool, defends: bool) -> None:
-        self._rate_name = "lets in" if defends else "goal rate"
+    def __init__(self, run: RunOptions, counters: Counters, seconds: float, shown: bool, task: Task) -> None:
+        self._measure = "lets in" if task.goal_sign < 0 else "goal rate", "eval_goal_rate", "goal_rate"
+        if not task.spec.has_goals:
+            self._measure = "return", "eval_return", "team_return"
         self._run = run
         self._start = (seconds, limit_shares(run, counters, seconds), counters.steps)
         self._bar = None
@@ -37,10 +40,11 @@ class ProgressBar:
         left = [
             elapsed * (1 - now) / (now - first_shares[name]) for name, now in shares.items() if now > first_shares[name]
         ]
-        goal_rate = latest.get("eval_goal_rate", latest.get("goal_rate", math.nan))
+        name, greedy, exploring = self._measure
+        result = latest.get(greedy, latest.get(exploring, math.nan))
         parts = (
             f"{counters.episodes:,} episodes",
-            f"{self._rate_name} " + ("-" if math.isnan(goal_rate) else f"{goal_rate:.3f}"),
+            f"{name} " + ("-" if math.isnan(result) else f"{result:.3f}"),
             f"{(counters.steps - first_step) / elapsed:,.0f} steps/s",
             f"{psutil.Process().memory_info().rss / 1e6:.0f} MB",
             f"{tqdm.format_interval(max(0, min(left))) if left else '?'} left",

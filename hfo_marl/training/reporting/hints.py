@@ -6,8 +6,9 @@ import shlex
 from pathlib import Path
 
 from hfo_marl.config import Config
-from hfo_marl.config.classes import is_users
+from hfo_marl.config.classes import must_be_named
 from hfo_marl.config.declaring import flag
+from hfo_marl.config.options import ENV
 from hfo_marl.processes.signals import STORE_VARIABLE
 from hfo_marl.specs import HFO
 
@@ -36,11 +37,10 @@ class Hints:
         return f"{command} --resume --run-dir {shlex.quote(str(self.folder))}"
 
     def playing(self) -> list[str]:
-        network = self.config.learning.network
+        named = {name: value for name in ("network", "env") if must_be_named(value := self.config.settings()[name])}
         if self.in_python:
-            return [f"hfo_marl.evaluate({str(self.folder)!r}{f', network={network!r}' * is_users(network)})"]
-        run = shlex.quote(str(self.folder)) + f" --network {network}" * is_users(network)
-        return [
-            f"hfo-marl evaluate {run}",
-            *[f"hfo-marl replay {run} --out match.html"] * (self.config.run.game == HFO),
-        ]
+            keywords = "".join(f", {name}={value!r}" for name, value in named.items())
+            return [f"hfo_marl.evaluate({str(self.folder)!r}{keywords})"]
+        run = shlex.join([str(self.folder), *(word for name, value in named.items() for word in (flag(name), value))])
+        out = {HFO: "match.html", ENV: "match.gif"}.get(self.config.run.game)
+        return [f"hfo-marl evaluate {run}", *[f"hfo-marl replay {run} --out {out}"] * bool(out)]

@@ -72,7 +72,7 @@ class Logbook:
         self._task = task
         self._group = group
         self._new_columns = columns.of_a_new_run(task.spec)
-        tallied = columns.of_a_new_run(task.spec.alone(group))["episodes"]
+        tallied = columns.tallied(task.spec.alone(group))
         # Another group's kind is read from a column of zeros after the tally's.
         self._episode_columns = [tallied.index(name) if name in tallied else -1 for name in names["episodes"]]
         self._logged_values = columns.logged_values_in(names, task.spec)
@@ -135,8 +135,9 @@ class Logbook:
 
     def add_evaluation(self, step: int, summary: dict[str, Any]) -> None:
         if self._rank == 0:
-            _, *failures = (count / summary["episodes"] for count in summary["outcomes"].values())
-            values = (step, summary["goal_rate"], summary["steps_to_goal"] or math.nan, *failures)
+            _, *shares = (count / summary["episodes"] for count in summary["outcomes"].values())
+            measures = [summary[name.removeprefix("eval_")] for name in columns.measures_of(self._task.spec)]
+            values = (step, *(math.nan if value is None else value for value in measures), *shares)
             named = dict(zip(self._new_columns["evaluations"], values, strict=True))
             for own in (summary, summary[self._task.spec.groups[1].name]) if "anchors" in summary else ():
                 named |= zip(columns.of_anchors({own["side"]: own["anchors"]}), own["anchors"].values(), strict=True)

@@ -1,0 +1,76 @@
+"""DQN (Mnih et al. 2015) with n-step returns, double Q-learning (van Hasselt et al. 2016) and a dueling head (Wang et
+al. 2016). Each seat learns from its own rewards.
+"""
+
+from typing import TypeVar
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from hfo_marl.agents.agent import Agent, Report, Setup
+from hfo_marl.agents.policy import ValuePolicy, best_allowed, random_kinds
+from hfo_marl.networks.optimizers import minimize_together
+from hfo_marl.replay.batch import Batch, Teammates
+from hfo_marl.specs import ActionSpec
+
+Values = TypeVar("Values", np.ndarray, Tensor)
+
+
+class Dqn(Agent):
+    policy: ValuePolicy
+
+    def __init__(self, setup: Setup) -> None:
+        super().__init__(setup)
+        self.policy = setup.policy(ValuePolicy)
+        self.target_actor = self.policy.actor.initialized(setup.initial, output_scale=0.1).frozen_copy()
+        self.optimizers = torch.nn.ModuleList([setup.optimizer(self.policy.actor, setup.options.critic_lr)])
+
+    @classmethod
+    def action_size_for(cls, actions: ActionSpec) -> int | None:
+        return None if actions.width else actions.move_size
+
+    def act(self, observations: np.ndarray, at_random: np.ndarray) -> np.ndarray:
+        moves = self.policy.moves(observations)
+        if at_random.any():
+            masks = self.policy.masks(self.setup.encoder(observations[at_random]).inputs)
+            moves[at_random, 0] = random_kinds(masks, self.setup.random.random(len(masks)))
+        return moves
+
+    def value(self, observations: np.ndarray, teammates: Teammates | None = None) -> np.ndarray:
+        """The target network's value of the best allowed kind. With --double-q the online network picks that."""
+        inputs = self.setup.encoder(observations).inputs
+        values = self.q_values(self.target_actor.evaluate(inputs)[0])
+        scores = self.policy.actor.evaluate(inputs)[0] if self.setup.options.double_q else values
+        return values[np.arange(len(values)), best_allowed(scores, self.policy.masks(inputs))]
+
+    def q_values(self, outputs: Values) -> Values:
+        """[row, kind], from a network's outputs. With --dueling, Q = V + A - mean(A)."""
+        advantages, value = outputs[:, :-1], outputs[:, -1:]
+        return value + advantages - advantages.mean(1)[:, None] if self.setup.options.dueling else advantages
+
+    def estimates(self, batch: Batch) -> Tensor:
+        """[row]: Q of what was played."""
+        network = self.policy.actor
+        values = self.q_values(network(network.tensor(self.setup.encoder(batch.observations).inputs))[0])
+        return values.gather(1, network.tensor(batch.actions[:, :1].astype(np.int64)))[:, 0]
+
+    def targets(self, batch: Batch) -> np.ndarray:
+        """[row]: what `estimates` should be."""
+        return self.mixed_target(batch, self.value(batch.next_observations))
+
+    def update(self, batch: Batch, pace: float) -> Report:
+        targets, tensor = self.targets(batch), self.policy.actor.tensor
+        errors = self.estimates(batch) - tensor(targets)
+        loss = (tensor(batch.weights) * errors.square()).mean()
+        minimize_together(list(self.optimizers), loss, pace)  # type: ignore[arg-type]
+        self.update_targets()
+        sizes = errors.numpy(force=True)
+        return Report(float((sizes + targets).mean()), float(targets.mean()), loss.item(), sizes)
+
+    def update_targets(self) -> None:
+        self.target_actor.soft_update(self.policy.actor, self.setup.options.tau)
+
+    @torch.no_grad()
+    def errors(self, batch: Batch) -> np.ndarray:
+        return self.estimates(batch).numpy(force=True) - self.targets(batch)

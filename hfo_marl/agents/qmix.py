@@ -1,0 +1,40 @@
+"""QMIX (Rashid et al. 2018): VDN with a learned mixer in place of the sum.
+
+The mixer's weights come from the state and are never negative. The team's value so rises with each seat's, and the
+seats' greedy actions are together the team's. The *state* is all seats' inputs side by side.
+"""
+
+import numpy as np
+from torch import Tensor
+from torch.nn import functional
+
+from hfo_marl.agents.agent import Setup
+from hfo_marl.agents.vdn import Vdn
+from hfo_marl.networks.mlp import Mlp
+
+_MIXING_WIDTH = 32
+_HYPERNETWORK_WIDTH = 64
+
+
+class Qmix(Vdn):
+    def __init__(self, setup: Setup) -> None:
+        super().__init__(setup)
+        seats, options = setup.team_size, setup.options
+        self._sizes = [seats * _MIXING_WIDTH, _MIXING_WIDTH, _MIXING_WIDTH, 1]  # each layer's weights and biases
+        sizes = [seats * setup.encoder.size, _HYPERNETWORK_WIDTH, sum(self._sizes)]
+        self.hypernetwork = Mlp(sizes, compiled=options.compiled).initialized(setup.initial, output_scale=0.5)
+        self.target_hypernetwork = self.hypernetwork.frozen_copy()
+        self.optimizers.append(setup.optimizer(self.hypernetwork, options.critic_lr))
+
+    def mix(self, values: Tensor, observations: np.ndarray, for_target: bool) -> Tensor:
+        hypernetwork = self.target_hypernetwork if for_target else self.hypernetwork
+        states = hypernetwork.tensor(self.setup.encoder(observations).inputs.reshape(len(values), -1))
+        first_weights, first_biases, second_weights, second_bias = hypernetwork(states)[0].split(self._sizes, dim=1)
+        first_weights = first_weights.abs().unflatten(1, (-1, _MIXING_WIDTH))
+        # Means, where the paper has sums. A mixer that magnifies the seats' values also magnifies their overestimation.
+        hidden = functional.elu((values[:, :, None] * first_weights).mean(dim=1) + first_biases)
+        return (hidden * second_weights.abs()).mean(dim=1) + second_bias[:, 0]
+
+    def update_targets(self) -> None:
+        super().update_targets()
+        self.target_hypernetwork.soft_update(self.hypernetwork, self.setup.options.tau)

@@ -1,0 +1,42 @@
+"""VDN (Sunehag et al. 2018): DQN in which the seats' values add up to the team's, which learns from the team's reward.
+
+Sums are divided by the number of seats, so that a reward which all seats get has the same scale as in DQN.
+"""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from hfo_marl.agents.dqn import Dqn
+from hfo_marl.replay.batch import Batch
+from hfo_marl.replay.stores import Store, TeamTransitions
+
+
+class Vdn(Dqn):
+    """A batch has whole steps, with a row for each seat. All rows of a step get the team's estimate and target."""
+
+    @classmethod
+    def store_class(cls) -> type[Store]:
+        return TeamTransitions
+
+    def mix(self, values: Tensor, observations: np.ndarray, for_target: bool) -> Tensor:
+        """From the seats' values [step, seat], which are 0 for inactive ones, to the team's [step]."""
+        return values.mean(dim=1)
+
+    def estimates(self, batch: Batch) -> Tensor:
+        assert batch.active is not None
+        seats = self.setup.team_size
+        values = super().estimates(batch) * self.policy.actor.tensor(batch.active)
+        return self.mix(values.view(-1, seats), batch.observations, for_target=False).repeat_interleave(seats)
+
+    @torch.no_grad()
+    def targets(self, batch: Batch) -> np.ndarray:
+        seats = self.setup.team_size
+        goes_on = batch.discounts > 0
+        values = self.policy.actor.tensor(self.value(batch.next_observations) * goes_on).view(-1, seats)
+        next_values = self.mix(values, batch.next_observations, for_target=True).numpy(force=True)
+        rewards, discounts = (
+            batch.rewards.reshape(-1, seats).mean(axis=1),
+            batch.discounts.reshape(-1, seats).max(axis=1),
+        )
+        return (rewards + discounts * next_values).repeat(seats)

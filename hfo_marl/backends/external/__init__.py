@@ -1,0 +1,1 @@
+"""The games that --env names: any PettingZoo parallel environment, or a Gymnasium one."""

@@ -1,0 +1,138 @@
+"""Finds out what an environment's agents see and do, and works out the game's spec from that."""
+
+import json
+import math
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+from gymnasium import spaces
+
+from hfo_marl.backends.external.making import blaming_the_game, make_env
+from hfo_marl.config import EnvOptions
+from hfo_marl.errors import InputError
+from hfo_marl.spaces.actions import ActionCodec, numbered_kinds
+from hfo_marl.spaces.observations import MASK, picture_shape, without_mask
+from hfo_marl.spaces.plain import as_plain, from_plain
+from hfo_marl.specs import ActionSpec, GameSpec, GroupSpec, ObservationSpec, Outcome
+
+TERMINATED, TRUNCATED = 1, 2
+_OUTCOMES = (Outcome("terminated", "terminated"), Outcome("truncated", "truncated", truncates=True))
+
+Description = dict[str, Any]  # plain values for JSON
+
+
+def describe(name: str, env_args: str) -> Description:
+    """Makes the environment and resets it, as a mask in the infos shows only then."""
+    env = make_env(name, env_args)
+    with blaming_the_game(name, "to start", InputError):
+        _, infos = env.reset(seed=0)
+        agents = {str(agent): _spaces_of(env, agent, name) for agent in env.possible_agents}
+        has_masks = any(isinstance(info, Mapping) and info.get(MASK) is not None for info in infos.values())
+        longest = getattr(getattr(env, "spec", None), "max_episode_steps", None)
+        getattr(env, "close", lambda: None)()
+    return {"agents": agents, "masks_in_infos": has_masks, "longest_episode": longest}
+
+
+def _spaces_of(env: Any, agent: Any, name: str) -> str:
+    observation_space, action_space = env.observation_space(agent), env.action_space(agent)
+    try:
+        ActionCodec(action_space)
+    except InputError as fault:
+        raise InputError(f"In --env {name}, '{agent}' {fault}") from None
+    try:
+        return json.dumps([as_plain(observation_space), as_plain(action_space)])
+    except InputError as space:
+        raise InputError(
+            f"In --env {name}, '{agent}' has a {space} in its observation space, and that has no fixed size. Wrap the "
+            "game so that it has a Box, Discrete, MultiDiscrete or MultiBinary, or a Dict or Tuple of those."
+        ) from None
+
+
+class _Seat(NamedTuple):
+    name: str
+    spaces: str
+    seen: Any  # its observation space, without a mask
+    actions: ActionCodec
+    is_masked: bool
+
+
+def _seats(description: Description) -> list[_Seat]:
+    seats = []
+    for name, text in description["agents"].items():
+        observations, actions = map(from_plain, json.loads(text))
+        has_mask = description["masks_in_infos"] or (
+            isinstance(observations, spaces.Dict) and MASK in observations.spaces
+        )
+        codec = ActionCodec(actions)
+        seats.append(_Seat(name, text, without_mask(observations)[0], codec, has_mask and codec.is_discrete))
+    return seats
+
+
+def first_picture(description: Description) -> tuple[int, int, int] | None:
+    """The channels, height and width of what the first agent sees, if that is a picture."""
+    return picture_shape(_seats(description)[0].seen)
+
+
+def spec_from(description: Description, options: EnvOptions) -> GameSpec:
+    by_kind: dict[tuple[str, str], list[_Seat]] = {}
+    for seat in _seats(description):
+        stem = re.sub(r"\W", "_", seat.name, flags=re.ASCII).rstrip("_0123456789") or "agent"
+        by_kind.setdefault(("team", "") if options.one_group else (stem, seat.spaces), []).append(seat)
+    stems = [stem for stem, _ in by_kind]
+    names = [
+        stem if stems.count(stem) == 1 else f"{stem}_{stems[:place].count(stem)}" for place, stem in enumerate(stems)
+    ]
+    groups = tuple(_group(name, seats, options) for name, seats in zip(names, by_kind.values(), strict=True))
+    if len({group.observations.is_picture and group.observations.shape for group in groups}) > 1:
+        raise _unlike_pictures(options)
+    longest = description["longest_episode"]
+    return GameSpec(str(options.env), groups, _OUTCOMES, longest, statistics=("team_return",), has_goals=False)
+
+
+def _unlike_pictures(options: EnvOptions) -> InputError:
+    return InputError(
+        f"The agents of --env {options.env} must all see pictures of one shape, or none may see any. "
+        "Give --frame-size or --grayscale, or wrap the game."
+    )
+
+
+def _group(name: str, seats: Sequence[_Seat], options: EnvOptions) -> GroupSpec:
+    names, texts = tuple(seat.name for seat in seats), tuple(seat.spaces for seat in seats)
+    return GroupSpec(name, names, _observations(seats, options), _actions(seats, options), texts)
+
+
+def _observations(seats: Sequence[_Seat], options: EnvOptions) -> ObservationSpec:
+    depth, pictures = options.frame_stack, [picture_shape(seat.seen) for seat in seats]
+    if any(pictures):
+        shapes = {shape and _processed(shape, options) for shape in pictures}
+        if len(shapes) > 1 or (shape := shapes.pop()) is None:
+            raise _unlike_pictures(options)
+        return ObservationSpec((depth * shape[0], *shape[1:]), "uint8", frames=depth)
+    if options.frame_size or options.grayscale:
+        raise InputError(
+            f"--frame-size and --grayscale are for pictures, and '{seats[0].name}' of --env {options.env} sees "
+            f"{seats[0].seen}. Leave them out."
+        )
+    sizes = {
+        (seat.seen.shape or (1,)) if isinstance(seat.seen, spaces.Box) else (int(spaces.flatdim(seat.seen)),)
+        for seat in seats
+    }
+    common = sizes.pop() if len(sizes) == 1 else (max(map(math.prod, sizes)),)  # shorter ones end in zeros
+    return ObservationSpec(common if depth == 1 else (depth, *common), frames=depth)
+
+
+def _processed(shape: tuple[int, int, int], options: EnvOptions) -> tuple[int, int, int]:
+    channels, height, width = shape
+    if options.grayscale and channels not in (1, 3):
+        raise InputError(f"--grayscale needs red, green and blue, and --env {options.env} has {channels} channels.")
+    return 1 if options.grayscale else channels, options.frame_size or height, options.frame_size or width
+
+
+def _actions(seats: Sequence[_Seat], options: EnvOptions) -> ActionSpec:
+    kinds = {seat.actions.kinds for seat in seats}
+    if len(kinds) == 1:
+        return ActionSpec(kinds.pop(), any(seat.is_masked for seat in seats))
+    if not all(seat.actions.is_discrete for seat in seats):
+        raise InputError(f"The agents of --env {options.env} have different Box actions. Give --no-one-group.")
+    return ActionSpec(numbered_kinds(max(map(len, kinds))), masked=True)  # the mask hides those that a seat lacks

@@ -1,0 +1,121 @@
+"""Plays some matches one after another, in a worker or in the trainer's own process."""
+
+import dataclasses
+import math
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from hfo_marl.backends.external.describing import TERMINATED, TRUNCATED
+from hfo_marl.backends.external.making import blaming_the_game, make_env
+from hfo_marl.errors import InputError, RunError
+from hfo_marl.spaces.seats import codecs_of, sight_type
+from hfo_marl.specs import IN_PLAY, GameSpec
+
+RETIRED = -1  # in place of a move's kind: the match is not to be played on
+Watcher = Callable[[Any, np.ndarray], None]  # is shown the environment and its sight after each reset and step
+
+
+@dataclasses.dataclass(frozen=True)
+class Recipe:
+    spec: GameSpec  # its name is what --env names
+    env_args: str
+    most_steps: int | None = None  # after which an episode is truncated
+
+
+def result_type(spec: GameSpec) -> np.dtype:
+    """What a step brings one match. `first` begins the next episode, if the step has ended one."""
+    sight = sight_type(spec)
+    fields = [("after", sight), ("first", sight), ("rewards", np.float32, (spec.seats,)), ("status", np.int32)]
+    return np.dtype(fields, align=True)
+
+
+class _Match:
+    def __init__(self, recipe: Recipe, seed: Sequence[int], watcher: Watcher | None) -> None:
+        self.env = make_env(recipe.spec.name, recipe.env_args, renders=watcher is not None)
+        self._name = recipe.spec.name
+        self._most_steps = recipe.most_steps or math.inf
+        self._codecs = codecs_of(recipe.spec)
+        self._seats = {codec.name: seat for seat, codec in enumerate(self._codecs)}
+        self._random = np.random.default_rng(seed)
+        self._watcher = watcher
+        self._living: list = []
+        self._age = 0
+
+    def begin(self, sight: np.ndarray) -> None:
+        # Each episode has a seed, as some games take a reset without one to mean the clock's.
+        observations, infos = self.env.reset(seed=int(self._random.integers(2**31)))
+        self._living, self._age = list(self.env.agents), 0
+        if not self._living:
+            raise RunError(f"--env {self._name} has no `agents` after a reset. Mend the game.")
+        self._show(sight, self._living, self._living, observations, infos)
+
+    def step(self, moves: np.ndarray, result: np.ndarray) -> None:
+        acting = {agent: self._seat_of(agent) for agent in self._living}
+        actions = {agent: self._codecs[seat].actions.action(moves[seat]) for agent, seat in acting.items()}
+        observations, rewards, terminations, truncations, infos = self.env.step(actions)
+        self._age += 1
+        for agent, seat in acting.items():
+            result["rewards"][seat] = reward = np.asarray(rewards.get(agent, 0), dtype=float).item()
+            if not math.isfinite(reward):
+                raise RunError(f"In --env {self._name}, '{agent}' has the reward {reward}. Mend the game.")
+        self._living = [agent for agent in self.env.agents if not (terminations.get(agent) or truncations.get(agent))]
+        active, result["status"] = self._living, IN_PLAY
+        if not self._living or self._age >= self._most_steps:
+            # The return of an agent that was only cut short goes on beyond the episode.
+            active = self._living or [
+                agent for agent in acting if truncations.get(agent) and not terminations.get(agent)
+            ]
+            result["status"] = TRUNCATED if active else TERMINATED
+        leaving = [agent for agent in acting if agent not in active and observations.get(agent) is not None]
+        self._show(result["after"], [*active, *leaving], active, observations, infos)
+        if result["status"] != IN_PLAY:
+            self.begin(result["first"])
+
+    def _show(self, sight: np.ndarray, shown: list, active: list, observations: Mapping, infos: Mapping) -> None:
+        frames, masks = sight["frames"], sight["masks"]
+        for agent in shown:
+            seat = self._seat_of(agent)
+            try:
+                self._codecs[seat].write(observations.get(agent), infos.get(agent), frames[seat], masks[seat])
+            except InputError as fault:
+                when = f"at step {self._age} of an episode"
+                raise RunError(f"In --env {self._name}, '{agent}' {fault}, {when}. Mend the game.") from None
+            sight["active"][seat] = agent in active
+        if self._watcher:
+            self._watcher(self.env, sight)
+
+    def _seat_of(self, agent: Any) -> int:
+        if (seat := self._seats.get(str(agent))) is None:
+            raise RunError(f"--env {self._name} has the agent '{agent}', which its `possible_agents` lack. Add it.")
+        return seat
+
+
+class Matches:
+    """One for each seed. Its methods return an array of `result_type`."""
+
+    def __init__(self, recipe: Recipe, seeds: Sequence[Sequence[int]], watcher: Watcher | None = None) -> None:
+        self._name, self._type = recipe.spec.name, result_type(recipe.spec)
+        self._matches = [_Match(recipe, seed, watcher) for seed in seeds]
+
+    def begin(self) -> np.ndarray:
+        results = np.zeros(len(self._matches), self._type)
+        with blaming_the_game(self._name, "in `reset`"):
+            for match, result in zip(self._matches, results, strict=True):
+                match.begin(result["first"])
+        return results
+
+    def step(self, moves: np.ndarray) -> np.ndarray:
+        """Takes moves [match, seat, move_size]."""
+        results = np.zeros(len(self._matches), self._type)
+        with blaming_the_game(self._name, "in play"):
+            for match, own, result in zip(self._matches, moves, results, strict=True):
+                if own[0, 0] != RETIRED:
+                    match.step(own, result)
+        return results
+
+    def close(self) -> None:
+        with blaming_the_game(self._name, "in `close`"):
+            for match in self._matches:
+                getattr(match.env, "close", lambda: None)()

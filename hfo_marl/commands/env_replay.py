@@ -1,0 +1,72 @@
+"""`hfo-marl replay` for a game of --env: a GIF of its own pictures."""
+
+import contextlib
+import dataclasses
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from hfo_marl.analysis.gifs import LAST_FRAME_MILLISECONDS, gif_writer
+from hfo_marl.backends.external.task import EnvTask
+from hfo_marl.commands.playing import Fixture, seated
+from hfo_marl.errors import InputError
+from hfo_marl.evaluation.episodes import play
+from hfo_marl.runs.files import replacing
+from hfo_marl.specs import IN_PLAY, GameSpec
+
+_SMALLEST, _LARGEST = 256, 640  # pixels along the longer side
+_FRAMES_A_SECOND, _MOST_FRAMES_A_SECOND = 15, 50  # browsers slow down anything faster
+
+
+class _Camera:
+    def __init__(self, spec: GameSpec) -> None:
+        self.pictures: list[np.ndarray] = []
+        self.milliseconds = 0
+        self._spec = spec
+        self._size: tuple[int, int] | None = None
+
+    def __call__(self, env: Any, sight: np.ndarray) -> None:
+        rate = getattr(env, "metadata", {}).get("render_fps") or _FRAMES_A_SECOND
+        self.milliseconds = round(1000 / min(rate, _MOST_FRAMES_A_SECOND))
+        picture = Image.fromarray(self._pixels(env, sight)).convert("RGB")
+        if self._size is None:
+            side = max(picture.size)
+            scale = _LARGEST / side if side > _LARGEST else -(-_SMALLEST // side)
+            self._size = max(1, round(scale * picture.width)), max(1, round(scale * picture.height))
+        self.pictures.append(np.asarray(picture.resize(self._size, Image.Resampling.BOX)))
+
+    def _pixels(self, env: Any, sight: np.ndarray) -> np.ndarray:
+        """If the game draws nothing, what its agents see will do, side by side."""
+        with contextlib.suppress(NotImplementedError):
+            if isinstance(drawn := getattr(env, "render", lambda: None)(), np.ndarray):
+                return drawn.astype(np.uint8)
+        seen = self._spec.team.observations
+        if not seen.is_picture:
+            raise InputError(
+                f"{self._spec.name} has no pictures: with render_mode rgb_array its `render` must return one. "
+                "Use `hfo-marl evaluate`."
+            )
+        frames = np.hstack(list(sight["frames"].reshape(self._spec.seats, -1, *seen.shape[1:]).transpose(0, 2, 3, 1)))
+        return frames if frames.shape[2] == 3 else frames.max(axis=2)
+
+
+def write_env_gif(fixture: Fixture, out: Path) -> str:
+    """Returns what to tell the user."""
+    assert isinstance(fixture.task, EnvTask)
+    if out.suffix.lower() != ".gif":
+        raise InputError(f"The page with a player is for HFO. For {fixture.task.name}, --out must end in .gif.")
+    camera, total = _Camera(fixture.task.spec), 0.0
+    filmed = dataclasses.replace(fixture, task=dataclasses.replace(fixture.task, watcher=camera), matches=1)
+    with seated(filmed) as sitting:
+        out.parent.mkdir(parents=True, exist_ok=True)
+        with replacing(out) as file, gif_writer(file) as gif:
+            for step in play(sitting.team.moves, sitting.game, sitting.episodes):
+                # The last picture is the one that the next step begins with.
+                gif.add(camera.pictures.pop(0), camera.milliseconds)
+                if step.result.status[0] != IN_PLAY:
+                    gif.add(camera.pictures.pop(0), LAST_FRAME_MILLISECONDS)
+                total += step.result.rewards.sum()
+    mean = total / fixture.episodes
+    return f"{fixture.task.name}: wrote {fixture.episodes} episode(s), with a mean return of {mean:.2f}, to {out}"

@@ -1,0 +1,101 @@
+"""The defaults for a game of --env, which depend on the algorithm and on whether its agents see pictures."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from hfo_marl.config.algorithms import PPO_FORMS, TEAM_VALUE_BASED, VALUE_BASED
+from hfo_marl.config.options import LONGEST_PIECE
+
+_LARGEST_UNRESIZED, _RESIZED = 128, 84  # pixels along a side
+_PIECE_STEPS = 128
+
+# A run's length is unknown, so its learning rates stay as they are.
+_ANY = {
+    "share_weights": True,
+    "discount": 0.99,
+    "lr_decay_steps": 0,
+    "eval_episodes": 16,
+    "eval_every": 20_000,
+    "log_every": 2000,
+}
+_OFF_POLICY = {
+    "num_envs": 8,
+    "batch_size": 128,
+    "steps_per_update": 4,
+    "warmup_steps": 2000,
+    "epsilon_steps": 20_000,
+    "epsilon_final": 0.05,
+    "n_step": 3,
+    "beta": 0,
+    "tau": 0.01,
+    "actor_lr": 1e-3,
+    "critic_lr": 1e-3,
+    "replay_size": 200_000,
+    "piece_steps": _PIECE_STEPS,
+}
+_DQN = {
+    "num_envs": 16,
+    "steps_per_update": 8,
+    "batch_size": 256,
+    "critic_lr": 2e-3,
+    "n_step": 5,
+    "tau": 0.05,
+    "replay_size": 50_000,
+    "eval_every": 10_000,
+}
+# Longer returns would blame an action for the teammates' exploration after it. Single steps overestimate more, which
+# the lower discount holds in check.
+_AS_A_TEAM = {"one_group": True, "n_step": 1, "discount": 0.95, "batch_size": 64, "tau": 0.005, "eval_every": 10_000}
+_WITH_AN_ACTOR = {"steps_per_update": 2, "epsilon_steps": 4000, "eval_every": 10_000}
+_PPO = {
+    "num_envs": 32,
+    "steps_per_update": 1024,
+    "epochs": 4,
+    "minibatches": 8,
+    "gae_lambda": 0.95,
+    "entropy_weight": 0.01,
+    "actor_lr": 1e-3,
+    "critic_lr": 1e-3,
+    "eval_every": 50_000,
+    "log_every": 5000,
+}
+# An update costs tens of times as much, and so would going through the replay again for its intrinsic rewards.
+_PICTURES = {"network": "cnn", "eval_every": 10_000, "log_every": 1000}
+_OFF_POLICY_PICTURES = {
+    "batch_size": 32,
+    "critic_lr": 5e-4,
+    "replay_size": "800MB",
+    "epsilon_steps": 10_000,
+    "refresh_intrinsic": False,
+}
+_DQN_PICTURES = {"num_envs": 8, "steps_per_update": 4, "n_step": 3, "tau": 0.02}
+_PPO_PICTURES = {"num_envs": 16, "steps_per_update": 512, "epochs": 3, "actor_lr": 5e-4, "critic_lr": 5e-4}
+_MOST_STORED_PICTURES = 100_000
+
+_SECONDS = 120  # so that the command ends within three minutes, with compiling and the closing evaluation
+
+
+def env_limits(settings: Mapping[str, Any]) -> dict[str, Any]:
+    algorithm = settings.get("algorithm")
+    steps = 500_000 if algorithm in PPO_FORMS else 200_000 if algorithm in VALUE_BASED else 50_000
+    return {"max_seconds": _SECONDS, "max_steps": steps}
+
+
+def env_defaults(algorithm: str) -> dict[str, Any]:
+    if algorithm in PPO_FORMS:
+        return _ANY | _PPO
+    own = _DQN if algorithm == "dqn" else _AS_A_TEAM if algorithm in TEAM_VALUE_BASED else _WITH_AN_ACTOR
+    return _ANY | _OFF_POLICY | own
+
+
+def picture_defaults(algorithm: str, shape: tuple[int, int, int], frame_stack: int) -> dict[str, Any]:
+    """They win over `env_defaults`. `shape` is the game's own: channels, height and width."""
+    defaults = _PICTURES | ({"frame_size": _RESIZED} if max(shape[1:]) > _LARGEST_UNRESIZED else {})
+    if algorithm in PPO_FORMS:
+        return defaults | _PPO_PICTURES
+    defaults |= _OFF_POLICY_PICTURES | (_DQN_PICTURES if algorithm == "dqn" else {})
+    if shape[0] * shape[1] * shape[2] <= _RESIZED**2:
+        defaults["replay_size"] = _MOST_STORED_PICTURES
+    # A piece repeats the older frames of its first stack, so deep stacks get long pieces.
+    defaults["piece_steps"] = min(max(8 * frame_stack, _PIECE_STEPS), LONGEST_PIECE)
+    return defaults

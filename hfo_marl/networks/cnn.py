@@ -1,0 +1,42 @@
+"""A convolutional network for pictures."""
+
+from collections.abc import Sequence
+
+import torch
+from torch import Tensor, nn
+
+from hfo_marl.errors import InputError
+
+_LARGE, _SMALL = 48, 12  # pixels along the shorter side
+_WIDEST = 4096
+# Each convolution's kernel, stride and padding. The last serves all further ones.
+_FOR_LARGE = ((8, 4, 0), (4, 2, 0), (3, 1, 1))  # Mnih et al. 2015
+_FOR_MEDIUM = ((4, 2, 1), (3, 2, 1), (3, 1, 1))
+_FOR_SMALL = ((3, 1, 1), (3, 2, 1), (3, 1, 1))
+
+
+class Cnn(nn.Module):
+    """From pictures [batch, channel, height, width] to features [batch, width]. `channels` are each convolution's."""
+
+    def __init__(self, input_shape: Sequence[int], channels: Sequence[int] = (16, 32), width: int = 256) -> None:
+        super().__init__()
+        sizes = [*channels, width] if isinstance(channels, list | tuple) else []
+        if len(sizes) < 2 or not all(type(size) is int and 0 < size <= _WIDEST for size in sizes):
+            raise InputError(
+                f"cnn takes a list of `channels` and a `width`, from 1 to {_WIDEST}, not {channels!r} and {width!r}."
+            )
+        side = min(input_shape[1:])
+        forms = _FOR_LARGE if side >= _LARGE else _FOR_MEDIUM if side > _SMALL else _FOR_SMALL
+        self.convolutions = nn.Sequential()
+        for index, (inputs, outputs) in enumerate(zip([input_shape[0], *channels], channels, strict=False)):
+            convolution = nn.Conv2d(inputs, outputs, *forms[min(index, len(forms) - 1)])
+            nn.init.kaiming_normal_(convolution.weight)
+            nn.init.zeros_(convolution.bias)  # type: ignore[arg-type]
+            self.convolutions.extend([convolution, nn.ReLU()])
+        with torch.no_grad():
+            flat = self.convolutions(torch.zeros(1, *input_shape)).numel()
+        # Normalized, so that a few bright pixels on black give features as large as a busy picture's.
+        self.dense = nn.Sequential(nn.Flatten(), nn.Linear(flat, width), nn.LayerNorm(width), nn.ReLU())
+
+    def forward(self, pictures: Tensor) -> Tensor:
+        return self.dense(self.convolutions(pictures))

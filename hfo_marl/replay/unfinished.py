@@ -1,0 +1,72 @@
+"""The steps of the episodes that are still being played."""
+
+import numpy as np
+
+from hfo_marl.checkpointing import Prefix, State
+from hfo_marl.replay.episodes import INACTIVE, INTRINSIC, OBSERVATION, STEPS_LEFT, TRUNCATED, Layout
+
+
+class UnfinishedEpisodes:
+    """Holds each match's steps until its episode ends, as a Monte-Carlo return needs the whole of it."""
+
+    def __init__(self, layout: Layout, matches: int, max_steps: int) -> None:
+        self.layout = layout
+        self.max_steps = max_steps
+        self.lengths = np.zeros(matches, dtype=np.int64)
+        self._rows = layout.empty(max_steps, matches)
+        self._rows.fill(0)  # claims the memory now, or the process would grow with each longest episode yet
+        self._matches = np.arange(matches)
+
+    def add(self, rows: np.ndarray) -> None:
+        """Appends a row [agent, column] to each match."""
+        self._rows[self.lengths, self._matches] = rows
+        self.lengths += 1
+
+    def last_intrinsic_rewards(self) -> np.ndarray:
+        """[match, agent]; zero where an episode has had no step."""
+        return np.where(self.lengths[:, None] > 0, self._rows[self.lengths - 1, self._matches, :, INTRINSIC], 0)
+
+    def take(self, match: int, last_observations: np.ndarray, last_inactive: np.ndarray, truncated: bool) -> np.ndarray:
+        """Removes a match's steps and returns them as an episode, as yet without returns."""
+        steps = self.lengths[match]
+        episode = self.layout.empty(steps + 1)
+        episode[:steps] = self._rows[:steps, match]
+        self.layout.observations(episode)[steps] = last_observations
+        episode[steps, :, INACTIVE], episode[steps, :, TRUNCATED] = last_inactive, truncated
+        self.lengths[match] = 0
+        return episode
+
+    def state(self) -> State:
+        return {"lengths": self.lengths, "rows": Prefix(self._rows, int(self.lengths.max()))}
+
+
+class UnfinishedPictures(UnfinishedEpisodes):
+    """Takes rows as in play, and gives episodes in a layout with `frames`.
+
+    A piece that goes on from another begins with inactive rows, which have the older frames of its first stack.
+    """
+
+    def __init__(self, layout: Layout, matches: int, max_steps: int) -> None:
+        super().__init__(layout, matches, max_steps)
+        assert layout.frames is not None
+        self._frames = layout.frames
+        self._leading_rows = layout.empty(matches, self._frames.depth - 1)
+        self._leading_rows[..., INACTIVE] = 1
+
+    def add(self, rows: np.ndarray) -> None:
+        frames, in_play = self._frames, self.layout.in_play
+        observations = in_play.observations(rows)
+        for match in np.flatnonzero(self.lengths == 0):
+            stacks = observations[match, :, : frames.depth * frames.pixels].reshape(-1, frames.depth, frames.pixels)
+            older = frames.pack(stacks[:, :-1].swapaxes(0, 1))
+            self.layout.observations(self._leading_rows)[match, :, :, : frames.columns] = older
+        super().add(
+            np.concatenate([rows[..., :OBSERVATION], frames.stored(observations), in_play.actions(rows)], axis=2)
+        )
+
+    def take(self, match: int, last_observations: np.ndarray, last_inactive: np.ndarray, truncated: bool) -> np.ndarray:
+        episode = super().take(match, self._frames.stored(last_observations), last_inactive, truncated)
+        if self.layout.observations(self._leading_rows[match]).view(np.uint32).any():
+            episode = np.concatenate([self._leading_rows[match], episode])
+        episode[..., STEPS_LEFT] = np.arange(len(episode))[::-1, None]  # `Layout.seen` goes by them
+        return episode
