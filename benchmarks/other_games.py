@@ -32,7 +32,6 @@ CASES = {
     "kaz-vectors": (KAZ, "--preset kaz-vectors"),
 }
 PIXEL_CASES = ("kaz-pixels-dqn", "kaz-pixels-ppo")
-PIXEL_SECONDS = 900
 
 
 def random_rate(env: Any, seconds: float = 15) -> float:
@@ -55,11 +54,11 @@ def learn(case: str, seed: int, folder: Path) -> None:
     print(f"{case}, seed {seed}, {steps:,.0f} steps in {seconds:.0f} s: {describe(result)}", flush=True)
 
 
-def on_pictures(algorithm: str, seed: int, folder: Path) -> None:
+def on_pictures(algorithm: str, seed: int, folder: Path, minutes: int) -> None:
     own_rate = random_rate(knights_archers_zombies_v11.parallel_env(obs_method="image"))
     spared_rate = random_rate(make_env(KAZ, '{"obs_method": "image"}'))
     running, sizes = start(1, f"--preset kaz-pixels --algorithm {algorithm} --seed {seed}", folder), []
-    for _ in range(PIXEL_SECONDS // 30):
+    for _ in range(2 * minutes):
         time.sleep(30)
         oldest = sorted(running.children(), key=psutil.Process.create_time)[:2]  # an evaluation's come and go
         sizes.append(sum(process.memory_info().rss for process in (running, *oldest)) / 1e6)
@@ -85,6 +84,7 @@ def main() -> None:
     parser.add_argument("out", type=Path)
     parser.add_argument("cases", nargs="+", choices=[*CASES, *PIXEL_CASES])
     parser.add_argument("--seeds", nargs="+", type=int, default=[1])
+    parser.add_argument("--minutes", type=int, default=15, help="before the Ctrl-C of `kaz-pixels-*`")
     options = parser.parse_args()
     options.out.mkdir(parents=True, exist_ok=True)
     sys.path.append(str(HERE.parent / "tests"))
@@ -92,7 +92,7 @@ def main() -> None:
         for case in options.cases:
             folder = options.out / f"{case}-{seed}"
             if case in PIXEL_CASES:
-                on_pictures(case.rpartition("-")[2], seed, folder)
+                on_pictures(case.rpartition("-")[2], seed, folder, options.minutes)
             else:
                 learn(case, seed, folder)
 
