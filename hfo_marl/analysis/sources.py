@@ -104,18 +104,17 @@ class Collection:
         team_size = spec.seats if spec else team_size
         settings["one_process"] &= team_size > 1
         # Further teams play other episodes, and a second group has other rewards.
-        of_sides = spec is not None and spec.has_goals
-        ranks = ranks or [
-            rank for rank in folder.ranks() if rank < (len(spec.team.seats) if spec and of_sides else team_size)
-        ]
-        sides = {side_of(spec.group_of(rank % team_size)) for rank in ranks} if spec and of_sides else set()
+        seats = len(spec.team.seats) if spec and spec.has_goals else team_size
+        ranks = ranks or [rank for rank in folder.ranks() if rank < seats]
+        sides = {side_of(spec.group_of(rank % team_size)) for rank in ranks} if spec and spec.has_goals else set()
         if len(sides) > 1:
             raise InputError(f"The named logs of {folder.path} are of both sides. Name those of one.")
         episodes = self._logs([(folder.path, rank, "episodes") for rank in ranks])
         if not episodes:
             raise InputError(f"{folder.path} has no episode that can be read yet.")
         if config.env.env:  # an agent that appears late has no row for an episode that it missed
-            episodes = [log for log in episodes if len(log["steps"]) == max(len(own["steps"]) for own in episodes)]
+            most_rows = max(len(log["steps"]) for log in episodes)
+            episodes = [log for log in episodes if len(log["steps"]) == most_rows]
         outcomes = columns.outcome_columns(spec) if spec else OUTCOME_COLUMNS
         series = {"episodes": bin_logs(episodes, {"steps": "total_steps"}, outcomes=outcomes)}
         own = folder.read_logged_values()

@@ -87,11 +87,13 @@ def new_config(
 ) -> Config:
     """Fills in what was not given, for a new run on so many ranks. `before_rollouts` is as in `defaults_for`."""
     own = dict(hyperparameters or {})
-    settings = given = {"game": ENV, **given} if given.get("env") else dict(given)
+    if given.get("env"):
+        given = {"game": ENV, **given}
+    settings = dict(given)
     if given.get("offense_agents") == 0 and not given.get("defense_agents"):
         raise InputError("--offense-agents 0 leaves nobody to learn. Give 1 or more, or add --defense-agents.")
     if settings.get("scenario") is None:
-        settings = settings | {"scenario": _scenario_for(given, ranks)}
+        settings["scenario"] = _scenario_for(given, ranks)
     settings = sides.filled_in(settings, ranks)
     if presets.has_large_teams(settings) and not before_rollouts and not flags_for_learning(given):
         settings["algorithm"] = "ppo"

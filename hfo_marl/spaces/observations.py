@@ -14,6 +14,10 @@ MASK = "action_mask"  # its key in an observation or an info
 _MOST_LEADING_CHANNELS = 4
 
 
+def has_mask(space: Any) -> bool:
+    return isinstance(space, spaces.Dict) and MASK in space.spaces
+
+
 def without_mask(space: Any) -> tuple[Any, str | None]:
     """Returns what is seen, and its key if that is all that a Dict has beside a mask."""
     if not isinstance(space, spaces.Dict):
@@ -81,7 +85,7 @@ class ObservationCodec:
         self._space = space
         self._seen, self._key = without_mask(space)
         self._spec = spec
-        self._has_mask = isinstance(space, spaces.Dict) and MASK in space.spaces
+        self._has_mask = has_mask(space)
         if spec.is_picture:
             self._brightest = float(np.max(getattr(self._seen, "high", 1)))
 

@@ -53,7 +53,7 @@ def stored_steps(
     """The steps at some indices of rows that hold whole episodes: a replay's ring, or one episode."""
     starts, agents = np.divmod(indices, layout.agents)
     now, following = layout.rows_in_play(rows, starts), ((starts + 1) % len(rows), agents)
-    later = rows[following]
+    later = rows[..., : episodes.OBSERVATION][following]
     ended = now[:, 0, episodes.STEPS_LEFT] == 1
     after = layout.seen(rows, *following), later[:, episodes.INACTIVE] > 0
     # The row before an episode's first is the last of some episode, which has no rewards.

@@ -158,8 +158,6 @@ def _with_defaults(given: dict[str, Any], ranks: int, before_rollouts: bool) -> 
     """A user's algorithm gets the defaults of the one that it builds on."""
     declared = {name: given.get(name, default) for name, default in hyperparameter_defaults(given).items()}
     given = {name: value for name, value in given.items() if name not in declared}
-    defaults, on_policy = {}, given.get("algorithm") in PPO_FORMS and given.get("whole_episodes", before_rollouts)
-    kin = given.get("algorithm", "ppo" if given.get("env") else "td3")
     if is_users(given.get("algorithm")):
         from hfo_marl.agents.algorithms import ALGORITHMS, Agent  # it imports torch
         from hfo_marl.agents.td3 import Td3
@@ -175,7 +173,8 @@ def _with_defaults(given: dict[str, Any], ranks: int, before_rollouts: bool) -> 
             defaults.pop("kicks", None)
         defaults |= checked({name: named(value) for name, value in own.option_defaults.items()})
     else:
-        defaults = _picture_defaults(given, kin)
+        on_policy = given.get("algorithm") in PPO_FORMS and given.get("whole_episodes", before_rollouts)
+        defaults = _picture_defaults(given, given.get("algorithm", "ppo"))  # the default with --env
     config = new_config({**defaults, **given}, ranks, declared, before_rollouts)
     if on_policy and not config.learning.share_weights and spec_for(config).seats > 1:
         alone = {**defaults, "share_experience": False, **given}  # it could not use its teammates' steps

@@ -12,7 +12,7 @@ from hfo_marl.backends.external.making import blaming_the_game, make_env
 from hfo_marl.config import EnvOptions
 from hfo_marl.errors import InputError
 from hfo_marl.spaces.actions import ActionCodec, numbered_kinds
-from hfo_marl.spaces.observations import MASK, picture_shape, without_mask
+from hfo_marl.spaces.observations import MASK, has_mask, picture_shape, without_mask
 from hfo_marl.spaces.plain import as_plain, from_plain
 from hfo_marl.specs import ActionSpec, GameSpec, GroupSpec, ObservationSpec, Outcome
 
@@ -61,11 +61,9 @@ def _seats(description: Description) -> list[_Seat]:
     seats = []
     for name, text in description["agents"].items():
         observations, actions = map(from_plain, json.loads(text))
-        has_mask = description["masks_in_infos"] or (
-            isinstance(observations, spaces.Dict) and MASK in observations.spaces
-        )
         codec = ActionCodec(actions)
-        seats.append(_Seat(name, text, without_mask(observations)[0], codec, has_mask and codec.is_discrete))
+        is_masked = codec.is_discrete and (description["masks_in_infos"] or has_mask(observations))
+        seats.append(_Seat(name, text, without_mask(observations)[0], codec, is_masked))
     return seats
 
 

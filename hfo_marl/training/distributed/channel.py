@@ -56,8 +56,8 @@ class Channel:
         with communicating():
             dist.send(torch.from_numpy(array), self.peer, self.group.handle)
 
-    def receive(self, shape: int | tuple[int, ...], kind: type = np.float32) -> np.ndarray:
-        array: np.ndarray = np.empty(shape, dtype=kind)
+    def receive(self, size: int, kind: type = np.float32) -> np.ndarray:
+        array: np.ndarray = np.empty(size, dtype=kind)
         with communicating():
             dist.recv(torch.from_numpy(array), self.peer, self.group.handle)
         return array
