@@ -13,7 +13,7 @@ from pettingzoo import ParallelEnv
 class Orchard(ParallelEnv):
     """An apple and a stone fall towards each agent, which sees only pixels. An apple pays 1, and a stone kills.
 
-    With its 4 drops, perfect play returns 4 for each agent, and random play about 0.45.
+    With its 4 drops, perfect play returns 4 for each agent, and random play about 0.6.
     """
 
     possible_agents = ("picker_0", "picker_1")
