@@ -102,7 +102,7 @@ class Part:
 def recorder_of(part: Part) -> Recorder:
     """Not an attribute that `Part` sets, as a subclass need not call its `__init__`."""
     if "_part_recorder" not in vars(part):
-        vars(part)["_part_recorder"] = Recorder(type(part).logged_values)
+        vars(part)["_part_recorder"] = Recorder(part.logged_values)
     return vars(part)["_part_recorder"]
 
 

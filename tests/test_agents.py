@@ -6,9 +6,10 @@ import torch
 
 from hfo_marl.agents.agent import Setup
 from hfo_marl.agents.aimed import BY_KICKS, SHOT, TOUCH
+from hfo_marl.agents.algorithms import INTRINSIC_REWARDS
 from hfo_marl.agents.compiled.td3 import CompiledTd3
 from hfo_marl.agents.inputs import Encoder
-from hfo_marl.agents.intrinsic import INTRINSIC_REWARDS, Steps
+from hfo_marl.agents.intrinsic import Steps
 from hfo_marl.agents.mpdqn import MpDqn
 from hfo_marl.agents.paddpg import PaDdpg
 from hfo_marl.agents.ppo import Ppo, generalized_advantages
@@ -110,7 +111,7 @@ def test_advantages_stop_at_an_episodes_end():
     assert generalized_advantages(np.array([1.0, 2, 4, 8]), np.array([2.0, 1, 2, 1]), 0.5).tolist() == [2, 2, 8, 8]
 
 
-@pytest.mark.parametrize("name", INTRINSIC_REWARDS)
+@pytest.mark.parametrize("name", ["RND", "CE"])
 def test_a_familiar_state_earns_less_than_a_new_one(name):
     def steps(scenario):
         simulator = Simulator(Scenario(**named_settings(scenario)), ROWS, 0)

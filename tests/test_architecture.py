@@ -8,7 +8,7 @@ import pytest
 from helpers import ROOT
 
 PACKAGE = ROOT / "hfo_marl"
-BASE = {"errors", "jit", "places", "checkpointing", "specs", "spaces", "parts", "seeds"}
+BASE = {"errors", "jit", "places", "checkpointing", "specs", "spaces", "parts", "seeds", "memories"}
 MAY_IMPORT = {
     "game": BASE,
     "sim": BASE | {"game"},

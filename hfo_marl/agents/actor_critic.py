@@ -21,6 +21,7 @@ class Played(NamedTuple):
     kinds: Tensor  # [row, 1]
     vectors: Tensor  # [row, width]
     log_probabilities: Tensor  # [row], up to a constant
+    outputs: Tensor | None = None  # [row, output]: the actor's now, if they take more than the inputs to work out
 
 
 class ActorCritic(Agent):
@@ -61,7 +62,8 @@ class ActorCritic(Agent):
 
     def _clipped_loss(self, played: Played, advantages: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """Returns the loss, each row's ratio of its probability now to that in play, and the kinds' mean entropy."""
-        options, outputs = self.setup.options, self.policy.actor(played.inputs)[0]
+        options = self.setup.options
+        outputs = self.policy.actor(played.inputs)[0] if played.outputs is None else played.outputs
         log_kinds = self._log_kinds(outputs, played.allowed)
         means, log_stds = self._gaussian(played.inputs, outputs, played.kinds)
         noise = (played.vectors - means) * (-log_stds).exp()

@@ -14,10 +14,12 @@ from hfo_marl.agents.encoding import BaseEncoder
 from hfo_marl.agents.inputs import Encoder
 from hfo_marl.agents.policy import BoxPolicy, Policy, VectorPolicy
 from hfo_marl.config import LearningOptions
+from hfo_marl.config.memory_options import MemoryOptions
 from hfo_marl.networks.architecture import Torso, new_network
 from hfo_marl.networks.mlp import Mlp
 from hfo_marl.networks.network import Network
 from hfo_marl.networks.optimizers import Adam, Average, Optimizer, TorchOptimizer
+from hfo_marl.networks.recurrent import Recurrence
 from hfo_marl.parts import Part
 from hfo_marl.replay.batch import Batch, Teammates
 from hfo_marl.replay.rollouts import RolloutPlan, RolloutStore
@@ -40,6 +42,11 @@ class Setup:
     torso: Torso | None = None  # what --network names, unless that is the MLP
     rollout_plan: RolloutPlan | None = None  # for an algorithm that learns from rollouts
     team_size: int = 1  # the seats of its group
+    memory: MemoryOptions = dataclasses.field(default_factory=MemoryOptions)
+
+    @property
+    def recurrence(self) -> Recurrence | None:
+        return self.torso.recurrence if self.torso else None
 
     def context_size(self, action_inputs: int) -> int:
         return self.critic_teammates * (self.encoder.own_size + action_inputs)

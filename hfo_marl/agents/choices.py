@@ -1,8 +1,11 @@
 """What --network and --optimizer name."""
 
+import dataclasses
 import functools
 import inspect
 import json
+from collections.abc import Mapping
+from typing import Any
 
 import torch
 from torch import nn
@@ -10,20 +13,34 @@ from torch import nn
 from hfo_marl.agents.encoding import BaseEncoder
 from hfo_marl.config import LearningOptions
 from hfo_marl.config.classes import find_class
+from hfo_marl.config.memory_options import MemoryOptions
 from hfo_marl.errors import InputError, suggestion
 from hfo_marl.networks.architecture import Torso
 from hfo_marl.networks.attention import PlayerAttention
 from hfo_marl.networks.cnn import Cnn
 from hfo_marl.networks.optimizers import TorchOptimizerClass, torch_adam
+from hfo_marl.networks.recurrent import Recurrence, dense_layers
+from hfo_marl.specs import ActionSpec
 
 
-def torso_for(network: str, network_args: str, encoder: BaseEncoder) -> Torso | None:
-    """Imports the class if `network` is a user's. Is None for the MLP."""
-    arguments = json.loads(network_args)
+def recurrence_for(options: MemoryOptions, actions: ActionSpec) -> Recurrence | None:
+    move_size = len(actions.kinds) * actions.move_size
+    return Recurrence(options.gru_size, move_size, options.reward_input, options.arms) if options.gru_size else None
+
+
+def torso_for(settings: Mapping[str, Any], encoder: BaseEncoder) -> Torso | None:
+    """Imports the class if the network is a user's. Is None for the MLP without memory."""
+    network, network_args = settings["network"], settings["network_args"]
+    memory = MemoryOptions(**{field.name: settings[field.name] for field in dataclasses.fields(MemoryOptions)})
+    arguments, recurrence = json.loads(network_args), recurrence_for(memory, encoder.actions)
+    if network == "gru":
+        network = "cnn" if encoder.sees_pictures else "mlp"
     if network == "mlp":
         if arguments:
-            raise InputError("--network mlp takes no --network-args. Its sizes are --hidden.")
-        return None
+            sizes = "--hidden" + " and --gru-size" * bool(recurrence)
+            raise InputError(f"--network {settings['network']} takes no --network-args. Its sizes are {sizes}.")
+        dense = functools.partial(dense_layers, encoder.size, settings["hidden"])
+        return recurrence and Torso(network, (encoder.size,), dense, recurrence)
     if network == "attention" and encoder.players is None:
         raise InputError("--network attention needs the players in HFO's compact inputs. Use --inputs compact, or mlp.")
     if network == "cnn" and not encoder.sees_pictures:
@@ -40,7 +57,7 @@ def torso_for(network: str, network_args: str, encoder: BaseEncoder) -> Torso | 
             f"{network_args}: {error}."
         ) from None
     # The arguments are read anew each time, as a class may change a list that it is given.
-    return Torso(network, encoder.input_shape, lambda: kind(first, **json.loads(network_args)))
+    return Torso(network, encoder.input_shape, lambda: kind(first, **json.loads(network_args)), recurrence)
 
 
 def torch_optimizer(options: LearningOptions) -> TorchOptimizerClass:

@@ -45,9 +45,9 @@ class Dqn(Agent):
         return values[np.arange(len(values)), best_allowed(scores, self.policy.masks(inputs))]
 
     def q_values(self, outputs: Values) -> Values:
-        """[row, kind], from a network's outputs. With --dueling, Q = V + A - mean(A)."""
-        advantages, value = outputs[:, :-1], outputs[:, -1:]
-        return value + advantages - advantages.mean(1)[:, None] if self.setup.options.dueling else advantages
+        """[..., kind], from a network's outputs. With --dueling, Q = V + A - mean(A)."""
+        advantages, value = outputs[..., :-1], outputs[..., -1:]
+        return value + advantages - advantages.mean(-1)[..., None] if self.setup.options.dueling else advantages
 
     def estimates(self, batch: Batch) -> Tensor:
         """[row]: Q of what was played."""

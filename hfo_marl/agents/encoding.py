@@ -132,6 +132,6 @@ class PlainEncoder(BaseEncoder):
 
 def placed_by_kind(kinds: np.ndarray, vectors: np.ndarray, count: int) -> np.ndarray:
     """Each row's kind, one-hot, and then its vector in that kind's place: [row, count + count x width]."""
-    one_hot = np.eye(count, dtype=np.float32)[kinds]
+    one_hot = (kinds[:, None] == np.arange(count)).astype(np.float32)
     placed = one_hot[:, :, None] * vectors[:, None]
     return np.concatenate([one_hot, placed.reshape(len(kinds), count * vectors.shape[1])], axis=1, dtype=np.float32)

@@ -8,12 +8,13 @@ import torch
 from torch import Tensor, nn
 
 from hfo_marl.agents.agent import Setup
+from hfo_marl.agents.episodic import Visits
 from hfo_marl.config import ExplorationOptions
 from hfo_marl.errors import InputError
 from hfo_marl.networks.mlp import Mlp
 from hfo_marl.parts import Part
 
-_LEARNING_RATE = 3e-4
+LEARNING_RATE = 3e-4
 _STATISTICS_RATE = 0.01
 _CLIP = 5.0  # of standardized inputs, and of an error as a multiple of the mean
 
@@ -50,6 +51,7 @@ class Steps:
     ended: np.ndarray | None = None  # [row]: whether it was the last of the seat's episode
     truncated: np.ndarray | None = None  # [row]: whether that end was a time-out
     teammates: TeammateSteps = UNSEEN
+    visits: Visits | None = None  # for the `novelty` of NGU
 
 
 class IntrinsicReward(Part, nn.Module):
@@ -88,7 +90,7 @@ class PredictionError(IntrinsicReward):
     def __init__(self, setup: Setup, options: ExplorationOptions, inputs: int, outputs: int) -> None:
         super().__init__(setup, options)
         self.predictor = self.network(inputs, outputs)
-        self.optimizer = setup.optimizer(self.predictor, _LEARNING_RATE)
+        self.optimizer = setup.optimizer(self.predictor, LEARNING_RATE)
         self.register_buffer("input_mean", torch.zeros(setup.encoder.size))
         self.register_buffer("input_variance", torch.ones(setup.encoder.size))
         self.register_buffer("mean_error", torch.ones(1))
@@ -158,6 +160,3 @@ class ForwardModel(PredictionError):
         before, after = self.standardized(steps.observations), self.standardized(steps.next_observations)
         inputs = np.concatenate([before, self.setup.encoder.move_inputs(steps.moves)], axis=1)
         return inputs, np.concatenate([after - before, steps.rewards[:, None]], axis=1)
-
-
-INTRINSIC_REWARDS: dict[str, type[IntrinsicReward]] = {"RND": Rnd, "CE": ForwardModel}

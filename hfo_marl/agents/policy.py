@@ -1,20 +1,22 @@
 """The part of an agent that is kept and evaluated: observations in, greedy moves out."""
 
 from collections.abc import Sequence
-from typing import Any, ClassVar
+from typing import Any, ClassVar, cast
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from hfo_marl.agents.encoding import BaseEncoder, placed_by_kind
+from hfo_marl.agents.encoding import BaseEncoder, Encoded, placed_by_kind
 from hfo_marl.agents.inputs import Encoder, SceneEncoder, possible_mask
 from hfo_marl.errors import InputError
 from hfo_marl.game import actions, perception
 from hfo_marl.game.spec import describe_group
 from hfo_marl.jit import relaxed_kernel
-from hfo_marl.networks.architecture import Torso, new_network
+from hfo_marl.memories import LAST_REWARD, blank_memory
+from hfo_marl.networks.architecture import Torso, new_network, new_recurrent_network
 from hfo_marl.networks.network import Network
+from hfo_marl.networks.recurrent import RecurrentNetwork
 
 SHORTEST_TURN = 1e-3
 
@@ -55,7 +57,8 @@ def best_kinds(scores: np.ndarray, inputs: np.ndarray, count: int) -> np.ndarray
 class Policy(nn.Module):
     """One seat's greedy policy: an encoder, networks, and a `head`, which says how their outputs become a move.
 
-    Its networks are MLPs of the `hidden` sizes, or heads on a `torso` if there is one.
+    Its networks are MLPs of the `hidden` sizes, or heads on a `torso` if there is one. One with memory has a
+    `memory_size`, and plays by `moves_by_memory`.
     """
 
     head: ClassVar[str]
@@ -69,8 +72,17 @@ class Policy(nn.Module):
         self.hidden = tuple(hidden)
         self.compiled = compiled
         self.torso = torso
+        self.memory_size = torso.recurrence.memory_size if torso and torso.recurrence else 0
+        self._memory: np.ndarray | None = None  # of `act`
+
+    @property
+    def recurrent_actor(self) -> RecurrentNetwork:
+        assert isinstance(self.actor, RecurrentNetwork)
+        return self.actor
 
     def network(self, outputs: int, action_inputs: int = 0) -> Network:
+        if self.torso and self.torso.recurrence:
+            return new_recurrent_network(self.torso, self.encoder.size, outputs)
         return new_network(self.torso, self.hidden, self.compiled, self.encoder.size, outputs, action_inputs)
 
     def masks(self, inputs: np.ndarray) -> np.ndarray:
@@ -79,12 +91,49 @@ class Policy(nn.Module):
 
     def moves(self, observations: np.ndarray) -> np.ndarray:
         """From observations [row, feature] to moves [row, move_size]. In HFO a move is (kind, power, direction)."""
+        if self.memory_size:
+            raise InputError("This policy has memory, and cannot play single steps. Use its `reset` and `act`.")
+        encoded = self.encoder(observations)
+        return self._greedy_moves(cast(Network, self.actor).evaluate(encoded.inputs)[0], encoded, observations)
+
+    def moves_by_memory(self, observations: np.ndarray, memory: np.ndarray) -> np.ndarray:
+        """As `moves`, for any policy. It changes `memory` [row, memory_size or more] in place."""
+        if not self.memory_size:
+            return self.moves(observations)
+        encoded = self.encoder(observations)
+        moves = self._greedy_moves(self.recurrent_actor.advance(encoded.inputs, memory), encoded, observations)
+        self.remember(moves, memory)
+        return moves
+
+    def remember(self, moves: np.ndarray, memory: np.ndarray) -> None:
+        """Notes the moves that are played, which the next step sees."""
+        memory[:, self.recurrent_actor.recurrence.last_move] = self.encoder.move_inputs(moves)
+
+    def reset(self, rows: Any = None) -> None:
+        """Call it when an episode begins. For a batch, `rows` may be a mask of those whose episodes do."""
+        if rows is None:
+            self._memory = None
+        elif self._memory is not None:
+            if np.shape(rows) != (len(self._memory),) or np.asarray(rows).dtype != bool:
+                raise InputError(f"`reset` takes nothing, or a bool for each of the {len(self._memory)} matches.")
+            self._memory[np.asarray(rows)] = 0
+
+    def _greedy_moves(self, outputs: np.ndarray, encoded: Encoded, observations: np.ndarray) -> np.ndarray:
         raise NotImplementedError
 
-    def act(self, observation: Any) -> Any:
+    def _memory_for(self, rows: int, reward: Any) -> np.ndarray:
+        if self._memory is None or not self.memory_size:
+            self._memory = blank_memory(rows, self.memory_size)
+        elif len(self._memory) != rows:
+            raise InputError(f"This policy remembers {len(self._memory)} match(es), not {rows}. Call `reset` first.")
+        elif reward is not None:
+            self._memory[:, LAST_REWARD] = reward
+        return self._memory
+
+    def act(self, observation: Any, reward: Any = None) -> Any:
         """Returns the environments' action for one observation, or arrays of them for a batch.
 
-        That is `(kind, parameters)`, or with HFO's high-level actions the kind alone.
+        That is `(kind, parameters)`, or with HFO's high-level actions the kind alone. `reward` is the last step's.
         """
         observations, encoder = np.array(observation, dtype=np.float32, ndmin=2), self.encoder
         controls = encoder.controls if isinstance(encoder, Encoder | SceneEncoder) else None
@@ -98,7 +147,7 @@ class Policy(nn.Module):
             raise InputError("An observation is NaN or infinite.")
         if controls and perception.is_of_other_side(controls.group, observations).any():
             raise InputError(f"This policy {describe_group(controls.group)}, and an observation is the other side's.")
-        moves = self.moves(observations)
+        moves = self.moves_by_memory(observations, self._memory_for(len(observations), reward))
         kinds, parameters = controls.actions_from_moves(moves) if controls else (moves[:, 0].astype(int), moves[:, 1:])
         action = (int(kinds[0]), parameters[0]) if np.ndim(observation) == 1 else (kinds, parameters)
         return action[0] if controls and not encoder.actions.width else action
@@ -137,11 +186,9 @@ class VectorPolicy(Policy):
         """The actor's: a score for each kind, then a vector for each."""
         return self.kinds * (1 + self.width)
 
-    def moves(self, observations: np.ndarray) -> np.ndarray:
-        inputs, frames = self.encoder(observations)
-        outputs = self.actor.evaluate(inputs)[0]
-        kinds = best_allowed(outputs, self.masks(inputs))
-        return self.to_moves(kinds, self.vectors_of(outputs, kinds), frames, observations)
+    def _greedy_moves(self, outputs: np.ndarray, encoded: Encoded, observations: np.ndarray) -> np.ndarray:
+        kinds = best_allowed(outputs, self.masks(encoded.inputs))
+        return self.to_moves(kinds, self.vectors_of(outputs, kinds), encoded.frames, observations)
 
     def vectors_of(self, outputs: np.ndarray, kinds: np.ndarray) -> np.ndarray:
         """[row, width]: the vector of one kind in each row of the actor's outputs."""
@@ -202,9 +249,8 @@ class ValuePolicy(Policy):
         self.kinds = len(encoder.actions.kinds)
         self.actor = self.network(self.kinds + 1)
 
-    def moves(self, observations: np.ndarray) -> np.ndarray:
-        inputs = self.encoder(observations).inputs
-        return best_allowed(self.actor.evaluate(inputs)[0], self.masks(inputs))[:, None].astype(np.float32)
+    def _greedy_moves(self, outputs: np.ndarray, encoded: Encoded, observations: np.ndarray) -> np.ndarray:
+        return best_allowed(outputs, self.masks(encoded.inputs))[:, None].astype(np.float32)
 
 
 def used_parameters(encoder: BaseEncoder) -> np.ndarray:

@@ -4,6 +4,7 @@ All of it runs on the networks' device. A step takes one upload and one download
 """
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 import torch
@@ -13,6 +14,7 @@ from hfo_marl.agents.actor_critic import ActorCritic, Played
 from hfo_marl.agents.agent import Report, Setup
 from hfo_marl.agents.aimed import PASS, SHOT, AimedPolicy
 from hfo_marl.agents.compiled.ppo_kernels import KIND, LOG_PROBABILITY, VECTOR
+from hfo_marl.agents.targets import decayed_sums
 from hfo_marl.config.algorithms import PPO_VALUES
 from hfo_marl.game.actions import MOVE_SIZE
 from hfo_marl.networks.optimizers import minimize_together
@@ -20,14 +22,6 @@ from hfo_marl.replay.rollouts import RolloutBatch, RolloutStore
 from hfo_marl.specs import ActionSpec
 
 _FIRST_RELUCTANCE = 2.0  # at first a shot or a pass is e^2 = 7 times less likely than any other kind
-
-
-def generalized_advantages(errors: Tensor, decays: Tensor) -> Tensor:
-    """advantage[t] = error[t] + decay[t] x advantage[t + 1], all [step, row] (Schulman et al. 2016)."""
-    advantages = errors.clone()
-    for step in reversed(range(len(errors) - 1)):
-        advantages[step].addcmul_(decays[step], advantages[step + 1])
-    return advantages
 
 
 class RolloutPpo(ActorCritic):
@@ -39,33 +33,49 @@ class RolloutPpo(ActorCritic):
 
     def __init__(self, setup: Setup) -> None:
         assert setup.rollout_plan is not None
-        super().__init__(setup, setup.rollout_plan.context_size)
+        memory_size = setup.recurrence.memory_size if setup.recurrence else 0  # see recurrent_ppo.py
+        super().__init__(setup, setup.rollout_plan.context_size + memory_size)
         if isinstance(self.policy, AimedPolicy):
             # A team that finds long shots first may keep to them for millions of steps, and never learn to dribble.
             is_held_back = np.isin(np.arange(self.policy.outputs), (SHOT, PASS))
             self.policy.actor.shift_outputs(np.float32(-_FIRST_RELUCTANCE) * is_held_back)
-        self.rollouts = RolloutStore(setup.rollout_plan, VECTOR + self.policy.width + self.policy.kinds)
+        self.rollouts = RolloutStore(
+            setup.rollout_plan, VECTOR + self.policy.width + self.policy.kinds + 2 * memory_size
+        )
 
     @classmethod
     def action_size_for(cls, actions: ActionSpec) -> int:
         return actions.move_size
 
     def act(self, observations: np.ndarray, at_random: np.ndarray) -> np.ndarray:
+        return self._draw_moves(observations, self.choose)
+
+    def _draw_moves(self, observations: np.ndarray, choose: Callable[..., np.ndarray]) -> np.ndarray:
         inputs, frames = self.setup.encoder(observations)
         # Drawn on the host, so that they are saved in checkpoints and are the same on any device.
         draws = self.setup.random.random((len(inputs), 1), dtype=np.float32)
         noise = self.setup.random.standard_normal((len(inputs), self.policy.width), dtype=np.float32)
-        choices = self.choose(inputs, self.policy.masks(inputs), draws, noise)
+        choices = choose(inputs, self.policy.masks(inputs), draws, noise)
         vectors = choices[:, VECTOR : VECTOR + self.policy.width].copy()
         return self.policy.to_moves(choices[:, KIND].astype(np.int64), vectors, frames, observations)
 
-    @torch.no_grad()
     def choose(self, inputs: np.ndarray, masks: np.ndarray, draws: np.ndarray, noise: np.ndarray) -> np.ndarray:
         """Records a step, and returns its choices. `draws` [row, 1] are uniform, and `noise` [row, width] normal."""
+        return self._sample(inputs, masks, draws, noise, lambda seen: self.policy.actor(seen)[0])
+
+    @torch.no_grad()
+    def _sample(
+        self,
+        inputs: np.ndarray,
+        masks: np.ndarray,
+        draws: np.ndarray,
+        noise: np.ndarray,
+        actor: Callable[[Tensor], Tensor],
+    ) -> np.ndarray:
         parts = (inputs, masks, draws, noise)
         uploaded = self.critic.tensor(np.concatenate(parts, axis=1, dtype=np.float32))
         seen, allowed, thresholds, deviations = uploaded.split([part.shape[1] for part in parts], dim=1)
-        outputs = self.policy.actor(seen)[0]
+        outputs = actor(seen)
         log_kinds = self._log_kinds(outputs, allowed)
         so_far = log_kinds.exp().cumsum(dim=1)
         kinds = (so_far <= thresholds * so_far[:, -1:]).sum(dim=1, keepdim=True).clamp(max=self.policy.kinds - 1)
@@ -73,8 +83,9 @@ class RolloutPpo(ActorCritic):
         log_probabilities = self._log_probabilities(log_kinds, kinds, log_stds, deviations)
         stored_inputs, choices = self.rollouts.next_step()
         stored_inputs[:] = seen
-        choices[:] = torch.cat([kinds, log_probabilities[:, None], means + log_stds.exp() * deviations, allowed], dim=1)
-        return choices.numpy(force=True)
+        chosen = torch.cat([kinds, log_probabilities[:, None], means + log_stds.exp() * deviations, allowed], dim=1)
+        choices[:, : chosen.shape[1]] = chosen
+        return chosen.numpy(force=True)
 
     def update(self, batch: RolloutBatch, pace: float) -> Report:  # type: ignore[override]
         values, advantages = self.advantages(batch)
@@ -95,16 +106,20 @@ class RolloutPpo(ActorCritic):
 
     def minibatches(self, indices: Tensor, advantages: Tensor) -> list[Tensor]:
         """The indices of each gradient step, through all epochs."""
-        options, random = self.setup.options, self.setup.random
-        if (count := math.ceil(options.advantage_share * len(indices))) < len(indices):
-            indices = indices[advantages[indices].abs().topk(count, sorted=False).indices]
+        options, random, indices = self.setup.options, self.setup.random, self._largest(indices, advantages)
+        count = len(indices)
         orders = [np.resize(random.permutation(count), max(count, options.minibatches)) for _ in range(options.epochs)]
         epochs = indices[self.critic.tensor(np.stack(orders))]
         return [minibatch for epoch in epochs for minibatch in epoch.tensor_split(options.minibatches)]
 
+    def _largest(self, indices: Tensor, advantages: Tensor) -> Tensor:
+        """Those that --advantage-share keeps."""
+        count = math.ceil(self.setup.options.advantage_share * len(indices))
+        return indices[advantages[indices].abs().topk(count, sorted=False).indices] if count < len(indices) else indices
+
     @torch.no_grad()
     def advantages(self, batch: RolloutBatch) -> tuple[Tensor, Tensor]:
-        """Returns the values and the advantages, each [index]."""
+        """Returns the values and the generalized advantages (Schulman et al. 2016), each [index]."""
         options = self.setup.options
         critic_inputs, values = batch.critic_inputs.flatten(0, 1), torch.zeros_like(batch.rewards)
         if len(batch.valid_indices) == len(critic_inputs):
@@ -116,7 +131,7 @@ class RolloutPpo(ActorCritic):
         if len(batch.cut_inputs):
             next_values.view(-1)[batch.cut_indices] = self.values(batch.cut_inputs)
         errors = (batch.rewards + options.discount * next_values - values) * batch.is_valid
-        advantages = generalized_advantages(errors, options.discount * options.gae_lambda * batch.goes_on)
+        advantages = decayed_sums(errors, options.discount * options.gae_lambda * batch.goes_on)
         return values.flatten(), advantages.flatten()
 
     def values(self, critic_inputs: Tensor) -> Tensor:
@@ -133,14 +148,7 @@ class RolloutPpo(ActorCritic):
         self, batch: RolloutBatch, indices: Tensor, advantages: Tensor, targets: Tensor, lr_scale: float
     ) -> Tensor:
         """Takes one gradient step. Returns the critic's loss, the KL divergence, the clip fraction and the entropy."""
-        choices, stop = batch.choices.flatten(0, 1)[indices], VECTOR + self.policy.width
-        played = Played(
-            batch.inputs.flatten(0, 1)[indices],
-            allowed=choices[:, stop:],
-            kinds=choices[:, KIND, None].long(),
-            vectors=choices[:, VECTOR:stop],
-            log_probabilities=choices[:, LOG_PROBABILITY],
-        )
+        played = self._played(batch, indices)
         policy_loss, ratios, entropy = self.policy_loss(played, advantages[indices])
         is_same = batch.critic_inputs is batch.inputs  # pictures take long to gather
         values = self.critic(played.inputs if is_same else batch.critic_inputs.flatten(0, 1)[indices])[0, :, 0]
@@ -151,3 +159,13 @@ class RolloutPpo(ActorCritic):
             kl = (ratios - 1 - ratios.clamp(min=1e-30).log()).mean()
             clip_fraction = ((ratios - 1).abs() > self.setup.options.clip).float().mean()
             return torch.stack([critic_loss, kl, clip_fraction, entropy])
+
+    def _played(self, batch: RolloutBatch, indices: Tensor) -> Played:
+        choices, stop = batch.choices.flatten(0, 1)[indices], VECTOR + self.policy.width
+        return Played(
+            batch.inputs.flatten(0, 1)[indices],
+            allowed=choices[:, stop : stop + self.policy.kinds],
+            kinds=choices[:, KIND, None].long(),
+            vectors=choices[:, VECTOR:stop],
+            log_probabilities=choices[:, LOG_PROBABILITY],
+        )

@@ -15,9 +15,9 @@ from hfo_marl.specs import IN_PLAY, ActionKind, ActionSpec, GameSpec, GroupSpec,
 _GOAL, _MISS, _DRAW = 1, 2, 3
 
 
-def _spec(name: str, seats: int, steps: int, actions: ActionSpec) -> GameSpec:
+def _spec(name: str, seats: int, steps: int, actions: ActionSpec, features: int | None = None) -> GameSpec:
     names = tuple(f"seat_{seat}" for seat in range(seats))
-    team = GroupSpec("team", names, ObservationSpec((steps + 2,)), actions)
+    team = GroupSpec("team", names, ObservationSpec((features or steps + 2,)), actions)
     return GameSpec(name, (team,), (Outcome("goal", "goal"), Outcome("miss", "miss")), steps)
 
 
@@ -52,15 +52,18 @@ class DiagnosticGame(Game):
     def outcomes(self) -> np.ndarray:
         return np.where(self.flawless.all(axis=1), _GOAL, _MISS)
 
-    @property
-    def view(self) -> View:
+    def seen(self) -> np.ndarray:
+        """[match, seat, feature]"""
         step = np.broadcast_to(
             np.arange(self.length) == min(int(self.clock), self.length - 1), (*self.cue.shape, self.length)
         )
-        seen = np.concatenate([step, self.cue[..., None], self.note[..., None]], axis=2, dtype=np.float32)
+        return np.concatenate([step, self.cue[..., None], self.note[..., None]], axis=2, dtype=np.float32)
+
+    @property
+    def view(self) -> View:
         own = np.s_[:, self.seats.start : self.seats.stop]
         return View(
-            seen[own], self.masks[own].copy() if self.spec.team.actions.masked else None, self.active[own].copy()
+            self.seen()[own], self.masks[own].copy() if self.spec.team.actions.masked else None, self.active[own].copy()
         )
 
     def step(self, moves: np.ndarray) -> Step:
@@ -168,6 +171,42 @@ class TwoStep(DiagnosticGame):
         return np.stack([paid, paid], axis=1) / 2
 
 
+class CueRecall(DiagnosticGame):
+    """Only the first of 12 steps shows the cue, and the last pays 1 for naming it. Without memory that is a guess."""
+
+    spec = _spec("cue-recall", 1, 12, ActionSpec(_kinds("minus", "plus")))
+
+    def play(self, kinds: np.ndarray, parameters: np.ndarray) -> np.ndarray:
+        self.flawless[:] = kinds == (self.cue > 0)
+        return self.flawless * (self.clock == self.length - 1)
+
+    def seen(self) -> np.ndarray:
+        seen = super().seen()
+        seen[..., -2] *= self.clock == 0
+        return seen
+
+
+class DeepSea(DiagnosticGame):
+    """A diver sinks one row a step through a grid of 20 x 20, and sees its cell, one-hot (Osband et al. 2020).
+
+    A move to the right costs 0.01 / 20, and 20 of them find a treasure of 1. Which kind leads right differs from cell
+    to cell, so random play finds it once in a million episodes. `note` is the diver's column.
+    """
+
+    _SIZE = 20
+    spec = _spec("deep-sea", 1, _SIZE, ActionSpec(_kinds("a", "b")), features=_SIZE**2)
+    _RIGHT = np.random.default_rng(0).integers(2, size=(_SIZE, _SIZE))
+
+    def play(self, kinds: np.ndarray, parameters: np.ndarray) -> np.ndarray:
+        goes_right = kinds == self._RIGHT[self.clock, self.note.astype(int)]
+        self.flawless &= goes_right
+        self.note[:] = (self.note + 2 * goes_right - 1).clip(0, self._SIZE - 1)
+        return self.flawless * (self.clock == self.length - 1) - 0.01 / self._SIZE * goes_right
+
+    def seen(self) -> np.ndarray:
+        return (np.arange(self._SIZE**2) == self._SIZE * self.clock + self.note[..., None]).astype(np.float32)
+
+
 class RockPaperScissors(DiagnosticGame):
     """Two sides play one move each, and the winner takes 1 from the loser. A goal is the first side's win.
 
@@ -202,7 +241,8 @@ class RockPaperScissors(DiagnosticGame):
 
 
 DIAGNOSTIC_GAMES = {
-    game.spec.name: game for game in (DelayedReward, MaskedAction, DyingSeat, TeamReward, TwoStep, RockPaperScissors)
+    game.spec.name: game
+    for game in (DelayedReward, MaskedAction, DyingSeat, TeamReward, TwoStep, CueRecall, DeepSea, RockPaperScissors)
 }
 
 

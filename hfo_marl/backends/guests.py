@@ -11,9 +11,11 @@ from hfo_marl.checkpointing import State
 from hfo_marl.game import rules
 from hfo_marl.game.scenario import SCRIPTS, SPARRING, MixedScenario, Scenario
 from hfo_marl.game.spec import GROUP_NAMES, spec_of
+from hfo_marl.memories import blank_memory
 from hfo_marl.processes.group import Group
 
-Player = Callable[[np.ndarray], np.ndarray]  # from observations [row, feature] to moves [row, move_size]
+# From observations [row, feature] and a memory, which it changes, to moves [row, move_size].
+Player = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -24,6 +26,7 @@ class Guest:
     feature_set: str = "low"
     action_set: str = "low"
     script: str | None = None
+    memory_size: int = 0
 
 
 Guests = Mapping[int, Guest]  # by side
@@ -34,8 +37,8 @@ def guest_of(name: str, team: Any) -> Guest:
     if team is None:
         return Guest(script=name if name in SPARRING else None)
     match = team.scenario
-    players = {shirt: policy.moves for shirt, policy in zip(match.shirts, team, strict=False)}
-    return Guest(players, match.feature_sets[0], match.action_sets[0])
+    players = {shirt: policy.moves_by_memory for shirt, policy in zip(match.shirts, team, strict=False)}
+    return Guest(players, match.feature_sets[0], match.action_sets[0], memory_size=team.memory_size)
 
 
 def with_guests(scenario: Scenario, guests: Guests) -> Scenario:
@@ -74,6 +77,7 @@ class GuestConnection:
         self._held = self._learners[seats.start : seats.stop]
         self._row_size, self._move_size = spec_of(scenario).row_size, spec_of(scenario).move_size
         self._moves = np.zeros((len(whole.observations), len(everyone), spec.move_size), dtype=np.float32)
+        self._memory = blank_memory(*self._moves.shape[:2], max(guest.memory_size for guest in guests.values()))
         self._players = [
             (seat, spec.group_of(seat).row_size, guests[side].players[shirt])
             for seat, (side, shirt) in enumerate(everyone)
@@ -95,11 +99,12 @@ class GuestConnection:
 
     def step(self, moves: np.ndarray) -> Outcome:
         for seat, row_size, player in self._players if self._team.rank == 0 else ():
-            own = player(self._whole.observations[:, seat, :row_size])
+            own = player(self._whole.observations[:, seat, :row_size], self._memory[:, seat])
             self._moves[:, seat, : own.shape[1]] = own
         everyones = self._team.gather(self._moves)[0]
         everyones[:, self._learners, : self._move_size] = moves[..., : self._move_size]
         after, status, on_ball, true_states = self._whole.step(everyones)
+        self._memory[status != rules.IN_GAME] = 0
         return Outcome(
             after[:, self._held, : self._row_size], status, on_ball[:, self._held], self._of_held(true_states)
         )
@@ -108,7 +113,8 @@ class GuestConnection:
         return self._whole.checksum()
 
     def state(self) -> State:
-        return self._whole.state()
+        matches = self._whole.state()
+        return matches and matches | ({"guest_memory": self._memory} if self._memory.size else {})
 
     def close(self) -> None:
         self._whole.close()

@@ -62,7 +62,7 @@ def write_env_gif(fixture: Fixture, out: Path) -> str:
     with seated(filmed) as sitting:
         out.parent.mkdir(parents=True, exist_ok=True)
         with replacing(out) as file, gif_writer(file) as gif:
-            for step in play(sitting.team.moves, sitting.game, sitting.episodes):
+            for step in play(sitting.team, sitting.game, sitting.episodes):
                 # The last picture is the one that the next step begins with.
                 gif.add(camera.pictures.pop(0), camera.milliseconds)
                 if step.result.status[0] != IN_PLAY:

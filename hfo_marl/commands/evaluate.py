@@ -24,7 +24,7 @@ def measure(run: Any, options: Mapping[str, Any], in_tournament: bool = False) -
             bar.update(played - bar.n)
             return True
 
-        result = evaluate(sitting.team.moves, sitting.game, sitting.episodes, show)
+        result = evaluate(sitting.team, sitting.game, sitting.episodes, show)
     assert result is not None
     task = sitting.task
     facts = {"reward": task.reward_name, "scenario": task.name, "backend": task.backend, **task.conditions}

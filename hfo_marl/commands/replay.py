@@ -34,7 +34,7 @@ def record_films(sitting: Sitting, scenario: Scenario) -> list[Film]:
     films: list[Film] = []
     rolling: dict[int, Film] = collections.defaultdict(Film)
     controls = MatchControls(scenario)
-    for step in play(sitting.team.moves, sitting.game, sitting.episodes):
+    for step in play(sitting.team, sitting.game, sitting.episodes):
         commands = controls.commands(step.moves, step.observations)
         for match in np.flatnonzero(step.counted).tolist():
             film = rolling[match]

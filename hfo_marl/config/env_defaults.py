@@ -84,7 +84,7 @@ def env_limits(settings: Mapping[str, Any]) -> dict[str, Any]:
 def env_defaults(algorithm: str) -> dict[str, Any]:
     if algorithm in PPO_FORMS:
         return _ANY | _PPO
-    own = _DQN if algorithm == "dqn" else _AS_A_TEAM if algorithm in TEAM_VALUE_BASED else _WITH_AN_ACTOR
+    own = _AS_A_TEAM if algorithm in TEAM_VALUE_BASED else _DQN if algorithm in VALUE_BASED else _WITH_AN_ACTOR
     return _ANY | _OFF_POLICY | own
 
 

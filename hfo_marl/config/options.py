@@ -6,12 +6,23 @@ from typing import Any
 from hfo_marl.config import texts
 from hfo_marl.config.algorithms import PPO_FORMS, VALUE_BASED
 from hfo_marl.config.declaring import json_object, optimizer_name, option
+from hfo_marl.config.memory_options import MemoryOptions
 from hfo_marl.game.rules import DEFENSE, OFFENSE
 from hfo_marl.game.scenario import ACTION_SETS, FEATURE_SETS, TEAMS, Scenario, match_settings
 from hfo_marl.specs import HFO
 
 TWO_SIDED_GAME = "rock-paper-scissors"
-GAMES = (HFO, "delayed-reward", "masked-action", "dying-seat", "team-reward", "two-step", TWO_SIDED_GAME)
+GAMES = (
+    HFO,
+    "delayed-reward",
+    "masked-action",
+    "dying-seat",
+    "team-reward",
+    "two-step",
+    "cue-recall",
+    "deep-sea",
+    TWO_SIDED_GAME,
+)
 ENV = "env"  # the `game` of a run with --env
 PARTS = ("algorithm", "reward", "intrinsic")  # the options whose classes may declare hyper-parameters
 CLASS_OPTIONS = (*PARTS, "network", "optimizer")
@@ -133,8 +144,8 @@ class LearningOptions:
 
     algorithm: str = option(
         "td3",
-        "The learner. mappo is ppo with --central-critic, and ippo is ppo without. dqn, vdn and qmix need "
-        "actions without parameters.",
+        "The learner. mappo is ppo with --central-critic, and ippo is ppo without. dqn, vdn, qmix, r2d2 and "
+        "agent57 need actions without parameters.",
         choices=("td3", "paddpg", "mpdqn", *PPO_FORMS, *VALUE_BASED),
         plugin=True,
     )
@@ -160,7 +171,7 @@ class LearningOptions:
         choices=("plain", "aimed"),
     )
     hidden: tuple[int, ...] = option((128, 128), "Sizes of the MLP's hidden layers.", parse=texts.layer_sizes)
-    batch_size: int = option(256, "Transitions per update.", low=1)
+    batch_size: int = option(256, "Transitions per update, or with memory sequences.", low=1)
     steps_per_update: float = option(64.0, "A team's steps per update.", low=1e-2)
     update_after_episode: bool = option(False, "Make the updates that are due when an episode ends, not at once.")
     warmup_steps: int = option(10_000, "Steps before learning starts; played at random without --init-from.", low=0)
@@ -199,8 +210,9 @@ class LearningOptions:
     compiled: bool = option(True, "Run networks on compiled CPU kernels instead of plain PyTorch.", resumable=True)
     network: str = option(
         "mlp",
-        "attention looks at the players one by one, and plays any team size. cnn is the default for pictures.",
-        choices=("mlp", "attention", "cnn"),
+        "attention looks at the players one by one, and plays any team size. cnn is the default for pictures. "
+        "gru adds memory to mlp, or for pictures to cnn.",
+        choices=("mlp", "attention", "cnn", "gru"),
         plugin=True,
     )
     network_args: str = option("{}", "Keywords for the network's class, as JSON.", parse=json_object)
@@ -234,8 +246,8 @@ class LearningOptions:
     grow_goals: int = option(
         0, "A curriculum: a match begins as 2v2, and each side gains a player after so many goals; 0 for none.", low=0
     )
-    double_q: bool = option(True, "DQN, VDN, QMIX: the online network picks the action that the target network values.")
-    dueling: bool = option(True, "DQN, VDN, QMIX: Q is the state's value plus the action's advantage.")
+    double_q: bool = option(True, "Q-learning: the online network picks the action that the target network values.")
+    dueling: bool = option(True, "Q-learning: Q is the state's value plus the action's advantage.")
 
     @property
     def is_rollout_ppo(self) -> bool:
@@ -253,12 +265,13 @@ class ExplorationOptions:
 
     exploration: str = option(
         "EG",
-        "EG: epsilon-greedy. RND: random network distillation. CE: a forward model's error.",
-        choices=("EG", "RND", "CE", "RND+EG", "CE+EG"),
+        "EG: epsilon-greedy. RND: random network distillation. CE: a forward model's error. "
+        "NGU: Never Give Up's novelty.",
+        choices=("EG", "RND", "CE", "NGU", "RND+EG", "CE+EG", "NGU+EG"),
     )
     ro: float = option(0.5, "The intrinsic reward's scale.", low=0)
     intrinsic: str | None = option(
-        None, "Your own intrinsic reward, in place of the mode's.", choices=("RND", "CE"), plugin=True
+        None, "Your own intrinsic reward, in place of the mode's.", choices=("RND", "CE", "NGU"), plugin=True
     )
     epsilon_start: float = option(1.0, "EG: the first probability of a random action.", low=0, high=1)
     epsilon_final: float = option(0.1, "EG: the last one.", low=0, high=1)
@@ -272,6 +285,8 @@ class ExplorationOptions:
     explorer_share: float = option(0.5, "The share of episodes that the second policy plays.", low=0, high=1)
     normalize_intrinsic: bool = option(True, "Standardize the predictor's inputs, and divide its error by the mean.")
     refresh_intrinsic: bool = option(True, "Keep recomputing the intrinsic rewards in the replay.")
+    episodic_novelty: bool = option(True, "NGU: reward what has not been seen in this episode.")
+    lifelong_novelty: bool = option(True, "NGU: multiply that by up to 5 where RND is surprised.")
 
     @property
     def epsilon_greedy(self) -> bool:
@@ -386,6 +401,7 @@ class Config:
     hyperparameters: dict[str, Any] = dataclasses.field(default_factory=dict)  # those of users' classes
     league: SelfPlayOptions = SelfPlayOptions()
     env: EnvOptions = EnvOptions()
+    memory: MemoryOptions = MemoryOptions()  # noqa: RUF009
 
     def guests(self) -> list[tuple[str, int, str]]:
         """For --opponent and --teammate, if given: the option's name, the side that it plays for, and its value."""

@@ -5,6 +5,7 @@ from typing import Any
 
 from hfo_marl.config.algorithms import PPO_FORMS, TEAM_VALUE_BASED, VALUE_BASED
 from hfo_marl.config.env_defaults import env_defaults, env_limits
+from hfo_marl.config.memory_defaults import memory_defaults, memory_steps
 from hfo_marl.game.scenario import named_settings
 from hfo_marl.specs import HFO
 
@@ -212,7 +213,7 @@ def default_limits(settings: Mapping[str, Any]) -> dict[str, Any]:
     if settings.get("env"):
         return env_limits(settings)
     if settings.get("game", HFO) != HFO:
-        return DEFAULT_LIMITS | {"max_steps": 12_000}
+        return DEFAULT_LIMITS | {"max_steps": memory_steps(settings) or 12_000}
     usual = DEFAULT_LIMITS["max_steps"]
     steps = defaults_for(settings).get("lr_decay_steps", usual)
     is_tuned = settings.get("backend", "builtin") == "builtin" and settings.get("lr_decay_steps") == steps
@@ -297,6 +298,7 @@ def defaults_for(given: Mapping[str, Any], before_rollouts: bool = False) -> dic
             defaults |= _FOUR_ATTACKERS if named_settings(given["scenario"])["offense_agents"] > 3 else {}
     elif algorithm == "td3" and not _is_harder(given) and not before_rollouts:
         defaults |= _TD3_WITHOUT_DEFENDERS
+    defaults |= memory_defaults(given)
     if only_defenders_learn(given):
         defaults |= {"feature_set": "high", "action_set": "high"}
     elif algorithm in VALUE_BASED and given.get("game", HFO) == HFO:

@@ -3,11 +3,12 @@
 import dataclasses
 import math
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from hfo_marl.backends.game import Game, Step, Task
+from hfo_marl.memories import blank_memory, carry_over
 from hfo_marl.specs import IN_PLAY, GameSpec
 
 Team = Callable[[np.ndarray], np.ndarray]  # from observations [match, seat, feature] to moves [match, seat, move_size]
@@ -15,6 +16,14 @@ Team = Callable[[np.ndarray], np.ndarray]  # from observations [match, seat, fea
 _Z_95 = 1.959964
 _GOAL = 1
 _EPISODES_PER_MATCH = 4  # few, for speed; more than one, so that most inherit their body angles as upstream's do
+
+
+class StoredTeam(Protocol):
+    """As a `TeamPolicy` is, which may have memory."""
+
+    memory_size: int
+
+    def moves(self, observations: np.ndarray, memory: np.ndarray) -> np.ndarray: ...
 
 
 def matches_for(episodes: int, task: Task, episodes_each: int = _EPISODES_PER_MATCH) -> int:
@@ -91,25 +100,29 @@ class PlayedStep(NamedTuple):
     result: Step
 
 
-def play(team: Team, game: Game, episodes: int) -> Iterator[PlayedStep]:
+def play(team: Team | StoredTeam, game: Game, episodes: int) -> Iterator[PlayedStep]:
     """Each match owes a fixed number of episodes. Taking the first to finish would favour short ones."""
     matches, seats = game.view.observations.shape[:2]
     owed = episodes // matches + (np.arange(matches) < episodes % matches)
     moves = np.zeros((matches, seats, game.spec.move_size), dtype=np.float32)
+    memory = blank_memory(matches, seats, 0 if callable(team) else team.memory_size)
     while (counted := owed > 0).any():
         game.retire(~counted)
         view = game.view
         observations, inactive = view.rows().copy(), view.inactive()
         if view.masks is not None:  # a match that owes nothing still needs moves that are allowed
             moves[:, :, 0] = view.masks.argmax(axis=2)
-        moves[counted] = team(observations[counted])
+        seen, remembered = observations[counted], memory[counted]
+        moves[counted] = team(seen) if callable(team) else team.moves(seen, remembered)
+        memory[counted] = remembered
         result = game.step(moves)
+        carry_over(memory, result.rewards, ~inactive & (result.status == IN_PLAY)[:, None])
         owed -= counted & (result.status != IN_PLAY) & (result.status != game.spec.dropped)
         yield PlayedStep(counted, observations, inactive, moves.copy(), result)
 
 
 def evaluate(
-    team: Team, game: Game, episodes: int, carry_on: Callable[[int], bool] = lambda played: True
+    team: Team | StoredTeam, game: Game, episodes: int, carry_on: Callable[[int], bool] = lambda played: True
 ) -> Evaluation | None:
     """`carry_on` is told after every step how many episodes have been played. If it says no, there is no result."""
     statuses: list[int] = []

@@ -197,7 +197,7 @@ class PeriodicEvaluator:
             with contextlib.closing(game), seeded(seed):
                 if scripts:
                     game.hand_over(np.tile(scripts, (matches, 1)))
-                result = evaluate(self._policy(weights, step).moves, game, owed, lambda _: not give_up())
+                result = evaluate(self._policy(weights, step), game, owed, lambda _: not give_up())
             return None if result is None else [array.tolist() for array in result.arrays()]
 
         own = ranks.together(lambda: [play_part(part) for part in range(ranks.rank, count, ranks.size)])

@@ -8,6 +8,7 @@ from torch import nn
 from hfo_marl.networks.headed import HeadedNetwork
 from hfo_marl.networks.mlp import Mlp
 from hfo_marl.networks.network import Network
+from hfo_marl.networks.recurrent import Recurrence, RecurrentNetwork
 
 
 @dataclasses.dataclass(frozen=True)
@@ -17,6 +18,7 @@ class Torso:
     name: str  # as --network has it
     input_shape: tuple[int, ...]
     build: Callable[[], nn.Module]
+    recurrence: Recurrence | None = None  # if a policy has a GRU on top of it. A critic has none
 
 
 def new_network(
@@ -32,3 +34,8 @@ def new_network(
     if torso is None:
         return Mlp([inputs + actions, *hidden, outputs], copies, compiled, actions)
     return HeadedNetwork(torso.build, torso.input_shape, inputs, outputs, copies, actions)
+
+
+def new_recurrent_network(torso: Torso, inputs: int, outputs: int, place: int = 0) -> RecurrentNetwork:
+    assert torso.recurrence is not None
+    return RecurrentNetwork(torso.build, torso.input_shape, inputs, outputs, torso.recurrence, place)

@@ -1,24 +1,21 @@
 """A plain torch module as a `Network`. The module is the *torso*: it gives features, and a *head* gives the outputs."""
 
 import math
-from collections.abc import Callable, Mapping
-from typing import Self
+from collections.abc import Callable
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from hfo_marl.networks.network import Arrays, Network
-from hfo_marl.seeds import seeded
+from hfo_marl.networks.plain import PlainNetwork
 
 _HEAD_WIDTHS = (128, 512)  # a head's hidden layer is as wide as the features, within these bounds
 
 
-class HeadedNetwork(Network):
+class HeadedNetwork(PlainNetwork):
     """The torso sees the first inputs of a row, in `input_shape`. Further inputs and the action join its features.
 
     A head is one linear layer. If anything has joined the features, it first mixes them in a hidden layer.
-    The torso is in training mode only where its gradient is taken, which matters to dropout and batch norm.
     """
 
     def __init__(
@@ -30,9 +27,8 @@ class HeadedNetwork(Network):
         copies: int = 1,
         actions: int = 0,
     ) -> None:
-        super().__init__()
+        super().__init__(new_torso, input_shape, inputs, outputs, copies, actions)
         self.actions = actions
-        self._arguments = (new_torso, input_shape, inputs, outputs, copies, actions)
         self._input_shape, self._torso_inputs = input_shape, math.prod(input_shape)
         self.torsos = nn.ModuleList(new_torso() for _ in range(copies))
         self.eval()
@@ -56,51 +52,12 @@ class HeadedNetwork(Network):
             features = self._head_inputs(self.torsos[0], inputs, None)
         return self.heads[0](torch.cat([features, actions], dim=1))
 
-    def initialized(self, generator: np.random.Generator, output_scale: float = 1.0) -> Self:
-        """The torso keeps the weights that its class gave it."""
-        for head in self.heads:
-            *_, matrix, bias = head.parameters()
-            bound = output_scale / math.sqrt(matrix.shape[1])
-            for weights in (matrix, bias):
-                weights.detach().copy_(torch.from_numpy(generator.uniform(-bound, bound, weights.shape)))
-        return self
-
-    def shift_outputs(self, offsets: np.ndarray) -> None:
-        for head in self.heads:
-            *_, bias = head.parameters()
-            bias.detach().add_(self.tensor(offsets))
-
-    def frozen_copy(self) -> Self:
-        with seeded([0]):  # built anew, as not every module can be deep-copied
-            twin = type(self)(*self._arguments)
-        twin.load_state_dict(self.state_dict())
-        return twin.to(next(self.parameters()).device).requires_grad_(False)
-
-    def soft_update(self, leader: Self, rate: float) -> None:
-        """Buffers, such as batch norm's statistics, are averages already. They are copied."""
-        with torch.no_grad():
-            for own, other in zip(self.parameters(), leader.parameters(), strict=True):
-                own.lerp_(other, rate)
-            for buffer, others in zip(self.buffers(), leader.buffers(), strict=True):
-                buffer.copy_(others)
-
-    def to_arrays(self) -> Arrays:
-        return {name: tensor.numpy(force=True).copy() for name, tensor in self.state_dict().items()}
-
-    def load_arrays(self, arrays: Mapping[str, np.ndarray]) -> None:
-        for name, tensor in self.state_dict().items():
-            tensor.copy_(torch.from_numpy(arrays[name]))
-
     def _head_inputs(self, torso: nn.Module, inputs: Tensor, actions: Tensor | None) -> Tensor:
         # A copy, as the torso may work in place.
         features = torso(inputs[:, : self._torso_inputs].reshape(-1, *self._input_shape).clone())
         joining = [inputs[:, self._torso_inputs :]] if inputs.shape[1] > self._torso_inputs else []
         joining += [] if actions is None else [actions]
         return torch.cat([features, *joining], dim=1) if joining else features
-
-    def _set_mode(self, training: bool) -> None:
-        if training != self.training:
-            self.train(training)
 
 
 def _head(features: int, joining: int, outputs: int) -> nn.Sequential:

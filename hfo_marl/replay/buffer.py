@@ -122,8 +122,8 @@ class Replay:
 
     def add(self, episode: np.ndarray, errors: np.ndarray | None = None) -> None:
         """Stores an episode that has its returns. `errors` give its first priorities, agent by agent."""
-        reprieves, active = 0, episode[:-1, self._learned_from, episodes.INACTIVE] == 0
-        if not active.any():
+        reprieves, drawable = 0, self._drawable(episode)
+        if not drawable.any():
             return
         while len(self.rows) - self._ring.used < len(episode):
             oldest = self._episode_rows(self._ring.oldest)
@@ -135,8 +135,8 @@ class Replay:
         if self._priorities is None:
             self._append(episode, None)
         else:
-            first = self._priorities.from_errors(np.full(active.size, np.nan) if errors is None else errors)
-            self._append(episode, first * active.T.ravel())
+            first = self._priorities.from_errors(np.full(drawable.size, np.nan) if errors is None else errors)
+            self._append(episode, first * drawable.T.ravel())
 
     def sample(self, count: int, n_step: int, mix: RewardMix, uniform: bool = False) -> Batch:
         return transitions(self.layout, self.rows, *self.draw(count, uniform), n_step, self._discount, mix)
@@ -186,6 +186,10 @@ class Replay:
     def state(self) -> State:
         priorities = self._priorities.state() if self._priorities else {}
         return {"ring": self._ring, "rows": Prefix(self.rows, self._ring.reached), "priorities": priorities}
+
+    def _drawable(self, episode: np.ndarray) -> np.ndarray:
+        """[step, agent that is learned from]: which of its indices get a priority."""
+        return episode[:-1, self._learned_from, episodes.INACTIVE] == 0
 
     def _span(self, start: int, count: int) -> np.ndarray:
         return np.arange(start, start + count) % len(self.rows)

@@ -95,8 +95,12 @@ class RolloutStore:
     def next_step(self) -> tuple[Tensor, Tensor]:
         """Returns the places for a step's inputs [row, input] and choices [row, column], for the agent to fill."""
         self.counts.chosen += 1
-        inputs, choices = self._inputs[self.counts.chosen - 1], self._choices[self.counts.chosen - 1]
-        return inputs[: self._acting_rows], choices[: self._acting_rows]
+        return self._inputs[self.counts.chosen - 1, : self._acting_rows], self.last_choices
+
+    @property
+    def last_choices(self) -> Tensor:
+        """What `next_step` gave last."""
+        return self._choices[self.counts.chosen - 1, : self._acting_rows]
 
     @contextlib.contextmanager
     def only_for(self, rows: np.ndarray) -> Iterator[None]:

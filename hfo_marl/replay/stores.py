@@ -3,7 +3,7 @@
 import dataclasses
 import math
 from collections.abc import Sequence
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
@@ -11,6 +11,14 @@ from hfo_marl.replay.batch import Batch, RewardMix
 from hfo_marl.replay.buffer import Replay, transitions
 from hfo_marl.replay.episodes import INACTIVE, Layout
 from hfo_marl.replay.priorities import Priorities
+
+
+class Windows(NamedTuple):
+    """Of sequence replay, in steps."""
+
+    length: int
+    burn_in_length: int
+    period: int
 
 
 @dataclasses.dataclass(frozen=True)
@@ -28,12 +36,14 @@ class StorePlan:
     discount: float
     priority_exponents: tuple[float, float] | None  # of the errors and of the importance weights; None for uniform
     retention: bool
+    windows: Windows | None = None
 
 
 class Store(Replay):
     """Takes whole episodes by `add`. A round of updates asks for a `batch` for each, and then calls `end_round`."""
 
     on_policy: ClassVar[bool] = False  # whether a round uses up all that is stored
+    keeps_sequences: ClassVar[bool] = False  # if so its plan has `windows`, and it needs no Monte-Carlo returns
 
     def __init__(self, plan: StorePlan, random: np.random.Generator) -> None:
         exponents = plan.priority_exponents
@@ -48,6 +58,11 @@ class Store(Replay):
         """The rows that it needs. `replay_rows` is what --replay-size asks for."""
         return replay_rows
 
+    @classmethod
+    def drawable(cls, plan: StorePlan, episode: np.ndarray) -> np.ndarray:
+        """[step, seat that is learned from]: the indices of an episode that a batch may have."""
+        return episode[:-1, plan.learned_from, INACTIVE] == 0
+
     @staticmethod
     def batch_at(plan: StorePlan, rows: np.ndarray, indices: np.ndarray, weights: np.ndarray, mix: RewardMix) -> Batch:
         """The batch for some indices of rows that hold whole episodes. Ape-X's actors ask too."""
@@ -61,6 +76,9 @@ class Store(Replay):
 
     def after_restoring(self) -> None:
         pass
+
+    def _drawable(self, episode: np.ndarray) -> np.ndarray:
+        return self.drawable(self.plan, episode)
 
 
 class Transitions(Store):

@@ -3,6 +3,7 @@
 import dataclasses
 import itertools
 import os
+import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -48,11 +49,13 @@ class TeamPolicy(Sequence[Policy]):
         self.network = self._settings["network"]
         self._actor: Any = None
         self._policies = [self._policy(self.spec.group_of(seat), arrays) for seat, arrays in enumerate(networks)]
+        self.memory_size = max(policy.memory_size for policy in self._policies)
+        self._has_acted = False
 
     def _policy(self, group: GroupSpec, arrays: Networks) -> Policy:
         settings = self._settings
         encoder = encoder_for(group, settings["inputs"])
-        torso = torso_for(self.network, settings["network_args"], encoder)
+        torso = torso_for(settings, encoder)
         for layer, sizes in enumerate(itertools.pairwise([encoder.size, *settings["hidden"]]) if torso is None else ()):
             if arrays[f"actor/{layer}/matrix"].shape != (1, *sizes) or 0 in sizes:  # before memory is claimed for it
                 raise ValueError(f"layer {layer} does not have the sizes that its settings give")
@@ -68,35 +71,50 @@ class TeamPolicy(Sequence[Policy]):
     def __getitem__(self, agent: Any) -> Any:
         return self._policies[agent]
 
-    def reset(self) -> None:
-        """Call it when an episode begins. With --frame-stack, `act` remembers the last observations."""
-        self._actor = None
+    def reset(self, matches: Any = None) -> None:
+        """Call it when an episode begins, as `act` remembers with a GRU and with --frame-stack.
 
-    def act(self, observations: Any, infos: Any = None) -> Any:
+        For a batch of HFO's observations, `matches` may be a mask of those whose episodes do.
+        """
+        self._actor, self._has_acted = None, False
+        for policy in self:
+            policy.reset(matches)
+
+    def act(self, observations: Any, infos: Any = None, rewards: Any = None) -> Any:
         """Returns actions for a dict of observations from a PettingZoo game, or for a lone agent's from Gymnasium.
 
-        `infos` are needed only if they have the game's action masks.
+        `infos` are needed only if they have the game's action masks, and the last step's `rewards` only if the policy
+        was trained with --reward-input.
         """
+        if rewards is None and self._has_acted and self.memory_size and self._settings["reward_input"]:
+            warnings.warn(
+                "This policy sees its last reward, which is taken as 0. Pass `rewards=` to `act`.", stacklevel=2
+            )
+        self._has_acted = True
         if self.spec.team.spaces:
             from hfo_marl.spaces import acting  # it imports Gymnasium
 
-            self._actor = self._actor or acting.EpisodeActor(self.spec, self.moves)
-            return self._actor.act(observations, infos)
+            self._actor = self._actor or acting.EpisodeActor(self.spec, self.moves, self.memory_size)
+            return self._actor.act(observations, infos, rewards)
         by_name = dict(zip(_names_in(self.spec), self, strict=True))
         if not isinstance(observations, Mapping) and len(self) == 1:
-            return self[0].act(observations)
+            return self[0].act(observations, rewards)
         if not isinstance(observations, Mapping) or not set(observations) <= set(by_name):
             plays = f"{' and '.join(map(describe_group, self.spec.groups))}. It " if self.scenario else ""
             raise InputError(
                 f"This team {plays}takes a dict of observations for {list(by_name)}. One agent is policy[k]."
             )
-        return {name: by_name[name].act(observation) for name, observation in observations.items()}
+        return {name: by_name[name].act(seen, (rewards or {}).get(name)) for name, seen in observations.items()}
 
-    def moves(self, observations: np.ndarray) -> np.ndarray:
-        """From observations [match, seat, feature] to moves [match, seat, move_size]."""
+    def moves(self, observations: np.ndarray, memory: np.ndarray | None = None) -> np.ndarray:
+        """From observations [match, seat, feature] to moves [match, seat, move_size].
+
+        A team with memory needs `memory` [match, seat, memory_size], and changes it in place.
+        """
         moves = np.zeros((len(observations), len(self), self.spec.move_size), dtype=np.float32)
         for seat, policy in enumerate(self):
-            own = policy.moves(observations[:, seat, : policy.encoder.feature_count])
+            seen = observations[:, seat, : policy.encoder.feature_count]
+            own = policy.moves(seen) if memory is None else policy.moves_by_memory(seen, memory[:, seat])
             moves[:, seat, : own.shape[1]] = own
         return moves
 

@@ -6,30 +6,33 @@ from typing import Any
 import numpy as np
 
 from hfo_marl.errors import InputError
+from hfo_marl.memories import blank_memory, carry_over
 from hfo_marl.spaces.seats import FrameStacks, codecs_of, sight_type
 from hfo_marl.specs import GameSpec
 
 
 class EpisodeActor:
-    """Acts in one episode, as it remembers the last frames. `moves` is a `TeamPolicy`'s."""
+    """Acts in one episode, as it remembers the last frames. `moves` and `memory_size` are a `TeamPolicy`'s."""
 
-    def __init__(self, spec: GameSpec, moves: Callable[[np.ndarray], np.ndarray]) -> None:
+    def __init__(self, spec: GameSpec, moves: Callable[[np.ndarray, np.ndarray], np.ndarray], memory_size: int) -> None:
         self._moves = moves
         self._codecs = codecs_of(spec)
         self._seats = {codec.name: seat for seat, codec in enumerate(self._codecs)}
         self._sight_type = sight_type(spec)
         self._stacks = FrameStacks(spec, 1)
+        self._memory = blank_memory(1, spec.seats, memory_size)
+        self._acted = np.zeros((1, spec.seats), dtype=bool)  # at the last step
 
-    def act(self, observations: Any, infos: Any) -> Any:
+    def act(self, observations: Any, infos: Any, rewards: Any) -> Any:
         """Takes and gives dicts by agent, or else the values of a lone agent."""
         if isinstance(observations, Mapping) and all(str(name) in self._seats for name in observations):
-            return self._act(observations, infos or {})
+            return self._act(observations, infos or {}, rewards or {})
         if len(self._seats) > 1:
             raise InputError(f"This team takes a dict of observations for {list(self._seats)}.")
         (name,) = self._seats
-        return self._act({name: observations}, {name: infos})[name]
+        return self._act({name: observations}, {name: infos}, {name: rewards or 0})[name]
 
-    def _act(self, observations: Mapping, infos: Mapping) -> dict:
+    def _act(self, observations: Mapping, infos: Mapping, rewards: Mapping) -> dict:
         sights, seats = np.zeros(1, self._sight_type), {name: self._seats[str(name)] for name in observations}
         for name, seat in seats.items():
             frame, mask = sights["frames"][0, seat], sights["masks"][0, seat]
@@ -38,5 +41,8 @@ class EpisodeActor:
             except InputError as fault:
                 raise InputError(f"'{name}' {fault}. Pass what the game gave, unchanged.") from None
         self._stacks.push(sights, np.arange(1))
-        moves = self._moves(self._stacks.rows)[0]
+        earned = {str(name): reward for name, reward in rewards.items()}
+        carry_over(self._memory, np.array([earned.get(name, 0) for name in self._seats]), self._acted)
+        self._acted[0] = np.isin(np.arange(len(self._seats)), list(seats.values()))
+        moves = self._moves(self._stacks.rows, self._memory)[0]
         return {name: self._codecs[seat].actions.action(moves[seat]) for name, seat in seats.items()}

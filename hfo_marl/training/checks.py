@@ -30,7 +30,7 @@ def check_parts(config: Config, task: Task, request: Request, seats: range) -> C
     notes = dict.fromkeys([*task.check(), *task.for_evaluation().check()])
     check_algorithm(config, task.spec, request.typed, request.preset)
     for group in task.spec.groups:
-        torso_for(options.network, options.network_args, encoder_for(group, options.inputs))
+        torso_for(config.settings(), encoder_for(group, options.inputs))
     torch_optimizer(options)
     if unknown := config.hyperparameters.keys() - declared_options(config.settings()).keys():
         raise InputError(

@@ -4,18 +4,22 @@ import dataclasses
 from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
+from hfo_marl.agents.agent57 import Agent57
 from hfo_marl.agents.algorithms import ALGORITHMS
 from hfo_marl.agents.dqn import Dqn
 from hfo_marl.agents.inputs import is_classic
+from hfo_marl.agents.ngu import Ngu
+from hfo_marl.agents.ppo import Ppo
+from hfo_marl.agents.recurrent import RecurrentAgent
 from hfo_marl.agents.vdn import Vdn
 from hfo_marl.config import Config, EnvOptions, MatchOptions
-from hfo_marl.config.algorithms import PPO_FORMS, TEAM_VALUE_BASED, VALUE_BASED
+from hfo_marl.config.algorithms import PPO_FORMS, RECURRENT, TEAM_VALUE_BASED, VALUE_BASED
 from hfo_marl.config.declaring import flag
 from hfo_marl.config.presets import has_large_teams
 from hfo_marl.config.settings import flags_for_learning
 from hfo_marl.errors import InputError
 from hfo_marl.specs import HFO, GameSpec
-from hfo_marl.training.modules import action_size, algorithm_of
+from hfo_marl.training.modules import action_size, algorithm_of, intrinsic_of
 
 _WIDEST_LOGGED_ROW = 900  # a log has 1,000 columns at most
 
@@ -23,7 +27,8 @@ _WIDEST_LOGGED_ROW = 900  # a log has 1,000 columns at most
 def check_algorithm(config: Config, spec: GameSpec, typed: Collection[str], preset: str | None) -> None:
     """`typed` are the options that the user gave. Any other that is refused comes from `preset`."""
     algorithm = algorithm_of(config)
-    for group in (group for group in spec.groups if action_size(algorithm, group) is None):
+    _check_memory(config, spec)
+    for group in (group for group in spec.groups if action_size(config, group) is None):
         if issubclass(algorithm, Dqn):
             fix = "Add --action-set high, or use" if spec.name == HFO else "Use"
             raise InputError(
@@ -77,6 +82,33 @@ def check_algorithm(config: Config, spec: GameSpec, typed: Collection[str], pres
             raise InputError(f"{refusal}. Leave that out, or use td3.")
 
 
+def _check_memory(config: Config, spec: GameSpec) -> None:
+    algorithm, learning, memory = algorithm_of(config), config.learning, config.memory
+    name = f"--algorithm {learning.algorithm}" + " --whole-episodes" * (algorithm is Ppo)
+    asked = "--network gru" if learning.network == "gru" else f"--gru-size {memory.gru_size}"
+    if not issubclass(algorithm, RecurrentAgent):
+        if memory.gru_size or learning.network == "gru":
+            fix = "r2d2, which is dqn with memory" if algorithm is Dqn else "ppo, vdn, qmix, r2d2 or agent57"
+            raise InputError(
+                f"{name} cannot use memory, and so no {asked}. Leave that out, or use {fix}."
+                if memory.gru_size
+                else "--network gru needs a --gru-size above 0. For no memory, use --network mlp or cnn."
+            )
+    elif not memory.gru_size:
+        raise InputError(f"{name} needs memory. Give a --gru-size above 0, or use dqn or ppo.")
+    elif config.exploration.intrinsic_name and config.exploration.explorer != "none":
+        raise InputError(
+            f"With memory there is no second policy, and so no --explorer {config.exploration.explorer}. Leave it "
+            "out, or use agent57, whose evaluated policy is not curious either."
+        )
+    if memory.arms > 1 and not issubclass(algorithm, Agent57):
+        raise InputError(f"{name} has one policy, and so no --arms {memory.arms}. Leave that out, or use agent57.")
+    if memory.reward_input and memory.gru_size and spec.name == HFO:
+        raise InputError(
+            "HFO gives its players no rewards, so a policy cannot count on them. Leave --reward-input out."
+        )
+
+
 def idle_options(config: Config, spec: GameSpec, typed: Mapping[str, Any]) -> list[str]:
     """A warning for each option that was given and has no effect."""
     reasons = {
@@ -92,6 +124,8 @@ def idle_options(config: Config, spec: GameSpec, typed: Mapping[str, Any]) -> li
         warnings.append(
             f"Note: with {flag(given[0])}, the default is td3. Large teams learn better with --algorithm ppo."
         )
+    if typed.get("network") == "mlp" and config.learning.algorithm in RECURRENT:
+        warnings.append(f"Note: {config.learning.algorithm} puts a GRU on top of --network mlp. dqn has no memory.")
     return warnings
 
 
@@ -108,10 +142,14 @@ def _conditions(config: Config, spec: GameSpec) -> Iterator[tuple[str, bool, str
     yield "env_timeout", config.env.env_workers == 0, "without workers"
     yield "double_q dueling", name in ALGORITHMS and name not in VALUE_BASED, with_it
     yield "actor_lr", name in VALUE_BASED, f"{with_it}, which has --critic-lr"
-    yield "beta", name in TEAM_VALUE_BASED, with_it
+    yield "beta", name in (*TEAM_VALUE_BASED, *RECURRENT), with_it
+    yield from _conditions_of_memory(config)
+    has_dense_layers = learning.network == "mlp" or (
+        learning.network == "gru" and not spec.team.observations.is_picture
+    )
     yield (
         "hidden",
-        name in ALGORITHMS and learning.network != "mlp",
+        name in ALGORITHMS and not has_dense_layers,
         f"with --network {learning.network}: see --network-args",
     )
     in_one_store = run.one_process and learning.share_weights
@@ -134,7 +172,7 @@ def _conditions(config: Config, spec: GameSpec) -> Iterator[tuple[str, bool, str
     yield "lr_final_share", not learning.lr_decay_steps, "with --lr-decay-steps 0"
     yield (
         "share_experience",
-        on_policy and learning.share_experience and not learning.share_weights,
+        (on_policy or config.memory.gru_size > 0) and learning.share_experience and not learning.share_weights,
         f"{with_it}, which learns only from its own policy's steps, unless --share-weights is given",
     )
     yield "share_experience", by_rollouts, f"{with_it}, whose seats learn together by --share-weights"
@@ -156,3 +194,18 @@ def _conditions(config: Config, spec: GameSpec) -> Iterator[tuple[str, bool, str
     yield "alpha actor_steps_per_update send_steps", run.topology != "apex", "without --topology apex"
     yield "server_restarts server_timeout", run.backend == run.eval_backend == "builtin", "without a server"
     yield "game_logs", run.backend != "hfo" or config.server.port is not None, "unless the run starts upstream's server"
+
+
+def _conditions_of_memory(config: Config) -> Iterator[tuple[str, bool, str]]:
+    memory, algorithm, intrinsic = config.memory, algorithm_of(config), intrinsic_of(config)
+    with_it, is_agent57 = f"with --algorithm {config.learning.algorithm}", issubclass(algorithm, Agent57)
+    of_a_bandit = "bandit_window bandit_epsilon"
+    yield "episodic_novelty lifelong_novelty", not (intrinsic and issubclass(intrinsic, Ngu)), "without NGU"
+    yield "retrace_lambda", not memory.retrace, "with --no-retrace"
+    yield "n_step", is_agent57 and memory.retrace, "unless --no-retrace is given"
+    yield of_a_bandit, not memory.bandit, "with --no-bandit"
+    yield f"bandit {of_a_bandit} last_arm_discount", memory.arms == 1, "with --arms 1"
+    yield f"bandit {of_a_bandit} last_arm_discount split_values retrace retrace_lambda", not is_agent57, with_it
+    yield "burn_in_length sequence_period value_rescaling", not algorithm.store_class().keeps_sequences, with_it
+    of_any = "reward_input sequence_length burn_in_length sequence_period value_rescaling"
+    yield of_any, not memory.gru_size, "without memory: see --network gru"

@@ -1,10 +1,12 @@
 """The learner whose store takes whole episodes."""
 
+import dataclasses
 import math
 
 import numpy as np
 
 from hfo_marl.agents.agent import Agent, Report
+from hfo_marl.agents.episodic import EpisodicMemory, Visits
 from hfo_marl.agents.intrinsic import Steps
 from hfo_marl.checkpointing import State
 from hfo_marl.config import Config
@@ -22,6 +24,7 @@ from hfo_marl.training.storage import prepared
 
 _REFRESHED_SHARE = 0.25  # of a batch, per update: so many intrinsic rewards are recomputed
 _REFRESHED_PICTURES = 64  # at once, as they take far more memory when they are stacked
+_PREDICTED_STEPS = 5  # for each sequence of a batch, as in NGU
 
 
 class EpisodeLearner(Learner):
@@ -68,10 +71,15 @@ class EpisodeLearner(Learner):
             self._modules, plan.layout, self.store.rows, batch.places, batch.rewards, plan.stored_seats.start
         )
 
+    def _predictor_batches(self) -> tuple[int, int]:
+        return (1, _PREDICTED_STEPS * self._options.batch_size) if self._plan.windows else super()._predictor_batches()
+
     def _train_predictor(self) -> tuple[float, int]:
         assert self._modules.intrinsic is not None
         if self._refreshes:
-            self.counts.refreshes_owed += _REFRESHED_SHARE * self._options.batch_size
+            self.counts.refreshes_owed += (
+                _REFRESHED_SHARE * self._options.batch_size * (_PREDICTED_STEPS if self._plan.windows else 1)
+            )
             with recorder_of(self._modules.intrinsic).muted():
                 while self.counts.refreshes_owed > 0:
                     self.counts.refreshes_owed -= self._plan.layout.agents * self.store.revise(self._refresh)
@@ -82,7 +90,10 @@ class EpisodeLearner(Learner):
         layout, rows = self._plan.layout, episode.reshape(-1, episode.shape[2])
         indices = np.sort(indices_of(np.arange(len(episode) - 1), layout.agents, np.array(self._plan.learned_from)))
         indices = indices[rows[indices, episodes.INACTIVE] == 0]
+        seen = EpisodicMemory(layout.agents, len(episode)) if self._modules.has_episodic_memory else None
         for part in np.array_split(indices, math.ceil(len(indices) / _REFRESHED_PICTURES) if layout.frames else 1):
             rewards, first_seat = rows[part, episodes.REWARD], self._plan.stored_seats.start
             steps = stored_steps(self._modules, layout, episode, part, rewards, first_seat)
+            if seen:
+                steps = dataclasses.replace(steps, visits=Visits(seen, part % layout.agents))
             rows[part, episodes.INTRINSIC] = self._modules.intrinsic_rewards(steps)

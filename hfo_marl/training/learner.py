@@ -93,16 +93,18 @@ class Learner:
         """Stored steps, drawn uniformly."""
         raise NotImplementedError
 
-    def _train_predictor(self) -> tuple[float, int]:
-        options, intrinsic = self._options, self._modules.intrinsic
-        assert intrinsic is not None
+    def _predictor_batches(self) -> tuple[int, int]:
+        """How many are due after this update, and their size."""
+        options = self._options
         if self.on_policy:  # its updates are few and large
-            count = max(1, round(options.steps_per_update / options.batch_size))
-        else:
-            count = int(self.counts.updates % _UPDATES_PER_PREDICTOR_UPDATE == 0)
-        total = 0.0
+            return max(1, round(options.steps_per_update / options.batch_size)), options.batch_size
+        return int(self.counts.updates % _UPDATES_PER_PREDICTOR_UPDATE == 0), options.batch_size
+
+    def _train_predictor(self) -> tuple[float, int]:
+        intrinsic, (count, size), total = self._modules.intrinsic, self._predictor_batches(), 0.0
+        assert intrinsic is not None
         for _ in range(count):
-            if (loss := intrinsic.update(self._predictor_steps(options.batch_size))) is None:
+            if (loss := intrinsic.update(self._predictor_steps(size))) is None:
                 raise InputError(f"{name_of(type(intrinsic))}.update must return its loss, or 0.0.")
             total += float(loss)
         return total, count

@@ -69,6 +69,9 @@ class RankContext:
             **by_seat("random", [modules.setup.random for modules in self.modules]),
             **by_seat("networks", [modules.state_dict() for modules in self.modules]),
             **by_seat("optimizers", [modules.optimizer_state for modules in self.modules]),
+            **by_seat(
+                "agent", [own.recurrent_agent.own_state() if own.recurrent_agent else {} for own in self.modules]
+            ),
             **by_seat("logs", [logbook.state() for logbook in self.logbooks]),
             **by_seat("logged", logged),
             "playing": playing and playing | by_seat("tallies", [tally.sums for tally in self.tallies]),

@@ -3,6 +3,7 @@
 import itertools
 from collections.abc import Sequence
 
+from hfo_marl.agents.episodic import EpisodicMemory
 from hfo_marl.backends.game import Task
 from hfo_marl.config import Config
 from hfo_marl.config.declaring import as_text
@@ -12,6 +13,7 @@ from hfo_marl.replay.rollouts import RolloutPlan
 from hfo_marl.replay.stores import StorePlan
 from hfo_marl.runs import columns
 from hfo_marl.specs import GameSpec
+from hfo_marl.training.modules import has_episodic_memory
 from hfo_marl.training.storage import AnyPlan
 
 _STILL_TO_LOAD = 250_000_000  # compiled kernels, evaluations and the plot, beyond what a rank holds when it checks
@@ -20,15 +22,18 @@ _COPIES_OF_A_UNIT = 8  # for each row of a batch: the networks' activations, and
 _COPIES_OF_A_STEP = 5  # in an on-policy update: the store, the batch's two observations, and their encodings
 _COPIES_IN_PLAY = 10  # of a step of all seats, on its way from the game to the store
 _PIXELS_A_UNIT = 4  # a CNN counts as an MLP with so many times fewer inputs
+_UNITS_OF_A_GRU = 4  # and a GRU as a layer so many times as wide, for its gates
 
 
 def planned_bytes(config: Config, spec: GameSpec, plans: Sequence[AnyPlan], learns: bool) -> Needs:
     """For a rank, with a plan for each learner. Each counts as the largest, and any network as the MLP of --hidden."""
     plan = max(plans, key=lambda own: own.layout.row_bytes)
     options, run = config.learning, config.run
+    is_cnn = options.network == "cnn" or (options.network == "gru" and spec.team.observations.is_picture)
     sizes = (
-        spec.row_size // _PIXELS_A_UNIT if options.network == "cnn" else 2 * plan.layout.in_play.features,
+        spec.row_size // _PIXELS_A_UNIT if is_cnn else 2 * plan.layout.in_play.features,
         *options.hidden,
+        *[_UNITS_OF_A_GRU * config.memory.gru_size] * bool(config.memory.gru_size),
     )
     weights = 3 * sum(inputs * outputs for inputs, outputs in itertools.pairwise(sizes))
     state_row = 2 * 8 * (len(columns.of_a_new_run(spec)["states"]) + plan.layout.features)
@@ -36,6 +41,9 @@ def planned_bytes(config: Config, spec: GameSpec, plans: Sequence[AnyPlan], lear
         needs = _for_rollouts(config, plan, len(plans), sum(sizes))
     else:
         needs = _for_episodes(config, spec, plan, len(plans), learns, sum(sizes))
+    if has_episodic_memory(config):
+        slots = run.num_envs * (spec.seats if run.one_process else 1)
+        needs[f"Lower --num-envs {run.num_envs}"] += EpisodicMemory.planned_bytes(slots, spec.longest_episode)
     needs[f"Lower --state-log-size {run.state_log_size}"] = (
         state_row * run.state_log_size * (spec.seats if run.one_process else 1)
     )
@@ -61,18 +69,26 @@ def _for_episodes(config: Config, spec: GameSpec, plan: StorePlan, learners: int
         steps = int(_COPIES_OF_A_STEP * options.steps_per_update * layout.row_bytes)
         return needs | {f"Lower --steps-per-update {options.steps_per_update:g}": steps * learners}
     replay = plan.capacity * layout.row_bytes
-    if options.prioritized:
+    if plan.priority_exponents:
         replay += 8 * Priorities.tree_size(plan.capacity * layout.agents)
     batch = f"Lower --batch-size {options.batch_size} or --hidden {as_text(options.hidden)}"
+    batch_bytes = 4 * _COPIES_OF_A_UNIT * options.batch_size * units
+    if plan.windows:
+        steps = min(plan.windows.burn_in_length + plan.windows.length, plan.longest_stretch) * layout.agents
+        batch = f"Lower --batch-size {options.batch_size} or --sequence-length {plan.windows.length}"
+        batch_bytes = steps * (batch_bytes + 4 * _COPIES_OF_A_STEP * options.batch_size * layout.in_play.width)
     return needs | {
         f"Lower --replay-size {options.replay_size} (it takes bytes too, such as 500MB)": replay * learners * learns,
-        batch: 4 * _COPIES_OF_A_UNIT * options.batch_size * units,
+        batch: batch_bytes,
     }
 
 
 def _for_rollouts(config: Config, plan: RolloutPlan, learners: int, units: int) -> Needs:
     options, rows, team_bytes = config.learning, plan.steps * plan.rows, plan.matches * plan.layout.row_bytes
-    stored = 4 * 2 * rows * (plan.input_size + plan.context_size) + 8 * 2 * rows * options.epochs
+    stored = (
+        4 * 2 * rows * (plan.input_size + plan.context_size + 2 * config.memory.gru_size)
+        + 8 * 2 * rows * options.epochs
+    )
     stored += 2 * plan.steps * team_bytes * (config.exploration.intrinsic_name is not None)
     minibatch = 4 * _COPIES_OF_A_UNIT * units * rows // options.minibatches
     return {

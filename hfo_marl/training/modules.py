@@ -8,11 +8,13 @@ import numpy as np
 from torch import Tensor, nn
 
 from hfo_marl.agents.agent import Agent, Setup
-from hfo_marl.agents.algorithms import ALGORITHMS
-from hfo_marl.agents.choices import torso_for
+from hfo_marl.agents.algorithms import ALGORITHMS, INTRINSIC_REWARDS, WITH_MEMORY
+from hfo_marl.agents.choices import recurrence_for, torso_for
 from hfo_marl.agents.inputs import encoder_for, is_classic
-from hfo_marl.agents.intrinsic import INTRINSIC_REWARDS, IntrinsicReward, Steps
+from hfo_marl.agents.intrinsic import IntrinsicReward, Steps
+from hfo_marl.agents.ngu import Ngu
 from hfo_marl.agents.ppo import Ppo
+from hfo_marl.agents.recurrent import RecurrentAgent
 from hfo_marl.agents.transfer import Networks, export_networks, import_networks, with_aimed_kicks
 from hfo_marl.checkpointing import Snapshot
 from hfo_marl.config import Config
@@ -37,6 +39,8 @@ def algorithm_of(config: Config) -> type[Agent]:
     options = config.learning
     if options.whole_episodes and options.algorithm in PPO_FORMS:
         return Ppo
+    if config.memory.gru_size and options.algorithm in WITH_MEMORY:
+        return WITH_MEMORY[options.algorithm]
     return find_class(options.algorithm, ALGORITHMS, Agent)
 
 
@@ -45,16 +49,28 @@ def intrinsic_of(config: Config) -> type[IntrinsicReward] | None:
     return find_class(name, INTRINSIC_REWARDS, IntrinsicReward) if name else None
 
 
-def action_size(algorithm: type[Agent], group: GroupSpec) -> int | None:
-    """Is None if the algorithm cannot play for the group."""
-    if is_classic(group):
-        return getattr(algorithm, "action_size", None)
-    return algorithm.action_size_for(group.actions)
+def has_episodic_memory(config: Config) -> bool:
+    intrinsic = intrinsic_of(config)
+    return intrinsic is not None and issubclass(intrinsic, Ngu) and config.exploration.episodic_novelty
+
+
+def memory_size(config: Config, group: GroupSpec) -> int:
+    algorithm, recurrence = algorithm_of(config), recurrence_for(config.memory, group.actions)
+    if recurrence is None or not issubclass(algorithm, RecurrentAgent):
+        return 0
+    return algorithm.memory_size_for(recurrence, config.memory)
+
+
+def action_size(config: Config, group: GroupSpec) -> int | None:
+    """With any memory that is stored. Is None if the algorithm cannot play for the group."""
+    algorithm = algorithm_of(config)
+    own = getattr(algorithm, "action_size", None) if is_classic(group) else algorithm.action_size_for(group.actions)
+    return own and own + memory_size(config, group) * algorithm.store_class().keeps_sequences
 
 
 def layout_of(config: Config, spec: GameSpec) -> Layout:
     """Of a step of all seats. It is as wide as the widest group needs."""
-    sizes = [action_size(algorithm_of(config), group) or 0 for group in spec.groups]
+    sizes = [action_size(config, group) or 0 for group in spec.groups]
     return Layout(spec.seats, spec.row_size, max(sizes))
 
 
@@ -116,10 +132,12 @@ class AgentModules(nn.Module):
             random=generator(seed, Stream.LEARNING, rank),
             average=average,
             critic_teammates=spec.seats - 1 if learning.central_critic else 0,
-            torso=torso_for(learning.network, learning.network_args, encoder),
+            torso=torso_for(config.settings(), encoder),
             rollout_plan=plan_rollouts(config, spec, seats),
             team_size=spec.seats,
+            memory=config.memory,
         )
+        self.memory_size, self.has_episodic_memory = memory_size(config, spec.team), has_episodic_memory(config)
         algorithm, intrinsic = algorithm_of(config), intrinsic_of(config)
         self.mixes = [RewardMix(1.0, float(intrinsic is not None and options.explorer == "none"), 0)]
         if intrinsic and options.explorer != "none":
@@ -143,6 +161,10 @@ class AgentModules(nn.Module):
     def parts(self) -> list[Part]:
         """Those whose logged values count."""
         return [self.agents[0], *([] if self.intrinsic is None else [self.intrinsic])]
+
+    @property
+    def recurrent_agent(self) -> RecurrentAgent | None:
+        return agent if isinstance(agent := self.agents[0], RecurrentAgent) else None
 
     @property
     def optimizer_state(self) -> Snapshot:
@@ -182,27 +204,35 @@ class AgentModules(nn.Module):
         """What a policy file holds, and so what is evaluated."""
         return export_networks(self.agents[0]) | export_networks(self.policy_mean)
 
-    def act(self, observations: np.ndarray, epsilon: float, episode_numbers: np.ndarray) -> np.ndarray:
+    def act(
+        self, observations: np.ndarray, epsilon: float, episode_numbers: np.ndarray, memory: np.ndarray | None = None
+    ) -> np.ndarray:
         """Returns an action row for each observation. Teammates have the same episode numbers, and explore together."""
         at_random = self.setup.random.random(len(observations)) < epsilon
         if len(self.agents) == 1:
-            return self._act(self.agents[0], observations, at_random)
+            return self._act(self.agents[0], observations, at_random, memory)
         exploring = episode_numbers * _GOLDEN_RATIO % 1 < self._options.explorer_share
         rows = np.empty((len(observations), self.layout.action_size), dtype=np.float32)
         for agent, chosen in zip(self.agents, (~exploring, exploring), strict=True):
             if chosen.any():
-                rows[chosen] = self._act(agent, observations[chosen], at_random[chosen])
+                rows[chosen] = self._act(agent, observations[chosen], at_random[chosen], None)
         return rows
 
     def act_where(
-        self, active: np.ndarray, observations: np.ndarray, epsilon: float, episode_numbers: np.ndarray
+        self,
+        active: np.ndarray,
+        observations: np.ndarray,
+        epsilon: float,
+        episode_numbers: np.ndarray,
+        memory: np.ndarray,
     ) -> np.ndarray:
-        """As `act`, without the work for inactive rows. Their action rows mean nothing."""
+        """As `act`, without the work for inactive rows. Their action rows and memories mean nothing."""
         if active.all() or not active.any():
-            return self.act(observations, epsilon, episode_numbers)
+            return self.act(observations, epsilon, episode_numbers, memory)
         rows, actions = np.flatnonzero(active), np.zeros((len(active), self.layout.action_size), dtype=np.float32)
         with self.agents[0].rollouts.only_for(rows) if self.setup.rollout_plan else contextlib.nullcontext():
-            actions[rows] = self.act(observations[rows], epsilon, episode_numbers[rows])
+            actions[rows] = self.act(observations[rows], epsilon, episode_numbers[rows], own := memory[rows])
+        memory[rows] = own
         return actions
 
     def intrinsic_rewards(self, steps: Steps) -> np.ndarray:
@@ -214,8 +244,15 @@ class AgentModules(nn.Module):
         children = self.agents[0].policy.named_children() if hasattr(self.agents[0], "policy") else ()  # see trial.py
         return [(role, child) for role, child in children if isinstance(child, Network)]
 
-    def _act(self, agent: Agent, observations: np.ndarray, at_random: np.ndarray) -> np.ndarray:
-        rows, moves = agent.act(observations, at_random), np.s_[:, : self.setup.encoder.actions.move_size]
+    def _act(
+        self, agent: Agent, observations: np.ndarray, at_random: np.ndarray, memory: np.ndarray | None
+    ) -> np.ndarray:
+        if isinstance(agent, RecurrentAgent):
+            assert memory is not None
+            rows = agent.act_by_memory(observations, at_random, memory)
+        else:
+            rows = agent.act(observations, at_random)
+        moves = np.s_[:, : self.setup.encoder.actions.move_size]
         return checked_result(agent, "act", rows, len(observations), self.layout.action_size, finite=moves)
 
     def _take_optimizers(self) -> dict[str, Any]:

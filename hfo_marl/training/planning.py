@@ -14,9 +14,10 @@ import psutil
 
 from hfo_marl.backends.tasks import spec_for, task_for
 from hfo_marl.config import Config, presets
-from hfo_marl.config.algorithms import PPO_FORMS, PPO_VALUES
+from hfo_marl.config.algorithms import PPO_FORMS, PPO_VALUES, bandit_values
 from hfo_marl.config.classes import find_class, hyperparameter_defaults, is_users, logged_values, named
 from hfo_marl.config.env_defaults import picture_defaults
+from hfo_marl.config.memory_defaults import memory_picture_defaults
 from hfo_marl.config.requests import Request
 from hfo_marl.config.settings import checked, grouped, new_config, resumed_config
 from hfo_marl.errors import InputError
@@ -121,10 +122,10 @@ def columns_for(config: Config) -> columns.Columns:
     """Those of a new run."""
     spec = spec_for(config)
     built_in = [name for names in columns.of_a_new_run(spec).values() for name in names]
-    by_ppo = PPO_VALUES * config.learning.is_rollout_ppo
+    by_algorithm = [*PPO_VALUES * config.learning.is_rollout_ppo, *bandit_values(config.memory.arms)]
     by_game = columns.of_a_league(spec) if config.league.self_play else ["players"] * bool(config.learning.grow_goals)
-    by_users = logged_values(config.settings(), [*built_in, *by_ppo, *by_game, *columns.outcome_columns(spec)])
-    names = columns.of_a_new_run(spec, [*by_ppo, *by_game, *by_users])
+    by_users = logged_values(config.settings(), [*built_in, *by_algorithm, *by_game, *columns.outcome_columns(spec)])
+    names = columns.of_a_new_run(spec, [*by_algorithm, *by_game, *by_users])
     if config.league.self_play:
         met = zip(spec.groups, map(task_for(config).scripts, spec.groups[::-1]), strict=True)
         names["evaluations"] += columns.of_anchors({group.name: anchors for group, anchors in met})
@@ -159,11 +160,11 @@ def _with_defaults(given: dict[str, Any], ranks: int, before_rollouts: bool) -> 
     declared = {name: given.get(name, default) for name, default in hyperparameter_defaults(given).items()}
     given = {name: value for name, value in given.items() if name not in declared}
     if is_users(given.get("algorithm")):
-        from hfo_marl.agents.algorithms import ALGORITHMS, Agent  # it imports torch
+        from hfo_marl.agents.algorithms import ALGORITHMS, WITH_MEMORY, Agent  # it imports torch
         from hfo_marl.agents.td3 import Td3
 
         own = find_class(given["algorithm"], ALGORITHMS, Agent)
-        names = {built_in: name for name, built_in in (ALGORITHMS | {"td3": Td3}).items()}
+        names = {built_in: name for name, built_in in (*ALGORITHMS.items(), ("td3", Td3), *WITH_MEMORY.items())}
         kin = next((names[base] for base in own.__mro__ if base in names), presets.OFF_POLICY)
         on_policy = own.on_policy and not own.learns_from_rollouts
         like = {"algorithm": "ppo", "whole_episodes": on_policy} if own.on_policy else {"algorithm": kin}
@@ -190,7 +191,11 @@ def _picture_defaults(given: dict[str, Any], algorithm: Any) -> dict[str, Any]:
 
     env = grouped(given).env
     shape = first_picture(description_for(env))
-    return picture_defaults(algorithm, shape, env.frame_stack) if shape else {}
+    if shape is None:
+        return {}
+    return picture_defaults(algorithm, shape, env.frame_stack) | memory_picture_defaults(
+        {**given, "algorithm": algorithm}
+    )
 
 
 def make_new_folder(config: Config) -> str:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hfo_marl.backends.game import Game
-from hfo_marl.checkpointing import State
+from hfo_marl.checkpointing import State, by_seat
 from hfo_marl.replay import episodes
 from hfo_marl.replay.episodes import Layout
 from hfo_marl.replay.frames import Frames
@@ -16,6 +16,7 @@ from hfo_marl.specs import IN_PLAY
 from hfo_marl.training.curiosity import steps_between
 from hfo_marl.training.modules import AgentModules, frames_of
 from hfo_marl.training.reporting.stopwatch import Stopwatch
+from hfo_marl.training.seat_memories import SeatMemories
 from hfo_marl.training.storage import AnyPlan
 
 _RESULTS = slice(episodes.REWARD, episodes.INTRINSIC + 1)
@@ -139,18 +140,20 @@ class Rollout:
         self._earlier_intrinsic = np.zeros((matches, game.spec.seats), dtype=np.float32)
         self._message = StepMessage.empty(self.layout, len(game.seats), matches)
         self._own_results: tuple = ()
+        self._memories = [SeatMemories(own, matches) for own in modules]
 
     def decide(self, epsilon: float) -> StepMessage:
         """Chooses the next actions of this process's seats."""
         view, layout, rows = self.game.view, self.layout, self._message.rows
         layout.observations(rows)[:] = view.rows().swapaxes(0, 1)
         rows[..., episodes.INACTIVE] = view.inactive().T
-        for modules in self._modules:
+        for modules, memories in zip(self._modules, self._memories, strict=True):
             own = rows[self._among_held(modules)]
             features, action_size = modules.layout.features, modules.layout.action_size
             observations = np.ascontiguousarray(layout.observations(own)[..., :features]).reshape(-1, features)
             active = own[..., episodes.INACTIVE].ravel() == 0
-            chosen = modules.act_where(active, observations, epsilon, np.tile(self._episode_numbers, len(own)))
+            numbers = np.tile(self._episode_numbers, len(own))
+            chosen = modules.act_where(active, observations, epsilon, numbers, memories.rows)
             layout.actions(own)[..., :action_size] = chosen.reshape(*own.shape[:2], -1)
         self._stopwatch.lap("act")
         return self._message
@@ -169,9 +172,13 @@ class Rollout:
         message.last_observations[:] = step.after.rows().swapaxes(0, 1)
         self._own_results = step.statistics.swapaxes(0, 1), true_states, step.after.true_states
         self._stopwatch.lap("simulate")
-        for modules in self._modules:
+        for modules, memories in zip(self._modules, self._memories, strict=True):
             if modules.intrinsic is not None:
-                self._add_intrinsic_rewards(modules, step.status)
+                self._add_intrinsic_rewards(modules, memories, step.status)
+            if memories.are_in_use:
+                own = self._among_held(modules)
+                active = self._rows[:, self._held, episodes.INACTIVE].T[own] == 0
+                memories.after_step(step.rewards.T[own], active, message.last_inactive[own] == 0, step.status)
         self._episode_numbers += step.status != IN_PLAY
         self.decide(epsilon)
         if len(self.game.seats) == self.game.spec.seats:  # no other rank has a say in the next step
@@ -198,6 +205,7 @@ class Rollout:
     def state(self) -> State:
         """Is empty if the matches cannot be saved: their episodes then start anew."""
         own: State = {"rows": self._rows, "episode_numbers": self._episode_numbers}
+        own |= by_seat("memories", [memories.state() for memories in self._memories])
         if self._unfinished:
             own["unfinished"] = self._unfinished.state()
         else:
@@ -230,7 +238,7 @@ class Rollout:
         cut = (status == IN_PLAY) & is_longest
         return cut | (status != IN_PLAY), cut | (status[:, None] == self.game.spec.truncations).any(axis=1)
 
-    def _add_intrinsic_rewards(self, modules: AgentModules, status: np.ndarray) -> None:
+    def _add_intrinsic_rewards(self, modules: AgentModules, memories: SeatMemories, status: np.ndarray) -> None:
         own = StepMessage(self.layout, self._message.array[self._among_held(modules)])
         own.rows[..., episodes.INTRINSIC] = 0
         group = self._slices[modules.spec.team.name]
@@ -249,4 +257,6 @@ class Rollout:
                 ending=(ended[matches], truncated[matches]),
                 earlier_intrinsic=self._earlier_intrinsic[matches, group.seats.start : group.seats.stop],
             )
-            own.rows[offsets, matches, episodes.INTRINSIC] = modules.intrinsic_rewards(steps)
+            own.rows[offsets, matches, episodes.INTRINSIC] = modules.intrinsic_rewards(
+                memories.placed(steps, offsets, matches)
+            )

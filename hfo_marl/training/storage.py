@@ -1,17 +1,19 @@
 """Works out what a learner stores, and turns a team's finished episode into that."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
 
 from hfo_marl.config import Config
+from hfo_marl.config.memory_options import MemoryOptions
 from hfo_marl.config.options import LONGEST_PIECE
 from hfo_marl.errors import InputError
 from hfo_marl.parts import checked_result
 from hfo_marl.replay import episodes
 from hfo_marl.replay.episodes import Layout
 from hfo_marl.replay.rollouts import RolloutPlan
-from hfo_marl.replay.stores import StorePlan
+from hfo_marl.replay.stores import StorePlan, Windows
 from hfo_marl.specs import GameSpec
 from hfo_marl.training.modules import AgentModules, action_size, algorithm_of, frames_of, intrinsic_of, plan_rollouts
 
@@ -26,20 +28,25 @@ def plan_store(config: Config, spec: GameSpec, seats: range) -> AnyPlan:
     kind = algorithm.store_class()
     whole_team = options.share_experience or options.central_critic or (intrinsic and intrinsic.sees_teammates)
     stored = range(spec.seats) if whole_team else seats
-    # To an on-policy learner, a teammate's steps are of use only if the same weights played them.
-    from_all = options.share_experience and (options.share_weights or not kind.on_policy)
+    # On-policy, and with stored memories, a teammate's steps are of use only if the same weights played them.
+    from_all = options.share_experience and (options.share_weights or not (kind.on_policy or kind.keeps_sequences))
     with_teammates = options.central_critic and len(stored) > 1
-    layout = Layout(len(stored), spec.team.row_size, action_size(algorithm, spec.team) or 0, with_teammates)
+    layout = Layout(len(stored), spec.team.row_size, action_size(config, spec.team) or 0, with_teammates)
     layout = layout.stored_as(frames_of(spec))
     piece_steps = LONGEST_PIECE if config.needs_whole_episodes else options.piece_steps
+    windows = _windows(config.memory) if kind.keeps_sequences else None
+    piece_steps = max(piece_steps, windows.burn_in_length + windows.length) if windows else piece_steps
     longest = min(spec.longest_episode or piece_steps, piece_steps)  # each piece is like an episode that timed out
     replay_rows = options.replay_rows(layout.row_bytes, layout.agents)
     capacity = kind.capacity(replay_rows, options.steps_per_update, config.run.num_envs, longest)
     if capacity < (most_rows := longest + (layout.frames.depth if layout.frames else 1)):
+        held = f"the {longest:,} steps that one sequence is cut from" if windows else "one episode"
+        kilobytes = math.ceil(most_rows * layout.row_bytes / 1e3)
         raise InputError(
-            f"--replay-size {options.replay_size} cannot hold one episode. "
-            f"Give at least {most_rows * layout.agents} transitions."
+            f"--replay-size {options.replay_size} cannot hold {held}. "
+            f"Give at least {most_rows * layout.agents} transitions, or {kilobytes}kB."
         )
+    exponents = (options.priority_exponent, options.importance_exponent) if options.prioritized else None
     return StorePlan(
         kind,
         layout,
@@ -50,9 +57,19 @@ def plan_store(config: Config, spec: GameSpec, seats: range) -> AnyPlan:
         batch_size=options.batch_size,
         n_step=options.n_step,
         discount=options.discount,
-        priority_exponents=(options.priority_exponent, options.importance_exponent) if options.prioritized else None,
+        priority_exponents=exponents or (windows and (0.0, 0.0)),  # only the priorities know where windows begin
         retention=options.retention,
+        windows=windows,
     )
+
+
+def _windows(options: MemoryOptions) -> Windows:
+    length = options.sequence_length
+    if (period := options.sequence_period or math.ceil(length / 2)) > length:
+        raise InputError(
+            f"--sequence-period {period} would skip steps. Give at most --sequence-length, which is {length}."
+        )
+    return Windows(length, options.burn_in_length, period)
 
 
 def team_rewards(rows: np.ndarray) -> np.ndarray:
@@ -67,7 +84,7 @@ def prepared(finished: Sequence[np.ndarray], modules: AgentModules, plan: StoreP
     if modules.setup.options.team_reward:
         for stored, episode in zip(copies, finished, strict=True):
             stored[..., episodes.REWARD] = team_rewards(episode)[:, plan.stored_seats]
-    cut = [stored for stored in copies if stored[-1, 0, episodes.TRUNCATED]]
+    cut = [stored for stored in copies if stored[-1, 0, episodes.TRUNCATED] and not plan.windows]
     # An agent and its explorer draw from one generator, so stored runs repeat only if they take turns.
     for together in [cut] if cut and len(modules.agents) == 1 else [[stored] for stored in cut]:
         _write_tail_values(together, modules, plan.layout)

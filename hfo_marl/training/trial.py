@@ -22,6 +22,7 @@ from hfo_marl.config.classes import users_classes
 from hfo_marl.config.declaring import flag
 from hfo_marl.errors import InputError, blaming
 from hfo_marl.evaluation.periodic import about_policy
+from hfo_marl.memories import blank_memory
 from hfo_marl.networks.checks import check_torso
 from hfo_marl.networks.optimizers import Average
 from hfo_marl.parts import name_of
@@ -72,7 +73,7 @@ def unproven_choices(config: Config) -> list[str]:
     with_arguments = [
         name
         for name in ("network", "optimizer")
-        if settings[name] not in (FIELDS[name].default, "cnn") or settings[f"{name}_args"] != "{}"
+        if settings[name] not in (FIELDS[name].default, "cnn", "gru") or settings[f"{name}_args"] != "{}"
     ]
     return [f"{flag(name)} {settings[name]}" for name in dict.fromkeys([*users_classes(settings), *with_arguments])]
 
@@ -123,7 +124,7 @@ def _seen_by(group: GroupSpec, game: Game) -> np.ndarray:
 def _check_network(config: Config, group: GroupSpec, observations: np.ndarray) -> None:
     options = config.learning
     encoder = encoder_for(group, options.inputs)
-    if torso := torso_for(options.network, options.network_args, encoder):
+    if torso := torso_for(config.settings(), encoder):
         inputs = encoder(np.resize(observations, (_TORSO_ROWS, encoder.feature_count))).inputs
         shaped = torch.from_numpy(inputs[:, : np.prod(torso.input_shape)]).reshape(-1, *torso.input_shape)
         with blaming(
@@ -162,7 +163,7 @@ def _check_policies(config: Config, task: Task, modules: Sequence[AgentModules],
         built_in = POLICIES.get(getattr(policy, "head", ""))
         if policy is None or built_in is None or not isinstance(policy, built_in):
             raise InputError(f"The policy of {owner} is missing, or of a kind that a policy file cannot hold. {advice}")
-        for method in ("moves", "to_moves", "masks", "choose", "vectors_of"):
+        for method in ("moves", "moves_by_memory", "to_moves", "masks", "choose", "vectors_of"):
             if getattr(getattr(policy, method, None), "__func__", None) is not getattr(built_in, method, None):
                 raise InputError(
                     f"The policy of {owner} has its own `{method}`, which a policy file cannot hold. {advice}"
@@ -173,7 +174,11 @@ def _check_policies(config: Config, task: Task, modules: Sequence[AgentModules],
         saved, is_same = TeamPolicy(task.description, networks, about), True
         for group, agent in agents.items():
             seen, seat = _seen_by(group, game), task.spec.seats_of(group).start
-            is_same &= np.allclose(saved[seat].moves(seen), agent.policy.moves(seen), atol=1e-3)
+            ours, theirs = (
+                own.moves_by_memory(seen, blank_memory(len(seen), own.memory_size))
+                for own in (saved[seat], agent.policy)
+            )
+            is_same &= np.allclose(ours, theirs, atol=1e-3)
     except (KeyError, ValueError):
         is_same = False
     if not is_same:

@@ -14,7 +14,17 @@ from hfo_marl.errors import InputError
 from hfo_marl.runs.env_policies import check_fits, game_of
 from hfo_marl.runs.policies import TeamPolicy, load_policy
 
-_FIXED_BY_NETWORKS = ("algorithm", "inputs", "hidden", "game", "network", "network_args")
+_FIXED_BY_NETWORKS = (
+    "algorithm",
+    "inputs",
+    "hidden",
+    "game",
+    "network",
+    "network_args",
+    "gru_size",
+    "reward_input",
+    "arms",
+)
 _FIXED_IN_AN_ENV = ("one_group", "frame_size", "grayscale", "frame_stack")
 _PLAYERS = ("scenario", "offense_agents", "offense_npcs", "defense_agents", "defense_npcs")
 
@@ -33,7 +43,7 @@ def inheriting_config(given: dict[str, Any], with_defaults: Callable[[dict[str, 
     source = starting_side(source, given)
     stored = from_settings(upgraded(source.about["settings"])).settings()
     # An MLP's plain kicks can become aimed ones, but not the other way.
-    keeps_kicks = stored["kicks"] == "aimed" or stored["network"] != "mlp"
+    keeps_kicks = stored["kicks"] == "aimed" or stored["network"] != "mlp" or stored["gru_size"] > 0
     inherited = {name: stored[name] for name in _FIXED_BY_NETWORKS + ("kicks",) * keeps_kicks}
     inherited |= {name: stored[name] for name in _FIXED_IN_AN_ENV if stored["env"]}
     if stored["algorithm"] in PPO_FORMS and given.get("algorithm") in PPO_FORMS:  # they have the same networks

@@ -17,7 +17,7 @@ from pettingzoo.utils.conversions import aec_to_parallel, aec_to_parallel_wrappe
 from hfo_marl.config.classes import GIVEN_AS_OBJECTS, look_in_working_folder
 from hfo_marl.errors import HfoMarlError, InputError, RunError
 
-_GAMES_EXTRA = ("pygame", "pymunk", "mpe2")  # the packages of `hfo_marl[games]`
+_EXTRAS = {"pygame": "games", "pymunk": "games", "mpe2": "games", "ale_py": "atari"}  # of hfo_marl, by package
 _LONE_AGENT = "agent"
 HEADLESS = {"SDL_VIDEODRIVER": "dummy", "SDL_AUDIODRIVER": "dummy"}  # so that pygame looks for no screen
 
@@ -37,8 +37,10 @@ def blaming_the_game(name: str, doing: str, kind: type[HfoMarlError] = RunError)
     except (HfoMarlError, MemoryError):
         raise
     except Exception as error:
-        if (package := _missing_package(error)) in _GAMES_EXTRA:
-            raise kind(f"--env {name} needs the package {package}. Run: pip install 'hfo_marl[games]'") from None
+        if (package := _missing_package(error)) in _EXTRAS:
+            raise kind(
+                f"--env {name} needs the package {package}. Run: pip install 'hfo_marl[{_EXTRAS[package]}]'"
+            ) from None
         if package and not isinstance(error, gymnasium.error.DependencyNotInstalled):
             raise kind(
                 f"--env {name} needs the module {package}. Install it, run from its folder, or add that to PYTHONPATH."
@@ -81,6 +83,9 @@ def _factory(name: str) -> Callable[..., Any] | None:
         return GIVEN_AS_OBJECTS[name]
     module_name, colon, attribute = name.partition(":")
     if not colon:
+        if name.startswith("ALE/"):  # importing it registers Atari's games
+            ale = importlib.import_module("ale_py")
+            ale.ALEInterface.setLoggerMode(ale.LoggerMode.Error)  # or each match would print a banner
         return None
     look_in_working_folder()
     module = importlib.import_module(module_name)

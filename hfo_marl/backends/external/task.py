@@ -29,7 +29,9 @@ cached_description = functools.cache(description_of)
 def _is_known_only_here(name: str) -> bool:
     """As a game is that a notebook or a script defines or registers."""
     registered = getattr(sys.modules.get("gymnasium"), "registry", {}).get(name)
-    is_registered_here = registered is not None and not str(registered.entry_point).startswith("gymnasium.")
+    is_registered_here = registered is not None and not str(registered.entry_point).startswith(
+        ("gymnasium.", "ale_py.")
+    )
     return name in GIVEN_AS_OBJECTS or name.startswith("__main__:") or is_registered_here
 
 

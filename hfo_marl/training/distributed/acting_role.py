@@ -8,8 +8,6 @@ import numpy as np
 import torch
 
 from hfo_marl.networks.packing import pack, unpack
-from hfo_marl.replay import episodes
-from hfo_marl.replay.buffer import indices_of
 from hfo_marl.replay.stores import StorePlan
 from hfo_marl.training.distributed.channel import POSITIONS, Answer, Call, Channel, progress_size, weights_of
 from hfo_marl.training.distributed.exchange import ControlFlags
@@ -100,16 +98,17 @@ class ActingRole:
 
     @staticmethod
     def _emptied(outbox: list[np.ndarray], modules: AgentModules, plan: StorePlan) -> np.ndarray:
-        """The outbox's episodes in a row, with each transition's error in one more column."""
+        """The outbox's episodes in a row, with each transition's or window's error in one more column."""
         layout = plan.layout
         rows = np.concatenate([layout.empty(0), *outbox])
+        drawable = [np.pad(plan.kind.drawable(plan, episode), ((0, 1), (0, 0))) for episode in outbox]
+        seats, steps = np.nonzero(np.concatenate([np.zeros((0, len(plan.learned_from))), *drawable]).T)
+        indices = steps * layout.agents + np.array(plan.learned_from)[seats]
         outbox.clear()
         errors = np.zeros((*rows.shape[:2], 1), dtype=np.float32)
-        steps = np.flatnonzero(rows[:, 0, episodes.STEPS_LEFT])
-        indices = indices_of(steps, layout.agents, np.array(plan.learned_from))
         for start in range(0, len(indices), plan.batch_size):
             part = indices[start : start + plan.batch_size]
-            batch = plan.kind.batch_at(plan, rows, part, np.ones(len(part)), modules.mixes[0])
+            batch = plan.kind.batch_at(plan, rows, part, np.ones(len(part), np.float32), modules.mixes[0])
             errors.ravel()[batch.places] = modules.agents[0].errors(batch)
         return np.concatenate([rows, errors], axis=2)
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from hfo_marl.backends.game import Game, Step, View
 from hfo_marl.checkpointing import State
+from hfo_marl.memories import blank_memory, carry_over
 from hfo_marl.parts import Part
 from hfo_marl.processes.group import Group
 from hfo_marl.specs import IN_PLAY
@@ -24,6 +25,7 @@ class LeagueGame(Game):
         self._sides = [self.spec.groups.index(self.spec.group_of(seat)) for seat in self.seats]
         self._pairings = league.draw(len(game.view.observations))
         self._counts = np.ones(len(self._pairings), dtype=bool)  # no member was replaced during the episode
+        self._memory = blank_memory(len(self._pairings), len(self.seats), max(own.memory_size for own in league.pools))
         # By member, and last for the learner: the number of its script, or -1.
         self._scripts = [
             np.array([*pool.scripts.values(), *[-1] * (len(pool.steps) - len(pool.scripts) + 1)])
@@ -44,11 +46,14 @@ class LeagueGame(Game):
             seats = self.spec.seats_of(pool.group)
             for member in np.unique(members[members >= len(pool.scripts)]).tolist():
                 place = np.flatnonzero(members == member), slice(seats.start, seats.stop)
-                moves[*place, : pool.group.actions.move_size] = pool.moves(member, observations[place])
+                memory = self._memory[place]
+                moves[*place, : pool.group.actions.move_size] = pool.moves(member, observations[place], memory)
+                self._memory[place] = memory
         self._game.hand_over(
             np.stack([own[side] for own, side in zip(self._scripts, self._pairings.T, strict=True)], 1)
         )
         step = self._game.step(moves)
+        carry_over(self._memory, step.rewards, step.status == IN_PLAY)
         step = step._replace(after=self._for_learners(step.after))
         if (ended := step.status != IN_PLAY).any():
             self.league.record(self._pairings[ended & self._counts], step.status[ended & self._counts])
@@ -68,7 +73,7 @@ class LeagueGame(Game):
 
     def state(self) -> State:
         own = {"league": self.league.state(), "pairings": self._pairings, "pairing_counts": self._counts}
-        return self._game.state() | own
+        return self._game.state() | own | ({"members_memory": self._memory} if self._memory.size else {})
 
     def close(self) -> None:
         self._game.close()

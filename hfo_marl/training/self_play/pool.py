@@ -7,6 +7,7 @@ import numpy as np
 from hfo_marl.agents.algorithms import POLICIES
 from hfo_marl.agents.policy import Policy
 from hfo_marl.checkpointing import State
+from hfo_marl.memories import blank_memory
 from hfo_marl.seeds import seeded
 from hfo_marl.training.modules import AgentModules
 
@@ -26,6 +27,7 @@ class Pool:
     def __init__(self, learners: Sequence[AgentModules], scripts: Mapping[str, int], size: int) -> None:
         self.group, self.scripts = learners[0].spec.team, scripts
         self._learners = learners
+        self.memory_size = learners[0].agents[0].policy.memory_size
         self._past = [[_blank_copy(own.agents[0].policy) for own in learners] for _ in range(size)]
         members = len(scripts) + size
         self.steps = np.r_[np.zeros(len(scripts), np.int64), np.full(size, -1)]  # at which each joined; -1 if vacant
@@ -54,12 +56,18 @@ class Pool:
         scripted = np.arange(len(weights)) < len(self.scripts)
         return scripted_share * scripted / scripted.sum() + (1 - scripted_share) * weights / weights.sum()
 
-    def moves(self, member: int, observations: np.ndarray) -> np.ndarray:
-        """A past policy's, from observations [match, seat, feature] to [match, seat, move_size]."""
-        moves = []
+    def moves(self, member: int, observations: np.ndarray, memory: np.ndarray | None = None) -> np.ndarray:
+        """A past policy's, from observations [match, seat, feature] to [match, seat, move_size].
+
+        It changes `memory` [match, seat, column] in place. Without one it plays as at an episode's start.
+        """
+        moves, memory = [], blank_memory(*observations.shape[:2], self.memory_size) if memory is None else memory
         for policy, learner in zip(self._past[member - len(self.scripts)], self._learners, strict=True):
-            seen = observations[:, learner.seats.start : learner.seats.stop, : self.group.row_size]
-            moves.append(policy.moves(seen.reshape(-1, seen.shape[2])).reshape(*seen.shape[:2], -1))
+            own = np.s_[:, learner.seats.start : learner.seats.stop]
+            seen, shape = observations[own][..., : self.group.row_size], memory[own].shape
+            rows = memory[own].reshape(shape[0] * shape[1], shape[2])
+            moves.append(policy.moves_by_memory(seen.reshape(len(rows), -1), rows).reshape(*shape[:2], -1))
+            memory[own] = rows.reshape(shape)
         return np.concatenate(moves, axis=1)
 
     def agreements(self, observations: np.ndarray) -> np.ndarray:

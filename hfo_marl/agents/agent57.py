@@ -1,0 +1,133 @@
+"""Agent57 (Badia et al. 2020): R2D2 with a family of policies, from not curious to very curious.
+
+Each policy is an *arm* of a bandit, which chooses one for each episode. Arm j acts on Q_extrinsic + share_j x
+Q_intrinsic, with a discount of its own. The arms share all layers but the last, and all learn from every sequence.
+The first, which is not curious, is the one that is evaluated.
+"""
+
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from hfo_marl.agents.agent import Setup
+from hfo_marl.agents.bandit import Bandit
+from hfo_marl.agents.r2d2 import Fit, R2d2, Replayed, shifted_back
+from hfo_marl.agents.targets import n_step_targets, retrace_targets
+from hfo_marl.checkpointing import State
+from hfo_marl.config.algorithms import bandit_values
+from hfo_marl.config.memory_options import MemoryOptions
+from hfo_marl.memories import LAST_REWARD
+from hfo_marl.networks.architecture import new_recurrent_network
+from hfo_marl.networks.recurrent import Recurrence
+
+_ARM, _RETURN = -2, -1  # a memory's last columns: the arm counted from 1, and the sum of the rewards before the last
+
+
+def curiosity_shares(arms: int) -> np.ndarray:
+    """Each arm's share of --ro. They rise from 0 to 1 along a sigmoid. A lone arm is curious."""
+    shares = 1 / (1 + np.exp(-10 * (2 * np.arange(arms) / max(1, arms - 1) - 1)))
+    shares[0], shares[-1] = 0, 1
+    return shares
+
+
+def arm_discounts(arms: int, first: float, last: float) -> np.ndarray:
+    """Their horizons, 1 / (1 - discount), fall by one factor from arm to arm."""
+    return 1 - np.geomspace(1 - first, 1 - min(first, last), arms)
+
+
+class Agent57(R2d2):
+    shares: Tensor  # [arm]
+    discounts: Tensor  # [arm]
+
+    def __init__(self, setup: Setup) -> None:
+        super().__init__(setup)
+        options = setup.memory
+        discounts = arm_discounts(options.arms, setup.options.discount, options.last_arm_discount)
+        for name, values in (("shares", curiosity_shares(options.arms)), ("discounts", discounts)):
+            self.register_buffer(name, torch.from_numpy(values).float(), persistent=False)
+        if options.split_values:
+            assert setup.torso is not None
+            self.curiosity = new_recurrent_network(setup.torso, setup.encoder.size, self.policy.kinds + 1, place=1)
+            self.target_curiosity = self.curiosity.initialized(setup.initial, output_scale=0.1).frozen_copy()
+            self.optimizers.append(setup.optimizer(self.curiosity, setup.options.critic_lr))
+        self.bandit = Bandit(options.arms, options.bandit_window, options.bandit_epsilon if options.bandit else 1.0)
+        vars(self)["logged_values"] = (*bandit_values(options.arms), *self.logged_values)
+
+    @classmethod
+    def memory_size_for(cls, recurrence: Recurrence, options: MemoryOptions) -> int:
+        return recurrence.state(int(options.split_values)).stop + len((_ARM, _RETURN))
+
+    def act_by_memory(self, observations: np.ndarray, at_random: np.ndarray, memory: np.ndarray) -> np.ndarray:
+        if len(beginning := np.flatnonzero(memory[:, _ARM] == 0)):
+            memory[beginning, _ARM] = 1 + self.bandit.choose(len(beginning), self.setup.random)
+        memory[:, _RETURN] += memory[:, LAST_REWARD]
+        return super().act_by_memory(observations, at_random, memory)
+
+    def end_episodes(self, memory: np.ndarray, last_rewards: np.ndarray) -> None:
+        arms, count = memory[:, _ARM].astype(np.int64) - 1, self.setup.memory.arms
+        self.bandit.record(arms, memory[:, _RETURN] + last_rewards)
+        values = (self.bandit.best_arm(), *(arms == arm for arm in range(count)))
+        self.log(**dict(zip(bandit_values(count), values, strict=False)))
+
+    def own_state(self) -> State:
+        return {"bandit": self.bandit.state()}
+
+    def scores(self, inputs: np.ndarray, memory: np.ndarray) -> np.ndarray:
+        rows, arms = np.arange(len(inputs)), memory[:, _ARM].astype(np.int64) - 1
+        outputs = np.stack([network.advance(inputs, memory) for network in self._networks(for_target=False)], axis=1)
+        own = outputs.reshape(*outputs.shape[:2], -1, self.policy.kinds + 1)[rows, :, arms]
+        shares = torch.from_numpy(self.shares.numpy(force=True)[arms])
+        return self._combined(self.q_values(torch.from_numpy(own)), shares).numpy()
+
+    def fit(self, replayed: Replayed) -> Fit:
+        options, batch, tensor = self.setup.memory, replayed.batch, self.policy.actor.tensor
+        kinds = replayed.kinds[:, :, None]
+        online = self._all_values(replayed, for_target=False)
+        with torch.no_grad():
+            target = self._all_values(replayed, for_target=True)
+            scores = self._combined(online if self.setup.options.double_q else target, self.shares)
+            best = scores.masked_fill(~replayed.masks[:, :, None], -torch.inf).argmax(dim=3)
+            next_values = self.plain(_values_of(target[1:], best[1:]))
+
+            # These are all [step, sequence, arm, network], or can be broadcast to that.
+            extrinsic, intrinsic = tensor(batch.rewards)[..., None], tensor(batch.intrinsic_rewards)[..., None]
+            rewards = torch.stack(
+                [extrinsic, intrinsic] if options.split_values else [extrinsic + self.shares * intrinsic], dim=3
+            )
+            discounts = (tensor(batch.goes_on)[..., None] * self.discounts)[..., None]
+            if options.retrace:
+                # An arm's target policy is greedy, so min(1, its probability / that in play) is 1 or 0.
+                traces = options.retrace_lambda * ((best[:-1] == kinds) & tensor(batch.active)[..., None])
+                played = self.plain(_values_of(target[:-1], kinds))
+                targets = retrace_targets(rewards, discounts, next_values, played, traces[..., None])
+            else:
+                has_next = tensor(shifted_back(batch.active))[..., None, None]
+                targets = n_step_targets(rewards, discounts, next_values, has_next, self.setup.options.n_step)
+        return Fit(_values_of(online[:-1], kinds).flatten(2), self.scaled(targets).flatten(2))
+
+    def update_targets(self) -> None:
+        for target, online in zip(self._networks(for_target=True), self._networks(for_target=False), strict=True):
+            target.soft_update(online, self.setup.options.tau)
+
+    def _networks(self, for_target: bool) -> list[Any]:
+        """The extrinsic reward's, and then any for the intrinsic reward."""
+        first = self.target_actor if for_target else self.policy.actor
+        if not self.setup.memory.split_values:
+            return [first]
+        return [first, self.target_curiosity if for_target else self.curiosity]
+
+    def _all_values(self, replayed: Replayed, for_target: bool) -> Tensor:
+        """Q [step, sequence, arm, network, kind]"""
+        return torch.stack([self.unrolled(network, replayed) for network in self._networks(for_target)], dim=3)
+
+    def _combined(self, values: Tensor, shares: Tensor) -> Tensor:
+        """From Q [..., network, kind] to what an arm acts on, [..., kind]."""
+        extrinsic, *intrinsic = self.plain(values).unbind(-2)
+        return extrinsic + shares[:, None] * intrinsic[0] if intrinsic else extrinsic
+
+
+def _values_of(values: Tensor, kinds: Tensor) -> Tensor:
+    """From Q [step, sequence, arm, network, kind] and kinds [step, sequence, arm or 1] to Q of those."""
+    return values.gather(4, kinds[..., None, None].expand(*values.shape[:4], 1))[..., 0]

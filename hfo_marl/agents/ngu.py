@@ -1,0 +1,82 @@
+"""The intrinsic reward of Never Give Up (Badia et al. 2020): episodic novelty x lifelong novelty.
+
+Episodic novelty is high where a seat has not been in this episode. It is measured in an embedding that learns to tell
+which action led from one observation to the next, and so ignores what the seat cannot control.
+"""
+
+import dataclasses
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from hfo_marl.agents.agent import Setup
+from hfo_marl.agents.episodic import EMBEDDING_SIZE
+from hfo_marl.agents.intrinsic import LEARNING_RATE, Rnd, Steps
+from hfo_marl.config import ExplorationOptions
+from hfo_marl.networks.mlp import Mlp
+from hfo_marl.networks.optimizers import minimize_together
+
+_KERNEL_EPSILON = 1e-4
+_CLUSTER_DISTANCE = 0.008  # as a share of the usual squared distance: anything nearer is the same place
+_MOST_LIFELONG = 5.0
+_WIDTH = 128
+
+
+def episodic_novelty(distances: np.ndarray) -> np.ndarray:
+    """From 0 to 1, from squared distances [row, neighbour] as multiples of the usual one."""
+    similarities = _KERNEL_EPSILON / ((distances - _CLUSTER_DISTANCE).clip(min=0) + _KERNEL_EPSILON)
+    return np.sqrt(_KERNEL_EPSILON / (_KERNEL_EPSILON + similarities.sum(axis=1)))
+
+
+class Ngu(Rnd):
+    error_variance: Tensor
+    usual_distance: Tensor  # squared, between the embeddings before and after a step
+
+    def __init__(self, setup: Setup, options: ExplorationOptions) -> None:
+        # A mirror that flips would make a known place look new.
+        setup = dataclasses.replace(setup, encoder=setup.encoder.unmirrored())
+        super().__init__(setup, dataclasses.replace(options, normalize_intrinsic=True))
+        self._scale = 1 - setup.options.discount if options.normalize_intrinsic else 1.0
+        actions, compiled, pair = setup.encoder.actions, setup.options.compiled, 2 * EMBEDDING_SIZE
+        self.embedding = Mlp([setup.encoder.size, _WIDTH, EMBEDDING_SIZE], compiled=compiled).initialized(setup.initial)
+        # Its inputs count as an action, as only those pass a gradient on.
+        self.inverse_model = Mlp([pair, _WIDTH, len(actions.kinds) * actions.move_size], 1, compiled, actions=pair)
+        self.inverse_model.initialized(setup.initial)
+        self.embedding_optimizer = setup.optimizer(self.embedding, LEARNING_RATE)
+        self.inverse_optimizer = setup.optimizer(self.inverse_model, LEARNING_RATE)
+        self.register_buffer("error_variance", torch.ones(1))
+        self.register_buffer("usual_distance", torch.ones(1))
+
+    def novelty(self, steps: Steps) -> np.ndarray:
+        inputs, novelty = self.standardized(steps.next_observations), np.full(len(steps.rewards), self._scale)
+        if self.options.episodic_novelty:
+            assert steps.visits is not None
+            distances = steps.visits.memory.visit(steps.visits.slots, self.embedding.evaluate(inputs)[0])
+            novelty *= episodic_novelty(distances.astype(np.float64) / (self.usual_distance.item() + 1e-12))
+        if self.options.lifelong_novelty:
+            surprise = (self._errors(inputs) - self.mean_error.item()) / (self.error_variance.item() + 1e-12) ** 0.5
+            novelty *= (1 + surprise).clip(1, _MOST_LIFELONG)
+        return novelty
+
+    def update(self, steps: Steps) -> float:
+        loss, tensor = super().update(steps), self.embedding.tensor
+        after = self.standardized(steps.next_observations)
+        deviations = tensor(self._errors(after)) - self.mean_error
+        self._track(self.error_variance, deviations.square().mean(dim=0, keepdim=True))
+        if not self.options.episodic_novelty:
+            return loss
+
+        both = tensor(np.concatenate([self.standardized(steps.observations), after]))
+        first, second = self.embedding(both)[0].chunk(2)
+        self._track(self.usual_distance, (second - first).detach().square().sum(dim=1).mean(dim=0, keepdim=True))
+        guesses = self.inverse_model(both[: len(first), :0], torch.cat([first, second], dim=1))[0]
+        moves, kinds = tensor(self.setup.encoder.move_inputs(steps.moves)), len(self.setup.encoder.actions.kinds)
+        inverse_loss = functional.cross_entropy(guesses[:, :kinds], moves[:, :kinds])
+        inverse_loss = inverse_loss + (guesses[:, kinds:] - moves[:, kinds:]).square().sum(dim=1).mean()
+        minimize_together([self.embedding_optimizer, self.inverse_optimizer], inverse_loss, 1.0)
+        return loss + inverse_loss.item()
+
+    def _errors(self, inputs: np.ndarray) -> np.ndarray:
+        return np.linalg.norm(self.predictor.evaluate(inputs)[0] - self.target.evaluate(inputs)[0], axis=1)

@@ -1,0 +1,107 @@
+"""Sequence replay (Kapturowski et al. 2019). Each step is stored once, and a *window* is only the index of its first.
+
+An action row ends with the memory that its step was played with, so a window can begin at any step.
+"""
+
+from typing import ClassVar, NamedTuple
+
+import numpy as np
+
+from hfo_marl.replay.batch import RewardMix
+from hfo_marl.replay.episodes import INACTIVE, INTRINSIC, OBSERVATION, REWARD, STEPS_LEFT, TRUNCATED, Layout
+from hfo_marl.replay.stores import Store, StorePlan
+
+
+class Stretch(NamedTuple):
+    """Steps in the order of play. A sequence that is shorter than the others repeats its last."""
+
+    observations: np.ndarray  # [step, sequence, feature]
+    actions: np.ndarray  # [step, sequence, action_size]: zeros after an episode's last step
+    joins: np.ndarray  # [step, sequence]: the seat enters the game here, after its teammates
+
+
+class SequenceBatch(NamedTuple):
+    """A *sequence* is one seat's steps in a window. A team's window has one for each seat, side by side."""
+
+    burn_in: Stretch  # the steps before each window. With none, its first row is the window's first
+    burn_in_lengths: np.ndarray  # [sequence]
+    steps: Stretch  # one row more than the arrays below: the last step leads to it
+    rewards: np.ndarray  # [step, sequence], as are the next four
+    intrinsic_rewards: np.ndarray
+    active: np.ndarray  # the step is in its window, and the seat took part in it
+    goes_on: np.ndarray  # the next row's value completes the return: the seat's game was at most cut short
+    is_last: np.ndarray  # of its episode, or of its piece of one
+    weights: np.ndarray  # [window]: importance weights
+    places: np.ndarray  # [window]: its index in the replay
+
+
+class Sequences(Store):
+    """Windows begin every `period` steps, and end with their episode at the latest."""
+
+    keeps_sequences = True
+    whole_team: ClassVar[bool] = False
+
+    @classmethod
+    def drawable(cls, plan: StorePlan, episode: np.ndarray) -> np.ndarray:
+        assert plan.windows is not None
+        length, _, period = plan.windows
+        active = episode[:-1, plan.learned_from, INACTIVE] == 0
+        if cls.whole_team:  # its first seat's index stands for all
+            active = active.any(axis=1, keepdims=True) & (np.arange(active.shape[1]) == 0)
+        age = active.cumsum(axis=0) - 1
+        # The window before must leave some steps over.
+        return active & (age % period == 0) & ((age == 0) | (age - period + length < active.sum(axis=0)))
+
+    @classmethod
+    def batch_at(  # type: ignore[override]
+        cls, plan: StorePlan, rows: np.ndarray, indices: np.ndarray, weights: np.ndarray, mix: RewardMix
+    ) -> SequenceBatch:
+        assert plan.windows is not None
+        layout, (length, burn_in_length, _) = plan.layout, plan.windows
+        starts, seats = np.divmod(indices, layout.agents)
+        if cls.whole_team:
+            starts, seats = starts.repeat(layout.agents), np.tile(np.arange(layout.agents), len(starts))
+        lengths = cls._run_lengths(rows, starts, seats, np.arange(length))
+        burn_in_lengths = cls._run_lengths(rows, starts, seats, -np.arange(1, burn_in_length + 1))
+
+        firsts, clock = starts - burn_in_lengths, np.arange(lengths.max() + 1)[:, None]
+        earlier = firsts + np.minimum(np.arange(max(1, burn_in_lengths.max()))[:, None], burn_in_lengths)
+        within = starts + np.minimum(clock, lengths)
+        marks = rows[within % len(rows), seats, :OBSERVATION]
+        now, inside = marks[:-1], clock[:-1] < lengths
+        active, is_last = inside & (now[..., INACTIVE] == 0), now[..., STEPS_LEFT] == 1
+        return SequenceBatch(
+            _stretch(layout, rows, earlier, seats, firsts),
+            burn_in_lengths,
+            _stretch(layout, rows, within, seats, firsts),
+            mix.extrinsic * now[..., REWARD] * active,
+            mix.intrinsic * now[..., INTRINSIC] * active,
+            active,
+            inside & (marks[1:, :, INACTIVE] == 0) & (~is_last | (now[..., TRUNCATED] > 0)),
+            is_last,
+            weights,
+            indices,
+        )
+
+    def batch(self, mix: RewardMix) -> SequenceBatch:  # type: ignore[override]
+        return self.batch_at(self.plan, self.rows, *self.draw(self.plan.batch_size), mix)
+
+    @classmethod
+    def _run_lengths(cls, rows: np.ndarray, starts: np.ndarray, seats: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+        """[sequence]: for how many of the `offsets` from its start, in a row, it stays in its episode and in play."""
+        places = (starts + offsets[:, None]) % len(rows)
+        inactive = rows[..., INACTIVE][places].all(axis=2) if cls.whole_team else rows[places, seats, INACTIVE] > 0
+        # Between two episodes lies the first one's last row, which has no steps left.
+        return np.logical_and.accumulate((rows[places, 0, STEPS_LEFT] > 0) & ~inactive).sum(axis=0)
+
+
+class TeamSequences(Sequences):
+    """A window has all seats, and lasts while any of them plays."""
+
+    whole_team = True
+
+
+def _stretch(layout: Layout, rows: np.ndarray, places: np.ndarray, seats: np.ndarray, firsts: np.ndarray) -> Stretch:
+    now, before = places % len(rows), (places - 1) % len(rows)
+    joins = (places > firsts) & (rows[before, seats, INACTIVE] > rows[now, seats, INACTIVE])
+    return Stretch(layout.seen(rows, now, seats), layout.actions(rows)[now, seats], joins)

@@ -1,0 +1,45 @@
+"""What the seats of one `AgentModules` remember of the episodes that are under way."""
+
+import dataclasses
+
+import numpy as np
+
+from hfo_marl.agents.episodic import EpisodicMemory, Visits
+from hfo_marl.agents.intrinsic import Steps
+from hfo_marl.checkpointing import State
+from hfo_marl.memories import blank_memory, carry_over
+from hfo_marl.specs import IN_PLAY
+from hfo_marl.training.modules import AgentModules
+
+
+class SeatMemories:
+    """The agent's memory and NGU's episodic one. Each has a row for each seat in each match, seat by seat."""
+
+    def __init__(self, modules: AgentModules, matches: int) -> None:
+        count = len(modules.seats) * matches
+        self.rows = blank_memory(count, modules.memory_size)
+        self._episodic = EpisodicMemory(count, modules.spec.longest_episode) if modules.has_episodic_memory else None
+        self.are_in_use = bool(self.rows.size or self._episodic)
+        self._agent, self._matches, self._dropped = modules.recurrent_agent, matches, modules.spec.dropped
+
+    def placed(self, steps: Steps, seats: np.ndarray, matches: np.ndarray) -> Steps:
+        """Tells the steps of some seats, each in one match, where their episodic memories are."""
+        if self._episodic is None:
+            return steps
+        return dataclasses.replace(steps, visits=Visits(self._episodic, seats * self._matches + matches))
+
+    def after_step(
+        self, rewards: np.ndarray, was_active: np.ndarray, is_active: np.ndarray, status: np.ndarray
+    ) -> None:
+        """`status` is [match], and the others are [seat, match]."""
+        goes_on = (was_active & is_active & (status == IN_PLAY)).ravel()
+        ended = (was_active & (status != self._dropped)).ravel() & ~goes_on
+        if self._agent and ended.any():
+            self._agent.end_episodes(self.rows[ended], rewards.ravel()[ended])
+        carry_over(self.rows, rewards.ravel(), goes_on)
+        if self._episodic:
+            self._episodic.forget(~goes_on)
+
+    def state(self) -> State:
+        own: State = {"rows": self.rows} if self.rows.size else {}
+        return own | ({"episodic": self._episodic.state()} if self._episodic else {})
