@@ -175,3 +175,20 @@ def with_spaces(observations="Box", actions="Discrete"):
     env = Faulty()
     env.observation_space, env.action_space = known[observations], known[actions]
     return env
+
+
+class Password(gymnasium.Env):
+    """A picture shows one of two corners at first, and then nothing. The fourth step pays 1 for naming it."""
+
+    observation_space, action_space = spaces.Box(0, 255, (4, 4), np.uint8), spaces.Discrete(2)
+
+    def reset(self, seed=None, options=None):
+        self.clock, self.cue = 0, np.random.default_rng(seed).integers(2)
+        picture = np.zeros((4, 4), np.uint8)
+        picture[-self.cue, -self.cue] = 255
+        return picture, {}
+
+    def step(self, action):
+        self.clock += 1
+        is_over = self.clock == 4
+        return np.zeros((4, 4), np.uint8), float(is_over and action == self.cue), is_over, False, {}

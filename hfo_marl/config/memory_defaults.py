@@ -65,6 +65,8 @@ def memory_defaults(given: Mapping[str, Any]) -> dict[str, Any]:
         return {}
     if algorithm in PPO_FORMS:
         return _ANY | _PPO | (_PPO_IN_AN_ENV if given.get("env") else {})
+    if algorithm not in (*TEAM_VALUE_BASED, *RECURRENT):  # a user's, or one that will be refused
+        return dict(_ANY)
     own = _AS_A_TEAM if algorithm in TEAM_VALUE_BASED else _R2D2 | (_AGENT57 if algorithm == "agent57" else {})
     defaults: dict[str, Any] = _ANY | _ON_SEQUENCES | own
     defaults |= _IN_HFO if given.get("game", HFO) == HFO and not given.get("env") else {}
