@@ -1,9 +1,10 @@
 """What the defaults reach in games of --env: python benchmarks/other_games.py OUT CASE... [--seeds 1 2 3]
 
-Each result is the best policy's, on 100 episodes that chose nothing. `kaz-pixels-*` stops with Ctrl-C and resumes.
+Each result is the best policy's and the last one's, on 100 episodes that chose nothing. `kaz-pixels-*` stops with Ctrl-C and resumes.
 """
 
 import argparse
+import os
 import signal
 import sys
 import time
@@ -21,9 +22,14 @@ from hfo_marl.config.presets import KAZ
 from hfo_marl.evaluation.episodes import describe
 
 SPREAD = "mpe2.simple_spread_v4:parallel_env"
+HIDDEN = "hidden_velocities:cartpole"
+GAME_FOLDERS = [str(HERE.parent / name) for name in ("tests", "examples")]
 CASES = {
     "cartpole-dqn": ("CartPole-v1", "--algorithm dqn"),
     "cartpole-ppo": ("CartPole-v1", "--algorithm ppo"),
+    "hidden-r2d2": (HIDDEN, "--algorithm r2d2"),
+    "hidden-gru-ppo": (HIDDEN, "--algorithm ppo --network gru"),
+    "hidden-ppo": (HIDDEN, "--algorithm ppo"),
     "pendulum-td3": ("Pendulum-v1", "--algorithm td3"),
     "orchard-dqn": ("games:Orchard", "--algorithm dqn"),
     "orchard-ppo": ("games:Orchard", "--algorithm ppo"),
@@ -48,10 +54,11 @@ def random_rate(env: Any, seconds: float = 15) -> float:
 
 def learn(case: str, seed: int, folder: Path) -> None:
     (name, flags), started = CASES[case], time.perf_counter()
-    train(1, f"--env {name} {flags} --seed {seed}", folder, PYTHONPATH=str(HERE.parent / "tests"))
+    train(1, f"--env {name} {flags} --seed {seed}", folder, PYTHONPATH=os.pathsep.join(GAME_FOLDERS))
     seconds, result = time.perf_counter() - started, hfo_marl.evaluate(folder, env=name)
     steps = progress(folder)["total_steps"][-1]
     print(f"{case}, seed {seed}, {steps:,.0f} steps in {seconds:.0f} s: {describe(result)}", flush=True)
+    print(f"  the last policy: {describe(hfo_marl.evaluate(folder, env=name, policy='last'))}", flush=True)
 
 
 def on_pictures(algorithm: str, seed: int, folder: Path, minutes: int) -> None:
@@ -87,7 +94,7 @@ def main() -> None:
     parser.add_argument("--minutes", type=int, default=15, help="before the Ctrl-C of `kaz-pixels-*`")
     options = parser.parse_args()
     options.out.mkdir(parents=True, exist_ok=True)
-    sys.path.append(str(HERE.parent / "tests"))
+    sys.path += GAME_FOLDERS
     for seed in options.seeds:
         for case in options.cases:
             folder = options.out / f"{case}-{seed}"

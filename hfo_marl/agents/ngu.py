@@ -20,6 +20,8 @@ from hfo_marl.networks.optimizers import minimize_together
 
 _KERNEL_EPSILON = 1e-4
 _CLUSTER_DISTANCE = 0.008  # as a share of the usual squared distance: anything nearer is the same place
+# With less, novelty would differ much between places that are all new, and that would drown the lifelong part.
+_PRIOR_COUNT = 0.01
 _MOST_LIFELONG = 5.0
 _WIDTH = 128
 
@@ -27,7 +29,7 @@ _WIDTH = 128
 def episodic_novelty(distances: np.ndarray) -> np.ndarray:
     """From 0 to 1, from squared distances [row, neighbour] as multiples of the usual one."""
     similarities = _KERNEL_EPSILON / ((distances - _CLUSTER_DISTANCE).clip(min=0) + _KERNEL_EPSILON)
-    return np.sqrt(_KERNEL_EPSILON / (_KERNEL_EPSILON + similarities.sum(axis=1)))
+    return np.sqrt(_PRIOR_COUNT / (_PRIOR_COUNT + similarities.sum(axis=1)))
 
 
 class Ngu(Rnd):

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from hfo_marl.config.algorithms import PPO_FORMS, TEAM_VALUE_BASED, VALUE_BASED
+from hfo_marl.config.memory_defaults import remembers
 from hfo_marl.config.options import LONGEST_PIECE
 
 _LARGEST_UNRESIZED, _RESIZED = 128, 84  # pixels along a side
@@ -73,12 +74,13 @@ _PPO_PICTURES = {"num_envs": 16, "steps_per_update": 512, "epochs": 3, "actor_lr
 _MOST_STORED_PICTURES = 100_000
 
 _SECONDS = 120  # so that the command ends within three minutes, with compiling and the closing evaluation
+_SECONDS_WITH_MEMORY = 240
 
 
 def env_limits(settings: Mapping[str, Any]) -> dict[str, Any]:
     algorithm = settings.get("algorithm")
     steps = 500_000 if algorithm in PPO_FORMS else 200_000 if algorithm in VALUE_BASED else 50_000
-    return {"max_seconds": _SECONDS, "max_steps": steps}
+    return {"max_seconds": _SECONDS_WITH_MEMORY if remembers(settings) else _SECONDS, "max_steps": steps}
 
 
 def env_defaults(algorithm: str) -> dict[str, Any]:

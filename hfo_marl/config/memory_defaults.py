@@ -16,10 +16,9 @@ _ON_SEQUENCES = {
     "hidden": (64,),
     "batch_size": 32,
     "steps_per_update": 64,
-    "burn_in_length": 10,
-    "sequence_length": 40,
+    "burn_in_length": 20,
     "critic_lr": 2e-3,
-    "tau": 0.05,
+    "tau": 0.1,
     "piece_steps": 240,
 }
 _AS_A_TEAM = {"value_rescaling": False, "steps_per_update": 32, "tau": 0.02}
@@ -27,16 +26,18 @@ _R2D2 = {
     "network": "gru",
     "num_envs": 16,
     "n_step": 5,
-    "discount": 0.99,
+    "discount": 0.997,
     "prioritized": True,
     "priority_exponent": 0.9,
     "importance_exponent": 0.6,
     "reward_input": True,
-    "replay_size": 50_000,
+    "replay_size": 100_000,
     "epsilon_steps": 20_000,
     "epsilon_final": 0.03,
 }
 _AGENT57 = {"exploration": "NGU+EG", "ro": 0.3, "normalize_intrinsic": False, "arms": 8}
+# Falling rates make the greedy policy steadier.
+_IN_OTHER_GAMES = {"lr_decay_steps": 200_000, "lr_final_share": 0.2}
 _IN_HFO = {"reward_input": False, "num_envs": 64, "steps_per_update": 256, "replay_size": 200_000}
 _APEX_ACTORS_SHARE = 2  # of the learner's own steps
 
@@ -46,12 +47,14 @@ _PICTURE_SEQUENCES = {
     "batch_size": 8,
     "steps_per_update": 128,
     "burn_in_length": 40,
-    "sequence_length": 80,
+    "lr_decay_steps": 0,
+    "eval_every": 100_000,
+    "eval_episodes": 8,
     "piece_steps": 480,
     "actor_steps_per_update": 128 * _APEX_ACTORS_SHARE,
     "send_steps": 256,
 }
-_R2D2_PICTURES = {"network": "gru", "num_envs": 8, "discount": 0.997}
+_R2D2_PICTURES = {"network": "gru", "num_envs": 8}
 _DIAGNOSTIC_STEPS = {"cue-recall": 30_000, "deep-sea": 200_000}
 
 
@@ -69,7 +72,7 @@ def memory_defaults(given: Mapping[str, Any]) -> dict[str, Any]:
         return dict(_ANY)
     own = _AS_A_TEAM if algorithm in TEAM_VALUE_BASED else _R2D2 | (_AGENT57 if algorithm == "agent57" else {})
     defaults: dict[str, Any] = _ANY | _ON_SEQUENCES | own
-    defaults |= _IN_HFO if given.get("game", HFO) == HFO and not given.get("env") else {}
+    defaults |= _IN_HFO if given.get("game", HFO) == HFO and not given.get("env") else _IN_OTHER_GAMES
     return defaults | {"actor_steps_per_update": _APEX_ACTORS_SHARE * defaults["steps_per_update"]}
 
 

@@ -107,10 +107,10 @@ class RecurrentNetwork(PlainNetwork):
 
 
 def dense_layers(inputs: int, hidden: Sequence[int]) -> nn.Module:
-    """The MLP as a torso."""
+    """The MLP as a torso. Normalized, so that small inputs, such as a one-hot, are not drowned by the GRU's state."""
     layers = nn.Sequential()
     for sizes in itertools.pairwise([inputs, *hidden]):
         linear = nn.Linear(*sizes)
         nn.init.kaiming_uniform_(linear.weight)
-        layers.extend([linear, nn.LeakyReLU()])
+        layers.extend([linear, nn.LayerNorm(sizes[1]), nn.LeakyReLU()])
     return layers

@@ -23,6 +23,7 @@ from hfo_marl.training.rollout import Played
 from hfo_marl.training.storage import prepared
 
 _REFRESHED_SHARE = 0.25  # of a batch, per update: so many intrinsic rewards are recomputed
+_REFRESHED_STEPS = 8  # likewise for each sequence of a batch
 _REFRESHED_PICTURES = 64  # at once, as they take far more memory when they are stacked
 _PREDICTED_STEPS = 5  # for each sequence of a batch, as in NGU
 
@@ -77,9 +78,8 @@ class EpisodeLearner(Learner):
     def _train_predictor(self) -> tuple[float, int]:
         assert self._modules.intrinsic is not None
         if self._refreshes:
-            self.counts.refreshes_owed += (
-                _REFRESHED_SHARE * self._options.batch_size * (_PREDICTED_STEPS if self._plan.windows else 1)
-            )
+            share = _REFRESHED_STEPS if self._plan.windows else _REFRESHED_SHARE
+            self.counts.refreshes_owed += share * self._options.batch_size
             with recorder_of(self._modules.intrinsic).muted():
                 while self.counts.refreshes_owed > 0:
                     self.counts.refreshes_owed -= self._plan.layout.agents * self.store.revise(self._refresh)
