@@ -48,6 +48,7 @@ _PICTURE_SEQUENCES = {
     "steps_per_update": 128,
     "burn_in_length": 40,
     "lr_decay_steps": 0,
+    "tau": 0.02,
     "eval_every": 100_000,
     "eval_episodes": 8,
     "piece_steps": 480,

@@ -14,7 +14,7 @@ from hfo_marl.checkpointing import State
 from hfo_marl.config import Config
 from hfo_marl.errors import InputError
 from hfo_marl.evaluation.episodes import Evaluation, evaluate, matches_for
-from hfo_marl.networks.packing import pack, unpack
+from hfo_marl.networks.packing import pack, packed_size, unpack
 from hfo_marl.processes.group import Group
 from hfo_marl.runs.files import UnreadableFileError, set_aside
 from hfo_marl.runs.folder import RunFolder
@@ -90,7 +90,7 @@ class PeriodicEvaluator:
         seats = [seat for of_a_rank in team.gather_json(own) for seat in of_a_rank]
         self._heads = {task.spec.group_of(seat).name: head for seat, (head, _) in enumerate(seats)}
         self._likes = [{name: np.zeros(*form) for name, form in forms.items()} for _, forms in seats]
-        self._sizes = [len(pack(like)) for like in self._likes]
+        self._sizes = [packed_size(like) for like in self._likes]
         self._best_weights = np.zeros((len(seats), max(self._sizes)), dtype=np.float32)
 
     def evaluate(self, step: int, give_up: Callable[[], bool]) -> dict[str, Any] | None:

@@ -7,15 +7,25 @@ import numpy as np
 from hfo_marl.networks.network import Arrays
 
 
+def packed_size(arrays: Mapping[str, np.ndarray]) -> int:
+    return -(-sum(array.nbytes for array in arrays.values()) // 4)
+
+
 def pack(arrays: Mapping[str, np.ndarray]) -> np.ndarray:
-    content = b"".join(array.tobytes() for array in arrays.values())
-    return np.frombuffer(bytearray(content + bytes(-len(content) % 4)), dtype=np.float32)
+    packed = np.zeros(packed_size(arrays), dtype=np.float32)
+    for name, place in _places(packed, arrays).items():
+        place[...] = arrays[name]
+    return packed
 
 
 def unpack(packed: np.ndarray, like: Mapping[str, np.ndarray]) -> Arrays:
     """`like` gives the names, shapes and types."""
+    return {name: place.copy() for name, place in _places(packed, like).items()}
+
+
+def _places(packed: np.ndarray, like: Mapping[str, np.ndarray]) -> Arrays:
     arrays, start = {}, 0
     for name, model in like.items():
-        arrays[name] = np.frombuffer(packed, model.dtype, model.size, start).reshape(model.shape).copy()
+        arrays[name] = np.frombuffer(packed, model.dtype, model.size, start).reshape(model.shape)
         start += model.nbytes
     return arrays

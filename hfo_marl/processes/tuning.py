@@ -8,7 +8,8 @@ from collections.abc import Iterator
 
 import torch
 
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -3, -4, -8
+_USUAL_MMAP_MAX, _NEVER = 65_536, 2**31 - 1
 _KEPT_CONVOLUTIONS = 32
 
 
@@ -22,23 +23,30 @@ def limit_convolution_caches() -> None:
         os.environ.setdefault(variable, str(_KEPT_CONVOLUTIONS))
 
 
-def tune_process(threads: int) -> None:
-    torch.set_num_threads(threads)
-    torch.set_flush_denormal(True)  # Adam's moments decay into denormals, which are slow
+def _tune_allocator(keeps_memory: bool) -> None:
     if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
         # By default glibc hands an update's activations back to the system, and faults them in again for the next.
         mallopt(_M_MMAP_THRESHOLD, 8 * 2**20)
-        mallopt(_M_TRIM_THRESHOLD, 16 * 2**20)
+        mallopt(_M_MMAP_MAX, 0 if keeps_memory else _USUAL_MMAP_MAX)
+        mallopt(_M_TRIM_THRESHOLD, _NEVER if keeps_memory else 16 * 2**20)
         mallopt(_M_ARENA_MAX, 1)  # or each short-lived thread may leave a heap of its own
 
 
+def tune_process(threads: int, keeps_memory: bool = False) -> None:
+    """With `keeps_memory` even the largest arrays' memory is kept for the next, as suits sequences of pictures."""
+    torch.set_num_threads(threads)
+    torch.set_flush_denormal(True)  # Adam's moments decay into denormals, which are slow
+    _tune_allocator(keeps_memory)
+
+
 @contextlib.contextmanager
-def tuned_process(threads: int) -> Iterator[None]:
+def tuned_process(threads: int, keeps_memory: bool = False) -> Iterator[None]:
     """Gives a caller, such as a notebook, its threads and its exact arithmetic back afterwards."""
     before = torch.get_num_threads()
-    tune_process(threads)
+    tune_process(threads, keeps_memory)
     try:
         yield
     finally:
         torch.set_num_threads(before)
         torch.set_flush_denormal(False)
+        _tune_allocator(keeps_memory=False)

@@ -89,7 +89,8 @@ def assemble(
     plans = _check(config, task, request, ranks, learns)
     choose_device(run.device)
 
-    with tuned_process(run.threads), contextlib.ExitStack() as stack:
+    has_large_batches = any(own.windows and own.layout.frames for own in _of_episodes(plans))
+    with tuned_process(run.threads, keeps_memory=has_large_batches), contextlib.ExitStack() as stack:
         start, is_locked = Start(), False
         if plan.resume:
             folder = RunFolder(Path(str(plan.folder)))

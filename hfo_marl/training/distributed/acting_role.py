@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import torch
 
-from hfo_marl.networks.packing import pack, unpack
+from hfo_marl.networks.packing import packed_size, unpack
 from hfo_marl.replay.stores import StorePlan
 from hfo_marl.training.distributed.channel import POSITIONS, Answer, Call, Channel, progress_size, weights_of
 from hfo_marl.training.distributed.exchange import ControlFlags
@@ -138,7 +138,7 @@ class ActingRole:
         if answer.sends_weights:
             state = weights_of(self._context.modules)
             like = {name: tensor.numpy(force=True) for name, tensor in state.items()}
-            for name, array in unpack(self._channel.receive(len(pack(like))), like).items():
+            for name, array in unpack(self._channel.receive(packed_size(like)), like).items():
                 state[name].copy_(torch.from_numpy(array))
             self._version = answer.version
         self._told_to_stop = bool(answer.stop)
