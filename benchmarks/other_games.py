@@ -1,6 +1,7 @@
 """What the defaults reach in games of --env: python benchmarks/other_games.py OUT CASE... [--seeds 1 2 3]
 
-Each result is the best policy's and the last one's, on 100 episodes that chose nothing. `kaz-pixels-*` stops with Ctrl-C and resumes.
+Results are the best policy's and the last one's, on 100 episodes that chose nothing.
+`kaz-pixels-*` stops with Ctrl-C and resumes.
 """
 
 import argparse

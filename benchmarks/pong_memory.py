@@ -35,9 +35,13 @@ def rank_sizes(launcher: psutil.Popen) -> list[float]:
     return sizes
 
 
-def is_full(folder: Path) -> bool:
-    """The learner counts its own matches' steps before they are stored, which can be up to 4,000."""
-    return rows_in(folder / "rank0/progress.npy") > 0 and progress(folder)["total_steps"][-1] > REPLAY_STEPS + 4000
+def is_full_and_training(folder: Path, limit: float) -> bool:
+    """A run that has reached its limit goes on to load matplotlib, for its curve."""
+    if not rows_in(folder / "rank0/progress.npy"):
+        return False
+    log = progress(folder)
+    # The learner counts its own matches' steps before they are stored, which can be up to 4,000.
+    return log["total_steps"][-1] > REPLAY_STEPS + 4000 and log["seconds"][-1] < limit
 
 
 def bytes_a_step(folder: Path) -> float:
@@ -52,16 +56,16 @@ def bytes_a_step(folder: Path) -> float:
 def report(case: str, folder: Path, samples: np.ndarray) -> None:
     """`samples` are from after the replay has filled: the time, and each rank's size."""
     log, minutes = progress(folder), ((samples[:, 0] - samples[0, 0]) // 60).astype(int)
-    print(f"{case}: {log['total_steps'][-1]:,.0f} steps and {log['updates'][-1]:,.0f} updates in {log['seconds'][-1]:.0f} s")
+    print(
+        f"{case}: {log['total_steps'][-1]:,.0f} steps and {log['updates'][-1]:,.0f} updates in {log['seconds'][-1]:.0f} s"
+    )
     print(f"  {bytes_a_step(folder):,.0f} bytes a stored step; full for the last {minutes[-1]} minutes")
     for rank in range(RANKS):
-        peaks, medians = (
-            np.array([of(samples[minutes == minute, 1 + rank]) for minute in range(minutes[-1])])
-            for of in (np.nanmax, np.nanmedian)
+        sizes = samples[:, 1 + rank]
+        peaks = [round(np.nanmax(sizes[minutes == minute])) for minute in range(minutes[-1] + 1)]
+        print(
+            f"  rank {rank}: {sizes[0]:.0f} MB, then at most {np.nanmax(sizes) / sizes[0] - 1:+.1%}; by minute {peaks}"
         )
-        for name, sizes in (("peak", peaks), ("median", medians)):
-            growth = f"{sizes.max() / sizes[0] - 1:+.1%}"
-            print(f"  rank {rank}, each minute's {name} in MB ({growth}): {np.round(sizes).astype(int).tolist()}")
 
 
 def main() -> None:
@@ -77,7 +81,7 @@ def main() -> None:
         while any(launcher.poll() is None for launcher in running.values()):
             time.sleep(0.5)
             for case, launcher in running.items():
-                if launcher.poll() is None and (samples[case] or is_full(options.out / case)):
+                if launcher.poll() is None and is_full_and_training(options.out / case, 60 * options.minutes):
                     samples[case].append([time.monotonic(), *rank_sizes(launcher)])
     finally:
         for launcher in running.values():

@@ -27,7 +27,9 @@ MIX = RewardMix(1.0, 1.0, 0)
 
 def store_of(kind, windows, seats=1, capacity=60):
     """An observation is the episode's number and the step's."""
-    plan = StorePlan(kind, Layout(seats, 2, 1), slice(seats), range(seats), capacity, 20, 8, 1, 0.5, (0, 0), False, windows)
+    plan = StorePlan(
+        kind, Layout(seats, 2, 1), slice(seats), range(seats), capacity, 20, 8, 1, 0.5, (0, 0), False, windows
+    )
     return kind(plan, np.random.default_rng(0))
 
 
@@ -207,7 +209,9 @@ def test_an_episodic_memory_finds_the_nearest_of_its_own_slot():
     assert (distances[:2] > 1e20).all()
     wanted = np.sort(np.square(embeddings[5:29:2] - embeddings[29]).sum(axis=1))[:10]  # of the last 12
     assert distances[29] == pytest.approx(wanted, rel=1e-5)
-    assert episodic_novelty(np.array([[1e30, 1e30], [0, 1e30], [0.008, 0]])) == pytest.approx([1, 0.0995, 0.0705], rel=0.01)
+    assert episodic_novelty(np.array([[1e30, 1e30], [0, 1e30], [0.008, 0]])) == pytest.approx(
+        [1, 0.0995, 0.0705], rel=0.01
+    )
 
 
 @pytest.mark.parametrize(("off", "by_episode", "by_life"), [("", 1, 1), ("episodic", 0, 1), ("lifelong", 1, 0)])

@@ -6,6 +6,7 @@ import os
 import sys
 from collections.abc import Iterator
 
+import numpy as np
 import torch
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -3, -4, -8
@@ -37,6 +38,11 @@ def tune_process(threads: int, keeps_memory: bool = False) -> None:
     torch.set_num_threads(threads)
     torch.set_flush_denormal(True)  # Adam's moments decay into denormals, which are slow
     _tune_allocator(keeps_memory)
+
+
+def claim_heap(size: int) -> None:
+    """In a process that `keeps_memory`, later arrays take the place of this one."""
+    np.ones(size, dtype=np.uint8)
 
 
 @contextlib.contextmanager

@@ -16,7 +16,7 @@ from hfo_marl.evaluation.periodic import PeriodicEvaluator, SeatExport
 from hfo_marl.processes import memory
 from hfo_marl.processes.group import Group
 from hfo_marl.processes.signals import abandonable
-from hfo_marl.processes.tuning import limit_convolution_caches, tuned_process
+from hfo_marl.processes.tuning import claim_heap, limit_convolution_caches, tuned_process
 from hfo_marl.replay.stores import StorePlan
 from hfo_marl.runs.checkpoints import Checkpoints
 from hfo_marl.runs.folder import RunFolder
@@ -33,7 +33,7 @@ from hfo_marl.training.guests import shared_guests
 from hfo_marl.training.learners import new_learner
 from hfo_marl.training.learning_role import LearningRole
 from hfo_marl.training.loop import RankContext, Role
-from hfo_marl.training.memory import planned_bytes, team_process_bytes
+from hfo_marl.training.memory import planned_bytes, team_process_bytes, workspace_bytes
 from hfo_marl.training.modules import AgentModules, layout_of, weight_sets
 from hfo_marl.training.planning import Plan, make_new_folder
 from hfo_marl.training.reporting.logbook import Logbook
@@ -89,8 +89,8 @@ def assemble(
     plans = _check(config, task, request, ranks, learns)
     choose_device(run.device)
 
-    has_large_batches = any(own.windows and own.layout.frames for own in _of_episodes(plans))
-    with tuned_process(run.threads, keeps_memory=has_large_batches), contextlib.ExitStack() as stack:
+    workspace = workspace_bytes(task.spec, plans, learns)
+    with tuned_process(run.threads, keeps_memory=workspace > 0), contextlib.ExitStack() as stack:
         start, is_locked = Start(), False
         if plan.resume:
             folder = RunFolder(Path(str(plan.folder)))
@@ -129,6 +129,8 @@ def assemble(
         context = RankContext(config, task, ranks, modules, rollout, logbooks, tallies, stopwatch, interrupted)
         role = _learning_role(context, plans, folder) if learns else ActingRole(context, _of_episodes(plans))
         world.together(lambda: None if start.step is None else role.restore(start.step))
+
+        claim_heap(workspace)
 
         # Nothing refuses the run from here on.
         world.together(lambda: make_way(folder, log_ranks, start))

@@ -1,6 +1,7 @@
 """What a run will allocate, so that one that would be killed for its memory hours later is refused at the start."""
 
 import itertools
+import math
 from collections.abc import Sequence
 
 from hfo_marl.agents.episodic import EpisodicMemory
@@ -10,6 +11,7 @@ from hfo_marl.config.declaring import as_text
 from hfo_marl.processes.memory import Needs, total
 from hfo_marl.replay.priorities import Priorities
 from hfo_marl.replay.rollouts import RolloutPlan
+from hfo_marl.replay.sequences import TeamSequences
 from hfo_marl.replay.stores import StorePlan
 from hfo_marl.runs import columns
 from hfo_marl.specs import GameSpec
@@ -23,6 +25,8 @@ _COPIES_OF_A_STEP = 5  # in an on-policy update: the store, the batch's two obse
 _COPIES_IN_PLAY = 10  # of a step of all seats, on its way from the game to the store
 _PIXELS_A_UNIT = 4  # a CNN counts as an MLP with so many times fewer inputs
 _UNITS_OF_A_GRU = 4  # and a GRU as a layer so many times as wide, for its gates
+_COPIES_OF_A_STACK, _CNN_UNITS_A_PIXEL = 6, 13  # for each step of a batch of sequences, with the gradients
+_ACTORS_SHARE = 0.45  # of that: an Ape-X actor takes no gradient
 
 
 def planned_bytes(config: Config, spec: GameSpec, plans: Sequence[AnyPlan], learns: bool) -> Needs:
@@ -54,6 +58,25 @@ def planned_bytes(config: Config, spec: GameSpec, plans: Sequence[AnyPlan], lear
     return dict(needs)
 
 
+def workspace_bytes(spec: GameSpec, plans: Sequence[AnyPlan], learns: bool) -> int:
+    """What batches of sequences of pictures take, with room for the gaps between arrays. Is 0 for any other batch.
+
+    A rank claims it at the start, and keeps it. Handing it back would cost a third of an update's time, and taking it
+    bit by bit would let the rank grow for many minutes.
+    """
+    seen = spec.team.observations
+    steps = [_window_steps(plan) * plan.batch_size for plan in plans if isinstance(plan, StorePlan) and seen.is_picture]
+    floats = _COPIES_OF_A_STACK * seen.size + _CNN_UNITS_A_PIXEL * math.prod(seen.shape[1:])
+    return int(4 * floats * max(steps, default=0) * (1 if learns else _ACTORS_SHARE))
+
+
+def _window_steps(plan: StorePlan) -> int:
+    if plan.windows is None:
+        return 0
+    seats = plan.layout.agents if issubclass(plan.kind, TeamSequences) else 1
+    return min(plan.windows.burn_in_length + plan.windows.length, plan.longest_stretch) * seats
+
+
 def _for_episodes(config: Config, spec: GameSpec, plan: StorePlan, learners: int, learns: bool, units: int) -> Needs:
     options, layout, matches = config.learning, plan.layout, f"Lower --num-envs {config.run.num_envs}"
     unfinished = plan.longest_stretch * config.run.num_envs
@@ -74,9 +97,10 @@ def _for_episodes(config: Config, spec: GameSpec, plan: StorePlan, learners: int
     batch = f"Lower --batch-size {options.batch_size} or --hidden {as_text(options.hidden)}"
     batch_bytes = 4 * _COPIES_OF_A_UNIT * options.batch_size * units
     if plan.windows:
-        steps = min(plan.windows.burn_in_length + plan.windows.length, plan.longest_stretch) * layout.agents
         batch = f"Lower --batch-size {options.batch_size} or --sequence-length {plan.windows.length}"
-        batch_bytes = steps * (batch_bytes + 4 * _COPIES_OF_A_STEP * options.batch_size * layout.in_play.width)
+        batch_bytes = workspace_bytes(spec, [plan], learns) or (
+            _window_steps(plan) * (batch_bytes + 4 * _COPIES_OF_A_STEP * options.batch_size * layout.width)
+        )
     return needs | {
         f"Lower --replay-size {options.replay_size} (it takes bytes too, such as 500MB)": replay * learners * learns,
         batch: batch_bytes,
