@@ -56,9 +56,8 @@ def bytes_a_step(folder: Path) -> float:
 def report(case: str, folder: Path, samples: np.ndarray) -> None:
     """`samples` are from after the replay has filled: the time, and each rank's size."""
     log, minutes = progress(folder), ((samples[:, 0] - samples[0, 0]) // 60).astype(int)
-    print(
-        f"{case}: {log['total_steps'][-1]:,.0f} steps and {log['updates'][-1]:,.0f} updates in {log['seconds'][-1]:.0f} s"
-    )
+    steps, updates, seconds = (log[name][-1] for name in ("total_steps", "updates", "seconds"))
+    print(f"{case}: {steps:,.0f} steps and {updates:,.0f} updates in {seconds:.0f} s")
     print(f"  {bytes_a_step(folder):,.0f} bytes a stored step; full for the last {minutes[-1]} minutes")
     for rank in range(RANKS):
         sizes = samples[:, 1 + rank]
