@@ -75,6 +75,11 @@ def test_without_compiled_networks_no_evaluation_runs_their_kernels(tmp_path, mo
         ("--exploration RND --ro 2 --epsilon-final 0 --no-share-weights", ["--epsilon-final", "--no-share-weights"]),
         ("--priority-exponent 1 --hold-back 0 --game-logs", ["--priority-exponent", "--hold-back", "--game-logs"]),
         ("--preset classic --scenario 1v0 --exploration EG", []),
+        (
+            "--algorithm ppo --network gru --steps-per-update 64 --sequence-length 99 --no-retrace",
+            ["--sequence-length", "--no-retrace"],
+        ),
+        ("--burn-in-length 3 --no-lifelong-novelty", ["--burn-in-length", "--no-lifelong-novelty"]),
     ],
 )
 def test_an_option_that_does_not_apply_gets_a_warning(tmp_path, capsys, options, idle):

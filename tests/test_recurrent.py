@@ -10,8 +10,11 @@ from helpers import WITH_USERS, assert_same_run, saved_arrays, train, train_here
 
 import hfo_marl
 from hfo_marl import load_log, load_policy
+from hfo_marl.agents.intrinsic import IntrinsicReward
 from hfo_marl.agents.r2d2 import R2d2
+from hfo_marl.agents.recurrent_ppo import RecurrentPpo
 from hfo_marl.backends.tasks import spec_for
+from hfo_marl.memories import LAST_REWARD
 from hfo_marl.networks.recurrent import RecurrentNetwork
 from hfo_marl.replay import episodes
 from hfo_marl.training.planning import config_for
@@ -66,6 +69,8 @@ def test_a_gru_on_the_cnn_remembers_in_a_users_loop_until_it_is_reset(tmp_path):
         assert reward == 1
     with pytest.warns(UserWarning, match="Pass `rewards=`"):
         policy.act(seen)
+    with pytest.raises(ValueError, match="with no mask"):
+        policy.reset(np.array([True]))
 
 
 @pytest.mark.parametrize(
@@ -167,6 +172,44 @@ def test_a_team_with_memory_plays_on_a_server_and_as_a_guest_and_can_be_trained_
 
     train_here("--num-envs 8 --eval-episodes 1 --max-steps 8 --init-from", attackers, "--run-dir", tmp_path / "more")
     np.testing.assert_equal(load_policy(tmp_path / "more").networks, load_policy(attackers).networks)
+
+
+class WithTakenNames(IntrinsicReward):
+    gru_size = hfo_marl.hyperparameter(32)
+    arms = hfo_marl.hyperparameter(5)
+
+    def novelty(self, steps):
+        return np.zeros(len(steps.rewards))
+
+
+@pytest.mark.parametrize(
+    ("first", "then", "wanted"),
+    [
+        ({}, {"intrinsic": WithTakenNames, "arms": 7}, {"hyperparameters": {"gru_size": 32, "arms": 7}, "arms": 1}),
+        ({"algorithm": "agent57", "split_values": False, "arms": 2}, {}, {"split_values": False, "arms": 2}),
+    ],
+)
+def test_a_warm_start_inherits_the_networks_options_but_not_into_a_users_own(tmp_path, first, then, wanted):
+    short = {"max_steps": 32, "eval_episodes": 1}
+    source = hfo_marl.run_training(game="cue-recall", run_dir=tmp_path / "first", **short, **first)
+    folder = hfo_marl.run_training(init_from=source, run_dir=tmp_path / "then", **short, **then)
+    assert wanted.items() <= load_policy(folder).about["settings"].items()
+
+
+def test_a_users_ppo_with_memory_needs_no_flag_and_a_batch_is_fed_each_rows_own_last_reward(tmp_path):
+    class Mine(RecurrentPpo):
+        pass
+
+    options = {"game": "cue-recall", "reward_input": True, "max_steps": 32, "eval_episodes": 1}
+    team = load_policy(hfo_marl.run_training(algorithm=Mine, run_dir=tmp_path, **options))
+    assert team.about["settings"]["sequence_length"] == 32
+    policy, seen, fed = team[0], np.zeros((2, 14)), []
+    policy.act(seen)
+    policy.reset(np.array([True, False]))
+    for rewards in ([3, 4], None):
+        policy.act(seen, rewards)
+        fed.append(policy._memory[:, LAST_REWARD].tolist())
+    assert fed == [[0, 4], [0, 0]]
 
 
 def test_ranks_that_share_weights_keep_them_equal(tmp_path):

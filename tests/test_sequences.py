@@ -99,6 +99,16 @@ def test_a_seats_window_is_its_time_in_the_game_and_a_teams_is_that_of_any():
     assert np.argwhere(team.steps.joins).tolist() == [[2, 1]]
 
 
+def test_a_seat_that_comes_back_has_windows_for_each_stay():
+    store = store_of(Sequences, Windows(8, 2, 4))
+    episode = episode_of(store.layout, 9)
+    episode[2:5, 0, episodes.INACTIVE] = 1
+    store.add(episode)
+    batch = all_windows(store)
+    assert batch.steps.observations[0, :, 1].tolist() == [0, 5]
+    assert (batch.active.sum(axis=0).tolist(), batch.burn_in_lengths.tolist()) == ([2, 4], [0, 0])
+
+
 def test_value_rescaling():
     values = torch.tensor([0.0, 3, -8, 99])
     assert rescaled(values).tolist() == pytest.approx([0, 1.003, -2.008, 9.099])

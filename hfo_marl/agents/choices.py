@@ -28,13 +28,17 @@ def recurrence_for(options: MemoryOptions, actions: ActionSpec) -> Recurrence | 
     return Recurrence(options.gru_size, move_size, options.reward_input, options.arms) if options.gru_size else None
 
 
+def torso_name(network: str, sees_pictures: bool) -> str:
+    """--network, without any GRU."""
+    return ("cnn" if sees_pictures else "mlp") if network == "gru" else network
+
+
 def torso_for(settings: Mapping[str, Any], encoder: BaseEncoder) -> Torso | None:
     """Imports the class if the network is a user's. Is None for the MLP without memory."""
     network, network_args = settings["network"], settings["network_args"]
     memory = MemoryOptions(**{field.name: settings[field.name] for field in dataclasses.fields(MemoryOptions)})
     arguments, recurrence = json.loads(network_args), recurrence_for(memory, encoder.actions)
-    if network == "gru":
-        network = "cnn" if encoder.sees_pictures else "mlp"
+    network = torso_name(network, encoder.sees_pictures)
     if network == "mlp":
         if arguments:
             sizes = "--hidden" + " and --gru-size" * bool(recurrence)

@@ -52,6 +52,8 @@ class Ngu(Rnd):
         self.register_buffer("usual_distance", torch.ones(1))
 
     def novelty(self, steps: Steps) -> np.ndarray:
+        if not (self.options.episodic_novelty or self.options.lifelong_novelty):
+            return np.zeros(len(steps.rewards))  # a constant would pay for staying alive
         inputs, novelty = self.standardized(steps.next_observations), np.full(len(steps.rewards), self._scale)
         if self.options.episodic_novelty:
             assert steps.visits is not None

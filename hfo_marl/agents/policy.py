@@ -13,7 +13,7 @@ from hfo_marl.errors import InputError
 from hfo_marl.game import actions, perception
 from hfo_marl.game.spec import describe_group
 from hfo_marl.jit import relaxed_kernel
-from hfo_marl.memories import LAST_REWARD, blank_memory
+from hfo_marl.memories import blank_memory, carry_over
 from hfo_marl.networks.architecture import Torso, new_network, new_recurrent_network
 from hfo_marl.networks.network import Network
 from hfo_marl.networks.recurrent import RecurrentNetwork
@@ -126,8 +126,8 @@ class Policy(nn.Module):
             self._memory = blank_memory(rows, self.memory_size)
         elif len(self._memory) != rows:
             raise InputError(f"This policy remembers {len(self._memory)} match(es), not {rows}. Call `reset` first.")
-        elif reward is not None:
-            self._memory[:, LAST_REWARD] = reward
+        else:  # a row that was reset is blank, and must not get the last episode's reward
+            carry_over(self._memory, np.asarray(0 if reward is None else reward), (self._memory != 0).max(axis=1))
         return self._memory
 
     def act(self, observation: Any, reward: Any = None) -> Any:

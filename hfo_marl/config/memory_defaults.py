@@ -55,7 +55,7 @@ _PICTURE_SEQUENCES = {
     "actor_steps_per_update": 128 * _APEX_ACTORS_SHARE,
     "send_steps": 256,
 }
-_R2D2_PICTURES = {"network": "gru", "num_envs": 8}
+_R2D2_PICTURES = {"network": "gru", "num_envs": 8}  # or the default for pictures, cnn, would win
 _DIAGNOSTIC_STEPS = {"cue-recall": 30_000, "deep-sea": 200_000}
 
 

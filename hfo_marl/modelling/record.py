@@ -34,6 +34,8 @@ def attackers_named(name: str, scenario: Scenario) -> tuple[Team, Scenario]:
         team, level = STRIKERS[name]
         return team, dataclasses.replace(scenario, feature_set=level, action_set=level)
     policy = load_policy(name).side("offense")
+    if policy.memory_size:
+        raise InputError(f"{name} has memory, which recordings do not keep. Name a run without a GRU.")
     own = policy.scenario
     return policy.moves, dataclasses.replace(scenario, feature_set=own.feature_set, action_set=own.action_set)
 

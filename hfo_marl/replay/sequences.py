@@ -48,9 +48,9 @@ class Sequences(Store):
         active = episode[:-1, plan.learned_from, INACTIVE] == 0
         if cls.whole_team:  # its first seat's index stands for all
             active = active.any(axis=1, keepdims=True) & (np.arange(active.shape[1]) == 0)
-        age = active.cumsum(axis=0) - 1
+        age, steps_after = _active_before(active), _active_before(active[::-1])[::-1]
         # The window before must leave some steps over.
-        return active & (age % period == 0) & ((age == 0) | (age - period + length < active.sum(axis=0)))
+        return active & (age % period == 0) & ((age == 0) | (length - period <= steps_after))
 
     @classmethod
     def batch_at(  # type: ignore[override]
@@ -99,6 +99,12 @@ class TeamSequences(Sequences):
     """A window has all seats, and lasts while any of them plays."""
 
     whole_team = True
+
+
+def _active_before(active: np.ndarray) -> np.ndarray:
+    """[step, seat]: for how many steps in a row the seat has been in the game. It may have left, and come back."""
+    steps = np.arange(len(active))[:, None]
+    return steps - 1 - np.maximum.accumulate(np.where(active, -1, steps))
 
 
 def _stretch(layout: Layout, rows: np.ndarray, places: np.ndarray, seats: np.ndarray, firsts: np.ndarray) -> Stretch:

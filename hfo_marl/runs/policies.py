@@ -76,6 +76,8 @@ class TeamPolicy(Sequence[Policy]):
 
         For a batch of HFO's observations, `matches` may be a mask of those whose episodes do.
         """
+        if matches is not None and self.spec.team.spaces:
+            raise InputError(f"This policy plays one match of {self.spec.name} at a time. Call `reset()` with no mask.")
         self._actor, self._has_acted = None, False
         for policy in self:
             policy.reset(matches)

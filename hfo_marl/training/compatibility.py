@@ -1,11 +1,13 @@
 """Refuses the options that a run cannot honour, and names those that have no effect on it."""
 
 import dataclasses
+import math
 from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
 from hfo_marl.agents.agent57 import Agent57
 from hfo_marl.agents.algorithms import ALGORITHMS
+from hfo_marl.agents.choices import torso_name
 from hfo_marl.agents.dqn import Dqn
 from hfo_marl.agents.inputs import is_classic
 from hfo_marl.agents.ngu import Ngu
@@ -14,6 +16,7 @@ from hfo_marl.agents.recurrent import RecurrentAgent
 from hfo_marl.agents.vdn import Vdn
 from hfo_marl.config import Config, EnvOptions, MatchOptions
 from hfo_marl.config.algorithms import PPO_FORMS, RECURRENT, TEAM_VALUE_BASED, VALUE_BASED
+from hfo_marl.config.classes import is_users
 from hfo_marl.config.declaring import flag
 from hfo_marl.config.presets import has_large_teams
 from hfo_marl.config.settings import flags_for_learning
@@ -89,6 +92,7 @@ def _check_memory(config: Config, spec: GameSpec) -> None:
     if not issubclass(algorithm, RecurrentAgent):
         if memory.gru_size or learning.network == "gru":
             fix = "r2d2, which is dqn with memory" if algorithm is Dqn else "ppo, vdn, qmix, r2d2 or agent57"
+            fix = "a subclass of R2d2, Agent57 or RecurrentPpo" if is_users(learning.algorithm) else fix
             raise InputError(
                 f"{name} cannot use memory, and so no {asked}. Leave that out, or use {fix}."
                 if memory.gru_size
@@ -144,12 +148,9 @@ def _conditions(config: Config, spec: GameSpec) -> Iterator[tuple[str, bool, str
     yield "actor_lr", name in VALUE_BASED, f"{with_it}, which has --critic-lr"
     yield "beta", name in (*TEAM_VALUE_BASED, *RECURRENT), with_it
     yield from _conditions_of_memory(config)
-    has_dense_layers = learning.network == "mlp" or (
-        learning.network == "gru" and not spec.team.observations.is_picture
-    )
     yield (
         "hidden",
-        name in ALGORITHMS and not has_dense_layers,
+        name in ALGORITHMS and torso_name(learning.network, spec.team.observations.is_picture) != "mlp",
         f"with --network {learning.network}: see --network-args",
     )
     in_one_store = run.one_process and learning.share_weights
@@ -207,5 +208,8 @@ def _conditions_of_memory(config: Config) -> Iterator[tuple[str, bool, str]]:
     yield f"bandit {of_a_bandit} last_arm_discount", memory.arms == 1, "with --arms 1"
     yield f"bandit {of_a_bandit} last_arm_discount split_values retrace retrace_lambda", not is_agent57, with_it
     yield "burn_in_length sequence_period value_rescaling", not algorithm.store_class().keeps_sequences, with_it
+    steps = math.ceil(config.learning.steps_per_update / config.run.num_envs)
+    is_longer = algorithm.learns_from_rollouts and memory.sequence_length > steps
+    yield "sequence_length", is_longer, f"beyond a rollout's {steps} steps: raise --steps-per-update"
     of_any = "reward_input sequence_length burn_in_length sequence_period value_rescaling"
     yield of_any, not memory.gru_size, "without memory: see --network gru"

@@ -4,6 +4,7 @@ import itertools
 import math
 from collections.abc import Sequence
 
+from hfo_marl.agents.choices import torso_name
 from hfo_marl.agents.episodic import EpisodicMemory
 from hfo_marl.backends.game import Task
 from hfo_marl.config import Config
@@ -33,7 +34,7 @@ def planned_bytes(config: Config, spec: GameSpec, plans: Sequence[AnyPlan], lear
     """For a rank, with a plan for each learner. Each counts as the largest, and any network as the MLP of --hidden."""
     plan = max(plans, key=lambda own: own.layout.row_bytes)
     options, run = config.learning, config.run
-    is_cnn = options.network == "cnn" or (options.network == "gru" and spec.team.observations.is_picture)
+    is_cnn = torso_name(options.network, spec.team.observations.is_picture) == "cnn"
     sizes = (
         spec.row_size // _PIXELS_A_UNIT if is_cnn else 2 * plan.layout.in_play.features,
         *options.hidden,

@@ -161,6 +161,7 @@ def _with_defaults(given: dict[str, Any], ranks: int, before_rollouts: bool) -> 
     given = {name: value for name, value in given.items() if name not in declared}
     if is_users(given.get("algorithm")):
         from hfo_marl.agents.algorithms import ALGORITHMS, WITH_MEMORY, Agent  # it imports torch
+        from hfo_marl.agents.recurrent import RecurrentAgent
         from hfo_marl.agents.td3 import Td3
 
         own = find_class(given["algorithm"], ALGORITHMS, Agent)
@@ -168,8 +169,10 @@ def _with_defaults(given: dict[str, Any], ranks: int, before_rollouts: bool) -> 
         kin = next((names[base] for base in own.__mro__ if base in names), presets.OFF_POLICY)
         on_policy = own.on_policy and not own.learns_from_rollouts
         like = {"algorithm": "ppo", "whole_episodes": on_policy} if own.on_policy else {"algorithm": kin}
+        if issubclass(own, RecurrentAgent):
+            like["network"] = "gru"
         defaults = presets.defaults_for({**given, **like}, before_rollouts)
-        defaults |= _picture_defaults(given, like["algorithm"])
+        defaults |= _picture_defaults({**given, **like}, like["algorithm"])
         if not own.can_aim:
             defaults.pop("kicks", None)
         defaults |= checked({name: named(value) for name, value in own.option_defaults.items()})

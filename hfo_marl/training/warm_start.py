@@ -24,6 +24,7 @@ _FIXED_BY_NETWORKS = (
     "gru_size",
     "reward_input",
     "arms",
+    "split_values",
 )
 _FIXED_IN_AN_ENV = ("one_group", "frame_size", "grayscale", "frame_stack")
 _PLAYERS = ("scenario", "offense_agents", "offense_npcs", "defense_agents", "defense_npcs")
@@ -48,6 +49,9 @@ def inheriting_config(given: dict[str, Any], with_defaults: Callable[[dict[str, 
     inherited |= {name: stored[name] for name in _FIXED_IN_AN_ENV if stored["env"]}
     if stored["algorithm"] in PPO_FORMS and given.get("algorithm") in PPO_FORMS:  # they have the same networks
         del inherited["algorithm"]
+    # A user's hyper-parameter may have a built-in option's name.
+    declared = hyperparameter_defaults(given)
+    inherited = {name: value for name, value in inherited.items() if name not in declared}
     for name, value in inherited.items():
         if as_text(given.get(name, value)) != as_text(value):
             raise InputError(f"--init-from has networks for {flag(name)} {as_text(value)}. Leave {flag(name)} out.")
@@ -62,8 +66,6 @@ def inheriting_config(given: dict[str, Any], with_defaults: Callable[[dict[str, 
     if source.scenario is None:
         return with_defaults({**inherited, **given})
     trained = source.scenario
-    # A user's hyper-parameter may have a built-in option's name.
-    declared = hyperparameter_defaults({**inherited, **given})
     match = {name: value for name, value in given.items() if name not in declared}
     like_before: dict[str, Any] = {"action_set": trained.action_set}
     if trained.feature_set != "low":  # which is the default, but is refused where only defenders learn
