@@ -26,12 +26,13 @@ FLAGS = f"--env ALE/Pong-v5 --grayscale --topology apex --replay-size {REPLAY_ST
 
 
 def rank_sizes(launcher: psutil.Popen) -> list[float]:
-    """In MB. Is NaN for a rank that is not running."""
+    """In MB, or NaN. Libraries do not count: the system drops their unused pages, which would hide growth."""
     sizes = [np.nan] * RANKS
     with contextlib.suppress(psutil.Error):
         for child in launcher.children():
             if (rank := child.environ().get("RANK")) is not None:
-                sizes[int(rank)] = child.memory_info().rss / 1e6
+                used = child.memory_info()
+                sizes[int(rank)] = (used.rss - used.shared) / 1e6
     return sizes
 
 
