@@ -27,7 +27,7 @@ def last_result(folder, game, **options):
 @pytest.mark.parametrize(
     ("game", "algorithm"),
     [
-        (game, algorithm)
+        pytest.param(game, algorithm, marks=[pytest.mark.slow] * (algorithm == "agent57"))
         for game in BEST_RETURNS
         for algorithm in ALGORITHMS
         if algorithm != "ippo" and not (algorithm in VALUE_BASED and game == "delayed-reward")  # it has a parameter

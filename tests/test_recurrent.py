@@ -212,6 +212,7 @@ def test_a_users_ppo_with_memory_needs_no_flag_and_a_batch_is_fed_each_rows_own_
     assert fed == [[0, 4], [0, 0]]
 
 
+@pytest.mark.slow
 def test_ranks_that_share_weights_keep_them_equal(tmp_path):
     train(2, SEQUENCES, HFO, "--algorithm agent57 --max-steps 800 --run-dir", tmp_path)
     np.testing.assert_equal(*(saved_arrays(tmp_path, rank, "networks/") for rank in range(2)))
