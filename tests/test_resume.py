@@ -91,6 +91,7 @@ def test_torchrun_restarts_a_killed_rank_into_the_folder_that_the_run_chose(tmp_
     assert_as_if_unbroken(folder, unbroken)
 
 
+@pytest.mark.slow
 def test_a_hung_rank_ends_the_other_with_a_message(tmp_path):
     with start_training(tmp_path, 2, TINY, "--max-seconds 200 --rank-timeout 8 --run-dir run") as running:
         running.wait_until(has_played(tmp_path / "run"))

@@ -15,6 +15,7 @@ def same_weights(folder, first, second):
     return all(np.array_equal(ours[name], theirs[name]) for name in ours)
 
 
+@pytest.mark.slow
 def test_data_parallel_ranks_of_one_agent_keep_identical_weights(tmp_path):
     train(4, TINY, "--topology data-parallel --scenario 2v0 --exploration RND+EG --max-steps 2400 --run-dir", tmp_path)
     train(4, "--resume --max-steps 4800 --run-dir", tmp_path)
