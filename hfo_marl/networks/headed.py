@@ -1,6 +1,5 @@
 """A plain torch module as a `Network`. The module is the *torso*: it gives features, and a *head* gives the outputs."""
 
-import math
 from collections.abc import Callable
 
 import numpy as np
@@ -29,7 +28,6 @@ class HeadedNetwork(PlainNetwork):
     ) -> None:
         super().__init__(new_torso, input_shape, inputs, outputs, copies, actions)
         self.actions = actions
-        self._input_shape, self._torso_inputs = input_shape, math.prod(input_shape)
         self.torsos = nn.ModuleList(new_torso() for _ in range(copies))
         self.eval()
         with torch.no_grad():  # on each, as a lazy module makes its weights at its first call
@@ -53,8 +51,7 @@ class HeadedNetwork(PlainNetwork):
         return self.heads[0](torch.cat([features, actions], dim=1))
 
     def _head_inputs(self, torso: nn.Module, inputs: Tensor, actions: Tensor | None) -> Tensor:
-        # A copy, as the torso may work in place.
-        features = torso(inputs[:, : self._torso_inputs].reshape(-1, *self._input_shape).clone())
+        features = self._features(torso, inputs)
         joining = [inputs[:, self._torso_inputs :]] if inputs.shape[1] > self._torso_inputs else []
         joining += [] if actions is None else [actions]
         return torch.cat([features, *joining], dim=1) if joining else features

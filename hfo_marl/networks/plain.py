@@ -1,12 +1,12 @@
 """What the networks of plain torch modules have in common."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, Self
 
 import numpy as np
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from hfo_marl.networks.network import Arrays, Network
 from hfo_marl.seeds import seeded
@@ -17,10 +17,11 @@ class PlainNetwork(Network):
 
     heads: nn.ModuleList  # each ends in a linear layer
 
-    def __init__(self, *arguments: Any) -> None:
-        """`arguments` are those that the subclass was built with."""
+    def __init__(self, new_torso: Callable[[], nn.Module], input_shape: tuple[int, ...], *further: Any) -> None:
+        """Takes all that the subclass was built with. A torso sees the first inputs of a row, in `input_shape`."""
         super().__init__()
-        self._arguments = arguments
+        self._arguments: tuple[Any, ...] = (new_torso, input_shape, *further)
+        self._input_shape, self._torso_inputs = input_shape, math.prod(input_shape)
 
     def initialized(self, generator: np.random.Generator, output_scale: float = 1.0) -> Self:
         """The torso keeps the weights that its class gave it."""
@@ -56,6 +57,10 @@ class PlainNetwork(Network):
     def load_arrays(self, arrays: Mapping[str, np.ndarray]) -> None:
         for name, tensor in self.state_dict().items():
             tensor.copy_(torch.from_numpy(arrays[name]))
+
+    def _features(self, torso: nn.Module, inputs: Tensor) -> Tensor:
+        """From inputs [..., input] to the torso's features [row, n]. It gets a copy, as it may work in place."""
+        return torso(inputs[..., : self._torso_inputs].reshape(-1, *self._input_shape).clone())
 
     def _set_mode(self, training: bool) -> None:
         if training != self.training:

@@ -1,7 +1,6 @@
 """A network with memory: a torso, a GRU (Cho et al. 2014) on its features, and a linear head on both."""
 
 import itertools
-import math
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -58,7 +57,6 @@ class RecurrentNetwork(PlainNetwork):
     ) -> None:
         super().__init__(new_torso, input_shape, inputs, outputs, recurrence, place)
         self.recurrence, self.state_columns = recurrence, recurrence.state(place)
-        self._input_shape, self._torso_inputs = input_shape, math.prod(input_shape)
         self._fed_back = slice(LAST_REWARD + (not recurrence.sees_reward), recurrence.last_move.stop)
         self.torso = new_torso()
         self.eval()
@@ -78,9 +76,7 @@ class RecurrentNetwork(PlainNetwork):
         with, unless `first` [row, unit] is given, and where `restarts` [step, row] is true.
         """
         self._set_mode(training=torch.is_grad_enabled())
-        # A copy, as the torso may work in place.
-        pictured = inputs[..., : self._torso_inputs].reshape(-1, *self._input_shape).clone()
-        features = self.torso(pictured).unflatten(0, inputs.shape[:2])
+        features = self._features(self.torso, inputs).unflatten(0, inputs.shape[:2])
         features = torch.cat([features, inputs[..., self._torso_inputs :]], dim=2)
         fed_back = memories[..., self._fed_back]
         seen = torch.cat([features, fed_back.sign() * fed_back.abs().log1p()], dim=2)  # a reward may be large

@@ -91,6 +91,11 @@ def indices_of(rows: np.ndarray, agents: int, chosen: np.ndarray) -> np.ndarray:
     return (rows * agents + chosen[:, None]).ravel()
 
 
+def active_steps(episode: np.ndarray, agents: Sequence[int] | np.ndarray) -> np.ndarray:
+    """[step, agent]: whether each of some agents took part in each step."""
+    return episode[:-1, agents, episodes.INACTIVE] == 0
+
+
 class Replay:
     """Stores `capacity` rows of all agents, and draws transitions of the agents in `learned_from`."""
 
@@ -189,7 +194,7 @@ class Replay:
 
     def _drawable(self, episode: np.ndarray) -> np.ndarray:
         """[step, agent that is learned from]: which of its indices get a priority."""
-        return episode[:-1, self._learned_from, episodes.INACTIVE] == 0
+        return active_steps(episode, self._learned_from)
 
     def _span(self, start: int, count: int) -> np.ndarray:
         return np.arange(start, start + count) % len(self.rows)

@@ -45,7 +45,7 @@ class Sequences(Store):
     def drawable(cls, plan: StorePlan, episode: np.ndarray) -> np.ndarray:
         assert plan.windows is not None
         length, _, period = plan.windows
-        active = episode[:-1, plan.learned_from, INACTIVE] == 0
+        active = super().drawable(plan, episode)
         if cls.whole_team:  # its first seat's index stands for all
             active = active.any(axis=1, keepdims=True) & (np.arange(active.shape[1]) == 0)
         age, steps_after = _active_before(active), _active_before(active[::-1])[::-1]

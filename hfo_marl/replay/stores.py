@@ -8,7 +8,7 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 
 from hfo_marl.replay.batch import Batch, RewardMix
-from hfo_marl.replay.buffer import Replay, transitions
+from hfo_marl.replay.buffer import Replay, active_steps, transitions
 from hfo_marl.replay.episodes import INACTIVE, Layout
 from hfo_marl.replay.priorities import Priorities
 
@@ -61,7 +61,7 @@ class Store(Replay):
     @classmethod
     def drawable(cls, plan: StorePlan, episode: np.ndarray) -> np.ndarray:
         """[step, seat that is learned from]: the indices of an episode that a batch may have."""
-        return episode[:-1, plan.learned_from, INACTIVE] == 0
+        return active_steps(episode, plan.learned_from)
 
     @staticmethod
     def batch_at(plan: StorePlan, rows: np.ndarray, indices: np.ndarray, weights: np.ndarray, mix: RewardMix) -> Batch:
