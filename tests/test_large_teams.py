@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from helpers import assert_same_run, flags, train_here
 
-from hfo_marl import cli, load_log, load_policy
+from hfo_marl import load_log, load_policy
 from hfo_marl.backends.hfo import HfoTask
 from hfo_marl.config.requests import parse_request
 from hfo_marl.game import perception, rules
@@ -66,18 +66,3 @@ def test_a_growing_run_says_so_and_resumes_bit_for_bit(tmp_path, capsys):
     assert_same_run(whole, parts, ranks=1)
     players = load_log(whole, table="progress")["players"]
     assert 4 <= players[0] < players[-1] <= 6
-
-
-EARLIER_PPO = """--grow-goals 0 --reward shaped --entropy-weight 0.005 --actor-lr 2e-3 --critic-lr 2e-3 --minibatches 16
-    --steps-per-update 16384 --lr-decay-steps 7e6 --eval-every 1e6 --log-every 1e5"""
-
-
-@pytest.mark.parametrize(
-    ("asked", "earlier"), [("--scenario 3v3", "--algorithm td3"), ("--scenario 4v5 --algorithm ppo", EARLIER_PPO)]
-)
-def test_a_sweep_finds_its_run_from_before_large_teams_had_defaults(tmp_path, capsys, asked, earlier):
-    common = f"{asked} --one-process --num-envs 2 --max-steps 20 --eval-episodes 1 --frames-per-trial 10"
-    train_here(common, earlier, "--run-dir", tmp_path / "earlier")
-    capsys.readouterr()
-    assert cli.main(flags("sweep", common, "--dry-run --out", tmp_path)) == 0
-    assert "1 finished, 0 to resume, 0 new" in capsys.readouterr().out

@@ -25,8 +25,6 @@ from helpers import (
 
 from hfo_marl import cli, load_log
 from hfo_marl.backends.tasks import spec_for
-from hfo_marl.config import FIELDS
-from hfo_marl.config.upgrade import RESERVED_NAMES
 from hfo_marl.runs import columns
 from hfo_marl.runs.folder import Arm, RunFolder
 from hfo_marl.runs.state import ATTEMPT_MARK
@@ -121,21 +119,6 @@ def test_a_released_ppo_run_counts_as_finished_and_one_with_a_damaged_result_doe
 def test_the_exploration_study_is_a_valid_grid(tmp_path, capsys):
     assert cli.main(flags("sweep", ROOT / "launch/exploration_study.toml", "--dry-run --out", tmp_path)) == 0
     assert capsys.readouterr().out.startswith("39 runs")
-
-
-def test_a_run_that_began_with_the_released_defaults_of_td3_is_found_again(tmp_path, capsys):
-    folder = shutil.copytree(DATA / "format_1/ppo", tmp_path / "seed=0")
-    released = {name: field.default for name, field in FIELDS.items() if name in RESERVED_NAMES}
-    description = json.loads((folder / "config.json").read_text())
-    description["settings"] = released | {"scenario": "2v0", "eval_backend": "builtin"}
-    (folder / "config.json").write_text(json.dumps(description))
-    (folder / "result.json").unlink()
-    assert cli.main(flags("sweep --scenario 2v0 --dry-run --out", tmp_path)) == 0
-    assert "0 finished, 1 to resume" in capsys.readouterr().out
-    # Today the same settings can only have been typed.
-    (folder / "config.json").write_text(json.dumps(description | {"began_before_rollouts": False}))
-    assert cli.main(flags("sweep --scenario 2v0 --dry-run --out", tmp_path)) == 0
-    assert "0 finished, 0 to resume" in capsys.readouterr().out
 
 
 def test_a_sweep_starts_from_a_policy_of_any_size(tmp_path):

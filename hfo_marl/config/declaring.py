@@ -23,6 +23,7 @@ class Rule:
     plugin: bool = False  # also takes `module:Class`
     resumable: bool = False  # may differ when a run is resumed
     parse: Callable[[str], Any] | None = None
+    before: Any = None  # what a run from before the option has, if not the default
 
 
 def option(default: Any, help: str, **rule: Any) -> Any:

@@ -6,7 +6,9 @@ from typing import Any
 from hfo_marl.config import texts
 from hfo_marl.config.algorithms import PPO_FORMS, VALUE_BASED
 from hfo_marl.config.declaring import json_object, optimizer_name, option
+from hfo_marl.config.env_options import EnvOptions
 from hfo_marl.config.memory_options import MemoryOptions
+from hfo_marl.config.server_options import ServerOptions
 from hfo_marl.game.rules import DEFENSE, OFFENSE
 from hfo_marl.game.scenario import ACTION_SETS, FEATURE_SETS, TEAMS, Scenario, match_settings
 from hfo_marl.specs import HFO
@@ -298,28 +300,6 @@ class ExplorationOptions:
 
 
 @dataclasses.dataclass(frozen=True)
-class ServerOptions:
-    """Servers, for the back ends hfo and served"""
-
-    host: str = option("127.0.0.1", "The host of a running server.", resumable=True)
-    port: int | None = option(
-        None,
-        "Join a running server instead of starting one. Further matches join every third port after it.",
-        low=1,
-        high=65_533,
-        resumable=True,
-    )
-    viewer: bool = option(False, "Open upstream's viewer on the first match.", resumable=True)
-    game_logs: bool = option(False, "Keep upstream's .rcg and .rcl logs, about 4 kB a step.", resumable=True)
-    server_restarts: int = option(10, "How often servers may be lost before the run stops.", low=0, resumable=True)
-    server_timeout: float = option(15.0, "Seconds after which a silent server counts as hung.", low=1, resumable=True)
-
-    def for_evaluation(self) -> "ServerOptions":
-        """A run's evaluations start a plain server of their own."""
-        return dataclasses.replace(self, host=ServerOptions.host, port=None, viewer=False, game_logs=False)
-
-
-@dataclasses.dataclass(frozen=True)
 class ApexOptions:
     """Ape-X, for --topology apex"""
 
@@ -365,32 +345,6 @@ class SelfPlayOptions:
 
 
 @dataclasses.dataclass(frozen=True)
-class EnvOptions:
-    """Other games. They have defaults of their own for learning and evaluating."""
-
-    env: str | None = option(
-        None, "A PettingZoo parallel or a Gymnasium environment in place of HFO: module:factory, or a registered id."
-    )
-    env_args: str = option("{}", "Keywords for it, as JSON.", parse=json_object)
-    one_group: bool = option(
-        False, "All agents share weights, not only those of one kind. It is the default for vdn and qmix."
-    )
-    frame_size: int | None = option(
-        None, "Resize pictures to this many pixels a side. Default: 84, if a side has over 128.", low=1, high=4096
-    )
-    grayscale: bool = option(False, "Turn colour pictures grey.")
-    frame_stack: int = option(1, "An agent sees so many of its last observations.", low=1, high=256)
-    env_workers: int | None = option(
-        None,
-        "Processes that play a rank's matches; 0 for the rank's own. Default: the rank's share of the cores.",
-        low=0,
-        high=1024,
-        resumable=True,
-    )
-    env_timeout: float = option(20.0, "Seconds after which a silent worker counts as hung.", low=0.1, resumable=True)
-
-
-@dataclasses.dataclass(frozen=True)
 class Config:
     match: MatchOptions
     run: RunOptions
@@ -400,7 +354,7 @@ class Config:
     apex: ApexOptions
     hyperparameters: dict[str, Any] = dataclasses.field(default_factory=dict)  # those of users' classes
     league: SelfPlayOptions = SelfPlayOptions()
-    env: EnvOptions = EnvOptions()
+    env: EnvOptions = EnvOptions()  # noqa: RUF009
     memory: MemoryOptions = MemoryOptions()  # noqa: RUF009
 
     def guests(self) -> list[tuple[str, int, str]]:

@@ -3,10 +3,11 @@
 from collections.abc import Mapping
 from typing import Any
 
+from hfo_marl.config.declaring import rule_of
 from hfo_marl.config.options import FIELDS
 
-# For an option that came later: the value that does what was done before it existed, if that is not its default.
-AS_BEFORE: dict[str, Any] = {}
+# The values that do what was done before an option existed, where that is not its default.
+_AS_BEFORE = {name: before for name, field in FIELDS.items() if (before := rule_of(field).before) is not None}
 
 # What every run of format 1 has; the earliest have no hold_back. This list never changes.
 _FIRST_OPTIONS = """
@@ -39,5 +40,5 @@ def lacking_options(stored: Mapping[str, Any]) -> list[str]:
 def upgraded(stored: Mapping[str, Any]) -> dict[str, Any]:
     """The settings of a run or a policy, with the options that were added since it was stored."""
     emptied = {"init_from": None} if stored.get("init_from") == "" else {}  # an empty name was once taken for none
-    as_before = AS_BEFORE | {"whole_episodes": stored.get("algorithm") == "ppo"}  # PPO once had no rollouts
+    as_before = _AS_BEFORE | {"whole_episodes": stored.get("algorithm") == "ppo"}  # PPO once had no rollouts
     return {**{name: field.default for name, field in FIELDS.items()}, **as_before, **stored, **emptied}

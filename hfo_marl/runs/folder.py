@@ -156,7 +156,6 @@ class RunFolder:
             "format": FORMAT,
             "version": hfo_marl.__version__,
             "software": software if software[-1:] == [current] else [*software, current],
-            "began_before_rollouts": self.config.is_file() and self.began_before_rollouts(),
             "ranks": ranks,
             "launch": launch,
             "settings": settings,
@@ -183,10 +182,6 @@ class RunFolder:
                 fault = f"lacks '{lacking[0]}'" if lacking else "has something other than names"
                 raise DamagedFileError(f"{self.config} {fault} under '{key}'. Restore the file.")
         return description
-
-    def began_before_rollouts(self) -> bool:
-        """Whether the version that began the run had the earlier defaults. A resume keeps this."""
-        return bool(self.read_config().get("began_before_rollouts", True))
 
     def read_spec(self) -> GameSpec | None:
         """The first runs, all of HFO, have none."""

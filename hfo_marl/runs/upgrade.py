@@ -5,7 +5,7 @@ What is added later, and what an older run then has:
 - A log column: nothing, as a run keeps the columns in its config.json.
 - A phase of the stopwatch, or a sum at the end of a tally: zero.
 - A field in sim/state.py: the value that a new match starts with.
-- An option: its value in `AS_BEFORE` of config/upgrade.py, or else its default.
+- An option: the `before` that it declares, or else its default.
 - Any other state: raise `CHECKPOINT_FORMAT`, and supply it in `checkpoint` or `checkpoint_array`.
 """
 

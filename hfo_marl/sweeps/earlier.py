@@ -27,7 +27,6 @@ class _Run(NamedTuple):
     path: Path
     settings: Mapping[str, Any]
     arm: str | None
-    began_before_rollouts: bool
 
     def has(self, config: Config, names: Collection[str]) -> bool:
         return tuple(as_text(self.settings.get(name)) for name in names) == _identity(config, names)
@@ -43,25 +42,21 @@ class EarlierRuns:
         for folder in (RunFolder(config.parent) for config in sorted(home.glob("*/config.json"))):
             try:
                 config = stored_config(folder.read_config()["settings"])
-                run = _Run(folder.path, flattened(config.settings()), _arm_of(folder), folder.began_before_rollouts())
+                run = _Run(folder.path, flattened(config.settings()), _arm_of(folder))
                 self._runs[config.run.seed, _identity(config, self._fixed)].append(run)
             except InputError as error:
                 self.warnings.append(f"Warning: {folder.path} is left alone, and its run may be trained again. {error}")
 
     def claim(self, arm: Arm | None, setting: Setting, seed: int, varied: Collection[str]) -> Path | None:
         """Each run is given out once. Limits and the like may have changed since, unless they are `varied`."""
-        name, forms = arm and arm.name, [(setting.config, False)]
-        if arm is None:  # a run from before there were arms may have earlier defaults
-            forms += [(setting.smaller_config, False), *((config, True) for config in setting.earlier_configs)]
-        for config, is_before_rollouts in forms:
-            runs = self._runs[seed, _identity(config, self._fixed)]
-            alike = [run for run in runs if run.began_before_rollouts == is_before_rollouts]
-            own = [run for run in alike if run.arm == name and run.has(config, varied)]
-            # The arm may have been renamed. Then nothing else may differ, as the run may be one to keep as it is.
-            given = setting.request.given
-            if found := own or [run for run in alike if run.arm not in self._arms and run.has(config, given)]:
-                runs.remove(found[-1])
-                return found[-1].path
+        name, config = arm and arm.name, setting.config
+        runs = self._runs[seed, _identity(config, self._fixed)]
+        own = [run for run in runs if run.arm == name and run.has(config, varied)]
+        # The arm may have been renamed. Then nothing else may differ, as the run may be one to keep as it is.
+        given = setting.request.given
+        if found := own or [run for run in runs if run.arm not in self._arms and run.has(config, given)]:
+            runs.remove(found[-1])
+            return found[-1].path
         return None
 
 

@@ -8,7 +8,6 @@ from typing import Any
 from hfo_marl.backends.tasks import task_for
 from hfo_marl.config import FIELDS, Config
 from hfo_marl.config.classes import Fields, declared_options
-from hfo_marl.config.presets import before_large_teams
 from hfo_marl.config.requests import Request
 from hfo_marl.config.settings import checked
 from hfo_marl.errors import InputError
@@ -17,7 +16,6 @@ from hfo_marl.processes import memory
 from hfo_marl.runs.guests import load_guests
 from hfo_marl.training.checks import check_parts
 from hfo_marl.training.memory import planned_bytes, team_process_bytes
-from hfo_marl.training.modules import algorithm_of
 from hfo_marl.training.planning import check_rank_count, config_for
 
 _MOST_RUNS = 100_000
@@ -60,8 +58,6 @@ class Setting:
     config: Config
     ranks: int
     warnings: list[str]
-    earlier_configs: list[Config]  # what versions from before rollouts made of the same point
-    smaller_config: Config  # what it made of it when large teams had no defaults of their own
 
 
 def _checked_setting(point: dict[str, Any]) -> Setting:
@@ -76,11 +72,7 @@ def _checked_setting(point: dict[str, Any]) -> Setting:
     learning = [config.run.topology != "apex" or rank < team_size for rank in range(ranks)]
     own = [planned_bytes(config, task.spec, plans, learns) for learns in learning]
     memory.check_room(memory.total([*own, *[team_process_bytes(config, task)] * (ranks // team_size)]))
-    earlier = [config_for(request.given, ranks, before_rollouts=True)]
-    if algorithm_of(config).on_policy:  # format 1 had another default
-        earlier.append(config_for({"share_experience": True} | request.given, ranks, before_rollouts=True))
-    smaller = config_for(before_large_teams(request.given, config_for({}, 2).settings()) | request.given, ranks)
-    return Setting(point, request, config, ranks, warnings, earlier, smaller)
+    return Setting(point, request, config, ranks, warnings)
 
 
 def _points(axes: Mapping[str, list[Any]], own: Fields) -> Iterator[dict[str, Any]]:

@@ -1,0 +1,31 @@
+"""The options of games that --env names."""
+
+import dataclasses
+
+from hfo_marl.config.declaring import json_object, option
+
+
+@dataclasses.dataclass(frozen=True)
+class EnvOptions:
+    """Other games. They have defaults of their own for learning and evaluating."""
+
+    env: str | None = option(
+        None, "A PettingZoo parallel or a Gymnasium environment in place of HFO: module:factory, or a registered id."
+    )
+    env_args: str = option("{}", "Keywords for it, as JSON.", parse=json_object)
+    one_group: bool = option(
+        False, "All agents share weights, not only those of one kind. It is the default for vdn and qmix."
+    )
+    frame_size: int | None = option(
+        None, "Resize pictures to this many pixels a side. Default: 84, if a side has over 128.", low=1, high=4096
+    )
+    grayscale: bool = option(False, "Turn colour pictures grey.")
+    frame_stack: int = option(1, "An agent sees so many of its last observations.", low=1, high=256)
+    env_workers: int | None = option(
+        None,
+        "Processes that play a rank's matches; 0 for the rank's own. Default: the rank's share of the cores.",
+        low=0,
+        high=1024,
+        resumable=True,
+    )
+    env_timeout: float = option(20.0, "Seconds after which a silent worker counts as hung.", low=0.1, resumable=True)
