@@ -4,10 +4,12 @@ import numpy as np
 import pytest
 
 from hfo_marl.backends.hfo import HfoTask
+from hfo_marl.errors import InputError
 from hfo_marl.evaluation.episodes import evaluate
 from hfo_marl.game import high_features, rules
 from hfo_marl.game.actions import COMMANDS
 from hfo_marl.game.scenario import Scenario, named_settings
+from hfo_marl.modelling.fit import fit
 from hfo_marl.modelling.record import attackers_named
 from hfo_marl.processes.group import Group
 from hfo_marl.sim.simulator import Simulator
@@ -80,6 +82,20 @@ def test_intercept_takes_a_ball_that_an_opponent_can_kick_to_be_at_rest(attacker
     repeat(simulator, 1, ("noop",), ("intercept",))
     x, _, _, _, body, *_ = simulator.player_states()[0, 1]
     assert (x > 10, body == 0) == (is_held, is_held)
+
+
+def test_defenders_are_sharp_only_in_the_matches_chosen():
+    simulator = Simulator(Scenario(deterministic=True, defense_agents=1, **HIGH), 2, 0)
+    for match in range(2):
+        simulator.place(match, [20, 10, 0, 0.8], [[x, 10, 0, 0, 0, 8000, 1, 1] for x in (19.5, 10)])
+    simulator.sharp_defenders[1] = True
+    simulator.step(np.array([[[COMMANDS[name], 0, 0, 0] for name in ("noop", "intercept")]] * 2, dtype=np.float32))
+    assert (simulator.player_states()[:, 1, 4] != 0).tolist() == [False, True]
+
+
+def test_fitting_needs_to_be_told_where_to_write():
+    with pytest.raises(InputError, match="--out"):
+        fit(["recording.npz"])
 
 
 def test_a_shot_goes_past_a_keeper_who_stands_still():

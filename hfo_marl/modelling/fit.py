@@ -77,7 +77,7 @@ def fit(arguments: Sequence[str]) -> None:
     parser.add_argument("--roles", nargs="+", choices=model.ROLES, default=model.ROLES, help="Default: all.")
     parser.add_argument("--updates", type=int, default=15_000)
     parser.add_argument("--refine", action="store_true", help="Start from the team's present networks.")
-    parser.add_argument("--out", type=Path, help="Default: the package's own file.")
+    parser.add_argument("--out", type=Path, required=True, help="The .npz file to write, with all the team's roles.")
     options = parser.parse_fully(arguments)
     tune_process(threads=1)
     weights = model.stored_weights(options.team)
@@ -91,9 +91,7 @@ def fit(arguments: Sequence[str]) -> None:
             weights[role], agreement = fit_role(own, options.updates, weights[role] if options.refine else None)
             count = sum(len(part.choices) for part in own)
             print(f"{name}: {count:,} examples, {agreement:.1%} of held-out choices predicted")
-    np.savez_compressed(
-        options.out or model.path_of(options.team), format=model.FORMAT, weights=weights.astype(np.float16)
-    )
+    np.savez_compressed(options.out, format=model.FORMAT, weights=weights.astype(np.float16))
 
 
 if __name__ == "__main__":

@@ -37,8 +37,6 @@ class Simulator:
     `feature_sets` has one for each agent, in place of the scenario's.
     """
 
-    sharp_defenders = False  # whether defending agents intercept better than upstream's can
-
     def __init__(
         self,
         scenario: Scenario,
@@ -79,7 +77,17 @@ class Simulator:
         self._shares = [np.arange(start, stop) for start, stop in itertools.pairwise(edges)]
         self._pool: ThreadPoolExecutor | None = None
         self._scripts: np.ndarray | None = None
+        self._sharp_defenders = np.zeros(size, dtype=bool)
         self.seed(seed)
+
+    @property
+    def sharp_defenders(self) -> np.ndarray:
+        """[match]: where defending agents intercept better than upstream's can. It may be changed at any time."""
+        return self._sharp_defenders
+
+    @sharp_defenders.setter
+    def sharp_defenders(self, sharp: np.ndarray | bool) -> None:
+        self._sharp_defenders[:] = sharp
 
     def __getstate__(self) -> dict[str, Any]:
         """A copy starts threads of its own."""

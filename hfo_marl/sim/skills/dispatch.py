@@ -65,7 +65,7 @@ def use_skills(
     weights: np.ndarray,
     commands: np.ndarray,
     plain: np.ndarray,
-    sharp_defenders: bool,
+    sharp_defenders: np.ndarray,
 ) -> None:
     """Turns commands[match, agent] into plain[match, agent] for the `chosen` matches, with `base`'s weights."""
     chances = stack_array((MOST_PLAYERS, 3, BLOCK), np.float32)
@@ -73,8 +73,9 @@ def use_skills(
     for start in range(0, len(chosen), BLOCK):
         block, has_chances = chosen[start : start + BLOCK], False
         for agent in range(commands.shape[1]):
-            has_outputs, sharp = False, sharp_defenders and players[0, agent].side == rules.DEFENSE
+            has_outputs = False
             for row, index in enumerate(block):
+                sharp = sharp_defenders[index] and players[0, agent].side == rules.DEFENSE
                 if commands[index, agent, 0] != actions.MOVE_COMMAND:
                     command = _skill(matches[index], players[index], agent, commands[index, agent], sharp)
                 else:
