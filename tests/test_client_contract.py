@@ -33,7 +33,8 @@ def play(backend, tmp_path):
 
     def run_scripts(scenario, *scripts, extra_flags=(), feature_sets=None):
         installation, context = find_installation(backend), multiprocessing.get_context("spawn")
-        server = ServerProcess(installation, [*launcher_flags(scenario, 1), *extra_flags], tmp_path / "server.log")
+        flags = [*launcher_flags(scenario, 1), *extra_flags]
+        server = ServerProcess(installation, flags, tmp_path / "server.log", on_loopback=True)
         with concurrent.futures.ProcessPoolExecutor(len(scripts), context) as pool, contextlib.closing(server):
             results = []
             for agent, script in enumerate(scripts):

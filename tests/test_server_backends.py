@@ -107,7 +107,7 @@ def test_ranks_join_a_server_that_a_script_started(backend, tmp_path):
 
     port = int(re.search(r"port (\d+)", script("start --frames-per-trial 30 --backend", backend))[1])
     try:
-        guard = detached.running(port)[0]
+        guard = detached.running(port).guard
         family = [guard, *guard.children(recursive=True)]
         train(2, SMALL, "--max-episodes 5 --backend", backend, "--port", port, "--run-dir", tmp_path / "run")
     finally:
@@ -145,7 +145,8 @@ def connect(backend, scenario, options, log_stem):
 @contextlib.contextmanager
 def one_match(backend, tmp_path, scenario, *more_flags):
     """A connection to a server that is started as a script would start it."""
-    server = ServerProcess(find_installation(backend), [*launcher_flags(scenario, 1), *more_flags], tmp_path / "log")
+    all_flags = [*launcher_flags(scenario, 1), *more_flags]
+    server = ServerProcess(find_installation(backend), all_flags, tmp_path / "log", on_loopback=True)
     with contextlib.closing(server):
         server.await_seat(0)
         options = ServerOptions(port=server.port)
@@ -214,7 +215,7 @@ def test_an_episode_whose_end_a_paused_client_missed_is_dropped(tmp_path):
 @needs_upstream
 def test_upstreams_client_alone_is_enough_to_join_a_server(tmp_path):
     """That is what its `pip install .` leaves."""
-    server = ServerProcess(find_installation("hfo"), launcher_flags(Scenario(), 1), tmp_path / "log")
+    server = ServerProcess(find_installation("hfo"), launcher_flags(Scenario(), 1), tmp_path / "log", on_loopback=True)
     shutil.copytree(Path(os.environ["HFO_HOME"], "hfo"), tmp_path / "site/hfo")
     environment = {name: value for name, value in ENVIRONMENT.items() if name != "HFO_HOME"}
     environment["PYTHONPATH"] = os.pathsep.join(filter(None, [str(tmp_path / "site"), os.environ.get("PYTHONPATH")]))

@@ -19,7 +19,7 @@ from hfo_marl.game.spec import spec_of
 from hfo_marl.processes.group import Group
 from hfo_marl.server import detached
 from hfo_marl.server.installation import Installation
-from hfo_marl.server.process import PORTS_PER_SERVER, ServerProcess, launcher_flags
+from hfo_marl.server.process import PORTS_PER_SERVER, Address, ServerProcess, launcher_flags
 from hfo_marl.server.seat import Seat, View, role_of
 from hfo_marl.sim.forecast import Forecaster
 from hfo_marl.specs import GroupSpec
@@ -182,29 +182,30 @@ class ServerConnection:
                     raise
 
     def _join(self, match: int) -> None:
-        port = self._team.from_first(functools.partial(self._find_port, match))
+        address = Address(*self._team.from_first(functools.partial(self._find_server, match)))
         for agent in range(self._scenario.agents):
-            self._team.from_first(functools.partial(self._await_seat, match, port, agent))
+            self._team.from_first(functools.partial(self._await_seat, match, address, agent))
             if agent in self._agents:
                 role = role_of(self._scenario, agent)
-                self._seats[match].append(Seat(self._installation, self._options.host, port, self._log(match), role))
+                self._seats[match].append(Seat(self._installation, address, self._log(match), role))
         self._team.together(functools.partial(self._await_start, match))
 
-    def _find_port(self, match: int) -> int:
+    def _find_server(self, match: int) -> Address:
         if self._options.port is not None:
-            return self._options.port + PORTS_PER_SERVER * match
+            address = Address(self._options.host, self._options.port + PORTS_PER_SERVER * match)
+            found = detached.server_at(address)
+            return address._replace(network=found.guard.pid) if found and found.is_private else address
         game_logs = self._log(match).with_suffix(f".{self._losses}") if self._options.game_logs else None
         seed, viewer = int(self._random.integers(2**31)), self._options.viewer and match == 0
         flags = launcher_flags(self._scenario, seed, viewer, game_logs)
         self._servers[match] = ServerProcess(self._installation, flags, self._log(match))
-        return self._servers[match].port
+        return self._servers[match].address
 
-    def _await_seat(self, match: int, port: int, agent: int) -> None:
+    def _await_seat(self, match: int, address: Address, agent: int) -> None:
         if match in self._servers:
             self._servers[match].await_seat(agent)
-        elif self._options.host in ("127.0.0.1", "localhost") and (found := detached.running(port)):
-            process, log = found
-            log.await_seat(agent, process.is_running)
+        elif found := detached.server_at(address):
+            found.log.await_seat(agent, found.guard.is_running)
         elif agent > 0:
             time.sleep(_BLIND_PAUSE_SECONDS)
 

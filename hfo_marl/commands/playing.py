@@ -33,7 +33,7 @@ from hfo_marl.seeds import Stream, entropy, seeded
 
 EPISODES, ENV_EPISODES = 1000, 100
 _MATCH_NAMES = [field.name for field in dataclasses.fields(MatchOptions)]
-_SERVER_NAMES = ("host", "port", "viewer", "server_restarts", "server_timeout")
+_SERVER_NAMES = ("host", "port", "open_ports", "viewer", "server_restarts", "server_timeout")
 _ENV_NAMES = ("env", "env_args", "env_workers", "env_timeout")
 _GUESTS = ("opponent", "teammate")
 # The match's settings that do not say who plays, or how.
@@ -137,6 +137,8 @@ def _idle_options(task: Task, given: Collection[str]) -> list[str]:
     idle = dict.fromkeys(
         ("server_restarts", "server_timeout") if task.backend in ("builtin", ENV) else (), "without a server"
     )
+    if task.backend != "hfo" or "port" in given:
+        idle["open_ports"] = "unless the command starts upstream's server"
     idle |= dict.fromkeys(() if task.backend == ENV else _ENV_NAMES, "without --env")
     idle |= dict.fromkeys(() if isinstance(task, HfoTask) else _MATCH_NAMES, f"in {task.name}")
     if isinstance(task, HfoTask):

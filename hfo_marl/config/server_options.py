@@ -17,6 +17,11 @@ class ServerOptions:
         high=65_533,
         resumable=True,
     )
+    open_ports: bool = option(
+        False,
+        "Start upstream's server without a private network. It then listens on every interface, with no password.",
+        resumable=True,
+    )
     viewer: bool = option(False, "Open upstream's viewer on the first match.", resumable=True)
     game_logs: bool = option(False, "Keep upstream's .rcg and .rcl logs, about 4 kB a step.", resumable=True)
     server_restarts: int = option(10, "How often servers may be lost before the run stops.", low=0, resumable=True)

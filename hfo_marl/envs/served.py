@@ -32,8 +32,11 @@ class ServedMatches:
         self, scenario: Scenario, size: int, seed: int | None, sides: Sequence[Side], settings: Settings
     ) -> None:
         self._scenario, self._sides, self._settings = scenario, sides, settings
-        self._options = ServerOptions(*(convert(FIELDS[name], getattr(settings, name)) for name in ("host", "port")))
-        self._installation = find_installation(settings.backend, starts_server=settings.port is None)
+        given = {name: convert(FIELDS[name], getattr(settings, name)) for name in ("host", "port", "open_ports")}
+        self._options = ServerOptions(**given)
+        self._installation = find_installation(
+            settings.backend, False, settings.port is None, scenario, self._options.open_ports
+        )
         if self._installation.warning:
             print(self._installation.warning, file=sys.stderr)
         width = max(side.group.observations.size for side in sides)

@@ -29,6 +29,7 @@ class Settings:
     # Only a server back end reads these.
     host: str = "127.0.0.1"
     port: int | None = None
+    open_ports: bool = False
     log_dir: str | Path | None = None
 
     def __post_init__(self) -> None:

@@ -8,6 +8,7 @@ import json
 import sys
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import psutil
 
@@ -19,25 +20,35 @@ from hfo_marl.errors import InputError, run_command
 from hfo_marl.game.scenario import CLIENT_SETTINGS
 from hfo_marl.places import cache_home
 from hfo_marl.server.installation import find_installation
-from hfo_marl.server.process import ServerLog, ServerProcess, free_port, launcher_flags, ports_are_free
+from hfo_marl.server.process import Address, ServerLog, ServerProcess, free_port, launcher_flags, ports_are_free
 
 _NOTE_FORMAT = 1
+
+
+class DetachedServer(NamedTuple):
+    guard: psutil.Process
+    log: ServerLog
+    is_private: bool
 
 
 def _notes() -> Path:
     return cache_home() / "servers"
 
 
-def running(port: int) -> tuple[psutil.Process, ServerLog] | None:
+def running(port: int) -> DetachedServer | None:
     """The server that `start` left on a port, if it still runs."""
     try:
         note = json.loads((_notes() / f"{port}.json").read_text())
         process = psutil.Process(note["pid"])
         if abs(process.create_time() - note["started"]) < 2 and process.status() != psutil.STATUS_ZOMBIE:
-            return process, ServerLog(Path(note["log"]), note["log_start"])
+            return DetachedServer(process, ServerLog(Path(note["log"]), note["log_start"]), note.get("private", False))
     except (OSError, ValueError, psutil.Error):
         pass
     return None
+
+
+def server_at(address: Address) -> DetachedServer | None:
+    return running(address.port) if address.host in ("127.0.0.1", "localhost") else None
 
 
 def start(arguments: Sequence[str]) -> None:
@@ -46,25 +57,26 @@ def start(arguments: Sequence[str]) -> None:
     parser.add_argument("--port", type=whole_number, help="The first of three. Default: free ones.")
     parser.add_argument("--seed", type=whole_number, default=-1)
     parser.add_argument("--viewer", action="store_true", help="Open upstream's viewer.")
+    parser.add_argument("--open-ports", action="store_true", help="Let other machines join upstream's server.")
     parser.add_argument("--log-file", type=Path, help="Default: agent_log/server-<port>.log.")
     match_fields = [field for field in dataclasses.fields(MatchOptions) if field.name not in CLIENT_SETTINGS]
     parser.add_options("The match. Default: 2v0", match_fields)
     options = vars(parser.parse_fully(arguments))
     given = checked({name: value for name, value in options.items() if name not in ("port", "seed", "log_file")})
     scenario = new_config(given, ranks=2).match.build()
-    installation = find_installation(options["backend"], options["viewer"], scenario=scenario)
+    installation = find_installation(options["backend"], options["viewer"], True, scenario, options["open_ports"])
     port = options["port"] or free_port()
     if not ports_are_free(port):
         raise InputError(f"Ports {port} to {port + 2} are not all free. Choose another --port, or leave it out.")
     log = (options["log_file"] or Path("agent_log") / f"server-{port}.log").resolve()
     log.parent.mkdir(parents=True, exist_ok=True)
     _notes().mkdir(parents=True, exist_ok=True)
-    server = ServerProcess(
-        installation, launcher_flags(scenario, options["seed"], options["viewer"]), log, port, tied=False
-    )
+    flags = launcher_flags(scenario, options["seed"], options["viewer"])
+    server = ServerProcess(installation, flags, log, port, tied=False, on_loopback=True)
     try:
         note = {"pid": server.pid, "started": psutil.Process(server.pid).create_time(), "log_start": server.log.start}
-        (_notes() / f"{port}.json").write_text(json.dumps({"format": _NOTE_FORMAT, "log": str(log), **note}))
+        note |= {"format": _NOTE_FORMAT, "log": str(log), "private": installation.is_private}
+        (_notes() / f"{port}.json").write_text(json.dumps(note))
         server.await_seat(0)
     except BaseException:
         server.close()
@@ -85,7 +97,7 @@ def stop(arguments: Sequence[str]) -> None:
     parser.add_argument("--all", action="store_true", help="Stop all of them.")
     options = parser.parse_fully(arguments)
     ports = [options.port] if options.port else _noted_ports()
-    servers = {port: found[0] for port in ports if (found := running(port))}
+    servers = {port: found.guard for port in ports if (found := running(port))}
     if len(servers) > 1 and not options.all:
         raise InputError(f"Servers are running on the ports {list(servers)}. Name one with --port, or add --all.")
     for port, guard in servers.items():

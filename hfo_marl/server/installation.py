@@ -3,12 +3,14 @@
 import dataclasses
 import importlib.util
 import os
+import re
 import sys
 from pathlib import Path
 
 from hfo_marl.errors import InputError
 from hfo_marl.game import rules
 from hfo_marl.game.scenario import Scenario
+from hfo_marl.server import network
 from hfo_marl.server.formations import placeholder_formations
 from hfo_marl.server.legacy import API_FOLDER
 
@@ -16,7 +18,8 @@ _HOW_TO_POINT = (
     "Build it (https://github.com/LARG/HFO) and set HFO_HOME to the checkout. "
     "Without it, use --backend builtin or --backend served."
 )
-_OPEN_PORTS = "Note: upstream's server listens on every interface and has no password. See docs/servers.md."
+_OPEN_PORTS = "Note: with --open-ports, upstream's server listens on every interface and has no password."
+_HOW_TO_OPEN = "--open-ports (in Python, open_ports=True) lets upstream's server listen on every interface instead."
 
 
 @dataclasses.dataclass(frozen=True)
@@ -27,6 +30,7 @@ class Installation:
     config_dir: str
     warning: str = ""  # for whoever starts its server
     early_cycles: int = 0  # that its client shows before the first episode has begun
+    is_private: bool = False  # whether its server gets a network of its own
 
 
 def _upstream_client() -> Path:
@@ -43,8 +47,20 @@ def _upstream_client() -> Path:
     raise InputError(f"--backend hfo needs upstream HFO, which was not found. {_HOW_TO_POINT}")
 
 
+def _check_private_network(viewer: bool) -> None:
+    if obstacle := network.obstacle():
+        raise InputError(f"This system allows no private network namespace ({obstacle}). {_HOW_TO_OPEN}")
+    # A display with a host's name, as from `ssh -X`, is reached by TCP.
+    if viewer and re.match(r"(?!unix:)[^/:]+:", display := os.environ.get("DISPLAY", "")):
+        raise InputError(f"The viewer cannot reach DISPLAY={display} from the server's private network. {_HOW_TO_OPEN}")
+
+
 def find_installation(
-    backend: str, viewer: bool = False, starts_server: bool = True, scenario: Scenario | None = None
+    backend: str,
+    viewer: bool = False,
+    starts_server: bool = True,
+    scenario: Scenario | None = None,
+    open_ports: bool = False,
 ) -> Installation:
     """To join a server that is running, the client is enough. It refuses a `scenario` that upstream lacks files for."""
     if backend == "served":
@@ -79,4 +95,7 @@ def find_installation(
     if " " in str(programs.resolve()):
         raise InputError(f"Upstream's launcher cannot run from {programs}: it splits its command at spaces. Move it.")
     launcher = (sys.executable, "-u", str(programs / "HFO"))  # unbuffered, or its readiness would not show
-    return dataclasses.replace(joining, launcher=launcher, warning=_OPEN_PORTS)
+    if open_ports:
+        return dataclasses.replace(joining, launcher=launcher, warning=_OPEN_PORTS)
+    _check_private_network(viewer)
+    return dataclasses.replace(joining, launcher=launcher, is_private=True)

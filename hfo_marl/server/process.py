@@ -10,18 +10,25 @@ import sys
 import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import psutil
 
 from hfo_marl.errors import InputError, RunError
 from hfo_marl.game.scenario import Scenario
-from hfo_marl.server import guard
+from hfo_marl.server import guard, network
 from hfo_marl.server.installation import Installation
 
 PORTS_PER_SERVER = 3
 _PORTS = range(20_000, 32_000, PORTS_PER_SERVER)  # below those that the system hands out to clients
 _READY = b"Waiting for player-controlled agent"
 _START_SECONDS = 120.0  # the built-in server may first have to compile
+
+
+class Address(NamedTuple):
+    host: str
+    port: int
+    network: int | None = None  # the id of a process in the server's private network, if it has one
 
 
 def ports_are_free(first: int) -> bool:
@@ -78,15 +85,27 @@ class ServerLog:
 
 class ServerProcess:
     def __init__(
-        self, installation: Installation, flags: Sequence[str], log: Path, port: int | None = None, tied: bool = True
+        self,
+        installation: Installation,
+        flags: Sequence[str],
+        log: Path,
+        port: int | None = None,
+        tied: bool = True,
+        on_loopback: bool = False,
     ) -> None:
-        """A tied server ends when this process does, however it does."""
+        """A tied server ends when this process does, however it does.
+
+        Clients must enter a private server's network, unless it is also `on_loopback` for any program of this machine.
+        """
         self.port = port or free_port()
-        command = [*installation.launcher, *flags, f"--port={self.port}"]
+        command = [sys.executable, "-I", "-S", guard.__file__, "tied" if tied else "detached"]
+        command += [*installation.launcher, *flags, f"--port={self.port}"]
+        if installation.is_private:
+            command = network.in_new_network(command, self.port if on_loopback else None)
         with log.open("ab") as output:
             self.log = ServerLog(log, output.tell())
             self._guard = subprocess.Popen(
-                [sys.executable, "-I", "-S", guard.__file__, "tied" if tied else "detached", *command],
+                command,
                 stdin=subprocess.PIPE if tied else subprocess.DEVNULL,
                 stdout=output,
                 stderr=output,
@@ -95,6 +114,7 @@ class ServerProcess:
                 env={"USER": psutil.Process().username(), **os.environ},
             )
         self.pid = self._guard.pid
+        self.address = Address("127.0.0.1", self.port, self.pid if installation.is_private else None)
 
     def is_running(self) -> bool:
         return self._guard.poll() is None

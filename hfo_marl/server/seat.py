@@ -23,9 +23,11 @@ from hfo_marl.config import LONGEST_WAIT
 from hfo_marl.errors import RunError
 from hfo_marl.game import actions, rules
 from hfo_marl.game.scenario import FEATURE_SETS, Scenario
+from hfo_marl.server import network
 from hfo_marl.server.api import wire
 from hfo_marl.server.api.hfo import NOOP, PARAMETER_COUNTS
 from hfo_marl.server.installation import Installation
+from hfo_marl.server.process import Address
 
 
 class View(NamedTuple):
@@ -47,16 +49,18 @@ def role_of(scenario: Scenario, agent: int) -> dict[str, Any]:
 
 
 class Seat:
-    def __init__(self, installation: Installation, host: str, port: int, log: Path, role: dict[str, Any]) -> None:
+    def __init__(self, installation: Installation, address: Address, log: Path, role: dict[str, Any]) -> None:
         """Begins to join."""
+        host, port, private_network = address
         self._where = f"{host}:{port}"
         self._log = log
         ours, theirs = socket.socketpair()
         joining = {"config_dir": installation.config_dir, "server_addr": host, "server_port": port, **role}
         order = json.dumps({**dataclasses.asdict(installation), "joining": joining, "socket": theirs.fileno()})
+        command = [sys.executable, "-m", __name__, order]
         with theirs, log.open("ab") as output:
             self._process = subprocess.Popen(
-                [sys.executable, "-m", __name__, order],
+                network.in_network_of(private_network, command) if private_network else command,
                 stdin=subprocess.PIPE,
                 stdout=output,
                 stderr=output,
