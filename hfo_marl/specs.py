@@ -126,6 +126,11 @@ class GameSpec:
         return self.groups[0]
 
     @property
+    def is_external(self) -> bool:
+        """Whether it is a game of --env."""
+        return bool(self.team.spaces)
+
+    @property
     def seats(self) -> int:
         """Of all groups. They are numbered through the groups in order."""
         return sum(len(group.seats) for group in self.groups)

@@ -119,6 +119,33 @@ class Zoo(ParallelEnv):
         return {agent: seen[agent.partition("_")[0]] for agent in agents}
 
 
+class Shifts(ParallelEnv):
+    """Each agent earns 1 a step. `early` is truncated after 3 steps, and `late` after 6.
+
+    With `bonus`, `extra` appears at step 2 and is paid that at once.
+    """
+
+    def __init__(self, bonus=0):
+        self.bonus, self.possible_agents = bonus, ["early", "late", *["extra"] * bool(bonus)]
+
+    def observation_space(self, agent):
+        return spaces.Box(0, 1, (1,))
+
+    def action_space(self, agent):
+        return spaces.Discrete(2)
+
+    def reset(self, seed=None, options=None):
+        self.clock, self.agents = 0, ["early", "late"]
+        return dict.fromkeys(self.agents, np.ones(1, np.float32)), {}
+
+    def step(self, actions):
+        self.clock += 1
+        rewards = dict.fromkeys(actions, 1.0) | ({"extra": self.bonus} if self.bonus and self.clock == 2 else {})
+        cut = {agent: self.clock == (3 if agent == "early" else 6) for agent in rewards}
+        self.agents = [agent for agent in rewards if not cut[agent]]
+        return dict.fromkeys(rewards, np.ones(1, np.float32)), rewards, dict.fromkeys(rewards, False), cut, {}
+
+
 class Faulty(gymnasium.Env):
     """It goes wrong once a file exists. A worker that dies or hangs removes the file first."""
 

@@ -7,6 +7,7 @@ import games
 import gymnasium
 import numpy as np
 import pytest
+import torch
 from helpers import WITH_USERS, checkpoints, contents, flags, saved_arrays, train
 from PIL import Image
 
@@ -277,3 +278,29 @@ def test_a_missing_package_names_the_extra(tmp_path, monkeypatch):
     monkeypatch.syspath_prepend(tmp_path)  # a worker takes its trainer's path
     with pytest.raises(ValueError, match=r"needs the package pygame. Run: pip install 'hfo_marl\[games\]'"):
         hfo_marl.run_training(preset="kaz-pixels", run_dir=tmp_path / "run")
+
+
+@pytest.mark.parametrize("game", [{"game": "cue-recall"}, {"env": "games:Faulty", "env_workers": 0}])
+def test_a_policy_that_sees_its_reward_must_be_given_it_after_its_first_step(tmp_path, game):
+    options = {"algorithm": "r2d2", "max_steps": 8, "eval_episodes": 1, "replay_size": 2000, "gru_size": 4}
+    team = hfo_marl.load_policy(hfo_marl.run_training(run_dir=tmp_path, **options, **game))
+    seen = np.zeros(team.spec.row_size, np.float32)
+    for policy, keyword in ((team, "rewards"), (team[0], "reward")):
+        for _ in range(2):
+            team.reset()
+            policy.act(seen)
+            with pytest.raises(ValueError, match="sees its last reward"):
+                policy.act(seen)
+            policy.act(seen, **{keyword: 0.0})
+
+
+def test_a_loaded_policy_that_was_trained_on_saves_its_new_weights(tmp_path):
+    team, seen = hfo_marl.load_policy("2v0"), np.random.default_rng(0).uniform(-1, 1, (9, 68)).astype(np.float32)
+    before, actor = team[0].moves(seen), team[0].actor
+    actor(torch.from_numpy(team[0].encoder(seen).inputs)).square().mean().backward()
+    torch.optim.Adam(actor.parameters(), lr=0.01).step()
+    team.save(tmp_path / "tuned.npz")
+    saved = hfo_marl.load_policy(tmp_path / "tuned.npz")
+    np.testing.assert_array_equal(saved[0].moves(seen), team[0].moves(seen))
+    assert not np.allclose(saved[0].moves(seen), before)
+    assert saved.networks[0].keys() == saved.networks[1].keys()

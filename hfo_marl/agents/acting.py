@@ -1,6 +1,5 @@
 """How a user's own loop plays a policy. It needs no torch, as exported policies use it too."""
 
-import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeVar
 
@@ -22,6 +21,7 @@ class SeatPlayer:
     encoder: BaseEncoder
     kinds: int  # that it chooses from
     memory_size: int
+    sees_reward: bool
     _memory: np.ndarray | None = None  # of `act`
 
     def moves(self, observations: np.ndarray) -> np.ndarray:
@@ -87,8 +87,13 @@ class SeatPlayer:
             self._memory = blank_memory(rows, self.memory_size)
         elif len(self._memory) != rows:
             raise InputError(f"This policy remembers {len(self._memory)} match(es), not {rows}. Call `reset` first.")
-        else:  # a row that was reset is blank, and must not get the last episode's reward
-            carry_over(self._memory, np.asarray(0 if reward is None else reward), (self._memory != 0).max(axis=1))
+        else:
+            goes_on = (self._memory != 0).max(axis=1)  # a row that was reset is blank, and gets no earlier reward
+            if reward is None and self.sees_reward and goes_on.any():
+                raise InputError(
+                    "This policy sees its last reward. Pass it to `act`, or call `reset` if an episode begins."
+                )
+            carry_over(self._memory, np.asarray(0 if reward is None else reward), goes_on)
         return self._memory
 
 
@@ -98,13 +103,11 @@ Seat = TypeVar("Seat", bound=SeatPlayer)
 class TeamPlayer(Sequence[Seat]):
     """Plays all seats of a game. `team[k]` is seat k's policy."""
 
-    def __init__(self, spec: GameSpec, policies: Sequence[Seat], sees_reward: bool) -> None:
+    def __init__(self, spec: GameSpec, policies: Sequence[Seat]) -> None:
         self.spec = spec
         self.memory_size = max(policy.memory_size for policy in policies)
         self._policies = policies
-        self._sees_reward = sees_reward
         self._actor: Any = None
-        self._has_acted = False
 
     def __len__(self) -> int:
         return len(self._policies)
@@ -117,9 +120,9 @@ class TeamPlayer(Sequence[Seat]):
 
         For a batch of HFO's observations, `matches` may be a mask of those whose episodes do.
         """
-        if matches is not None and self.spec.team.spaces:
+        if matches is not None and self.spec.is_external:
             raise InputError(f"This policy plays one match of {self.spec.name} at a time. Call `reset()` with no mask.")
-        self._actor, self._has_acted = None, False
+        self._actor = None
         for policy in self:
             policy.reset(matches)
 
@@ -129,15 +132,12 @@ class TeamPlayer(Sequence[Seat]):
         `infos` are needed only if they have the game's action masks, and the last step's `rewards` only if the policy
         was trained with --reward-input.
         """
-        if rewards is None and self._has_acted and self.memory_size and self._sees_reward:
-            warnings.warn(
-                "This policy sees its last reward, which is taken as 0. Pass `rewards=` to `act`.", stacklevel=2
-            )
-        self._has_acted = True
-        if self.spec.team.spaces:
+        if self.spec.is_external:
             from hfo_marl.spaces import acting  # it imports Gymnasium
 
-            self._actor = self._actor or acting.EpisodeActor(self.spec, self.moves, self.memory_size)
+            self._actor = self._actor or acting.EpisodeActor(
+                self.spec, self.moves, self.memory_size, self[0].sees_reward
+            )
             return self._actor.act(observations, infos, rewards)
         by_name = dict(zip(self.spec.seat_names, self, strict=True))
         if not isinstance(observations, Mapping) and len(self) == 1:

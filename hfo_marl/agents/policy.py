@@ -50,6 +50,7 @@ class Policy(SeatPlayer, nn.Module):
         self.compiled = compiled
         self.torso = torso
         self.memory_size = torso.recurrence.memory_size if torso and torso.recurrence else 0
+        self.sees_reward = bool(torso and torso.recurrence and torso.recurrence.sees_reward)
 
     @property
     def recurrent_actor(self) -> RecurrentNetwork:

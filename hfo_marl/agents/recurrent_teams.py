@@ -31,6 +31,7 @@ class RecurrentVdn(R2d2):
             next_values = mixed(next_values * tensor(batch.goes_on), inputs[1:], for_target=True)
         rewards = (batch.rewards + batch.intrinsic_rewards).reshape(by_seat).mean(axis=2)
         goes_on, counted = (flags.reshape(by_seat).max(axis=2) for flags in (batch.goes_on, batch.active))
+        counted[1:] &= ~batch.is_last.reshape(by_seat).max(axis=2)[:-1]  # n steps end where a seat is cut short
         return Fit(estimates[..., None], self.n_step(rewards, goes_on, next_values, counted)[..., None])
 
 

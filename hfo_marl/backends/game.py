@@ -18,9 +18,12 @@ class View(NamedTuple):
     observations: np.ndarray  # [match, seat, *shape]
     masks: np.ndarray | None = None  # [match, seat, kind]: which kinds are allowed, if the spec says that it is masked
     # [match, seat], or None if all are. A seat is active for one stretch of an episode. Outside it, its observation
-    # must be finite and means nothing, and its moves and rewards are ignored.
+    # must be finite and means nothing, and its moves are ignored.
     active: np.ndarray | None = None
     true_states: np.ndarray | None = None  # [match, seat, number], if the spec has a `true_state_size`
+    # [match, seat], or None if there are none: the seats that the last step has truncated before their episode's end.
+    # They are no longer active, and are shown their last observation, whose value completes their return.
+    cut_short: np.ndarray | None = None
 
     def rows(self) -> np.ndarray:
         """[match, seat, row_size]: as agents and policies take them."""
@@ -38,6 +41,11 @@ class Step(NamedTuple):
     rewards: np.ndarray  # [match, seat]
     status: np.ndarray  # [match]: see GameSpec
     statistics: np.ndarray  # [match, seat, statistic]: what the step adds to the spec's statistics
+    pays_inactive: bool = False  # whether a seat may earn without having acted, as an agent may when it appears
+
+    def earned(self, inactive: np.ndarray) -> np.ndarray:
+        """The rewards that count. `inactive` [match, seat] is from before the step."""
+        return self.rewards if self.pays_inactive else np.where(inactive, 0, self.rewards)
 
 
 class Game:

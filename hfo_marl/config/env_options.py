@@ -4,6 +4,9 @@ import dataclasses
 
 from hfo_marl.config.declaring import json_object, option
 
+# They decide what the networks see, so a run that goes on from a policy takes them over.
+FIXED_BY_NETWORKS = ("one_group", "frame_size", "grayscale", "frame_stack")
+
 
 @dataclasses.dataclass(frozen=True)
 class EnvOptions:

@@ -62,9 +62,10 @@ class TracedNetwork:
 class ExportedPolicy(SeatPlayer):
     """`described` is a seat's entry in policy.json."""
 
-    def __init__(self, group: GroupSpec, described: Mapping[str, Any], weights: Arrays) -> None:
+    def __init__(self, group: GroupSpec, described: Mapping[str, Any], weights: Arrays, sees_reward: bool) -> None:
         self.encoder = encoder_for(group, described["inputs"])
         self.kinds, self.memory_size, self._head = described["kinds"], described["memory_size"], described["head"]
+        self.sees_reward = sees_reward and self.memory_size > 0
         self._teammates = group.observations.players[0] if group.observations.players else 0
         self._last_move, self._state = (slice(*described.get(part, [0])) for part in ("last_move", "state"))
         self._networks: dict[str, NumpyMlp | TracedNetwork] = {}
@@ -114,10 +115,10 @@ class ExportedTeam(TeamPlayer[ExportedPolicy]):
     def __init__(self, description: Mapping[str, Any], weights: Arrays) -> None:
         spec = GameSpec.from_json(description["specs"])
         policies = [
-            ExportedPolicy(spec.group_of(seat), described, _under(f"agent{seat}/", weights))
+            ExportedPolicy(spec.group_of(seat), described, _under(f"agent{seat}/", weights), description["sees_reward"])
             for seat, described in enumerate(description["seats"])
         ]
-        super().__init__(spec, policies, description["sees_reward"])
+        super().__init__(spec, policies)
         self.about = description["about"]
 
 

@@ -27,6 +27,8 @@ class Batch(NamedTuple):
     teammates: Teammates | None = None  # for a centralized critic only
     next_teammates: Teammates | None = None
     active: np.ndarray | None = None  # in a batch of whole steps: whether the row's seat took part in its step
+    states: np.ndarray | None = None  # [row, number]: the game's true state, for a mixer, if the game has one
+    next_states: np.ndarray | None = None
 
 
 class RewardMix(NamedTuple):

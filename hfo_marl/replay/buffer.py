@@ -27,14 +27,20 @@ class _Ring:
 
 @kernel
 def _gather(
-    rows: np.ndarray, indices: np.ndarray, features: int, n_step: int, discount: float, mix: RewardMix
+    rows: np.ndarray,
+    indices: np.ndarray,
+    features: int,
+    first_action: int,
+    n_step: int,
+    discount: float,
+    mix: RewardMix,
+    as_a_team: bool,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
     count, (capacity, agents, width) = len(indices), rows.shape
-    first_action = episodes.OBSERVATION + features
     observations = np.empty((count, features), dtype=np.float32)
     next_observations = np.empty((count, features), dtype=np.float32)
     actions = np.empty((count, width - first_action), dtype=np.float32)
-    scalars = np.empty((4, count), dtype=np.float32)
+    scalars = np.empty((5, count), dtype=np.float32)
     # Copying first, with no branch on what was read, lets the processor fetch many rows at once.
     for index in range(count):
         row = rows[indices[index] // agents, indices[index] % agents]
@@ -46,6 +52,12 @@ def _gather(
     for index in range(count):
         start, agent = divmod(indices[index], agents)
         steps = min(n_step, int(scalars[3, index]))
+        for seat in range(0 if as_a_team else agent, agents if as_a_team else agent + 1):
+            if rows[(start + steps) % capacity, seat, episodes.INACTIVE]:  # if it was cut short, the steps end there
+                for step in range(1, steps):
+                    if rows[(start + step) % capacity, seat, episodes.INACTIVE] == episodes.CUT_SHORT:
+                        steps = step
+                        break
         row, later = rows[start, agent], rows[(start + steps) % capacity, agent]
         for column in range(features):
             next_observations[index, column] = later[np.uint64(episodes.OBSERVATION + column)]
@@ -53,8 +65,10 @@ def _gather(
         later_return = mix.extrinsic * later[episodes.RETURN] + mix.intrinsic * later[episodes.INTRINSIC_RETURN]
         is_terminal = steps >= row[episodes.STEPS_LEFT] and row[episodes.TRUNCATED] <= 0
         scalars[0, index] = own_return - discount**steps * later_return  # the rewards in between
-        scalars[1, index] = 0.0 if is_terminal or later[episodes.INACTIVE] else discount**steps
+        goes_on = later[episodes.INACTIVE] == episodes.CUT_SHORT or not (is_terminal or later[episodes.INACTIVE])
+        scalars[1, index] = discount**steps if goes_on else 0.0
         scalars[2, index] = own_return + row[episodes.TAIL_VALUE + mix.policy]
+        scalars[4, index] = steps
     return observations, actions, next_observations, scalars
 
 
@@ -66,15 +80,24 @@ def transitions(
     n_step: int,
     discount: float,
     mix: RewardMix,
+    as_a_team: bool = False,
 ) -> Batch:
-    """The n-step transitions at some indices of rows that hold whole episodes."""
-    observations, actions, next_observations, scalars = _gather(rows, indices, layout.features, n_step, discount, mix)
-    rewards, discounts, returns, steps_left = scalars
+    """The n-step transitions at some indices of rows that hold whole episodes.
+
+    `as_a_team` makes those of all seats at one step equally long.
+    """
+    observations, actions, next_observations, scalars = _gather(
+        rows, indices, layout.features, layout.first_action, n_step, discount, mix, as_a_team
+    )
+    rewards, discounts, returns, steps_left, steps = scalars
     batch = Batch(observations, actions, rewards, next_observations, discounts, returns, weights, steps_left, indices)
-    if not layout.with_teammates and layout.frames is None:
+    if not (layout.with_teammates or layout.frames or layout.state_size):
         return batch
     starts, agents = np.divmod(indices, layout.agents)
-    laters = (starts + np.minimum(n_step, steps_left).astype(np.int64)) % len(rows)
+    laters = (starts + steps.astype(np.int64)) % len(rows)
+    if layout.state_size:
+        states = layout.states(rows)
+        batch = batch._replace(states=states[starts, agents], next_states=states[laters, agents])
     if layout.frames:
         batch = batch._replace(
             observations=layout.seen(rows, starts, agents), next_observations=layout.seen(rows, laters, agents)
@@ -161,7 +184,7 @@ class Replay:
         indices = indices[self.rows[..., episodes.INACTIVE][np.divmod(indices, self.layout.agents)] == 0]
         batch = transitions(self.layout, self.rows, indices, np.ones(len(indices), np.float32), 1, self._discount, mix)
         starts, agents = np.divmod(indices, self.layout.agents)
-        batch.steps_left[self.rows[(starts + 1) % len(self.rows), agents, episodes.INACTIVE] > 0] = 1  # the seat dies
+        batch.steps_left[self.rows[(starts + 1) % len(self.rows), agents, episodes.INACTIVE] > 0] = 1  # it leaves
         return batch
 
     def clear(self) -> None:

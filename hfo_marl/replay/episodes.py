@@ -11,10 +11,12 @@ from hfo_marl.jit import kernel
 from hfo_marl.replay.batch import Teammates
 from hfo_marl.replay.frames import Frames
 
-# The columns: these, then the observation, then the action row. An INACTIVE seat's row is no transition.
+# The columns: these, the observation, any true state, and the action row. An INACTIVE seat's row is no transition.
 REWARD, INTRINSIC, INACTIVE, RETURN, INTRINSIC_RETURN, STEPS_LEFT, TRUNCATED, TAIL_VALUE = range(8)
 POLICIES = 2  # TAIL_VALUE has a column for the evaluated policy and one for the explorer
 OBSERVATION = TAIL_VALUE + POLICIES
+# INACTIVE is 0 or 1, or this in the row after a seat was truncated before the others. That has its last observation.
+CUT_SHORT = 2
 
 
 @dataclasses.dataclass(frozen=True)
@@ -24,6 +26,7 @@ class Layout:
     action_size: int
     with_teammates: bool = False  # whether transitions come with the teammates' steps
     frames: Frames | None = None  # if observations are pictures, which are stored as frames.py says
+    state_size: int = 0  # of the game's true state, where a mixer reads that
 
     def stored_as(self, frames: Frames | None) -> "Layout":
         """From the layout of steps in play to that of their episodes."""
@@ -38,8 +41,12 @@ class Layout:
         return dataclasses.replace(self, features=self.features + saved, frames=None)
 
     @property
+    def first_action(self) -> int:
+        return OBSERVATION + self.features + self.state_size
+
+    @property
     def width(self) -> int:
-        return OBSERVATION + self.features + self.action_size
+        return self.first_action + self.action_size
 
     @property
     def row_bytes(self) -> int:
@@ -51,8 +58,15 @@ class Layout:
     def observations(self, rows: np.ndarray) -> np.ndarray:
         return rows[..., OBSERVATION : OBSERVATION + self.features]
 
+    def states(self, rows: np.ndarray) -> np.ndarray:
+        return rows[..., OBSERVATION + self.features : self.first_action]
+
     def actions(self, rows: np.ndarray) -> np.ndarray:
-        return rows[..., OBSERVATION + self.features :]
+        return rows[..., self.first_action :]
+
+    def with_observations(self, rows: np.ndarray, observations: np.ndarray) -> np.ndarray:
+        """A copy of rows of this layout, with observations of another width."""
+        return np.concatenate([rows[..., :OBSERVATION], observations, rows[..., OBSERVATION + self.features :]], -1)
 
     def seen(self, rows: np.ndarray, indices: np.ndarray, agents: np.ndarray) -> np.ndarray:
         """The observations, as in play, of some agents at some indices of rows that hold whole episodes."""
@@ -72,8 +86,7 @@ class Layout:
         own = rows[indices]
         if self.frames is None:
             return own
-        observations = self.seen(rows, indices[:, None], np.arange(self.agents))
-        return np.concatenate([own[..., :OBSERVATION], observations, self.actions(own)], axis=2)
+        return self.with_observations(own, self.seen(rows, indices[:, None], np.arange(self.agents)))
 
     def others(self, agents: np.ndarray) -> np.ndarray:
         """[row, teammate]: the teammates of one agent in each row, beginning with the next."""
@@ -89,7 +102,7 @@ class Layout:
 
 @kernel
 def write_returns(episode: np.ndarray, discount: float) -> None:
-    """Fills in each step's returns from the rewards, and from the last row's tail values and truncation flag."""
+    """Fills in each step's returns from the rewards, the last row's truncation flag, and the tail values."""
     steps = len(episode) - 1
     for agent in range(episode.shape[1]):
         episode[steps, agent, RETURN] = episode[steps, agent, INTRINSIC_RETURN] = episode[steps, agent, STEPS_LEFT] = 0
@@ -98,8 +111,9 @@ def write_returns(episode: np.ndarray, discount: float) -> None:
             row[RETURN] = row[REWARD] + discount * later[RETURN]
             row[INTRINSIC_RETURN] = row[INTRINSIC] + discount * later[INTRINSIC_RETURN]
             row[STEPS_LEFT], row[TRUNCATED] = steps - step, later[TRUNCATED]
-            for policy in range(POLICIES):
-                row[TAIL_VALUE + policy] = discount * later[TAIL_VALUE + policy]
+            if row[INACTIVE] != CUT_SHORT:
+                for policy in range(POLICIES):
+                    row[TAIL_VALUE + policy] = discount * later[TAIL_VALUE + policy]
 
 
 @kernel

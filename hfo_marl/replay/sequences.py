@@ -8,7 +8,7 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 
 from hfo_marl.replay.batch import RewardMix
-from hfo_marl.replay.episodes import INACTIVE, INTRINSIC, OBSERVATION, REWARD, STEPS_LEFT, TRUNCATED, Layout
+from hfo_marl.replay.episodes import CUT_SHORT, INACTIVE, INTRINSIC, OBSERVATION, REWARD, STEPS_LEFT, TRUNCATED, Layout
 from hfo_marl.replay.stores import Store, StorePlan
 
 
@@ -18,6 +18,7 @@ class Stretch(NamedTuple):
     observations: np.ndarray  # [step, sequence, feature]
     actions: np.ndarray  # [step, sequence, action_size]: zeros after an episode's last step
     joins: np.ndarray  # [step, sequence]: the seat enters the game here, after its teammates
+    states: np.ndarray  # [step, sequence, number]: the game's true state for a mixer, or no numbers
 
 
 class SequenceBatch(NamedTuple):
@@ -30,7 +31,7 @@ class SequenceBatch(NamedTuple):
     intrinsic_rewards: np.ndarray
     active: np.ndarray  # the step is in its window, and the seat took part in it
     goes_on: np.ndarray  # the next row's value completes the return: the seat's game was at most cut short
-    is_last: np.ndarray  # of its episode, or of its piece of one
+    is_last: np.ndarray  # of its episode, of its piece of one, or before the seat is cut short
     weights: np.ndarray  # [window]: importance weights
     places: np.ndarray  # [window]: its index in the replay
 
@@ -70,15 +71,16 @@ class Sequences(Store):
         marks = rows[within % len(rows), seats, :OBSERVATION]
         now, inside = marks[:-1], clock[:-1] < lengths
         active, is_last = inside & (now[..., INACTIVE] == 0), now[..., STEPS_LEFT] == 1
+        is_cut = active & (marks[1:, :, INACTIVE] == CUT_SHORT)
         return SequenceBatch(
             _stretch(layout, rows, earlier, seats, firsts),
             burn_in_lengths,
             _stretch(layout, rows, within, seats, firsts),
-            mix.extrinsic * now[..., REWARD] * active,
+            mix.extrinsic * now[..., REWARD] * inside,  # a team counts what a seat earns as it appears
             mix.intrinsic * now[..., INTRINSIC] * active,
             active,
-            inside & (marks[1:, :, INACTIVE] == 0) & (~is_last | (now[..., TRUNCATED] > 0)),
-            is_last,
+            is_cut | (inside & (marks[1:, :, INACTIVE] == 0) & (~is_last | (now[..., TRUNCATED] > 0))),
+            is_cut | is_last,
             weights,
             indices,
         )
@@ -109,5 +111,6 @@ def _active_before(active: np.ndarray) -> np.ndarray:
 
 def _stretch(layout: Layout, rows: np.ndarray, places: np.ndarray, seats: np.ndarray, firsts: np.ndarray) -> Stretch:
     now, before = places % len(rows), (places - 1) % len(rows)
-    joins = (places > firsts) & (rows[before, seats, INACTIVE] > rows[now, seats, INACTIVE])
-    return Stretch(layout.seen(rows, now, seats), layout.actions(rows)[now, seats], joins)
+    joins = (places > firsts) & (rows[before, seats, INACTIVE] > 0) & (rows[now, seats, INACTIVE] == 0)
+    actions, states = layout.actions(rows)[now, seats], layout.states(rows)[now, seats]
+    return Stretch(layout.seen(rows, now, seats), actions, joins, states)

@@ -95,7 +95,9 @@ class TeamTransitions(Transitions):
     def batch_at(plan: StorePlan, rows: np.ndarray, indices: np.ndarray, weights: np.ndarray, mix: RewardMix) -> Batch:
         seats, steps = plan.layout.agents, indices // plan.layout.agents
         of_all = (seats * steps[:, None] + np.arange(seats)).ravel()
-        batch = Transitions.batch_at(plan, rows, of_all, weights.repeat(seats), mix)
+        batch = transitions(
+            plan.layout, rows, of_all, weights.repeat(seats), plan.n_step, plan.discount, mix, as_a_team=True
+        )
         return batch._replace(active=(rows[steps, :, INACTIVE] == 0).ravel())
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from hfo_marl.checkpointing import Prefix, State
-from hfo_marl.replay.episodes import INACTIVE, INTRINSIC, OBSERVATION, STEPS_LEFT, TRUNCATED, Layout
+from hfo_marl.replay.episodes import INACTIVE, INTRINSIC, STEPS_LEFT, Layout
 
 
 class UnfinishedEpisodes:
@@ -26,15 +26,11 @@ class UnfinishedEpisodes:
         """[match, agent]; zero where an episode has had no step."""
         return np.where(self.lengths[:, None] > 0, self._rows[self.lengths - 1, self._matches, :, INTRINSIC], 0)
 
-    def take(self, match: int, last_observations: np.ndarray, last_inactive: np.ndarray, truncated: bool) -> np.ndarray:
-        """Removes a match's steps and returns them as an episode, as yet without returns."""
+    def take(self, match: int, last_row: np.ndarray) -> np.ndarray:
+        """Removes a match's steps, and returns them and `last_row` as an episode, as yet without returns."""
         steps = self.lengths[match]
-        episode = self.layout.empty(steps + 1)
-        episode[:steps] = self._rows[:steps, match]
-        self.layout.observations(episode)[steps] = last_observations
-        episode[steps, :, INACTIVE], episode[steps, :, TRUNCATED] = last_inactive, truncated
         self.lengths[match] = 0
-        return episode
+        return np.concatenate([self._rows[:steps, match], last_row[None]])
 
     def state(self) -> State:
         return {"lengths": self.lengths, "rows": Prefix(self._rows, int(self.lengths.max()))}
@@ -60,13 +56,15 @@ class UnfinishedPictures(UnfinishedEpisodes):
             stacks = observations[match, :, : frames.depth * frames.pixels].reshape(-1, frames.depth, frames.pixels)
             older = frames.pack(stacks[:, :-1].swapaxes(0, 1))
             self.layout.observations(self._leading_rows)[match, :, :, : frames.columns] = older
-        super().add(
-            np.concatenate([rows[..., :OBSERVATION], frames.stored(observations), in_play.actions(rows)], axis=2)
-        )
+        super().add(self._stored(rows))
 
-    def take(self, match: int, last_observations: np.ndarray, last_inactive: np.ndarray, truncated: bool) -> np.ndarray:
-        episode = super().take(match, self._frames.stored(last_observations), last_inactive, truncated)
+    def take(self, match: int, last_row: np.ndarray) -> np.ndarray:
+        episode = super().take(match, self._stored(last_row))
         if self.layout.observations(self._leading_rows[match]).view(np.uint32).any():
             episode = np.concatenate([self._leading_rows[match], episode])
         episode[..., STEPS_LEFT] = np.arange(len(episode))[::-1, None]  # `Layout.seen` goes by them
         return episode
+
+    def _stored(self, rows: np.ndarray) -> np.ndarray:
+        in_play = self.layout.in_play
+        return in_play.with_observations(rows, self._frames.stored(in_play.observations(rows)))

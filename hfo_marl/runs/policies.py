@@ -12,7 +12,7 @@ from hfo_marl.agents.algorithms import POLICIES
 from hfo_marl.agents.choices import torso_for
 from hfo_marl.agents.inputs import encoder_for
 from hfo_marl.agents.policy import Policy
-from hfo_marl.agents.transfer import Networks, import_networks
+from hfo_marl.agents.transfer import Networks, export_networks, import_networks
 from hfo_marl.config.classes import is_users, named
 from hfo_marl.config.declaring import whole_number
 from hfo_marl.config.settings import checked
@@ -40,12 +40,17 @@ class TeamPolicy(TeamPlayer[Policy]):
     def __init__(self, game: Scenario | GameSpec, networks: Sequence[Networks], about: dict[str, Any]) -> None:
         self.scenario: Any = game if isinstance(game, Scenario) else None
         self.spec = spec_of(game) if isinstance(game, Scenario) else game
-        self.networks = networks  # with the critics, which a warm start needs
+        self._stored = networks
         self.about = about
         self._settings = upgraded(about["settings"])
         self.network = self._settings["network"]
         policies = [self._policy(self.spec.group_of(seat), arrays) for seat, arrays in enumerate(networks)]
-        super().__init__(self.spec, policies, self._settings["reward_input"])
+        super().__init__(self.spec, policies)
+
+    @property
+    def networks(self) -> list[Networks]:
+        """Each seat's weights as they are now, with the stored critics, which a warm start needs."""
+        return [stored | export_networks(policy) for stored, policy in zip(self._stored, self, strict=True)]
 
     def _policy(self, group: GroupSpec, arrays: Networks) -> Policy:
         settings = self._settings
@@ -83,7 +88,7 @@ class TeamPolicy(TeamPlayer[Policy]):
         plain = {"self_play": False, "kicks": self._settings["kicks"] if name == "offense" else "plain"}
         about = {key: self.about.get(f"{name}_{key}", self.about[key]) for key in ("head", "step")}
         about["settings"] = self.about["settings"] | changes | plain
-        networks = [self.networks[seat] for seat in self.seats_of(name)]
+        networks = [own for seat, own in enumerate(self.networks) if seat in self.seats_of(name)]
         return TeamPolicy(dataclasses.replace(match, **changes), networks, about)
 
     def in_all_shirts(self, match: Scenario) -> "TeamPolicy":

@@ -12,10 +12,13 @@ from hfo_marl.specs import GameSpec
 
 
 class EpisodeActor:
-    """Acts in one episode, as it remembers the last frames. `moves` and `memory_size` are a `TeamPolicy`'s."""
+    """Acts in one episode, as it remembers the last frames. It is built from a `TeamPolicy`'s members."""
 
-    def __init__(self, spec: GameSpec, moves: Callable[[np.ndarray, np.ndarray], np.ndarray], memory_size: int) -> None:
+    def __init__(
+        self, spec: GameSpec, moves: Callable[[np.ndarray, np.ndarray], np.ndarray], memory_size: int, sees_reward: bool
+    ) -> None:
         self._moves = moves
+        self._sees_reward = sees_reward
         self._codecs = codecs_of(spec)
         self._seats = {codec.name: seat for seat, codec in enumerate(self._codecs)}
         self._sight_type = sight_type(spec)
@@ -30,7 +33,7 @@ class EpisodeActor:
         if len(self._seats) > 1:
             raise InputError(f"This team takes a dict of observations for {list(self._seats)}.")
         (name,) = self._seats
-        return self._act({name: observations}, {name: infos}, {name: rewards or 0})[name]
+        return self._act({name: observations}, {name: infos}, {name: rewards})[name]
 
     def _act(self, observations: Mapping, infos: Mapping, rewards: Mapping) -> dict:
         sights, seats = np.zeros(1, self._sight_type), {name: self._seats[str(name)] for name in observations}
@@ -40,8 +43,13 @@ class EpisodeActor:
                 self._codecs[seat].write(observations[name], infos.get(name), frame, mask)
             except InputError as fault:
                 raise InputError(f"'{name}' {fault}. Pass what the game gave, unchanged.") from None
+            if self._sees_reward and self._acted[0, seat] and rewards.get(name) is None:
+                raise InputError(
+                    f"This policy sees its last reward, and got none for '{name}'. Pass `rewards=` to `act`, or call "
+                    "`reset` if an episode begins."
+                )
         self._stacks.push(sights, np.arange(1))
-        earned = {str(name): reward for name, reward in rewards.items()}
+        earned = {str(name): reward or 0 for name, reward in rewards.items()}
         carry_over(self._memory, np.array([earned.get(name, 0) for name in self._seats]), self._acted)
         self._acted[0] = np.isin(np.arange(len(self._seats)), list(seats.values()))
         moves = self._moves(self._stacks.rows, self._memory)[0]

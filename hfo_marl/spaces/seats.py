@@ -42,6 +42,7 @@ def sight_type(spec: GameSpec) -> np.dtype:
             ("frames", spec.team.observations.dtype, (spec.seats, frame_size)),
             ("masks", bool, (spec.seats, kinds)),
             ("active", bool, (spec.seats,)),
+            ("cut_short", bool, (spec.seats,)),
         ],
         align=True,
     )

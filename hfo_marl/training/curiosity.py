@@ -21,11 +21,11 @@ def steps_between(
 ) -> Steps:
     """One agent's step in each of the rows [row, agent, column].
 
-    `after` has its next observation and whether it is then inactive. `ending` has whether the episode ended, and
+    `after` has its next observation and what its INACTIVE column then says. `ending` has whether the episode ended, and
     whether it was truncated. `earlier_intrinsic` [row, agent] is of the step before. Agent 0 has `first_seat`.
     """
     assert modules.intrinsic is not None
-    index, (next_observations, leaves), (ended, truncated) = np.arange(len(rows)), after, ending
+    index, (next_observations, inactive), (ended, truncated) = np.arange(len(rows)), after, ending
     own, teammates = rows[index, agents], UNSEEN
     if modules.intrinsic.sees_teammates:
         others = (index[:, None], layout.others(agents))
@@ -40,8 +40,8 @@ def steps_between(
         rewards,
         np.ascontiguousarray(next_observations),
         seats=first_seat + agents,
-        ended=ended | leaves,
-        truncated=truncated & ~leaves,
+        ended=ended | (inactive > 0),
+        truncated=(truncated & (inactive == 0)) | (inactive == episodes.CUT_SHORT),
         teammates=teammates,
     )
 
@@ -54,7 +54,7 @@ def stored_steps(
     now, following = layout.rows_in_play(rows, starts), ((starts + 1) % len(rows), agents)
     later = rows[..., : episodes.OBSERVATION][following]
     ended = now[:, 0, episodes.STEPS_LEFT] == 1
-    after = layout.seen(rows, *following), later[:, episodes.INACTIVE] > 0
+    after = layout.seen(rows, *following), later[:, episodes.INACTIVE]
     # The row before an episode's first is the last of some episode, which has no rewards.
     earlier = rows[starts - 1, :, episodes.INTRINSIC]
     ending = ended, ended & (later[:, episodes.TRUNCATED] > 0)

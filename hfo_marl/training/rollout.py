@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hfo_marl.backends.game import Game
+from hfo_marl.backends.game import Game, View
 from hfo_marl.checkpointing import State, by_seat
 from hfo_marl.replay import episodes
 from hfo_marl.replay.episodes import Layout
@@ -22,6 +22,13 @@ from hfo_marl.training.storage import AnyPlan
 _RESULTS = slice(episodes.REWARD, episodes.INTRINSIC + 1)
 
 
+def _absences(view: View) -> np.ndarray:
+    """[seat, match]: an episode's INACTIVE column."""
+    return (
+        view.inactive().T if view.cut_short is None else np.where(view.cut_short, episodes.CUT_SHORT, view.inactive()).T
+    )
+
+
 class StepMessage:
     """What some seats' last actions brought, what they see now, and what they will do next.
 
@@ -34,11 +41,14 @@ class StepMessage:
         self.status = array[..., layout.width]
         # How the last step left the seat. It differs from the next step if an episode has ended.
         self.last_inactive = array[..., layout.width + 1]
-        self.last_observations = array[..., layout.width + 2 :]
+        self.last_observations = array[..., layout.width + 2 : layout.width + 2 + layout.features]
+        # What the seat would have done after a time-out. It has no columns unless a critic sees teammates' actions.
+        self.last_actions = array[..., layout.width + 2 + layout.features :]
 
     @classmethod
-    def empty(cls, layout: Layout, seats: int, matches: int) -> "StepMessage":
-        return cls(layout, np.zeros((seats, matches, layout.width + 2 + layout.features), dtype=np.float32))
+    def empty(cls, layout: Layout, seats: int, matches: int, with_last_actions: bool = False) -> "StepMessage":
+        columns = layout.width + 2 + layout.features + layout.action_size * with_last_actions
+        return cls(layout, np.zeros((seats, matches, columns), dtype=np.float32))
 
 
 class TeamStep(NamedTuple):
@@ -86,8 +96,7 @@ class GroupSlice:
         layout, own = self._layout, rows[:, self._own]
         if layout.features == self._whole.features:
             return own[..., : layout.width]
-        actions = self._whole.actions(own)[..., : layout.action_size]
-        return np.concatenate([own[..., : episodes.OBSERVATION + layout.features], actions], axis=2)
+        return self._whole.with_observations(own, layout.observations(own))[..., : layout.width]
 
     def played(self, played: Played) -> Played:
         if self._layout == self._whole:
@@ -136,7 +145,8 @@ class Rollout:
         # The team's step that is about to be played, and the one before.
         self._rows, self._played_rows = self.layout.empty(2, matches)
         self._earlier_intrinsic = np.zeros((matches, game.spec.seats), dtype=np.float32)
-        self._message = StepMessage.empty(self.layout, len(game.seats), matches)
+        self._keeps_last_actions = modules[0].setup.options.central_critic and not modules[0].agents[0].on_policy
+        self._message = StepMessage.empty(self.layout, len(game.seats), matches, self._keeps_last_actions)
         self._own_results: tuple = ()
         self._memories = [SeatMemories(own, matches) for own in modules]
 
@@ -144,7 +154,9 @@ class Rollout:
         """Chooses the next actions of this process's seats."""
         view, layout, rows = self.game.view, self.layout, self._message.rows
         layout.observations(rows)[:] = view.rows().swapaxes(0, 1)
-        rows[..., episodes.INACTIVE] = view.inactive().T
+        rows[..., episodes.INACTIVE] = _absences(view)
+        if layout.state_size and view.true_states is not None:
+            layout.states(rows)[:] = view.true_states.swapaxes(0, 1)
         for modules, memories in zip(self._modules, self._memories, strict=True):
             own = rows[self._among_held(modules)]
             features, action_size = modules.layout.features, modules.layout.action_size
@@ -164,9 +176,9 @@ class Rollout:
         """Plays the step that the team has decided on, and decides on the next."""
         message, true_states = self._message, self.game.view.true_states
         step = self.game.step(self.layout.actions(self._rows))
-        message.rows[..., episodes.REWARD] = np.where(self._rows[:, self._held, episodes.INACTIVE], 0, step.rewards).T
+        message.rows[..., episodes.REWARD] = step.earned(self._rows[:, self._held, episodes.INACTIVE] > 0).T
         message.status[:] = step.status
-        message.last_inactive[:] = step.after.inactive().T
+        message.last_inactive[:] = _absences(step.after)
         message.last_observations[:] = step.after.rows().swapaxes(0, 1)
         self._own_results = step.statistics.swapaxes(0, 1), true_states, step.after.true_states
         self._stopwatch.lap("simulate")
@@ -177,6 +189,8 @@ class Rollout:
                 own = self._among_held(modules)
                 active = self._rows[:, self._held, episodes.INACTIVE].T[own] == 0
                 memories.after_step(step.rewards.T[own], active, message.last_inactive[own] == 0, step.status)
+        if self._keeps_last_actions:
+            self._choose_last_actions(step.status, epsilon)
         self._episode_numbers += step.status != IN_PLAY
         self.decide(epsilon)
         if len(self.game.seats) == self.game.spec.seats:  # all moves are known, so the game can start on them
@@ -197,7 +211,8 @@ class Rollout:
         self._earlier_intrinsic = np.where(ended[:, None], 0, self._rows[..., episodes.INTRINSIC])
         self._rows, self._played_rows = self._played_rows, self._rows
         self.begin(team)
-        played = Played(step, status, self._finished_episodes(step, status), self.game.seats, *self._own_results)
+        finished = self._finished_episodes(step, status, message)
+        played = Played(step, status, finished, self.game.seats, *self._own_results)
         return {name: own.played(played) for name, own in self._slices.items()}
 
     def state(self) -> State:
@@ -214,17 +229,41 @@ class Rollout:
         if self._unfinished:
             self._earlier_intrinsic = self._unfinished.last_intrinsic_rewards()
 
-    def _finished_episodes(self, step: TeamStep, status: np.ndarray) -> list[np.ndarray]:
+    def _choose_last_actions(self, status: np.ndarray, epsilon: float) -> None:
+        """A centralized critic's value after a time-out depends on what the teammates would have done there."""
+        message, is_truncated = self._message, (status[:, None] == self.game.spec.truncations).any(axis=1)
+        message.last_actions[:] = 0
+        for modules in self._modules if is_truncated.any() else ():
+            own, layout = self._among_held(modules), modules.layout
+            seats, matches = np.nonzero((message.last_inactive[own] == 0) & is_truncated)
+            if len(matches):
+                seen = message.last_observations[own][seats, matches, : layout.features]
+                chosen = modules.act(seen, epsilon, self._episode_numbers[matches])
+                message.last_actions[own][seats, matches, : layout.action_size] = chosen
+
+    def _finished_episodes(self, step: TeamStep, status: np.ndarray, message: StepMessage) -> list[np.ndarray]:
         if not self._unfinished:
             return []
         self._unfinished.add(step.rows)
-        finished = []
-        for match in np.flatnonzero(step.ended).tolist():
-            ending = step.last_observations[match], step.last_inactive[match], step.truncated[match]
-            episode = self._unfinished.take(match, *ending)
-            if status[match] != self.game.spec.dropped:
-                finished.append(episode)
-        return finished
+        if not len(ended := np.flatnonzero(step.ended)):
+            return []
+        taken = map(self._unfinished.take, ended.tolist(), self._last_rows(step, status, message, ended))
+        return [episode for episode, own in zip(taken, status[ended], strict=True) if own != self.game.spec.dropped]
+
+    def _last_rows(self, step: TeamStep, status: np.ndarray, message: StepMessage, ended: np.ndarray) -> np.ndarray:
+        """[match, seat, column]: what the last step of each episode or piece that has `ended` led to."""
+        layout, rows = self.layout, self.layout.empty(len(ended))
+        layout.observations(rows)[:] = step.last_observations[ended]
+        rows[..., episodes.INACTIVE], rows[..., episodes.TRUNCATED] = (
+            step.last_inactive[ended],
+            step.truncated[ended, None],
+        )
+        if layout.state_size:
+            layout.states(rows)[:] = self._own_results[-1][ended]
+        if self._keeps_last_actions:  # a piece's are those that begin the next
+            actions = np.where((status == IN_PLAY)[:, None], layout.actions(message.rows), message.last_actions)
+            layout.actions(rows)[:] = actions[:, ended].swapaxes(0, 1)
+        return rows
 
     def _among_held(self, modules: AgentModules) -> slice:
         first = self._slices[modules.spec.team.name].seats[modules.seats.start] - self._held.start
@@ -252,7 +291,7 @@ class Rollout:
             rows[matches],
             agents=modules.seats.start + offsets,
             rewards=own.rows[offsets, matches, episodes.REWARD],
-            after=(own.last_observations[active][:, : modules.layout.features], own.last_inactive[active] > 0),
+            after=(own.last_observations[active][:, : modules.layout.features], own.last_inactive[active]),
             ending=(ended[matches], truncated[matches]),
             earlier_intrinsic=self._earlier_intrinsic[matches, group.seats.start : group.seats.stop],
         )

@@ -45,6 +45,7 @@ class RolloutLearner(Learner):
         is_last = store.counts.completed + 1 == self._plan.steps
         goes_on = stays & ~team.ended & (not is_last)
         is_cut = stays & (team.truncated | (is_last & ~team.ended))
+        is_cut |= is_valid & (team.last_inactive[:, own].T == episodes.CUT_SHORT)
 
         observations = self._plan.layout.observations(team.rows)
         context = self._context(observations, played.true_states, played.held, np.s_[:])
@@ -94,7 +95,7 @@ class RolloutLearner(Learner):
             history.rows[when],
             seats,
             rewards=history.rows[steps, matches, seats, episodes.REWARD],
-            after=(history.last_observations[steps, matches, seats], history.last_inactive[steps, matches, seats] > 0),
+            after=(history.last_observations[steps, matches, seats], history.last_inactive[steps, matches, seats]),
             ending=(history.ended[when], history.truncated[when]),
             earlier_intrinsic=history.earlier_intrinsic[when],
         )

@@ -1,5 +1,6 @@
 """Works out what a learner stores, and turns a team's finished episode into that."""
 
+import dataclasses
 import math
 from collections.abc import Sequence
 
@@ -15,7 +16,7 @@ from hfo_marl.replay.episodes import Layout
 from hfo_marl.replay.rollouts import RolloutPlan
 from hfo_marl.replay.stores import StorePlan, Windows
 from hfo_marl.specs import GameSpec
-from hfo_marl.training.modules import AgentModules, action_size, algorithm_of, frames_of, intrinsic_of, plan_rollouts
+from hfo_marl.training.modules import AgentModules, algorithm_of, frames_of, intrinsic_of, layout_of, plan_rollouts
 
 AnyPlan = StorePlan | RolloutPlan
 
@@ -31,7 +32,7 @@ def plan_store(config: Config, spec: GameSpec, seats: range) -> AnyPlan:
     # On-policy, and with stored memories, a teammate's steps are of use only if the same weights played them.
     from_all = options.share_experience and (options.share_weights or not (kind.on_policy or kind.keeps_sequences))
     with_teammates = options.central_critic and len(stored) > 1
-    layout = Layout(len(stored), spec.team.row_size, action_size(config, spec.team) or 0, with_teammates)
+    layout = dataclasses.replace(layout_of(config, spec), agents=len(stored), with_teammates=with_teammates)
     layout = layout.stored_as(frames_of(spec))
     piece_steps = LONGEST_PIECE if config.needs_whole_episodes else options.piece_steps
     windows = _windows(config.memory) if kind.keeps_sequences else None
@@ -74,7 +75,7 @@ def _windows(options: MemoryOptions) -> Windows:
 
 def team_rewards(rows: np.ndarray) -> np.ndarray:
     """From the team's rows [step or match, seat, column] to the active seats' mean reward, for each of them."""
-    active = 1 - rows[..., episodes.INACTIVE]
+    active = (rows[..., episodes.INACTIVE] == 0).astype(np.float32)
     return (rows[..., episodes.REWARD].sum(axis=1) / active.sum(axis=1).clip(min=1))[:, None] * active
 
 
@@ -84,22 +85,32 @@ def prepared(finished: Sequence[np.ndarray], modules: AgentModules, plan: StoreP
     if modules.setup.options.team_reward:
         for stored, episode in zip(copies, finished, strict=True):
             stored[..., episodes.REWARD] = team_rewards(episode)[:, plan.stored_seats]
-    cut = [stored for stored in copies if stored[-1, 0, episodes.TRUNCATED] and not plan.windows]
+    cut = [] if plan.windows else [(stored, row) for stored in copies for row in _open_ends(stored, modules.spec)]
     # An agent and its explorer share a random generator. Going episode by episode keeps the order of their draws.
-    for together in [cut] if cut and len(modules.agents) == 1 else [[stored] for stored in cut]:
+    for together in [cut] if cut and len(modules.agents) == 1 else [[one] for one in cut]:
         _write_tail_values(together, modules, plan.layout)
     for stored in copies:
         episodes.write_returns(stored, plan.discount)
     return copies
 
 
-def _write_tail_values(cut: Sequence[np.ndarray], modules: AgentModules, layout: Layout) -> None:
-    rows = np.concatenate([layout.rows_in_play(episode, np.array([len(episode) - 1])) for episode in cut])
+def _open_ends(episode: np.ndarray, spec: GameSpec) -> list[int]:
+    """The rows in which a value estimate completes some seat's return."""
+    rows = [len(episode) - 1] if episode[-1, 0, episodes.TRUNCATED] else []
+    if not spec.is_external:  # only there is a seat cut short
+        return rows
+    return sorted({*rows, *np.nonzero(episode[..., episodes.INACTIVE] == episodes.CUT_SHORT)[0].tolist()})
+
+
+def _write_tail_values(cut: Sequence[tuple[np.ndarray, int]], modules: AgentModules, layout: Layout) -> None:
+    """Takes episodes, each with one of its `_open_ends`."""
+    rows = np.concatenate([layout.rows_in_play(episode, np.array([row])) for episode, row in cut])
+    inactive = rows[..., episodes.INACTIVE]
+    is_open = (inactive == episodes.CUT_SHORT) | ((inactive == 0) & (rows[..., episodes.TRUNCATED] > 0))
     layout = layout.in_play
     teammates = layout.teammates(rows, *np.divmod(np.arange(len(rows) * layout.agents), layout.agents))
     observations = layout.observations(rows).reshape(-1, layout.features)
     for agent, mix in zip(modules.agents, modules.mixes, strict=True):
         values = checked_result(agent, "value", agent.value(observations, teammates), len(observations))
-        values = np.where(rows[..., episodes.INACTIVE], 0, values.reshape(len(rows), -1))
-        for episode, own in zip(cut, values, strict=True):
-            episode[-1, :, episodes.TAIL_VALUE + mix.policy] = own
+        for (episode, row), own in zip(cut, np.where(is_open, values.reshape(len(rows), -1), 0), strict=True):
+            episode[row, :, episodes.TAIL_VALUE + mix.policy] = own

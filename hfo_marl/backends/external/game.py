@@ -38,11 +38,11 @@ class EnvGame(Game):
             self.close()
             raise
         self._stacks.push(self._results["first"], np.arange(matches), anew=True)
-        self._active = self._results["first"]["active"].copy()
+        self._view = self._view_of(self._results["first"], self._stacks.rows)
 
     @property
     def view(self) -> View:
-        return View(self._stacks.rows, active=self._active)
+        return self._view
 
     def start_step(self, moves: np.ndarray) -> None:
         moves = moves[..., : self.spec.move_size].astype(np.float32)
@@ -62,15 +62,15 @@ class EnvGame(Game):
         results, stacks = self._results, self._stacks
         status, rewards = results["status"].copy(), results["rewards"].copy()
         stacks.push(results["after"], np.arange(len(status)))
-        after = View(stacks.rows.copy(), active=results["after"]["active"].copy())
-        self._active = results["after"]["active"].copy()
+        after, sights = self._view_of(results["after"], stacks.rows.copy()), results["after"]
         if len(ended := np.flatnonzero(status != IN_PLAY)):
             stacks.push(results["first"][ended], ended, anew=True)
-            self._active[ended] = results["first"]["active"][ended]
+            sights[ended] = results["first"][ended]
             if (status[ended] != self.spec.dropped).any():
                 self._losses_in_a_row = 0
+        self._view = self._view_of(sights, stacks.rows)
         team_rewards = np.broadcast_to(rewards.sum(axis=1)[:, None, None], (*rewards.shape, 1))
-        return Step(after, rewards, status, team_rewards)
+        return Step(after, rewards, status, team_rewards, pays_inactive=True)
 
     def retire(self, chosen: np.ndarray) -> None:
         self._retired |= chosen
@@ -84,6 +84,9 @@ class EnvGame(Game):
     def close(self) -> None:
         for player in self._players:
             player.close()
+
+    def _view_of(self, sights: np.ndarray, rows: np.ndarray) -> View:
+        return View(rows, active=sights["active"].copy(), cut_short=sights["cut_short"].copy())
 
     def _start(self, share: np.ndarray) -> Player:
         return self._new_player([[*self._seed, match, self._losses] for match in share.tolist()])

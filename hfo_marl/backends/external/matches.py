@@ -14,6 +14,7 @@ from hfo_marl.spaces.seats import codecs_of, sight_type
 from hfo_marl.specs import IN_PLAY, GameSpec
 
 RETIRED = -1  # in place of a move's kind: the match is not to be played on
+_LARGEST_REWARD = 1e15  # the square of a return must fit into a float32
 Watcher = Callable[[Any, np.ndarray], None]  # is shown the environment and its sight after each reset and step
 
 
@@ -56,22 +57,31 @@ class _Match:
         actions = {agent: self._codecs[seat].actions.action(moves[seat]) for agent, seat in acting.items()}
         observations, rewards, terminations, truncations, infos = self.env.step(actions)
         self._age += 1
-        for agent, seat in acting.items():
-            result["rewards"][seat] = reward = np.asarray(rewards.get(agent, 0), dtype=float).item()
-            if not math.isfinite(reward):
-                raise RunError(f"In --env {self._name}, '{agent}' has the reward {reward}. Mend the game.")
+        for agent in rewards:  # also one that has not acted, as it appears only now
+            if (seat := self._seats.get(str(agent))) is not None:
+                result["rewards"][seat] = self._checked_reward(agent, rewards[agent])
         self._living = [agent for agent in self.env.agents if not (terminations.get(agent) or truncations.get(agent))]
+        # The return of an agent that was only truncated goes on beyond its last step.
+        truncated = [agent for agent in acting if truncations.get(agent) and not terminations.get(agent)]
         active, result["status"] = self._living, IN_PLAY
         if not self._living or self._age >= self._most_steps:
-            # The return of an agent that was only cut short goes on beyond the episode.
-            active = self._living or [
-                agent for agent in acting if truncations.get(agent) and not terminations.get(agent)
-            ]
+            active = [*self._living, *truncated]
             result["status"] = TRUNCATED if active else TERMINATED
+        else:
+            for agent in truncated:
+                result["after"]["cut_short"][acting[agent]] = observations.get(agent) is not None
         leaving = [agent for agent in acting if agent not in active and observations.get(agent) is not None]
         self._show(result["after"], [*active, *leaving], active, observations, infos)
         if result["status"] != IN_PLAY:
             self.begin(result["first"])
+
+    def _checked_reward(self, agent: Any, given: Any) -> float:
+        if not abs(reward := np.asarray(given, dtype=float).item()) <= _LARGEST_REWARD:
+            raise RunError(
+                f"In --env {self._name}, '{agent}' has the reward {reward:g}, and learning needs numbers within "
+                f"±{_LARGEST_REWARD:g}. Mend the game."
+            )
+        return reward
 
     def _show(self, sight: np.ndarray, shown: list, active: list, observations: Mapping, infos: Mapping) -> None:
         frames, masks = sight["frames"], sight["masks"]
