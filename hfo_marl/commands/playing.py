@@ -19,6 +19,7 @@ from hfo_marl.config.declaring import flag, whole_number
 from hfo_marl.config.options import ENV
 from hfo_marl.config.parser import Parser
 from hfo_marl.config.settings import checked, checked_hyperparameters, new_config
+from hfo_marl.config.upgrade import upgraded
 from hfo_marl.errors import InputError, SharedError, suggestion
 from hfo_marl.evaluation.episodes import matches_for
 from hfo_marl.game.scenario import named_settings
@@ -184,7 +185,7 @@ def _config(team: TeamPolicy, given: dict[str, Any], kept_conditions: Collection
         trained = with_its_sides(trained, given, team.scenario)
     if team.spec.team.spaces:
         given = given | game_of(team, given)
-        trained |= {field.name: settings[field.name] for field in dataclasses.fields(EnvOptions)}
+        trained |= {field.name: upgraded(settings)[field.name] for field in dataclasses.fields(EnvOptions)}
     elif given.get("env"):
         raise InputError(f"This policy plays {team.spec.name}, not a game of --env. Leave --env out.")
     if is_users(trained.get("reward")):  # a file must not decide which code is imported

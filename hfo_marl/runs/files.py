@@ -21,7 +21,7 @@ import numpy as np
 from hfo_marl.errors import InputError
 
 PARTIAL_SUFFIX = ".partial"
-POLICY_FORMAT = 2  # format 1 has no specs, and MLPs only
+POLICY_FORMAT = 3  # format 1 has no specs, and MLPs only; format 2 has no observation statistics
 _HEADER = "header.json"
 _LONGEST_ARRAY_HEADER = 16_384
 # Weights hardly compress, so an archive that expands by more than this is not one of ours.

@@ -75,8 +75,8 @@ def start(arguments: Sequence[str]) -> None:
     server = ServerProcess(installation, flags, log, port, tied=False, on_loopback=True)
     try:
         note = {"pid": server.pid, "started": psutil.Process(server.pid).create_time(), "log_start": server.log.start}
-        note |= {"format": _NOTE_FORMAT, "log": str(log), "private": installation.is_private}
-        (_notes() / f"{port}.json").write_text(json.dumps(note))
+        more = {"format": _NOTE_FORMAT, "log": str(log), "private": installation.is_private}
+        (_notes() / f"{port}.json").write_text(json.dumps(note | more))
         server.await_seat(0)
     except BaseException:
         server.close()

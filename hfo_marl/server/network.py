@@ -83,7 +83,8 @@ def _relay(outside: socket.socket) -> NoReturn:
     while True:
         for ready, _ in selector.select():
             with contextlib.suppress(OSError):  # which loses one datagram, as UDP may
-                if client := ready.data:
+                if ready.data:
+                    client = ready.data
                     datagram, server_addresses[client] = sockets[client].recvfrom(_LONGEST_DATAGRAM)
                     outside.sendto(datagram, client)
                     continue
