@@ -8,6 +8,7 @@ import json
 import re
 import sys
 import time
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
@@ -148,7 +149,13 @@ class RunFolder:
         raise DamagedFileError(f"{self.arm} is damaged. Run the sweep's command again, which rewrites it.")
 
     def write_config(
-        self, settings: dict[str, Any], ranks: int, launch: str | None, names: columns.Columns, spec: GameSpec
+        self,
+        settings: dict[str, Any],
+        ranks: int,
+        launch: str | None,
+        names: columns.Columns,
+        spec: GameSpec,
+        typed: Sequence[str] = (),
     ) -> None:
         software = software_in(self.read_config()) if self.config.is_file() else []
         current = current_software()
@@ -160,6 +167,7 @@ class RunFolder:
             "launch": launch,
             "settings": settings,
             "settings_checksum": settings_checksum(settings),
+            "typed": list(typed),
             "specs": spec.as_json(),
             "logged_values": columns.logged_values_in(names, spec),
             **{key: names[table] for table, key in columns.CONFIG_KEYS.items()},
