@@ -51,7 +51,7 @@ class ActingRole:
         context.counters.steps, context.counters.episodes = counts.tolist()
         context.stopwatch.by_phase[0] = seconds
         for logbook, own in zip(context.logbooks, np.reshape(positions, (-1, POSITIONS)), strict=True):
-            logbook.positions = dataclasses.replace(Positions(*map(int, own)), states=0)
+            logbook.positions = Positions(*map(int, own))
             logbook.open(context.counters.steps, may_be_shorter=True)
         context.decide_first_step(self._epsilon)
 
