@@ -11,12 +11,11 @@ import numpy as np
 from common import progress, train
 
 from hfo_marl import load_log
-from hfo_marl.config.presets import DEFAULT_LIMITS
 
 REPLAY_STEPS = 50_000
 
 with tempfile.TemporaryDirectory() as temporary:
-    folder, steps = Path(temporary) / "run", 10 * DEFAULT_LIMITS["max_steps"]
+    folder, steps = Path(temporary) / "run", 36_000_000
     train(2, f"--max-steps {steps} --replay-size {2 * REPLAY_STEPS} {' '.join(sys.argv[1:])}", folder)
     episodes = load_log(folder)
     filled_at = episodes["total_steps"][np.searchsorted(np.cumsum(episodes["steps"] + 1), REPLAY_STEPS)]

@@ -3,7 +3,7 @@
 import os
 import sys
 from collections.abc import Mapping, Sequence
-from typing import Any, NoReturn
+from typing import Any
 
 from hfo_marl.backends.tasks import spec_for
 from hfo_marl.config.requests import parse_request
@@ -37,7 +37,7 @@ def training_command(ranks: int, flags: Sequence[str], restarts: int = 0) -> lis
     return [sys.executable, *torchrun, "-m", "--", "hfo_marl.train", *flags]
 
 
-def main(flags: Sequence[str]) -> NoReturn:
+def main(flags: Sequence[str]) -> None:
     ranks = 1
     if not {"-h", "--help"} & set(flags):
         request = parse_request(flags, stored_settings)
@@ -45,6 +45,11 @@ def main(flags: Sequence[str]) -> NoReturn:
         ranks = stored["ranks"] if stored else ranks_for(request.given)
         if stored:  # an edited file must not start any number of processes
             check_rank_count(stored_config(stored["settings"]), ranks)
+        if request.dry_run:
+            from hfo_marl.training.dry_run import print_settings  # it imports torch
+
+            print_settings(request, ranks)
+            return
     os.environ.setdefault("OMP_NUM_THREADS", "1")  # or torchrun sets it, with a long warning
     os.execv(sys.executable, training_command(ranks, flags))
 

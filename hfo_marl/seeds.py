@@ -20,6 +20,7 @@ class Stream(enum.IntEnum):
     PERIODIC_EVALUATION = 4
     EVALUATION = 5
     PAIRINGS = 6
+    BEST_POLICY = 7
 
 
 def entropy(seed: int, stream: Stream, *keys: int) -> tuple[int, ...]:

@@ -6,7 +6,7 @@ import time
 from collections.abc import Sequence
 
 from hfo_marl.config.classes import IMPORTED_MODULES
-from hfo_marl.config.requests import parse_request, parser_for
+from hfo_marl.config.requests import Request, parse_request, parser_for
 from hfo_marl.errors import HfoMarlError, InputError, SharedError, describe_os_error, explaining_the_system
 from hfo_marl.processes.signals import StopSignals
 from hfo_marl.processes.startup import exit_at_once, importing_for_good
@@ -41,6 +41,8 @@ def _train(arguments: Sequence[str]) -> int:
             request = parse_request(arguments, stored_settings)
         except InputError as error:
             raise SharedError(str(error), error.exit_code) from None
+        if request.dry_run:
+            return _dry_run(request) if speaks else 0
         with importing_for_good():  # torch takes seconds to import, and a typo need not wait for it
             from hfo_marl.training.session import train
 
@@ -53,6 +55,16 @@ def _train(arguments: Sequence[str]) -> int:
         while not speaks and not interrupted() and time.monotonic() < deadline:
             time.sleep(0.02)
         return error.exit_code
+    return 0
+
+
+def _dry_run(request: Request) -> int:
+    from hfo_marl.training.dry_run import print_settings
+
+    try:
+        print_settings(request, ranks=int(os.environ.get("WORLD_SIZE", 1)))
+    except InputError as error:
+        raise SharedError(str(error), error.exit_code) from None
     return 0
 
 

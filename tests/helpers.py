@@ -29,9 +29,10 @@ DATA = Path(__file__).parent / "data"
 ENVIRONMENT = {**os.environ, "OMP_NUM_THREADS": "1"}
 WITH_USERS = {**ENVIRONMENT, "PYTHONPATH": f"{ROOT / 'tests'}:{ROOT / 'examples'}"}
 
-# A run that takes a second or two, and still learns, logs, evaluates and wraps its replay around.
+# A run that takes a second or two, and still learns, logs, evaluates and wraps its replay around. Its schedule
+# does not follow its limit, so that a lower limit can stand for a stop.
 TINY = """--num-envs 16 --hidden 32-32 --batch-size 32 --warmup-steps 500 --frames-per-trial 40 --replay-size 3000
-    --eval-every 2000 --eval-episodes 8 --log-every 1000 --steps-per-update 16"""
+    --eval-every 2000 --eval-episodes 8 --log-every 1000 --steps-per-update 16 --lr-decay-steps 1e5"""
 
 
 def copy_of_the_kernels(home, *left_out):

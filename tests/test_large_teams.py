@@ -24,7 +24,8 @@ pytestmark = pytest.mark.usefixtures("no_curves")
         ("--scenario 3v3 --algorithm mappo", "mappo", True),
         ("--scenario 3v3 --grow-goals 0", "ppo", False),
         ("--scenario 3v3 --init-from 3v3", "ppo", False),
-        ("--scenario 3v3 --prioritized", "td3", False),
+        ("--scenario 3v3 --actor-lr 7e-4", "ppo", True),
+        ("--scenario 3v3 --no-compiled", "ppo", True),
         ("--scenario 3v3 --backend served", "td3", False),
         ("--scenario 2v2", "td3", False),
     ],
@@ -58,7 +59,7 @@ def test_the_side_backs_join_first():
 def test_a_growing_run_says_so_and_resumes_bit_for_bit(tmp_path, capsys):
     whole, parts = tmp_path / "whole", tmp_path / "parts"
     text = """--scenario 3v3-near --init-from 3v3 --grow-goals 1 --num-envs 16 --steps-per-update 256 --minibatches 2
-        --eval-episodes 4 --log-every 800"""
+        --eval-episodes 4 --log-every 800 --lr-decay-steps 4000"""
     train_here(text, "--max-steps 4000 --run-dir", whole)
     assert "growing from 2v2 by --grow-goals 1" in capsys.readouterr().out
     train_here(text, "--max-steps 2000 --run-dir", parts)

@@ -10,9 +10,7 @@ from helpers import ENVIRONMENT, TINY, flags, rows_in, train, train_here
 from hfo_marl import HfoMarlError, cli, hyperparameter, load_log, load_policy
 from hfo_marl.agents.ppo import Ppo
 from hfo_marl.agents.td3 import Td3
-from hfo_marl.config.requests import parse_request
 from hfo_marl.networks.compiled import passes
-from hfo_marl.training import learning_role, session
 from hfo_marl.training.modules import AgentModules
 
 pytestmark = pytest.mark.usefixtures("no_curves")
@@ -79,6 +77,9 @@ def test_without_compiled_networks_no_evaluation_runs_their_kernels(tmp_path, mo
             "--algorithm ppo --network gru --steps-per-update 64 --sequence-length 99 --no-retrace",
             ["--sequence-length", "--no-retrace"],
         ),
+        ("--game masked-action --action-noise 1 --target-noise 1", ["--action-noise", "--target-noise"]),
+        ("--scenario 2v1 --algorithm vdn --no-team-reward", ["--no-team-reward"]),
+        ("--algorithm ppo --exploration RND+EG", ["--exploration"]),
         ("--burn-in-length 3 --no-lifelong-novelty", ["--burn-in-length", "--no-lifelong-novelty"]),
     ],
 )
@@ -93,17 +94,19 @@ def test_a_refusal_names_the_preset_that_causes_it(tmp_path):
         train_here("--preset classic --scenario 1v0 --algorithm ppo --run-dir", tmp_path)
 
 
-@pytest.mark.parametrize("every", [0, 2000])
-def test_the_time_limit_holds_in_an_endless_evaluation_and_the_run_can_go_on(tmp_path, monkeypatch, capsys, every):
-    monkeypatch.setattr(learning_role, "_OVERTIME_SECONDS", 0.5, raising=False)
-    deadline = time.monotonic() + 90
-    options = flags(TINY, "--eval-episodes 1e9 --max-seconds 1 --eval-every", every, "--run-dir", tmp_path)
-    session.train(parse_request(options), lambda: time.monotonic() > deadline)
-    assert json.loads((tmp_path / "result.json").read_text())["stopped_by"] == "max_seconds"
-    assert capsys.readouterr().err.count("ran past --max-seconds") == 1
-    assert (rows_in(tmp_path / "evaluations.npy"), len(load_policy(tmp_path))) == (0, 1)
-    train_here("--resume --eval-episodes 8 --max-seconds 60 --max-steps 600 --run-dir", tmp_path)
-    assert np.isfinite(load_log(tmp_path, table="evaluations")["eval_goal_rate"][0])
+@pytest.mark.parametrize("every", [0, 64])
+def test_the_last_policy_is_evaluated_however_long_that_takes(tmp_path, monkeypatch, every):
+    clock, start = time.monotonic, time.monotonic()
+    monkeypatch.setattr(time, "monotonic", lambda: start + 1e4 * (clock() - start))  # each evaluation takes hours
+    train_here(TINY, "--max-seconds 0.001 --eval-every", every, "--run-dir", tmp_path)
+    result = json.loads((tmp_path / "result.json").read_text())
+    assert result["stopped_by"] == "max_seconds"
+    assert load_log(tmp_path, table="evaluations")["total_steps"][-1] == result["steps"]
+
+
+def test_more_episodes_than_an_evaluation_could_finish_are_refused(tmp_path):
+    with pytest.raises(HfoMarlError, match="--eval-episodes must be at most"):
+        train_here("--eval-episodes 1e12 --run-dir", tmp_path)
 
 
 @pytest.mark.parametrize("players", ["--offense-npcs 1", "--offense-agents 1", "--scenario 2v1 --offense-npcs 1"])

@@ -1,22 +1,25 @@
 """Agents that remember: in training, in evaluation, in pools, as guests, on servers and in a user's own loop."""
 
-import warnings
+import dataclasses
 
 import numpy as np
 import pytest
 import torch
 from games import Password
-from helpers import WITH_USERS, assert_same_run, saved_arrays, train, train_here
+from helpers import WITH_USERS, assert_same_run, flags, saved_arrays, train, train_here
 
 import hfo_marl
 from hfo_marl import load_log, load_policy
+from hfo_marl.agents.inputs import encoder_for
 from hfo_marl.agents.intrinsic import IntrinsicReward
 from hfo_marl.agents.r2d2 import R2d2
 from hfo_marl.agents.recurrent_ppo import RecurrentPpo
 from hfo_marl.backends.tasks import spec_for
+from hfo_marl.config.requests import parse_request
 from hfo_marl.memories import LAST_REWARD
 from hfo_marl.networks.recurrent import RecurrentNetwork
 from hfo_marl.replay import episodes
+from hfo_marl.sim.simulator import Simulator
 from hfo_marl.training.planning import config_for
 from hfo_marl.training.storage import plan_store
 
@@ -64,10 +67,9 @@ def test_a_gru_on_the_cnn_remembers_in_a_users_loop_until_it_is_reset(tmp_path):
         (seen, _), reward = env.reset(seed), None
         policy.reset()
         for _ in range(4):
-            with warnings.catch_warnings(action="error"):
-                seen, reward, *_ = env.step(policy.act(seen, rewards=reward))
+            seen, reward, *_ = env.step(policy.act(seen, rewards=reward))
         assert reward == 1
-    with pytest.warns(UserWarning, match="Pass `rewards=`"):
+    with pytest.raises(ValueError, match="Pass `rewards=`"):
         policy.act(seen)
     with pytest.raises(ValueError, match="with no mask"):
         policy.reset(np.array([True]))
@@ -263,3 +265,16 @@ def test_what_cannot_work_is_refused_before_anything_is_written(tmp_path, option
     with pytest.raises(ValueError, match=message):
         hfo_marl.run_training(run_dir=tmp_path / "run", **options)
     assert not (tmp_path / "run").exists()
+
+
+@pytest.mark.parametrize("features", ["--feature-set low", "--feature-set high --action-set mid"])
+def test_a_grus_inputs_do_not_flip_when_the_ball_crosses_the_middle(features):
+    config = config_for(parse_request(flags("--scenario 2v1 --algorithm ppo --network gru", features)).given, 1)
+    match = config.match.build()
+    encoder = encoder_for(spec_for(config).team, config.learning.inputs)
+    above, below = (
+        encoder(Simulator(dataclasses.replace(match, ball_y_min=y, ball_y_max=y), 8, seed=0).observations[:, 0].copy())
+        for y in (1e-5, -1e-5)
+    )
+    np.testing.assert_allclose(above.inputs, below.inputs, atol=0.02)
+    np.testing.assert_allclose(above.frames, below.frames, atol=0.02)

@@ -10,7 +10,7 @@ import pytest
 import torch
 from helpers import assert_same_logs, assert_same_run, flags, saved_arrays, train, train_here
 
-from hfo_marl import HfoMarlError, load_log, load_policy
+from hfo_marl import HfoMarlError, cli, load_log, load_policy
 from hfo_marl.agents.compiled.ppo_kernels import KIND, LOG_PROBABILITY
 from hfo_marl.agents.ppo import Ppo
 from hfo_marl.agents.rollout_ppo import RolloutPpo
@@ -99,7 +99,12 @@ def test_advantages_match_sums_that_are_worked_out_step_by_step(game):
 
 
 @pytest.mark.parametrize(
-    "game", ["--scenario 2v0-near --kicks aimed --algorithm mappo", "--game masked-action --algorithm ppo"]
+    "game",
+    [
+        "--scenario 2v0-near --kicks aimed --algorithm mappo --advantage-share 0.5",
+        "--game masked-action --algorithm ppo",
+        "--env Pendulum-v1 --env-workers 0 --algorithm ppo",
+    ],
 )
 def test_the_compiled_form_chooses_and_learns_as_the_readable_one_does(game):
     options = f"{game} --num-envs 80 --steps-per-update 640 --epochs 3 --entropy-weight 0.1 --clip 0.05 --actor-lr 0.01"
@@ -138,6 +143,34 @@ def test_each_epoch_has_the_steps_with_the_largest_advantages_once():
     minibatches = agent.minibatches(torch.arange(1, 9), torch.tensor([9.0, 0, -5, 1, 4, -1, 0, 3, -2]))
     assert [len(indices) for indices in minibatches] == [2] * 6
     assert torch.cat(minibatches).view(3, 4).sort().values.tolist() == [[2, 4, 7, 8]] * 3
+
+
+@pytest.mark.parametrize("form", ["--compiled", "--no-compiled", "--network gru"])
+def test_the_critic_learns_the_true_mean_although_the_actor_gets_only_large_advantages(form):
+    """One step in ten pays 1. Those are the large advantages, and make up a fifth of the actor's half."""
+    options = "--game masked-action --algorithm ppo --discount 0 --num-envs 200 --steps-per-update 2000 --epochs 4"
+    parts, random = trainer(f"{options} --advantage-share 0.5 --critic-lr 0.01 {form}"), np.random.default_rng(0)
+
+    def with_a_lottery(played):
+        played.team.rows[..., 0] = random.random((200, 1)) < 0.1
+        return played
+
+    values = []
+    for _ in range(12):
+        fill(parts, with_a_lottery)
+        values.append(parts.learner.learn(1, 1.0)[0])
+    assert np.mean(values[-6:]) == pytest.approx(0.1, abs=0.025)
+
+
+def test_the_entropy_bonus_widens_the_gaussian_of_a_box():
+    def log_deviation(weight):
+        parts = trainer(f"--env Pendulum-v1 --env-workers 0 --algorithm ppo --entropy-weight {weight}")
+        fill(parts)
+        inputs = parts.agent.rollouts.batch().inputs.flatten(0, 1).numpy().copy()
+        parts.learner.learn(1, 1.0)
+        return parts.agent.spread.evaluate(inputs).mean()
+
+    assert log_deviation(10) > max(0, log_deviation(0)) + 0.005
 
 
 def test_each_observation_is_encoded_once(monkeypatch):
@@ -216,8 +249,11 @@ def test_a_warm_start_keeps_each_seats_network_and_its_low_rates_and_forgets_ano
     assert planned(f"--init-from {tmp_path / 'old'} --backend served").learning.actor_lr == 3e-4
 
 
-def test_fewer_steps_per_update_take_fewer_matches_rather_than_shorter_rollouts():
-    assert planned("--algorithm ppo --steps-per-update 256").run.num_envs == 8
+def test_fewer_steps_per_update_keep_the_matches_and_say_that_rollouts_get_short(capsys):
+    assert cli.main(flags("train --dry-run --json --algorithm ppo --steps-per-update 2048")) == 0
+    output = capsys.readouterr()
+    assert json.loads(output.out)["settings"]["num_envs"] == 1024
+    assert "a rollout has 2 step(s)" in output.err
 
 
 def test_a_rank_for_each_seat_logs_what_one_process_does(tmp_path):

@@ -14,7 +14,7 @@ pytestmark = pytest.mark.usefixtures("no_curves")
 STORED = DATA / "release_2"
 RUNS = ["td3", "ppo", "gru_ppo", "self_play", "qmix", "r2d2", "mappo", "images", "image_and_vector"]
 # What they play or learn from has since been corrected, so that only their past is the same.
-NOT_REPEATED = ()
+NOT_REPEATED = ("ppo", "self_play")
 
 
 @pytest.fixture(autouse=True)

@@ -27,7 +27,7 @@ from hfo_marl.training.trial import whole_groups
 pytestmark = pytest.mark.usefixtures("no_curves")
 
 TINY = """--self-play --scenario 1v1-near --num-envs 16 --hidden 16 --frames-per-trial 40 --eval-every 1600
-    --eval-episodes 8 --log-every 400 --pool-every 400 --pool-size 3 --practice-until 0"""
+    --eval-episodes 8 --log-every 400 --pool-every 400 --pool-size 3 --practice-until 0 --lr-decay-steps 1e5"""
 PPO = f"{TINY} --steps-per-update 128 --minibatches 2"
 GAME = "--self-play --game rock-paper-scissors"
 PAYOFFS = np.array([[0, -1, 1], [1, 0, -1], [-1, 1, 0]])  # of a row's move against a column's
@@ -219,6 +219,30 @@ def test_starts_are_nearer_the_goal_the_more_the_defenders_win():
         for _ in range(2):  # the length of a trial's episode
             game.step(np.zeros((1000, 4, game.spec.move_size), dtype=np.float32))
         assert (game.state()["matches"]["match/x"] > 20).mean() == pytest.approx(share, abs=0.05)
+
+
+@pytest.mark.parametrize("text", ["", "--rate-near-starts"])
+def test_only_normal_starts_count_in_win_rates_and_ratings(text):
+    league, task = league_of(f"--self-play --near-starts 1 {text}")
+    game, moves = LeagueGame(task.open_trial(1000), league), np.zeros((1000, 4, task.spec.move_size), np.float32)
+    for _ in range(2):  # the length of a trial's episode
+        game.step(moves)
+    are_normal = game.state()["matches"]["match/x"] < 20
+    for _ in range(2):
+        game.step(moves)
+    assert 400 < are_normal.sum() < 600
+    assert league.state()["round"][..., 1].sum() == 1000 + (1000 if text else are_normal.sum())
+
+
+@pytest.mark.parametrize("text", ["", "--no-sharp-defenders"])
+def test_defenders_that_learn_are_never_sharp(text):
+    league, task = league_of(f"--self-play --practice-until 0 {text}")
+    inner = task.open_trial(200)
+    game = LeagueGame(inner, league)
+    learns = game.view.active[:, -1]
+    game.step(np.zeros((200, 4, task.spec.move_size), np.float32))
+    assert 0 < learns.sum() < 200
+    np.testing.assert_array_equal(inner.connection.simulator.sharp_defenders, ~learns & (not text))
 
 
 def goal_rate(scenario, scripts=None, matches=600):

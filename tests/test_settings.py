@@ -1,7 +1,9 @@
+import json
 import os
+import shutil
 
 import pytest
-from helpers import flags
+from helpers import DATA, flags
 from torch.distributed.run import get_args_parser
 
 from hfo_marl import cli, load_policy
@@ -30,8 +32,8 @@ def test_counts_may_be_typed_as_1e6_and_names_in_any_case():
 
 def test_the_default_has_one_attacker_per_rank_and_ends_by_itself():
     config = planned("", ranks=3)
-    assert (config.match.scenario, config.run.max_seconds) == ("3v0", 300)
-    assert planned("--max-episodes 5").run.max_seconds is None
+    assert (config.match.scenario, config.run.max_steps) == ("3v0", 2_400_000)
+    assert planned("--max-episodes 5").run.max_steps is None
 
 
 def test_scripted_attackers_take_the_place_of_learners():
@@ -131,11 +133,8 @@ def test_kicks_are_aimed_against_defenders_where_the_algorithm_can(text, kicks):
 def test_a_warm_start_inherits_its_players_and_imports_a_users_class_only_when_told_to(tmp_path):
     team = load_policy("1v0")
     team.about["settings"] |= {"algorithm": "hfo_marl.agents.ppo:Ppo", "scenario": "3v0", "offense_agents": 1}
-    team.scenario, team.networks = (
-        Scenario(offense_npcs=2),
-        [export_networks(VectorPolicy(Encoder("compact", 2, 0), (128, 128)))],
-    )
-    team.save(tmp_path / "policy.npz")
+    networks = [export_networks(VectorPolicy(Encoder("compact", 2, 0), (128, 128)))]
+    type(team)(Scenario(offense_npcs=2), networks, team.about).save(tmp_path / "policy.npz")
     with pytest.raises(InputError, match=r"add --algorithm hfo_marl\.agents\.ppo:Ppo"):
         planned("--init-from", tmp_path, ranks=1)
     given = {"init_from": str(tmp_path), "algorithm": "hfo_marl.agents.ppo:Ppo"}
@@ -180,17 +179,24 @@ def test_nor_is_it_for_the_other_commands(words, capsys):
     ("text", "hidden", "steps"),
     [
         ("", (64, 64), 2_400_000),
-        ("--lr-decay-steps 3.5e6", (64, 64), 3_600_000),
+        ("--lr-decay-steps 3.5e6 --inputs raw", (64, 64), 2_400_000),
         ("--scenario 2v1", (128, 128), 3_600_000),
         ("--reward sparse", (128, 128), 3_600_000),
-        ("--backend served", (128, 128), 3_600_000),
-        ("--algorithm hfo_marl.agents.td3:Td3", (64, 64), 3_600_000),
+        ("--backend served", (128, 128), 400_000),
+        ("--algorithm hfo_marl.agents.td3:Td3", (64, 64), 2_400_000),
         ("--algorithm hfo_marl.agents.agent:Agent", (128, 128), 3_600_000),
         ("--scenario 2v2 --algorithm mappo", (128, 128), 7_000_000),
     ],
 )
-def test_sizes_and_limits_suit_the_task_and_a_new_limit_lifts_the_default_ones(text, hidden, steps):
+def test_sizes_and_limits_suit_the_task(text, hidden, steps):
     config = planned(text)
     assert (config.learning.hidden, config.run.max_steps) == (hidden, steps)
-    for stored in (config.settings(), config.settings() | {"max_steps": 3_600_000}):  # as all runs once had
-        assert resumed_config(stored, {"max_seconds": 900}).run.max_steps is None
+
+
+@pytest.mark.parametrize(("steps", "seconds", "lifted"), [(3_600_000, 300, True), (3_600_000, 299, False)])
+def test_a_new_limit_lifts_those_that_an_earlier_release_gave_by_default(tmp_path, steps, seconds, lifted):
+    folder = shutil.copytree(DATA / "release_2/ppo", tmp_path / "run")
+    description = json.loads((folder / "config.json").read_text())
+    description["settings"] |= {"max_steps": steps, "max_seconds": seconds}
+    (folder / "config.json").write_text(json.dumps(description))
+    assert planned("--max-steps 1e7 --resume", folder, ranks=1).run.max_seconds == (None if lifted else seconds)

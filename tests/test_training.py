@@ -13,7 +13,7 @@ from hfo_marl.backends.game import Game, Step, View
 from hfo_marl.backends.hfo import HfoGame
 from hfo_marl.errors import HfoMarlError
 from hfo_marl.evaluation.episodes import evaluate, wilson_interval
-from hfo_marl.game import rules
+from hfo_marl.game import high_features, rules
 from hfo_marl.game.rewards import SELF, TEAMMATE, SparseReward
 from hfo_marl.game.scenario import Scenario
 from hfo_marl.game.spec import spec_of
@@ -115,17 +115,22 @@ def test_losses_are_averaged_over_the_updates_of_their_episode():
     assert np.isnan(step(rules.GOAL)["critic_loss"])
 
 
-@pytest.mark.parametrize(("kind", "passes"), [(2, 1), (0, 0)])
-def test_a_pass_is_a_kick_that_a_teammate_receives(kind, passes):
+@pytest.mark.parametrize(("kind", "metres", "passes"), [(2, 3.1, 1), (2, 2.9, 0), (0, 3.1, 0)])
+def test_a_pass_is_a_kick_that_a_teammate_receives_three_metres_away(kind, metres, passes):
     class Connection:
         true_states = None
-        observations, holders = np.ones((1, 1, 59), np.float32), iter((SELF, SELF, TEAMMATE, TEAMMATE))
+        observations, holders = np.ones((1, 1, 12), np.float32), iter((SELF, SELF, TEAMMATE, TEAMMATE))
 
         def step(self, moves):
+            self.observations[..., high_features.BALL_X] -= metres / 3 / high_features.X_RANGE
             return Outcome(self.observations, np.zeros(1, np.int32), np.array([[next(self.holders)]]))
 
-    game = HfoGame(Connection(), spec_of(Scenario()), range(1), [SparseReward(1)])
+    game = HfoGame(Connection(), spec_of(Scenario(feature_set="high")), range(1), [SparseReward(1)], shortest_pass=3)
     assert sum(game.step(np.full((1, 1, 3), move)).statistics.item() for move in (kind, 0, 0, 0)) == passes
+
+
+def test_the_shipped_teams_touches_in_a_bunch_are_no_passes():
+    assert 0.5 < hfo_marl.evaluate("2v2", episodes=100)["passes"] < 5
 
 
 def test_one_seed_gives_one_run_and_another_seed_another(tmp_path, tiny_run):

@@ -71,4 +71,6 @@ class ActorCritic(Agent):
         ratios = log_ratios.clamp(max=MOST_LOG_RATIO).exp()
         gains = torch.minimum(ratios * advantages, ratios.clamp(1 - options.clip, 1 + options.clip) * advantages)
         entropy = -(log_kinds.exp() * log_kinds).sum(dim=1).mean()
-        return -gains.mean() - options.entropy_weight * entropy, ratios, entropy
+        # With a single kind, as for a Box, all that there is to keep open is the Gaussian.
+        bonus = entropy if self.policy.kinds > 1 else self.policy.width * log_stds.mean()
+        return -gains.mean() - options.entropy_weight * bonus, ratios, entropy

@@ -26,11 +26,13 @@ def possible_mask(inputs: np.ndarray, count: int) -> np.ndarray:
     return masks
 
 
-def encoder_for(group: GroupSpec, style: str) -> BaseEncoder:
+def encoder_for(group: GroupSpec, inputs: str) -> BaseEncoder:
+    """`inputs` is the value of --inputs."""
     if not group.observations.players:
         return PlainEncoder(group)
     teammates, opponents = group.observations.players
-    return Encoder(style, teammates, opponents) if is_classic(group) else SceneEncoder(group, style)
+    style, mirrored = ("compact", False) if inputs == "unmirrored" else (inputs, True)
+    return Encoder(style, teammates, opponents, mirrored) if is_classic(group) else SceneEncoder(group, style, mirrored)
 
 
 @dataclasses.dataclass(frozen=True)

@@ -97,7 +97,8 @@ class RolloutPpo(ActorCritic):
         advantages = (advantages - mean) / (variance.sqrt() + 1e-8)
 
         minibatches = self.minibatches(valid, advantages)
-        metrics = torch.stack([self.train_on(batch, indices, advantages, targets, pace) for indices in minibatches])
+        pairs = zip(minibatches, self._for_the_critic(valid, minibatches), strict=True)
+        metrics = torch.stack([self.train_on(batch, *pair, advantages, targets, pace) for pair in pairs])
         explained_variance = 1 - variance / valid_targets.var(correction=0).clamp(min=1e-12)
         overall = torch.stack([explained_variance, valid_values.mean(), valid_targets.mean()])
         critic_loss, *logged, mean_value, mean_target = torch.cat([metrics.mean(dim=0), overall]).tolist()
@@ -105,12 +106,20 @@ class RolloutPpo(ActorCritic):
         return Report(mean_value, mean_target, critic_loss, np.zeros(0))
 
     def minibatches(self, indices: Tensor, advantages: Tensor) -> list[Tensor]:
-        """The indices of each gradient step, through all epochs."""
+        """The actor's indices in each gradient step, through all epochs."""
         options, random, indices = self.setup.options, self.setup.random, self._largest(indices, advantages)
         count = len(indices)
         orders = [np.resize(random.permutation(count), max(count, options.minibatches)) for _ in range(options.epochs)]
         epochs = indices[self.critic.tensor(np.stack(orders))]
         return [minibatch for epoch in epochs for minibatch in epoch.tensor_split(options.minibatches)]
+
+    def _for_the_critic(self, indices: Tensor, minibatches: list[Tensor]) -> list[Tensor]:
+        """As many steps as the actor has, but drawn uniformly. Surprising steps alone would bias the values."""
+        if self.setup.options.advantage_share == 1:
+            return minibatches
+        sizes = [len(minibatch) for minibatch in minibatches]
+        order = np.resize(self.setup.random.permutation(len(indices)), sum(sizes))
+        return list(indices[self.critic.tensor(order)].split(sizes))
 
     def _largest(self, indices: Tensor, advantages: Tensor) -> Tensor:
         """The indices with the largest absolute advantages, as many as --advantage-share keeps."""
@@ -145,14 +154,20 @@ class RolloutPpo(ActorCritic):
         return self._clipped_loss(played, advantages)
 
     def train_on(
-        self, batch: RolloutBatch, indices: Tensor, advantages: Tensor, targets: Tensor, lr_scale: float
+        self,
+        batch: RolloutBatch,
+        indices: Tensor,
+        critic_indices: Tensor,
+        advantages: Tensor,
+        targets: Tensor,
+        lr_scale: float,
     ) -> Tensor:
         """Takes one gradient step. Returns the critic's loss, the KL divergence, the clip fraction and the entropy."""
         played = self._played(batch, indices)
         policy_loss, ratios, entropy = self.policy_loss(played, advantages[indices])
-        is_same = batch.critic_inputs is batch.inputs  # pictures take long to gather
-        values = self.critic(played.inputs if is_same else batch.critic_inputs.flatten(0, 1)[indices])[0, :, 0]
-        critic_loss = (values - targets[indices]).square().mean()
+        is_same = batch.critic_inputs is batch.inputs and critic_indices is indices  # pictures take long to gather
+        values = self.critic(played.inputs if is_same else batch.critic_inputs.flatten(0, 1)[critic_indices])[0, :, 0]
+        critic_loss = (values - targets[critic_indices]).square().mean()
         optimizers = [self.actor_optimizer, self.spread_optimizer, self.critic_optimizer]
         minimize_together(optimizers, policy_loss + critic_loss, lr_scale)
         with torch.no_grad():

@@ -14,7 +14,7 @@ from hfo_marl.backends.guests import GuestConnection, Guests, with_guests
 from hfo_marl.backends.servers import ServerConnection
 from hfo_marl.backends.true_state import true_state_size
 from hfo_marl.checkpointing import State, by_seat
-from hfo_marl.config import ServerOptions
+from hfo_marl.config import RunOptions, ServerOptions
 from hfo_marl.config.classes import find_class, is_users
 from hfo_marl.game import perception, rules
 from hfo_marl.game.conditions import conditions_of
@@ -41,10 +41,16 @@ def _rows_of(group: GroupSpec, observations: np.ndarray) -> np.ndarray:
     return np.ascontiguousarray(observations[..., : group.row_size]).reshape(-1, group.row_size)
 
 
+def _ball_in(group: GroupSpec, observations: np.ndarray) -> np.ndarray:
+    return perception.locate(group, observations)[:, perception.BALL, :2]
+
+
 class HfoGame(Game):
     """Adds rewards and a count of passes to a connection. `rewards` has one for each side that `seats` are of."""
 
-    def __init__(self, connection: Connection, spec: GameSpec, seats: range, rewards: Sequence[Reward]) -> None:
+    def __init__(
+        self, connection: Connection, spec: GameSpec, seats: range, rewards: Sequence[Reward], shortest_pass: float
+    ) -> None:
         self.spec, self.seats = spec, seats
         self.connection = connection
         self._sides = [
@@ -52,6 +58,8 @@ class HfoGame(Game):
             for (group, own), reward in zip(spec.split(seats), rewards, strict=True)
         ]
         self._ball_sent = np.zeros(connection.observations.shape[:2], dtype=bool)
+        self._sent_from = np.zeros((*self._ball_sent.shape, 2))
+        self._shortest_pass = shortest_pass
 
     @property
     def parts(self) -> dict[str, Reward]:
@@ -65,21 +73,22 @@ class HfoGame(Game):
         before = self.connection.observations.copy()
         after, status, on_ball, true_states = self.connection.step(moves)
         kinds = moves[:, self.seats.start : self.seats.stop, 0].astype(np.intp)
-        rewards = np.empty(on_ball.shape, dtype=np.float32)
+        rewards, passes = np.empty(on_ball.shape, dtype=np.float32), np.zeros(on_ball.shape, dtype=bool)
         for controls, own, reward in self._sides:
             group, seats = controls.group, own.stop - own.start
             seen, seen_next = (_rows_of(group, views[:, own]) for views in (before, after))
             transition = Transition(seen, seen_next, status.repeat(seats), on_ball[:, own].ravel(), group)
             rewards[:, own] = reward(transition).reshape(-1, seats)
-            self._ball_sent[:, own] |= controls.kicks[kinds[:, own]] & perception.kickable(group, before[:, own])
-
-        # A pass: a seat kicks the ball, and the next other player to have it is a teammate.
-        passes = self._ball_sent & (on_ball == TEAMMATE)
+            kicked = controls.kicks[kinds[:, own]] & perception.kickable(group, before[:, own])
+            passes[:, own] = self._passes(group, own, kicked, on_ball[:, own], before[:, own], after[:, own])
         self._ball_sent &= (on_ball == SELF) & (status == rules.IN_GAME)[:, None]
         return Step(View(after, true_states=true_states), rewards, status, passes[:, :, None])
 
     def hand_over(self, scripts: np.ndarray) -> None:
         self._simulator().hand_over(scripts)
+
+    def sharpen(self, chosen: np.ndarray) -> None:
+        self._simulator().sharp_defenders[:] = chosen
 
     def restart_easier(self, chosen: np.ndarray) -> None:
         self._simulator().restart_near_the_goal(chosen)
@@ -90,10 +99,30 @@ class HfoGame(Game):
     def state(self) -> State:
         matches = self.connection.state()
         memories = by_seat("reward_memory", [reward.memory for reward in self.parts.values()])
-        return matches and {"matches": matches, **memories, "ball_sent": self._ball_sent}
+        sent = {"ball_sent": self._ball_sent} | ({"sent_from": self._sent_from} if self._shortest_pass else {})
+        return matches and {"matches": matches, **memories, **sent}
 
     def close(self) -> None:
         self.connection.close()
+
+    def _passes(
+        self,
+        group: GroupSpec,
+        own: slice,
+        kicked: np.ndarray,
+        on_ball: np.ndarray,
+        before: np.ndarray,
+        after: np.ndarray,
+    ) -> np.ndarray:
+        """A pass: a seat kicks the ball, and the next other player to have it is a teammate, far enough away."""
+        self._ball_sent[:, own] |= kicked
+        if kicked.any():
+            self._sent_from[:, own][kicked] = _ball_in(group, before[kicked])
+        passes = self._ball_sent[:, own] & (on_ball == TEAMMATE)
+        if passes.any():
+            travelled = np.hypot(*(_ball_in(group, after[passes]) - self._sent_from[:, own][passes]).T)
+            passes[passes.copy()] = ~(travelled < self._shortest_pass)  # a ball that is out of sight (NaN) is far
+        return passes
 
     def _simulator(self) -> Simulator:
         assert isinstance(self.connection, SimulatorConnection), "self-play is refused on servers"
@@ -113,7 +142,7 @@ class HfoTask(Task):
     guest_names: Mapping[int, str] = dataclasses.field(default_factory=dict)  # by side
     self_play: bool = False
     grow_goals: int = 0
-    sharp_defenders: bool = False
+    shortest_pass: float = RunOptions.shortest_pass
 
     def __post_init__(self) -> None:
         self._shows_true_states = self.wants_true_state and self.backend == "builtin"
@@ -187,7 +216,6 @@ class HfoTask(Task):
             "backend": self.eval_backend,
             "server": self.server.for_evaluation(),
             "grow_goals": 0,
-            "sharp_defenders": False,
         }
         return dataclasses.replace(self, **changes, reward_name=reward, wants_true_state=False).with_an_end()
 
@@ -197,10 +225,9 @@ class HfoTask(Task):
 
     def _game_on(self, connection: Connection, seats: range, team: Group, rewards: Sequence[Reward]) -> Game:
         own = GuestConnection(connection, self.scenario, self.guests, seats, team) if self.guests else connection
-        game = HfoGame(own, self.spec, seats, rewards)
+        game = HfoGame(own, self.spec, seats, rewards, self.shortest_pass)
         if not isinstance(connection, SimulatorConnection):  # --grow-goals and --self-play are refused on servers
             return game
-        connection.simulator.sharp_defenders = self.sharp_defenders
         return GrowingGame(game, connection.simulator, self.grow_goals) if self.grow_goals else game
 
     def _rewards(self, matches: int, seats: range) -> list[Reward]:
@@ -208,4 +235,5 @@ class HfoTask(Task):
         return [build(kind, self.hyperparameters, matches * len(own)) for _, own in self.spec.split(seats)]
 
     def _installation(self) -> Installation:
-        return find_installation(self.backend, self.server.viewer, self.server.port is None, self._played)
+        server = self.server
+        return find_installation(self.backend, server.viewer, server.port is None, self._played, server.open_ports)

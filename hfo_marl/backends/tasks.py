@@ -41,5 +41,5 @@ def task_for(config: Config, guests: Mapping[str, Any] | None = None) -> "Task":
         guest_names=names,
         self_play=config.league.self_play,
         grow_goals=config.learning.grow_goals,
-        sharp_defenders=config.league.self_play and config.league.sharp_defenders,
+        shortest_pass=config.run.shortest_pass,
     )

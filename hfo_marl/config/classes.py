@@ -17,7 +17,7 @@ Base = TypeVar("Base")
 Fields = dict[str, dataclasses.Field]
 
 # Flags of training and of sweeps that are no options.
-_OTHER_FLAGS = ("run_dir", "resume", "config", "preset", "help", "out", "cores", "seeds", "dry_run", "file")
+_OTHER_FLAGS = ("run_dir", "resume", "config", "preset", "help", "out", "cores", "seeds", "dry_run", "json", "file")
 GIVEN_AS_OBJECTS: dict[str, Any] = {}  # classes and functions that were passed in Python and cannot be imported
 IMPORTED_MODULES: set[str] = set()  # of users' classes
 

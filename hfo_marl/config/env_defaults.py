@@ -1,16 +1,12 @@
 """The defaults for a game of --env, which depend on the algorithm and on whether its agents see pictures."""
 
-from collections.abc import Mapping
 from typing import Any
 
 from hfo_marl.config.algorithms import PPO_FORMS, TEAM_VALUE_BASED, VALUE_BASED
-from hfo_marl.config.memory_defaults import remembers
-from hfo_marl.config.options import LONGEST_PIECE
 
 _LARGEST_UNRESIZED, _RESIZED = 128, 84  # pixels along a side
-_PIECE_STEPS = 128
 
-# A run's length is unknown, so its learning rates stay as they are.
+# How long a game takes to learn is unknown, so the rates stay as they are, and a run can be extended.
 _ANY = {
     "share_weights": True,
     "discount": 0.99,
@@ -32,9 +28,10 @@ _OFF_POLICY = {
     "actor_lr": 1e-3,
     "critic_lr": 1e-3,
     "replay_size": 200_000,
-    "piece_steps": _PIECE_STEPS,
+    "piece_steps": 128,
 }
 _DQN = {
+    "max_steps": 200_000,
     "num_envs": 16,
     "steps_per_update": 8,
     "batch_size": 256,
@@ -46,9 +43,18 @@ _DQN = {
 }
 # Longer returns would blame an action for the teammates' exploration after it. Single steps overestimate more, which
 # the lower discount holds in check.
-_AS_A_TEAM = {"one_group": True, "n_step": 1, "discount": 0.95, "batch_size": 64, "tau": 0.005, "eval_every": 10_000}
-_WITH_AN_ACTOR = {"steps_per_update": 2, "epsilon_steps": 4000, "eval_every": 10_000}
+_AS_A_TEAM = {
+    "max_steps": 200_000,
+    "one_group": True,
+    "n_step": 1,
+    "discount": 0.95,
+    "batch_size": 64,
+    "tau": 0.005,
+    "eval_every": 10_000,
+}
+_WITH_AN_ACTOR = {"max_steps": 50_000, "steps_per_update": 2, "epsilon_steps": 4000, "eval_every": 10_000}
 _PPO = {
+    "max_steps": 500_000,
     "num_envs": 32,
     "steps_per_update": 1024,
     "epochs": 4,
@@ -73,15 +79,6 @@ _DQN_PICTURES = {"num_envs": 8, "steps_per_update": 4, "n_step": 3, "tau": 0.02}
 _PPO_PICTURES = {"num_envs": 16, "steps_per_update": 512, "epochs": 3, "actor_lr": 5e-4, "critic_lr": 5e-4}
 _MOST_STORED_PICTURES = 100_000
 
-_SECONDS = 120  # so that the command ends within three minutes, with compiling and the closing evaluation
-_SECONDS_WITH_MEMORY = 240
-
-
-def env_limits(settings: Mapping[str, Any]) -> dict[str, Any]:
-    algorithm = settings.get("algorithm")
-    steps = 500_000 if algorithm in PPO_FORMS else 200_000 if algorithm in VALUE_BASED else 50_000
-    return {"max_seconds": _SECONDS_WITH_MEMORY if remembers(settings) else _SECONDS, "max_steps": steps}
-
 
 def env_defaults(algorithm: str) -> dict[str, Any]:
     if algorithm in PPO_FORMS:
@@ -90,7 +87,7 @@ def env_defaults(algorithm: str) -> dict[str, Any]:
     return _ANY | _OFF_POLICY | own
 
 
-def picture_defaults(algorithm: str, shape: tuple[int, int, int], frame_stack: int) -> dict[str, Any]:
+def picture_defaults(algorithm: str, shape: tuple[int, int, int]) -> dict[str, Any]:
     """These override `env_defaults`. `shape` is the game's own: channels, height and width."""
     defaults = _PICTURES | ({"frame_size": _RESIZED} if max(shape[1:]) > _LARGEST_UNRESIZED else {})
     if algorithm in PPO_FORMS:
@@ -98,6 +95,4 @@ def picture_defaults(algorithm: str, shape: tuple[int, int, int], frame_stack: i
     defaults |= _OFF_POLICY_PICTURES | (_DQN_PICTURES if algorithm == "dqn" else {})
     if shape[0] * shape[1] * shape[2] <= _RESIZED**2:
         defaults["replay_size"] = _MOST_STORED_PICTURES
-    # A piece repeats the older frames of its first stack, so deep stacks get long pieces.
-    defaults["piece_steps"] = min(max(8 * frame_stack, _PIECE_STEPS), LONGEST_PIECE)
     return defaults

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from hfo_marl.config.algorithms import PPO_FORMS, RECURRENT, TEAM_VALUE_BASED
+from hfo_marl.config.options import LONGEST_PIECE
 from hfo_marl.specs import HFO
 
 # A second policy could not use the memories that the first has stored.
@@ -35,9 +36,10 @@ _R2D2 = {
     "epsilon_steps": 20_000,
     "epsilon_final": 0.03,
 }
-_AGENT57 = {"exploration": "NGU+EG", "ro": 0.3, "normalize_intrinsic": False, "arms": 8}
+_LONG_PIECES = {"piece_steps": LONGEST_PIECE}  # only an episode's first piece has its novelty refreshed
+_AGENT57 = _LONG_PIECES | {"exploration": "NGU+EG", "ro": 0.3, "normalize_intrinsic": False, "arms": 8}
 # Falling rates make the greedy policy steadier.
-_IN_OTHER_GAMES = {"lr_decay_steps": 200_000, "lr_final_share": 0.2}
+_IN_OTHER_GAMES = {"lr_decay_steps": None, "lr_final_share": 0.2}
 _IN_HFO = {"reward_input": False, "num_envs": 64, "steps_per_update": 256, "replay_size": 200_000}
 _APEX_ACTORS_SHARE = 2  # of the learner's own steps
 
@@ -85,7 +87,7 @@ def memory_picture_defaults(given: Mapping[str, Any]) -> dict[str, Any]:
     if algorithm in PPO_FORMS:
         return _PICTURES
     own = _R2D2_PICTURES if algorithm in RECURRENT else {}
-    return _PICTURES | _PICTURE_SEQUENCES | own | ({"arms": 32} if algorithm == "agent57" else {})
+    return _PICTURES | _PICTURE_SEQUENCES | own | ({"arms": 32} | _LONG_PIECES if algorithm == "agent57" else {})
 
 
 def memory_steps(settings: Mapping[str, Any]) -> int | None:

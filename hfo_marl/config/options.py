@@ -124,6 +124,10 @@ class RunOptions:
         0, "Steps between policies that are kept by their step; 0 for none.", low=0, resumable=True
     )
     log_every: int = option(20_000, "Steps between rows of progress.npy and TensorBoard.", low=1, resumable=True)
+    log_steps: bool = option(
+        False, "Log all of the first match's steps in states.npy. TensorBoard gets their rewards, and each episode."
+    )
+    shortest_pass: float = option(3.0, "Metres that the ball must travel to a teammate to count.", low=0, before=0.0)
     state_log_size: int = option(0, "Keep this many of the first match's last steps in states.npy.", low=0)
     checkpoint_seconds: float | None = option(
         None, "Time between checkpoints. Default: a minute, or longer if saving is slow.", low=0, resumable=True
@@ -165,7 +169,10 @@ class LearningOptions:
         "TD3: the critic also sees what teammates saw and did. PPO: it sees the true state, or else what they saw.",
     )
     inputs: str = option(
-        "compact", "What networks see: geometry derived from the features, or the features.", choices=("compact", "raw")
+        "compact",
+        "What networks see: geometry derived from the features and mirrored to one half of the pitch; the same "
+        "unmirrored, as a GRU always has it; or the features.",
+        choices=("compact", "unmirrored", "raw"),
     )
     kicks: str = option(
         "plain",
@@ -183,7 +190,10 @@ class LearningOptions:
     tau: float = option(0.05, "How far the target networks move in one of their updates.", low=1e-9, high=1)
     actor_lr: float = option(2e-3, "The actor's learning rate.", low=0)
     critic_lr: float = option(2e-3, "The critic's learning rate.", low=0)
-    lr_decay_steps: int = option(3_600_000, "Steps over which learning rates fall; 0 keeps them constant.", low=0)
+    lr_decay_steps: int | None = option(
+        None, "Steps over which learning rates fall; 0 keeps them constant. Default: --max-steps.", low=0
+    )
+    lr_decay_episodes: int = option(0, "The same in episodes. It is --max-episodes if there is no --max-steps.", low=0)
     lr_final_share: float = option(0.05, "The share of the learning rates that is left after that.", low=0, high=1)
     max_grad_norm: float = option(10.0, "Longer gradients are scaled down to this.", low=1e-9)
     policy_delay: int = option(2, "TD3: critic updates per actor update.", low=1)
@@ -199,7 +209,9 @@ class LearningOptions:
     minibatches: int = option(16, "PPO: gradient steps per pass.", low=1, high=1_000_000)
     clip: float = option(0.2, "PPO: how far a probability ratio may stray from 1.", low=0, high=1)
     gae_lambda: float = option(0.9, "PPO: the decay of generalized advantages.", low=0, high=1)
-    entropy_weight: float = option(0.005, "PPO: the bonus for the entropy of the kind.", low=0)
+    entropy_weight: float = option(
+        0.005, "PPO: the bonus for the entropy of the kind, or with one kind of its Gaussian.", low=0
+    )
     replay_size: str = option(
         "400000",
         "Per rank, in transitions (5e5) or in bytes (500MB). PPO sizes its own.",
@@ -231,7 +243,7 @@ class LearningOptions:
     )
     advantage_share: float = option(
         1.0,
-        "PPO: learn only from this share of a rollout's steps, those with the largest advantages in size.",
+        "PPO: learn from this share of a rollout's steps. The actor gets those with the largest advantages in size.",
         low=0.01,
         high=1,
     )
@@ -332,7 +344,10 @@ class SelfPlayOptions:
     near_starts: float = option(
         0.7, "This x the defenders' win rate is the share of episodes that start near the goal.", low=0, high=1
     )
-    sharp_defenders: bool = option(True, "In training, defenders' INTERCEPT cuts a dribbler off. Upstream's does not.")
+    rate_near_starts: bool = option(False, "Those episodes count in win rates and ratings too.", before=True)
+    sharp_defenders: bool = option(
+        True, "The INTERCEPT of the defenders' pool cuts a dribbler off. Upstream's, and the learners', does not."
+    )
     pfsp_exponent: float = option(
         2.0, "k: an opponent that loses a share p of its games has the weight p x (1 - p)^k.", low=0, high=20
     )

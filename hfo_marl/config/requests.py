@@ -28,22 +28,25 @@ class Request:
     resume: bool = False
     preset: str | None = None
     typed: dict[str, Any] = dataclasses.field(default_factory=dict)  # without the preset's
+    sources: dict[str, str] = dataclasses.field(default_factory=dict)  # of `given`: a preset, a file or a flag
+    dry_run: str | None = None  # "text" or "json", if it asks only for its settings
 
     @classmethod
     def of(
         cls, options: Mapping[str, Any], own: Fields, run_dir: Path | None = None, resume: bool = False
     ) -> "Request":
         """`own` are the options that its classes declare."""
-        given = checked(options, own)
+        given, preset = checked(options, own), str(options.get("preset", "")).lower() or None
         typed = {name: value for name, value in given.items() if name in options}
-        return cls(given, run_dir, resume, str(options.get("preset", "")).lower() or None, typed)
+        sources = {name: "flag" if name in typed else f"preset ({preset})" for name in given}
+        return cls(given, run_dir, resume, preset, typed, sources)
 
 
 def add_training_options(parser: Parser, several: bool = False) -> None:
     parser.add_argument("--config", metavar="FILE", type=Path, help="A TOML file of options. Flags override it.")
     parser.add_argument("--preset", metavar="{" + ",".join(presets.NAMED) + "}", help="A named set of defaults.")
     for group in GROUPS.values():
-        parser.add_options(str(group.__doc__), dataclasses.fields(group), several, presets.defaults_for({}))
+        parser.add_options(str(group.__doc__), dataclasses.fields(group), several, presets.defaults_for({}).values)
 
 
 def add_declared_options(parser: Parser, own: Fields, several: bool = False) -> None:
@@ -64,6 +67,8 @@ def training_parser() -> Parser:
     parser.add_argument(
         "--resume", nargs="?", const=True, metavar="DIR", help="Go on with the run in --run-dir, on its own settings."
     )
+    parser.add_argument("--dry-run", action="store_true", help="Train nothing, and print each setting with its source.")
+    parser.add_argument("--json", action="store_true", help="With --dry-run: print one JSON object.")
     add_training_options(parser)
     return parser
 
@@ -79,7 +84,12 @@ def parser_for(
 
 def parse_request(arguments: Sequence[str], stored: StoredSettings | None = None) -> Request:
     read = functools.cache(read_toml)  # both readings of the flags need the file, and a pipe can be read only once
-    return request_of(vars(parser_for(arguments, stored, read).parse_fully(arguments)), stored, read)
+    options = vars(parser_for(arguments, stored, read).parse_fully(arguments))
+    is_dry, as_json = options.pop("dry_run"), options.pop("json")
+    if as_json and not is_dry:
+        raise InputError("--json is for --dry-run. A run's results are in its folder: see `hfo-marl runs --json`.")
+    dry_run = ("json" if as_json else "text") if is_dry else None
+    return dataclasses.replace(request_of(options, stored, read), dry_run=dry_run)
 
 
 def request_of(
@@ -87,7 +97,9 @@ def request_of(
 ) -> Request:
     """`options` are by the flags' names, with `config`, `run_dir` and `resume` among them."""
     given, own, folder, resume = _read(options, stored, read)
-    return Request.of(given, own, folder, resume)
+    request = Request.of(given, own, folder, resume)
+    in_file = {name: f"file ({options.get('config')})" for name in request.typed if name not in options}
+    return dataclasses.replace(request, sources=request.sources | in_file)
 
 
 def _read(

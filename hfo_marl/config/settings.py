@@ -1,12 +1,13 @@
 """From what the user gave to a whole, checked Config."""
 
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from typing import Any
 
 from hfo_marl.config import presets, sides
 from hfo_marl.config.declaring import as_text, convert, flag, merged_objects, rule_of
 from hfo_marl.config.options import ENV, FIELDS, GROUPS, HYPERPARAMETERS, Config
+from hfo_marl.config.sources import Sourced
 from hfo_marl.config.upgrade import lacking_options, upgraded
 from hfo_marl.errors import InputError, suggestion
 from hfo_marl.game.scenario import Scenario
@@ -78,44 +79,60 @@ def stored_config(stored: Mapping[str, Any]) -> Config:
         raise InputError(f"The stored settings cannot be used; was config.json edited? {error}") from None
 
 
-def new_config(
-    given: Mapping[str, Any],
-    ranks: int,
-    hyperparameters: Mapping[str, Any] | None = None,
-    before_rollouts: bool = False,
-) -> Config:
-    """Fills in what was not given, for a new run on so many ranks. `before_rollouts` is as in `defaults_for`."""
-    own = dict(hyperparameters or {})
-    if given.get("env"):
-        given = {"game": ENV, **given}
-    settings = dict(given)
-    if given.get("offense_agents") == 0 and not given.get("defense_agents"):
+def new_config(given: Mapping[str, Any], ranks: int) -> Config:
+    """For a new run with built-in classes. `training.planning.config_for` is for any."""
+    return from_settings(new_settings(Sourced("given", given), ranks).values)
+
+
+def new_settings(
+    given: Sourced, ranks: int, parents: Mapping[str, Any] | None = None, picture: tuple[int, int, int] | None = None
+) -> Sourced:
+    """Fills in the built-in options that were not given, for a new run on so many ranks.
+
+    `parents` are the options that name what a user's classes build on. `picture` is as in `defaults_for`.
+    """
+    settings = Sourced("task (--env)", {"game": ENV} if given.values.get("env") else {}) | given
+    values = settings.values
+    if values.get("offense_agents") == 0 and not values.get("defense_agents"):
         raise InputError("--offense-agents 0 leaves nobody to learn. Give 1 or more, or add --defense-agents.")
-    if settings.get("scenario") is None:
-        settings["scenario"] = _scenario_for(given, ranks)
-    settings = sides.filled_in(settings, ranks)
-    if presets.has_large_teams(settings) and not before_rollouts and not flags_for_learning(given):
-        settings["algorithm"] = "ppo"
-    if presets.only_defenders_learn(settings) and given.get("feature_set") == "low":
+    if values.get("scenario") is None:
+        settings.add("task (who plays)", {"scenario": _scenario_for(values, ranks)})
+    settings.fill("task (who plays)", sides.implied_by(values, ranks))
+    settings.fill("task", {"algorithm": presets.default_algorithm(values)})
+    if presets.only_defenders_learn(values) and values.get("feature_set") == "low":
         raise InputError(
             "--feature-set is the attackers', and only defenders learn here. They always get high-level features, "
             "as the low-level ones show a defender no other player. Leave --feature-set low out."
         )
-    # An option whose name a user's class has taken keeps the default that does nothing.
-    settings = {**presets.defaults_for(settings, before_rollouts), **settings}
-    settings = {name: value for name, value in settings.items() if name not in own} | {HYPERPARAMETERS: own}
-    if not any(name in given for name in LIMITS):
-        settings.update(presets.default_limits(settings))
-    if settings.get("eval_backend") is None:
-        settings["eval_backend"] = "builtin" if settings.get("port") else settings.get("backend", "builtin")
-    return from_settings(settings)
+    if values.get("eval_backend") is None:
+        backend = "builtin" if values.get("port") else values.get("backend", "builtin")
+        settings.add("task (back end)", {"eval_backend": backend})
+
+    defaults = presets.defaults_for({**values, **(parents or {})}, picture)
+    usual_steps = defaults.values["max_steps"]
+    if values.keys() & LIMITS:
+        defaults.drop("max_steps")
+    settings = defaults | settings
+    is_mirrored = values.get("inputs", "compact") == "compact" and values.get("game", HFO) == HFO
+    if is_mirrored and settings.values.get("gru_size") and not values.get("init_from"):
+        settings.add("memory", {"inputs": "unmirrored"})  # what a GRU remembers would not flip with its inputs
+    _let_the_decay_span_the_limit(settings, usual_steps)
+    return settings
 
 
-def flags_for_learning(given: Mapping[str, Any]) -> list[str]:
-    """The given options that tune learning. With any, large teams default to td3, which older commands assume."""
-    groups = (GROUPS[name] for name in ("learning", "exploration", "apex", "memory"))
-    names = {field.name for group in groups for field in dataclasses.fields(group)} - {"reward", "grow_goals"}
-    return [name for name in given if name in names or (name, given[name]) == ("topology", "apex")]
+def _let_the_decay_span_the_limit(settings: Sourced, usual_steps: int) -> None:
+    """It never goes by the clock, as a run could then be neither repeated nor resumed exactly."""
+    values = settings.values
+    if values.get("lr_decay_steps") is not None:
+        return
+    if values.get("lr_decay_episodes"):
+        settings.add("--lr-decay-episodes", {"lr_decay_steps": 0})
+    elif values.get("max_steps"):
+        settings.add("limit", {"lr_decay_steps": values["max_steps"]})
+    elif values.get("max_episodes") and "lr_decay_episodes" not in values:
+        settings.add("limit", {"lr_decay_steps": 0, "lr_decay_episodes": values["max_episodes"]})
+    else:
+        settings.add("task (its default limit)", {"lr_decay_steps": usual_steps})
 
 
 def _scenario_for(given: Mapping[str, Any], ranks: int) -> str:
@@ -138,8 +155,8 @@ def _scenario_for(given: Mapping[str, Any], ranks: int) -> str:
     return f"{agents + npcs}v{defenders}"
 
 
-def resumed_config(stored: Mapping[str, Any], given: Mapping[str, Any]) -> Config:
-    """A run's own settings, with the changes that a resumed run allows."""
+def resumed_config(stored: Mapping[str, Any], given: Mapping[str, Any], default_limits: Collection[str] = ()) -> Config:
+    """A run's own settings, with the changes that a resumed run allows. Any new limit lifts its `default_limits`."""
     settings = stored_config(stored).settings()
     built_in = FIELDS.keys() - settings.get(HYPERPARAMETERS, {}).keys()
     for name, value in given.items():
@@ -149,8 +166,8 @@ def resumed_config(stored: Mapping[str, Any], given: Mapping[str, Any]) -> Confi
                 f"{flag(name)} cannot change on --resume: the run has {as_text(kept)}, not {as_text(value)}. "
                 "Leave it out, or start a new run from this one with --init-from."
             )
-    if presets.has_default_limits(settings) and any(given.get(name) is not None for name in LIMITS):
-        settings.update(dict.fromkeys(presets.DEFAULT_LIMITS))
+    if any(given.get(name) is not None for name in LIMITS):
+        settings.update(dict.fromkeys(default_limits))
     return from_settings(settings | {name: value for name, value in given.items() if name in built_in})
 
 

@@ -12,12 +12,12 @@ from hfo_marl.game.spec import GROUP_NAMES
 from hfo_marl.specs import HFO
 
 
-def filled_in(given: Mapping[str, Any], ranks: int) -> dict[str, Any]:
-    """Adds what those options imply to a new run's settings, which have a scenario."""
+def implied_by(given: Mapping[str, Any], ranks: int) -> dict[str, Any]:
+    """What those options imply for a new run's settings, which have a scenario."""
     implied: dict[str, Any] = {}
     is_hfo, defenders = given.get("game", HFO) == HFO, named_settings(given["scenario"])["defense_npcs"]
     if given.get("self_play") or given.get("env"):
-        implied = {"algorithm": "ppo", "one_process": True}
+        implied = {"one_process": True}
         if ranks > 1 and "one_process" not in given:
             implied["topology"] = "data-parallel"
         if is_hfo and defenders:
@@ -35,7 +35,7 @@ def filled_in(given: Mapping[str, Any], ranks: int) -> dict[str, Any]:
             implied[f"{side}_team"] = name
         elif name and given.get("backend", "builtin") != "builtin" and given.get("topology") != "apex":
             implied["one_process"] = True
-    return implied | dict(given)
+    return implied
 
 
 def check(config: Config) -> None:

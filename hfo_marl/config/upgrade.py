@@ -24,6 +24,12 @@ _FIRST_OPTIONS = """
     send_steps
 """
 
+_STEPS_BY_DEFAULT_SECONDS = {
+    120: (50_000, 200_000, 500_000),
+    240: (200_000, 500_000),
+    300: (12_000, 30_000, 200_000, 2_400_000, 3_600_000, 7_000_000),
+    2640: (20_000_000, 40_000_000, 60_000_000),
+}
 
 # The options that there were before classes could declare their own. A class may have taken any later one's name.
 RESERVED_NAMES = (
@@ -35,6 +41,13 @@ RESERVED_NAMES = (
 def lacking_options(stored: Mapping[str, Any]) -> list[str]:
     """The options that must have been deleted by an edit, as every version stored them."""
     return [name for name in _FIRST_OPTIONS.split() if name not in stored or (name, stored[name]) == ("scenario", None)]
+
+
+def options_taken_as_typed(stored: Mapping[str, Any]) -> list[str]:
+    """For a config.json that does not say what was typed: its limits, unless they are an earlier version's defaults."""
+    if stored.get("max_steps") in _STEPS_BY_DEFAULT_SECONDS.get(stored.get("max_seconds", 0), ()):
+        return ["max_episodes", "stop_when"]
+    return ["max_steps", "max_episodes", "max_seconds", "stop_when"]
 
 
 def upgraded(stored: Mapping[str, Any]) -> dict[str, Any]:

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from hfo_marl.evaluation.episodes import Evaluation
-from hfo_marl.evaluation.periodic import PeriodicEvaluator
+from hfo_marl.evaluation.periodic import PeriodicEvaluator, Seeds
+from hfo_marl.seeds import Stream
 
 
 class AnchoredEvaluator(PeriodicEvaluator):
@@ -17,11 +18,8 @@ class AnchoredEvaluator(PeriodicEvaluator):
 
     def evaluate(self, step: int, give_up: Callable[[], bool]) -> dict[str, Any] | None:
         weights, spec, record = self._weights(), self._task.spec, self.record
-        summaries = []
-        for side in range(2):
-            if (summary := self._against_anchors(weights, step, give_up, side)) is None:
-                return None
-            summaries.append(summary)
+        if (summaries := self._both_sides(weights, Stream.PERIODIC_EVALUATION, (step, step), give_up)) is None:
+            return None
         second = spec.groups[1].name
         best = [record.best, record.best[second]] if record.best else summaries.copy()
         self._keep_if_better_measured(summaries[0])
@@ -34,26 +32,44 @@ class AnchoredEvaluator(PeriodicEvaluator):
         self._save_best()
         return summaries[0] | {second: summaries[1]}
 
+    def evaluate_best(self, give_up: Callable[[], bool]) -> dict[str, Any] | None:
+        best, second = self.record.best, self._task.spec.groups[1].name
+        assert best is not None
+        summaries = self._both_sides(
+            self._best_weights, Stream.BEST_POLICY, (best["step"], best[second]["step"]), give_up
+        )
+        return None if summaries is None else summaries[0] | {second: summaries[1]}
+
     def _about_best(self) -> dict[str, Any]:
         second = self._task.spec.groups[1].name
         return {f"{second}_step": self.record.best[second]["step"]} if self.record.best else {}
 
+    def _both_sides(
+        self, weights: np.ndarray, stream: Stream, steps: tuple[int, int], give_up: Callable[[], bool]
+    ) -> list[dict[str, Any]] | None:
+        summaries = []
+        for side, step in enumerate(steps):
+            if (summary := self._against_anchors(weights, (stream, step), give_up, side)) is None:
+                return None
+            summaries.append(summary)
+        return summaries
+
     def _against_anchors(
-        self, weights: np.ndarray, step: int, give_up: Callable[[], bool], side: int
+        self, weights: np.ndarray, seeds: Seeds, give_up: Callable[[], bool], side: int
     ) -> dict[str, Any] | None:
         task, results = self._task, {}
         anchors = task.scripts(task.spec.groups[1 - side])
         for name, number in anchors.items():
             episodes = -(-self._config.run.eval_episodes // len(anchors))
             scripts = [number, -1] if side else [-1, number]
-            if (result := self._play(weights, step, give_up, episodes, scripts)) is None:
+            if (result := self._play(weights, seeds, give_up, episodes, scripts)) is None:
                 return None
             results[name] = result
         whole = Evaluation.joined(list(results.values()))
         score = float(task.scores(whole.statuses).mean())
         return whole.summary() | {
             "side": task.spec.groups[side].name,
-            "step": step,
+            "step": seeds[1],
             "score": 1 - score if side else score,
             "anchors": {name: result.summary()["goal_rate"] for name, result in results.items()},
         }

@@ -23,6 +23,7 @@ from hfo_marl.runs.ranking import policy_score
 from hfo_marl.seeds import Stream, entropy, seeded
 
 _PARTS = 2  # of an evaluation, which ranks play side by side
+Seeds = tuple[Stream, int]  # the stream, and the policy's step
 
 
 @dataclasses.dataclass
@@ -79,21 +80,28 @@ class PeriodicEvaluator:
         self._sizes = [packed_size(like) for like in self._likes]
         self._best_weights = np.zeros((len(seats), max(self._sizes)), dtype=np.float32)
 
+    @property
+    def ranks_policies(self) -> bool:
+        """Several groups may be rivals, whose results say nothing of their strength. Their latest policy is kept."""
+        return len(self._task.spec.groups) == 1
+
     def evaluate(self, step: int, give_up: Callable[[], bool]) -> dict[str, Any] | None:
         """Returns the summary on all ranks, or None if a player's `give_up` said so."""
         weights = self._weights()
-        if (result := self._play(weights, step, give_up, self._config.run.eval_episodes)) is None:
+        if (summary := self._summary(weights, (Stream.PERIODIC_EVALUATION, step), give_up)) is None:
             return None
-        task = self._task.for_evaluation()
-        summary = result.summary() | {"reward": task.reward_name} | task.conditions
         self.record.last_step = step
         score = policy_score(summary, self._task.goal_sign)
-        if self.record.best is None or score >= self.record.best_score:
+        if self.record.best is None or not self.ranks_policies or score >= self.record.best_score:
             self._keep_if_better_measured(summary)
             self.record.best_step, self.record.best_score, self.record.best = step, score, summary
             self._best_weights[:] = weights
             self._save_best()
         return summary
+
+    def evaluate_best(self, give_up: Callable[[], bool]) -> dict[str, Any] | None:
+        """Plays the best policy on fresh seeds. The evaluation that chose it was the luckiest of many."""
+        return self._summary(self._best_weights, (Stream.BEST_POLICY, self.record.best_step), give_up)
 
     def return_to(self, step: int) -> None:
         """Sets aside the policy files that are newer than a resumed checkpoint. It needs no other rank."""
@@ -165,19 +173,25 @@ class PeriodicEvaluator:
         networks = [unpack(own[:size], like) for own, size, like in zip(weights, self._sizes, self._likes, strict=True)]
         return TeamPolicy(self._task.description, networks, about_policy(self._heads, self._config, step))
 
+    def _summary(self, weights: np.ndarray, seeds: Seeds, give_up: Callable[[], bool]) -> dict[str, Any] | None:
+        if (result := self._play(weights, seeds, give_up, self._config.run.eval_episodes)) is None:
+            return None
+        task = self._task.for_evaluation()
+        return result.summary() | {"reward": task.reward_name} | task.conditions
+
     def _play(
-        self, weights: np.ndarray, step: int, give_up: Callable[[], bool], episodes: int, scripts: Sequence[int] = ()
+        self, weights: np.ndarray, seeds: Seeds, give_up: Callable[[], bool], episodes: int, scripts: Sequence[int] = ()
     ) -> Evaluation | None:
         """Ranks share the episodes in fixed parts, so that the result does not depend on the number of ranks.
 
         `scripts` is a row for `Game.hand_over`.
         """
-        task, ranks = self._task.for_evaluation(), self._lockstep
+        task, ranks, (stream, step) = self._task.for_evaluation(), self._lockstep, seeds
         count = min(episodes, _PARTS) if task.backend == "builtin" else 1  # or each would need a server, or workers
 
         def play_part(part: int) -> list[list] | None:
             owed = episodes // count + (part < episodes % count)
-            seed = entropy(self._config.run.seed, Stream.PERIODIC_EVALUATION, step, part)
+            seed = entropy(self._config.run.seed, stream, step, part)
             matches = matches_for(owed, task, episodes_each=1)  # all at once is quickest
             game = task.open(matches, seed, Group(), self._folder.path / "evaluation-server")
             with contextlib.closing(game), seeded(seed):

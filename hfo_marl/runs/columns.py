@@ -12,6 +12,7 @@ SYSTEM = ("seconds", "steps_per_second", "cpu_percent", "memory_mb")
 PHASES = ("act", "simulate", "exchange", "store", "sample", "learn", "log", "evaluate", "checkpoint")
 _MOST_LOGGED_KINDS = 32
 STATE = ("total_steps", "status", "reward", "kind")
+STEP_INTRINSIC = "intrinsic_reward"  # which states.npy has with --log-steps
 HFO_PARAMETERS, HFO_PLACES = ("power", "direction"), ("x", "y", "ball_x", "ball_y")
 IN_EVERY_GAME = {"episodes": EPISODE, "progress": (*COUNTS, *SYSTEM), "evaluations": COUNTS[:1], "states": STATE}
 

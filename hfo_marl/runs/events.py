@@ -16,6 +16,8 @@ from tensorboard.compat.proto.event_pb2 import Event, SessionLog
 from tensorboard.compat.proto.summary_pb2 import Summary
 from tensorboard.summary.writer.record_writer import RecordWriter
 
+_CHUNK_BYTES = 2**22
+
 
 def event_files(folder: Path) -> dict[int, Path]:
     """Ours, by their rising numbers."""
@@ -29,7 +31,10 @@ def events_checksum(folder: Path, last_file: int, size: int) -> int:
     checksum = 0
     for number, path in event_files(folder).items():
         if number <= last_file:
-            checksum = zlib.crc32(path.read_bytes()[: size if number == last_file else None], checksum)
+            with path.open("rb") as file:
+                left = size if number == last_file else path.stat().st_size
+                while left > 0 and (chunk := file.read(min(left, _CHUNK_BYTES))):
+                    checksum, left = zlib.crc32(chunk, checksum), left - len(chunk)
     return checksum
 
 
@@ -47,7 +52,8 @@ class EventLog:
                 os.truncate(path, min(size if number == last_file else 0, path.stat().st_size))
         self.number = max([unused_number - 1, last_file, *earlier]) + 1
         self._file = (folder / f"events.out.tfevents.{self.number:06d}.hfo_marl").open("xb")
-        self._writer = RecordWriter(self._file)
+        self.checksum = events_checksum(folder, last_file, size)  # of all files, up to `size`
+        self._writer = RecordWriter(self)
         self._write(file_version="brain.Event:2")
         # Tells a TensorBoard that has read the steps that were cut to forget them.
         self._write(step=step + 1, session_log=SessionLog(status=SessionLog.START))
@@ -60,6 +66,12 @@ class EventLog:
         values = [Summary.Value(tag=tag, simple_value=value) for tag, value in scalars.items() if not math.isnan(value)]
         self._write(step=step, summary=Summary(value=values))
 
+    def write(self, record: bytes) -> None:
+        """For the `RecordWriter`."""
+        self._file.write(record)
+        self._file.flush()
+        self.checksum = zlib.crc32(record, self.checksum)
+
     def sync(self) -> None:
         os.fsync(self._file.fileno())
 
@@ -68,4 +80,3 @@ class EventLog:
 
     def _write(self, **fields: Any) -> None:
         self._writer.write(Event(wall_time=time.time(), **fields).SerializeToString())
-        self._writer.flush()

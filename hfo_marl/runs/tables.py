@@ -14,8 +14,11 @@ _ROW_TYPE = np.dtype("<f8")
 _CHUNK_BYTES = 2**22
 
 
-def checked_rows(path: Path, width: int, rows: int | None) -> tuple[int, int]:
-    """Refuses a file that a table cannot go on with. Returns the count and the checksum of its first `rows`, or all."""
+def checked_rows(path: Path, width: int | None, rows: int | None) -> tuple[int, int]:
+    """Refuses a file that a table cannot go on with. Returns the count and the checksum of its first `rows`, or all.
+
+    Without a `width`, any will do.
+    """
     if not rows and not path.exists():
         return 0, 0
     try:
@@ -23,13 +26,13 @@ def checked_rows(path: Path, width: int, rows: int | None) -> tuple[int, int]:
             raise ValueError("it is missing")
         with path.open("r+b") as file:  # as a table will, so that a file that cannot be written is found now
             shape, fortran_order, kind, start = read_array_header(file)
-            if len(shape) != 2 or shape[1] != width:
+            if len(shape) != 2 or width not in (None, shape[1]):
                 raise ValueError(f"it has the shape {shape}, and this run's rows have {width} columns")
             if fortran_order or kind != _ROW_TYPE or start != HEADER_BYTES:
                 form = "in Fortran order" if fortran_order else f"as {kind}" if kind != _ROW_TYPE else "by another tool"
                 raise ValueError(f"it was saved again {form}")
             rows = shape[0] if rows is None else rows
-            size = rows * width * _ROW_TYPE.itemsize
+            size = rows * shape[1] * _ROW_TYPE.itemsize
             if shape[0] < rows or path.stat().st_size < start + size:
                 raise ValueError(f"it lacks some of its {rows} rows")
             file.seek(start)
@@ -71,6 +74,10 @@ class Table:
         return np.frombuffer(os.pread(self._file.fileno(), size, self._end() - size), _ROW_TYPE).reshape(
             -1, self._width
         )
+
+    def mapped(self) -> np.ndarray:
+        """All rows, without reading them into memory."""
+        return np.load(self.path, mmap_mode="r")
 
     def sync(self) -> None:
         os.fsync(self._file.fileno())

@@ -133,7 +133,7 @@ def assemble(
         claim_heap(workspace)
 
         # Nothing refuses the run from here on.
-        world.together(lambda: make_way(folder, log_ranks, start))
+        world.together(lambda: make_way(folder, plan.columns, log_ranks, start))
         world.from_first(lambda: _describe_run(folder, plan, task, world.size, guests))
         role.bring_up(start.step)
         yield context, role, folder
@@ -165,5 +165,5 @@ def _check_still_new(folder: RunFolder) -> None:
 def _describe_run(folder: RunFolder, plan: Plan, task: Task, ranks: int, guests: GuestPolicies) -> None:
     for role, team in () if plan.resume else guests.items():
         team.save(folder.guest(role))
-    folder.write_config(plan.settings, ranks, plan.launch, plan.columns, task.spec)
+    folder.write_config(plan.settings, ranks, plan.launch, plan.columns, task.spec, plan.typed)
     folder.result.unlink(missing_ok=True)

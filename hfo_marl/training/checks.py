@@ -12,10 +12,14 @@ from hfo_marl.config import Config
 from hfo_marl.config.classes import declared_options
 from hfo_marl.config.requests import Request
 from hfo_marl.errors import InputError
+from hfo_marl.specs import GameSpec
 from hfo_marl.training.compatibility import check_algorithm
-from hfo_marl.training.idle_options import idle_options
+from hfo_marl.training.idle_options import idle_options, past_the_decay
 from hfo_marl.training.modules import weight_sets
 from hfo_marl.training.storage import AnyPlan, plan_store
+from hfo_marl.training.warm_start import new_kicks
+
+_MOST_EPISODES = 10_000_000
 
 
 class Checked(NamedTuple):
@@ -25,20 +29,28 @@ class Checked(NamedTuple):
 
 def check_parts(config: Config, task: Task, request: Request, seats: range) -> Checked:
     """`seats` are those of one process."""
-    options = config.learning
     if config.run.device == "cuda" and not torch.cuda.is_available():
         raise InputError("--device cuda needs a GPU and a CUDA build of torch; none was found. Use --device cpu.")
     notes = dict.fromkeys([*task.check(), *task.for_evaluation().check()])
-    check_algorithm(config, task.spec, request.typed, request.preset)
-    for group in task.spec.groups:
-        torso_for(config.settings(), encoder_for(group, options.inputs))
-    torch_optimizer(options)
+    plans, warnings = check_settings(config, task.spec, request, seats)
+    return Checked(plans, [*notes, *warnings])
+
+
+def check_settings(config: Config, spec: GameSpec, request: Request, seats: range) -> Checked:
+    """The checks that do not depend on the machine."""
+    if request.given.get("eval_episodes", 0) > _MOST_EPISODES:
+        raise InputError(f"--eval-episodes must be at most {_MOST_EPISODES:,}, as each evaluation is finished.")
+    check_algorithm(config, spec, request.typed, request.preset)
+    for group in spec.groups:
+        torso_for(config.settings(), encoder_for(group, config.learning.inputs))
+    torch_optimizer(config.learning)
     if unknown := config.hyperparameters.keys() - declared_options(config.settings()).keys():
         raise InputError(
             f"The run has the hyper-parameter '{min(unknown)}', which its classes do not declare. Put it back."
         )
-    plans = [plan_store(config, *own) for own in weight_sets(config, task.spec, seats)]
-    return Checked(plans, [*notes, *idle_options(config, task.spec, request.typed)])
+    plans = [plan_store(config, *own) for own in weight_sets(config, spec, seats)]
+    notes = past_the_decay(config) * ("max_steps" in request.typed) if request.resume else new_kicks(config)
+    return Checked(plans, [*idle_options(config, spec, request.typed), *notes])
 
 
 def choose_device(device: str) -> None:

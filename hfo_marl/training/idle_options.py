@@ -13,10 +13,10 @@ from hfo_marl.config import Config, EnvOptions, MatchOptions
 from hfo_marl.config.algorithms import PPO_FORMS, RECURRENT, TEAM_VALUE_BASED, VALUE_BASED
 from hfo_marl.config.declaring import flag
 from hfo_marl.config.options import SelfPlayOptions
-from hfo_marl.config.presets import has_large_teams
-from hfo_marl.config.settings import flags_for_learning
 from hfo_marl.specs import HFO, GameSpec
 from hfo_marl.training.modules import algorithm_of, intrinsic_of
+
+_SHORTEST_USEFUL_ROLLOUT = 8
 
 
 def idle_options(config: Config, spec: GameSpec, typed: Mapping[str, Any]) -> list[str]:
@@ -29,14 +29,39 @@ def idle_options(config: Config, spec: GameSpec, typed: Mapping[str, Any]) -> li
         for name, value in typed.items()
         if name in reasons and name not in config.hyperparameters
     ]
-    is_by_default = config.learning.algorithm == "td3" and not typed.keys() & {"algorithm", "init_from"}
-    if is_by_default and has_large_teams(config.settings()) and (given := flags_for_learning(typed)):
+    if typed.get("exploration", "").endswith("+EG") and algorithm_of(config).on_policy:
+        name = config.learning.algorithm
+        warnings.append(f"Warning: --exploration has no effect in its +EG with {name}, which samples its own policy.")
+    if steps := _short_rollouts(config, typed):
         warnings.append(
-            f"Note: with {flag(given[0])}, the default is td3. Large teams learn better with --algorithm ppo."
+            f"Note: with {config.run.num_envs:,} matches, a rollout has {steps} step(s) of each, which advantages can "
+            "hardly look ahead in. Lower --num-envs, or raise --steps-per-update."
         )
     if typed.get("network") == "mlp" and config.learning.algorithm in RECURRENT:
         warnings.append(f"Note: {config.learning.algorithm} puts a GRU on top of --network mlp. dqn has no memory.")
     return warnings
+
+
+def past_the_decay(config: Config) -> list[str]:
+    """A note for a resumed run whose limit was raised."""
+    learning = config.learning
+    if not learning.lr_decay_steps or (config.run.max_steps or 0) <= learning.lr_decay_steps:
+        return []
+    return [
+        f"Note: a resumed run keeps its schedule, so from step {learning.lr_decay_steps:,} on its learning rates stay "
+        f"at {learning.lr_final_share:.0%}. For a new schedule, start a run with --init-from."
+    ]
+
+
+def _rollout_steps(config: Config) -> int:
+    return math.ceil(config.learning.steps_per_update / config.run.num_envs)
+
+
+def _short_rollouts(config: Config, typed: Mapping[str, Any]) -> int | None:
+    """Their length, if it comes from typing only one of the two options that decide it."""
+    is_unintended = len(typed.keys() & {"num_envs", "steps_per_update"}) == 1
+    is_short = algorithm_of(config).learns_from_rollouts and _rollout_steps(config) < _SHORTEST_USEFUL_ROLLOUT
+    return _rollout_steps(config) if is_unintended and is_short else None
 
 
 def _names_in(options: type, but: str = "") -> str:
@@ -50,7 +75,7 @@ def _conditions(config: Config, spec: GameSpec) -> Iterator[tuple[str, bool, str
     on_policy, with_it = algorithm_of(config).on_policy, f"with --algorithm {name}"
     alone, by_rollouts = spec.seats == len(spec.groups), algorithm_of(config).learns_from_rollouts
 
-    yield f"{_names_in(MatchOptions)} inputs reward", spec.name != HFO, f"with {config.game_flag}"
+    yield f"{_names_in(MatchOptions)} inputs reward shortest_pass", spec.name != HFO, f"with {config.game_flag}"
     yield _names_in(EnvOptions), config.env.env is None, "without --env"
     yield "env_timeout", config.env.env_workers == 0, "without workers"
     yield "double_q dueling", name in ALGORITHMS and name not in VALUE_BASED, with_it
@@ -63,6 +88,9 @@ def _conditions(config: Config, spec: GameSpec) -> Iterator[tuple[str, bool, str
     yield "share_experience", shares_anyway, "where one process has all seats and one set of weights"
     yield "hold_back", name == "td3" and learning.kicks != "aimed", "without --kicks aimed"
     yield "policy_delay action_noise target_noise actor_noise hold_back", name in ALGORITHMS and name != "td3", with_it
+    has_no_parameters = not any(group.actions.width for group in spec.groups)
+    yield "action_noise target_noise actor_noise", name == "td3" and has_no_parameters, "on actions without parameters"
+    yield "team_reward", name in TEAM_VALUE_BASED, f"{with_it}, which always learns from the team's mean reward"
     yield "epochs minibatches clip gae_lambda entropy_weight", name in ALGORITHMS and name not in PPO_FORMS, with_it
     yield "whole_episodes", name not in PPO_FORMS, with_it
     yield "advantage_share", not by_rollouts, f"{with_it}{' --whole-episodes' * learning.whole_episodes}"
@@ -70,9 +98,10 @@ def _conditions(config: Config, spec: GameSpec) -> Iterator[tuple[str, bool, str
     yield "piece_steps", config.needs_whole_episodes, "with an intrinsic reward, --retention or --topology apex"
     yield "beta tau", name in PPO_FORMS, with_it
     yield "batch_size", name in PPO_FORMS and not intrinsic, f"{with_it}, which has --minibatches"
-    yield "n_step replay_size refresh_intrinsic epsilon_steps", on_policy, with_it
+    yield "n_step replay_size refresh_intrinsic epsilon_steps epsilon_start epsilon_final", on_policy, with_it
     yield "priority_exponent importance_exponent", not learning.prioritized, "without --prioritized"
-    yield "lr_final_share", not learning.lr_decay_steps, "with --lr-decay-steps 0"
+    yield "lr_final_share", not (learning.lr_decay_steps or learning.lr_decay_episodes), "with --lr-decay-steps 0"
+    yield "state_log_size", run.log_steps, "with --log-steps, which keeps all steps"
     yield (
         "share_experience",
         (on_policy or config.memory.gru_size > 0) and learning.share_experience and not learning.share_weights,
@@ -96,6 +125,8 @@ def _conditions(config: Config, spec: GameSpec) -> Iterator[tuple[str, bool, str
     yield "epsilon_start epsilon_final epsilon_steps", not exploration.epsilon_greedy, with_mode
     yield "alpha actor_steps_per_update send_steps", run.topology != "apex", "without --topology apex"
     yield "server_restarts server_timeout", run.backend == run.eval_backend == "builtin", "without a server"
+    starts_upstream = config.eval_backend == "hfo" or (run.backend == "hfo" and config.server.port is None)
+    yield "open_ports", not starts_upstream, "unless the run starts upstream's server"
     yield "game_logs", run.backend != "hfo" or config.server.port is not None, "unless the run starts upstream's server"
 
 
@@ -110,7 +141,10 @@ def _conditions_of_memory(config: Config) -> Iterator[tuple[str, bool, str]]:
     yield f"bandit {of_a_bandit} last_arm_discount", memory.arms == 1, "with --arms 1"
     yield f"bandit {of_a_bandit} last_arm_discount split_values retrace retrace_lambda", not is_agent57, with_it
     yield "burn_in_length sequence_period value_rescaling", not algorithm.store_class().keeps_sequences, with_it
-    steps = math.ceil(config.learning.steps_per_update / config.run.num_envs)
+    window = memory.burn_in_length + memory.sequence_length
+    is_shorter = algorithm.store_class().keeps_sequences and config.learning.piece_steps < window
+    yield "piece_steps", is_shorter, f"below the {window} steps of a sequence with its burn-in"
+    steps = _rollout_steps(config)
     is_longer = algorithm.learns_from_rollouts and memory.sequence_length > steps
     yield "sequence_length", is_longer, f"beyond a rollout's {steps} steps: raise --steps-per-update"
     of_any = "reward_input sequence_length burn_in_length sequence_period value_rescaling"

@@ -3,9 +3,9 @@
 import dataclasses
 import math
 import sys
-import time
 import zlib
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
@@ -24,9 +24,6 @@ from hfo_marl.training.self_play.game import LeagueGame
 
 _CHECKPOINT_SECONDS = 60.0
 _WORK_PER_SAVE = 60  # training between checkpoints lasts at least this many times as long as saving one
-# An evaluation may overrun --max-seconds by the longer of these. Otherwise the final one could never be played.
-_OVERTIME_SECONDS, _OVERTIME_SHARE = 15.0, 0.1
-_OUT_OF_TIME = "max_seconds"
 
 
 @dataclasses.dataclass
@@ -48,6 +45,7 @@ class LearningRole:
         server: LearnerServer | None,
     ) -> None:
         self.evaluator = evaluator
+        self.best: dict[str, Any] | None = None  # the best policy's result on fresh seeds, once the run has finished
         self._context = context
         self._config = context.config
         self._learners = learners
@@ -60,7 +58,6 @@ class LearningRole:
         self._pacing = _Pacing()
         self._last_updates = 0
         self._has_warned = self._has_named_the_absent = False
-        self._evaluation_cut_by: str | None = None
         self._saved_step, self._saved_at, self._save_seconds = -1, 0.0, 0.0
 
     def restore(self, saved_step: int) -> None:
@@ -119,7 +116,7 @@ class LearningRole:
             due = int(self._pacing.updates_owed) if self._pacing.may_update else 0
             self._pacing.updates_owed -= due
         self._last_updates = min(due, 1) if self._on_policy else due
-        lr_scale = schedules.lr_scale(self._config, self._context.counters.steps)
+        lr_scale = schedules.lr_scale(self._config, self._context.counters)
         groups = self._context.task.spec.groups
         shares = self._league_game.league.update_shares().tolist() if self._league_game else [1.0] * len(groups)
         return [
@@ -162,12 +159,12 @@ class LearningRole:
         if self._pacing.evaluation_owed or schedules.evaluation_is_due(run, earlier_step, counters.steps):
             self._evaluate_in_turn()
         if self._pacing.evaluation_owed:
-            return self._evaluation_cut_by
+            return INTERRUPTED
         if flags.due:
             self._write_checkpoint()
         reasons = {
             **{limit: share >= 1 for limit, share in schedules.limit_shares(run, counters, 0.0).items()},
-            _OUT_OF_TIME: flags.out_of_time,
+            "max_seconds": flags.out_of_time,
             "stop_when": flags.condition_met,
             INTERRUPTED: flags.interrupted,
         }
@@ -180,14 +177,12 @@ class LearningRole:
 
     def finish(self, reason: str) -> str:
         step = self._context.counters.steps
-        if reason != INTERRUPTED and self.evaluator.record.last_step != step and not self._evaluation_cut_by:
-            self._evaluate()
-        if self._evaluation_cut_by == INTERRUPTED:
-            reason = INTERRUPTED
+        if reason != INTERRUPTED and (self.evaluator.record.last_step == step or self._evaluate()):
+            self.best = self.evaluator.evaluate_best(self._context.interrupted)
         self.evaluator.save_unevaluated(step)
         if self._server:
             self._server.close()
-        return reason
+        return INTERRUPTED if self.best is None else reason
 
     def _evaluate_in_turn(self) -> None:
         self._pacing.evaluation_owed = True
@@ -198,30 +193,12 @@ class LearningRole:
             raise
 
     def _evaluate(self) -> bool:
-        """Returns whether it was played to the end."""
-        context, limit = self._context, self._config.run.max_seconds or math.inf
-        time_left = max(0.0, limit - context.stopwatch.seconds)
-        deadline = time.monotonic() + time_left + max(_OVERTIME_SECONDS, _OVERTIME_SHARE * limit)
-        summary = self.evaluator.evaluate(
-            context.counters.steps, lambda: context.interrupted() or time.monotonic() > deadline
-        )
-        if summary:
+        """Returns whether it was played to the end, which only an interrupt prevents."""
+        context = self._context
+        if summary := self.evaluator.evaluate(context.counters.steps, context.interrupted):
             context.logbook.add_evaluation(context.counters.steps, summary)
-        else:
-            self._evaluation_cut_by = self._why_it_was_cut()
         context.stopwatch.lap("evaluate")
         return summary is not None
-
-    def _why_it_was_cut(self) -> str:
-        if any(self._context.ranks.lockstep.gather_json(self._context.interrupted())):
-            return INTERRUPTED
-        if self._leads:
-            print(
-                f"Warning: an evaluation of {self._config.run.eval_episodes:,} episodes ran past --max-seconds, and "
-                "was dropped. Resume with fewer --eval-episodes, or use `hfo-marl evaluate`.",
-                file=sys.stderr,
-            )
-        return _OUT_OF_TIME
 
     def _warn_of_absent_group(self) -> None:
         """In a game of --env, some `possible_agents` may never play."""

@@ -7,25 +7,27 @@ import os
 import re
 import socket
 import time
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import psutil
 
 from hfo_marl.backends.tasks import spec_for, task_for
-from hfo_marl.config import Config, presets
-from hfo_marl.config.algorithms import PPO_FORMS, PPO_VALUES, bandit_values
-from hfo_marl.config.classes import find_class, hyperparameter_defaults, is_users, logged_values, named
-from hfo_marl.config.env_defaults import picture_defaults
-from hfo_marl.config.memory_defaults import memory_picture_defaults
+from hfo_marl.config import Config
+from hfo_marl.config.algorithms import PPO_VALUES, bandit_values
+from hfo_marl.config.classes import logged_values
 from hfo_marl.config.requests import Request
-from hfo_marl.config.settings import checked, grouped, new_config, resumed_config
+from hfo_marl.config.settings import LIMITS, from_settings, resumed_config
+from hfo_marl.config.sources import Sourced
+from hfo_marl.config.upgrade import options_taken_as_typed
 from hfo_marl.errors import InputError
 from hfo_marl.processes.signals import under_torchrun
 from hfo_marl.runs import columns
 from hfo_marl.runs.files import PARTIAL_SUFFIX
 from hfo_marl.runs.folder import RunFolder
 from hfo_marl.specs import HFO
+from hfo_marl.training.resolving import resolve
 from hfo_marl.training.schedules import check_stop_condition
 
 RUNS_HOME = Path("agent_log")
@@ -40,6 +42,7 @@ class Plan:
     resume: bool
     launch: str | None
     columns: columns.Columns
+    typed: list[str]  # the options that the user gave, at the start or on a resume
 
 
 def _launch_name() -> str | None:
@@ -98,7 +101,8 @@ def make_plan(request: Request, ranks: int, may_be_restarted: bool = True) -> Pl
     restarted = next((candidate for candidate in candidates if _begun_by(launch, candidate)), None)
     if resumed := (path if request.resume else restarted):
         stored = RunFolder(resumed).read_config()
-        config = resumed_config(stored["settings"], request.given)
+        typed = stored.get("typed", options_taken_as_typed(stored["settings"]))
+        config = resumed_config(stored["settings"], request.given, [name for name in LIMITS if name not in typed])
         names = RunFolder(resumed).read_columns()
         _check_columns(resumed, names, columns_for(config))
         check_stop_condition(config.run, names)
@@ -111,11 +115,19 @@ def make_plan(request: Request, ranks: int, may_be_restarted: bool = True) -> Pl
         if path and path.exists() and not (path.is_dir() and holds_nothing(path)):
             fix = "Add --resume to go on with that run, or choose" if RunFolder(path).config.exists() else "Choose"
             raise InputError(f"{path} already exists. {fix} another --run-dir.")
-        config = config_for(request.given, ranks)
+        config, typed = config_for(request.given, ranks), []
         names = columns_for(config)
     check_rank_count(config, ranks)
     folder = resumed or path
-    return Plan(None if folder is None else str(folder), config.settings(), bool(resumed), launch, names)
+    typed = list(dict.fromkeys([*typed, *request.typed]))
+    return Plan(None if folder is None else str(folder), config.settings(), bool(resumed), launch, names, typed)
+
+
+def config_for(given: Mapping[str, Any], ranks: int) -> Config:
+    """The checked settings of a new run."""
+    config = from_settings(resolve(Sourced("given", given), ranks).values)
+    check_stop_condition(config.run, columns_for(config))
+    return config
 
 
 def columns_for(config: Config) -> columns.Columns:
@@ -126,6 +138,7 @@ def columns_for(config: Config) -> columns.Columns:
     by_game = columns.of_a_league(spec) if config.league.self_play else ["players"] * bool(config.learning.grow_goals)
     by_users = logged_values(config.settings(), [*built_in, *by_algorithm, *by_game, *columns.outcome_columns(spec)])
     names = columns.of_a_new_run(spec, [*by_algorithm, *by_game, *by_users])
+    names["states"] += [columns.STEP_INTRINSIC] * config.run.log_steps
     if config.league.self_play:
         met = zip(spec.groups, map(task_for(config).scripts, spec.groups[::-1]), strict=True)
         names["evaluations"] += columns.of_anchors({group.name: anchors for group, anchors in met})
@@ -139,68 +152,6 @@ def _check_columns(path: Path, stored: columns.Columns, known: columns.Columns) 
                 f"{RunFolder(path).config} has the column '{min(unknown)}', which nothing here logs. Undo any edit to "
                 "that file or to your classes' logged_values, or upgrade hfo_marl."
             )
-
-
-def config_for(given: dict[str, Any], ranks: int, before_rollouts: bool = False) -> Config:
-    """The checked settings of a new run. `before_rollouts` is as in `presets.defaults_for`."""
-    if given.get("init_from"):
-        from hfo_marl.training import warm_start  # it imports torch, which a launcher seldom needs
-
-        config = warm_start.inheriting_config(given, lambda settings: _with_defaults(settings, ranks, before_rollouts))
-    else:
-        config = _with_defaults(given, ranks, before_rollouts)
-    if ranks == 1 and config.run.topology == "team" and spec_for(config).seats > 1:
-        config = dataclasses.replace(config, run=dataclasses.replace(config.run, one_process=True))
-    check_stop_condition(config.run, columns_for(config))
-    return config
-
-
-def _with_defaults(given: dict[str, Any], ranks: int, before_rollouts: bool) -> Config:
-    declared = {name: given.get(name, default) for name, default in hyperparameter_defaults(given).items()}
-    given = {name: value for name, value in given.items() if name not in declared}
-    if is_users(given.get("algorithm")):
-        defaults, on_policy = _users_defaults(given, before_rollouts)
-    else:
-        on_policy = given.get("algorithm") in PPO_FORMS and given.get("whole_episodes", before_rollouts)
-        defaults = _picture_defaults(given, given.get("algorithm", "ppo"))  # the default with --env
-    config = new_config({**defaults, **given}, ranks, declared, before_rollouts)
-    if on_policy and not config.learning.share_weights and spec_for(config).seats > 1:
-        alone = {**defaults, "share_experience": False, **given}  # it could not use its teammates' steps
-        return new_config(alone, ranks, declared, before_rollouts)
-    return config
-
-
-def _users_defaults(given: dict[str, Any], before_rollouts: bool) -> tuple[dict[str, Any], bool]:
-    """A user's algorithm gets the defaults of the one that it builds on. Also says if it is on-policy on episodes."""
-    from hfo_marl.agents.algorithms import ALGORITHMS, WITH_MEMORY, Agent  # it imports torch
-    from hfo_marl.agents.recurrent import RecurrentAgent
-    from hfo_marl.agents.td3 import Td3
-
-    own = find_class(given["algorithm"], ALGORITHMS, Agent)
-    names = {built_in: name for name, built_in in (*ALGORITHMS.items(), ("td3", Td3), *WITH_MEMORY.items())}
-    parent = next((names[base] for base in own.__mro__ if base in names), presets.OFF_POLICY)
-    on_episodes = own.on_policy and not own.learns_from_rollouts
-    like = {"algorithm": "ppo", "whole_episodes": on_episodes} if own.on_policy else {"algorithm": parent}
-    if issubclass(own, RecurrentAgent):
-        like["network"] = "gru"
-    defaults = presets.defaults_for(given | like, before_rollouts) | _picture_defaults(given | like, like["algorithm"])
-    if not own.can_aim:
-        defaults.pop("kicks", None)
-    return defaults | checked({name: named(value) for name, value in own.option_defaults.items()}), on_episodes
-
-
-def _picture_defaults(given: dict[str, Any], algorithm: Any) -> dict[str, Any]:
-    if not given.get("env"):
-        return {}
-    from hfo_marl.backends.external.describing import first_picture  # it imports Gymnasium
-    from hfo_marl.backends.external.task import description_for
-
-    env = grouped(given).env
-    shape = first_picture(description_for(env))
-    if shape is None:
-        return {}
-    with_memory = memory_picture_defaults({**given, "algorithm": algorithm})
-    return picture_defaults(algorithm, shape, env.frame_stack) | with_memory
 
 
 def make_new_folder(config: Config) -> str:

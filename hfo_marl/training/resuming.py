@@ -44,7 +44,7 @@ def find_start(
     checkpoints = Checkpoints(folder.rank(log_ranks[0]))
     own_steps = world.together(lambda: checkpoints.steps() if learns else None)
     saved_step, header, skipped = _newest_whole(world, checkpoints, own_steps)
-    if saved_step is None and any(world.gather_json(_has_results(folder, log_ranks) or any(own_steps or ()))):
+    if saved_step is None and any(world.gather_json(_has_results(folder, log_ranks, names) or any(own_steps or ()))):
         raise SharedError(
             f"{folder.path} has no checkpoint that all ranks have whole{f'. About {skipped[0]}' if skipped else '.'} "
             "Restore each rank's folder, or start a new run from this one's policy with --init-from.",
@@ -64,12 +64,12 @@ def find_start(
     return Start(saved_step, bool(skipped))
 
 
-def make_way(folder: RunFolder, log_ranks: Sequence[int], start: Start) -> None:
+def make_way(folder: RunFolder, names: columns.Columns, log_ranks: Sequence[int], start: Start) -> None:
     """Sets aside the checkpoints and logs that going on from `start` would overwrite."""
     for rank in log_ranks:
         for path in Checkpoints(folder.rank(rank)).leftovers(-1 if start.step is None else start.step):
             set_aside(path, folder.aside(rank))
-        for table in tables_of(rank) if start.falls_back else ():
+        for table in tables_of(rank, names) if start.falls_back else ():
             if folder.log(rank, table).exists():
                 set_aside(folder.log(rank, table), folder.aside(rank), copy=True)
 
@@ -100,8 +100,8 @@ def _newest_whole(
     return None, None, skipped
 
 
-def _has_results(folder: RunFolder, log_ranks: Sequence[int]) -> bool:
-    logs = [folder.log(rank, table) for rank in log_ranks for table in tables_of(rank)]
+def _has_results(folder: RunFolder, log_ranks: Sequence[int], names: columns.Columns) -> bool:
+    logs = [folder.log(rank, table) for rank in log_ranks for table in tables_of(rank, names)]
     has_rows = any(log.exists() and log.stat().st_size > HEADER_BYTES for log in logs)
     return has_rows or folder.policy.exists() or folder.result.exists()
 
@@ -156,9 +156,10 @@ def _check_files(
 ) -> None:
     """Checks that the logs are those of the checkpoint, and that all that the run will write to can be written."""
     positions, checksums = (logs["positions"], logs["checksums"]["by_log"]) if logs else ({}, {})
-    for table in tables_of(rank):
+    for table in tables_of(rank, names):
         path = folder.log(rank, table)
-        _, checksum = checked_rows(path, len(names[table]), positions.get(table, 0) if learns else None)
+        width = None if table == "states" else len(names[table])  # its observation has no names
+        _, checksum = checked_rows(path, width, positions.get(table, 0) if learns else None)
         if checksums.get(table, checksum) != checksum:
             raise DamagedFileError(f"Cannot go on with {path}: its rows are not those that were logged. Restore it.")
     _check_writable(folder, rank)

@@ -1,4 +1,4 @@
-"""What changes with a run's step. None depends on the run's limits, so raising a limit changes no earlier step."""
+"""What changes with a run's step. It goes by stored settings, so raising a limit on a resume changes no schedule."""
 
 import dataclasses
 import math
@@ -28,10 +28,11 @@ def epsilon(config: Config, step: int) -> float:
     return options.epsilon_start + done * (options.epsilon_final - options.epsilon_start)
 
 
-def lr_scale(config: Config, step: int) -> float:
-    """The factor on the learning rates at a step: a cosine decay."""
+def lr_scale(config: Config, counters: Counters) -> float:
+    """The factor on the learning rates: a cosine decay."""
     options = config.learning
-    done = min(1.0, step / options.lr_decay_steps) if options.lr_decay_steps else 0.0
+    spans = (counters.steps, options.lr_decay_steps), (counters.episodes, options.lr_decay_episodes)
+    done = max((min(1.0, count / span) for count, span in spans if span), default=0.0)
     return options.lr_final_share + (1 - options.lr_final_share) * (1 + math.cos(math.pi * done)) / 2
 
 

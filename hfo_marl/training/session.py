@@ -10,7 +10,6 @@ from hfo_marl.config.declaring import flag
 from hfo_marl.config.requests import Request
 from hfo_marl.errors import HfoMarlError, RunError, describe_os_error, from_cuda, is_cuda_error
 from hfo_marl.evaluation.episodes import describe
-from hfo_marl.evaluation.periodic import BestPolicy
 from hfo_marl.processes.group import Group, join_world, leave_world
 from hfo_marl.processes.signals import abandonable
 from hfo_marl.runs.folder import FORMAT, RunFolder, write_json
@@ -18,7 +17,7 @@ from hfo_marl.runs.wording import describe_conditions
 from hfo_marl.training import loop
 from hfo_marl.training.assembly import assemble
 from hfo_marl.training.learning_role import LearningRole
-from hfo_marl.training.loop import INTERRUPTED, RankContext, Role
+from hfo_marl.training.loop import RankContext, Role
 from hfo_marl.training.planning import Plan, make_plan, name_of_match
 from hfo_marl.training.reporting.display import ProgressBar
 from hfo_marl.training.reporting.hints import Hints
@@ -46,7 +45,7 @@ def carry_out(
         with contextlib.closing(bar):
             reason = _run(context, role, hints, bar)
         if world.rank == 0 and isinstance(role, LearningRole):
-            _close(context, role.evaluator.record, folder, reason, hints)
+            _close(context, role, folder, reason, hints)
     return folder
 
 
@@ -99,10 +98,10 @@ def _method(config: Config) -> str:
     return f"{config.learning.algorithm} and {config.exploration.exploration}{classes}"
 
 
-def _close(context: RankContext, record: BestPolicy, folder: RunFolder, reason: str, hints: Hints) -> None:
+def _close(context: RankContext, role: LearningRole, folder: RunFolder, reason: str, hints: Hints) -> None:
     counters, seconds = context.counters, context.stopwatch.seconds
     done = f"{counters.steps:,} steps, {counters.episodes:,} episodes, {seconds:.0f} s"
-    if reason == INTERRUPTED:
+    if (best := role.best) is None:
         print(f"Stopped and saved: {done}. To go on:\n  {hints.resuming()}", flush=True)
         return
     from hfo_marl.analysis.curve import draw_learning_curve  # matplotlib is slow to import, and only needed here
@@ -110,17 +109,18 @@ def _close(context: RankContext, record: BestPolicy, folder: RunFolder, reason: 
     has_curve = draw_learning_curve(folder)
     totals = {"steps": counters.steps, "episodes": counters.episodes, "seconds": seconds}
     pools = {"pools": game.league.standings()} if isinstance(game := context.rollout.game, LeagueGame) else {}
-    write_json(folder.result, {"format": FORMAT, "stopped_by": reason, **totals, "best": record.best, **pools})
+    record = role.evaluator.record
+    chosen = {"best": best, "best_step": record.best_step, "chosen_by": record.best}
+    write_json(folder.result, {"format": FORMAT, "stopped_by": reason, **totals, **chosen, **pools})
     print(f"Reached {flag(reason)}: {done}.")
-    if record.best is not None and pools:
-        for best in (record.best, record.best[context.task.spec.groups[1].name]):
-            rates = ", ".join(f"{name} {rate:.3f}" for name, rate in best["anchors"].items())
-            verb = "scores" if best is record.best else "lets in"
-            print(f"Best {best['side']}, from step {best['step']:,}, {verb} against: {rates}.")
-    elif record.best is not None:
-        task = context.task.for_evaluation()
-        result = describe(record.best) + describe_conditions(task.conditions, name_side=False)
-        print(f"{'Best' if task.goal_sign else 'Latest'} policy, from step {record.best_step:,}: {result}.")
+    if pools:
+        for own, verb in ((best, "scores"), (best[context.task.spec.groups[1].name], "lets in")):
+            rates = ", ".join(f"{name} {rate:.3f}" for name, rate in own["anchors"].items())
+            print(f"Best {own['side']}, from step {own['step']:,}, {verb} against: {rates}.")
+    else:
+        result = describe(best) + describe_conditions(context.task.for_evaluation().conditions, name_side=False)
+        which = "Best" if role.evaluator.ranks_policies else "Latest"
+        print(f"{which} policy, from step {record.best_step:,}: {result}.")
     if has_curve:
         print(f"Learning curve: {folder.curve}")
     else:

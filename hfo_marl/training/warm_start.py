@@ -4,11 +4,12 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from hfo_marl.backends.tasks import spec_for
-from hfo_marl.config import Config, presets
+from hfo_marl.config import Config, env_options, presets
 from hfo_marl.config.algorithms import PPO_FORMS
 from hfo_marl.config.classes import hyperparameter_defaults
 from hfo_marl.config.declaring import as_text, flag
 from hfo_marl.config.settings import from_settings
+from hfo_marl.config.sources import Sourced
 from hfo_marl.config.upgrade import upgraded
 from hfo_marl.errors import InputError
 from hfo_marl.runs.env_policies import check_fits, game_of
@@ -26,7 +27,6 @@ _FIXED_BY_NETWORKS = (
     "arms",
     "split_values",
 )
-_FIXED_IN_AN_ENV = ("one_group", "frame_size", "grayscale", "frame_stack")
 _PLAYERS = ("scenario", "offense_agents", "offense_npcs", "defense_agents", "defense_npcs")
 
 
@@ -39,14 +39,14 @@ def starting_side(source: TeamPolicy, given: Mapping[str, Any]) -> TeamPolicy:
     return source if given.get("defense_agents") else source.side("offense")
 
 
-def inheriting_config(given: dict[str, Any], with_defaults: Callable[[dict[str, Any]], Config]) -> Config:
+def inheriting_settings(given: dict[str, Any], with_defaults: Callable[[dict[str, Any]], Sourced]) -> Sourced:
     source = load_policy(given["init_from"], network=given.get("network"))
     source = starting_side(source, given)
     stored = from_settings(upgraded(source.about["settings"])).settings()
     # An MLP's plain kicks can become aimed ones, but not the other way.
     keeps_kicks = stored["kicks"] == "aimed" or stored["network"] != "mlp" or stored["gru_size"] > 0
     inherited = {name: stored[name] for name in _FIXED_BY_NETWORKS + ("kicks",) * keeps_kicks}
-    inherited |= {name: stored[name] for name in _FIXED_IN_AN_ENV if stored["env"]}
+    inherited |= {name: stored[name] for name in env_options.FIXED_BY_NETWORKS if stored["env"]}
     if stored["algorithm"] in PPO_FORMS and given.get("algorithm") in PPO_FORMS:  # they have the same networks
         del inherited["algorithm"]
     # A user's hyper-parameter may have a built-in option's name.
@@ -60,19 +60,34 @@ def inheriting_config(given: dict[str, Any], with_defaults: Callable[[dict[str, 
             f"--init-from was trained with a class of its own. To import it, add --algorithm {stored['algorithm']}."
         )
     if stored["env"]:
-        config = with_defaults({**inherited, **given, **game_of(source, given)})
-        check_fits(source, spec_for(config))
-        return config
+        settings = with_defaults(inherited | given | game_of(source, given))
+        check_fits(source, spec_for(from_settings(settings.values)))
+        return settings
     if source.scenario is None:
-        return with_defaults({**inherited, **given})
+        return with_defaults(inherited | given)
     match = {name: value for name, value in given.items() if name not in declared}
     like_before = _inherited_match(source.scenario, stored, match)
     inherited |= {name: value for name, value in like_before.items() if name not in declared}
+    if source.scenario.defenders:  # or else a run that adds some gets the default, which is to aim
+        inherited["kicks"] = stored["kicks"]
     if not presets.allows_aimed_kicks(inherited | match):
         inherited.pop("kicks", None)
-    config = with_defaults({**inherited, **given})
+    config = from_settings((settings := with_defaults(inherited | given)).values)
     source.check_carries_to(config.match.build(), may_lack_a_side=config.league.self_play)
-    return config
+    return settings
+
+
+def new_kicks(config: Config) -> list[str]:
+    """A note, if the run's attackers will not kick as those of --init-from do."""
+    if not config.run.init_from or config.learning.kicks != "aimed":
+        return []
+    source = load_policy(config.run.init_from, network=config.learning.network)
+    if source.about["settings"]["kicks"] == "aimed" or not (source.scenario and source.scenario.offense_agents):
+        return []
+    return [
+        "Note: the plain kicks of --init-from become aimed ones. The team keeps its dashes and turns, and learns to "
+        "kick anew. To keep its kicks, add --kicks plain."
+    ]
 
 
 def _inherited_match(trained: Any, stored: Mapping[str, Any], match: dict[str, Any]) -> dict[str, Any]:

@@ -34,10 +34,16 @@ class CompiledRolloutPpo(RolloutPpo):
         return choices
 
     def train_on(
-        self, batch: RolloutBatch, indices: Tensor, advantages: Tensor, targets: Tensor, lr_scale: float
+        self,
+        batch: RolloutBatch,
+        indices: Tensor,
+        critic_indices: Tensor,
+        advantages: Tensor,
+        targets: Tensor,
+        lr_scale: float,
     ) -> Tensor:
         if not self._is_compiled:
-            return super().train_on(batch, indices, advantages, targets, lr_scale)
+            return super().train_on(batch, indices, critic_indices, advantages, targets, lr_scale)
         options, share = self.setup.options, 1 / len(indices)
         optimizers: list[Any] = [self.actor_optimizer, self.spread_optimizer, self.critic_optimizer]
         networks: list[Any] = [self.policy.actor, self.spread, self.critic]
@@ -45,12 +51,14 @@ class CompiledRolloutPpo(RolloutPpo):
         all_inputs, all_critic_inputs, all_choices = (
             stored.flatten(0, 1).numpy() for stored in (batch.inputs, batch.critic_inputs, batch.choices)
         )
-        all_advantages, all_targets, order = advantages.numpy(), targets.numpy(), indices.numpy()
+        all_advantages, all_targets = advantages.numpy(), targets.numpy()
+        orders = indices.numpy(), critic_indices.numpy()
+        is_same = batch.critic_inputs is batch.inputs and critic_indices is indices
         sums = np.zeros(4)
-        for start in range(0, len(order), _BLOCK_ROWS):
-            block = order[start : start + _BLOCK_ROWS]
+        for start in range(0, len(indices), _BLOCK_ROWS):
+            block, critic_block = (order[start : start + _BLOCK_ROWS] for order in orders)
             inputs = all_inputs.take(block, axis=0)
-            critic_inputs = inputs if batch.critic_inputs is batch.inputs else all_critic_inputs.take(block, axis=0)
+            critic_inputs = inputs if is_same else all_critic_inputs.take(critic_block, axis=0)
             passes = [
                 network.recorded_pass(rows)
                 for network, rows in zip(networks, (inputs, inputs, critic_inputs), strict=True)
@@ -59,7 +67,7 @@ class CompiledRolloutPpo(RolloutPpo):
             outputs, spreads, values = (own.outputs[0] for own in passes)
             played = all_choices.take(block, axis=0), all_advantages[block]
             ppo_kernels.clipped_objective(outputs, spreads, *played, options.clip, options.entropy_weight, share, sums)
-            values[:, 0] -= all_targets[block]
+            values[:, 0] -= all_targets[critic_block]
             sums[ppo_kernels.CRITIC_LOSS] += share * np.square(values).sum()
             values *= 2 * share
             for gradient, own in zip(gradients, passes, strict=True):

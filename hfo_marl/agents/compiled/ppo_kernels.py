@@ -100,7 +100,7 @@ def clipped_objective(
         for axis in range(width):
             outputs[row, count + width * chosen + axis] = slope * noise[axis] * precision
         if LOG_STDS[0] <= unbounded <= LOG_STDS[1]:
-            spreads[row, chosen] = slope * (squares - width)
+            spreads[row, chosen] = slope * (squares - width) - (count == 1) * share * entropy_weight * width
         sums[KL] += share * (ratio - 1 - min(log_ratio, MOST_LOG_RATIO))
         sums[CLIPPED] += share * (abs(ratio - 1) > clip)
         sums[ENTROPY] += share * entropy

@@ -20,6 +20,11 @@ class Hints:
     ranks: int
     in_python: bool
 
+    @property
+    def _folder_word(self) -> str:
+        """One that no command takes for a flag."""
+        return f"./{self.folder}" if str(self.folder).startswith("-") else str(self.folder)
+
     def option(self, name: str) -> str:
         return name if self.in_python else flag(name)
 
@@ -34,13 +39,13 @@ class Hints:
         else:  # without an address, torchrun hangs where the host's name does not resolve
             where = "--local-addr=127.0.0.1" if local == self.ranks else "<the same node flags>"
             command = f"torchrun --nproc_per_node={local} {where} -m hfo_marl.train"
-        return f"{command} --resume --run-dir {shlex.quote(str(self.folder))}"
+        return f"{command} --resume --run-dir {shlex.quote(self._folder_word)}"
 
     def playing(self) -> list[str]:
         named = {name: value for name in ("network", "env") if must_be_named(value := self.config.settings()[name])}
         if self.in_python:
             keywords = "".join(f", {name}={value!r}" for name, value in named.items())
             return [f"hfo_marl.evaluate({str(self.folder)!r}{keywords})"]
-        run = shlex.join([str(self.folder), *(word for name, value in named.items() for word in (flag(name), value))])
+        run = shlex.join([self._folder_word, *(word for name, value in named.items() for word in (flag(name), value))])
         out = {HFO: "match.html", ENV: "match.gif"}.get(self.config.run.game)
         return [f"hfo-marl evaluate {run}", *[f"hfo-marl replay {run} --out {out}"] * bool(out)]

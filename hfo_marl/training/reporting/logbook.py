@@ -23,6 +23,7 @@ from hfo_marl.training.reporting.stopwatch import Stopwatch
 
 _IN_TENSORBOARD = ("progress", "evaluations")
 _EVENTS = "tensorboard"
+_STEP_REWARDS = ("reward", columns.STEP_INTRINSIC)
 _GOAL = 1
 
 
@@ -42,9 +43,10 @@ class Checksums:
     by_log: dict[str, int] = dataclasses.field(default_factory=dict)  # of each log up to its position
 
 
-def tables_of(rank: int) -> tuple[str, ...]:
-    """The logs that a rank appends to."""
-    return ("episodes", "progress", *["evaluations"] * (rank == 0))
+def tables_of(rank: int, names: columns.Columns) -> tuple[str, ...]:
+    """The logs that a rank appends to. Without --log-steps, states.npy is a ring that is written whole."""
+    logs_steps = columns.STEP_INTRINSIC in names["states"]
+    return ("episodes", "progress", *["evaluations"] * (rank == 0), *["states"] * logs_steps)
 
 
 class Logbook:
@@ -76,7 +78,9 @@ class Logbook:
         # Another group's kind is read from a column of zeros after the tally's.
         self._episode_columns = [tallied.index(name) if name in tallied else -1 for name in names["episodes"]]
         self._logged_values = columns.logged_values_in(names, task.spec)
-        self._states = np.zeros((state_log_size, len(names["states"]) + layout.features), dtype=np.float64)
+        self._logs_steps = "states" in tables_of(rank, names)
+        self._state_width = len(names["states"]) + layout.features
+        self._states = np.zeros((0 if self._logs_steps else state_log_size, self._state_width), dtype=np.float64)
         self._process = psutil.Process()
         self._tables: dict[str, Table] = {}
         self._events: EventLog | None = None
@@ -85,8 +89,11 @@ class Logbook:
         """Cuts the logs back to their positions, and goes on from there."""
         positions = self.positions
         self._folder.rank(self._rank).mkdir(exist_ok=True)
-        for name in tables_of(self._rank):
-            path, width = self._folder.log(self._rank, name), len(self.columns[name])
+        if may_be_shorter and not self._logs_steps:
+            positions.states = 0  # an acting rank has no checkpoint to keep its ring in
+        for name in tables_of(self._rank, self.columns):
+            path = self._folder.log(self._rank, name)
+            width = self._state_width if name == "states" else len(self.columns[name])
             if may_be_shorter:  # an acting rank may have moved to another machine
                 setattr(positions, name, min(checked_rows(path, width, None)[0], getattr(positions, name)))
             self._tables[name] = table = Table(path, width, getattr(positions, name))
@@ -100,14 +107,14 @@ class Logbook:
     def add_step(self, row: np.ndarray, status: int, ended: np.ndarray, step: int) -> None:
         """`row` and `status` are the first match's. `ended` has a row for each episode that the step ended."""
         if len(ended):
-            self._tables["episodes"].append(np.hstack([ended, np.zeros((len(ended), 1))])[:, self._episode_columns])
-        if len(self._states):
-            layout, task = self._layout, self._task
-            move, own_size = np.zeros(task.spec.move_size), self._group.actions.move_size
-            move[:own_size] = layout.actions(row)[:own_size]
-            facts = step, status, row[episodes.REWARD], *move, *task.state_facts(self._group, layout.observations(row))
-            kept = [facts[self._new_columns["states"].index(name)] for name in self.columns["states"]]
-            self._states[self.positions.states % len(self._states)] = np.concatenate([kept, layout.observations(row)])
+            rows = np.hstack([ended, np.zeros((len(ended), 1))])[:, self._episode_columns]
+            self._add_episode_events(self._tables["episodes"].rows, rows)
+            self._tables["episodes"].append(rows)
+        if self._logs_steps:
+            self._tables["states"].append(state := self._state_row(row, status, step))
+            self._add_step_events(state)
+        elif len(self._states):
+            self._states[self.positions.states % len(self._states)] = self._state_row(row, status, step)
             self.positions.states += 1
 
     def add_progress(self, step: int, counts: dict[str, float]) -> None:
@@ -156,7 +163,7 @@ class Logbook:
             table.sync()
         self._events.sync()
         self._checksums.by_log = {name: table.checksum for name, table in self._tables.items()}
-        self._checksums.by_log[_EVENTS] = self._events_checksum()
+        self._checksums.by_log[_EVENTS] = self._events.checksum
         self._write_states()
 
     def state(self) -> State:
@@ -168,12 +175,19 @@ class Logbook:
         if self._events:
             self._events.close()
 
-    def _events_checksum(self) -> int:
-        return events_checksum(self._folder.events(self._rank), self.positions.event_files, self.positions.event_bytes)
+    def _state_row(self, row: np.ndarray, status: int, step: int) -> np.ndarray:
+        layout, task = self._layout, self._task
+        move, own_size = np.zeros(task.spec.move_size), self._group.actions.move_size
+        move[:own_size] = layout.actions(row)[:own_size]
+        facts = step, status, row[episodes.REWARD], *move, *task.state_facts(self._group, layout.observations(row))
+        named = dict(zip(self._new_columns["states"], facts, strict=False))
+        named[columns.STEP_INTRINSIC] = row[episodes.INTRINSIC]
+        return np.concatenate([[named[name] for name in self.columns["states"]], layout.observations(row)])
 
     def _open_events(self, step: int) -> None:
         """TensorBoard's files only repeat the tables, so damaged or missing ones are written again."""
-        folder, found = self._folder.events(self._rank), self._events_checksum()
+        folder = self._folder.events(self._rank)
+        found = events_checksum(folder, self.positions.event_files, self.positions.event_bytes)
         if self._checksums.by_log.get(_EVENTS, found) == found:
             self._events = EventLog(folder, step, self.positions.event_files, self.positions.event_bytes)
             return
@@ -189,6 +203,10 @@ class Logbook:
         ]
         for values in sorted(rows, key=lambda values: values["total_steps"]):
             self._add_events(values)
+        if self._logs_steps:
+            self._add_episode_events(0, self._tables["episodes"].mapped())
+            for state in self._tables["states"].mapped():
+                self._add_step_events(state)
 
     def _add(self, table: str, values: dict[str, float]) -> None:
         values = {name: values[name] for name in self.columns[table]}
@@ -200,6 +218,18 @@ class Logbook:
         assert self._events is not None
         scalars = {self._tag(name): value for name, value in values.items() if name != "total_steps"}
         self._events.add(int(values["total_steps"]), scalars)
+
+    def _add_episode_events(self, first: int, rows: np.ndarray) -> None:
+        """Their axis counts episodes."""
+        assert self._events is not None
+        for number, row in enumerate(rows if self._logs_steps else (), first):
+            values = zip(self.columns["episodes"], row, strict=True)
+            self._events.add(number, {f"episode/{name}": value for name, value in values})
+
+    def _add_step_events(self, state: np.ndarray) -> None:
+        assert self._events is not None
+        values = dict(zip(self.columns["states"], state, strict=False))
+        self._events.add(int(values["total_steps"]), {f"step/{name}": values[name] for name in _STEP_REWARDS})
 
     def _recent_means(self) -> dict[str, float]:
         rows, names = self._tables["episodes"].read_from(self.positions.averaged_episodes), self.columns["episodes"]

@@ -21,7 +21,7 @@ class LeagueGame(GameWrapper):
         self.league = league
         self._sides = [self.spec.groups.index(self.spec.group_of(seat)) for seat in self.seats]
         self._pairings = league.draw(len(game.view.observations))
-        self._counts = np.ones(len(self._pairings), dtype=bool)  # no member was replaced during the episode
+        self._counts = np.ones(len(self._pairings), dtype=bool)  # it began as usual, and no member was replaced
         self._memory = blank_memory(len(self._pairings), len(self.seats), max(own.memory_size for own in league.pools))
         # By member, and last for the learner: the number of its script, or -1.
         self._scripts = [
@@ -44,13 +44,16 @@ class LeagueGame(GameWrapper):
                 self._memory[place] = memory
         scripts = [numbers[members] for numbers, members in zip(self._scripts, self._pairings.T, strict=True)]
         self._game.hand_over(np.stack(scripts, axis=1))
+        self._game.sharpen((self._pairings[:, 1] != LEARNER) & self.league.options.sharp_defenders)
         step = self._game.step(moves)
         carry_over(self._memory, step.rewards, step.status == IN_PLAY)
         step = step._replace(after=self._for_learners(step.after))
         if (ended := step.status != IN_PLAY).any():
             self.league.record(self._pairings[ended & self._counts], step.status[ended & self._counts])
-            self._pairings[ended], self._counts[ended] = self.league.draw(int(ended.sum())), True
-            self._game.restart_easier(ended & self.league.draw_near_starts(len(ended)))
+            self._pairings[ended] = self.league.draw(int(ended.sum()))
+            near = ended & self.league.draw_near_starts(len(ended))
+            self._counts[ended] = ~near[ended] | self.league.options.rate_near_starts
+            self._game.restart_easier(near)
         return step
 
     def end_round(self, step: int, ranks: Group) -> None:

@@ -16,6 +16,7 @@ from hfo_marl.training.self_play.pool import GAMES, WINS, Pool
 
 LEARNER = -1  # in place of a pool's member. As an index it is the last
 _LEAST_SHARE = 0.1
+_MOST_NEAR_STARTS = 0.95  # only the other episodes can tell that fewer are needed
 _PRACTICE_PER_SHORTFALL, _MOST_PRACTICE = 2.0, 0.85
 # How far a rating may move in a round. The second side's first scripted team stays at 0.
 _LEARNERS_SPREAD, _MEMBERS_SPREAD, _ANCHORS_SPREAD = 200.0, 20.0, 1e-3
@@ -30,7 +31,7 @@ class League:
     def __init__(
         self, options: SelfPlayOptions, task: Task, modules: Sequence[AgentModules], random: np.random.Generator
     ) -> None:
-        self._options, self._task, self._random = options, task, random
+        self.options, self._task, self._random = options, task, random
         self.pools = [
             Pool([own for own in modules if own.spec.team == group], task.scripts(group), options.pool_size)
             for group in task.spec.groups
@@ -44,17 +45,17 @@ class League:
     def update_shares(self) -> np.ndarray:
         """[side]: a factor on the learning rates. It is below 1 for a learner that mostly beats the other side's."""
         losses = np.array([1 - self._latest_win_rate, self._latest_win_rate])
-        return ((2 * losses) ** self._options.balance).clip(_LEAST_SHARE, 1)
+        return ((2 * losses) ** self.options.balance).clip(_LEAST_SHARE, 1)
 
     def practice_share(self) -> float:
         """The share of episodes in which the first side meets the first script, until it wins --practice-until."""
         wins, games = self.pools[1].recent_record[0]
-        shortfall = self._options.practice_until - wins / max(games, 1)
+        shortfall = self.options.practice_until - wins / max(games, 1)
         return float(np.clip(_PRACTICE_PER_SHORTFALL * shortfall, 0, _MOST_PRACTICE))
 
     def draw(self, count: int) -> np.ndarray:
         """Returns pairings [count, side]."""
-        options, shares = self._options, self.update_shares()
+        options, shares = self.options, self.update_shares()
         pairings = np.full((count, 2), LEARNER)
         kind_draws, member_draws, practice_draws = self._random.random((3, count))
         against_pool = (1 - options.latest_share) * shares[::-1] / shares.sum()  # [the pool's side]
@@ -68,7 +69,7 @@ class League:
 
     def near_share(self) -> float:
         """The share of episodes that start near the goal. It falls as the first side's learner beats the second's."""
-        return self._options.near_starts * float(1 - self._latest_win_rate)
+        return min(self.options.near_starts * float(1 - self._latest_win_rate), _MOST_NEAR_STARTS)
 
     def draw_near_starts(self, count: int) -> np.ndarray:
         return self._random.random(count) < self.near_share()
