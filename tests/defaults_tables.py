@@ -7,14 +7,14 @@ from hfo_marl.launcher import ranks_for
 from hfo_marl.training.idle_options import idle_options
 from hfo_marl.training.planning import config_for
 
-OPTIONS = """max_steps max_seconds num_envs eval_every eval_episodes action_set kicks reward team_reward share_weights
-    hidden discount actor_lr critic_lr lr_decay_steps lr_final_share max_grad_norm steps_per_update batch_size
+OPTIONS = """max_steps num_envs eval_every eval_episodes action_set kicks reward team_reward share_weights
+    hidden discount actor_lr critic_lr lr_final_share max_grad_norm steps_per_update batch_size
     replay_size warmup_steps n_step beta tau piece_steps epsilon_final epsilon_steps action_noise actor_noise
     target_noise hold_back policy_average epochs minibatches advantage_share clip gae_lambda entropy_weight
     grow_goals"""
 # By heading: the flags that all columns share, and each column's own.
 TABLES = {
-    "TD3": ("", ["", "--scenario 2v2", "--reward sparse", "--backend served"]),
+    "TD3": ("", ["", "--scenario 1v0", "--scenario 2v2", "--reward sparse", "--backend served"]),
     "PPO": (
         "--algorithm ppo",
         ["", "--scenario 2v2", "--scenario 3v3", "--scenario 4v5", "--self-play", "--backend served"],
@@ -43,7 +43,6 @@ def column(flags):
     spec, settings = spec_for(config), config.settings()
     is_idle = {name: "no effect" in "".join(idle_options(config, spec, {name: True})) for name in OPTIONS.split()}
     is_idle["kicks"] = settings["action_set"] == "high"
-    is_idle["team_reward"] |= settings["algorithm"] in ("vdn", "qmix")
     return {name: "" if idle else shown(settings[name]) for name, idle in is_idle.items()}
 
 

@@ -61,7 +61,9 @@ def run_jobs_in_this_process(jobs, cores, interrupted):
 def run_training_command(words):
     """Topologies get two teams of real ranks. Every other run is quicker in this process."""
     words = [*words, *as_flags(short_options(words))]
-    if "--topology" in words:
+    if "--dry-run" in words:
+        assert cli.main(["train", *words]) == 0
+    elif "--topology" in words:
         train(2, *map(Path, words), "--one-process --backend builtin")
     else:
         train_in_this_process(words)
