@@ -12,6 +12,11 @@
 set -euo pipefail
 HEAD=$(scontrol show hostnames "$SLURM_JOB_NODELIST" | sed -n 1p)
 export HEAD NODES=$SLURM_JOB_NUM_NODES RANKS_PER_NODE=$SLURM_CPUS_PER_TASK JOB=$SLURM_JOB_ID
+# This script runs on the head node, where each job needs a port of its own.
+export HEAD_PORT=$((10000 + SLURM_JOB_ID % 10000))
+while ss --no-header --tcp --all "sport = :$HEAD_PORT" 2>/dev/null | grep -q .; do
+  HEAD_PORT=$((HEAD_PORT + 1))
+done
 flags=(--scenario 2v0 --topology data-parallel --max-steps 1e8 --lr-decay-steps 1e8 --run-dir "agent_log/slurm-$SLURM_JOB_ID")
 if [[ -e agent_log/slurm-$SLURM_JOB_ID/config.json ]]; then
   flags+=(--resume) # the job was requeued

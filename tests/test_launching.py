@@ -149,6 +149,23 @@ SLURM = {
 }
 
 
+@pytest.mark.parametrize("script", ["slurm.sbatch", "train_node.sh"])
+def test_slurm_jobs_on_one_head_node_meet_on_different_ports(tmp_path, script):
+    shutil.copytree(ROOT / "launch", tmp_path / "launch")
+    (tmp_path / "launch/environment.sh").write_text("")
+    for name, text in {"scontrol": "echo node01", "srun": 'shift; exec "$@"', "python": 'echo "$@"'}.items():
+        (tmp_path / name).write_text(f"#!/bin/sh\n{text}\n")
+        (tmp_path / name).chmod(0o755)
+    environment = {"SLURM_JOB_NODELIST": "a", "SLURM_JOB_NUM_NODES": "2", "SLURM_CPUS_PER_TASK": "8"}
+    environment |= {"NODES": "2", "RANKS_PER_NODE": "8", "HEAD": "node01", "PATH": f"{tmp_path}:{os.environ['PATH']}"}
+
+    def port_of(job):
+        result = run(["bash", f"launch/{script}"], cwd=tmp_path, env=environment | {"SLURM_JOB_ID": str(job)})
+        return re.search(r"--rdzv-endpoint=node01:(\d+)", result.stdout)[1]
+
+    assert port_of(5) == port_of(5) != port_of(6)
+
+
 @pytest.mark.parametrize("ends_with", ["", "0", "3"])
 def test_the_slurm_example_saves_and_requeues_before_its_time_limit(tmp_path, ends_with):
     """With stand-ins for Slurm's commands."""
