@@ -1,16 +1,48 @@
 """`hfo-marl export`."""
 
+import argparse
+import itertools
 import keyword
 import sys
 from collections.abc import Sequence
 from pathlib import Path
 
+import numpy as np
+
+from hfo_marl.backends.hfo import HfoTask
+from hfo_marl.commands.playing import Fixture, prepare, seated
+from hfo_marl.config.classes import is_users, must_be_named
 from hfo_marl.config.parser import Parser
 from hfo_marl.errors import InputError
+from hfo_marl.evaluation.episodes import play
 from hfo_marl.export.package import write_package
-from hfo_marl.runs.policies import load_policy
+from hfo_marl.runs.files import check_room_beside
+from hfo_marl.runs.policies import TeamPolicy, load_policy
 
 _TAKEN_NAMES = (*sys.stdlib_module_names, "hfo", "hfo_py", "hfo_marl", "numpy", "torch", "gymnasium", "PIL")
+_EPISODES, _MOST_STEPS, _MOST_EXAMPLES = 8, 500, 200  # of the play that a user's network is checked on
+
+
+def _own_game(team: TeamPolicy, options: argparse.Namespace) -> Fixture | None:
+    """Is None for a game of the user's that was not named, as a file must not decide which code is imported."""
+    if team.scenario:
+        return Fixture(team, HfoTask(team.scenario).with_an_end(), _EPISODES, _EPISODES, seed=0, warnings=[])
+    if must_be_named(team.about["settings"].get("env")) and not options.env:
+        return None
+    given = {name: getattr(options, name) for name in ("policy", "network", "env")}
+    return prepare(options.run, given | {"episodes": _EPISODES} | ({"env_workers": 0} if team.spec.team.spaces else {}))
+
+
+def _observations_in(fixture: Fixture) -> list[np.ndarray]:
+    """A sample [row, feature] of what each seat sees as the team plays."""
+    seen: list[list[np.ndarray]] = [[] for _ in fixture.team]
+    random = np.random.default_rng(0)
+    with seated(fixture) as sitting:
+        for step in itertools.islice(play(sitting.team, sitting.game, sitting.episodes), _MOST_STEPS):
+            for seat, (rows, policy) in enumerate(zip(seen, fixture.team, strict=True)):
+                is_playing = step.counted & ~step.inactive[:, seat]
+                rows += list(step.observations[is_playing, seat, : policy.encoder.feature_count])
+    return [random.permutation(np.array(rows))[:_MOST_EXAMPLES] for rows in seen]
 
 
 def main(arguments: Sequence[str]) -> None:
@@ -23,15 +55,18 @@ def main(arguments: Sequence[str]) -> None:
     parser.add_argument("--side", metavar="offense|defense", help="Of a run that has both. Default: both.")
     parser.add_argument("--network", metavar="module:Class", help="Your own network, if the run was trained with one.")
     parser.add_argument("--scenario", metavar="NvM", help="Other team sizes, for a policy with --network attention.")
+    parser.add_argument("--env", metavar="module:factory", help="Your own game, to check your own network in.")
     options = parser.parse_fully(arguments)
     out, name = options.out, options.out.name
     if not name.isidentifier() or keyword.iskeyword(name) or name in _TAKEN_NAMES:
         raise InputError(f"--out becomes a package, and Python could not import one named '{name}'. Try my_team.")
     if out.exists() and (not out.is_dir() or any(out.iterdir())):
         raise InputError(f"{out} already exists. Choose another --out, or remove it first.")
+    check_room_beside(out)
     team = load_policy(options.run, options.policy, options.network, options.scenario)
     team = team.side(options.side.lower()) if options.side else team
-    needs = write_package(team, out)
+    fixture = _own_game(team, options) if is_users(team.network) else None
+    needs = write_package(team, out, _observations_in(fixture) if fixture else [np.empty(0)] * len(team))
     print(f"Wrote {out}: {', '.join(team.spec.seat_names)}, of step {team.about['step']:,}.")
     print(f"It needs Python 3.11 or newer and {', '.join(needs)}. From the folder above it:")
     print(f"  import {name}\n  team = {name}.load()\n  actions = team.act(observations)")

@@ -1,7 +1,9 @@
 """Writes a team as a Python package: its weights, a description, and the code of `runtime.py`."""
 
 import json
+import os
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -17,21 +19,23 @@ from hfo_marl.networks.compiled.passes import LEAK
 from hfo_marl.networks.mlp import Mlp
 from hfo_marl.networks.network import Network
 from hfo_marl.networks.recurrent import RecurrentNetwork
+from hfo_marl.runs.files import nearest_folder
 from hfo_marl.runs.policies import TeamPolicy
 from hfo_marl.runs.software import current_software
 
 FORMAT = 1
 
 
-def _traced(network: Network, policy: Policy, function: str) -> tracing.Trace:
+def _traced(network: Network, policy: Policy, function: str, observations: np.ndarray) -> tracing.Trace:
+    examples = list(policy.encoder(observations).inputs) if len(observations) else []
     if isinstance(network, RecurrentNetwork):
 
         def step(inputs: Tensor, memory: Tensor) -> list[Tensor]:
             return [result[0] for result in network.unroll(inputs[None], memory[None])]
 
-        return tracing.trace(step, [policy.encoder.size, policy.memory_size], function)
+        return tracing.trace(step, [policy.encoder.size, policy.memory_size], function, examples)
     widths = [policy.encoder.size, *[network.actions] * bool(network.actions)]
-    return tracing.trace(lambda *inputs: [network(*inputs)[0]], widths, function)
+    return tracing.trace(lambda *inputs: [network(*inputs)[0]], widths, function, examples)
 
 
 class _Contents:
@@ -41,7 +45,7 @@ class _Contents:
         self.weights: dict[str, np.ndarray] = {}
         self.functions: list[str] = []
 
-    def add_seat(self, seat: int, policy: Policy, inputs: str) -> dict[str, Any]:
+    def add_seat(self, seat: int, policy: Policy, inputs: str, observations: np.ndarray) -> dict[str, Any]:
         """Returns its entry in policy.json."""
         names = ("actor", "critic") if isinstance(policy, MultiPassPolicy) else ("actor",)
         described = {"head": policy.head, "inputs": inputs, "kinds": policy.kinds, "memory_size": policy.memory_size}
@@ -49,24 +53,29 @@ class _Contents:
             actor = policy.recurrent_actor
             parts = {"last_move": actor.recurrence.last_move, "state": actor.state_columns}
             described |= {name: [columns.start, columns.stop] for name, columns in parts.items()}
-        return described | {"networks": {name: self._add_network(seat, name, policy) for name in names}}
+        return described | {"networks": {name: self._add_network(seat, name, policy, observations) for name in names}}
 
-    def _add_network(self, seat: int, name: str, policy: Policy) -> dict[str, Any]:
+    def _add_network(self, seat: int, name: str, policy: Policy, observations: np.ndarray) -> dict[str, Any]:
         form: dict[str, Any]
         if isinstance(network := getattr(policy, name), Mlp):
             weights, form = network.to_arrays(), {"leak": float(LEAK)}
         else:
             form = {"function": f"agent{seat}_{name}"}
-            source, weights = _traced(network, policy, form["function"])
+            source, weights = _traced(network, policy, form["function"], observations)
             self.functions.append(source)
         self.weights |= {f"agent{seat}/{name}/{key}": array for key, array in weights.items()}
         return form
 
 
-def write_package(team: TeamPolicy, folder: Path) -> list[str]:
-    """`folder` must be absent or empty, and appears only when it is whole. Returns the libraries that it needs."""
+def write_package(team: TeamPolicy, folder: Path, observations: Sequence[np.ndarray]) -> list[str]:
+    """`folder` must be absent or empty, and appears only when it is whole. Returns the libraries that it needs.
+
+    Each seat's traced networks are checked on its `observations` [row, feature].
+    """
     settings, contents = upgraded(team.about["settings"]), _Contents()
-    seats = [contents.add_seat(seat, policy, settings["inputs"]) for seat, policy in enumerate(team)]
+    seats = [
+        contents.add_seat(seat, policy, settings["inputs"], observations[seat]) for seat, policy in enumerate(team)
+    ]
     needs = ["numpy", *["torch"] * bool(contents.functions), *["gymnasium", "pillow"] * bool(team.spec.team.spaces)]
     description = {"format": FORMAT, "needs": needs, "seats": seats, "sees_reward": settings["reward_input"]}
     description |= {"specs": team.spec.as_json(), "about": team.about, "exported_by": current_software()}
@@ -74,12 +83,13 @@ def write_package(team: TeamPolicy, folder: Path) -> list[str]:
     if contents.functions:
         texts[Path("traced.py")] = "\n\n".join([tracing.HEADER, *(source + "\n" for source in contents.functions)])
 
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
+    folder = Path(os.path.realpath(folder))
+    with tempfile.TemporaryDirectory(dir=nearest_folder(folder)) as scratch:
         draft = Path(scratch, "package")
         for path, text in texts.items():
             (draft / path).parent.mkdir(parents=True, exist_ok=True)
             (draft / path).write_text(text, encoding="utf-8")
         np.savez(draft / "weights.npz", **contents.weights)  # type: ignore[arg-type]
+        folder.parent.mkdir(parents=True, exist_ok=True)
         draft.rename(folder)
     return needs

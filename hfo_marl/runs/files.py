@@ -7,8 +7,10 @@ import itertools
 import json
 import math
 import os
+import secrets
 import shutil
 import struct
+import tempfile
 import tokenize
 import zipfile
 import zlib
@@ -22,6 +24,8 @@ from hfo_marl.errors import InputError
 
 PARTIAL_SUFFIX = ".partial"
 POLICY_FORMAT = 3  # format 1 has no specs, and MLPs only; format 2 has no observation statistics
+_LONGEST_STEM = 50  # characters of a draft's name, which must fit into 255 bytes
+_PROBE_BYTES = 4096
 _HEADER = "header.json"
 _LONGEST_ARRAY_HEADER = 16_384
 # Weights hardly compress, so an archive that expands by more than this is not one of ours.
@@ -39,26 +43,62 @@ class UnreadableFileError(InputError):
         super().__init__(f"Cannot read {path}: {cause.strerror or cause}.")
 
 
-@contextlib.contextmanager
-def replacing(path: Path) -> Iterator[BinaryIO]:
-    """Opens a file that takes the place of `path` only once it is whole and on the disk."""
-    partial = path.with_name(path.name + PARTIAL_SUFFIX)
+def nearest_folder(path: Path) -> Path:
+    """The first of a path's parents that exists. It may turn out to be a file."""
+    return next(folder for folder in path.absolute().parents if os.path.lexists(folder))
+
+
+def check_room_beside(path: Path) -> None:
+    """Refuses a path whose folder cannot be made or written in, or is on a full disk. It leaves nothing there."""
     try:
-        with partial.open("wb") as file:
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(path)
+        with tempfile.TemporaryFile(dir=(folder := nearest_folder(path))) as probe:
+            probe.write(bytes(_PROBE_BYTES))
     except OSError as error:
-        error.filename = error.filename or str(path)
+        raise InputError(f"Cannot write {path} in {folder}: {error.strerror}.") from None
+
+
+def writable_file(path: Path) -> Path:
+    """Checks a file that the user has named for a result, before the work begins. Returns where its links lead."""
+    target = Path(os.path.realpath(path)) if path.is_symlink() else path
+    if target.exists() and not target.is_file():
+        raise InputError(f"{path} is {'a folder' if target.is_dir() else 'no regular file'}. Name a file.")
+    check_room_beside(target)
+    if target.exists():
+        target.open("r+b").close()  # a read-only file is not replaced
+    return target
+
+
+def _sync(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+@contextlib.contextmanager
+def drafting(path: Path) -> Iterator[Path]:
+    """Yields a new name for a file that takes the place of `path` only once it is whole and on the disk."""
+    draft = path.with_name(f"{path.name[:_LONGEST_STEM]}.{secrets.token_hex(4)}{PARTIAL_SUFFIX}")
+    try:
+        yield draft
+        _sync(draft)
+        with contextlib.suppress(OSError):  # there is no older file, or its file system has no modes
+            shutil.copymode(path, draft)
+        draft.replace(path)
+    except OSError as error:
+        error.filename = str(path) if error.filename in (None, str(draft)) else error.filename
         raise
     finally:
-        partial.unlink(missing_ok=True)
-    folder = os.open(path.parent, os.O_RDONLY)
-    try:
-        os.fsync(folder)
-    finally:
-        os.close(folder)
+        draft.unlink(missing_ok=True)
+    _sync(path.parent)
+
+
+@contextlib.contextmanager
+def replacing(path: Path) -> Iterator[BinaryIO]:
+    """As `drafting`, with the file opened."""
+    with drafting(path) as draft, draft.open("wb") as file:
+        yield file
 
 
 def set_aside(path: Path, folder: Path, copy: bool = False) -> None:
