@@ -2,8 +2,10 @@
 
 import importlib
 import os
+import signal
 import sys
-from collections.abc import Sequence
+import threading
+from collections.abc import Callable, Sequence
 
 import hfo_marl
 
@@ -22,6 +24,30 @@ _SUBCOMMANDS = {
 }
 
 
+class _Terminated(KeyboardInterrupt):
+    """Its argument is the signal's number."""
+
+
+def _ending_tidily(command: Callable[[], int | None]) -> int | None:
+    """SIGTERM and SIGHUP unwind a command as Ctrl-C does, so that it removes its drafts and ends its processes."""
+
+    def terminate(number: int, frame: object) -> None:
+        signal.signal(number, signal.SIG_DFL)  # a second one does not wait
+        raise _Terminated(number)
+
+    numbers = (signal.SIGTERM, signal.SIGHUP) if threading.current_thread() is threading.main_thread() else ()
+    unhandled = [number for number in numbers if signal.getsignal(number) == signal.SIG_DFL]  # which respects nohup
+    try:
+        for number in unhandled:
+            signal.signal(number, terminate)
+        return command()
+    except _Terminated as stop:
+        return 128 + stop.args[0]
+    finally:
+        for number in unhandled:
+            signal.signal(number, signal.SIG_DFL)
+
+
 def _dispatch(arguments: Sequence[str]) -> int | None:
     from hfo_marl.errors import InputError, suggestion
 
@@ -34,7 +60,8 @@ def _dispatch(arguments: Sequence[str]) -> int | None:
     elif name not in _SUBCOMMANDS:
         raise InputError(f"Unknown command '{name}'.{suggestion(name, _SUBCOMMANDS)}")
     else:
-        return importlib.import_module(_SUBCOMMANDS[name][0]).main(arguments[1:])
+        command = importlib.import_module(_SUBCOMMANDS[name][0])
+        return _ending_tidily(lambda: command.main(arguments[1:]))
     return None
 
 

@@ -15,6 +15,9 @@ def _register(gymnasium: ModuleType) -> None:
         "HFO-v0",
         entry_point="hfo_marl.envs.single:HalfFieldEnv",
         vector_entry_point="hfo_marl.envs.vector:HalfFieldVectorEnv",
+        # Their wrappers would hide `action_masks` and `state`.
+        order_enforce=False,
+        disable_env_checker=True,
     )
 
 

@@ -2,6 +2,7 @@
 
 import csv
 import json
+import re
 import shutil
 import sys
 
@@ -10,6 +11,7 @@ import numpy as np
 import pytest
 import torch
 from helpers import DATA, contents, flags, run
+from torch import nn
 
 import hfo_marl
 from hfo_marl import HfoMarlError, cli
@@ -134,6 +136,65 @@ def test_a_network_that_a_trace_would_falsify_is_refused(forward):
         tracing.trace(forward, [3], "actor")
 
 
+class NumpyMask(nn.Module):
+    """It hides the inputs that are exactly 0, as no random one is."""
+
+    def __init__(self, input_shape):
+        super().__init__()
+        self.layer = nn.Linear(input_shape[0], input_shape[0])
+
+    def forward(self, inputs):
+        return self.layer(inputs) * self.mask(inputs)
+
+    def mask(self, inputs):
+        return torch.from_numpy(inputs.numpy() != 0)
+
+
+class TorchMask(NumpyMask):
+    def mask(self, inputs):
+        return inputs != 0
+
+
+class HiddenMask(NumpyMask):
+    """Nothing shows how it reads its inputs. Only their real values do."""
+
+    def mask(self, inputs):
+        with torch._C.DisableTorchFunction():
+            return super().mask(inputs)
+
+
+class Experts(nn.Module):
+    def __init__(self, input_shape):
+        super().__init__()
+        self.gate = nn.Linear(input_shape[0], 2)
+        self.experts = nn.ModuleList(nn.Linear(input_shape[0], 8) for _ in range(2))
+
+    def forward(self, inputs):
+        chosen, features = self.gate(inputs).argmax(dim=1), inputs.new_zeros(len(inputs), 8)
+        for number, expert in enumerate(self.experts):
+            if len(rows := inputs[chosen == number]):
+                features[chosen == number] = expert(rows)
+        return features
+
+
+@pytest.mark.parametrize(
+    ("network", "game", "cause"),
+    [
+        ("NumpyMask", {"env": "games:Shifts", "env_workers": 0, "algorithm": "dqn"}, "calls `numpy`"),
+        ("HiddenMask", SHORT_MATCH, "other outputs"),
+        ("Experts", SHORT_MATCH, "selects by them"),
+        ("TorchMask", {"env": "CartPole-v1", "env_workers": 0, "algorithm": "dqn"}, None),
+    ],
+)
+def test_a_network_that_acts_on_its_inputs_values_is_refused_in_one_line(tmp_path, capsys, network, game, cause):
+    network = f"{__name__}:{network}"
+    folder = hfo_marl.run_training(**UNTRAINED, **game, network=network, run_dir=tmp_path / "run")
+    capsys.readouterr()
+    code = cli.main(flags("export", folder, "--network", network, "--out", tmp_path / "new/team"))
+    assert (code, (tmp_path / "new").exists()) == ((2, False) if cause else (0, True))
+    assert re.fullmatch(f"Error: .*cannot be exported.*{cause}.*\n" if cause else "", capsys.readouterr().err)
+
+
 @pytest.mark.parametrize(
     ("words", "name", "message"),
     [
@@ -143,6 +204,10 @@ def test_a_network_that_a_trace_would_falsify_is_refused(forward):
         ("export 2v0 --side defense --out", "team", "has no defense"),
         ("evaluate 2v0 --save-episodes", "episodes.txt", "ends in .csv"),
         ("evaluate 2v0 --save-trajectories", "taken/policy.npz", "is no dataset"),
+        ("evaluate 2v0 --episodes 1e12 --save-episodes", "episodes.csv", "Lower --episodes"),
+        ("replay 2v0 --episodes 1e9 --out", "match.gif", "Lower --episodes"),
+        ("tournament 2v2 --episodes 1e12 --out", "results", "Lower --episodes"),
+        ("tournament 2v0 --out", "results", "2v0 has no defender"),
         ("evaluate 2v0 --episodes 0 --save-episodes", "new/episodes.csv", "at least 1"),
     ],
 )

@@ -2,21 +2,22 @@
 
 import contextlib
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from tqdm import tqdm
 
 from hfo_marl.analysis.tables import write_csv
-from hfo_marl.commands.playing import add_playing_flags, prepare, seated
+from hfo_marl.commands.playing import Fixture, add_playing_flags, prepare, seated
 from hfo_marl.config.declaring import flag
 from hfo_marl.config.options import ENV
 from hfo_marl.config.parser import Parser
-from hfo_marl.errors import InputError
-from hfo_marl.evaluation.episodes import describe, evaluate
+from hfo_marl.errors import InputError, RunError, describe_os_error
+from hfo_marl.evaluation.episodes import Evaluation, describe, evaluate
 from hfo_marl.export.trajectories import TrajectoryWriter, check_replaceable
 from hfo_marl.places import named_path
+from hfo_marl.runs.files import drafting, writable_file
 from hfo_marl.runs.wording import describe_conditions
 
 
@@ -26,37 +27,88 @@ def _output_file(options: dict[str, Any], name: str, suffix: str) -> Path | None
         return None
     if (path := named_path(given)).suffix.lower() != suffix or path.is_dir():
         raise InputError(f"{flag(name)} must name a file that ends in {suffix}, not '{path}'.")
-    return path
+    return writable_file(path)
 
 
-def measure(run: Any, options: Mapping[str, Any], in_tournament: bool = False) -> dict[str, Any]:
-    """Returns what --json prints. The arguments are those of `playing.prepare`, and the two `save_` options."""
+def _without_returns(values: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in values.items() if not name.endswith("return")}
+
+
+def measure(
+    run: Any,
+    options: Mapping[str, Any],
+    in_tournament: bool = False,
+    show: Callable[[dict[str, Any], str | None], None] = lambda summary, unnamed_reward: None,
+) -> dict[str, Any]:
+    """Returns what --json prints. The arguments are those of `playing.prepare`, and the two `save_` options.
+
+    `show` gets the result before any file is written, which may fail.
+    """
     options = dict(options)
     table, dataset = _output_file(options, "save_episodes", ".csv"), _output_file(options, "save_trajectories", ".npz")
     if dataset:
         check_replaceable(dataset)
     fixture = prepare(run, options, in_tournament)
-    for path in filter(None, (table, dataset)):
-        path.parent.mkdir(parents=True, exist_ok=True)
+    if dataset and (reward := fixture.unnamed_reward):
+        raise InputError(
+            f"A dataset needs rewards, and this run's are of {reward}, which is imported only if you name it. "
+            f'Add --reward {reward}, or in Python reward="{reward}".'
+        )
     with contextlib.ExitStack() as stack:
-        sitting = stack.enter_context(seated(fixture))
-        writer = stack.enter_context(TrajectoryWriter(dataset, sitting.game.spec)) if dataset else None
-        bar = stack.enter_context(tqdm(total=sitting.episodes, unit="episode", leave=False, disable=None))
+        writer = stack.enter_context(TrajectoryWriter(dataset, fixture.task.spec)) if dataset else None
+        result = _play(fixture, writer)
+        task, rows = fixture.task, result.rows()
+        facts = {"reward": task.reward_name, "scenario": task.name, "backend": task.backend, **task.conditions}
+        summary = result.summary() | facts | {"step": fixture.team.about["step"]}
+        if fixture.unnamed_reward:
+            summary, rows = _without_returns(summary) | {"reward": None}, map(_without_returns, rows)
+        show(summary, fixture.unnamed_reward)
+        try:
+            if table:
+                table.parent.mkdir(parents=True, exist_ok=True)
+                with drafting(table) as draft:
+                    write_csv(rows, draft)
+            if writer:
+                writer.finish(summary)
+        except OSError as error:
+            raise RunError(f"{describe_os_error(error)} The result: {describe(summary)}.") from error
+    return summary
 
-        def show(played: int) -> bool:
+
+def _play(fixture: Fixture, writer: TrajectoryWriter | None) -> Evaluation:
+    with seated(fixture) as sitting, tqdm(total=sitting.episodes, unit="episode", leave=False, disable=None) as bar:
+
+        def advance(played: int) -> bool:
             bar.update(played - bar.n)
             return True
 
-        result = evaluate(sitting.team, sitting.game, sitting.episodes, show, writer.add if writer else None)
-        assert result is not None
-        task = sitting.task
-        facts = {"reward": task.reward_name, "scenario": task.name, "backend": task.backend, **task.conditions}
-        summary = result.summary() | facts | {"step": sitting.team.about["step"]}
-        if table:
-            write_csv(result.rows(), table)
-        if writer:
-            writer.finish(summary)
-    return summary
+        result = evaluate(sitting.team, sitting.game, sitting.episodes, advance, writer.add if writer else None)
+    assert result is not None
+    return result
+
+
+def _print_json(summary: dict[str, Any], unnamed_reward: str | None) -> None:
+    print(json.dumps(summary), flush=True)
+
+
+def _print_text(summary: dict[str, Any], unnamed_reward: str | None) -> None:
+    where = f" on the {summary['backend']} back end" * (summary["backend"] != ENV)
+    print(f"{summary['scenario']}{describe_conditions(summary)}{where}: {describe(summary)}")
+    for outcome, count in summary["outcomes"].items():
+        print(f"  {outcome.replace('_', ' '):20}{count:8,}  {count / summary['episodes']:6.1%}")
+    if summary.get("passes"):
+        print(f"Passes per episode: {summary['passes']:.2f}.")
+    returns = f"For its return, add --reward {unnamed_reward}" if unnamed_reward else _describe_returns(summary)
+    print(f"The policy is of step {summary['step']:,}. {returns}.", flush=True)
+
+
+def _describe_returns(summary: dict[str, Any]) -> str:
+    returns = f"The team's return is {summary['return']:.2f}"
+    if len(by_group := summary.get("group_returns", ())) > 1:
+        returns += f" ({', '.join(f'{name} {own:.2f}' for name, own in by_group.items())})"
+    if "defense_return" in summary:
+        returns = f"The attackers' return is {summary['return']:.2f} and the defenders' {summary['defense_return']:.2f}"
+    return f"{returns}, with the {summary['reward']} reward"
 
 
 def main(arguments: Sequence[str]) -> None:
@@ -65,26 +117,11 @@ def main(arguments: Sequence[str]) -> None:
     parser.add_argument(
         "--reward",
         metavar="shaped|sparse|possession|module:Class",
-        help="What the return sums. Default: the run's, or shaped in place of a class of your own.",
+        help="What the return sums. Default: the run's. A class of your own must be named again, or there is none.",
     )
     parser.add_argument("--save-episodes", metavar="FILE.csv", help="Write each episode's outcome, length and return.")
     parser.add_argument("--save-trajectories", metavar="FILE.npz", help="Write every step, as a dataset to learn from.")
     parser.add_argument("--json", action="store_true", help="Print one JSON object.")
     options = vars(parser.parse_fully(arguments))
-    as_json = options.pop("json")
-    summary = measure(options.pop("run"), options)
-    if as_json:
-        print(json.dumps(summary))
-        return
-    where = f" on the {summary['backend']} back end" * (summary["backend"] != ENV)
-    print(f"{summary['scenario']}{describe_conditions(summary)}{where}: {describe(summary)}")
-    for outcome, count in summary["outcomes"].items():
-        print(f"  {outcome.replace('_', ' '):20}{count:8,}  {count / summary['episodes']:6.1%}")
-    if summary.get("passes"):
-        print(f"Passes per episode: {summary['passes']:.2f}.")
-    returns = f"The team's return is {summary['return']:.2f}"
-    if len(by_group := summary.get("group_returns", ())) > 1:
-        returns += f" ({', '.join(f'{name} {own:.2f}' for name, own in by_group.items())})"
-    if "defense_return" in summary:
-        returns = f"The attackers' return is {summary['return']:.2f} and the defenders' {summary['defense_return']:.2f}"
-    print(f"The policy is of step {summary['step']:,}. {returns}, with the {summary['reward']} reward.")
+    run, as_json = options.pop("run"), options.pop("json")
+    measure(run, options, show=_print_json if as_json else _print_text)

@@ -33,6 +33,7 @@ from hfo_marl.runs.policies import TeamPolicy, load_guest, load_policy
 from hfo_marl.seeds import Stream, entropy, seeded
 
 EPISODES, ENV_EPISODES = 1000, 100
+_BYTES_A_RESULT = 250  # of one episode, while an evaluation collects them
 _MATCH_NAMES = [field.name for field in dataclasses.fields(MatchOptions)]
 _SERVER_NAMES = ("host", "port", "open_ports", "viewer", "server_restarts", "server_timeout")
 _ENV_NAMES = ("env", "env_args", "env_workers", "env_timeout")
@@ -94,6 +95,8 @@ class Fixture:
     matches: int
     seed: int
     warnings: list[str]
+    # The run's reward, if it is a user's class that was not named. The task's rewards are then a stand-in's.
+    unnamed_reward: str | None = None
 
 
 @dataclasses.dataclass(frozen=True)
@@ -104,10 +107,13 @@ class Sitting:
     episodes: int
 
 
-def prepare(run: Any, options: Mapping[str, Any], in_tournament: bool = False) -> Fixture:
+def prepare(
+    run: Any, options: Mapping[str, Any], in_tournament: bool = False, episode_bytes: int = _BYTES_A_RESULT
+) -> Fixture:
     """`options` are by the flags' names. None stands for one that was not given.
 
-    In a tournament all teams play the same match, whatever they were trained on.
+    In a tournament all teams play the same match, whatever they were trained on. The caller keeps `episode_bytes`
+    of each episode in memory.
     """
     for name in options.keys() - _NAMES:
         raise InputError(f"Unknown option '{name}'.{suggestion(name, _NAMES)}")
@@ -130,8 +136,10 @@ def prepare(run: Any, options: Mapping[str, Any], in_tournament: bool = False) -
     episodes = episodes or (ENV_EPISODES if config.env.env else EPISODES)
     matches = min(given.get("num_envs", matches_for(episodes, task)), episodes)
     warnings = [*task.check(), *_idle_options(task, given)]
-    memory.check_room(task.process_bytes(matches))
-    return Fixture(team, task, episodes, matches, config.run.seed, warnings)
+    memory.check_room({**task.process_bytes(matches), f"Lower --episodes {episodes:,}": episodes * episode_bytes})
+    reward = team.about["settings"].get("reward")
+    unnamed_reward = reward if is_users(reward) and "reward" not in given else None
+    return Fixture(team, task, episodes, matches, config.run.seed, warnings, unnamed_reward)
 
 
 def _idle_options(task: Task, given: Collection[str]) -> list[str]:

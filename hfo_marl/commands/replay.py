@@ -15,9 +15,11 @@ from hfo_marl.errors import InputError
 from hfo_marl.evaluation.episodes import play
 from hfo_marl.game.rules import Status
 from hfo_marl.game.scenario import Scenario
-from hfo_marl.runs.files import replacing
+from hfo_marl.runs.files import replacing, writable_file
 from hfo_marl.runs.wording import describe_conditions
 from hfo_marl.sim.forecast import scene
+
+_BYTES_A_FILM = 100_000  # about a hundred frames
 
 
 def _add_frame(film: Film, scenario: Scenario, observations: np.ndarray) -> None:
@@ -57,7 +59,8 @@ def main(arguments: Sequence[str]) -> None:
         raise InputError(f"--out must end in .gif or .html, not '{out.name}'.")
     if out.is_dir():
         raise InputError(f"--out must name a file, and {out} is a folder.")
-    fixture = prepare(run, options)
+    is_gif, out = out.suffix.lower() == ".gif", writable_file(out)
+    fixture = prepare(run, options, episode_bytes=_BYTES_A_FILM)
     if fixture.task.backend == ENV:
         from hfo_marl.commands.env_replay import write_env_gif  # it imports Gymnasium
 
@@ -66,11 +69,11 @@ def main(arguments: Sequence[str]) -> None:
     with seated(fixture) as sitting:
         if (scenario := sitting.team.scenario) is None:
             raise InputError(f"{sitting.task.name} has no pictures. Use `hfo-marl evaluate`.")
-        out.parent.mkdir(parents=True, exist_ok=True)
         films = record_films(sitting, scenario)
     match = f"{scenario.name}{describe_conditions(sitting.task.conditions)} on the {sitting.task.backend} back end"
+    out.parent.mkdir(parents=True, exist_ok=True)
     with replacing(out) as file:
-        if out.suffix.lower() == ".gif":
+        if is_gif:
             write_gif(films, scenario, file)
         else:
             write_player(films, scenario, f"{Path(run).resolve().name}: {match}", file)

@@ -20,7 +20,8 @@ from hfo_marl.config.settings import checked
 from hfo_marl.errors import InputError
 from hfo_marl.evaluation.episodes import evaluate
 from hfo_marl.evaluation.ratings import fit_ratings
-from hfo_marl.game.scenario import SCRIPTS, SPARRING, TEAMS
+from hfo_marl.game.scenario import SCRIPTS, SPARRING, TEAMS, named_settings
+from hfo_marl.runs.files import check_room_beside
 from hfo_marl.runs.policies import load_guest
 
 EPISODES = 500
@@ -68,6 +69,11 @@ def play_tournament(names: Sequence[str], options: Mapping[str, Any]) -> CrossTa
     if not (scenarios := [entrant.scenario for entrant in entrants if entrant.scenario]):
         raise InputError("A tournament needs at least one trained team. Name a run, or a shipped policy such as 2v2.")
     options = {"scenario": scenarios[0], "backend": "builtin", **options}
+    if not named_settings(checked({"scenario": options["scenario"]})["scenario"])["defense_npcs"]:
+        raise InputError(
+            f"A tournament is of attackers against defenders, and {options['scenario']} has no defender. "
+            "Name teams of a scenario such as 2v2, or measure this one with `hfo-marl evaluate`."
+        )
     offenses, defenses = ([entrant for entrant in entrants if side in entrant.sides] for side in _SIDES)
     on_a_server = checked({"backend": options["backend"]})["backend"] != "builtin"
     if on_a_server and not any(entrant.scenario for entrant in defenses):
@@ -118,7 +124,12 @@ def main(arguments: Sequence[str]) -> None:
     names, out, as_json = options.pop("runs"), options.pop("out"), options.pop("json")
     if blocking := next((path for path in (out, *out.parents) if path.is_file()), None):
         raise InputError(f"--out must name a folder, and {blocking} is a file.")
+    check_room_beside(out / "tournament.json")
     table = play_tournament(names, options)
     print(json.dumps(table.as_json()) if as_json else table.as_text(), flush=True)
+    for (row, column), result in table.results.items():
+        if result["lost_episodes"] and not as_json:
+            pair = printable(f"{table.offenses[row]} against {table.defenses[column]}")
+            print(f"{pair}: {result['lost_episodes']:,} lost episode(s) are not counted.", flush=True)
     picture = table.write(out)
     print(f"Wrote {picture}, and the same as PDF, CSV and JSON.", file=sys.stderr if as_json else sys.stdout)

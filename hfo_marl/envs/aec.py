@@ -7,10 +7,15 @@ from pettingzoo import AECEnv
 from pettingzoo.utils.conversions import parallel_to_aec_wrapper
 from pettingzoo.utils.wrappers import OrderEnforcingWrapper
 
+from hfo_marl.envs.batch import ByAgent
 from hfo_marl.envs.parallel import parallel_env
 
 
 class HalfFieldAecEnv(parallel_to_aec_wrapper):
+    def action_masks(self) -> ByAgent:
+        """For each agent, as in `parallel_env`."""
+        return self.env.action_masks()
+
     def step(self, action: Any) -> None:
         """A bad action is refused at once, while its agent can still choose another."""
         if self.env.agents:

@@ -22,6 +22,7 @@ class HalfFieldEnv(gymnasium.Env):
         self.observation_space = self._batch.observation_space(self._agent)
         self.action_space = self._batch.action_space(self._agent)
         self.state_space = self._batch.state_space
+        self._was_reset = False
 
     def action_masks(self) -> np.ndarray:
         """Which actions can do anything now. If the space is not discrete, which kinds can."""
@@ -30,9 +31,12 @@ class HalfFieldEnv(gymnasium.Env):
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[np.ndarray, dict]:
         super().reset(seed=seed)
         self._batch.reset(seed, options)
+        self._was_reset = True
         return self._batch.observations()[self._agent][0], self._batch.first_infos(rules.IN_GAME)[self._agent]
 
     def step(self, action: Any) -> tuple[np.ndarray, float, bool, bool, dict]:
+        if not self._was_reset:
+            raise gymnasium.error.ResetNeeded("No episode is under way. Call reset() first.")
         batch, agent = self._batch, self._agent
         rewards, terminated, truncated, status = batch.step({agent: action})
         info = batch.first_infos(status.item())[agent]

@@ -40,29 +40,31 @@ def wilson_interval(successes: int, trials: int) -> tuple[float, float]:
 
 @dataclasses.dataclass(frozen=True)
 class Evaluation:
-    """The arrays have a number for each episode."""
+    """The arrays have a number for each whole episode, or for each lost one."""
 
     spec: GameSpec
     statuses: np.ndarray
     lengths: np.ndarray
     returns: np.ndarray  # [episode, group]: the sum of its seats' rewards
     statistics: np.ndarray  # [episode, statistic]: the sum over the first group's seats
+    lost_lengths: np.ndarray  # of the episodes that broke off with their server or worker, and count for nothing
 
     @classmethod
     def joined(cls, parts: Sequence["Evaluation"]) -> "Evaluation":
         return cls(parts[0].spec, *map(np.concatenate, zip(*(part.arrays() for part in parts), strict=True)))
 
     def arrays(self) -> tuple[np.ndarray, ...]:
-        return self.statuses, self.lengths, self.returns, self.statistics
+        return self.statuses, self.lengths, self.returns, self.statistics, self.lost_lengths
 
     def rows(self) -> Iterator[dict[str, Any]]:
         """Plain values for each episode. `return` is as in `summary`."""
         spec, groups = self.spec, [f"{group.name}_return" for group in self.spec.groups]
-        for episode, (status, length, returns, statistics) in enumerate(zip(*self.arrays(), strict=True)):
+        episodes = zip(self.statuses, self.lengths, self.returns, self.statistics, strict=True)
+        for episode, (status, length, returns, statistics) in enumerate(episodes):
             row = {"episode": episode, "outcome": spec.outcomes[status - 1].name, "steps": int(length)}
             row |= {"goal": int(status == _GOAL), "return": returns[0]} if spec.has_goals else {"return": returns.sum()}
             by_group = list(zip(groups, returns, strict=True))[spec.has_goals :] if len(groups) > 1 else []
-            yield row | dict(by_group) | dict(zip(spec.statistics, statistics, strict=True))
+            yield row | dict(by_group) | (dict(zip(spec.statistics, statistics, strict=True)) if spec.has_goals else {})
 
     def summary(self) -> dict[str, Any]:
         """Plain values for JSON. `steps_to_goal` is None without a goal."""
@@ -72,6 +74,7 @@ class Evaluation:
             totals = self.returns.sum(axis=1)
             return {
                 "episodes": len(totals),
+                "lost_episodes": len(self.lost_lengths),
                 "return": float(totals.mean()),
                 "return_std": float(totals.std()),
                 "group_returns": {group.name: own for group, own in zip(self.spec.groups, returns, strict=True)},
@@ -80,6 +83,7 @@ class Evaluation:
             }
         return {
             "episodes": len(goals),
+            "lost_episodes": len(self.lost_lengths),
             "goal_rate": float(goals.mean()),
             "goal_rate_interval": list(wilson_interval(int(goals.sum()), len(goals))),
             "steps_to_goal": float(self.lengths[goals].mean()) if goals.any() else None,
@@ -91,14 +95,17 @@ class Evaluation:
 
 
 def describe(summary: dict[str, Any]) -> str:
+    episodes = f"over {summary['episodes']:,} episodes"
+    if lost := summary.get("lost_episodes"):
+        episodes += f", not counting {lost:,} lost"
     if "goal_rate" not in summary:
         result = f"return {summary['return']:.2f} (standard deviation {summary['return_std']:.2f})"
-        return f"{result} in {summary['steps']:.1f} steps, over {summary['episodes']:,} episodes"
+        return f"{result} in {summary['steps']:.1f} steps, {episodes}"
     low, high = summary["goal_rate_interval"]
     speed = "" if summary["steps_to_goal"] is None else f", {summary['steps_to_goal']:.1f} steps to goal"
     rate = f"{summary['goal_rate']:.3f} (95%: {low:.3f} to {high:.3f})"
     result = f"lets in {rate} of the attacks" if summary.get("side") == "defense" else f"goal rate {rate}"
-    return f"{result}{speed}, over {summary['episodes']:,} episodes"
+    return f"{result}{speed}, {episodes}"
 
 
 class PlayedStep(NamedTuple):
@@ -143,6 +150,7 @@ def evaluate(
     """
     statuses: list[int] = []
     lengths: list[int] = []
+    lost_lengths: list[int] = []
     totals: list[np.ndarray] = []  # each group's return, then the statistics
     matches, first_seats = len(game.view.observations), [game.spec.seats_of(group).start for group in game.spec.groups]
     ages, sums = np.zeros(matches), np.zeros((matches, len(first_seats) + len(game.spec.statistics)))
@@ -152,16 +160,16 @@ def evaluate(
             watch(step)
         status = step.result.status
         ages += 1
-        returns += np.add.reduceat(np.where(step.inactive, 0, step.result.rewards), first_seats, axis=1)
+        returns += np.add.reduceat(step.result.earned(step.inactive), first_seats, axis=1)
         statistics += step.result.statistics[:, : len(game.spec.team.seats)].sum(axis=1)
         ended = status != IN_PLAY
         whole = ended & step.counted & (status != game.spec.dropped)
         statuses.extend(status[whole])
         lengths.extend(ages[whole])
+        lost_lengths.extend(ages[ended & step.counted & ~whole])
         totals.extend(sums[whole])
         ages[ended] = sums[ended] = 0
         if not carry_on(len(statuses)):
             return None
-    return Evaluation(
-        game.spec, np.array(statuses), np.array(lengths), *np.split(np.array(totals), [len(first_seats)], 1)
-    )
+    returns, statistics = np.split(np.array(totals), [len(first_seats)], axis=1)
+    return Evaluation(game.spec, np.array(statuses), np.array(lengths), returns, statistics, np.array(lost_lengths))

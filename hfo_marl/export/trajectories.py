@@ -13,7 +13,7 @@ import numpy as np
 from hfo_marl.errors import InputError
 from hfo_marl.evaluation.episodes import PlayedStep
 from hfo_marl.game.controls import Controls
-from hfo_marl.runs.files import write_archive
+from hfo_marl.runs.files import nearest_folder, write_archive
 from hfo_marl.specs import HFO, IN_PLAY, GameSpec
 
 FORMAT = 1
@@ -33,7 +33,10 @@ def check_replaceable(path: Path) -> None:
 
 
 class TrajectoryWriter(contextlib.ExitStack):
-    """Holds only the episodes that are under way. Those that have ended wait in temporary files beside `path`."""
+    """Holds only the episodes that are under way. Those that have ended wait in temporary files beside `path`.
+
+    If the disk fills up, `finish` says so, and not `add`: the evaluation still gets its result.
+    """
 
     def __init__(self, path: Path, spec: GameSpec) -> None:
         super().__init__()
@@ -44,8 +47,19 @@ class TrajectoryWriter(contextlib.ExitStack):
         self._examples: Arrays = {}  # a step's, for their shapes and types
         self._lengths: list[int] = []
         self._statuses: list[int] = []
+        self._failure: OSError | None = None
 
     def add(self, step: PlayedStep) -> None:
+        if self._failure:
+            return
+        try:
+            self._add(step)
+        except OSError as error:
+            self._failure, error.filename = error, str(self._path)
+            with contextlib.suppress(OSError):
+                self.close()
+
+    def _add(self, step: PlayedStep) -> None:
         arrays = self._arrays_of(step)
         for match in np.flatnonzero(step.counted).tolist():
             self._unfinished[match].append({name: array[match].copy() for name, array in arrays.items()})
@@ -55,10 +69,11 @@ class TrajectoryWriter(contextlib.ExitStack):
                     self._store(steps, status)
 
     def finish(self, summary: dict[str, Any]) -> None:
+        if self._failure:
+            raise self._failure
         spec, steps = self._spec, sum(self._lengths)
         arrays: Arrays = {}
         for name, example in self._examples.items():
-            self._files[name].flush()
             form: Any = {"dtype": example.dtype, "shape": (steps, *example.shape)}
             arrays[name] = np.memmap(self._files[name], mode="r", **form) if example.size else np.zeros(**form)
         arrays["episode_starts"] = np.cumsum([0, *self._lengths[:-1]])
@@ -70,23 +85,26 @@ class TrajectoryWriter(contextlib.ExitStack):
             "outcomes": [outcome.name for outcome in spec.outcomes],
         }
         header = {"format": FORMAT, "content": _CONTENT, **names, "evaluation": summary, "specs": spec.as_json()}
+        self._path.parent.mkdir(parents=True, exist_ok=True)
         write_archive(self._path, header, arrays)
 
     def _store(self, steps: list[Arrays], status: int) -> None:
         if not self._files:
-            self._examples = steps[0]
+            self._examples, folder = steps[0], nearest_folder(self._path)
             for name in self._examples:
-                self._files[name] = self.enter_context(tempfile.TemporaryFile(dir=self._path.parent))  # noqa: SIM115
+                self._files[name] = self.enter_context(tempfile.TemporaryFile(dir=folder))  # noqa: SIM115
         for name, file in self._files.items():
             file.writelines(step[name].tobytes() for step in steps)
+            file.flush()
         self._lengths.append(len(steps))
         self._statuses.append(status)
 
     def _arrays_of(self, step: PlayedStep) -> Arrays:
-        """Each is [match, seat, ...], and 0 for a seat that is not active."""
+        """Each is [match, seat, ...], and 0 for a seat that is not active, but for a reward as it appears."""
         result, active = step.result, ~step.inactive
         ended, is_cut = (result.status != IN_PLAY)[:, None], np.isin(result.status, self._spec.truncations)[:, None]
-        terminated = result.after.inactive() | (ended & ~is_cut)
+        cut_short = np.zeros_like(active) if result.after.cut_short is None else result.after.cut_short
+        terminated = (result.after.inactive() | (ended & ~is_cut)) & ~cut_short
         observations, masks = self._seen(step.observations)
         next_observations, next_masks = self._seen(result.after.rows())
         arrays = {
@@ -94,15 +112,14 @@ class TrajectoryWriter(contextlib.ExitStack):
             "action_masks": masks,
             "actions": step.moves[:, :, 0].astype(np.int64),
             "parameters": self._parameters(step.moves),
-            "rewards": result.rewards.astype(np.float32),
             "next_observations": next_observations,
             "next_action_masks": next_masks,
             "terminations": terminated,
-            "truncations": is_cut & ~terminated,
+            "truncations": (is_cut | cut_short) & ~terminated,
         }
         for array in arrays.values():
             array[~active] = 0
-        return arrays | {"active": active}
+        return arrays | {"rewards": result.earned(step.inactive).astype(np.float32), "active": active}
 
     def _seen(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Splits rows [match, seat, row_size] into observations and masks, each padded to the widest group's."""

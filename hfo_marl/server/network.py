@@ -92,7 +92,7 @@ def _relay(outside: socket.socket) -> NoReturn:
                 if client not in sockets:
                     sockets[client] = socket.socket(type=socket.SOCK_DGRAM)
                     selector.register(sockets[client], selectors.EVENT_READ, client)
-                sockets[client].sendto(datagram, server_addresses.get(client, outside.getsockname()))
+                sockets[client].sendto(datagram, server_addresses.setdefault(client, outside.getsockname()))
 
 
 def _move(how: str, number: int) -> None:
