@@ -17,10 +17,23 @@ class ObservationSpec:
     players: tuple[int, ...] = ()  # for HFO's features: how many teammates and opponents they describe
     feature_set: str = "low"  # for HFO's features: which of upstream's two sets they are
     frames: int = 1  # how many of the game's observations are stacked along the first axis, oldest first
+    vector_size: int = 0  # how many numbers each of the game's observations has beside its pictures
+    channel_axis: str = "guess"  # where the game's pictures have their channels, as --channel-axis says
+    standardized: bool = False  # whether networks get its numbers scaled by running statistics
 
     @property
     def size(self) -> int:
+        """Without any numbers beside a picture."""
         return math.prod(self.shape)
+
+    @property
+    def numbers(self) -> slice:
+        """The columns of an observation's row that are no pixels, frame by frame. They end the observation."""
+        return slice(self.size * self.is_picture, self.size + self.frames * self.vector_size)
+
+    @property
+    def numbers_a_frame(self) -> int:
+        return self.vector_size if self.is_picture else self.frame_size
 
     @property
     def frame_size(self) -> int:
@@ -81,6 +94,7 @@ class GroupSpec:
     observations: ObservationSpec
     actions: ActionSpec
     spaces: tuple[str, ...] = ()  # in a game of --env: each seat's observation and action space, as JSON
+    mask_source: str = ""  # "info" or "method", if such a game gives masks apart from its observations
 
     @property
     def mark_size(self) -> int:
@@ -90,11 +104,12 @@ class GroupSpec:
     @property
     def row_size(self) -> int:
         """Agents get an observation as one row: flattened, and followed by any mark and any mask."""
-        return self.observations.size + self.mark_size + len(self.actions.kinds) * self.actions.masked
+        return self.observations.numbers.stop + self.mark_size + len(self.actions.kinds) * self.actions.masked
 
     def describe(self) -> str:
         seen, actions = self.observations, self.actions
         sees = f"{'pictures' if seen.is_picture else 'observations'} of shape {' x '.join(map(str, seen.shape))}"
+        sees += f" with {seen.vector_size} number(s)" * bool(seen.vector_size)
         count = f"{actions.width} continuous" if actions.width else f"{len(actions.kinds)}{' masked' * actions.masked}"
         return f"{sees} and {count} action(s)"
 
@@ -117,7 +132,7 @@ class GameSpec:
     outcomes: tuple[Outcome, ...]
     longest_episode: int | None  # in steps; None for no limit
     statistics: tuple[str, ...] = ()  # what the game counts for each seat
-    true_state_size: int = 0  # of what a centralized critic may see in place of the teammates' observations
+    true_state_size: int = 0  # of what a centralized critic or a mixer sees in place of the teammates' observations
     has_goals: bool = True  # whether outcome 1 is a goal. If not, the team's return measures a policy
 
     @property

@@ -1,6 +1,8 @@
 """Games as a user would write them, for --env."""
 
 import os
+import subprocess
+import sys
 import time
 from pathlib import Path
 
@@ -166,10 +168,12 @@ class Faulty(gymnasium.Env):
             if not self.always:
                 self.trigger.unlink()
             os._exit(3) if fault == "die" else time.sleep(3600)
-        if fault == "raise":
+        if fault == "exit":
+            sys.exit("the players went home")
+        if fault in ("raise", f"raise on rank {os.environ.get('RANK')}"):
             raise KeyError("the roof fell in")
         seen = {"nan": np.float32([0, np.nan]), "shape": np.zeros(3, np.float32)}.get(fault, np.zeros(2, np.float32))
-        return seen, np.inf if fault == "reward" else float(action), self.clock == 10, False, {}
+        return seen, {"reward": np.inf, "jackpot": 1e39}.get(fault, float(action)), self.clock == 10, False, {}
 
 
 class Numbered(gymnasium.Env):
@@ -188,6 +192,103 @@ class Numbered(gymnasium.Env):
         self.clock += 1
         seen = np.full(self.observation_space.shape, self.clock, np.uint8)
         return seen, 0.0, self.episodes % 4 == 0, self.clock > self.steps, {}
+
+
+class NumberedTwice(gymnasium.ObservationWrapper):
+    """Beside the picture, a gauge has a thousand times the step's number."""
+
+    def __init__(self):
+        super().__init__(Numbered(side=4))
+        self.observation_space = spaces.Dict(camera=self.observation_space, gauge=spaces.Box(0, np.inf, (1,)))
+
+    def observation(self, picture):
+        return {"camera": picture, "gauge": np.float32([1000.0 * picture[0, 0]])}
+
+
+class Blank(gymnasium.Env):
+    """Its picture is black, and it takes no `render_mode`."""
+
+    action_space = spaces.Discrete(2)
+
+    def __init__(self, shape=(8, 8, 3)):
+        self.observation_space = spaces.Box(0, 255, tuple(shape), np.uint8)
+
+    def reset(self, seed=None, options=None):
+        return self.observation_space.low, {}
+
+    def step(self, action):
+        return self.observation_space.low, 1.0, True, False, {}
+
+
+class Weather(gymnasium.Env):
+    """Each of ten steps pays 1 for naming the rain, which is seen in metres beside a pressure in pascals."""
+
+    observation_space = spaces.Dict(gauges=spaces.Box(0, np.inf, (2,)), season=spaces.Discrete(2))
+    action_space = spaces.Discrete(3)
+
+    def reset(self, seed=None, options=None):
+        super().reset(seed=seed)
+        self.clock = 0
+        return self._draw(), {}
+
+    def step(self, action):
+        self.clock, reward = self.clock + 1, float(action == self.rain)
+        return self._draw(), reward, self.clock == 10, False, {}
+
+    def _draw(self):
+        self.rain = self.np_random.integers(3)
+        return {"gauges": np.float32([self.np_random.normal(1e5, 500), 1e-3 * self.rain]), "season": 1}
+
+
+class Forbidding(Weather):
+    def action_masks(self):
+        return np.arange(3) != self.rain
+
+    def step(self, action):
+        assert action != self.rain, "it is masked"
+        return super().step(action)
+
+
+class Hidden(ParallelEnv):
+    """Both agents are paid a prize of 0 or 2 that they cannot see, and that the state has in cents."""
+
+    possible_agents = ("one_0", "one_1")
+
+    def observation_space(self, agent):
+        return spaces.Box(0, 1, (1,))
+
+    def action_space(self, agent):
+        return spaces.Discrete(2)
+
+    def state(self):
+        return np.float32([100 * self.prize])
+
+    def action_masks(self):
+        return {agent: np.int8([0, 1]) for agent in self.agents}
+
+    def reset(self, seed=None, options=None):
+        self.prize, self.agents = 2 * np.random.default_rng(seed).integers(2), list(self.possible_agents)
+        return dict.fromkeys(self.agents, np.zeros(1, np.float32)), {}
+
+    def step(self, actions):
+        assert set(actions.values()) == {1}, "it is masked"
+        self.agents = []
+        return {}, dict.fromkeys(actions, self.prize), dict.fromkeys(actions, True), {}, {}
+
+
+class Untidy(Faulty):
+    """It starts two processes and leaves them running, one in a session of its own. It notes their ids, and its end."""
+
+    def __init__(self, notes, closing_seconds=0, **faults):
+        super().__init__(**faults)
+        self.notes, self.closing_seconds = Path(notes), closing_seconds
+        self.helpers = [subprocess.Popen(["sleep", "60"], start_new_session=alone) for alone in (False, True)]
+        for helper in self.helpers:
+            (self.notes / f"{helper.pid}.started").touch()
+
+    def close(self):
+        time.sleep(self.closing_seconds)
+        (self.notes / f"{self.helpers[0].pid}.closed").touch()
 
 
 def with_spaces(observations="Box", actions="Discrete"):

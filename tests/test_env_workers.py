@@ -2,9 +2,14 @@
 
 import contextlib
 import json
+import os
 import signal
+import threading
+import time
 
+import gymnasium
 import numpy as np
+import psutil
 import pytest
 from helpers import WITH_USERS, Background, checkpoints, flags, is_alive, rows_in, wait_until
 
@@ -87,6 +92,8 @@ def test_a_hung_worker_does_not_outlive_a_killed_trainer(tmp_path):
         ("nan", 0, "'agent' has an observation that is NaN or infinite, at step"),
         ("shape", 0, r"of shape \(3,\), where its space declares \(2,\)"),
         ("reward", 0, "has the reward inf"),
+        ("jackpot", 0, r"has the reward 1e\+39"),
+        ("exit", 0, "SystemExit: the players went home"),
     ],
 )
 def test_a_game_that_goes_wrong_gets_one_message_and_its_run_can_go_on(
@@ -108,3 +115,66 @@ def test_a_game_that_goes_wrong_gets_one_message_and_its_run_can_go_on(
     trigger.unlink()
     hfo_marl.run_training(resume=folder, env_workers=0)
     assert load_log(folder, table="progress")["total_steps"][-1] == 200
+
+
+@pytest.mark.parametrize(
+    ("options", "fault"),
+    [
+        ("", "raise on rank 1"),
+        pytest.param("--algorithm dqn --topology apex", "raise on rank 1", marks=pytest.mark.slow),
+    ],
+)
+def test_all_ranks_save_when_the_game_of_one_goes_wrong(tmp_path, options, fault):
+    trigger, folder = tmp_path / "trigger", tmp_path / "run"
+    options += (
+        " --env games:Faulty --env-workers 0 --num-envs 2 --eval-every 0 --max-steps 1e9 --run-dir run --env-args"
+    )
+    command = training_command(2, [*flags(options), json.dumps({"trigger": str(trigger)})])
+    with Background(command, tmp_path / "output.txt", cwd=tmp_path, env=WITH_USERS) as running:
+        running.wait_until(lambda: rows_in(folder / "rank0/episodes.npy") > 10)
+        trigger.write_text(fault)
+        assert running.finish() == 1
+    assert running.output.count("KeyError: 'the roof fell in'") == 1
+    saved = {checkpoints(folder, rank)[-1].stem for rank in ((0,) if "apex" in options else (0, 1))}
+    assert len(saved) == 1
+    assert int(saved.pop()[5:]) >= 100
+
+
+@pytest.mark.parametrize(("workers", "closing_seconds"), [(0, 0), (1, 1.2)])
+def test_a_game_is_closed_however_long_that_takes_and_nothing_that_it_started_is_left(
+    tmp_path, workers, closing_seconds
+):
+    arguments = {"notes": str(tmp_path), "closing_seconds": closing_seconds}
+    with opened("games:Untidy", 2, arguments, env_workers=workers, env_timeout=2.2) as game:
+        game.start_step(np.zeros((2, 1, 1)))
+    started = [int(path.stem) for path in tmp_path.glob("*.started")]
+    assert (len(started), len(list(tmp_path.glob("*.closed")))) == (6, 3)  # one game was only described
+    assert not [pid for pid in started if psutil.pid_exists(pid) and is_alive(psutil.Process(pid))]
+
+
+def test_a_second_ctrl_c_stops_a_game_that_hangs_in_this_process_and_saves(tmp_path):
+    trigger, folder = tmp_path / "trigger", tmp_path / "run"
+
+    def press_twice():
+        wait_until(lambda: rows_in(folder / "rank0/episodes.npy") > 0)
+        (tmp_path / "draft").write_text("hang")
+        (tmp_path / "draft").rename(trigger)
+        wait_until(lambda: not trigger.exists())
+        for _ in range(2):
+            time.sleep(0.1)
+            os.kill(os.getpid(), signal.SIGINT)
+
+    threading.Thread(target=press_twice, daemon=True).start()
+    options = {"env_args": {"trigger": str(trigger)}, "env_workers": 0, "num_envs": 2, "eval_every": 0}
+    with pytest.raises(KeyboardInterrupt) as stop:
+        hfo_marl.run_training(env="games:Faulty", max_steps=1e9, run_dir=folder, **options)
+    assert "games.py, line" in str(stop.value.__context__)
+    assert int(checkpoints(folder)[-1].stem[5:]) >= 20
+
+
+@pytest.mark.parametrize("name", ["CartPole-v1", "ShortPole-v0"])
+def test_a_game_that_this_process_has_registered_is_the_one_that_is_played(name, monkeypatch):
+    stock = gymnasium.spec("CartPole-v1").entry_point
+    monkeypatch.setitem(gymnasium.registry, name, gymnasium.envs.registration.EnvSpec(name, stock, max_episode_steps=2))
+    with opened(name, 1, env_timeout=21) as game:  # no other test has it described with that time-out
+        assert [game.step(np.zeros((1, 1, 1))).status[0] for _ in range(2)] == [0, 2]

@@ -1,5 +1,6 @@
 """--env: PettingZoo and Gymnasium games through the real loop, and the commands around it."""
 
+import contextlib
 import json
 import shutil
 
@@ -13,6 +14,8 @@ from PIL import Image
 
 import hfo_marl
 from hfo_marl import HfoMarlError, cli, load_log
+from hfo_marl.backends.external.task import EnvTask
+from hfo_marl.config import EnvOptions
 from hfo_marl.config.requests import parse_request
 from hfo_marl.runs.checkpoints import Checkpoints
 from hfo_marl.training import loop
@@ -167,7 +170,7 @@ def test_a_resume_restores_the_learner_exactly_and_the_logs_go_on(tmp_path, opti
 
     monkeypatch.setattr(loop, "train", saving_first)
     hfo_marl.run_training(resume=folder, max_steps=640)
-    parts = ("networks/", "optimizers/", "judge/", *["learner/"] * (options["algorithm"] != "mappo"))
+    parts = ("networks/", "statistics/", "optimizers/", "judge/", *["learner/"] * (options["algorithm"] != "mappo"))
     np.testing.assert_equal(*(saved_arrays(one, 0, parts) for one in (tmp_path / "restored", stopped)))
     after, progress = load_log(folder), load_log(folder, table="progress")
     assert len(after["steps"]) > len(before["steps"])
@@ -181,7 +184,8 @@ def test_a_resume_restores_the_learner_exactly_and_the_logs_go_on(tmp_path, opti
 def test_two_ranks_are_data_parallel(tmp_path):
     options = "--env games:Zoo --env-workers 0 --steps-per-update 128 --max-steps 1000 --eval-every 0 --run-dir"
     assert "on 2 ranks (data-parallel)" in train(2, options, tmp_path, env=WITH_USERS).stdout
-    np.testing.assert_equal(*(saved_arrays(tmp_path, rank, "networks/") for rank in (0, 5)))
+    np.testing.assert_equal(*(saved_arrays(tmp_path, rank, ("networks/", "statistics/")) for rank in (0, 5)))
+    assert saved_arrays(tmp_path, 0, "statistics/seat1/observations/count").popitem()[1].any()
     assert load_log(tmp_path, table="progress")["updates"][-1] > 1
     assert not np.array_equal(*(load_log(tmp_path, rank)["team_return"] for rank in (0, 5)))
 
@@ -255,6 +259,10 @@ def test_the_kaz_preset_has_one_cnn_on_three_grey_frames(tmp_path):
         ({"env": "games:Forest"}, "has no function or class Forest"),
         ({"env": "nowhere:Zoo"}, "needs the module nowhere"),
         ({"env": "CartPol-v1"}, "Did you mean.*CartPole"),
+        ({"env": "classic/connect_four-v3"}, "take turns"),
+        ({"env": "sisl/pursuit-v1"}, r"has no sisl/pursuit-v1. Give --env sisl/pursuit-v\d"),
+        ({"env": "sisl/pursuer-v1"}, "Did you mean 'sisl/pursuit"),
+        ({"env": "pettingzoo.sisl.pursuit_v1:parallel_env"}, "pettingzoo that is installed has no such module"),
         ({"env": "builtins:dict"}, "gave a dict"),
         ({"env": games.Zoo()}, "a function that makes the game"),
         ({"game": "env"}, "needs --env"),
@@ -267,10 +275,61 @@ def test_what_cannot_work_is_refused_before_anything_is_written(tmp_path, option
     assert not contents(tmp_path)
 
 
-def test_a_group_that_never_plays_is_named(tmp_path, capsys, monkeypatch):
+def test_a_group_that_never_plays_keeps_no_other_from_learning(tmp_path, monkeypatch):
     monkeypatch.setattr(games.Zoo, "step", lambda zoo, actions: ({}, {}, dict.fromkeys(actions, True), {}, {}))
     hfo_marl.run_training(algorithm="dqn", max_steps=200, run_dir=tmp_path, **DISCRETE_ZOO, **QUICK, **HERE)
-    assert capsys.readouterr().err.count("no agent learns until 'late' has played") == 1
+    assert [np.isfinite(load_log(tmp_path, seat)["critic_loss"][-1]) for seat in (0, 2)] == [True, True]
+
+
+def test_an_atari_game_is_found_by_its_old_id_and_seeded_once(monkeypatch):
+    ale = pytest.importorskip("ale_py")
+    seeds, reset = [], ale.env.AtariEnv.reset
+    monkeypatch.setattr(
+        ale.env.AtariEnv, "reset", lambda env, **given: seeds.append(given["seed"]) or reset(env, **given)
+    )
+    assert EnvTask(EnvOptions("PongNoFrameskip-v4", frame_size=8)).spec.team.observations.shape == (
+        3,
+        8,
+        8,
+    )  # by a worker
+    task = EnvTask(EnvOptions("PongNoFrameskip-v4", frame_size=8, env_workers=0), most_steps=1)
+    seeds.clear()
+    with contextlib.closing(task.open(1, [0], None, None)) as game:
+        for _ in range(2):
+            game.step(np.zeros((1, 1, 1)))
+    assert [seed is None for seed in seeds] == [False, True, True]
+
+
+def test_a_registered_game_that_takes_no_render_mode_is_replayed_by_what_it_shows(tmp_path, monkeypatch):
+    monkeypatch.setitem(gymnasium.registry, "Blank-v0", gymnasium.envs.registration.EnvSpec("Blank-v0", games.Blank))
+    folder = hfo_marl.run_training(env="Blank-v0", max_steps=16, run_dir=tmp_path / "run", **HERE)
+    assert cli.main(flags("replay", folder, "--env-workers 0 --episodes 1 --out", tmp_path / "a.gif")) == 0
+    assert Image.open(tmp_path / "a.gif").size == (256, 256)
+
+
+def test_the_masks_of_a_games_method_hold_in_training_and_in_a_users_loop(tmp_path):
+    folder = hfo_marl.run_training(env="games:Forbidding", max_steps=320, run_dir=tmp_path, **HERE)
+    policy, env = hfo_marl.load_policy(folder), games.Forbidding()
+    for seed in range(9):
+        seen, _ = env.reset(seed=seed)
+        assert policy.act(seen, {"action_mask": env.action_masks()}) != env.rain
+    with pytest.raises(ValueError, match=r"needs what the game's `action_masks\(\)` gives"):
+        policy.act(seen)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"algorithm": "mappo", "steps_per_update": 64, "num_envs": 8},
+        {"algorithm": "qmix", **QUICK, "steps_per_update": 4},
+        {"algorithm": "qmix", "network": "gru", "gru_size": 4, "hidden": "8", **QUICK, "steps_per_update": 4},
+    ],
+    ids=["mappo", "qmix", "qmix with memory"],
+)
+def test_qmix_and_mappo_read_the_state(tmp_path, options):
+    """Without it, their squared error could not fall below the prize's variance, which is 1."""
+    hfo_marl.run_training(env="games:Hidden", max_steps=600, critic_lr=5e-3, run_dir=tmp_path, **options, **HERE)
+    assert np.nanmean(load_log(tmp_path)["critic_loss"][-70:]) < 0.02
 
 
 def test_a_missing_package_names_the_extra(tmp_path, monkeypatch):

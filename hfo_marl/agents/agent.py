@@ -13,6 +13,7 @@ from hfo_marl.agents.choices import torch_optimizer
 from hfo_marl.agents.encoding import BaseEncoder
 from hfo_marl.agents.inputs import Encoder
 from hfo_marl.agents.policy import BoxPolicy, Policy, VectorPolicy
+from hfo_marl.agents.standardizing import Standardizer
 from hfo_marl.config import LearningOptions
 from hfo_marl.config.memory_options import MemoryOptions
 from hfo_marl.networks.architecture import Torso, new_network
@@ -43,6 +44,12 @@ class Setup:
     rollout_plan: RolloutPlan | None = None  # for an algorithm that learns from rollouts
     team_size: int = 1  # the seats of its group
     memory: MemoryOptions = dataclasses.field(default_factory=MemoryOptions)
+    state_size: int = 0  # of the game's true state, if it shows one
+    state_standardizer: Standardizer | None = None
+
+    def state_inputs(self, states: np.ndarray) -> np.ndarray:
+        """True states [..., number] as a network's inputs."""
+        return self.state_standardizer(states) if self.state_standardizer else np.ascontiguousarray(states)
 
     @property
     def recurrence(self) -> Recurrence | None:
@@ -97,6 +104,7 @@ class Agent(Part, nn.Module):
     # If so it is on-policy, records each step in `rollouts` as it acts, and gets a `RolloutBatch` to update from.
     learns_from_rollouts: ClassVar[bool] = False
     can_centralize: ClassVar[bool] = False  # whether it honours --central-critic
+    mixes_by_state: ClassVar[bool] = False  # whether its batches have the true state of a game of --env that has one
     can_aim: ClassVar[bool] = False  # whether it honours --kicks aimed
     option_defaults: ClassVar[Mapping[str, Any]] = {}  # for built-in options, such as {"discount": 0.9}
     policy: Policy

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hfo_marl.agents.standardizing import Standardizer
 from hfo_marl.specs import ActionSpec, GroupSpec, Players
 
 
@@ -15,7 +16,7 @@ class Encoded(NamedTuple):
 
 
 class BaseEncoder:
-    """It has no state, and works on a batch of rows."""
+    """It works on a batch of rows, and has no state but its `standardizer`."""
 
     @property
     def actions(self) -> ActionSpec:
@@ -50,6 +51,15 @@ class BaseEncoder:
         """Where the inputs describe other players, if they do so one by one."""
         return None
 
+    @functools.cached_property
+    def standardizer(self) -> Standardizer | None:
+        """In a game of --env. Training updates its statistics, and a policy file holds them."""
+        return None
+
+    @property
+    def statistics(self) -> dict[str, np.ndarray]:
+        return self.standardizer.arrays if self.standardizer else {}
+
     def __call__(self, observations: np.ndarray) -> Encoded:
         raise NotImplementedError
 
@@ -76,7 +86,7 @@ class BaseEncoder:
 
 @dataclasses.dataclass(frozen=True)
 class PlainEncoder(BaseEncoder):
-    """For any game: the inputs are the observation's row, and a vector's -1 to 1 spans its parameter's bounds."""
+    """For any game: the inputs are the observation's row, perhaps standardized. A vector's -1 to 1 spans its bounds."""
 
     group: GroupSpec
 
@@ -94,7 +104,7 @@ class PlainEncoder(BaseEncoder):
 
     @property
     def own_size(self) -> int:
-        return self.group.observations.size
+        return self.group.observations.numbers.stop
 
     @property
     def input_shape(self) -> tuple[int, ...]:
@@ -104,8 +114,19 @@ class PlainEncoder(BaseEncoder):
     def sees_pictures(self) -> bool:
         return self.group.observations.is_picture
 
+    @functools.cached_property
+    def standardizer(self) -> Standardizer | None:
+        seen = self.group.observations
+        return Standardizer("observations", seen.numbers_a_frame) if seen.standardized else None
+
     def __call__(self, observations: np.ndarray) -> Encoded:
-        return Encoded(np.ascontiguousarray(observations, dtype=np.float32), np.zeros((len(observations), 0)))
+        seen = self.group.observations
+        inputs = np.array(observations, dtype=np.float32, order="C", copy=seen.standardized or None)
+        if self.standardizer:  # the frames of a stack share their statistics
+            numbers = inputs[:, seen.numbers]
+            by_frame = numbers.reshape(len(inputs), seen.frames, seen.numbers_a_frame)
+            numbers[:] = self.standardizer(by_frame).reshape(numbers.shape)
+        return Encoded(inputs, np.zeros((len(observations), 0)))
 
     def masks(self, inputs: np.ndarray, kinds: int) -> np.ndarray:
         return inputs[:, -kinds:] > 0 if self.actions.masked else np.ones((len(inputs), kinds), dtype=bool)

@@ -1,7 +1,7 @@
 """QMIX (Rashid et al. 2018): VDN with a learned mixer in place of the sum.
 
 The mixer's weights come from the state and are never negative. The team's value so rises with each seat's, and the
-seats' greedy actions are together the team's. The *state* is all seats' inputs side by side.
+seats' greedy actions are together the team's. The *state* is the game's own, or else all seats' inputs side by side.
 """
 
 import numpy as np
@@ -20,11 +20,13 @@ _HYPERNETWORK_WIDTH = 64
 class MonotonicMixing(QLearning):
     """The mixer, which QMIX has with or without memory."""
 
+    mixes_by_state = True
+
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup)
         seats, options = setup.team_size, setup.options
         self._sizes = [seats * _MIXING_WIDTH, _MIXING_WIDTH, _MIXING_WIDTH, 1]  # each layer's weights and biases
-        sizes = [seats * setup.encoder.size, _HYPERNETWORK_WIDTH, sum(self._sizes)]
+        sizes = [setup.state_size or seats * setup.encoder.size, _HYPERNETWORK_WIDTH, sum(self._sizes)]
         self.hypernetwork = Mlp(sizes, compiled=options.compiled).initialized(setup.initial, output_scale=0.5)
         self.target_hypernetwork = self.hypernetwork.frozen_copy()
         self.optimizers.append(setup.optimizer(self.hypernetwork, options.critic_lr))
@@ -44,5 +46,7 @@ class MonotonicMixing(QLearning):
 
 
 class Qmix(MonotonicMixing, Vdn):
-    def mix(self, values: Tensor, observations: np.ndarray, for_target: bool) -> Tensor:
-        return self.mix_encoded(values, self.hypernetwork.tensor(self.setup.encoder(observations).inputs), for_target)
+    def mix(self, values: Tensor, seen: np.ndarray, for_target: bool) -> Tensor:
+        setup = self.setup
+        inputs = setup.state_inputs(seen[:: setup.team_size]) if setup.state_size else setup.encoder(seen).inputs
+        return self.mix_encoded(values, self.hypernetwork.tensor(inputs), for_target)

@@ -15,12 +15,14 @@ class RecurrentVdn(R2d2):
         return TeamSequences
 
     def mix_encoded(self, values: Tensor, inputs: Tensor, for_target: bool) -> Tensor:
-        """As `Vdn.mix`, with the seats' inputs in place of their observations."""
+        """As `Vdn.mix`, with the inputs that are made of what is seen."""
         return values.mean(dim=1)
 
     def fit(self, replayed: Replayed) -> Fit:
         batch, tensor, seats = replayed.batch, self.policy.actor.tensor, self.setup.team_size
         by_seat, inputs = (len(batch.active), -1, seats), replayed.steps.inputs
+        if batch.steps.states.size:
+            inputs = tensor(self.setup.state_inputs(batch.steps.states[:, ::seats]))
 
         def mixed(values: Tensor, inputs: Tensor, for_target: bool) -> Tensor:
             return self.mix_encoded(values.view(-1, seats), inputs, for_target).view(by_seat[:2])

@@ -13,6 +13,7 @@ from hfo_marl.networks.mlp import Mlp
 from hfo_marl.networks.network import Network
 
 # An MLP's are "<role>/<layer>/matrix" and "<role>/<layer>/bias". Any other's are "<role>/<key of its state_dict>".
+# Beside them lie the statistics of any `Standardizer`.
 Networks = dict[str, np.ndarray]
 
 
@@ -38,9 +39,11 @@ def import_networks(
     owner: nn.Module, encoder: BaseEncoder, arrays: Mapping[str, np.ndarray], source: BaseEncoder
 ) -> None:
     """Loads networks that were made for `source`'s inputs. Inputs that an MLP did not have start with no effect."""
+    if encoder.standardizer:
+        encoder.standardizer.load(arrays)
     for role, network in _roles(owner):
         saved = {name.partition("/")[2]: array for name, array in arrays.items() if name.startswith(f"{role}/")}
-        if isinstance(network, Mlp) and "0/matrix" in saved:
+        if isinstance(network, Mlp) and "0/matrix" in saved and role != "hypernetwork":
             saved["0/matrix"] = _widened(saved["0/matrix"], source, encoder, network)
         shapes, wanted = ({name: array.shape for name, array in own.items()} for own in (saved, network.to_arrays()))
         if shapes != wanted:

@@ -19,22 +19,27 @@ class Vdn(Dqn):
     def store_class(cls) -> type[Store]:
         return TeamTransitions
 
-    def mix(self, values: Tensor, observations: np.ndarray, for_target: bool) -> Tensor:
-        """From the seats' values [step, seat], which are 0 for inactive ones, to the team's [step]."""
+    def mix(self, values: Tensor, seen: np.ndarray, for_target: bool) -> Tensor:
+        """From the seats' values [step, seat], which are 0 for inactive ones, to the team's [step].
+
+        `seen` has a row for each seat at each step: the true state if the batch has one, or else its observation.
+        """
         return values.mean(dim=1)
 
     def estimates(self, batch: Batch) -> Tensor:
         assert batch.active is not None
         seats = self.setup.team_size
         values = super().estimates(batch) * self.policy.actor.tensor(batch.active)
-        return self.mix(values.view(-1, seats), batch.observations, for_target=False).repeat_interleave(seats)
+        seen = batch.observations if batch.states is None else batch.states
+        return self.mix(values.view(-1, seats), seen, for_target=False).repeat_interleave(seats)
 
     @torch.no_grad()
     def targets(self, batch: Batch) -> np.ndarray:
         seats = self.setup.team_size
         goes_on = batch.discounts > 0
         values = self.policy.actor.tensor(self.value(batch.next_observations) * goes_on).view(-1, seats)
-        next_values = self.mix(values, batch.next_observations, for_target=True).numpy(force=True)
+        seen = batch.next_observations if batch.next_states is None else batch.next_states
+        next_values = self.mix(values, seen, for_target=True).numpy(force=True)
         rewards = batch.rewards.reshape(-1, seats).mean(axis=1)
         discounts = batch.discounts.reshape(-1, seats).max(axis=1)
         return (rewards + discounts * next_values).repeat(seats)

@@ -45,10 +45,10 @@ class _Camera:
         seen = self._spec.team.observations
         if not seen.is_picture:
             raise InputError(
-                f"{self._spec.name} has no pictures: with render_mode rgb_array its `render` must return one. "
-                "Use `hfo-marl evaluate`."
+                f'{self._spec.name} has no pictures: it must take render_mode="rgb_array", and its `render` must '
+                "then return one. Use `hfo-marl evaluate`."
             )
-        frames = np.hstack(list(sight["frames"].reshape(self._spec.seats, -1, *seen.shape[1:]).transpose(0, 2, 3, 1)))
+        frames = np.hstack(list(sight["pixels"].reshape(self._spec.seats, -1, *seen.shape[1:]).transpose(0, 2, 3, 1)))
         return frames if frames.shape[2] == 3 else frames.max(axis=2)
 
 

@@ -5,7 +5,17 @@ import dataclasses
 from hfo_marl.config.declaring import json_object, option
 
 # They decide what the networks see, so a run that goes on from a policy takes them over.
-FIXED_BY_NETWORKS = ("one_group", "frame_size", "grayscale", "frame_stack")
+FIXED_BY_NETWORKS = (
+    "one_group",
+    "frame_size",
+    "grayscale",
+    "frame_stack",
+    "channel_axis",
+    "nested_pictures",
+    "standardize_observations",
+    "mask_method",
+    "env_state",
+)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -24,6 +34,21 @@ class EnvOptions:
     )
     grayscale: bool = option(False, "Turn colour pictures grey.")
     frame_stack: int = option(1, "An agent sees so many of its last observations.", low=1, high=256)
+    channel_axis: str = option(
+        "auto",
+        "Where a picture has its channels. auto refuses a shape that leaves it unclear; guess takes the first axis if "
+        "the other two are equal or it is at most 4 long.",
+        choices=("auto", "first", "last", "guess"),
+        before="guess",
+    )
+    nested_pictures: bool = option(
+        True, "Pictures in a Dict, a Tuple or a stack of four axes count as pictures, not as numbers.", before=False
+    )
+    standardize_observations: bool = option(
+        True, "Scale a Box's numbers by their running mean and deviation, which the policy keeps.", before=False
+    )
+    mask_method: bool = option(True, "Take masks from the game's action_masks(), if it has that.", before=False)
+    env_state: bool = option(True, "QMIX and MAPPO read the game's state(), if it has that.", before=False)
     env_workers: int | None = option(
         None,
         "Processes that play a rank's matches; 0 for the rank's own. Default: the rank's share of the cores.",

@@ -64,6 +64,8 @@ class ExportedPolicy(SeatPlayer):
 
     def __init__(self, group: GroupSpec, described: Mapping[str, Any], weights: Arrays, sees_reward: bool) -> None:
         self.encoder = encoder_for(group, described["inputs"])
+        if self.encoder.standardizer:
+            self.encoder.standardizer.load(weights)
         self.kinds, self.memory_size, self._head = described["kinds"], described["memory_size"], described["head"]
         self.sees_reward = sees_reward and self.memory_size > 0
         self._teammates = group.observations.players[0] if group.observations.players else 0

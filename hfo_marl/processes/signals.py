@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from types import FrameType
 from typing import Generic, TypeVar
 
-from hfo_marl.errors import RunError
+from hfo_marl.errors import GameLostError, RunError
 
 Result = TypeVar("Result")
 
@@ -18,6 +18,20 @@ STORE_VARIABLE = "HFO_MARL_STORE"  # the file in which the ranks of one machine 
 TIED_VARIABLE = "HFO_MARL_TIED"  # stop when standard input closes, which it does however a sweep dies
 
 _POLL_SECONDS = 0.1
+
+THREADS_IN_A_GAME: set[int] = set()  # those that are running a user's game, which may hang and never look at a flag
+
+
+class SecondSignal(KeyboardInterrupt):
+    """Is raised within a user's game, past its `except Exception`."""
+
+
+def _leave_any_game() -> None:
+    """Elsewhere a second signal changes nothing, so that an impatient one cannot cut a checkpoint short."""
+    if threading.get_ident() in THREADS_IN_A_GAME:
+        raise SecondSignal
+    if THREADS_IN_A_GAME:  # this thread only waits for that one
+        raise GameLostError("A second signal has stopped the game of --env.", exit_code=1, leads=True)
 
 
 def under_torchrun() -> bool:
@@ -42,6 +56,8 @@ class StopSignals:
         return self._received or self._launcher not in (None, os.getppid())
 
     def _receive(self, number: int, frame: FrameType | None) -> None:
+        if self._received:
+            _leave_any_game()
         self._received = True
 
     def _await_closed_input(self) -> None:
@@ -53,9 +69,15 @@ class StopSignals:
 def catching_ctrl_c() -> Iterator[Callable[[], bool]]:
     """Yields whether one has come, and raises its KeyboardInterrupt at the end. Only the main thread gets any."""
     received: list[int] = []
+
+    def receive(number: int, frame: FrameType | None) -> None:
+        if received:
+            _leave_any_game()
+        received.append(number)
+
     with contextlib.ExitStack() as stack:
         if threading.current_thread() is threading.main_thread():
-            before = signal.signal(signal.SIGINT, lambda number, _: received.append(number))
+            before = signal.signal(signal.SIGINT, receive)
             stack.callback(signal.signal, signal.SIGINT, signal.SIG_DFL if before is None else before)
         try:
             yield lambda: bool(received)

@@ -28,7 +28,9 @@ def game_of(team: TeamPolicy, given: Mapping[str, Any]) -> dict[str, Any]:
 
 def check_fits(team: TeamPolicy, spec: GameSpec) -> None:
     """The game may have moved or been changed, as long as its agents see and do the same."""
-    trained, asked = ([dataclasses.replace(own, spaces=()) for own in one.groups] for one in (team.spec, spec))
+    trained, asked = (
+        [dataclasses.replace(own, spaces=(), mask_source="") for own in one.groups] for one in (team.spec, spec)
+    )
     if trained != asked:
         raise InputError(
             f"This policy plays {_agents_of(team.spec)}, and --env {spec.name} has {_agents_of(spec)}. "

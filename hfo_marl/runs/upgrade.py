@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-CHECKPOINT_FORMAT = 3
+CHECKPOINT_FORMAT = 4  # format 3 has no observation statistics, and no stored seat is cut short
 
 # What every run of format 1 has. These lists never change.
 _FIRST_COLUMNS = {

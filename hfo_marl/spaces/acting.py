@@ -7,6 +7,7 @@ import numpy as np
 
 from hfo_marl.errors import InputError
 from hfo_marl.memories import blank_memory, carry_over
+from hfo_marl.spaces.observations import MASK
 from hfo_marl.spaces.seats import FrameStacks, codecs_of, sight_type
 from hfo_marl.specs import GameSpec
 
@@ -29,18 +30,25 @@ class EpisodeActor:
     def act(self, observations: Any, infos: Any, rewards: Any) -> Any:
         """Takes and gives dicts by agent, or else the values of a lone agent."""
         if isinstance(observations, Mapping) and all(str(name) in self._seats for name in observations):
-            return self._act(observations, infos or {}, rewards or {})
+            return self._act(observations, infos, rewards or {})
         if len(self._seats) > 1:
             raise InputError(f"This team takes a dict of observations for {list(self._seats)}.")
         (name,) = self._seats
-        return self._act({name: observations}, {name: infos}, {name: rewards})[name]
+        return self._act({name: observations}, None if infos is None else {name: infos}, {name: rewards})[name]
 
-    def _act(self, observations: Mapping, infos: Mapping, rewards: Mapping) -> dict:
+    def _act(self, observations: Mapping, infos: Mapping | None, rewards: Mapping) -> dict:
         sights, seats = np.zeros(1, self._sight_type), {name: self._seats[str(name)] for name in observations}
         for name, seat in seats.items():
-            frame, mask = sights["frames"][0, seat], sights["masks"][0, seat]
+            codec, info = self._codecs[seat], (infos or {}).get(name)
+            if codec.mask_source == "info" and infos is None:
+                raise InputError("This game has its action masks in its infos. Pass `infos=` to `act`.")
+            if codec.mask_source == "method" and codec.observations.mask(None, info) is None:
+                raise InputError(
+                    f"This policy needs what the game's `action_masks()` gives for '{name}'. Pass it to `act` in its "
+                    f"info: {{'{MASK}': mask}}."
+                )
             try:
-                self._codecs[seat].write(observations[name], infos.get(name), frame, mask)
+                codec.write(observations[name], info, sights[0], seat)
             except InputError as fault:
                 raise InputError(f"'{name}' {fault}. Pass what the game gave, unchanged.") from None
             if self._sees_reward and self._acted[0, seat] and rewards.get(name) is None:

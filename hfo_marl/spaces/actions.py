@@ -63,14 +63,20 @@ class ActionCodec:
         )
 
     def allowed(self, mask: Any) -> np.ndarray:
-        """[kind]. A MultiDiscrete's mask has a part for each dimension, in a tuple or one after another."""
+        """[kind], from a mask as Gymnasium's `sample` takes it. Its parts may also follow one another in one array."""
         if mask is None:
             return np.ones(len(self.kinds), dtype=bool)
-        flat = np.concatenate([np.ravel(part) for part in mask]) if isinstance(mask, tuple | list) else np.ravel(mask)
+        flat = _flattened(mask)
+        if isinstance(self._space, spaces.MultiBinary) and len(flat) == len(self._choices):
+            flat = np.stack([flat != 1, flat != 0], axis=1).ravel()  # 0 and 1 fix a bit, and 2 leaves it free
         if len(flat) != sum(self._choices):
             raise InputError(f"has an action mask of {len(flat)} numbers, where its actions need {sum(self._choices)}")
         allowed = np.ones(1, dtype=bool)
         for part in np.split(flat > 0, np.cumsum(self._choices[:-1], dtype=int)):
+            part[0] |= not part.any()  # as for an agent that waits for its turn
             allowed = np.outer(allowed, part).ravel()
-        # An agent that waits for its turn often has no allowed action, and the game ignores what it plays.
-        return allowed if allowed.any() else ~allowed
+        return allowed
+
+
+def _flattened(mask: Any) -> np.ndarray:
+    return np.concatenate(list(map(_flattened, mask))) if isinstance(mask, tuple | list) else np.ravel(mask)

@@ -22,7 +22,9 @@ def as_plain(space: Any) -> dict[str, Any]:
         case spaces.Discrete():
             return {"Discrete": {"n": int(space.n), "start": int(space.start)}}
         case spaces.MultiDiscrete():
-            return {"MultiDiscrete": {"nvec": space.nvec.tolist(), "start": space.start.tolist()}}
+            return {
+                "MultiDiscrete": {"nvec": space.nvec.tolist(), "start": space.start.tolist(), "dtype": space.dtype.name}
+            }
         case spaces.MultiBinary():
             return {"MultiBinary": {"n": list(map(int, space.shape))}}
         case spaces.Tuple():

@@ -40,7 +40,7 @@ class EpisodeLearner(Learner):
     def has_data(self) -> bool:
         return len(self.store) > 0
 
-    def keep(self, played: Played) -> None:
+    def _store(self, played: Played) -> None:
         # In self-play, these seats sit out the episodes that a pool's member plays for their side.
         self.keep_episodes([episode for episode in played.finished if not episode[..., episodes.INACTIVE].all()])
 

@@ -4,6 +4,7 @@ import dataclasses
 from typing import Any, ClassVar
 
 import numpy as np
+import torch
 
 from hfo_marl.agents.agent import Agent, Report
 from hfo_marl.agents.intrinsic import Steps
@@ -11,6 +12,7 @@ from hfo_marl.checkpointing import State
 from hfo_marl.config import Config
 from hfo_marl.errors import InputError
 from hfo_marl.parts import name_of
+from hfo_marl.replay import episodes
 from hfo_marl.replay.batch import RewardMix
 from hfo_marl.training.modules import AgentModules
 from hfo_marl.training.reporting.stopwatch import Stopwatch
@@ -37,6 +39,11 @@ class Learner:
         self._options = config.learning
         self._modules = modules
         self._stopwatch = stopwatch
+        self._all_have_data = False
+        if modules.setup.encoder.standardizer:
+            from hfo_marl.spaces.seats import measurements_of  # it imports Gymnasium
+
+            self._measurements = measurements_of(modules.spec.team)
 
     @property
     def has_data(self) -> bool:
@@ -44,11 +51,17 @@ class Learner:
         raise NotImplementedError
 
     def keep(self, played: Played) -> None:
-        raise NotImplementedError
+        """Ranks that share weights must call it together."""
+        if self._modules.spec.is_external:
+            self._update_statistics(played)
+        self._store(played)
 
     def learn(self, updates: int, lr_scale: float) -> np.ndarray:
         """Makes some updates, and returns the sums of their values and losses, in the order of tally.py."""
         sums = np.zeros(LEARNING_SUMS)
+        if updates and not self._can_update():  # its agents have not played yet, and others have
+            self.counts.updates += updates
+            return sums
         for _ in range(updates):
             for agent, mix in zip(self._modules.agents, self._modules.mixes, strict=True):
                 batch = self._batch(mix)
@@ -79,6 +92,32 @@ class Learner:
     def after_restoring(self, has_matches: bool) -> None:
         """`has_matches` says whether the episodes that were under way go on."""
         raise NotImplementedError
+
+    def _store(self, played: Played) -> None:
+        raise NotImplementedError
+
+    def _can_update(self) -> bool:
+        """Whether all ranks that share its weights have data. Only an on-policy store runs empty again."""
+        if self.learns_when_full:  # which is at the same step on all ranks
+            return True
+        if self.on_policy or not self._all_have_data:
+            self._share(lacking := np.array([float(not self.has_data)]))
+            self._all_have_data = not lacking[0]
+        return self._all_have_data
+
+    def _update_statistics(self, played: Played) -> None:
+        setup, rows, seen = self._modules.setup, played.team.rows, self._modules.spec.team.observations
+        if setup.encoder.standardizer:
+            stop = episodes.OBSERVATION + seen.numbers.stop
+            newest = rows[..., stop - seen.numbers_a_frame : stop][rows[..., episodes.INACTIVE] == 0]
+            setup.encoder.standardizer.update(newest, self._measurements, self._share)
+        if setup.state_standardizer and played.true_states is not None:
+            setup.state_standardizer.update(played.true_states[:, 0], np.s_[:], self._share)
+
+    def _share(self, values: np.ndarray) -> None:
+        """Replaces them by their mean over the ranks that share weights."""
+        if average := self._modules.setup.average:
+            average(torch.from_numpy(values))
 
     def _batch(self, mix: RewardMix) -> Any:
         raise NotImplementedError

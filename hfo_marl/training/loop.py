@@ -70,6 +70,7 @@ class RankContext:
             "global_random": GLOBAL_GENERATORS,
             **by_seat("random", [modules.setup.random for modules in self.modules]),
             **by_seat("networks", [modules.state_dict() for modules in self.modules]),
+            **by_seat("statistics", [modules.statistics for modules in self.modules]),
             **by_seat("optimizers", [modules.optimizer_state for modules in self.modules]),
             **by_seat("agent", of_agents),
             **by_seat("logs", [logbook.state() for logbook in self.logbooks]),
@@ -122,8 +123,7 @@ def train(context: RankContext, role: Role, bar: ProgressBar) -> str:
         try:
             flags = _step(context, role, exchange, with_checksum=next(cycles) % _CHECKSUM_EVERY == 0)
         except GameLostError:
-            if ranks.world.size == ranks.team.size:  # other teams would not know to save
-                role.save()
+            role.save()
             raise
         if crossed(context.config.run.log_every, earlier, counters.steps):
             _log_progress(context, role)
@@ -146,7 +146,16 @@ def _cycles_per_exchange(context: RankContext) -> int:
 
 def _step(context: RankContext, role: Role, exchange: Exchange, with_checksum: bool) -> ControlFlags:
     rollout, counters, stopwatch = context.rollout, context.counters, context.stopwatch
-    message = rollout.play(role.epsilon())
+    try:
+        message = rollout.play(role.epsilon())
+    except GameLostError as error:
+        if context.ranks.lockstep.size == context.ranks.team.size:
+            raise
+        # The other teams must hear of it in order to save, and meanwhile they wait for this one's gradients.
+        wait = exchange.start(rollout.last_message.array, ControlFlags(game_lost=True))
+        role.learn()
+        wait()
+        raise _agreed_loss(context.ranks, error) from error
     own = role.flags()
     if context.ranks.team.rank == 0:  # only one rank of a team counts its steps and episodes
         status = message.status[0]
@@ -159,6 +168,8 @@ def _step(context: RankContext, role: Role, exchange: Exchange, with_checksum: b
 
     learning = context.for_each_seat(role.learn())  # while the all-gather runs in the background
     team, flags = wait()
+    if flags.game_lost:
+        raise _agreed_loss(context.ranks, None)
     stopwatch.lap("exchange")
 
     played = rollout.absorb(team)
@@ -173,6 +184,12 @@ def _step(context: RankContext, role: Role, exchange: Exchange, with_checksum: b
         logged = tally.count(rows, step.statistics[index], step.status, sums, counters.steps)
         logbook.add_step(rows[0], step.status[0], logged, counters.steps)
     return flags
+
+
+def _agreed_loss(ranks: Ranks, own: GameLostError | None) -> GameLostError:
+    """The first of the errors that the ranks' games have raised. All ranks in lockstep must call it."""
+    message, exit_code = next(filter(None, ranks.lockstep.gather_json(own and (str(own), own.exit_code))))
+    return GameLostError(message, exit_code, leads=ranks.lockstep.rank == 0)
 
 
 def _log_progress(context: RankContext, role: Role) -> None:

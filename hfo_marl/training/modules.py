@@ -5,6 +5,7 @@ import math
 from typing import Any, NamedTuple, cast
 
 import numpy as np
+import torch
 from torch import Tensor, nn
 
 from hfo_marl.agents.agent import Agent, Setup
@@ -15,6 +16,7 @@ from hfo_marl.agents.intrinsic import IntrinsicReward, Steps
 from hfo_marl.agents.ngu import Ngu
 from hfo_marl.agents.ppo import Ppo
 from hfo_marl.agents.recurrent import RecurrentAgent
+from hfo_marl.agents.standardizing import Standardizer
 from hfo_marl.agents.transfer import Networks, export_networks, import_networks, with_aimed_kicks
 from hfo_marl.checkpointing import Snapshot
 from hfo_marl.config import Config
@@ -71,7 +73,8 @@ def action_size(config: Config, group: GroupSpec) -> int | None:
 def layout_of(config: Config, spec: GameSpec) -> Layout:
     """The layout of a step of all seats. It is as wide as the widest group needs."""
     sizes = [action_size(config, group) or 0 for group in spec.groups]
-    return Layout(spec.seats, spec.row_size, max(sizes))
+    state_size = spec.true_state_size * algorithm_of(config).mixes_by_state
+    return Layout(spec.seats, spec.row_size, max(sizes), state_size=state_size)
 
 
 def frames_of(spec: GameSpec) -> Frames | None:
@@ -125,6 +128,7 @@ class AgentModules(nn.Module):
         self._owner = 0 if learning.share_weights else seats.start  # the seat whose first weights it has
         self._options = options = config.exploration
         encoder = encoder_for(spec.team, learning.inputs)
+        standardizes_states = spec.is_external and spec.true_state_size and config.env.standardize_observations
         self.setup = Setup(
             learning,
             encoder,
@@ -136,6 +140,8 @@ class AgentModules(nn.Module):
             rollout_plan=plan_rollouts(config, spec, seats),
             team_size=spec.seats,
             memory=config.memory,
+            state_size=spec.true_state_size,
+            state_standardizer=Standardizer("states", spec.true_state_size) if standardizes_states else None,
         )
         self.memory_size, self.has_episodic_memory = memory_size(config, spec.team), has_episodic_memory(config)
         algorithm, intrinsic = algorithm_of(config), intrinsic_of(config)
@@ -165,13 +171,20 @@ class AgentModules(nn.Module):
 
     @property
     def optimizer_state(self) -> Snapshot:
-        """The state of torch's optimizers and schedulers. All other state is in `state_dict`."""
+        """The state of torch's optimizers and schedulers. All other state is in `state_dict` and `statistics`."""
         return Snapshot(self._take_optimizers, self._restore_optimizers)
+
+    @property
+    def statistics(self) -> dict[str, np.ndarray]:
+        """The live arrays of its standardizers."""
+        of_states = self.setup.state_standardizer
+        return self.setup.encoder.statistics | (of_states.arrays if of_states else {})
 
     def acting_state(self) -> dict[str, Tensor]:
         """What an Ape-X actor needs to act, reward curiosity and give first priorities: all but the optimizers."""
         optimizers = tuple(f"{name}." for name, module in self.named_modules() if isinstance(module, Optimizer))
-        return {name: tensor for name, tensor in self.state_dict().items() if not name.startswith(optimizers)}
+        weights = {name: tensor for name, tensor in self.state_dict().items() if not name.startswith(optimizers)}
+        return weights | {name: torch.from_numpy(array) for name, array in self.statistics.items()}
 
     def start_from(self, team: TeamPolicy) -> None:
         if self.spec.team.name not in (group.name for group in team.spec.groups):
@@ -189,6 +202,9 @@ class AgentModules(nn.Module):
                     f"--init-from does not fit this run. {error} Only an MLP can gain inputs, for more players or for "
                     "--central-critic; attention only players."
                 ) from None
+        of_states = self.setup.state_standardizer
+        if of_states and all(np.shape(networks.get(name, ())) == own.shape for name, own in of_states.arrays.items()):
+            of_states.load(networks)
         self.average_policy(0)
 
     def average_policy(self, earlier_updates: int) -> None:
@@ -199,7 +215,8 @@ class AgentModules(nn.Module):
 
     def saved_networks(self) -> Networks:
         """What a policy file holds, and so what is evaluated."""
-        return export_networks(self.agents[0]) | export_networks(self.policy_mean)
+        statistics = {name: array.copy() for name, array in self.statistics.items()}
+        return export_networks(self.agents[0]) | export_networks(self.policy_mean) | statistics
 
     def act(
         self, observations: np.ndarray, epsilon: float, episode_numbers: np.ndarray, memory: np.ndarray | None = None

@@ -150,6 +150,10 @@ class Rollout:
         self._own_results: tuple = ()
         self._memories = [SeatMemories(own, matches) for own in modules]
 
+    @property
+    def last_message(self) -> StepMessage:
+        return self._message
+
     def decide(self, epsilon: float) -> StepMessage:
         """Chooses the next actions of this process's seats."""
         view, layout, rows = self.game.view, self.layout, self._message.rows

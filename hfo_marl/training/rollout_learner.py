@@ -33,7 +33,7 @@ class RolloutLearner(Learner):
     def has_data(self) -> bool:
         return self.store.is_full
 
-    def keep(self, played: Played) -> None:
+    def _store(self, played: Played) -> None:
         store, team, own = self.store, played.team, self._own
         if self._modules.intrinsic is not None:
             for kept, values in zip(self._history, team, strict=True):
@@ -73,7 +73,7 @@ class RolloutLearner(Learner):
             return None
         if true_states is not None:
             own = true_states[:, plan.seats.start - held.start : plan.seats.stop - held.start]
-            return own.swapaxes(0, 1).reshape(plan.rows, -1)[rows]
+            return self._modules.setup.state_inputs(own.swapaxes(0, 1).reshape(plan.rows, -1)[rows])
         theirs = observations[:, self._teammates].swapaxes(0, 1).reshape(plan.rows, -1)[rows]
         return encoder(theirs.reshape(-1, encoder.feature_count)).inputs[:, : encoder.own_size].reshape(len(theirs), -1)
 

@@ -169,7 +169,7 @@ def _check_policies(config: Config, task: Task, modules: Sequence[AgentModules],
                 raise InputError(
                     f"The policy of {owner} has its own `{method}`, which a policy file cannot hold. {advice}"
                 )
-    networks = [export_networks(agent) for group, agent in agents.items() for _ in group.seats]
+    networks = [export_networks(own.agents[0]) | own.statistics for own in modules for _ in own.seats]
     about = about_policy({group.name: agent.policy.head for group, agent in agents.items()}, config, 0)
     try:
         saved, is_same = TeamPolicy(task.description, networks, about), True

@@ -1,5 +1,6 @@
 """A batch of matches of a game of --env. The process that has it holds all seats."""
 
+import contextlib
 import sys
 from collections.abc import Callable, Sequence
 
@@ -82,11 +83,14 @@ class EnvGame(Game):
         return {}
 
     def close(self) -> None:
-        for player in self._players:
-            player.close()
+        with contextlib.ExitStack() as stack:
+            for player in self._players:
+                stack.callback(player.close)
+                player.start_closing()
 
     def _view_of(self, sights: np.ndarray, rows: np.ndarray) -> View:
-        return View(rows, active=sights["active"].copy(), cut_short=sights["cut_short"].copy())
+        states = sights["state"][:, None].repeat(self.spec.seats, axis=1) if self.spec.true_state_size else None
+        return View(rows, None, sights["active"].copy(), states, sights["cut_short"].copy())
 
     def _start(self, share: np.ndarray) -> Player:
         return self._new_player([[*self._seed, match, self._losses] for match in share.tolist()])

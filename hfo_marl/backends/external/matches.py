@@ -1,7 +1,9 @@
 """Plays some matches one after another, in a worker or in the trainer's own process."""
 
+import contextlib
 import dataclasses
 import math
+import sys
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -9,7 +11,9 @@ import numpy as np
 
 from hfo_marl.backends.external.describing import TERMINATED, TRUNCATED
 from hfo_marl.backends.external.making import blaming_the_game, make_env
+from hfo_marl.backends.external.methods import flat_state, mask_reader
 from hfo_marl.errors import InputError, RunError
+from hfo_marl.spaces.observations import MASK
 from hfo_marl.spaces.seats import codecs_of, sight_type
 from hfo_marl.specs import IN_PLAY, GameSpec
 
@@ -43,10 +47,16 @@ class _Match:
         self._watcher = watcher
         self._living: list = []
         self._age = 0
+        self._read_masks = mask_reader(self.env) if recipe.spec.team.mask_source == "method" else None
+        self._state = np.zeros(recipe.spec.true_state_size, dtype=np.float32)
+        self._is_atari = hasattr(getattr(self.env, "unwrapped", None), "ale")
+        self._needs_seed = True
 
     def begin(self, sight: np.ndarray) -> None:
-        # Each episode has a seed, as some games take a reset without one to mean the clock's.
-        observations, infos = self.env.reset(seed=int(self._random.integers(2**31)))
+        # Each episode has a seed, as some games take a reset without one to mean the clock's. Atari's emulator keeps
+        # its generator, and would load its ROM anew for each seed.
+        observations, infos = self.env.reset(seed=int(self._random.integers(2**31)) if self._needs_seed else None)
+        self._needs_seed = not self._is_atari
         self._living, self._age = list(self.env.agents), 0
         if not self._living:
             raise RunError(f"--env {self._name} has no `agents` after a reset. Mend the game.")
@@ -84,17 +94,32 @@ class _Match:
         return reward
 
     def _show(self, sight: np.ndarray, shown: list, active: list, observations: Mapping, infos: Mapping) -> None:
-        frames, masks = sight["frames"], sight["masks"]
+        if self._read_masks:
+            playing = [agent for agent in active if agent in self.env.agents]
+            infos = {agent: {MASK: mask} for agent, mask in self._read_masks(playing).items()} if playing else {}
+        if len(self._state) and active:
+            self._read_state()
+            sight["state"] = self._state
         for agent in shown:
             seat = self._seat_of(agent)
             try:
-                self._codecs[seat].write(observations.get(agent), infos.get(agent), frames[seat], masks[seat])
+                self._codecs[seat].write(observations.get(agent), infos.get(agent), sight, seat)
             except InputError as fault:
                 when = f"at step {self._age} of an episode"
                 raise RunError(f"In --env {self._name}, '{agent}' {fault}, {when}. Mend the game.") from None
             sight["active"][seat] = agent in active
         if self._watcher:
             self._watcher(self.env, sight)
+
+    def _read_state(self) -> None:
+        state = flat_state(self.env)
+        if state.shape == self._state.shape and np.isfinite(state).all():
+            self._state = state
+        elif self._living:  # or else the game may make it from its `agents`, who are gone, and the last one must do
+            raise RunError(
+                f"--env {self._name} has a `state` that is not {len(self._state)} finite numbers, at step {self._age} "
+                "of an episode. Mend the game, or give --no-env-state."
+            )
 
     def _seat_of(self, agent: Any) -> int:
         if (seat := self._seats.get(str(agent))) is None:
@@ -107,9 +132,12 @@ class Matches:
 
     def __init__(self, recipe: Recipe, seeds: Sequence[Sequence[int]], watcher: Watcher | None = None) -> None:
         self._name, self._type = recipe.spec.name, result_type(recipe.spec)
-        self._matches = [_Match(recipe, seed, watcher) for seed in seeds]
+        self._matches: list[_Match] = []
+        self._new_matches = (_Match(recipe, seed, watcher) for seed in seeds)
 
     def begin(self) -> np.ndarray:
+        """Makes the games, and resets them."""
+        self._matches.extend(self._new_matches)  # one by one, so that `close` finds those before a failure
         results = np.zeros(len(self._matches), self._type)
         with blaming_the_game(self._name, "in `reset`"):
             for match, result in zip(self._matches, results, strict=True):
@@ -125,7 +153,12 @@ class Matches:
                     match.step(own, result)
         return results
 
-    def close(self) -> None:
-        with blaming_the_game(self._name, "in `close`"):
-            for match in self._matches:
-                getattr(match.env, "close", lambda: None)()
+    def close(self, after_each: Callable[[], None] = lambda: None) -> None:
+        """Closes all games, also if some fail to, and warns of that."""
+        try:
+            with blaming_the_game(self._name, "in `close`"), contextlib.ExitStack() as stack:
+                for match in self._matches:
+                    stack.callback(after_each)
+                    stack.callback(getattr(match.env, "close", lambda: None))
+        except RunError as error:
+            print(f"Warning: {error}", file=sys.stderr, flush=True)

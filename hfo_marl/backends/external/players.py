@@ -7,23 +7,25 @@ import signal
 import socket
 import subprocess
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any, Protocol
 
 import numpy as np
+import psutil
 
 import hfo_marl
 from hfo_marl.backends.external import worker
 from hfo_marl.backends.external.describing import Description, describe
-from hfo_marl.backends.external.making import HEADLESS
+from hfo_marl.backends.external.making import HEADLESS, blaming_the_game, factory_of
 from hfo_marl.backends.external.matches import Matches, Recipe, Watcher, result_type
 from hfo_marl.config import LONGEST_WAIT
 from hfo_marl.errors import InputError, RunError
+from hfo_marl.processes.children import children_of_this_thread, end_all, family_of
 
 _START_SECONDS = 60.0  # beyond --env-timeout, for importing and making the game
-_CLOSE_SECONDS = 1.0
+_EXIT_SECONDS = 1.0  # once its games are closed
 _STANDARD_ERROR = 2
 
 
@@ -37,6 +39,9 @@ class Player(Protocol):
 
     def receive(self) -> np.ndarray:
         """Returns the results of that step, or at first those that begin the matches."""
+
+    def start_closing(self) -> None:
+        """Lets several close their games side by side."""
 
     def close(self) -> None: ...
 
@@ -56,6 +61,7 @@ class _Process:
                 env=environment,
                 start_new_session=True,  # a Ctrl-C is for the trainer, which finishes its step first
             )
+        self._family: set[psutil.Process] = set()
         self._connection = Connection(ours.detach())
         self.send(json.dumps({**request, "path": list(map(str, sys.path))}).encode())
 
@@ -66,43 +72,95 @@ class _Process:
     def receive(self, seconds: float) -> bytes:
         try:
             if not self._connection.poll(min(seconds, LONGEST_WAIT)):
+                self._end(0)
                 raise WorkerLost(f"was silent for {seconds:g} s")
             reply = self._connection.recv_bytes()
         except (EOFError, OSError):
-            code = self.close()
+            code = self._end(_EXIT_SECONDS)
             raise WorkerLost(f"died of signal {-code}" if code < 0 else f"ended with code {code}") from None
+        self._family = self._family or family_of(self._process.pid)  # after a crash its children could not be found
         if reply[:1] != worker.RESULT:
             raise (InputError if reply[0] == InputError.exit_code else RunError)(reply[1:].decode())
         return reply[1:]
 
-    def close(self) -> int:
-        """Returns its exit code."""
+    def close(self, seconds: float) -> bool:
+        """Waits for it to close its games, as long as it is never silent for `seconds`. Returns whether it did."""
+        if self._process.returncode is not None:
+            return True
+        try:
+            self.send(b"")
+            while self._connection.poll(min(seconds, LONGEST_WAIT)):
+                self._connection.recv_bytes()
+        except (EOFError, OSError):
+            self._end(_EXIT_SECONDS)
+            return True
+        finally:
+            self._end(0)
+        return False
+
+    def _end(self, seconds: float) -> int:
+        """Gives it so long to exit, and then ends it and all that its games have started. Returns its exit code."""
         if self._process.returncode is None:
-            self._connection.close()
+            family = self._family | family_of(self._process.pid)
             with contextlib.suppress(subprocess.TimeoutExpired):
-                self._process.wait(_CLOSE_SECONDS)
-            if self._process.returncode is None:
-                os.killpg(self._process.pid, signal.SIGKILL)  # with whatever the game has started
+                self._process.wait(seconds)
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(self._process.pid, signal.SIGKILL)
+            self._process.wait()
+            self._connection.close()
+            end_all(family)  # those in sessions of their own
         return self._process.wait()
 
 
-def description_of(name: str, env_args: str, timeout: float | None) -> Description:
-    """Describes a game in a worker, or in this process if `timeout` is None."""
-    if timeout is None:
-        with contextlib.redirect_stdout(sys.stderr):
-            return describe(name, env_args)
-    with contextlib.closing(_Process({"describe": [name, env_args]})) as process:
+class _Host:
+    """Runs a game's code in this process. What it prints goes to standard error, and what it starts is ended."""
+
+    def __init__(self) -> None:
+        self._started: set[psutil.Process] = set()
+
+    @contextlib.contextmanager
+    def running(self) -> Iterator[None]:
+        before = children_of_this_thread()
         try:
-            return json.loads(process.receive(timeout + _START_SECONDS))
-        except WorkerLost as loss:
-            raise InputError(f"The process that was to start --env {name} {loss}. Try the game by itself.") from None
+            with contextlib.redirect_stdout(sys.stderr):
+                yield
+        finally:
+            if new := children_of_this_thread() - before:
+                living = {process for process in self._started if process.is_running()}
+                self._started = living.union(*(family_of(int(pid)) for pid in new))
+
+    def close(self) -> None:
+        end_all(self._started)
+
+
+def _import(name: str) -> None:
+    """Apart from the game, as a process that its module starts serves all games to come."""
+    with contextlib.redirect_stdout(sys.stderr), blaming_the_game(name, "to start", InputError):
+        factory_of(name)
+
+
+def describe_here(name: str, env_args: str) -> Description:
+    _import(name)
+    with contextlib.closing(_Host()) as host, host.running():
+        return describe(name, env_args)
+
+
+def describe_in_a_worker(name: str, env_args: str, timeout: float, registered: str | None) -> Description | None:
+    """Is None if a worker does not find the game that this process has `registered` under that name."""
+    process = _Process({"describe": [name, env_args, registered]})
+    try:
+        return json.loads(process.receive(timeout + _START_SECONDS))
+    except WorkerLost as loss:
+        raise InputError(f"The process that was to start --env {name} {loss}. Try the game by itself.") from None
+    finally:
+        process.close(_EXIT_SECONDS)
 
 
 class Worker:
     def __init__(self, recipe: Recipe, seeds: Sequence[Sequence[int]], timeout: float) -> None:
         request = {"spec": recipe.spec.as_json(), "env_args": recipe.env_args, "most_steps": recipe.most_steps}
         self._process = _Process({**request, "seeds": seeds})
-        self._type = result_type(recipe.spec)
+        self._name, self._type = recipe.spec.name, result_type(recipe.spec)
         self._timeout, self._patience = timeout, timeout + _START_SECONDS
 
     def send(self, moves: np.ndarray) -> None:
@@ -112,23 +170,34 @@ class Worker:
         patience, self._patience = self._patience, self._timeout
         return np.frombuffer(self._process.receive(patience), self._type)
 
+    def start_closing(self) -> None:
+        self._process.send(b"")
+
     def close(self) -> None:
-        self._process.close()
+        if not self._process.close(self._timeout):
+            print(
+                f"Warning: --env {self._name} took over --env-timeout {self._timeout:g} to close, and was killed.",
+                file=sys.stderr,
+                flush=True,
+            )
 
 
 class InProcess:
     def __init__(self, recipe: Recipe, seeds: Sequence[Sequence[int]], watcher: Watcher | None) -> None:
-        with contextlib.redirect_stdout(sys.stderr):
-            self._matches = Matches(recipe, seeds, watcher)
+        _import(recipe.spec.name)
+        self._matches, self._host = Matches(recipe, seeds, watcher), _Host()
         self._moves: np.ndarray | None = None
 
     def send(self, moves: np.ndarray) -> None:
         self._moves = moves
 
     def receive(self) -> np.ndarray:
-        with contextlib.redirect_stdout(sys.stderr):
+        with self._host.running():
             return self._matches.begin() if self._moves is None else self._matches.step(self._moves)
 
+    def start_closing(self) -> None:
+        pass
+
     def close(self) -> None:
-        with contextlib.redirect_stdout(sys.stderr):
+        with contextlib.closing(self._host), self._host.running():
             self._matches.close()

@@ -85,7 +85,8 @@ class ActingRole:
     def save(self) -> None:
         for logbook in self._context.logbooks:
             logbook.sync()
-        self._call(Call(version=self._version, leaving=True), self._actor_progress())
+        # If it leaves untold, its game is lost, and the learner should save too.
+        self._call(Call(version=self._version, wants_stop=not self._told_to_stop, leaving=True), self._actor_progress())
 
     def finish(self, reason: str) -> str:
         return reason

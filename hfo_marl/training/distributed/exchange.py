@@ -17,6 +17,7 @@ class ControlFlags(NamedTuple):
     condition_met: float = 0
     due: float = 0  # it is time for a learner's checkpoint, or for an actor's call to its learner
     replay_empty: float = 0
+    game_lost: float = 0
     steps: float = 0
     episodes: float = 0
     checksum: float = 0  # of the rank's copy of its team's matches; 24 bits, which a float32 holds
