@@ -64,8 +64,9 @@ def test_older_logs_are_grouped_by_their_names_and_summed_up(tmp_path, capsys):
 @pytest.mark.parametrize(
     ("settings", "labels"),
     [
-        ([{"seed": 0, "max_steps": 5}, {"seed": 1, "max_steps": 9}], ["run"]),
-        ([{"seed": 0, "max_steps": 5}, {"seed": 0, "max_steps": 10}], ["max_steps=5", "max_steps=10"]),
+        ([{"seed": 0, "log_every": 5}, {"seed": 1, "log_every": 9}], ["run"]),
+        ([{"seed": 0, "log_every": 5}, {"seed": 0, "log_every": 10}], ["log_every=5", "log_every=10"]),
+        ([{"seed": 0, "max_episodes": 5}, {"seed": 1, "max_episodes": 9}], ["max_episodes=5", "max_episodes=9"]),
         ([{"seed": 0, "alpha": 1}, {"seed": 1, "alpha": 3}], ["alpha=1", "alpha=3"]),
         ([{"tau": 1, "algorithm": "ppo"}, {"tau": 2, "algorithm": "td3"}], ["algorithm=ppo", "algorithm=td3"]),
     ],
@@ -174,14 +175,6 @@ def test_logs_of_one_name_in_two_folders_are_two_groups(tmp_path):
     assert labels(tmp_path) == {"file=ppo/log": 1, "file=td3/log": 1}
 
 
-def test_runs_with_one_seed_in_one_group_get_a_warning(tmp_path, capsys):
-    for name in ("a", "b"):
-        shutil.copytree(DATA / "format_1/mpdqn", tmp_path / name / "run")
-    warning, _ = analyze(capsys, tmp_path / "out", tmp_path, "--columns steps")["warnings"]
-    assert warning.startswith("a/run and b/run have the same seed")
-    assert "a/run and b/run" in (tmp_path / "out/report.html").read_text()
-
-
 @pytest.mark.parametrize(
     "respell",
     [
@@ -198,13 +191,17 @@ def test_older_names_are_read_however_their_signs_were_changed(tmp_path, respell
     assert {run.settings["ro"] for run in Collection([tmp_path]).digests} == {0.1}
 
 
-def test_what_may_be_misread_gets_a_warning(tmp_path, capsys):
+def test_older_logs_in_two_folders_are_two_groups(tmp_path):
     for seed, folder in enumerate(("td3", "ppo")):
         (tmp_path / folder).mkdir()
         older_log(tmp_path / folder, np.ones(9), seed=seed)
+    assert labels(tmp_path) == {"folder=ppo": 1, "folder=td3": 1}
+
+
+def test_a_log_that_may_be_transposed_gets_a_warning(tmp_path, capsys):
     np.save(tmp_path / "short.npy", np.ones((6, 12)))
-    transposed, pooled, _ = analyze(capsys, tmp_path / "out", tmp_path, "--columns episode_reward")["warnings"]
-    assert ("short.npy is read as six episodes" in transposed, "pools logs from" in pooled) == (True, True)
+    (warning,) = analyze(capsys, tmp_path / "out", tmp_path, "--columns episode_reward")["warnings"]
+    assert "short.npy is read as six episodes" in warning
 
 
 def test_a_runs_log_of_another_width_or_without_its_config_is_left_out(tmp_path):

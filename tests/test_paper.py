@@ -15,7 +15,6 @@ from hfo_marl.analysis import figures, latex
 from hfo_marl.analysis.comparisons import compare
 from hfo_marl.analysis.groups import group_runs
 from hfo_marl.analysis.sources import Collection
-from hfo_marl.runs.ranking import best_so_far
 
 # Each run's goal rates at three evaluations. All that did not score were captured.
 RATES = {
@@ -53,9 +52,8 @@ def test_labels_order_and_width_reach_every_table_and_figure(study, tmp_path, ca
     assert re.search(
         r"last policy.*reached 0\.9  steps to 0\.9.*\nTheirs .* 0/3 +never.*\nOurs .* 2/3 +200 ", printed.out
     )
-    assert "Every group has fewer than 5 runs" in printed.err
     assert Image.open(tmp_path / "figures/eval_goal_rate.png").width == int(8.5 / 2.54 * 200)
-    assert re.findall(r"^(\w+) & 3 & (\S+)", (tmp_path / "summary.tex").read_text(), re.MULTILINE) == [
+    assert re.findall(r"^(\w+) & 3 & \d+ & (\S+)", (tmp_path / "summary.tex").read_text(), re.MULTILINE) == [
         ("Theirs", "0.317"),
         ("Ours", "0.600"),
     ]
@@ -71,32 +69,49 @@ def test_labels_order_and_width_reach_every_table_and_figure(study, tmp_path, ca
     assert values == np.ravel([RATES[0.5], RATES[0.1]]).tolist()
 
 
-def test_the_best_policy_is_chosen_for_tables_curves_and_outcomes(study, tmp_path, capsys):
-    result = json.loads(analyze(capsys, study, tmp_path, "--policy=best", "--where", "ro=0.1", "--json").out)
+def played_again(source, folder, **fresh):
+    """A copy of a run, whose best policy got this on fresh seeds."""
+    result = json.loads((shutil.copytree(source, folder) / "result.json").read_text())
+    result |= {"best": result["best"] | fresh, "best_step": 200, "chosen_by": result["best"]}
+    (folder / "result.json").write_text(json.dumps(result))
+    return folder
+
+
+def test_the_best_policy_counts_with_its_figure_from_fresh_seeds_or_not_at_all(tmp_path, capsys):
+    outcomes = {"goal": 1, "captured_by_defense": 9, "out_of_bounds": 0, "out_of_time": 0}
+    fresh = played_again(DATA / "release_2/td3", tmp_path / "runs/fresh", goal_rate=0.1, episodes=10, outcomes=outcomes)
+    older = shutil.copytree(DATA / "release_2/td3", tmp_path / "runs/older")
+    (older / "config.json").write_text((older / "config.json").read_text().replace('"seed": ', '"seed": 1'))
+    rates = np.array([0.05, 0.31, 0.12])
+    for folder in (fresh, older):
+        np.save(folder / "evaluations.npy", np.c_[[100, 200, 300], rates, [50] * 3, 1 - rates, np.zeros((3, 2))])
+    result = json.loads(analyze(capsys, tmp_path / "runs", tmp_path, "--policy=best", "--json").out)
     (group,) = result["groups"]
-    assert (group["policy"], group["mean"], result["comparisons"]) == ("best", pytest.approx(2.65 / 3), [])
-    assert (tmp_path / "comparisons.csv").read_text().startswith("group,against,")
-    (outcomes,) = table(tmp_path / "curves/outcomes.csv")
-    assert float(outcomes["eval_captured"]) == pytest.approx(0.35 / 3)
-    figure = figures.curve_figure(group_runs(Collection([study], "best").digests), "eval_goal_rate", figures.Look())
-    assert figure.axes[0].get_ylabel() == "Goal rate, best policy so far"
-    assert figure.axes[0].lines[0].get_ydata() == pytest.approx([0.2, 2.65 / 3, 2.65 / 3])
+    assert (group["policy"], group["mean"], group["run_names"]) == ("best", 0.1, ["fresh"])
+    assert "--resume" in result["warnings"][-1]
+    assert table(tmp_path / "curves/outcomes.csv")[0]["eval_captured"] == "0.9"
+    assert [float(row["mean"]) for row in table(tmp_path / "curves/eval_goal_rate.csv")] == rates.tolist()
+    assert cli.main(flags("analyze --policy best", older, "--out", tmp_path)) == 2
+    assert cli.main(flags("runs --json", tmp_path / "runs")) == 0
+    assert [(row["last"], row["best"]) for row in json.loads(capsys.readouterr().out)["runs"]] == [
+        (0.12, 0.1),
+        (0.12, None),
+    ]
 
 
-def test_the_best_evaluation_is_that_of_the_policy_that_training_kept(learned_run):
-    (digest,) = Collection([learned_run], "best").digests
-    best = json.loads((learned_run / "result.json").read_text())["best"]
-    assert (digest.final("eval_goal_rate"), digest.final("eval_steps_to_goal")) == (
-        best["goal_rate"],
-        best["steps_to_goal"],
-    )
+def test_an_evaluation_that_stopped_its_run_by_being_high_gives_way_to_the_fresh_one(tmp_path):
+    folder = played_again(DATA / "release_2/td3", tmp_path / "run", goal_rate=0.1)
+    (folder / "result.json").write_text((folder / "result.json").read_text().replace("max_steps", "stop_when"))
+    np.save(folder / "evaluations.npy", [[200, 0.31, 50, 0.69, 0, 0]])
+    assert Collection([folder]).digests[0].final("eval_goal_rate") == 0.1
 
 
-def test_after_self_play_each_side_has_its_own_best_policy(study):
-    log = {"total_steps": [1, 2, 3], "eval_goal_rate": [0.9, 0.5, 0.6], "eval_defense_vs_base": [0.8, 0.1, 0.3]}
-    best = best_so_far({name: np.array(column) for name, column in log.items()}, 0, self_play=True)
-    assert [column.tolist() for column in best.values()] == [[1, 2, 3], [0.9] * 3, [0.8, 0.1, 0.1]]
-    assert group_runs(Collection([study]).digests)[0].sign("eval_defense_vs_base") == -1
+def test_after_self_play_each_side_has_its_own_best_policy(tmp_path):
+    defense = {"side": "defense", "anchors": {"base": 0.3}}
+    folder = played_again(DATA / "release_2/self_play", tmp_path / "run", anchors={"mark": 0.6}, defense=defense)
+    (group,) = group_runs(Collection([folder], "best").digests)
+    assert [group.finals(f"eval_{name}").tolist() for name in ("offense_vs_mark", "defense_vs_base")] == [[0.6], [0.3]]
+    assert group.sign("eval_defense_vs_base") == -1
 
 
 def test_a_lower_value_wins_where_lower_is_better(study):

@@ -1,5 +1,6 @@
-"""The statistics of a report, against known values."""
+"""The statistics of a report, against known values, and the coverage of every interval that a command prints."""
 
+import functools
 import math
 
 import numpy as np
@@ -7,7 +8,15 @@ import pytest
 from scipy import stats
 
 from hfo_marl.analysis import comparisons, statistics
+from hfo_marl.analysis.cross_table import CrossTable
 from hfo_marl.evaluation.episodes import wilson_interval
+from hfo_marl.evaluation.ratings import fit_ratings
+
+STUDIES = 2000  # so that a measured coverage has a standard error of 0.005
+
+
+def coverage(low, high, true):
+    return np.mean((low <= true) & (true <= high))
 
 
 def test_the_interquartile_mean_is_scipys_trimmed_mean():
@@ -17,12 +26,28 @@ def test_the_interquartile_mean_is_scipys_trimmed_mean():
         assert statistics.interquartile_mean(values) == pytest.approx(stats.trim_mean(values, 0.25))
 
 
-def test_bootstrap_intervals_are_near_the_normal_one_and_absent_for_one_run():
-    values = np.random.default_rng(0).normal(size=200)
-    expected = values.mean() + np.array([-1.96, 1.96]) * values.std() / math.sqrt(200)
-    assert statistics.bootstrap_interval(values, np.mean) == pytest.approx(expected, abs=0.015)
-    assert statistics.mean_band(values[:, None])[:, 0] == pytest.approx(expected, abs=0.02)
-    assert np.isnan(statistics.bootstrap_interval(values[:1], np.mean)).all()
+def test_the_interval_of_a_mean_is_students_and_absent_without_any_spread():
+    values = np.random.default_rng(0).normal(size=5)
+    assert statistics.mean_interval(values) == pytest.approx(stats.ttest_1samp(values, 0).confidence_interval())
+    assert np.isnan([statistics.mean_interval(values[:1]), statistics.mean_interval(np.full(3, 0.1))]).all()
+
+
+@pytest.mark.parametrize("runs", [2, 3, 4, 5, 8, 10, 20])
+def test_intervals_of_means_and_of_interquartile_means_cover(runs):
+    random = np.random.default_rng(0)
+    values = random.normal(size=(runs, 5 * STUDIES))  # as the points of a band are
+    assert coverage(*statistics.mean_interval(values), 0) == pytest.approx(0.95, abs=0.007)
+    assert coverage(*statistics.interquartile_mean_interval(values), 0) == pytest.approx(0.945, abs=0.015)
+    skewed = stats.beta(8, 1)  # as goal rates near 1 are
+    assert coverage(*statistics.mean_interval(skewed.rvs(values.shape, random)), skewed.mean()) > 0.88
+
+
+@pytest.mark.parametrize(("runs", "others", "spread"), [(3, 3, 1), (5, 5, 0.1), (3, 10, 0.3)])
+def test_the_interval_of_a_difference_covers(runs, others, spread):
+    random = np.random.default_rng(0)
+    pairs = zip(random.normal(1, 1, (STUDIES, runs)), random.normal(0, spread, (STUDIES, others)), strict=True)
+    _, low, high = np.transpose([comparisons.welch_test(*pair) for pair in pairs])
+    assert 0.93 <= coverage(low, high, 1) <= 0.975
 
 
 def test_the_probability_of_improvement_is_mann_and_whitneys_u_over_the_pairs():
@@ -33,32 +58,51 @@ def test_the_probability_of_improvement_is_mann_and_whitneys_u_over_the_pairs():
         assert comparisons.probability_of_improvement(first, second) == pytest.approx(expected)
 
 
-def test_its_interval_is_newcombes_and_has_a_width_after_a_clean_sweep():
-    # The example for NAP in the R package SingleCaseES.
-    first, second = np.array([28, 25, 24, 27, 30, 30, 29]), np.array([20, 20, 26, 25, 22, 23])
-    probability = comparisons.probability_of_improvement(first, second)
-    interval = comparisons.improvement_interval(probability, 7, 6)
-    assert (probability, *interval) == pytest.approx((0.9166667, 0.5973406, 0.9860176), abs=1e-4)
-    for wins in (0, 1):
-        assert comparisons.improvement_interval(wins, 1, 1) == pytest.approx(wilson_interval(wins, 1), abs=1e-6)
-    assert comparisons.improvement_interval(1, 3, 3) == (pytest.approx(0.5, abs=0.002), 1)
+def test_its_interval_is_wilsons_for_the_smaller_group_and_has_a_width_after_a_clean_sweep():
+    for wins in (2, 3):
+        assert comparisons.improvement_interval(wins / 5, 5, 9) == pytest.approx(wilson_interval(wins, 5), abs=1e-6)
+    assert comparisons.improvement_interval(1, 5, 5) == (pytest.approx(0.549, abs=0.001), 1)
 
 
-@pytest.mark.parametrize(("runs", "shift"), [(5, 0), (5, 1.5), (10, 0.7)])
-def test_its_interval_holds_the_true_probability_19_times_in_20(runs, shift):
-    true, random = stats.norm.cdf(shift / math.sqrt(2)), np.random.default_rng(0)
-    samples = random.normal(size=(1000, 2, runs))
-    measured = [comparisons.probability_of_improvement(first + shift, second) for first, second in samples]
-    low, high = np.transpose([comparisons.improvement_interval(value, runs, runs) for value in measured])
-    assert 0.935 <= np.mean((low <= true) & (true <= high)) <= 0.985
+@pytest.mark.parametrize(("runs", "others"), [(2, 2), (3, 3), (5, 5), (10, 10), (3, 10), (5, 20)])
+@pytest.mark.parametrize("spread", [1, 0.02])
+def test_its_interval_covers_even_if_one_method_is_steady_and_the_other_is_not(runs, others, spread):
+    random, interval = np.random.default_rng(0), functools.cache(comparisons.improvement_interval)
+    first, second = random.normal(size=(STUDIES, runs, 1)), random.normal(0, spread, (STUDIES, 1, others))
+    coverages = []
+    for true in np.arange(0.5, 1, 0.02):
+        measured = (first + stats.norm.ppf(true) * math.hypot(1, spread) > second).mean(axis=(1, 2))
+        coverages.append(coverage(*np.transpose([interval(value, runs, others) for value in measured]), true))
+    assert (np.mean(coverages) >= 0.95, min(coverages) >= 0.88) == (True, True)  # so few runs give few values
+
+
+@pytest.mark.parametrize("episodes", [20, 200, 2000])
+def test_the_interval_of_a_goal_rate_covers(episodes):
+    goals, rates = np.arange(episodes + 1), np.linspace(0.02, 0.98, 97)[:, None]
+    low, high = np.transpose([wilson_interval(count, episodes) for count in goals])
+    coverages = (stats.binom.pmf(goals, episodes, rates) * ((low <= rates) & (rates <= high))).sum(axis=1)
+    assert (coverages.mean(), coverages.min() > 0.92) == (pytest.approx(0.95, abs=0.005), True)
+
+
+@pytest.mark.parametrize("episodes", [20, 500])
+def test_the_intervals_of_ratings_cover(episodes):
+    random, covered = np.random.default_rng(0), []
+    facts = dict.fromkeys(("scenario", "backend", "view", "episodes", "goal_rate", "goal_rate_interval", "outcomes"))
+    for _ in range(200):
+        true = random.normal(0, 400, 4) * [1, 1, 0, 1]  # the first defense is the anchor
+        goals = random.binomial(episodes, 1 / (1 + 10 ** ((true[2:] - true[:2, None]) / 400)))
+        fit = fit_ratings(goals, np.full((2, 2), episodes), np.zeros(4), np.array([1000, 1000, 1e-3, 1000]))
+        printed = CrossTable("ab", "cd", {(0, 0): facts}, *fit).as_json()
+        low, high = np.transpose([own["rating_interval"] for own in (*printed["offenses"], printed["defenses"][1])])
+        covered.append(coverage(low, high, true[[0, 1, 3]]))
+    assert 0.93 <= np.mean(covered) <= 0.98
 
 
 def test_welchs_test_gives_the_published_value_for_students_sleep_data():
     first = np.array([0.7, -1.6, -0.2, -1.2, -0.1, 3.4, 3.7, 0.8, 0.0, 2.0])
     second = np.array([1.9, 0.8, 1.1, 0.1, -0.1, 4.4, 5.5, 1.6, 4.6, 3.4])
-    assert comparisons.welch_p_value(first, second) == pytest.approx(0.07939, abs=1e-5)
-    assert math.isnan(comparisons.welch_p_value(first[:1], second))
-    assert math.isnan(comparisons.welch_p_value(np.ones(3), np.zeros(3)))
+    assert comparisons.welch_test(first, second) == pytest.approx((0.07939, -3.36548, 0.20548), abs=1e-5)
+    assert np.isnan([comparisons.welch_test(first[:1], second), comparisons.welch_test(np.ones(3), np.zeros(3))]).all()
 
 
 def test_holms_correction_steps_down_and_counts_only_the_tests_that_were_made():

@@ -14,21 +14,22 @@ from helpers import (
     Background,
     checkpoints,
     cli_command,
+    contents,
     flags,
     is_alive,
     rows_in,
     run,
-    train,
     train_here,
     wait_until,
 )
 
 from hfo_marl import cli, load_log
 from hfo_marl.backends.tasks import spec_for
+from hfo_marl.config.requests import parse_request
 from hfo_marl.runs import columns
 from hfo_marl.runs.folder import Arm, RunFolder
 from hfo_marl.runs.state import ATTEMPT_MARK
-from hfo_marl.sweeps import progress
+from hfo_marl.sweeps import folders, progress, scheduler
 from hfo_marl.sweeps.jobs import plan_jobs
 from hfo_marl.sweeps.study import arms_of, read_sweep_file
 
@@ -71,7 +72,7 @@ def test_a_stopped_or_killed_sweeps_run_saves_leaves_and_resumes(tmp_path, numbe
 
 def test_a_sweep_finds_a_users_class_in_the_current_folder_and_warns_once(tmp_path):
     (tmp_path / "mine.py").write_text("from hfo_marl.game.rewards import SparseReward as Mine")
-    command = "sweep --reward mine:Mine --algorithm td3 ppo --n-step 3 --seed 0..2 --dry-run"
+    command = "sweep --reward mine:Mine --algorithm td3 ppo --n-step 3 --max-steps 1e6 --seed 0..2 --dry-run"
     result = run([sys.executable, "-P", "-m", "hfo_marl.cli", *command.split()], cwd=tmp_path)
     assert result.stdout.startswith("6 runs")
     assert result.stderr == "Warning: --n-step has no effect with --algorithm ppo.\n"
@@ -82,6 +83,7 @@ def test_a_sweep_finds_a_users_class_in_the_current_folder_and_warns_once(tmp_pa
     [
         ("--ro 1 -1", "--ro must be"),
         ("--cores 0", "--cores"),
+        ("--seed 0 --seeds 1 2", "both seed and seeds"),
         ("--seeds 3..1", "empty range"),
         ("--seed 0 5..1 --dry-run", "empty range"),
         ("--seed 0..1000000 --dry-run", "not 1,000,001"),
@@ -102,18 +104,103 @@ def test_a_bad_value_anywhere_stops_the_sweep_before_it_starts(tmp_path, capsys,
     assert not (tmp_path / "runs").exists()
 
 
-def test_a_released_ppo_run_counts_as_finished_and_one_with_a_damaged_result_does_not(tmp_path, capsys):
-    folder = shutil.copytree(DATA / "format_1/ppo", tmp_path / "seed=3")
-    options = """--algorithm ppo --num-envs 2 --hidden 16 --batch-size 16 --frames-per-trial 20 --replay-size 100
-        --steps-per-update 200 --minibatches 2 --max-steps 330 --seed 3 --dry-run --out"""
-    assert cli.main(flags("sweep", options, tmp_path)) == 0
-    train(2, "--resume --run-dir", folder)  # which writes config.json anew
-    (folder / "result.json").write_text('{"format": 1}')
-    assert cli.main(flags("sweep", options, tmp_path)) == 0
-    assert re.findall(r": (. finished, . to resume)", capsys.readouterr().out) == [
-        "1 finished, 0 to resume",
-        "0 finished, 1 to resume",
+def test_a_released_sweeps_runs_count_as_finished_but_for_one_with_a_damaged_result(tmp_path, capsys):
+    home = shutil.copytree(DATA / "release_2/sweep", tmp_path / "sweep")
+    (home / "VDN_seed=1/result.json").write_text('{"format": 1}')
+    assert cli.main(flags("sweep", DATA / "release_2/arms.toml", "--dry-run --out", home)) == 0
+    assert "3 finished, 1 to resume, 0 new" in capsys.readouterr().out
+
+
+QUICK = "--game two-step --algorithm qmix --one-process --num-envs 4 --eval-every 40 --eval-episodes 4"
+STEADY = "--lr-decay-steps 0"  # a run can then train on to a higher limit
+
+
+@pytest.fixture(scope="module")
+def tried(tmp_path_factory, no_curves):
+    """A sweep's folder with one run of 200 steps, at constant learning rates."""
+    home = tmp_path_factory.mktemp("tried")
+    train_here(QUICK, STEADY, "--max-steps 200 --run-dir", home / "seed=0")
+    return home
+
+
+@pytest.mark.parametrize(
+    ("text", "fate"),
+    [
+        ("--max-steps 200", "1 finished"),
+        ("--max-steps 200 --threads 2 --checkpoint-seconds 5", "1 finished"),
+        ("", "1 to resume"),
+        ("--max-steps 300", "1 to resume"),
+        ("--max-episodes 500", "1 to resume"),
+        ("--max-seconds 500", "1 to resume"),
+        ("--stop-when eval_goal_rate>1", "1 to resume"),
+        ("--max-steps 100", "1 new"),
+        ("--max-episodes 20", "1 new"),
+        ("--max-seconds 0.001", "1 new"),
+        ("--max-steps 200 --stop-when eval_goal_rate>=0", "1 new"),
+        ("--max-steps 200 --eval-episodes 1000", "1 new"),
+        ("--max-steps 200 --snapshot-every 50", "1 new"),
+        ("--max-steps 300 --lr-decay-steps 300", "1 new"),
+    ],
+)
+def test_a_run_is_reused_only_if_it_has_or_can_get_what_a_new_one_would(tried, capsys, text, fate):
+    assert cli.main(flags("sweep", QUICK, STEADY, text, "--dry-run --out", tried)) == 0
+    printed = capsys.readouterr()
+    assert fate in printed.out
+    assert ("seed=0_2 is trained anew" in printed.err) == (fate == "1 new")
+
+
+def test_a_run_that_trains_on_gets_the_limits_of_a_new_one_and_no_other(tried, tmp_path, capsys):
+    home = shutil.copytree(tried, tmp_path / "runs")
+    assert cli.main(flags("sweep", QUICK, STEADY, "--max-episodes 150 --out", home)) == 0
+    result = RunFolder(home / "seed=0").read_result()
+    assert (result["stopped_by"], result["steps"]) == ("max_episodes", 304)
+    shutil.rmtree(home / "seed=0/rank0/checkpoints")
+    assert cli.main(flags("sweep", QUICK, STEADY, "--max-episodes 200 --dry-run --out", home)) == 0
+    assert "has no checkpoint to go on from" in capsys.readouterr().err
+
+
+def test_arms_and_points_on_one_task_get_one_budget_unless_they_name_their_own(tmp_path):
+    def budgets(*grids):
+        jobs, notes = plan_jobs({Arm(str(place), place): grid for place, grid in enumerate(grids)}, {}, tmp_path)
+        return [job.config.run.max_steps for job in jobs], any("largest of their defaults" in note for note in notes)
+
+    grids = [{"scenario": "2v1", "algorithm": algorithm} for algorithm in ("td3", "ppo", "vdn")]
+    alone = [budgets(grid)[0][0] for grid in grids]
+    assert len(set(alone)) > 1
+    assert budgets(*grids) == budgets(grids[0] | {"algorithm": ["td3", "ppo", "vdn"]}) == ([max(alone)] * 3, True)
+    own, elsewhere = grids[0] | {"max_steps": 7}, {"game": "two-step"}
+    assert budgets(grids[1], own, elsewhere) == ([alone[1], 7, *budgets(elsewhere)[0]], False)
+
+
+def test_a_sweep_leaves_alone_what_another_has_put_into_its_folder_meanwhile(tried, tmp_path, capsys):
+    same = parse_request(flags(QUICK, STEADY)).given
+    (other,), (alike,) = (
+        plan_jobs({None: same | {"algorithm": name, "max_steps": 200}}, {}, tmp_path)[0] for name in ("vdn", "qmix")
+    )
+    with folders.lock_output(other.folder):  # the other sweep's run is starting
+        polls = iter([False, False, True])
+        assert scheduler.run_jobs([other], 1, lambda: next(polls)) == []
+        assert (capsys.readouterr().err.count("another sweep is working"), other.folder.path.exists()) == (1, False)
+        theirs = contents(shutil.copytree(tried / "seed=0", tmp_path / "seed=0"))
+        assert scheduler.run_jobs([other], 1, lambda: False) == []
+    assert scheduler.run_jobs([alike], 1, lambda: False) == []
+    assert contents(tmp_path / "seed=0") == theirs
+    assert [(Path(row["run"]).name, row["algorithm"]) for row in listed(capsys, tmp_path)] == [
+        ("seed=0", "qmix"),
+        ("seed=0_2", "vdn"),
     ]
+
+
+def test_long_paths_and_any_script_give_folders_that_can_be_made_and_told_apart(tmp_path):
+    sources = [tmp_path / name / ("x" * 200) / ("y" * 200) for name in "ab"]
+    for source in sources:
+        shutil.copytree(DATA / "format_1/mpdqn", source)
+    grid = {"init_from": list(map(str, sources))}
+    jobs, _ = plan_jobs({Arm("我们的方法" * 30, 0): grid}, {}, tmp_path)
+    for job in jobs:
+        job.folder.path.mkdir()
+        folders.lock_output(job.folder).close()
+    assert len(list(tmp_path.glob("我们的方法*_seed=0.log"))) == 2
 
 
 def test_the_exploration_study_is_a_valid_grid(tmp_path, capsys):
@@ -156,7 +243,7 @@ def test_named_arms_train_their_own_options_and_name_their_groups(tmp_path, caps
     steps = {
         path.parent.name: json.loads(path.read_text())["settings"]["n_step"] for path in home.glob("*/config.json")
     }
-    assert steps == {"Ours-1-more_seed=1": 4, "Baseline_seed=1": 3}
+    assert steps == {"Ours-λ-1-more_seed=1": 4, "Baseline_seed=1": 3}
 
     file.write_text(ARMS.replace("Baseline", "TD3"))  # a new name needs no new run
     assert cli.main(command) == 0
@@ -176,6 +263,8 @@ def test_named_arms_train_their_own_options_and_name_their_groups(tmp_path, caps
     ("text", "message"),
     [
         ("[arms.a]\n[arms.b]\nalgorithm = 'td3'", "'a' and 'b' would train the same runs"),
+        ("seed = 0\nseeds = [1, 2]", "both seed and seeds"),
+        ("[arms.a]\nseeds = 0\nseed = [1, 2]", "both seed and seeds"),
         ("[arms.a]\nro = -1", "In the arm 'a': --ro must be"),
         ("[arms.a]\nalgoritm = 'ppo'", "Did you mean 'algorithm'"),
         ("[arms.a]\nout = 'x'", "above the first arm"),
@@ -204,12 +293,7 @@ def test_an_arm_may_be_a_grid_differ_only_in_a_limit_or_have_any_name(tmp_path, 
 @pytest.mark.parametrize(
     ("before", "after", "found"),
     [
-        # Large teams once had td3 as their default.
-        (
-            "scenario='3v3'\n[arms.a]\nalgorithm='td3'",
-            "scenario='3v3'\n[arms.b]\n[arms.a]\nalgorithm='td3'",
-            {"a": "a"},
-        ),
+        ("[arms.a]\ntau=0.1", "[arms.b]\n[arms.a]\ntau=0.1", {"a": "a"}),
         ("[arms.a]\nmax_steps=90\n[arms.b]\nmax_steps=10", "[arms.a]\nmax_steps=99", {"a": "a"}),
         ("[arms.a]\nmax_steps=10", "[arms.b]\nmax_steps=90", {}),
         (
@@ -222,7 +306,7 @@ def test_an_arm_may_be_a_grid_differ_only_in_a_limit_or_have_any_name(tmp_path, 
 )
 def test_an_edited_study_continues_only_an_arms_own_runs(tmp_path, before, after, found):
     def planned(text):
-        (tmp_path / "study.toml").write_text(text)
+        (tmp_path / "study.toml").write_text("lr_decay_steps = 0\n" + text)
         return plan_jobs(arms_of([read_sweep_file(tmp_path / "study.toml")], {}, [])[0], {}, tmp_path)[0]
 
     for job in planned(before):

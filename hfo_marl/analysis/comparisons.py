@@ -5,13 +5,13 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
-from scipy import optimize, stats
+from scipy import stats
 
 from hfo_marl.analysis.groups import RunGroup
+from hfo_marl.analysis.statistics import t_quantile
 from hfo_marl.analysis.tables import COMPARISON_KEYS, Row, plain_row
 
 _Z_95 = float(stats.norm.ppf(0.975))
-_EDGE = 1e-12  # keeps a root search off 0 and 1, where the variance is 0
 
 
 def probability_of_improvement(first: np.ndarray, second: np.ndarray) -> float:
@@ -20,29 +20,36 @@ def probability_of_improvement(first: np.ndarray, second: np.ndarray) -> float:
 
 
 def improvement_interval(probability: float, first_runs: int, second_runs: int) -> tuple[float, float]:
-    """Its 95% score interval: the true probabilities from which the measured one is within 1.96 standard errors.
+    """Its 95% score interval, which is Wilson's for as many trials as the smaller group has runs.
 
-    A bootstrap would give an interval of no width whenever all of one group's runs beat all of the other's.
+    That is the largest variance that it can have. It has it if one method is steady and the other is not, where an
+    interval that takes the groups' spreads for alike covers as little as two times in three.
     """
-    further_runs = (first_runs + second_runs) / 2 - 1
+    runs = min(first_runs, second_runs)
 
-    def excess(true: float) -> float:
-        dependence = further_runs * ((1 - true) / (2 - true) + true / (1 + true))  # pairs share their runs
-        return (true - probability) ** 2 - _Z_95**2 * true * (1 - true) * (1 + dependence) / (first_runs * second_runs)
+    def lower_end(share: float) -> float:
+        wins = share * runs
+        radius = _Z_95 * math.sqrt(wins * (1 - share) + _Z_95**2 / 4)
+        low = max(0.0, (wins + _Z_95**2 / 2 - radius) / (runs + _Z_95**2)) if wins else 0.0
+        # With few runs Wilson's is too high for a single win, and for a clean sweep. There the exact bounds hold.
+        return min(low, 1 - 0.95 ** (1 / runs) if wins <= 1 + 1e-9 else 0.05 ** (1 / runs))
 
-    inside = min(max(probability, _EDGE), 1 - _EDGE)
-    return (
-        optimize.brentq(excess, 0, inside) if probability > 0 else 0.0,
-        optimize.brentq(excess, inside, 1) if probability < 1 else 1.0,
-    )
+    return lower_end(probability), 1 - lower_end(1 - probability)
 
 
-def welch_p_value(first: np.ndarray, second: np.ndarray) -> float:
-    """Two-sided. NaN if a group has a single run, or if neither has any spread."""
+def welch_test(first: np.ndarray, second: np.ndarray) -> tuple[float, float, float]:
+    """The two-sided p-value for equal means, and the 95% interval of their difference.
+
+    All are NaN if a group has a single run, or if neither has any spread.
+    """
     if min(len(first), len(second)) < 2 or np.ptp(first) == np.ptp(second) == 0:
-        return math.nan
-    described = [figure for values in (first, second) for figure in (values.mean(), values.std(ddof=1), len(values))]
-    return float(stats.ttest_ind_from_stats(*described, equal_var=False).pvalue)
+        return math.nan, math.nan, math.nan
+    counts = np.array([len(first), len(second)])
+    variances = np.array([first.var(ddof=1), second.var(ddof=1)]) / counts
+    freedom = 1 / ((variances / variances.sum()) ** 2 / (counts - 1)).sum()
+    difference, error = first.mean() - second.mean(), math.sqrt(variances.sum())
+    radius = t_quantile(freedom) * error
+    return float(2 * stats.t.sf(abs(difference) / error, freedom)), difference - radius, difference + radius
 
 
 def holm_corrected(p_values: np.ndarray) -> np.ndarray:
@@ -63,7 +70,8 @@ def compare(groups: Sequence[RunGroup], metric: str, baseline: RunGroup | None =
             continue
         probability = probability_of_improvement(group.sign(metric) * first, group.sign(metric) * second)
         interval = improvement_interval(probability, len(first), len(second))
-        figures = first.mean() - second.mean(), probability, *interval, welch_p_value(first, second), math.nan
+        p_value, *of_difference = welch_test(first, second)
+        figures = first.mean() - second.mean(), probability, *interval, p_value, math.nan, *of_difference
         rows.append(dict(zip(COMPARISON_KEYS, (group.label, other.label, *figures), strict=True)))
     corrected = holm_corrected(np.array([row["p_value"] for row in rows]))
     return [plain_row(row | {"p_corrected": value}) for row, value in zip(rows, corrected, strict=True)]

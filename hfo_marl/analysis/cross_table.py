@@ -8,12 +8,20 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from hfo_marl.analysis import figures, tables
+from hfo_marl.analysis import figures, fonts, tables
+from hfo_marl.analysis.output_folder import OutputFolder
 from hfo_marl.runs.folder import write_json
 
 FORMAT = 1
 _Z_95 = 1.96
 _LONGEST_NAME = 24
+
+
+def checked_output(path: Path) -> OutputFolder:
+    """Refuses a folder that cannot take a tournament's files."""
+    folder = OutputFolder(path, "tournament")
+    folder.check(f"tournament.{ending}" for ending in ("json", "csv", "png", "pdf"))
+    return folder
 
 
 @dataclasses.dataclass(frozen=True)
@@ -54,7 +62,10 @@ class CrossTable:
 
     def write(self, folder: Path) -> Path:
         """Returns the picture."""
-        folder.mkdir(parents=True, exist_ok=True)
+        with checked_output(folder).drafting() as draft:
+            return folder / self._write_files(draft).name
+
+    def _write_files(self, folder: Path) -> Path:
         content = self.as_json()
         write_json(folder / "tournament.json", content)
         ratings = {(side, own["name"]): own["rating"] for side in ("offense", "defense") for own in content[f"{side}s"]}
@@ -65,7 +76,7 @@ class CrossTable:
             for match in content["matches"]
         ]
         tables.write_csv(rows, folder / "tournament.csv")
-        with figures.styled():
+        with figures.styled(self._labels()):
             return figures.save(self._figure(), folder / "tournament")
 
     @property
@@ -111,7 +122,7 @@ class CrossTable:
             axes.text(column, row, self._cell(row, column, "\n"), ha="center", va="center", fontsize=8, color=colour)
         # A run's path tells most at its end.
         names = [name if len(name) <= _LONGEST_NAME else "…" + name[1 - _LONGEST_NAME :] for name in self._labels()]
-        labels = [f"{name}\n{rating}" for name, rating in zip(names, self._rating_texts(), strict=True)]
+        labels = [f"{fonts.drawable(name)}\n{rating}" for name, rating in zip(names, self._rating_texts(), strict=True)]
         axes.set_yticks(range(rows), labels[:rows])
         slant: dict[str, Any] = {"rotation": 30, "ha": "right"} if max(map(len, names[rows:])) > 14 else {}
         axes.set_xticks(range(columns), labels[rows:], **slant)

@@ -2,7 +2,7 @@
 
 from matplotlib.figure import Figure
 
-from hfo_marl.analysis import figures
+from hfo_marl.analysis import figures, fonts
 from hfo_marl.analysis.groups import group_runs
 from hfo_marl.analysis.sources import Collection
 from hfo_marl.runs.files import replacing
@@ -16,17 +16,17 @@ _SMOOTHING = 0.01
 def draw_learning_curve(folder: RunFolder) -> bool:
     """Returns whether the run has an episode to draw."""
     groups = group_runs(Collection([folder.path]).digests)
-    if not groups:
+    if not groups or "episodes" not in groups[0].runs[0].series:
         return False
-    names = _WITHOUT_GOALS if groups[0].runs[0].table_of("team_return") else _COLUMNS
-    with figures.styled():
+    names = _COLUMNS if _COLUMNS[0] in folder.read_columns()["evaluations"] else _WITHOUT_GOALS
+    with figures.styled(figures.texts_in(groups, names)):
         figure = Figure(figsize=(9, 2.8))
         figure.subplots_adjust(0.065, 0.17, 0.98, 0.88, wspace=0.3)  # a layout engine would double the time
         for axes, column in zip(figure.subplots(1, len(names), sharex=True), names, strict=True):
             figures.draw_curves(axes, groups, column, figures.Look("steps", _SMOOTHING))
         figure.axes[0].autoscale(axis="x")
         conditions = groups[0].conditions(names[0]) or groups[0].conditions(names[-1])
-        figure.suptitle(", ".join(filter(None, (groups[0].label, conditions))))
+        figure.suptitle(fonts.drawable(", ".join(filter(None, (groups[0].label, conditions)))))
         with replacing(folder.curve) as file:
             figure.savefig(file, format="png", dpi=130)
     return True

@@ -4,22 +4,21 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from hfo_marl.analysis.digest import AXES, EVALUATED_OUTCOMES
-from hfo_marl.analysis.groups import RunGroup, smoothed, telling_settings
+from hfo_marl.analysis.groups import RunGroup, differing_settings, smoothed
 from hfo_marl.analysis.tables import Row
 from hfo_marl.config.declaring import as_text
 
 
 def run_rows(groups: Sequence[RunGroup], metric: str, threshold: float | None, smoothing: float) -> Iterator[Row]:
-    """A row for each run. The settings that tell groups apart come last."""
-    across_arms = telling_settings([run for group in groups for run in group.runs])
-    telling = dict.fromkeys([*(name for group in groups for name in group.settings), *across_arms])
+    """A row for each run that counts. The settings in which groups differ come last."""
+    telling = dict.fromkeys([*(name for group in groups for name in group.settings), *differing_settings(groups)])
     for group in groups:
-        for run in group.runs:
+        for run in group.measured(metric):
             row = {"group": group.label, "run": run.name, "seed": run.settings.get("seed"), "metric": metric}
             row |= {"policy": run.policy_in(metric), "value": run.final(metric), "threshold": threshold}
             for axis in AXES:
                 row[f"{axis}_to_threshold"] = group.time_to(threshold, run, metric, axis, smoothing)
-            row["software"] = run.software
+            row |= {"software": run.software, "steps": run.steps}
             settings = {name: _cell(run.settings.get(name)) for name in telling}
             yield row | {f"setting_{name}" if name in row else name: value for name, value in settings.items()}
 

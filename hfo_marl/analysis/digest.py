@@ -2,8 +2,7 @@
 
 import dataclasses
 import math
-from collections.abc import Sequence
-from pathlib import Path
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -31,7 +30,7 @@ class Series:
     sums: np.ndarray  # [column, bin], of the finite values
     counts: np.ndarray
     positions: dict[str, np.ndarray]
-    final: dict[str, float]
+    final: Mapping[str, float]  # without the columns whose final value is not known
 
 
 @dataclasses.dataclass
@@ -41,20 +40,21 @@ class Digest:
     series: dict[str, Series]  # by table
     heat: dict[str, np.ndarray] = dataclasses.field(default_factory=dict)  # counts of positions, by object
     logged_values: Sequence[str] = ()  # the columns that come from a user's classes
-    folder: Path | None = None  # of a bare log, which has no settings to say what it was run with
     defends: bool = False  # whether the logs are a defending team's
     conditions: dict[str, str] = dataclasses.field(default_factory=dict)  # the opponent and the view, by table
-    policy: str = "last"  # whose evaluations it has: the last policy's at each step, or the "best" one's so far
+    policy: str = "last"  # or "best": whose evaluation is its final one
     arm: Arm | None = None
     software: str | None = None  # the version and the commit that made it
     is_unfinished: bool = False
+    steps: int | None = None  # that it has trained for; a bare log does not say
+    empty_columns: Collection[str] = ()  # of its logs that have no row
 
     def table_of(self, column: str) -> str | None:
         return next((table for table, series in self.series.items() if column in series.names), None)
 
     def final(self, column: str) -> float:
-        """NaN if it lacks the column."""
-        return self.series[table].final[column] if (table := self.table_of(column)) else math.nan
+        """NaN if it has none."""
+        return self.series[table].final.get(column, math.nan) if (table := self.table_of(column)) else math.nan
 
     def policy_in(self, column: str) -> str | None:
         """Is None for a column that was measured in training."""
@@ -71,16 +71,14 @@ def _with_outcomes(log: Log, names: Sequence[str]) -> Log:
     return {names[0]: outcomes[names[0]], **log, **outcomes}
 
 
-def bin_logs(
-    logs: Sequence[Log], axes: dict[str, str], last_only: bool = False, outcomes: Sequence[str] = OUTCOME_COLUMNS
-) -> Series:
+def bin_logs(logs: Sequence[Log], axes: dict[str, str], outcomes: Sequence[str] = OUTCOME_COLUMNS) -> Series:
     """Pools the logs of a team's ranks. `axes` maps an axis to the column that holds it; "episodes" may be the row."""
     rows = min(len(next(iter(log.values()))) for log in logs)
     starts = np.unique(np.linspace(0, rows, BINS, endpoint=False).astype(int))
     names = list(_with_outcomes({key: column[:0] for key, column in logs[0].items()}, outcomes))
     sums, counts = np.zeros((2, len(names), len(starts)))
     final_sums, final_counts = np.zeros((2, len(names)))
-    final_start = rows - 1 if last_only else int(rows * (1 - _FINAL_SHARE))
+    final_start = int(rows * (1 - _FINAL_SHARE))
     for log in logs:
         for first in range(0, rows, _CHUNK_ROWS):
             stop = min(rows, first + _CHUNK_ROWS)

@@ -4,7 +4,7 @@ import contextlib
 import dataclasses
 import itertools
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -16,8 +16,10 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 from matplotlib.ticker import EngFormatter, MaxNLocator, PercentFormatter
 
+from hfo_marl.analysis import fonts
 from hfo_marl.analysis.digest import HEAT_EDGES
 from hfo_marl.analysis.groups import RunGroup
+from hfo_marl.analysis.tables import width_of
 from hfo_marl.game.drawing import MARKINGS
 
 STYLE: dict[Any, Any] = {
@@ -48,7 +50,6 @@ _TITLES = {
     "approx_kl": "KL divergence of an update",
 }
 _DEFENDERS_TITLES = {"goal_rate": "Goals let in while exploring", "eval_goal_rate": "Goals let in"}
-_POLICIES = {"last": "last policy", "best": "best policy so far"}
 _OUTCOMES = {"Goal": "#009E73", "Captured": "#D55E00", "Out of bounds": "#E69F00", "Out of time": "#999999"}
 _LONGEST_LABEL = 200
 _LETTERS_PER_INCH = 15  # of a legend
@@ -64,38 +65,47 @@ class Look:
     title: str | None = None  # None for the conditions
 
 
-def styled() -> contextlib.AbstractContextManager:
-    return matplotlib.rc_context(STYLE)
+def styled(texts: Iterable[str] = ()) -> contextlib.AbstractContextManager:
+    """`texts` are the user's that will be drawn, and may need further fonts."""
+    return matplotlib.rc_context(STYLE | {"font.family": fonts.families_for(texts)})
+
+
+def texts_in(groups: Sequence[RunGroup], columns: Sequence[str], title: str | None = None) -> list[str]:
+    """The user's texts in the figures of some columns."""
+    conditions = [text for group in groups for run in group.runs for text in run.conditions.values()]
+    return [*(group.label for group in groups), *columns, *(conditions if title is None else [title])]
 
 
 def title_of(column: str, groups: Sequence[RunGroup]) -> str:
     titles = _TITLES | _DEFENDERS_TITLES if all(group.defends for group in groups) else _TITLES
     title = titles.get(column, column.removeprefix("eval_").replace("_", " ").capitalize())
-    policy = next(filter(None, (group.policy_in(column) for group in groups)), None)
-    return f"{title}, {_POLICIES[policy]}" if policy else title
+    # Never the best so far: the highest of noisy evaluations rises even if the policy stays the same.
+    return fonts.drawable(title + ", last policy" * any(group.policy_in(column) for group in groups))
 
 
 def _wrapped(text: str, inches: float) -> str:
-    text = text.encode(errors="replace").decode()  # it may hold a path that is not UTF-8
-    text = text if len(text) <= _LONGEST_LABEL else text[: _LONGEST_LABEL - 1] + "…"
-    return textwrap.fill(text, int(inches * _LETTERS_PER_INCH), break_on_hyphens=False)
+    text = fonts.drawable(text if len(text) <= _LONGEST_LABEL else text[: _LONGEST_LABEL - 1] + "…")
+    signs_per_letter = len(text) / max(1, width_of(text))
+    return textwrap.fill(text, max(1, int(inches * _LETTERS_PER_INCH * signs_per_letter)), break_on_hyphens=False)
 
 
 def _add_title(figure: Figure, groups: Sequence[RunGroup], column: str, look: Look) -> None:
     """By default the conditions, if all groups share them. Otherwise the report's table names each group's."""
-    named = {group.conditions(column) for group in groups if len(group.finals(column))}
+    named = {group.conditions(column) for group in groups if any(run.table_of(column) for run in group.runs)}
     shared = (named.pop() or "") if len(named) == 1 else ""
     if title := shared[:1].upper() + shared[1:] if look.title is None else look.title:
         figure.suptitle(_wrapped(title, figure.get_figwidth() - 0.3), fontsize=9)
 
 
 def _legend_text(group: RunGroup) -> str:
+    if group.is_unfinished:
+        return f"{group.label} (unfinished)"
     return group.label + f" ({len(group.runs)} runs)" * (len(group.runs) > 1 and not group.is_named)
 
 
 def _legend_columns(texts: Sequence[str], inches: float) -> int:
     """The fewest columns that give the fewest rows that fit."""
-    widths = np.array([_HANDLE_INCHES + len(text) / _LETTERS_PER_INCH for text in texts])
+    widths = np.array([_HANDLE_INCHES + width_of(text) / _LETTERS_PER_INCH for text in texts])
     counts = (-(-len(texts) // rows) for rows in range(1, len(texts) + 1))
     return next((count for count in counts if sum(map(max, np.array_split(widths, count))) <= inches), 1)
 
@@ -107,7 +117,8 @@ def draw_curves(axes: Axes, groups: Sequence[RunGroup], column: str, look: Look)
         if curve := group.curve(column, look.axis, look.smoothing):
             marker = "o" if len(curve.positions) < 4 else None
             axes.plot(curve.positions, curve.mean, color=colour, linestyle=line, linewidth=1.4, marker=marker)
-            axes.fill_between(curve.positions, curve.low, curve.high, color=colour, alpha=0.18, linewidth=0)
+            band = np.where(np.isnan(curve.low), curve.mean, [curve.low, curve.high])
+            axes.fill_between(curve.positions, band[0], band[1], color=colour, alpha=0.18, linewidth=0)
             drawn.append(group)
     axes.set(xlabel=_AXIS_LABELS[look.axis], ylabel=title_of(column, groups))
     axes.set_xlim(left=0)

@@ -1,6 +1,5 @@
 """Groups runs by the settings in which they differ, and sums each group up across its seeds."""
 
-import collections
 import dataclasses
 import math
 import re
@@ -16,10 +15,11 @@ from hfo_marl.config import EnvOptions, RunOptions, ServerOptions
 from hfo_marl.config.classes import users_classes
 from hfo_marl.config.declaring import as_text, rule_of
 from hfo_marl.config.options import CLASS_OPTIONS
+from hfo_marl.config.settings import LIMITS
+from hfo_marl.runs.fingerprints import CODE_OPTIONS, POLICY_OPTIONS
 from hfo_marl.specs import HFO
 
 _POINTS = 200
-_FEW_RUNS = 5
 _SMOOTHING_BY_TABLE = {"episodes": 1.0, "progress": 1.0, "evaluations": 0.0}  # an evaluation is already a mean
 _LOWER_IS_BETTER = re.compile(r"^steps$|steps_to_goal|_loss$|captured|out_of_|^eval_defense_vs_")
 _REVERSED_FOR_DEFENDERS = re.compile(r"goal_rate$|^steps$|steps_to_goal|captured|out_of_")
@@ -31,15 +31,19 @@ _HOUSEKEEPING = (
         field.name
         for group in (RunOptions, ServerOptions, EnvOptions)
         for field in dataclasses.fields(group)
-        if rule_of(field).resumable
+        if rule_of(field).resumable and field.name not in LIMITS
     ),
 )
+_FINGERPRINTS = {
+    **{f"{option}_code": option for option in CODE_OPTIONS},
+    **{f"{option}_weights": option for option in POLICY_OPTIONS},
+}
 
 
 class Curve(NamedTuple):
     positions: np.ndarray
     mean: np.ndarray
-    low: np.ndarray  # NaN for a single run
+    low: np.ndarray  # NaN for a single run, and where all runs agree
     high: np.ndarray
 
 
@@ -59,7 +63,8 @@ def smoothed(run: Digest, column: str, axis: str, smoothing: float) -> tuple[np.
 class RunGroup:
     default_label: str
     settings: dict[str, Any]  # those that tell it from the other groups
-    runs: list[Digest]
+    runs: list[Digest]  # those that count; unfinished ones only if it has no other, and then for its curves alone
+    left_out: Sequence[str] = ()  # which runs do not count, and why
     given_label: str | None = None
 
     @property
@@ -70,6 +75,10 @@ class RunGroup:
     def is_named(self) -> bool:
         """Whether its label is a user's."""
         return bool(self.given_label or self.runs[0].arm)
+
+    @property
+    def is_unfinished(self) -> bool:
+        return self.runs[0].is_unfinished
 
     @property
     def defends(self) -> bool:
@@ -94,23 +103,18 @@ class RunGroup:
         inner = own if len(own) < 2 * _POINTS else own[:: len(own) // _POINTS]
         positions = np.unique([start, *inner, stop])
         values = np.array([np.interp(positions, *curve) for curve in curves])
-        return Curve(positions, values.mean(axis=0), *statistics.mean_band(values))
+        return Curve(positions, values.mean(axis=0), *statistics.mean_interval(values))
 
     def warnings(self, metric: str) -> list[str]:
-        by_seed = collections.defaultdict(list)
-        for run in self.runs:
-            by_seed[run.settings.get("seed")].append(run.name)
-        warnings = [
-            f"{' and '.join(names)} have the same seed, {seed}, so they are no independent repeats of '{self.label}'."
-            for seed, names in by_seed.items()
-            if seed is not None and len(names) > 1
-        ]
-        if len(folders := sorted({str(run.folder) for run in self.runs if run.folder})) > 1:
-            warnings.append(f"'{self.label}' pools logs from {' and '.join(folders)}, as their names say the same.")
-        if 0 < (measured := len(self.finals(metric))) < len(self.runs):
-            warnings.append(f"Only {measured} of the {len(self.runs)} runs of '{self.label}' have a final {metric}.")
-        if unfinished := [run.name for run in self.runs if run.is_unfinished]:
-            warnings.append(f"'{self.label}' has runs that have not finished: {', '.join(unfinished)}.")
+        warnings = []
+        for seed, names in _kinds(self.runs, ["seed"]).items():
+            if len(names) > 1 and "seed" in names[0].settings:
+                listed = " and ".join(run.name for run in names)
+                warnings.append(f"{listed} have the same seed, {seed[0]}. If one is a copy, leave it out.")
+        if lacking := [run.name for run in self.runs if not math.isfinite(run.final(metric))]:
+            warnings.append(
+                f"These runs of '{self.label}' have no final {metric}, and do not count: {', '.join(lacking)}."
+            )
         return warnings
 
     def conditions(self, column: str) -> str | None:
@@ -123,8 +127,11 @@ class RunGroup:
         return next(filter(None, (run.policy_in(column) for run in self.runs)), None)
 
     def finals(self, column: str) -> np.ndarray:
-        values = np.array([run.final(column) for run in self.runs])
-        return values[np.isfinite(values)]
+        return np.array([run.final(column) for run in self.measured(column)])
+
+    def measured(self, column: str) -> list[Digest]:
+        """The runs that have a final value."""
+        return [run for run in self.runs if not run.is_unfinished and math.isfinite(run.final(column))]
 
     def outcome_shares(self) -> list[float] | None:
         """The mean share of each of HFO's outcomes in its runs' final evaluations."""
@@ -138,28 +145,52 @@ class RunGroup:
         return statistics.first_crossing(curve[0], self.sign(column) * curve[1], self.sign(column) * threshold)
 
     def summary(self, column: str, threshold: float | None, smoothing: float) -> Row:
-        finals = self.finals(column)
-        row: Row = {"group": self.label, "runs": len(self.runs), "metric": column}
-        for name, statistic in (("mean", np.mean), ("iqm", statistics.interquartile_mean)):
-            low, high = statistics.bootstrap_interval(finals, statistic)
-            row |= {name: statistic(finals) if len(finals) else math.nan, f"{name}_low": low, f"{name}_high": high}
+        runs, finals = self.measured(column), self.finals(column)
+        row: Row = {"group": self.label, "runs": len(runs), "metric": column}
+        for name, statistic, interval in (
+            ("mean", np.mean, statistics.mean_interval),
+            ("iqm", statistics.interquartile_mean, statistics.interquartile_mean_interval),
+        ):
+            figures = (statistic(finals), *interval(finals)) if runs else [math.nan] * 3
+            row |= zip((name, f"{name}_low", f"{name}_high"), figures, strict=True)
         row |= {"threshold": threshold, "reached": None}
         for axis in AXES:
-            known = (self.time_to(threshold, run, column, axis, smoothing) for run in self.runs)
+            known = (self.time_to(threshold, run, column, axis, smoothing) for run in runs)
             times = [time for time in known if time is not None]
             # The median counts a run that never got there as the slowest, so leaving it out flatters no group.
             row[f"{axis}_to_threshold"] = np.median(times) if times else math.nan
             row["reached"] = sum(map(math.isfinite, times)) if times else row["reached"]
-        return plain_row(row | {"conditions": self.conditions(column), "policy": self.policy_in(column)})
+        row |= {"conditions": self.conditions(column), "policy": self.policy_in(column)}
+        steps = [run.steps for run in runs if run.steps is not None]
+        return plain_row(row | {"steps": min(steps, default=None), "most_steps": max(steps, default=None)})
 
 
-def few_runs_warnings(groups: Sequence[RunGroup]) -> list[str]:
-    if not (small := [f"'{group.label}'" for group in groups if len(group.runs) < _FEW_RUNS]):
-        return []
-    who = "Every group has" if len(small) == len(groups) > 1 else f"{', '.join(small)} {'have' if small[1:] else 'has'}"
-    return [
-        f"{who} fewer than {_FEW_RUNS} runs: intervals are too narrow, and tests weak. Add seeds before you report."
-    ]
+def differing_settings(groups: Sequence[RunGroup]) -> dict[str, list[str]]:
+    """Every setting in which groups differ, with each group's value as text. A label has only some."""
+    names = dict.fromkeys(name for group in groups for run in group.runs for name in run.settings)
+    values = {
+        name: [
+            " or ".join(sorted({as_text(run.settings[name]) if name in run.settings else "-" for run in group.runs}))
+            for group in groups
+        ]
+        for name in names
+        if name not in ("seed", ARM, "file")
+    }
+    return {name: texts for name, texts in values.items() if len(set(texts)) > 1}
+
+
+def version_warnings(groups: Sequence[RunGroup]) -> list[str]:
+    """Which runs had which code or weights, wherever one name has stood for several."""
+    runs, warnings = [run for group in groups for run in group.runs], []
+    for setting, option in _FINGERPRINTS.items():
+        for (name,), named in _kinds([run for run in runs if setting in run.settings], [option]).items():
+            if len(versions := _kinds(named, [setting])) > 1:
+                listed = "; ".join(
+                    f"{version} in {own[0].name}" + f" and {len(own) - 1} more" * (len(own) > 1)
+                    for (version,), own in versions.items()
+                )
+                warnings.append(f"{name} was not the same for all runs, so {setting} separates them: {listed}.")
+    return warnings
 
 
 def _kinds(runs: Sequence[Digest], names: Sequence[str]) -> dict[tuple[str, ...], list[Digest]]:
@@ -201,9 +232,8 @@ def _label(first: Digest, settings: dict[str, Any]) -> str:
 
 def telling_settings(runs: Sequence[Digest]) -> list[str]:
     """Those that tell groups apart, without those that follow from them."""
-    names = dict.fromkeys(
-        ["env", "game", *_HEADLINE, *CLASS_OPTIONS, "backend", *(name for run in runs for name in run.settings)]
-    )
+    leading = ["env", "game", *_HEADLINE, *CLASS_OPTIONS, "backend", *POLICY_OPTIONS, *_FINGERPRINTS]
+    names = dict.fromkeys([*leading, *(name for run in runs for name in run.settings)])
     telling = _telling(runs, [], [name for name in names if name not in (*_HOUSEKEEPING, "seed")])
     # Runs with one seed are no repeats, so whatever else they differ in was meant.
     return telling + _telling(runs, [*telling, "seed"], [name for name in names if name in _HOUSEKEEPING])
@@ -222,8 +252,24 @@ def group_runs(runs: Sequence[Digest]) -> list[RunGroup]:
             settings |= {name: own[name] for name in telling if name in own and (name != "env" or own[name])}
             if settings.get("exploration") == "EG" and has_one_ro:
                 settings.pop("ro", None)  # it has no effect there
-            groups.append(RunGroup(_label(members[0], settings), settings, members))
+            groups.append(RunGroup(_label(members[0], settings), settings, *_counted(members)))
     return sorted(groups, key=_order)
+
+
+def _counted(members: Sequence[Digest]) -> tuple[list[Digest], list[str]]:
+    """A group's `runs` and `left_out`."""
+    finished = [run for run in members if not run.is_unfinished]
+    left_out = [f"{run.name} has not finished, so it is in no table." for run in members if run.is_unfinished]
+    runs = []
+    for first, *repeats in _kinds(finished or members, ["seed"]).values():
+        # A bare log's seed may not have decided its run.
+        runs += [first, *(run for run in repeats if run.steps is None)]
+        left_out += [
+            f"{run.name} has the settings and the seed of {first.name}, so it is no further sample."
+            for run in repeats
+            if run.steps is not None
+        ]
+    return runs, left_out
 
 
 def _is_eg(run: Digest) -> bool:

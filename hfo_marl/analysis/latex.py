@@ -35,6 +35,12 @@ _ACCENTS = dict(
 )
 
 
+def foreign_signs(text: str) -> str:
+    """Those that pdfLaTeX lacks, such as Chinese ones."""
+    signs = dict.fromkeys(unicodedata.normalize("NFC", text))
+    return "".join(sign for sign in signs if _escaped_sign(sign).startswith(r"\ifdefined"))
+
+
 def _escaped_sign(sign: str) -> str:
     if sign in _SPECIAL:
         return _SPECIAL[sign]

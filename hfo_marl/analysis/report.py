@@ -3,10 +3,10 @@
 import base64
 import dataclasses
 import html
+import itertools
 import re
 import string
-import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,6 +14,7 @@ from matplotlib.figure import Figure
 
 from hfo_marl.analysis import data_files, figures, latex, tables
 from hfo_marl.analysis.groups import RunGroup
+from hfo_marl.analysis.output_folder import OutputFolder
 from hfo_marl.analysis.tables import Cells, Row
 from hfo_marl.runs.columns import PHASES, SYSTEM
 
@@ -23,18 +24,31 @@ _OF_THE_MACHINE = (*SYSTEM, *(f"{phase}_seconds" for phase in PHASES))
 _SECTIONS = {"evaluations": "Evaluation", "episodes": "Training episodes", "progress": "Progress"}
 _MAIN, _MACHINE = "Learning", "Speed and memory"
 _RUNS_FOR_AN_IQM = 4  # with fewer it is the mean
+_OUTCOMES = "outcomes"
+_LONGEST_STEM = 60  # signs, of up to four bytes each
+_TABLES = (
+    "summary.csv",
+    "summary.tex",
+    "comparisons.csv",
+    "comparisons.tex",
+    "settings.csv",
+    "settings.tex",
+    "runs.csv",
+)
 
 
 class _Picture(NamedTuple):
     section: str
-    name: str  # its caption, and the stem of its files
+    caption: str
+    stem: str  # of its files
     figure: Figure | None
 
 
 @dataclasses.dataclass(frozen=True)
 class Report:
     groups: Sequence[RunGroup]
-    rows: Sequence[Row]  # each group's summary
+    rows: Sequence[Row]  # the summary of each group that has a finished run
+    settings: Mapping[str, Sequence[str]]  # those in which groups differ, with each group's value
     comparisons: Sequence[Row]
     problems: Sequence[str]
     warnings: Sequence[str]
@@ -42,12 +56,25 @@ class Report:
 
     def write(self, folder: Path, columns: Sequence[str], always_zero: Sequence[str]) -> Path:
         """Draws the `columns`, and only names those that are `always_zero`. Returns the page."""
+        output = OutputFolder(folder, "analyze")
+        output.check(["report.html", *_TABLES])  # before the figures, which take long
+        with output.drafting() as draft:
+            self._write_files(draft, _stems(columns), always_zero)
+        return folder / "report.html"
+
+    def setting_cells(self) -> Cells:
+        return tables.setting_cells([group.label for group in self.groups], self.settings)
+
+    def _write_files(self, folder: Path, columns: Mapping[str, str], always_zero: Sequence[str]) -> None:
+        """`columns` have the stems of their files."""
         for name in ("figures", "curves"):
-            (folder / name).mkdir(parents=True, exist_ok=True)
+            (folder / name).mkdir()
         self._write_tables(folder)
         self._write_curves(folder / "curves", columns)
         page = string.Template(_PAGE.read_text(encoding="utf-8")).substitute(
-            summary=_table(tables.summary_cells(self.rows)),
+            summary=_table(tables.summary_cells(self.rows)) if self.rows else "<p><b>No run has finished.</b></p>",
+            settings=_table(self.setting_cells()),
+            no_settings="" if self.settings else "hidden",
             comparisons=_table(tables.comparison_cells(self.comparisons)),
             no_comparisons="" if self.comparisons else "hidden",
             problems="".join(
@@ -66,9 +93,18 @@ class Report:
             ),
         )
         (folder / "report.html").write_text(page, encoding="utf-8", errors="replace")
-        return folder / "report.html"
 
     def _write_tables(self, folder: Path) -> None:
+        by_group = (
+            {"group": group.label}
+            | {"setting_group" if name == "group" else name: values[place] for name, values in self.settings.items()}
+            for place, group in enumerate(self.groups)
+        )
+        tables.write_csv(by_group, folder / "settings.csv")
+        settings = latex.tabular(self.setting_cells(), 1, "The settings in which the groups differ.")
+        (folder / "settings.tex").write_text(settings, encoding="utf-8")
+        if not self.rows:
+            return
         metric, threshold = self.rows[0]["metric"], self.rows[0]["threshold"]
         tables.write_csv(self.rows, folder / "summary.csv")
         tables.write_csv(data_files.run_rows(self.groups, metric, threshold, self.look.smoothing), folder / "runs.csv")
@@ -78,30 +114,29 @@ class Report:
         has_iqm = any(row["runs"] >= _RUNS_FOR_AN_IQM for row in self.rows) and threshold is None
         cells = tables.summary_cells(self.rows, [self.look.axis], has_iqm, conditions=len(conditions) > 1)
         shared = f", {conditions.pop()}" if len(conditions) == 1 and None not in conditions else ""
-        note = f"Means over the runs, with 95% bootstrap intervals{shared}."
+        note = f"Means over the runs, with Student's 95% intervals{shared}."
         (folder / "summary.tex").write_text(latex.tabular(cells, 1, note), encoding="utf-8")
         note = f"{tables.metric_heading(self.rows[0])}. p is from Welch's t-test, with Holm's correction."
         pairs = latex.tabular(tables.comparison_cells(self.comparisons), 2, note)
         (folder / "comparisons.tex").write_text(pairs, encoding="utf-8")
 
-    def _write_curves(self, folder: Path, columns: Sequence[str]) -> None:
-        for column in columns:
+    def _write_curves(self, folder: Path, columns: Mapping[str, str]) -> None:
+        for column, stem in columns.items():
             curve = self.groups, column, self.look.axis, self.look.smoothing
-            tables.write_csv(data_files.curve_rows(*curve), folder / f"{_file_name(column)}.csv")
-            tables.write_csv(data_files.run_curve_rows(*curve), folder / f"{_file_name(column)}.runs.csv")
+            tables.write_csv(data_files.curve_rows(*curve), folder / f"{stem}.csv")
+            tables.write_csv(data_files.run_curve_rows(*curve), folder / f"{stem}.runs.csv")
         if outcomes := list(data_files.outcome_rows(self.groups)):
-            tables.write_csv(outcomes, folder / "outcomes.csv")
+            tables.write_csv(outcomes, folder / f"{_OUTCOMES}.csv")
 
-    def _write_figures(self, folder: Path, columns: Sequence[str]) -> str:
+    def _write_figures(self, folder: Path, columns: Mapping[str, str]) -> str:
         """Returns their part of the page."""
         sections: dict[str, str] = {}
-        with figures.styled(), warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Glyph .* missing")  # the page has such a name whole
-            for section, name, figure in self._pictures(columns):
+        with figures.styled(figures.texts_in(self.groups, list(columns), self.look.title)):
+            for section, caption, stem, figure in self._pictures(columns):
                 if figure is not None:
-                    picture = figures.save(figure, folder / _file_name(name))
+                    picture = figures.save(figure, folder / stem)
                     source = "data:image/png;base64," + base64.b64encode(picture.read_bytes()).decode()
-                    text = html.escape(name)
+                    text = html.escape(caption)
                     item = f'<figure><img src="{source}" alt="{text}"><figcaption>{text}</figcaption></figure>'
                     sections[section] = sections.get(section, "") + item
         grids = {name: f'<div class="figures">{items}</div>' for name, items in sections.items()}
@@ -109,7 +144,7 @@ class Report:
         folded = f"<details><summary>{_MACHINE}</summary>{machine}</details>" if machine else ""
         return "".join(f"<h2>{name}</h2>{grid}" for name, grid in grids.items()) + folded
 
-    def _pictures(self, columns: Sequence[str]) -> Iterator[_Picture]:
+    def _pictures(self, columns: Mapping[str, str]) -> Iterator[_Picture]:
         runs = [run for group in self.groups for run in group.runs]
         own = [name for run in runs for name in run.logged_values]
         first = [*_LEADING, *own]
@@ -122,14 +157,22 @@ class Report:
                 section = _MACHINE
             else:
                 section = _SECTIONS[next(filter(None, (run.table_of(column) for run in runs)))]
-            yield _Picture(section, column, figures.curve_figure(self.groups, column, self.look))
-        yield _Picture(_MAIN, "outcomes", figures.outcome_figure(self.groups, self.look))
+            yield _Picture(section, column, columns[column], figures.curve_figure(self.groups, column, self.look))
+        yield _Picture(_MAIN, _OUTCOMES, _OUTCOMES, figures.outcome_figure(self.groups, self.look))
         for number, group in enumerate(self.groups, 1):
-            yield _Picture("Positions", f"positions-{number}", figures.heat_figure(group, self.look))
+            name = f"positions-{number}"
+            yield _Picture("Positions", name, name, figures.heat_figure(group, self.look))
 
 
-def _file_name(name: str) -> str:
-    return re.sub(r"[^\w-]", "_", name)
+def _stems(columns: Sequence[str]) -> dict[str, str]:
+    """For each column a name for its files that nothing else has, even on a disk that ignores case."""
+    stems, taken = {}, {_OUTCOMES}
+    for column in dict.fromkeys(columns):
+        plain = re.sub(r"\W", "_", column)[:_LONGEST_STEM]  # without a hyphen, so none is a heat map's
+        numbered = (plain if count == 1 else f"{plain}_{count}" for count in itertools.count(1))
+        stems[column] = next(stem for stem in numbered if stem.casefold() not in taken)
+        taken.add(stems[column].casefold())
+    return stems
 
 
 def _table(cells: Cells) -> str:

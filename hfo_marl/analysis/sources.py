@@ -2,6 +2,7 @@
 
 import collections
 import contextlib
+import math
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -9,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from hfo_marl.analysis.digest import ARM, OUTCOME_COLUMNS, Digest, bin_logs, count_positions
+from hfo_marl.analysis.digest import ARM, OUTCOME_COLUMNS, Digest, Series, bin_logs, count_positions
 from hfo_marl.config import FIELDS, Config
 from hfo_marl.config.options import HYPERPARAMETERS
 from hfo_marl.config.settings import flattened, grouped
@@ -20,11 +21,13 @@ from hfo_marl.game.rules import DEFENSE, OFFENSE
 from hfo_marl.game.scenario import named_settings
 from hfo_marl.game.spec import side_of
 from hfo_marl.runs import columns
+from hfo_marl.runs.fingerprints import as_settings, fingerprints_in
 from hfo_marl.runs.folder import RunFolder
 from hfo_marl.runs.older_names import is_older_state_log, parse_older_name
-from hfo_marl.runs.ranking import best_so_far
+from hfo_marl.runs.ranking import best_evaluation, last_evaluation
 from hfo_marl.runs.reading import Log, map_log, place_in_run
-from hfo_marl.runs.software import describe_software, software_in
+from hfo_marl.runs.software import comparable_settings, describe_software, software_in
+from hfo_marl.runs.state import most_overshoot
 from hfo_marl.runs.wording import describe_conditions
 from hfo_marl.specs import HFO
 
@@ -96,7 +99,7 @@ class Collection:
         settings = upgraded(stored)
         try:
             config = grouped({name: value for name, value in settings.items() if name in (*FIELDS, HYPERPARAMETERS)})
-            return config, flattened(settings | config.settings())
+            return config, flattened(settings | comparable_settings(config))
         except InputError as error:
             raise InputError(f"{folder.config} has a setting that cannot be: {error}") from None
 
@@ -113,35 +116,20 @@ class Collection:
         sides = {side_of(spec.group_of(rank % team_size)) for rank in ranks} if spec and spec.has_goals else set()
         if len(sides) > 1:
             raise InputError(f"The named logs of {folder.path} are of both sides. Name those of one.")
-        episodes = self._logs([(folder.path, rank, "episodes") for rank in ranks])
-        if not episodes:
-            raise InputError(f"{folder.path} has no episode that can be read yet.")
-        if config.env.env:  # an agent that appears late has no row for an episode that it missed
-            most_rows = max(len(log["steps"]) for log in episodes)
-            episodes = [log for log in episodes if len(log["steps"]) == most_rows]
-        outcomes = columns.outcome_columns(spec) if spec else OUTCOME_COLUMNS
-        series = {"episodes": bin_logs(episodes, {"steps": "total_steps"}, outcomes=outcomes)}
-        own = folder.read_logged_values()
-        if evaluations := self._logs([(folder.path, 0, "evaluations")] if folder.evaluations.exists() else []):
-            if self._policy == "best":
-                goal_sign = 0 if spec and len(spec.groups) > 1 else -1 if DEFENSE in sides else 1
-                evaluations = [best_so_far(evaluations[0], goal_sign, config.league.self_play)]
-            series["evaluations"] = bin_logs(evaluations, {"steps": "total_steps", "episodes": ""}, last_only=True)
-        if progress := self._logs([(folder.path, ranks[0], "progress")]):
-            if settings.get("topology", "team") != "team":  # a row's number counts one team's episodes
-                del series["episodes"].positions["episodes"]
-            # The machine's figures are the first rank's. A user's values are the team's mean.
-            others = self._logs([(folder.path, rank, "progress") for rank in ranks[1:] if own])
-            progress += [{name: log[name] for name in own} for log in others]
-            series["progress"] = bin_logs(progress, {"steps": "total_steps", "episodes": "total_episodes"})
-            # Only the progress log has the clock; the others are placed on it by their steps.
-            for axis, column in (("seconds", "seconds"), ("episodes", "total_episodes")):
-                for table in series.values():
-                    known = np.append(0, progress[0]["total_steps"]), np.append(0, progress[0][column])
-                    table.positions.setdefault(axis, np.interp(table.positions["steps"], *known))
+        # Before the logs, which are then whole if it has finished.
+        result = folder.read_result() if folder.result.exists() else None
+        own, outcomes = folder.read_logged_values(), columns.outcome_columns(spec) if spec else OUTCOME_COLUMNS
+        series = self._series(folder, config, ranks, outcomes)
+        description = folder.read_config()
+        settings |= _budget(config, description["ranks"], result)
+        settings |= as_settings(fingerprints_in(description), config.settings())
+        if config.run.topology != "team":  # more teams mean larger batches, or more actors
+            settings["ranks"] = description["ranks"]
         digest = Digest(name, settings, series, logged_values=own, defends=DEFENSE in sides, policy=self._policy)
-        digest.arm, digest.software = folder.read_arm(), describe_software(software_in(folder.read_config()))
-        digest.is_unfinished = not folder.result.exists()
+        digest.arm, digest.software = folder.read_arm(), describe_software(software_in(description))
+        digest.is_unfinished, digest.steps = result is None, (result and result["steps"]) or None
+        logs = folder.read_columns() | {"episodes": [*description["columns"], *outcomes]}
+        digest.empty_columns = {name for table in logs.keys() - series.keys() for name in logs[table]}
         if digest.arm:
             settings[ARM] = digest.arm.name
         if settings["game"] == HFO:
@@ -151,11 +139,44 @@ class Collection:
             _add_heat(digest, states)
         return digest
 
+    def _series(
+        self, folder: RunFolder, config: Config, ranks: Sequence[int], outcomes: Sequence[str]
+    ) -> dict[str, Series]:
+        """Of the logs that have rows. Long episodes may outlast a run, which then has only evaluations."""
+        series, problems = {}, len(self.problems)
+        if episodes := self._logs([(folder.path, rank, "episodes") for rank in ranks]):
+            if config.env.env:  # an agent that appears late has no row for an episode that it missed
+                most_rows = max(len(log["steps"]) for log in episodes)
+                episodes = [log for log in episodes if len(log["steps"]) == most_rows]
+            series["episodes"] = bin_logs(episodes, {"steps": "total_steps"}, outcomes)
+        elif len(self.problems) > problems:
+            raise InputError(f"{folder.path} has no log of episodes that can be read.")
+        if evaluations := self._logs([(folder.path, 0, "evaluations")] if folder.evaluations.exists() else []):
+            series["evaluations"] = bin_logs(evaluations, {"steps": "total_steps", "episodes": ""})
+            series["evaluations"].final = (best_evaluation if self._policy == "best" else last_evaluation)(folder)
+        if not series:
+            raise InputError(f"{folder.path} has logged no episode and no evaluation yet.")
+        if progress := self._logs([(folder.path, rank, "progress") for rank in ranks[:1]]):
+            if config.run.topology != "team" and episodes:  # a row's number counts one team's episodes
+                del series["episodes"].positions["episodes"]
+            # The machine's figures are the first rank's. A user's values are the team's mean.
+            own = folder.read_logged_values()
+            others = self._logs([(folder.path, rank, "progress") for rank in ranks[1:] if own])
+            progress += [{name: log[name] for name in own} for log in others]
+            series["progress"] = bin_logs(progress, {"steps": "total_steps", "episodes": "total_episodes"})
+            # Only the progress log has the clock; the others are placed on it by their steps.
+            for axis, column in (("seconds", "seconds"), ("episodes", "total_episodes")):
+                for table in series.values():
+                    known = np.append(0, progress[0]["total_steps"]), np.append(0, progress[0][column])
+                    table.positions.setdefault(axis, np.interp(table.positions["steps"], *known))
+        return series
+
     def _digest_bare(self, files: Sequence[Path]) -> None:
         """The logs of one run's ranks have the same mode and ro, and began in the same second or with the same seed."""
         teams = _teams([file for file in files if not is_older_state_log(file)])
         state_logs = [file for file in files if is_older_state_log(file)]
         names = _telling_names([team[0] for team in teams])
+        folders = _telling_names(list({team[0].parent for team in teams}))
         for team in teams:
             first, name = team[0], names[team[0]]
             name, older = name.removesuffix(".npy"), parse_older_name(first)
@@ -169,8 +190,9 @@ class Collection:
                 continue
             if len(logs[0]["episode_reward"]) == len(columns.CLASSIC) < len(logs[0]):
                 self.warnings.append(f"{first} is read as six episodes. If it is transposed, save `array.T`.")
-            digest = Digest(name, older.settings if older else {"file": name}, {"episodes": bin_logs(logs, {})})
-            digest.folder = first.parent
+            # Such a name says nothing of the algorithm, so its folder may.
+            settings = older.settings | {"folder": folders[first.parent]} if older else {"file": name}
+            digest = Digest(name, settings, {"episodes": bin_logs(logs, {})})
             self.digests.append(digest)
             # Of several runs that fit, a state log goes to the one in its own folder.
             rivals = {other[0].parent for other in teams if other is not team and _same_run(other[0], *team)}
@@ -182,6 +204,21 @@ class Collection:
         self.problems += [
             f"{file} is a state log, and its episode log was not given or not readable." for file in state_logs
         ]
+
+
+def _budget(config: Config, ranks: int, result: dict[str, Any] | None) -> dict[str, Any]:
+    """The limits that held for a run, where those in its settings would mislead."""
+    run, budget = config.run, dict[str, Any]()
+    others = run.max_steps or run.max_episodes or run.stop_when
+    if others and (result is None or result["stopped_by"] != "max_seconds"):
+        budget["max_seconds"] = None  # a clock that has not run out changes nothing
+    for limit, count in (("max_steps", "steps"), ("max_episodes", "episodes")) if result else ():
+        used = result and result.get(count)
+        if isinstance(used, int) and used >= (getattr(run, limit) or math.inf) + most_overshoot(
+            config.settings(), ranks
+        ):
+            budget[limit] = used  # it was resumed with a limit that it had passed
+    return budget
 
 
 def _conditions_by_table(folder: RunFolder, config: Config, digest: Digest) -> dict[str, str]:

@@ -1,34 +1,39 @@
 """Smoothing, and statistics across seeds."""
 
 import math
-from collections.abc import Callable
 
 import numpy as np
+from scipy import special
 
-_RESAMPLES = 2000
+
+def t_quantile(degrees_of_freedom: float) -> float:
+    """The number of standard errors on each side of a 95% interval."""
+    return float(special.stdtrit(degrees_of_freedom, 0.975))
 
 
-def interquartile_mean(values: np.ndarray, axis: int = -1) -> np.ndarray:
+def interquartile_mean(values: np.ndarray) -> float:
     """The mean without the lowest and the highest quarter (Agarwal et al. 2021). Under four values, the mean."""
-    count = values.shape[axis]
-    return np.sort(values, axis=axis).take(np.arange(count // 4, count - count // 4), axis=axis).mean(axis=axis)
+    cut = len(values) // 4
+    return float(np.sort(values)[cut : len(values) - cut].mean())
 
 
-def bootstrap_interval(values: np.ndarray, statistic: Callable[..., np.ndarray]) -> np.ndarray:
-    """The 95% percentile interval [2, ...] of a statistic over the first axis. NaN for a single value."""
-    if len(values) < 2:
+def mean_interval(values: np.ndarray, trimmed: int = 0) -> np.ndarray:
+    """Student's 95% interval [2, ...] for the mean over the first axis, without the `trimmed` lowest and highest.
+
+    A trimmed mean's standard error comes from the winsorized values (Yuen 1974). The interval is NaN for a single
+    value, and for equal ones: they do not show how far the next may fall, and an interval of no width never covers.
+    """
+    kept = np.sort(values, axis=0)[trimmed : len(values) - trimmed]
+    if len(kept) < 2:
         return np.full((2, *values.shape[1:]), np.nan)
-    resamples = np.random.default_rng(0).integers(len(values), size=(_RESAMPLES, len(values)))
-    return np.percentile(statistic(values[resamples], axis=1), [2.5, 97.5], axis=0)
+    squares = len(values) * values.clip(kept[0], kept[-1]).var(axis=0)
+    radius = t_quantile(len(kept) - 1) * np.sqrt(squares / (len(kept) * (len(kept) - 1)))
+    radius = np.where(kept[0] < kept[-1], radius, np.nan)
+    return np.array([kept.mean(axis=0) - radius, kept.mean(axis=0) + radius])
 
 
-def mean_band(curves: np.ndarray) -> np.ndarray:
-    """`bootstrap_interval` of the mean at each point of [seed, point], without holding every resample."""
-    seeds = len(curves)
-    if seeds < 2:
-        return np.full((2, curves.shape[1]), np.nan)
-    shares = np.random.default_rng(0).multinomial(seeds, np.full(seeds, 1 / seeds), size=_RESAMPLES // 4) / seeds
-    return np.percentile(shares @ curves, [2.5, 97.5], axis=0)
+def interquartile_mean_interval(values: np.ndarray) -> np.ndarray:
+    return mean_interval(values, trimmed=len(values) // 4)
 
 
 def window_means(sums: np.ndarray, counts: np.ndarray, radius: int) -> np.ndarray:

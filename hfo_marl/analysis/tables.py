@@ -2,7 +2,9 @@
 
 import csv
 import math
-from collections.abc import Iterable, Sequence
+import re
+import unicodedata
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -20,9 +22,12 @@ COMPARISON_KEYS = (
     "probability_high",
     "p_value",
     "p_corrected",
+    "difference_low",
+    "difference_high",
 )
 _MEASURES = {"eval_steps": "episode length"}  # where the column's own name would mislead
 _SMALLEST_P = 0.001
+_RATES = re.compile(r"^(eval_)?goal_rate$|^eval_(captured|out_of_bounds|out_of_time|(offense|defense)_vs_.*)$")
 
 
 def plain_row(row: Row) -> Row:
@@ -42,8 +47,17 @@ def _number(value: float | None) -> str:
 
 
 def _with_interval(row: Row, name: str) -> str:
-    interval = "" if row[f"{name}_low"] is None else f" [{_number(row[f'{name}_low'])}, {_number(row[f'{name}_high'])}]"
-    return _number(row[name]) + interval
+    ends = [row[f"{name}_low"], row[f"{name}_high"]]
+    if None in ends:
+        return _number(row[name])
+    if _RATES.search(row.get("metric", "")):
+        ends = [max(0.0, ends[0]), min(1.0, ends[1])]
+    return f"{_number(row[name])} [{_number(ends[0])}, {_number(ends[1])}]"
+
+
+def _steps(row: Row) -> str:
+    ends = dict.fromkeys(f"{row[end]:,}" for end in ("steps", "most_steps") if row[end] is not None)
+    return " to ".join(ends) or "-"
 
 
 def _p_value(value: float | None) -> str:
@@ -68,6 +82,7 @@ def summary_cells(rows: Sequence[Row], axes: Sequence[str] = AXES, iqm: bool = T
     columns = {
         "group": [row["group"] for row in rows],
         "runs": [str(row["runs"]) for row in rows],
+        **({"steps": [_steps(row) for row in rows]} if any(row["steps"] for row in rows) else {}),
         f"{heading} [95%]": [_with_interval(row, "mean") for row in rows],
     }
     if iqm:
@@ -82,18 +97,31 @@ def summary_cells(rows: Sequence[Row], axes: Sequence[str] = AXES, iqm: bool = T
 
 
 def comparison_cells(rows: Sequence[Row]) -> Cells:
-    header = ["A", "B", "mean of A - B", "P(A beats B) [95%]", "p, corrected"]
+    header = ["A", "B", "mean of A - B [95%]", "P(A beats B) [95%]", "p, corrected"]
     lines = [
         [
             row["group"],
             row["against"],
-            _number(row["difference"]),
+            _with_interval(row, "difference"),
             _with_interval(row, "probability"),
             _p_value(row["p_corrected"]),
         ]
         for row in rows
     ]
     return [header, *lines]
+
+
+def setting_cells(labels: Sequence[str], settings: Mapping[str, Sequence[str]]) -> Cells:
+    """`settings` have a value for each group. Whichever are more, groups or settings, go down the page."""
+    by_setting = [[name, *values] for name, values in settings.items()]
+    if len(settings) >= len(labels):
+        return [["setting", *labels], *by_setting]
+    return [list(line) for line in zip(["group", *labels], *by_setting, strict=True)]
+
+
+def width_of(text: str) -> int:
+    """In letters. A Chinese sign is as wide as two."""
+    return sum(0 if unicodedata.combining(sign) else 1 + (unicodedata.east_asian_width(sign) in "WF") for sign in text)
 
 
 def printable(text: str) -> str:
@@ -104,8 +132,11 @@ def printable(text: str) -> str:
 def aligned(lines: Sequence[Sequence[str]]) -> str:
     """For a terminal."""
     lines = [[printable(cell) for cell in line] for line in lines]
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    return "\n".join("  ".join(map(str.ljust, line, widths)).rstrip() for line in lines)
+    widths = [max(map(width_of, column)) for column in zip(*lines, strict=True)]
+    padded = (
+        [cell + " " * (width - width_of(cell)) for cell, width in zip(line, widths, strict=True)] for line in lines
+    )
+    return "\n".join("  ".join(line).rstrip() for line in padded)
 
 
 def write_csv(rows: Iterable[Row], path: Path, header: Sequence[str] = ()) -> None:

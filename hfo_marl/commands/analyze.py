@@ -8,22 +8,24 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from hfo_marl.analysis import naming, tables
+from hfo_marl.analysis import fonts, latex, naming, tables
 from hfo_marl.analysis.comparisons import compare
 from hfo_marl.analysis.digest import AXES, Digest
-from hfo_marl.analysis.figures import Look
-from hfo_marl.analysis.groups import few_runs_warnings, group_runs
+from hfo_marl.analysis.figures import Look, texts_in
+from hfo_marl.analysis.groups import RunGroup, differing_settings, group_runs, version_warnings
 from hfo_marl.analysis.report import Report
 from hfo_marl.analysis.sources import Collection
 from hfo_marl.config.parser import Parser
 from hfo_marl.errors import InputError, suggestion
+from hfo_marl.runs.ranking import HOW_TO_MEASURE_THE_BEST
 
 # The first that all runs have is the default.
-_METRICS = ("eval_goal_rate", "goal_rate", "eval_return", "team_return", "episode_reward")
+_METRICS = ("eval_goal_rate", "eval_return", "goal_rate", "team_return", "episode_reward")
 _GOAL_RATE_THRESHOLD = 0.9
 _INCHES = {"": 1, "in": 1, "cm": 1 / 2.54, "mm": 1 / 25.4, "pt": 1 / 72.27}
 _NARROWEST, _WIDEST = 2, 20  # inches
 _MOST_PRINTED_PAIRS = 15
+_WIDEST_PRINTED_TABLE = 160  # of settings, in letters
 
 
 def _inches(text: str) -> float:
@@ -48,7 +50,7 @@ def _parser() -> Parser:
         choices=("last", "best"),
         type=str.lower,
         default="last",
-        help="Whose evaluations count: those of each run's last policy (the default), or of its best so far.",
+        help="The tables' policy: each run's last (the default), or its best, as measured on fresh seeds.",
     )
     add(
         "--threshold",
@@ -72,22 +74,49 @@ def _metric(options: argparse.Namespace, runs: Sequence[Digest], logged: Sequenc
     for name in (*(options.columns or ()), *filter(None, [options.metric])):
         if name not in logged:
             raise InputError(f"No run logs '{name}'.{suggestion(name, logged)}")
-    metric = options.metric or next(
-        (name for name in _METRICS if all(run.table_of(name) for run in runs)), _METRICS[-1]
-    )
+    # A run that is yet to log a column, or that counts in no table, does not change what the others are measured by.
+    counted = [run for run in runs if not run.is_unfinished] or runs
+    had = [name for name in _METRICS if any(run.table_of(name) for run in counted)]
+    shared = (name for name in had if all(run.table_of(name) or name in run.empty_columns for run in counted))
+    metric = options.metric or next(shared, _METRICS[-1])
     if options.policy == "best" and not any(run.policy_in(metric) for run in runs):
         raise InputError(
             f"--policy best chooses among evaluations, and {metric} is from training. Leave --policy out, or give "
             "--metric a column that begins with eval_."
         )
+    if options.policy == "best" and not any(math.isfinite(run.final(metric)) for run in runs):
+        raise InputError(f"No run has a final {metric} of its best policy. {HOW_TO_MEASURE_THE_BEST}")
     return metric
 
 
 def _axis(asked: str | None, runs: Sequence[Digest]) -> str:
-    axes = [axis for axis in AXES if all(axis in run.series["episodes"].positions for run in runs)]
+    axes = [axis for axis in AXES if all(axis in next(iter(run.series.values())).positions for run in runs)]
     if asked and asked not in axes:
         raise InputError(f"Not every log has {asked}; older ones count only episodes. Use --x episodes.")
     return asked or axes[0]
+
+
+def _warnings(groups: Sequence[RunGroup], metric: str, policy: str) -> list[str]:
+    finished = [group for group in groups if not group.is_unfinished]
+    warnings = [*version_warnings(groups), *(warning for group in finished for warning in group.warnings(metric))]
+    if policy == "best" and any(len(group.measured(metric)) < len(group.runs) for group in finished):
+        warnings.append(HOW_TO_MEASURE_THE_BEST)
+    return warnings
+
+
+def _warnings_of_signs(groups: Sequence[RunGroup], columns: Sequence[str], look: Look) -> list[str]:
+    warnings = []
+    if signs := fonts.missing_signs("".join(texts_in(groups, columns, look.title))):
+        warnings.append(
+            f"No font on this machine has '{signs[:10]}', so the figures show Unicode numbers in their place. Install "
+            "one (for Chinese, Japanese and Korean, Debian's fonts-noto-cjk), or rename groups with --label."
+        )
+    if signs := latex.foreign_signs("".join(group.label for group in groups)):
+        warnings.append(
+            f"pdfLaTeX prints '{signs[:10]}' in the .tex tables as Unicode numbers. Use XeLaTeX or LuaLaTeX with a "
+            "font that has them (for Chinese, the package ctex)."
+        )
+    return warnings
 
 
 def main(arguments: Sequence[str]) -> None:
@@ -113,31 +142,46 @@ def main(arguments: Sequence[str]) -> None:
     groups = naming.ordered(naming.labelled(group_runs(runs), options.label), options.order)
     baseline = None if options.baseline is None else naming.find_group(groups, options.baseline, "--baseline")
 
-    warnings = [*collection.warnings, *(warning for group in groups for warning in group.warnings(metric))]
-    warnings += few_runs_warnings(groups)
-    for warning in warnings:
-        print(f"Warning: {tables.printable(warning)}", file=sys.stderr)
-    rows = [group.summary(metric, threshold, options.smooth) for group in groups]
-    report = Report(groups, rows, compare(groups, metric, baseline), collection.problems, warnings, look)
     columns = options.columns or [
         name for name in logged if name == metric or any(run.has_nonzero(name) for run in runs)
     ]
     always_zero = [] if options.columns else [name for name in logged if name not in columns]
+
+    left_out = [line for group in groups for line in group.left_out]
+    warnings = [*collection.warnings, *_warnings(groups, metric, options.policy)]
+    warnings += _warnings_of_signs(groups, columns, look)
+    for word, lines in (("Left out", left_out), ("Warning", warnings)):
+        for line in lines:
+            print(f"{word}: {tables.printable(line)}", file=sys.stderr)
+    rows = [group.summary(metric, threshold, options.smooth) for group in groups if not group.is_unfinished]
+    settings, comparisons = differing_settings(groups), compare(groups, metric, baseline)
+    report = Report(groups, rows, settings, comparisons, [*collection.problems, *left_out], warnings, look)
     page = report.write(options.out, columns, always_zero)
     (_print_json if options.json else _print_tables)(report, page)
 
 
 def _print_json(report: Report, page: Path) -> None:
+    finished = [(place, group) for place, group in enumerate(report.groups) if not group.is_unfinished]
     groups = [
-        {**row, "settings": group.settings, "run_names": [run.name for run in group.runs]}
-        for row, group in zip(report.rows, report.groups, strict=True)
+        row
+        | {"settings": group.settings, "run_names": [run.name for run in group.measured(row["metric"])]}
+        | {"differing_settings": {name: values[place] for name, values in report.settings.items()}}
+        for row, (place, group) in zip(report.rows, finished, strict=True)
     ]
     remarks = {"left_out": report.problems, "warnings": report.warnings}
     print(json.dumps({"groups": groups, "comparisons": report.comparisons, **remarks, "report": str(page)}))
 
 
 def _print_tables(report: Report, page: Path) -> None:
+    if not report.rows:
+        print(f"No run has finished, so the report has only curves.\nReport: {page}")
+        return
     print(tables.aligned(tables.summary_cells(report.rows, [report.look.axis])), end="\n\n")
+    if any(name not in group.settings for group in report.groups for name in report.settings):  # a label hides one
+        text = tables.aligned(report.setting_cells())
+        fits = max(map(tables.width_of, text.splitlines())) <= _WIDEST_PRINTED_TABLE
+        names = tables.printable(", ".join(report.settings))
+        print(text if fits else f"The groups differ in {names}. The report has their values.", end="\n\n")
     if len(report.comparisons) > _MOST_PRINTED_PAIRS:
         print(f"The report compares {len(report.comparisons)} pairs of groups. --baseline GROUP makes fewer.\n")
     elif report.comparisons:

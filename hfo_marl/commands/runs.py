@@ -1,6 +1,7 @@
 """`hfo-marl runs`."""
 
 import json
+import os
 import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -10,35 +11,38 @@ from tqdm import tqdm
 
 from hfo_marl.analysis.tables import aligned, plain_row, printable
 from hfo_marl.config.parser import Parser
-from hfo_marl.errors import InputError
+from hfo_marl.errors import InputError, describe_os_error
 from hfo_marl.runs.files import read_about
+from hfo_marl.runs.fingerprints import as_settings, fingerprints_in
 from hfo_marl.runs.folder import RunFolder
-from hfo_marl.runs.reading import map_log
+from hfo_marl.runs.ranking import HOW_TO_MEASURE_THE_BEST, best_evaluation, last_evaluation
 from hfo_marl.runs.software import describe_software, software_in
 from hfo_marl.runs.state import MEASURES, last_error, last_row, output_of, share_done
 from hfo_marl.specs import HFO
 
 _DEFAULT_HOME = Path("agent_log")
-_KEYS = "run arm game algorithm seed state done steps seconds measure last best software error"
+_KEYS = "run arm game algorithm seed state done steps seconds measure last best software error fingerprints"
 
 
 def _has_begun(folder: RunFolder) -> bool:
     return folder.config.exists() or folder.log(0, "episodes").exists()
 
 
-def _find(folder: Path) -> Iterator[RunFolder]:
-    """A sweep's run that failed before it began has only its output."""
-    if _has_begun(RunFolder(folder)):
-        yield RunFolder(folder)
-        return
-    stems = {
-        entry.with_suffix("") if entry.suffix == ".log" and entry.is_file() else entry for entry in folder.iterdir()
-    }
-    for path in sorted(stems):
-        if not _has_begun(RunFolder(path)) and "seed=" in path.name and last_error(RunFolder(path)):
-            yield RunFolder(path)
-        elif path.is_dir() and path.resolve() not in (folder.resolve(), *folder.resolve().parents):
-            yield from _find(path)
+def _find(path: Path) -> Iterator[RunFolder]:
+    """A sweep's run that failed before it began has only its output. A folder that cannot be read may be a run."""
+    folder = RunFolder(path)
+    try:
+        is_run = _has_begun(folder) or ("seed=" in path.name and last_error(folder))
+        entries = list(path.iterdir()) if not is_run and path.is_dir() else []
+        stems = {entry.with_suffix("") if entry.suffix == ".log" and entry.is_file() else entry for entry in entries}
+    except OSError:
+        is_run, stems = True, set()
+    if is_run:
+        yield folder
+    here = Path(os.path.realpath(path))
+    for stem in sorted(stems):
+        if Path(os.path.realpath(stem)) not in (here, *here.parents):
+            yield from _find(stem)
 
 
 def _state(folder: RunFolder) -> dict[str, Any]:
@@ -53,14 +57,13 @@ def _state(folder: RunFolder) -> dict[str, Any]:
 
 def _results(folder: RunFolder) -> dict[str, Any]:
     """The evaluations of the last policy, and of the one in policy.npz."""
-    last = last_row(folder, "evaluations")
-    if not (column := next((column for column in MEASURES if column in last), None)):
+    logged = last_row(folder, "evaluations")
+    if not (column := next((column for column in MEASURES if column in logged), None)):
         return {}
-    log = map_log(folder.path, table="evaluations")
-    if folder.policy.exists() and not (about := read_about(folder.policy)):
+    if folder.policy.exists() and not read_about(folder.policy):
         raise InputError(f"{folder.policy} is damaged. Resume the run to have it written again.")
-    best = log[column][log["total_steps"] == about.get("step")] if folder.policy.exists() else []
-    return {"measure": MEASURES[column], "last": last[column], "best": float(best[-1]) if len(best) else None}
+    last, best = last_evaluation(folder), best_evaluation(folder)
+    return {"measure": MEASURES[column], "last": last.get(column), "best": best.get(column)}
 
 
 def _facts(folder: RunFolder) -> dict[str, Any]:
@@ -74,6 +77,7 @@ def _facts(folder: RunFolder) -> dict[str, Any]:
         "steps": int(progress.get("total_steps", 0)),
         "seconds": progress.get("seconds", 0.0),
         "software": describe_software(software_in(description)),
+        "fingerprints": as_settings(fingerprints_in(description), settings),
         **_results(folder),
     }
 
@@ -81,15 +85,17 @@ def _facts(folder: RunFolder) -> dict[str, Any]:
 def describe_run(folder: RunFolder) -> dict[str, Any]:
     row: dict[str, Any] = dict.fromkeys(_KEYS.split()) | {"run": str(folder.path)}
     try:
+        if folder.path.is_dir():
+            os.listdir(folder.path)  # one that cannot be listed would pass for an empty run
         row["arm"] = arm.name if (arm := folder.read_arm()) else None
         row |= _facts(folder) if _has_begun(folder) else {}
         row |= _state(folder)
-    except InputError as error:
-        row |= {"state": "unreadable", "error": str(error)}
+    except (InputError, OSError) as error:
+        row |= {"state": "unreadable", "error": describe_os_error(error) if isinstance(error, OSError) else str(error)}
     return plain_row(row)
 
 
-def _cells(row: dict[str, Any]) -> dict[str, str]:
+def _cells(row: dict[str, Any], with_fingerprints: bool) -> dict[str, str]:
     def shown(key: str, form: str = "") -> str:
         return "-" if row[key] is None else format(row[key], form)
 
@@ -103,6 +109,7 @@ def _cells(row: dict[str, Any]) -> dict[str, str]:
         "last policy": shown("last", ".3f"),
         "best policy": shown("best", ".3f"),
         "made by": shown("software"),
+        **({"fingerprints": " ".join((row["fingerprints"] or {}).values()) or "-"} if with_fingerprints else {}),
     }
 
 
@@ -121,8 +128,11 @@ def main(arguments: Sequence[str]) -> None:
     elif not rows:
         print(f"There is no run in {' or '.join(map(str, homes))}.")
     else:
-        lines = [_cells(row) for row in rows]
+        with_fingerprints = any(row["fingerprints"] for row in rows)
+        lines = [_cells(row, with_fingerprints) for row in rows]
         print(aligned([list(lines[0]), *(list(line.values()) for line in lines)]), flush=True)
         for row in rows:
             if row["error"]:
                 print(printable(f"{row['run']}: {row['error']}"), file=sys.stderr)
+        if any(row["state"] == "finished" and row["measure"] and row["best"] is None for row in rows):
+            print(f"Note: {HOW_TO_MEASURE_THE_BEST}", file=sys.stderr)

@@ -17,7 +17,7 @@ from hfo_marl.processes.signals import StopSignals
 from hfo_marl.processes.startup import usable_cores
 from hfo_marl.sweeps.jobs import plan_jobs, try_classes
 from hfo_marl.sweeps.scheduler import run_jobs
-from hfo_marl.sweeps.study import SweepFile, arms_of, read_sweep_file
+from hfo_marl.sweeps.study import SweepFile, arms_of, read_sweep_file, with_one_seed_key
 
 _DEFAULT_HOME = "agent_log/sweep"
 
@@ -36,7 +36,7 @@ def _parser() -> Parser:
     )
     parser.add_argument("--out", metavar="DIR", help=f"The folder of the runs. Default: {_DEFAULT_HOME}.")
     parser.add_argument("--cores", metavar="N", help="Ranks that run at once. Default: all cores.")
-    parser.add_argument("--seeds", nargs="+", dest="seed", metavar="N", help="The same as --seed. 0..4 is a range.")
+    parser.add_argument("--seeds", nargs="+", metavar="N", help="The same as --seed. 0..4 is a range.")
     parser.add_argument("--dry-run", action="store_true", help="List the runs, and start none.")
     add_training_options(parser, several=True)
     return parser
@@ -66,14 +66,14 @@ def main(arguments: Sequence[str]) -> None:
     flags = {name: True if value == [] else value for name, value in flags.items()}  # a switch without values
     dry_run = flags.pop("dry_run")
     files = [read(path) for path in (flags.pop("file", None), flags.pop("config", None)) if path]
-    grids, whole = arms_of(files, flags, own)
+    grids, whole = arms_of(files, with_one_seed_key(flags, "The command"), own)
     out = whole.get("out", _DEFAULT_HOME)
     home, cores = named_path(str(out) if isinstance(out, int) else out), _cores(whole.get("cores"))
     jobs, warnings = plan_jobs(grids, own, home)
     for warning in warnings:
         print(warning, file=sys.stderr)
-    left = [job for job in jobs if not job.is_finished()]
-    resumed = sum(job.folder.config.exists() for job in left)
+    left = [job for job in jobs if not (job.is_begun and job.is_finished())]
+    resumed = sum(job.is_begun for job in left)
     counts = f"{len(jobs) - len(left)} finished, {resumed} to resume, {len(left) - resumed} new"
     print(f"{len(jobs)} runs in {home}: {counts}.", flush=True)
     if dry_run:
@@ -83,7 +83,7 @@ def main(arguments: Sequence[str]) -> None:
     try_classes(left)
     home.mkdir(parents=True, exist_ok=True)
     for job in jobs:
-        if job.arm and job.folder.config.exists():  # its arm may have been renamed or moved
+        if job.arm and job.is_begun:  # its arm may have been renamed or moved
             job.folder.write_arm(job.arm)
     interrupted = StopSignals().install()
     failed = run_jobs(left, cores, interrupted)

@@ -13,9 +13,11 @@ from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
 import hfo_marl
+from hfo_marl.config.declaring import flag
 from hfo_marl.errors import InputError
 from hfo_marl.runs import columns, upgrade
 from hfo_marl.runs.files import DamagedFileError, UnreadableFileError, check_format, replacing
+from hfo_marl.runs.fingerprints import fingerprints_in, with_this_start
 from hfo_marl.runs.software import current_software, software_in
 from hfo_marl.specs import HFO, GameSpec
 
@@ -157,12 +159,15 @@ class RunFolder:
         spec: GameSpec,
         typed: Sequence[str] = (),
     ) -> None:
-        software = software_in(self.read_config()) if self.config.is_file() else []
-        current = current_software()
+        earlier = self.read_config() if self.config.is_file() else None
+        software, current = software_in(earlier) if earlier else [], current_software()
+        history = fingerprints_in(earlier) if earlier else []
+        fingerprints = with_this_start(history, settings)
         description = {
             "format": FORMAT,
             "version": hfo_marl.__version__,
             "software": software if software[-1:] == [current] else [*software, current],
+            "fingerprints": fingerprints,
             "ranks": ranks,
             "launch": launch,
             "settings": settings,
@@ -173,6 +178,13 @@ class RunFolder:
             **{key: names[table] for table, key in columns.CONFIG_KEYS.items()},
         }
         write_json(self.config, description)
+        for option, before in history[-1].items() if history else ():
+            if fingerprints[-1].get(option) != before:
+                print(
+                    f"Note: the code of {flag(option)} {settings.get(option)} has changed since this run last trained. "
+                    "It goes on with the new code. config.json records both, so `analyze` keeps it apart from others.",
+                    file=sys.stderr,
+                )
 
     def read_config(self) -> dict[str, Any]:
         if not self.config.is_file():

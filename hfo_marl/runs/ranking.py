@@ -1,12 +1,19 @@
-"""Which of a run's evaluated policies is the best."""
+"""Which of a run's evaluated policies is the best, and what that policy truly scores."""
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
+from hfo_marl.runs import columns
+from hfo_marl.runs.files import DamagedFileError
+from hfo_marl.runs.folder import RunFolder
+from hfo_marl.runs.state import last_row
+from hfo_marl.specs import GameSpec
 
-from hfo_marl.runs.reading import Log
-
+HOW_TO_MEASURE_THE_BEST = (
+    "A best policy is measured on fresh seeds as its run finishes. If an earlier release finished the run, "
+    "`hfo-marl train --resume RUN` does that, and trains no further."
+)
 # Of two policies that nearly always score, the quicker is better: a step is worth a thousandth of a goal.
 _STEP_DISCOUNT = 0.999
 
@@ -23,21 +30,39 @@ def policy_score(summary: Mapping[str, Any], goal_sign: int) -> float:
     return 1 - summary["goal_rate"] if goal_sign else 0.0
 
 
-def _leaders(scores: np.ndarray) -> np.ndarray:
-    """For each row, the one with the highest score up to there. Of equal ones, the latest."""
-    return np.maximum.accumulate(np.where(scores >= np.maximum.accumulate(scores), np.arange(len(scores)), 0))
+def best_evaluation(folder: RunFolder) -> dict[str, float]:
+    """The best policy's evaluation on fresh seeds, as a row of evaluations.npy. Is empty if there has been none.
+
+    The evaluation that chose a policy is the highest of many noisy ones, and so is no measure of it.
+    """
+    result = folder.read_result() if folder.result.exists() else {}
+    if not (result.get("chosen_by") and result.get("best") and (spec := folder.read_spec())):
+        return {}
+    try:
+        return {"total_steps": result["best_step"], **_as_columns(result["best"], spec)}
+    except (KeyError, TypeError, ValueError, AttributeError, ZeroDivisionError):
+        raise DamagedFileError(
+            f"{folder.result} has a damaged 'best'. Resume the run to have it written again."
+        ) from None
 
 
-def best_so_far(evaluations: Log, goal_sign: int, self_play: bool) -> Log:
-    """Replaces each row of evaluations.npy, but for its step, by that of the policy that was the best by then."""
-    rows = [
-        {name.removeprefix("eval_"): np.nan_to_num(column[row]) for name, column in evaluations.items()}
-        for row in range(len(evaluations["total_steps"]))
-    ]
-    best = _leaders(np.array([row["goal_rate"] if self_play else policy_score(row, goal_sign) for row in rows]))
-    chosen = {name: column[best] for name, column in evaluations.items()}
-    # In self-play the defenders have a best policy of their own.
-    if let_in := {name: column for name, column in evaluations.items() if name.startswith("eval_defense_vs_")}:
-        best = _leaders(-np.mean(list(let_in.values()), axis=0))
-        chosen |= {name: column[best] for name, column in let_in.items()}
-    return chosen | {"total_steps": evaluations["total_steps"]}
+def last_evaluation(folder: RunFolder) -> dict[str, float]:
+    """The last policy's, as a row of evaluations.npy. Is empty if there has been none."""
+    row = last_row(folder, "evaluations")
+    result = folder.read_result() if row and folder.result.exists() else {}
+    if result.get("stopped_by") == "max_seconds" and row["total_steps"] < result["steps"]:
+        return {}  # an earlier release dropped a final evaluation that ran past the clock
+    if result.get("stopped_by") == "stop_when" and result.get("best_step") == row["total_steps"]:
+        # An evaluation that ends a run by being high has the same bias as one that chooses a policy.
+        fresh = best_evaluation(folder)
+        return row | {name: value for name, value in fresh.items() if not name.startswith("eval_defense_vs_")}
+    return row
+
+
+def _as_columns(summary: Mapping[str, Any], spec: GameSpec) -> dict[str, float]:
+    row = {name: summary[name.removeprefix("eval_")] for name in columns.measures_of(spec)}
+    for outcome in spec.outcomes[1:]:
+        row[f"eval_{outcome.column}"] = summary["outcomes"][outcome.name] / summary["episodes"]
+    for side in (summary, summary[spec.groups[1].name]) if "anchors" in summary else ():
+        row |= zip(columns.of_anchors({side["side"]: side["anchors"]}), side["anchors"].values(), strict=True)
+    return {name: math.nan if value is None else float(value) for name, value in row.items()}

@@ -1,13 +1,14 @@
 """How far a run has come, read from its folder while it may still be going."""
 
-import math
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
-from hfo_marl.runs.folder import RunFolder
+from hfo_marl.runs.folder import RunFolder, steps_in
 from hfo_marl.runs.reading import map_log
 
 _USED_BY_LIMIT = {"max_steps": "total_steps", "max_episodes": "total_episodes", "max_seconds": "seconds"}
+_MOST_CYCLES_LATE = 32  # with several teams, before all of them have heard of a limit
 ATTEMPT_MARK = "=== The sweep starts this run. ===\n"
 MEASURES = {"eval_goal_rate": "goal rate", "eval_return": "return"}
 
@@ -26,12 +27,23 @@ def share_done(settings: Mapping[str, object], progress: Mapping[str, float]) ->
     return min(1.0, max(shares, default=0.0))
 
 
-def last_result(folder: RunFolder) -> tuple[str, float] | None:
-    """The latest evaluation's measure and its value, such as ("goal rate", 0.9)."""
-    row = last_row(folder, "evaluations")
-    return next(
-        ((name, row[column]) for column, name in MEASURES.items() if math.isfinite(row.get(column, math.nan))), None
-    )
+def checkpoint_steps(folder: RunFolder) -> list[int]:
+    return steps_in(folder.rank(0) / "checkpoints")
+
+
+def used_so_far(folder: RunFolder) -> dict[str, float]:
+    """The run's steps, episodes and seconds, each under the name of its limit."""
+    progress = last_row(folder, "progress")
+    used = {limit: progress.get(column, 0.0) for limit, column in _USED_BY_LIMIT.items()}
+    return used | {"max_steps": max([used["max_steps"], *checkpoint_steps(folder)])}
+
+
+def most_overshoot(settings: Mapping[str, Any], ranks: int) -> int:
+    """A run stops fewer than so many steps or episodes past its limit. One that is further has had a higher limit."""
+    if settings["topology"] == "team":
+        return settings["num_envs"]
+    in_transit = settings["send_steps"] if settings["topology"] == "apex" else 0
+    return _MOST_CYCLES_LATE * ranks * (settings["num_envs"] + in_transit)
 
 
 def output_of(folder: RunFolder) -> Path:

@@ -1,67 +1,143 @@
-"""Finds, among the runs that a sweep's folder already has, the one for each point of its grid."""
+"""Finds, among the runs that a sweep's folder already has, the one for each point of its grid.
+
+A run is reused only if it has, or can train on to, what a new one would get.
+"""
 
 import collections
 import contextlib
-from collections.abc import Collection, Iterable, Mapping
+import dataclasses
+from collections.abc import Collection, Mapping
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-from hfo_marl.config import FIELDS, Config
+from hfo_marl.config import FIELDS, Config, parse_condition
 from hfo_marl.config.declaring import as_text, rule_of
-from hfo_marl.config.settings import flattened, stored_config
+from hfo_marl.config.settings import LIMITS, flattened, stored_config
 from hfo_marl.errors import InputError
 from hfo_marl.runs.files import DamagedFileError
-from hfo_marl.runs.folder import Arm, RunFolder
-from hfo_marl.sweeps.grid import Setting
+from hfo_marl.runs.fingerprints import as_settings, fingerprints_in
+from hfo_marl.runs.folder import RunFolder
+from hfo_marl.runs.reading import map_log
+from hfo_marl.runs.software import comparable_settings
+from hfo_marl.runs.state import checkpoint_steps, most_overshoot, used_so_far
+from hfo_marl.training.schedules import stop_condition_holds
 
-_FIXED = [name for name, field in FIELDS.items() if name != "seed" and not rule_of(field).resumable]
+Identity = Mapping[str, str]  # by setting; runs with equal ones differ at most in their seed and their limits
+
+# A resume may change these, but a run that has begun with others would not be like a new one.
+_SHAPING_RESULTS = ("eval_every", "eval_episodes", "snapshot_every", "alpha", "actor_steps_per_update", "send_steps")
+_FREE = {"seed", *(name for name, field in FIELDS.items() if rule_of(field).resumable)} - {*_SHAPING_RESULTS}
 
 
-def _identity(config: Config, names: Iterable[str]) -> tuple[str, ...]:
-    """Is equal for configs that agree in some options."""
-    settings = flattened(config.settings())
-    return tuple(as_text(settings.get(name)) for name in names)
+def identity_of(config: Config, ranks: int, fingerprints: Mapping[str, str]) -> Identity:
+    settings = {name: value for name, value in comparable_settings(config).items() if name not in _FREE}
+    return {name: as_text(value) for name, value in {**fingerprints, **flattened(settings), "ranks": ranks}.items()}
 
 
-class _Run(NamedTuple):
-    path: Path
-    settings: Mapping[str, Any]
+@dataclasses.dataclass(frozen=True)
+class Wanted:
+    """What a sweep asks of one run."""
+
+    config: Config
+    identity: Identity
     arm: str | None
-
-    def has(self, config: Config, names: Collection[str]) -> bool:
-        return tuple(as_text(self.settings.get(name)) for name in names) == _identity(config, names)
+    varied: Collection[str]  # the axes of its grid, which may be options that are otherwise free to change
 
 
-class EarlierRuns:
-    """`arms` are the names that the sweep has now, and `own` the options that its classes declare."""
+class StoredRun:
+    def __init__(self, folder: RunFolder) -> None:
+        description = folder.read_config()
+        self.folder, self.config, self._ranks = folder, stored_config(description["settings"]), description["ranks"]
+        fingerprints = as_settings(fingerprints_in(description), self.config.settings())
+        self.identity = identity_of(self.config, self._ranks, fingerprints)
+        self.arm = None
+        with contextlib.suppress(DamagedFileError):  # it counts as none, and the sweep writes it again
+            self.arm = arm.name if (arm := folder.read_arm()) else None
 
-    def __init__(self, home: Path, arms: Collection[str], own: Collection[str]) -> None:
-        self.warnings: list[str] = []
-        self._arms, self._fixed = arms, [*_FIXED, *own]
-        self._runs: dict[tuple[int, tuple[str, ...]], list[_Run]] = collections.defaultdict(list)
-        for folder in (RunFolder(config.parent) for config in sorted(home.glob("*/config.json"))):
-            try:
-                config = stored_config(folder.read_config()["settings"])
-                run = _Run(folder.path, flattened(config.settings()), _arm_of(folder))
-                self._runs[config.run.seed, _identity(config, self._fixed)].append(run)
-            except InputError as error:
-                self.warnings.append(f"Warning: {folder.path} is left alone, and its run may be trained again. {error}")
+    def differences(self, config: Config, names: Collection[str]) -> list[str]:
+        ours, theirs = flattened(self.config.settings()), flattened(config.settings())
+        return [name for name in names if as_text(ours.get(name)) != as_text(theirs.get(name))]
 
-    def claim(self, arm: Arm | None, setting: Setting, seed: int, varied: Collection[str]) -> Path | None:
-        """Each run is given out once. Limits and the like may have changed since, unless they are `varied`."""
-        name, config = arm and arm.name, setting.config
-        runs = self._runs[seed, _identity(config, self._fixed)]
-        own = [run for run in runs if run.arm == name and run.has(config, varied)]
-        # The arm may have been renamed. Then nothing else may differ, as the run may be one to keep as it is.
-        given = setting.request.given
-        if found := own or [run for run in runs if run.arm not in self._arms and run.has(config, given)]:
-            runs.remove(found[-1])
-            return found[-1].path
+    def is_finished(self, config: Config) -> bool:
+        """Whether it has reached the limits that are now asked for."""
+        try:
+            return (
+                self.folder.result.exists() and bool(self.folder.read_result()) and not self.differences(config, LIMITS)
+            )
+        except DamagedFileError:  # resuming writes it again
+            return False
+
+    def obstacle(self, wanted: Wanted) -> str | None:
+        """Why it cannot stand for the wanted run, whatever its arm."""
+        names = [
+            name
+            for name in {**wanted.identity, **self.identity}
+            if self.identity.get(name) != wanted.identity.get(name)
+        ]
+        if names := names or self.differences(wanted.config, ["seed", *wanted.varied]):
+            limits = self.differences(wanted.config, LIMITS)
+            return f"differs in {', '.join(dict.fromkeys([*limits, *names]))}"
+        # A damaged log is the trainer's to report.
+        with contextlib.suppress(InputError, OSError):
+            if limit := self._passed_limit(wanted.config):
+                return f"has trained past {limit}={getattr(wanted.config.run, limit)}"
+            has_trained = used_so_far(self.folder)["max_steps"] > 0
+            if has_trained and not self.is_finished(wanted.config) and not checkpoint_steps(self.folder):
+                return "has no checkpoint to go on from"
+        return None
+
+    def _passed_limit(self, config: Config) -> str | None:
+        """One at which a new run would have stopped earlier."""
+        run, changed = config.run, self.differences(config, LIMITS)
+        slack = most_overshoot(self.config.settings(), self._ranks)
+        for name, used in used_so_far(self.folder).items():
+            if (limit := getattr(run, name)) is None or (name == "max_seconds" and name not in changed):
+                continue
+            # Only steps come at a fixed pace, so only they show that a run has stopped where another limit would.
+            is_exact = name not in changed or (name == "max_steps" and run.topology == "team")
+            if used >= limit + slack * is_exact:
+                return name
+        if run.stop_when and "stop_when" in changed:
+            column = parse_condition(run.stop_when)[0]
+            log = map_log(self.folder.path, table="evaluations" if column.startswith("eval_") else "progress")
+            if any(stop_condition_holds(run, {column: value}) for value in log.get(column, ())):
+                return "stop_when"
         return None
 
 
-def _arm_of(folder: RunFolder) -> str | None:
-    """A damaged arm.json counts as none, and the sweep writes it again."""
-    with contextlib.suppress(DamagedFileError):
-        return arm.name if (arm := folder.read_arm()) else None
-    return None
+class EarlierRuns:
+    """`arms` are the names that the sweep has now."""
+
+    def __init__(self, home: Path, arms: Collection[str]) -> None:
+        self.warnings: list[str] = []
+        self.by_path: dict[Path, StoredRun] = {}
+        self._arms = arms
+        self._unclaimed: dict[Any, list[StoredRun]] = collections.defaultdict(list)
+        for folder in (RunFolder(config.parent) for config in sorted(home.glob("*/config.json"))):
+            try:
+                self.by_path[folder.path] = run = StoredRun(folder)
+                self._unclaimed[run.config.run.seed, frozenset(run.identity.items())].append(run)
+            except InputError as error:
+                self.warnings.append(f"Warning: {folder.path} is left alone, and its run may be trained again. {error}")
+
+    def claim(self, wanted: Wanted, given: Collection[str]) -> StoredRun | None:
+        """Each run is given out once. `given` are the options that the sweep names."""
+        runs = self._unclaimed[wanted.config.run.seed, frozenset(wanted.identity.items())]
+        fitting = [run for run in runs if not run.obstacle(wanted)]
+        own = [run for run in fitting if run.arm == wanted.arm]
+        # The arm may have been renamed. Then nothing else may differ, as the run may be one to keep as it is.
+        renamed = [
+            run
+            for run in fitting
+            if run.arm not in self._arms and not run.differences(wanted.config, [*given, *LIMITS])
+        ]
+        if not (found := own or renamed):
+            return None
+        runs.remove(best := max(found, key=lambda run: (run.is_finished(wanted.config), _steps_saved(run.folder))))
+        return best
+
+
+def _steps_saved(folder: RunFolder) -> int:
+    with contextlib.suppress(OSError):
+        return max(checkpoint_steps(folder), default=0)
+    return 0

@@ -9,11 +9,13 @@ from hfo_marl.backends.tasks import task_for
 from hfo_marl.config import FIELDS, Config
 from hfo_marl.config.classes import Fields, declared_options
 from hfo_marl.config.requests import Request
-from hfo_marl.config.settings import checked
+from hfo_marl.config.settings import LIMITS, checked
 from hfo_marl.errors import InputError
 from hfo_marl.launcher import ranks_for
 from hfo_marl.processes import memory
+from hfo_marl.runs.fingerprints import Fingerprints, fingerprints_for
 from hfo_marl.runs.guests import load_guests
+from hfo_marl.specs import HFO
 from hfo_marl.training.checks import check_parts
 from hfo_marl.training.memory import planned_bytes, team_process_bytes
 from hfo_marl.training.planning import check_rank_count, config_for
@@ -57,7 +59,22 @@ class Setting:
     request: Request
     config: Config
     ranks: int
+    fingerprints: Fingerprints
     warnings: list[str]
+
+    @property
+    def task(self) -> str:
+        """What it plays. Methods are compared on a task, whatever their rewards, features and actions."""
+        config = self.config
+        return config.env.env or (str(config.match.scenario) if config.run.game == HFO else config.run.game)
+
+    @property
+    def default_steps(self) -> int | None:
+        """Its budget, if that was left to the defaults."""
+        return None if self.request.given.keys() & LIMITS else self.config.run.max_steps
+
+    def with_steps(self, steps: int) -> "Setting":
+        return _checked_setting(self.point | {"max_steps": steps})
 
 
 def _checked_setting(point: dict[str, Any]) -> Setting:
@@ -72,7 +89,7 @@ def _checked_setting(point: dict[str, Any]) -> Setting:
     learning = [config.run.topology != "apex" or rank < team_size for rank in range(ranks)]
     own = [planned_bytes(config, task.spec, plans, learns) for learns in learning]
     memory.check_room(memory.total([*own, *[team_process_bytes(config, task)] * (ranks // team_size)]))
-    return Setting(point, request, config, ranks, warnings)
+    return Setting(point, request, config, ranks, fingerprints_for(config.settings()), warnings)
 
 
 def _points(axes: Mapping[str, list[Any]], own: Fields) -> Iterator[dict[str, Any]]:

@@ -4,7 +4,7 @@ import contextlib
 import dataclasses
 import itertools
 import math
-import re
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -14,43 +14,58 @@ from hfo_marl.config import Config
 from hfo_marl.config.classes import Fields
 from hfo_marl.config.declaring import as_text, flag
 from hfo_marl.config.options import CLASS_OPTIONS
-from hfo_marl.config.settings import flattened, resumed_config
+from hfo_marl.config.settings import LIMITS, flattened
 from hfo_marl.errors import InputError
-from hfo_marl.runs.files import DamagedFileError
+from hfo_marl.runs.fingerprints import as_settings, fingerprints_for
 from hfo_marl.runs.folder import Arm, RunFolder
-from hfo_marl.sweeps.earlier import EarlierRuns
+from hfo_marl.sweeps.earlier import EarlierRuns, StoredRun, Wanted, identity_of
+from hfo_marl.sweeps.folders import folder_name, is_vacant, numbered
 from hfo_marl.sweeps.grid import Setting, axes_of, check_size, settings_of
 from hfo_marl.training.trial import run_trial, unproven_choices
-
-_LONGEST_PREFIX = 60
 
 
 @dataclasses.dataclass(frozen=True)
 class Job:
     folder: RunFolder
-    given: dict[str, Any]
-    config: Config
-    ranks: int
+    name: str  # of a new folder for it, before any number is appended
+    setting: Setting
+    wanted: Wanted
     arm: Arm | None
+    is_begun: bool  # whether its folder had its run when the sweep last looked
+
+    @property
+    def config(self) -> Config:
+        return self.wanted.config
+
+    @property
+    def ranks(self) -> int:
+        return self.setting.ranks
 
     @property
     def cores(self) -> int:
         return self.ranks * self.config.run.threads
 
     def is_finished(self) -> bool:
-        """Whether it has reached the limits that are now asked for."""
-        if not self.folder.result.exists():
-            return False
-        stored = self.folder.read_config()["settings"]
-        try:
-            limit = self.folder.read_result()["stopped_by"]
-        except DamagedFileError:  # resuming writes it again
-            return False
-        return limit in stored and resumed_config(stored, self.given).settings()[limit] == stored[limit]
+        return self.folder.result.exists() and self.has_its_run() and StoredRun(self.folder).is_finished(self.config)
+
+    def has_its_run(self) -> bool:
+        """Whether the run in its folder is the one that it asks for, or can become that."""
+        with contextlib.suppress(InputError, OSError):
+            run = StoredRun(self.folder)
+            return (self.arm is None or run.arm == self.arm.name or self.is_begun) and not run.obstacle(self.wanted)
+        return False
+
+    def edited_options(self) -> list[str]:
+        """Those whose code or policy has changed since the sweep began."""
+        now = fingerprints_for(self.config.settings())
+        return [option for option, before in self.setting.fingerprints.items() if now.get(option) != before]
 
     def flags(self) -> list[str]:
-        flags = [f"--run-dir={self.folder.path}", *(["--resume"] if self.folder.config.exists() else [])]
-        for name, value in self.given.items():
+        given = self.setting.request.given | {"seed": self.config.run.seed}
+        if self.is_begun:  # it would keep any limit that is not named
+            given |= {name: getattr(self.config.run, name) for name in LIMITS}
+        flags = [f"--run-dir={self.folder.path}", *["--resume"] * self.is_begun]
+        for name, value in given.items():
             is_switch = isinstance(value, bool)
             flags.append(flag(name if value else f"no_{name}") if is_switch else f"{flag(name)}={as_text(value)}")
         return flags
@@ -62,13 +77,6 @@ def try_classes(jobs: Sequence[Job]) -> None:
     combinations = {tuple(job.config.settings()[name] for name in names): job.config for job in jobs}
     for config in (config for config in combinations.values() if unproven_choices(config)):
         run_trial(config, task_for(config), range(1), shares_weights=True, speaks=False)
-
-
-def _folder_name(arm: Arm | None, point: Mapping[str, Any]) -> str:
-    # The beginning of an arm's name, without what would hide a folder or make it look like a flag.
-    prefix = [re.sub(r"[^A-Za-z0-9.+]+", "-", arm.name)[:_LONGEST_PREFIX].strip(".-") or "arm"] if arm else []
-    values = (f"{name}={re.sub(r'[^A-Za-z0-9.+-]', '-', as_text(value))}" for name, value in point.items())
-    return "_".join([*prefix, *values])
 
 
 @contextlib.contextmanager
@@ -93,6 +101,25 @@ def _check_arms_differ(settings: Mapping[Arm | None, list[Setting]]) -> None:
                 )
 
 
+def _share_budgets(settings: dict[Arm | None, list[Setting]]) -> list[str]:
+    """Gives all that leave their limit to the defaults the largest default of their task. Returns what to say of it."""
+    defaults: dict[str, set[int]] = {}
+    for setting in itertools.chain(*settings.values()):
+        if setting.default_steps:
+            defaults.setdefault(setting.task, set()).add(setting.default_steps)
+    for arm, of_arm in settings.items():
+        for place, setting in enumerate(of_arm):
+            if setting.default_steps and setting.default_steps < (steps := max(defaults[setting.task])):
+                with _naming(arm):
+                    of_arm[place] = setting.with_steps(steps)
+    return [
+        f"Note: runs of {task} without a limit get {max(steps):,} steps, the largest of their defaults, so that they "
+        "can be compared. max_steps sets another budget."
+        for task, steps in defaults.items()
+        if len(steps) > 1
+    ]
+
+
 def plan_jobs(grids: Mapping[Arm | None, Mapping[str, Any]], own: Fields, home: Path) -> tuple[list[Job], list[str]]:
     """Checks every run before any starts, and returns them with their warnings.
 
@@ -110,10 +137,11 @@ def plan_jobs(grids: Mapping[Arm | None, Mapping[str, Any]], own: Fields, home: 
     for arm in grids:
         with _naming(arm):
             settings[arm] = list(settings_of(axes[arm], own, is_an_arm=arm is not None))
+    notes = _share_budgets(settings)
     _check_arms_differ(settings)
 
-    earlier, jobs = EarlierRuns(home, [arm.name for arm in grids if arm], own), []
-    taken = {config.parent for config in home.glob("*/config.json")}
+    earlier, jobs = EarlierRuns(home, [arm.name for arm in grids if arm]), []
+    taken: set[Path] = set()
     points = [(arm, setting) for arm in grids for setting in settings[arm]]
     # Every point's first seed, then its second, so that an unfinished sweep has every point once.
     for turn, (arm, setting) in itertools.product(range(max(map(len, seeds.values()))), points):
@@ -121,11 +149,31 @@ def plan_jobs(grids: Mapping[Arm | None, Mapping[str, Any]], own: Fields, home: 
             continue
         seed = seeds[arm][turn]
         point = {name: setting.point[name] for name in varied[arm] if name in setting.point}
-        stem = _folder_name(arm, {**point, "seed": seed})
-        names = (home / (stem if count == 1 else f"{stem}_{count}") for count in itertools.count(1))
-        path = earlier.claim(arm, setting, seed, varied[arm]) or next(path for path in names if path not in taken)
-        taken.add(path)
+        name = folder_name(arm.name if arm else None, point, seed)
         config = dataclasses.replace(setting.config, run=dataclasses.replace(setting.config.run, seed=seed))
-        jobs.append(Job(RunFolder(path), {**setting.request.given, "seed": seed}, config, setting.ranks, arm))
+        identity = identity_of(config, setting.ranks, as_settings([setting.fingerprints], config.settings()))
+        wanted = Wanted(config, identity, arm.name if arm else None, varied[arm])
+        if run := earlier.claim(wanted, setting.request.given):
+            path = run.folder.path
+        else:
+            path = next(path for path in numbered(home / name) if path not in taken and is_vacant(path))
+        taken.add(path)
+        jobs.append(Job(RunFolder(path), name, setting, wanted, arm, is_begun=run is not None))
     warnings = dict.fromkeys(warning for _, setting in points for warning in setting.warnings)
-    return jobs, [*earlier.warnings, *warnings]
+    return jobs, [*earlier.warnings, *warnings, *notes, *_notes_on_unused(earlier, jobs, home)]
+
+
+def _notes_on_unused(earlier: EarlierRuns, jobs: Sequence[Job], home: Path) -> list[str]:
+    """Says why the runs that lie under the names of new ones are not reused."""
+    reused = {job.folder.path for job in jobs if job.is_begun}
+    first: dict[str, Job] = {}  # by obstacle
+    counts: Counter[str] = Counter()
+    for job in (job for job in jobs if not job.is_begun and home / job.name not in reused):
+        if (run := earlier.by_path.get(home / job.name)) and (obstacle := run.obstacle(job.wanted)):
+            first.setdefault(obstacle, job)
+            counts[obstacle] += 1
+    return [
+        f"Note: {home / job.name} {obstacle}. It stays as it is, and {job.folder.path.name} is trained anew."
+        + f" The same holds for {counts[obstacle] - 1} more." * (counts[obstacle] > 1)
+        for obstacle, job in first.items()
+    ]

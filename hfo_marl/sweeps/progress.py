@@ -8,7 +8,8 @@ from collections.abc import Sequence
 from tqdm import tqdm
 
 from hfo_marl.errors import InputError
-from hfo_marl.runs.state import last_result, last_row, share_done
+from hfo_marl.runs.ranking import last_evaluation
+from hfo_marl.runs.state import MEASURES, last_row, share_done
 from hfo_marl.sweeps.jobs import Job
 
 _TERMINAL_SECONDS = 1.0
@@ -54,8 +55,9 @@ class SweepProgress:
 def describe_job(job: Job) -> str:
     """Its name, with its latest evaluation."""
     with contextlib.suppress(InputError):  # a log may be half made, and a damaged one is the trainer's to report
-        if result := last_result(job.folder):
-            return f"{job.folder.path.name} ({result[0]} {result[1]:.3f})"
+        row = last_evaluation(job.folder)
+        for column in MEASURES.keys() & row.keys():
+            return f"{job.folder.path.name} ({MEASURES[column]} {row[column]:.3f})"
     return job.folder.path.name
 
 

@@ -1,68 +1,141 @@
 """Runs a sweep's jobs within a number of cores."""
 
 import contextlib
+import dataclasses
 import os
 import subprocess
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
+from pathlib import Path
+from typing import BinaryIO, NamedTuple
 
+from hfo_marl.config.declaring import flag
 from hfo_marl.launcher import training_command
 from hfo_marl.processes.signals import TIED_VARIABLE
+from hfo_marl.runs.folder import RunFolder
 from hfo_marl.runs.state import ATTEMPT_MARK, last_error, output_of
+from hfo_marl.sweeps.folders import is_vacant, lock_output, numbered
 from hfo_marl.sweeps.jobs import Job
 from hfo_marl.sweeps.progress import SweepProgress, describe_job
 
 _POLL_SECONDS = 0.2
 
 
-def _start(job: Job) -> subprocess.Popen:
+class _Claim(NamedTuple):
+    job: Job
+    output: BinaryIO  # closing it gives the folder up
+
+
+def _claim(job: Job, planned: Collection[Path]) -> _Claim | None:
+    """Takes the job's folder, or the next one if another sweep has put another run there since this one looked.
+
+    Is None while another sweep is working on what may be the same run.
+    """
+    others = (path for path in numbered(job.folder.path.with_name(job.name)) if path not in planned)
+    while True:
+        if not job.folder.config.exists() or job.has_its_run():
+            if (output := lock_output(job.folder)) is None:
+                return None
+            if (is_begun := job.has_its_run()) or is_vacant(job.folder.path):
+                return _Claim(dataclasses.replace(job, is_begun=is_begun), output)
+            output.close()
+        job = dataclasses.replace(job, folder=RunFolder(next(others)), is_begun=False)
+
+
+def _start(job: Job, output: BinaryIO) -> subprocess.Popen:
     if job.arm:
         job.folder.write_arm(job.arm)
-    with output_of(job.folder).open("ab", buffering=0) as output:
-        output.write(ATTEMPT_MARK.encode())
-        return subprocess.Popen(
-            training_command(job.ranks, job.flags()),
-            stdin=subprocess.PIPE,
-            stdout=output,
-            stderr=output,
-            env={"OMP_NUM_THREADS": "1", **os.environ, TIED_VARIABLE: "1"},
-            start_new_session=True,  # it hears of a Ctrl-C once, from the scheduler
-        )
+    elif not job.is_begun:
+        job.folder.arm.unlink(missing_ok=True)  # of another sweep's run that never began
+    output.write(ATTEMPT_MARK.encode())
+    return subprocess.Popen(
+        training_command(job.ranks, job.flags()),
+        stdin=subprocess.PIPE,
+        stdout=output,
+        stderr=output,
+        env={"OMP_NUM_THREADS": "1", **os.environ, TIED_VARIABLE: "1"},
+        start_new_session=True,  # it hears of a Ctrl-C once, from the scheduler
+    )
 
 
 def _note_exit(job: Job, exit_code: int) -> str:
     """Gives a run that crashed or was killed a line of error too, by which `hfo-marl runs` knows that it failed."""
     cause = f"Error: it ended early, with exit code {exit_code}."
+    if not exit_code and job.folder.result.exists():
+        cause = "Error: its code or its policies changed as it started, so it is not the run that the sweep asked for."
     with contextlib.suppress(OSError), output_of(job.folder).open("a") as output:  # the disk may be full
         output.write(f"\n{cause}\n")
     return cause
 
 
+class _Scheduler:
+    def __init__(self, jobs: Sequence[Job], cores: int, progress: SweepProgress) -> None:
+        self.waiting, self.failed = list(jobs), list[Job]()
+        self.running: dict[subprocess.Popen, _Claim] = {}
+        self._planned = {job.folder.path for job in jobs}
+        self._cores, self._progress = cores, progress
+        self._awaited: set[Path] = set()
+
+    def start_what_fits(self) -> None:
+        """In order, but for those that another sweep has. A run that needs more cores than there are runs alone."""
+        place = 0
+        while place < len(self.waiting):
+            job = self.waiting[place]
+            if self.running and job.cores + sum(own.job.cores for own in self.running.values()) > self._cores:
+                return
+            if claim := _claim(job, self._planned):
+                del self.waiting[place]
+                self._begin(claim)
+                continue
+            place += 1
+            if job.folder.path not in self._awaited:
+                self._awaited.add(job.folder.path)
+                self._progress.say(f"{job.folder.path.name} waits, as another sweep is working there")
+
+    def _begin(self, claim: _Claim) -> None:
+        job = claim.job
+        if job.is_finished():
+            self._progress.say(f"{describe_job(job)} was finished by another sweep")
+        elif edited := job.edited_options():  # it would not be like the runs before it
+            self.failed.append(job)
+            named = f"{flag(edited[0])} {job.config.settings()[edited[0]]}"
+            self._progress.say(f"{job.folder.path.name} was not started: {named} has changed since the sweep began")
+        else:
+            self.running[_start(*claim)] = claim
+            return
+        claim.output.close()
+
+    def collect_the_ended(self) -> None:
+        for process in [process for process in self.running if process.poll() is not None]:
+            job, output = self.running.pop(process)
+            process.communicate()  # closes its pipe
+            with output:
+                if process.returncode or not job.is_finished():
+                    self.failed.append(job)
+                    cause = last_error(job.folder) or _note_exit(job, process.returncode)
+                    self._progress.say(f"{job.folder.path.name} failed: {cause} (see {output_of(job.folder)})")
+                else:
+                    self._progress.say(f"{describe_job(job)} finished")
+
+    def stop(self) -> None:
+        for process in self.running:
+            process.terminate()
+        for process, claim in self.running.items():
+            process.communicate()
+            claim.output.close()
+
+
 def run_jobs(jobs: Sequence[Job], cores: int, interrupted: Callable[[], bool]) -> list[Job]:
     """Returns the jobs that failed. When interrupted, it lets the running ones save and starts no more."""
-    waiting, failed = list(jobs), []
-    running: dict[subprocess.Popen, Job] = {}
     with contextlib.closing(SweepProgress(len(jobs))) as progress:
+        scheduler = _Scheduler(jobs, cores, progress)
         try:
-            while (waiting or running) and not interrupted():
-                # A run that needs more cores than there are runs alone.
-                while waiting and (not running or sum(job.cores for job in (*running.values(), waiting[0])) <= cores):
-                    job = waiting.pop(0)
-                    running[_start(job)] = job
+            while (scheduler.waiting or scheduler.running) and not interrupted():
+                scheduler.start_what_fits()
                 time.sleep(_POLL_SECONDS)
-                for process in [process for process in running if process.poll() is not None]:
-                    job = running.pop(process)
-                    process.communicate()  # closes its pipe
-                    if process.returncode or not job.is_finished():
-                        failed.append(job)
-                        cause = last_error(job.folder) or _note_exit(job, process.returncode)
-                        progress.say(f"{job.folder.path.name} failed: {cause} (see {output_of(job.folder)})")
-                    else:
-                        progress.say(f"{describe_job(job)} finished")
-                progress.show(list(running.values()), len(jobs) - len(waiting) - len(running), len(failed))
+                scheduler.collect_the_ended()
+                running = [claim.job for claim in scheduler.running.values()]
+                progress.show(running, len(jobs) - len(scheduler.waiting) - len(running), len(scheduler.failed))
         finally:
-            for process in running:
-                process.terminate()
-            for process in running:
-                process.communicate()
-    return failed
+            scheduler.stop()
+    return scheduler.failed

@@ -47,18 +47,20 @@ def arms_of(
     named: dict[str, Grid] = {}
     for file in files:
         check_keys(file.path, file.common, [*declared, "seeds", *_SWEEP_KEYS])
-        common |= _with_seed(file.common)
+        common |= with_one_seed_key(file.common, str(file.path))
         for name, options in file.arms.items():
             for key in options.keys() & _SWEEP_KEYS:
                 raise InputError(f"{file.path} has {key} in the arm '{name}'. Move it above the first arm.")
             check_keys(file.path, options, [*declared, "seeds"])
-            named[name] = _with_seed(options)
+            named[name] = with_one_seed_key(options, f"The arm '{name}' of {file.path}")
     whole = {key: value for key, value in (common | flags).items() if key in _SWEEP_KEYS}
     grids: dict[Arm | None, Grid] = {Arm(name, place): own for place, (name, own) in enumerate(named.items())}
     return {arm: _without(common | own | flags, _SWEEP_KEYS) for arm, own in (grids or {None: {}}).items()}, whole
 
 
-def _with_seed(grid: Grid) -> Grid:
+def with_one_seed_key(grid: Grid, source: str) -> Grid:
+    if grid.keys() >= {"seed", "seeds"}:
+        raise InputError(f"{source} gives both seed and seeds, which are the same option. Keep one.")
     return {"seed" if name == "seeds" else name: value for name, value in grid.items()}
 
 

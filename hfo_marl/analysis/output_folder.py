@@ -1,0 +1,80 @@
+"""Writes a command's files into a folder that may hold others. It replaces and removes only what the command wrote."""
+
+import contextlib
+import hashlib
+import os
+import tempfile
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from hfo_marl.errors import InputError
+from hfo_marl.runs.files import DamagedFileError, replacing
+from hfo_marl.runs.folder import read_json, write_json
+
+_FORMAT = 1
+
+
+class OutputFolder:
+    """A hidden file in it has the checksums of what the `command` wrote. A file that was edited since is the user's."""
+
+    def __init__(self, path: Path, command: str) -> None:
+        self.path = path
+        self._command = command
+        self._record = path / f".hfo-marl-{command}.json"
+
+    def check(self, names: Iterable[str]) -> None:
+        """Refuses if these files cannot be written, or would take the place of the user's."""
+        written = self._written()
+        for name in names:
+            target = self.path / name
+            nearest = next(folder for folder in target.absolute().parents if os.path.lexists(folder))
+            if not nearest.is_dir():
+                raise InputError(f"--out needs the folder {nearest}, which is a file. Choose another --out.")
+            if not os.access(nearest, os.W_OK, effective_ids=True):
+                raise InputError(f"Cannot write in {nearest}. Choose another --out.")
+            if os.path.lexists(target) and _checksum(target) not in written.get(name, ()):
+                raise InputError(
+                    f"{target} would be overwritten, and `{self._command}` has no record of writing it as it is. "
+                    "Move it, or choose another --out."
+                )
+
+    @contextlib.contextmanager
+    def drafting(self) -> Iterator[Path]:
+        """Yields an empty folder. What is written there then takes the place of the command's earlier files."""
+        with tempfile.TemporaryDirectory(prefix="hfo-marl-") as temporary:
+            yield (draft := Path(temporary))
+            files = {path.relative_to(draft).as_posix(): path for path in sorted(draft.rglob("*")) if path.is_file()}
+            self.check(files)
+            self._publish(files)
+
+    def _publish(self, files: dict[str, Path]) -> None:
+        old, new = self._written(), {name: [_checksum(path)] for name, path in files.items()}
+        self.path.mkdir(parents=True, exist_ok=True)
+        # Both, so that the next command knows every file if this one is cut short.
+        both = {name: [*old.get(name, ()), *new.get(name, ())] for name in old | new}
+        write_json(self._record, {"format": _FORMAT, "files": both})
+        for name in old.keys() - new.keys():
+            if _checksum(self.path / name) in old[name]:
+                (self.path / name).unlink()
+        for name, path in files.items():
+            (self.path / name).parent.mkdir(exist_ok=True)
+            with replacing(self.path / name) as file:
+                file.write(path.read_bytes())
+        write_json(self._record, {"format": _FORMAT, "files": new})
+
+    def _written(self) -> dict[str, list[str]]:
+        """By a file's name, the checksums that it may have."""
+        try:
+            files = read_json(self._record, _FORMAT).get("files") if self._record.is_file() else {}
+        except DamagedFileError:
+            return {}
+        return {
+            name: [checksum for checksum in checksums if checksum]
+            for name, checksums in (files.items() if isinstance(files, dict) else ())
+            if isinstance(checksums, list) and not Path(name).is_absolute() and ".." not in Path(name).parts
+        }
+
+
+def _checksum(path: Path) -> str:
+    """Is empty for anything but a plain file."""
+    return hashlib.sha256(path.read_bytes()).hexdigest() if path.is_file() and not path.is_symlink() else ""

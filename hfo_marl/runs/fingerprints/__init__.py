@@ -1,0 +1,136 @@
+"""Fingerprints of what a run's settings only name: users' code, and the policies that it starts from or meets.
+
+Runs with equal settings are repeats of one experiment only if these are equal too.
+"""
+
+import contextlib
+import hashlib
+import sys
+import zipfile
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from hfo_marl.config.classes import GIVEN_AS_OBJECTS, is_users, look_in_working_folder
+from hfo_marl.config.options import CLASS_OPTIONS
+from hfo_marl.game.scenario import BUILT_IN_GUESTS
+from hfo_marl.runs.fingerprints.in_files import LIBRARIES, code_in_files
+from hfo_marl.runs.fingerprints.in_memory import code_in_memory
+
+Fingerprints = dict[str, str]  # by the option that names the code or the policy
+
+CODE_OPTIONS = (*CLASS_OPTIONS, "env")
+POLICY_OPTIONS = ("init_from", "opponent", "teammate")
+_SHIPPED = Path(__file__).parents[2] / "pretrained"
+_UNRECORDED = "unrecorded"
+_LOADED_VERSIONS: dict[Any, dict[str, str]] = {}  # by a class and its fingerprint in memory, the one to record
+_AT_LAUNCH: dict[str, str] = {}  # by module:Class
+
+
+def fingerprints_for(settings: Mapping[str, Any]) -> Fingerprints:
+    """Those that a new process would record for a run with these settings."""
+    code = {option: _of_files(name) for option, name in _named_code(settings).items()}
+    return code | _of_registered_game(settings) | _of_policies(settings)
+
+
+def note_launch(settings: Mapping[str, Any]) -> None:
+    """Reads the code as a trainer starts. It takes seconds to write config.json, and the user may be editing."""
+    _AT_LAUNCH.update({name: _of_files(name) for name in _named_code(settings).values()})
+
+
+def with_this_start(history: Sequence[Fingerprints], settings: Mapping[str, Any]) -> list[Fingerprints]:
+    """A run's fingerprints, oldest first, once this process has begun or resumed it."""
+    now = {option: _of_loaded(name) for option, name in _named_code(settings).items()} | _of_registered_game(settings)
+    if not history:
+        now |= _of_policies(settings)
+        # After an edit it is not known which version was imported, so the run has both.
+        named = _named_code(settings)
+        history = [now | {option: _AT_LAUNCH.get(name, now[option]) for option, name in named.items()}]
+    _AT_LAUNCH.clear()
+    now |= {option: value for option, value in history[-1].items() if option in POLICY_OPTIONS}  # none is read again
+    return [*history] if now == history[-1] else [*history, now]
+
+
+def fingerprints_in(description: Mapping[str, Any]) -> list[Fingerprints]:
+    """From a config.json, oldest first. A run that began before they were recorded has an empty one first."""
+    stored = description.get("fingerprints")
+    return [entry for entry in stored if isinstance(entry, dict)] if isinstance(stored, list) and stored else [{}]
+
+
+def as_settings(history: Sequence[Fingerprints], settings: Mapping[str, Any]) -> dict[str, str]:
+    """Such as {"reward_code": "1a2b3c4d"}, or "1a2b3c4d>5e6f7a8b" if the run was resumed after an edit."""
+    named = {}
+    for option in (*CODE_OPTIONS, *POLICY_OPTIONS):
+        versions = [str(entry[option]) for entry in history if option in entry]
+        versions = [version for place, version in enumerate(versions) if versions[place - 1 : place] != [version]]
+        if option not in history[0] and option in (*_named_code(settings), *_named_policies(settings)):
+            versions = [_UNRECORDED, *versions] if len(versions) > 1 else [_UNRECORDED]
+        if versions:
+            named[f"{option}_{'code' if option in CODE_OPTIONS else 'weights'}"] = ">".join(versions)
+    return named
+
+
+def _short_hash(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="backslashreplace")).hexdigest()[:8]
+
+
+def _named_code(settings: Mapping[str, Any]) -> dict[str, str]:
+    named = {option: settings[option] for option in CODE_OPTIONS if is_users(settings.get(option))}
+    return {
+        option: name
+        for option, name in named.items()
+        if name in GIVEN_AS_OBJECTS or name.partition(":")[0].partition(".")[0] not in LIBRARIES
+    }
+
+
+def _of_files(name: str) -> str:
+    look_in_working_folder()
+    return _short_hash(code_in_files(name))
+
+
+def _of_loaded(name: str) -> str:
+    """The files' fingerprint, which any process would get, unless they are not what this process runs."""
+    module, _, attribute = name.partition(":")
+    loaded = GIVEN_AS_OBJECTS.get(name, getattr(sys.modules.get(module), attribute, None))
+    if not callable(loaded):  # a module that registers a game, or one that only workers import
+        return _of_files(name)
+    in_memory = _short_hash(code_in_memory(loaded))
+    if name in GIVEN_AS_OBJECTS or module == "__main__":
+        return in_memory
+    # In a notebook a file may be edited and not reloaded, and a loaded module may be changed without its file.
+    versions = _LOADED_VERSIONS.setdefault(loaded, {})
+    if in_memory not in versions:
+        in_files = _of_files(name)
+        versions[in_memory] = in_memory if in_files in versions.values() else in_files
+    return versions[in_memory]
+
+
+def _of_registered_game(settings: Mapping[str, Any]) -> Fingerprints:
+    """An id of Gymnasium's registry stands for whatever was last registered under it."""
+    if not (name := settings.get("env")) or is_users(name) or name.startswith("ALE/"):
+        return {}
+    import gymnasium  # slow, and only a run with --env needs it
+
+    if (spec := gymnasium.registry.get(name)) is None or str(spec.entry_point).startswith("ale_py"):
+        return {}
+    maker = _of_loaded(str(spec.entry_point)) if _named_code({"env": spec.entry_point}) else spec.entry_point
+    wrappers = [(wrapper.entry_point, wrapper.kwargs) for wrapper in spec.additional_wrappers]
+    return {"env": _short_hash(code_in_memory((maker, spec.kwargs, spec.max_episode_steps, wrappers)))}
+
+
+def _named_policies(settings: Mapping[str, Any]) -> dict[str, str]:
+    named = {option: settings[option] for option in POLICY_OPTIONS if settings.get(option)}
+    return {option: name for option, name in named.items() if option == "init_from" or name not in BUILT_IN_GUESTS}
+
+
+def _of_policies(settings: Mapping[str, Any]) -> Fingerprints:
+    """Of their arrays alone: a header changes when its run is resumed, though the weights may stay."""
+    fingerprints = {}
+    for option, name in _named_policies(settings).items():
+        path = Path(name).expanduser()
+        places = (path, path / "policy.npz", _SHIPPED / f"{name.lower()}.npz")
+        if file := next(filter(Path.is_file, places), None):
+            with contextlib.suppress(zipfile.BadZipFile), zipfile.ZipFile(file) as archive:  # loading it will say so
+                checksums = sorted((own.filename, own.CRC) for own in archive.infolist() if own.filename[-4:] == ".npy")
+                fingerprints[option] = _short_hash(repr(checksums))
+    return fingerprints
