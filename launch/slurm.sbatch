@@ -17,7 +17,7 @@ export HEAD_PORT=$((10000 + SLURM_JOB_ID % 10000))
 while ss --no-header --tcp --all "sport = :$HEAD_PORT" 2>/dev/null | grep -q .; do
   HEAD_PORT=$((HEAD_PORT + 1))
 done
-flags=(--scenario 2v0 --topology data-parallel --max-steps 1e8 --lr-decay-steps 1e8 --run-dir "agent_log/slurm-$SLURM_JOB_ID")
+flags=(--scenario 2v0 --topology data-parallel --max-steps 1e8 --run-dir "agent_log/slurm-$SLURM_JOB_ID")
 if [[ -e agent_log/slurm-$SLURM_JOB_ID/config.json ]]; then
   flags+=(--resume) # the job was requeued
 fi

@@ -11,11 +11,14 @@ export TORCH_DISABLE_SHARE_RDZV_TCP_STORE=1
 # A port for each job, as the first torchrun on a port serves all that use it, and takes them along when it ends.
 JOB=${JOB:-${SLURM_JOB_ID:-}}
 [[ -z $JOB ]] || HEAD_PORT=${HEAD_PORT:-$((10000 + $(cksum <<<"$JOB" | cut -d' ' -f1) % 10000))}
-exec python -m hfo_marl.quiet_torchrun \
-  --nnodes="${NODES:?set NODES to the number of nodes}" \
+if [[ ${NODES:?set NODES to the number of nodes} == 1 ]]; then
+  meeting=(--one-machine) # which opens no port
+else
+  endpoint=${HEAD:?set HEAD to the name of one of the nodes}:${HEAD_PORT:-29400}
+  meeting=(--nnodes="$NODES" --rdzv-backend=c10d --rdzv-endpoint="$endpoint")
+fi
+exec python -m hfo_marl.quiet_torchrun "${meeting[@]}" \
   --nproc_per_node="${RANKS_PER_NODE:?set RANKS_PER_NODE to a multiple of the team size}" \
-  --rdzv-backend=c10d \
-  --rdzv-endpoint="${HEAD:?set HEAD to the name of one of the nodes}:${HEAD_PORT:-29400}" \
   --rdzv-id="${JOB:-hfo_marl}" \
   --max-restarts="${RESTARTS:-3}" \
-  -m hfo_marl.train "$@"
+  -m -- hfo_marl.train "$@"

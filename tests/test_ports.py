@@ -4,6 +4,7 @@ import getpass
 import ipaddress
 import os
 import re
+import shlex
 import shutil
 import socket
 import sys
@@ -86,7 +87,7 @@ def open_addresses(command, folder, *preparations, env=ENVIRONMENT):
         while "Exit code" not in running.output:
             assert time.monotonic() < deadline, running.output
             seen |= listening(running.process.pid)
-            time.sleep(0.05)
+            time.sleep(0.25)
     assert "Exit code 0" in running.output, running.output
     return seen - {"127.0.0.1", "::1"}
 
@@ -124,13 +125,16 @@ def test_nothing_else_that_starts_upstream_opens_a_port(upstream, tmp_path, comm
         ),
         pytest.param(cli_command("evaluate 1v0 --episodes 20 --backend served"), id="served"),
         pytest.param(cli_command("train --topology data-parallel --one-process --max-steps 500", TINY), id="parallel"),
+        pytest.param(flags("bash launch/train_node.sh --max-steps 500", TINY), id="node"),
         pytest.param(cli_command("sweep sweep.toml"), id="sweep"),
     ],
 )
 @pytest.mark.slow
 def test_nothing_of_our_own_opens_a_port(tmp_path, command):
     (tmp_path / "sweep.toml").write_text('out = "runs"\nscenario = "2v0"\nmax_steps = 500\neval_episodes = 2\n')
-    assert open_addresses(command, tmp_path) == set()
+    shutil.copytree(ROOT / "launch", tmp_path / "launch")
+    (tmp_path / "launch/environment.sh").write_text(f"PATH={shlex.quote(str(Path(sys.executable).parent))}:$PATH")
+    assert open_addresses(command, tmp_path, env=ENVIRONMENT | {"NODES": "1", "RANKS_PER_NODE": "2"}) == set()
 
 
 @pytest.mark.slow

@@ -26,7 +26,7 @@ from helpers import (
     wait_until,
 )
 
-from hfo_marl import load_log
+from hfo_marl import HfoMarlError, evaluate, load_log
 from hfo_marl.backends.hfo import HfoTask
 from hfo_marl.config import ServerOptions
 from hfo_marl.game import geometry, rules
@@ -114,6 +114,18 @@ def test_ranks_join_a_server_that_a_script_started(backend, tmp_path):
         script("stop --port", port)
     assert rows_in(tmp_path / "run/rank1/episodes.npy") == 5
     assert not any(map(is_alive, family))
+
+
+def test_a_result_never_names_another_match_than_a_started_server_plays(tmp_path):
+    port = free_port()
+    detached.start(
+        flags("--backend served --scenario 2v2 --defense-team helios --port", port, "--log-file", tmp_path / "log")
+    )
+    try:
+        with pytest.raises(HfoMarlError, match="with --defense-team helios, not --defense-team base"):
+            evaluate("2v2", backend="served", port=port, defense_team="base", episodes=1)
+    finally:
+        detached.stop(flags("--port", port))
 
 
 @needs_upstream

@@ -193,7 +193,8 @@ class ServerConnection:
     def _find_server(self, match: int) -> Address:
         if self._options.port is not None:
             address = Address(self._options.host, self._options.port + PORTS_PER_SERVER * match)
-            found = detached.server_at(address)
+            if found := detached.server_at(address):
+                found.check_plays(self._scenario)
             return address._replace(network=found.guard.pid) if found and found.is_private else address
         game_logs = self._log(match).with_suffix(f".{self._losses}") if self._options.game_logs else None
         seed, viewer = int(self._random.integers(2**31)), self._options.viewer and match == 0

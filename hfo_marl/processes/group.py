@@ -182,7 +182,7 @@ def join_world(timeout: float) -> Group:
         return Group()
     if on_one_machine := os.environ.get("LOCAL_WORLD_SIZE") == str(size):
         loopback = next(name for _, name in socket.if_nameindex() if name.startswith("lo"))
-        os.environ.setdefault("GLOO_SOCKET_IFNAME", loopback)
+        os.environ["GLOO_SOCKET_IFNAME"] = loopback  # even if a cluster names its own interface for every job
     try:
         store = _open_store(on_one_machine)
         store = dist.PrefixStore(_fresh_prefix(store, rank, size), store)

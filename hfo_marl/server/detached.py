@@ -17,7 +17,7 @@ from hfo_marl.config.declaring import whole_number
 from hfo_marl.config.parser import Parser
 from hfo_marl.config.settings import checked, new_config
 from hfo_marl.errors import InputError, run_command
-from hfo_marl.game.scenario import CLIENT_SETTINGS
+from hfo_marl.game.scenario import CLIENT_SETTINGS, Scenario
 from hfo_marl.places import cache_home
 from hfo_marl.server.installation import find_installation
 from hfo_marl.server.process import Address, ServerLog, ServerProcess, free_port, launcher_flags, ports_are_free
@@ -29,6 +29,20 @@ class DetachedServer(NamedTuple):
     guard: psutil.Process
     log: ServerLog
     is_private: bool
+    match: dict[str, str]  # as from `_named_in_results`
+
+    def check_plays(self, scenario: Scenario) -> None:
+        """A client cannot tell, and a result would name a match that was not played."""
+        for name, wanted in _named_in_results(scenario).items():
+            if (served := self.match.get(name, wanted)) != wanted:
+                raise InputError(f"The server plays with {served}, not {wanted}. Give both the same match.")
+
+
+def _named_in_results(scenario: Scenario) -> dict[str, str]:
+    sides = [side for side in ("offense", "defense") if getattr(scenario, f"{side}_npcs")]
+    teams = {side: f"--{side}-team {getattr(scenario, f'{side}_team')}" for side in sides}
+    view = "--fullstate" if scenario.fullstate else "--no-fullstate"
+    return {"scenario": f"--scenario {scenario.name}", "view": view, **teams}
 
 
 def _notes() -> Path:
@@ -41,7 +55,8 @@ def running(port: int) -> DetachedServer | None:
         note = json.loads((_notes() / f"{port}.json").read_text())
         process = psutil.Process(note["pid"])
         if abs(process.create_time() - note["started"]) < 2 and process.status() != psutil.STATUS_ZOMBIE:
-            return DetachedServer(process, ServerLog(Path(note["log"]), note["log_start"]), note.get("private", False))
+            log = ServerLog(Path(note["log"]), note["log_start"])
+            return DetachedServer(process, log, note.get("private", False), note.get("match", {}))
     except (OSError, ValueError, psutil.Error):
         pass
     return None
@@ -74,9 +89,16 @@ def start(arguments: Sequence[str]) -> None:
     flags = launcher_flags(scenario, options["seed"], options["viewer"])
     server = ServerProcess(installation, flags, log, port, tied=False, on_loopback=True)
     try:
-        note = {"pid": server.pid, "started": psutil.Process(server.pid).create_time(), "log_start": server.log.start}
-        more = {"format": _NOTE_FORMAT, "log": str(log), "private": installation.is_private}
-        (_notes() / f"{port}.json").write_text(json.dumps(note | more))
+        note = {
+            "format": _NOTE_FORMAT,
+            "pid": server.pid,
+            "started": psutil.Process(server.pid).create_time(),
+            "log": str(log),
+            "log_start": server.log.start,
+            "private": installation.is_private,
+            "match": _named_in_results(scenario),
+        }
+        (_notes() / f"{port}.json").write_text(json.dumps(note))
         server.await_seat(0)
     except BaseException:
         server.close()
