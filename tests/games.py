@@ -240,6 +240,21 @@ class Weather(gymnasium.Env):
         return {"gauges": np.float32([self.np_random.normal(1e5, 500), 1e-3 * self.rain]), "season": 1}
 
 
+class Webcam(Weather):
+    """A camera shows noise, and the rain is either in its colour or on the gauges."""
+
+    observation_space = spaces.Dict(camera=spaces.Box(0, 255, (8, 8, 3), np.uint8), **Weather.observation_space)
+
+    def __init__(self, on_camera=False):
+        self.on_camera = on_camera
+
+    def _draw(self):
+        seen, camera = super()._draw(), self.np_random.integers(128, size=(8, 8, 3), dtype=np.uint8)
+        camera[..., self.rain] += 127 * self.on_camera
+        seen["gauges"][1] *= not self.on_camera
+        return seen | {"camera": camera}
+
+
 class Forbidding(Weather):
     def action_masks(self):
         return np.arange(3) != self.rain

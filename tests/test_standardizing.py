@@ -16,9 +16,8 @@ pytestmark = pytest.mark.usefixtures("no_curves")
 WEATHER = {"env": "games:Weather", "env_workers": 0, "eval_every": 0, "eval_episodes": 4}
 
 
-def score_of(policy):
+def score_of(policy, env):
     """Of 30 steps. Guessing gets 10."""
-    env = games.Weather()
     return sum(policy.act(env.reset(seed=seed)[0]) == env.rain for seed in range(30))
 
 
@@ -40,10 +39,18 @@ def test_statistics_are_those_of_all_that_was_shown_and_a_constant_stays_harmles
 
 def test_a_game_in_natural_units_is_learned_and_its_policy_plays_it_anywhere(learned, tmp_path, monkeypatch):
     assert load_log(learned, table="evaluations")["eval_return"][-1] == 10
-    assert score_of(load_policy(learned)) == 30
+    assert score_of(load_policy(learned), games.Weather()) == 30
     assert cli.main(flags("export", learned, "--out", tmp_path / "forecaster")) == 0
     monkeypatch.syspath_prepend(tmp_path)
-    assert score_of(importlib.import_module("forecaster").load()) == 30
+    assert score_of(importlib.import_module("forecaster").load(), games.Weather()) == 30
+
+
+@pytest.mark.parametrize("on_camera", [False, True])
+def test_a_picture_and_the_numbers_beside_it_are_both_learned_from(tmp_path, on_camera):
+    game = WEATHER | {"env": "games:Webcam", "env_args": {"on_camera": on_camera}}
+    policy = load_policy(hfo_marl.run_training(max_steps=2100, run_dir=tmp_path, **game))
+    assert (policy.network, policy.spec.team.observations.shape) == ("cnn", (3, 8, 8))
+    assert score_of(policy, games.Webcam(on_camera)) >= 28
 
 
 def test_one_hots_stay_as_they_are(learned):

@@ -4,6 +4,7 @@ import dataclasses
 import functools
 import inspect
 import json
+import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -17,7 +18,7 @@ from hfo_marl.config.memory_options import MemoryOptions
 from hfo_marl.errors import InputError, suggestion
 from hfo_marl.networks.architecture import Torso
 from hfo_marl.networks.attention import PlayerAttention
-from hfo_marl.networks.cnn import Cnn
+from hfo_marl.networks.cnn import Cnn, WithNumbers
 from hfo_marl.networks.optimizers import TorchOptimizerClass, torch_adam
 from hfo_marl.networks.recurrent import Recurrence, dense_layers
 from hfo_marl.specs import ActionSpec
@@ -60,8 +61,14 @@ def torso_for(settings: Mapping[str, Any], encoder: BaseEncoder) -> Torso | None
             f"--network {network} is built as Class(input_shape, **args), which fails with --network-args "
             f"{network_args}: {error}."
         ) from None
-    # The arguments are read anew each time, as a class may change a list that it is given.
-    return Torso(network, encoder.input_shape, lambda: kind(first, **json.loads(network_args)), recurrence)
+
+    def build() -> nn.Module:
+        return kind(first, **json.loads(network_args))  # read anew, as a class may change a list that it is given
+
+    shape = encoder.input_shape
+    if encoder.sees_pictures and (numbers := encoder.own_size - math.prod(shape)):
+        return Torso(network, (encoder.own_size,), lambda: WithNumbers(build(), shape, numbers), recurrence)
+    return Torso(network, shape, build, recurrence)
 
 
 def torch_optimizer(options: LearningOptions) -> TorchOptimizerClass:

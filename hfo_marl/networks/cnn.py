@@ -1,14 +1,17 @@
 """A convolutional network for pictures."""
 
+import math
 from collections.abc import Sequence
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 from hfo_marl.errors import InputError
 
 _LARGE, _SMALL = 48, 12  # pixels along the shorter side
 _WIDEST = 4096
+_MIXING_WIDTH = 256
 # Each convolution's kernel, stride and padding. The last serves all further ones.
 _FOR_LARGE = ((8, 4, 0), (4, 2, 0), (3, 1, 1))  # Mnih et al. 2015
 _FOR_MEDIUM = ((4, 2, 1), (3, 2, 1), (3, 1, 1))
@@ -40,3 +43,24 @@ class Cnn(nn.Module):
 
     def forward(self, pictures: Tensor) -> Tensor:
         return self.dense(self.convolutions(pictures))
+
+
+class WithNumbers(nn.Module):
+    """From rows of a picture and then some `numbers` to features. `for_pictures` is any module that takes the picture.
+
+    The numbers get a layer of their own. Beside hundreds of a picture's features, a few raw ones would be drowned.
+    """
+
+    def __init__(self, for_pictures: nn.Module, picture_shape: Sequence[int], numbers: int) -> None:
+        super().__init__()
+        self._shape, self._pixels = picture_shape, math.prod(picture_shape)
+        self.pictures, self.numbers = for_pictures, nn.Linear(numbers, _MIXING_WIDTH)
+        nn.init.kaiming_normal_(self.numbers.weight)
+        with torch.no_grad():
+            features = for_pictures.eval()(torch.zeros(2, *picture_shape)).shape[1]
+        self.mix = nn.Linear(features + _MIXING_WIDTH, _MIXING_WIDTH)
+
+    def forward(self, rows: Tensor) -> Tensor:
+        of_pictures = self.pictures(rows[:, : self._pixels].reshape(-1, *self._shape).contiguous())
+        of_numbers = functional.leaky_relu(self.numbers(rows[:, self._pixels :]))
+        return functional.leaky_relu(self.mix(torch.cat([of_pictures, of_numbers], dim=1)))
