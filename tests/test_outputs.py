@@ -64,6 +64,15 @@ def test_another_games_table_has_one_return_and_its_dataset_each_agents_own_endi
     assert data["truncations"][[2, 5], [0, 1]].all()
 
 
+def test_a_dataset_keeps_the_numbers_beside_a_picture(tmp_path):
+    game = {"env": "games:NumberedTwice", "env_workers": 0}
+    folder = hfo_marl.run_training(**UNTRAINED, **game, algorithm="dqn", run_dir=tmp_path / "run")
+    hfo_marl.evaluate(folder, **game, episodes=1, save_trajectories=tmp_path / "data.npz")
+    with np.load(tmp_path / "data.npz") as data:
+        assert data["next_vectors"].any()
+        np.testing.assert_array_equal(data["next_vectors"][..., 0], 1000.0 * data["next_observations"][..., 0])
+
+
 @pytest.fixture
 def first_episode_is_lost(monkeypatch):
     """As a server's connection reports it."""
@@ -116,6 +125,13 @@ def test_a_disk_that_fills_up_costs_neither_the_result_nor_the_older_file(tmp_pa
     assert json.loads(output)["episodes"] == 300
     assert error.startswith(f"Error: No room on the disk to write {tmp_path / name}")
     assert contents(tmp_path) == before
+
+
+def test_a_tournament_does_not_overwrite_a_users_file(tmp_path, capsys):
+    (tmp_path / "tournament.pdf").write_text("my thesis")
+    assert cli.main(flags("tournament 2v2 --episodes 2 --out", tmp_path)) == 2
+    assert capsys.readouterr().err.startswith(f"Error: {tmp_path / 'tournament.pdf'} would be overwritten")
+    assert list(contents(tmp_path).values()) == [b"my thesis"]
 
 
 def test_a_table_is_written_through_a_link_and_keeps_its_mode(tmp_path):

@@ -14,7 +14,7 @@ from hfo_marl.config.declaring import flag
 from hfo_marl.config.options import ENV
 from hfo_marl.config.parser import Parser
 from hfo_marl.errors import InputError, RunError, describe_os_error
-from hfo_marl.evaluation.episodes import Evaluation, describe, evaluate
+from hfo_marl.evaluation.episodes import Evaluation, describe, evaluate, without_returns
 from hfo_marl.export.trajectories import TrajectoryWriter, check_replaceable
 from hfo_marl.places import named_path
 from hfo_marl.runs.files import drafting, writable_file
@@ -28,10 +28,6 @@ def _output_file(options: dict[str, Any], name: str, suffix: str) -> Path | None
     if (path := named_path(given)).suffix.lower() != suffix or path.is_dir():
         raise InputError(f"{flag(name)} must name a file that ends in {suffix}, not '{path}'.")
     return writable_file(path)
-
-
-def _without_returns(values: Mapping[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in values.items() if not name.endswith("return")}
 
 
 def measure(
@@ -61,7 +57,7 @@ def measure(
         facts = {"reward": task.reward_name, "scenario": task.name, "backend": task.backend, **task.conditions}
         summary = result.summary() | facts | {"step": fixture.team.about["step"]}
         if fixture.unnamed_reward:
-            summary, rows = _without_returns(summary) | {"reward": None}, map(_without_returns, rows)
+            summary, rows = without_returns(summary) | {"reward": None}, map(without_returns, rows)
         show(summary, fixture.unnamed_reward)
         try:
             if table:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hfo_marl.analysis.cross_table import CrossTable
+from hfo_marl.analysis.cross_table import CrossTable, checked_output
 from hfo_marl.analysis.tables import printable
 from hfo_marl.backends.hfo import HfoTask
 from hfo_marl.commands.evaluate import measure
@@ -122,9 +122,8 @@ def main(arguments: Sequence[str]) -> None:
     add_match_flags(parser, EPISODES, for_one_team=False)
     options = {name: value for name, value in vars(parser.parse_fully(arguments)).items() if value is not None}
     names, out, as_json = options.pop("runs"), options.pop("out"), options.pop("json")
-    if blocking := next((path for path in (out, *out.parents) if path.is_file()), None):
-        raise InputError(f"--out must name a folder, and {blocking} is a file.")
     check_room_beside(out / "tournament.json")
+    checked_output(out)
     table = play_tournament(names, options)
     print(json.dumps(table.as_json()) if as_json else table.as_text(), flush=True)
     for (row, column), result in table.results.items():

@@ -2,7 +2,7 @@
 
 import dataclasses
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -92,6 +92,11 @@ class Evaluation:
             **{f"{group.name}_return": own for group, own in zip(self.spec.groups[1:], returns[1:], strict=True)},
             **dict(zip(self.spec.statistics, self.statistics.mean(axis=0).tolist(), strict=True)),
         }
+
+
+def without_returns(values: Mapping[str, Any]) -> dict[str, Any]:
+    """For a summary or a row whose rewards were a stand-in's, and not the run's."""
+    return {name: value for name, value in values.items() if not name.endswith("return")}
 
 
 def describe(summary: dict[str, Any]) -> str:

@@ -49,6 +49,7 @@ class _Contents:
         """Returns its entry in policy.json."""
         names = ("actor", "critic") if isinstance(policy, MultiPassPolicy) else ("actor",)
         described = {"head": policy.head, "inputs": inputs, "kinds": policy.kinds, "memory_size": policy.memory_size}
+        self.weights |= {f"agent{seat}/{name}": array for name, array in policy.encoder.statistics.items()}
         if policy.memory_size:
             actor = policy.recurrent_actor
             parts = {"last_move": actor.recurrence.last_move, "state": actor.state_columns}

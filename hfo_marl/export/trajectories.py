@@ -42,6 +42,7 @@ class TrajectoryWriter(contextlib.ExitStack):
         super().__init__()
         self._path, self._spec = path, spec
         self._controls = {group: Controls(group) for group in spec.groups if spec.name == HFO}
+        self._vector_width = max(group.observations.frames * group.observations.vector_size for group in spec.groups)
         self._unfinished: dict[int, list[Arrays]] = collections.defaultdict(list)  # by match
         self._files: dict[str, IO[bytes]] = {}
         self._examples: Arrays = {}  # a step's, for their shapes and types
@@ -117,6 +118,8 @@ class TrajectoryWriter(contextlib.ExitStack):
             "terminations": terminated,
             "truncations": (is_cut | cut_short) & ~terminated,
         }
+        if self._vector_width:
+            arrays |= {"vectors": self._vectors(step.observations), "next_vectors": self._vectors(result.after.rows())}
         for array in arrays.values():
             array[~active] = 0
         return arrays | {"rewards": result.earned(step.inactive).astype(np.float32), "active": active}
@@ -136,6 +139,14 @@ class TrajectoryWriter(contextlib.ExitStack):
             else:
                 masks[:, seat, :kinds] = own[:, group.row_size - kinds : group.row_size] if group.actions.masked else 1
         return observations, masks
+
+    def _vectors(self, rows: np.ndarray) -> np.ndarray:
+        """The numbers that seats see beside their pictures."""
+        vectors = np.zeros((*rows.shape[:2], self._vector_width), dtype=np.float32)
+        for seat in range(self._spec.seats):
+            own = rows[:, seat, self._spec.group_of(seat).observations.numbers]
+            vectors[:, seat, : own.shape[1]] = own
+        return vectors
 
     def _parameters(self, moves: np.ndarray) -> np.ndarray:
         """In HFO as the environments take them: those of all kinds in a row."""
