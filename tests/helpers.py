@@ -27,7 +27,7 @@ from hfo_marl.training import session
 ROOT = Path(__file__).parents[1]
 DATA = Path(__file__).parent / "data"
 ENVIRONMENT = {**os.environ, "OMP_NUM_THREADS": "1"}
-WITH_USERS = {**ENVIRONMENT, "PYTHONPATH": f"{ROOT / 'tests'}:{ROOT / 'examples'}"}
+WITH_USERS = {**ENVIRONMENT, "PYTHONPATH": f"{ROOT}:{ROOT / 'tests'}:{ROOT / 'examples'}"}
 
 # A run that takes a second or two, and still learns, logs, evaluates and wraps its replay around. Its schedule
 # does not follow its limit, so that a lower limit can stand for a stop.

@@ -52,6 +52,12 @@ def test_of_groups_that_may_be_rivals_the_latest_policy_is_kept(tmp_path, capsys
     assert "Latest policy, from step 160" in capsys.readouterr().out
 
 
+def test_the_shaped_return_does_not_stand_in_for_a_users_reward(tmp_path):
+    train_here(TINY, "--reward users:Fined --max-steps 16 --run-dir", tmp_path)
+    best = result_of(tmp_path)["best"]
+    assert (best["reward"], "return" in best, best["episodes"]) == (None, False, 8)
+
+
 def test_the_commands_that_it_prints_work_for_a_folder_that_looks_like_a_flag(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     train_here(TINY, "--max-steps 16 --run-dir=-x")

@@ -167,7 +167,7 @@ def test_a_policy_that_is_outscored_over_fewer_episodes_is_set_aside(folder):
     assert best in [load_policy(path).about["step"] for path in folder.glob("rank0/set-aside/policy*")]
 
 
-@pytest.mark.parametrize("name", ["result.json", "policy.npz.partial"])
+@pytest.mark.parametrize("name", ["result.json", "policy.npz"])
 def test_a_folder_in_a_files_place_refuses_the_run_before_it_begins(folder, name):
     (folder / name).unlink(missing_ok=True)
     (folder / name).mkdir()

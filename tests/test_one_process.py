@@ -121,7 +121,7 @@ def test_evaluate_returns_what_json_prints_with_the_teams_return(capsys):
 
 def test_a_users_reward_gives_the_return_only_when_it_is_named(tmp_path):
     folder = hfo_marl.run_training(**SMALL, reward="users:Fined", fine=3, max_steps=32, run_dir=tmp_path)
-    plain, fined = (hfo_marl.evaluate(folder, episodes=4, **named) for named in ({}, {"reward": "users:Fined"}))
+    plain, fined = (hfo_marl.evaluate(folder, episodes=4, reward=name) for name in ("shaped", "users:Fined"))
     assert (plain["reward"], fined["reward"]) == ("shaped", "users:Fined")
     assert fined["return"] == pytest.approx(plain["return"] - 3 * 39)
 

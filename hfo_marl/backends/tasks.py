@@ -18,9 +18,9 @@ def spec_for(config: Config) -> GameSpec:
 def task_for(config: Config, guests: Mapping[str, Any] | None = None) -> "Task":
     """`guests` are those of `runs.guests.load_guests`. Without them, their players stand still."""
     if config.env.env is not None:
-        from hfo_marl.backends.external.task import EnvTask
+        from hfo_marl.backends.external.task import EnvTask, reads_state
 
-        return EnvTask(config.env)
+        return EnvTask(config.env, reads_state(config.learning))
     if config.run.game != HFO:
         from hfo_marl.backends.diagnostic import DiagnosticTask
 

@@ -78,6 +78,14 @@ def find_class(name: str, built_in: Mapping[str, type[Base]], base: type[Base]) 
     return found
 
 
+def builds_on_the_sparse_reward(name: Any) -> bool:
+    if not is_users(name):
+        return False
+    from hfo_marl.game.rewards import SparseReward  # it imports Numba
+
+    return issubclass(import_class(name), SparseReward)
+
+
 def users_parts(*sources: Mapping[str, Any]) -> Iterator[tuple[str, type]]:
     """Imports the algorithms, rewards and intrinsic rewards that settings name. A sweep's values may be lists.
 

@@ -67,7 +67,7 @@ class AnchoredEvaluator(PeriodicEvaluator):
             results[name] = result
         whole = Evaluation.joined(list(results.values()))
         score = float(task.scores(whole.statuses).mean())
-        return whole.summary() | {
+        return self._summary_of(whole) | {
             "side": task.spec.groups[side].name,
             "step": seeds[1],
             "score": 1 - score if side else score,

@@ -13,7 +13,7 @@ from hfo_marl.backends.game import Task
 from hfo_marl.checkpointing import State
 from hfo_marl.config import Config
 from hfo_marl.errors import InputError
-from hfo_marl.evaluation.episodes import Evaluation, evaluate, matches_for
+from hfo_marl.evaluation.episodes import Evaluation, evaluate, matches_for, without_returns
 from hfo_marl.networks.packing import forms_of, pack, packed_size, unpack, zeros_of
 from hfo_marl.processes.group import Group
 from hfo_marl.runs.files import UnreadableFileError, read_about, set_aside
@@ -176,8 +176,13 @@ class PeriodicEvaluator:
     def _summary(self, weights: np.ndarray, seeds: Seeds, give_up: Callable[[], bool]) -> dict[str, Any] | None:
         if (result := self._play(weights, seeds, give_up, self._config.run.eval_episodes)) is None:
             return None
-        task = self._task.for_evaluation()
-        return result.summary() | {"reward": task.reward_name} | task.conditions
+        return self._summary_of(result) | self._task.for_evaluation().conditions
+
+    def _summary_of(self, result: Evaluation) -> dict[str, Any]:
+        """It has no return if evaluations do not play the run's reward, as with a class of the user's."""
+        if self._task.for_evaluation().reward_name != self._task.reward_name:
+            return without_returns(result.summary()) | {"reward": None}
+        return result.summary() | {"reward": self._task.reward_name}
 
     def _play(
         self, weights: np.ndarray, seeds: Seeds, give_up: Callable[[], bool], episodes: int, scripts: Sequence[int] = ()

@@ -84,7 +84,7 @@ def _conditions(config: Config, spec: GameSpec) -> Iterator[tuple[str, bool, str
     yield from _conditions_of_memory(config)
     is_mlp = torso_name(learning.network, spec.team.observations.is_picture) == "mlp"
     yield "hidden", name in ALGORITHMS and not is_mlp, f"with --network {learning.network}: see --network-args"
-    shares_anyway = run.one_process and learning.share_weights and not learning.share_experience
+    shares_anyway = run.one_process and learning.share_weights
     yield "share_experience", shares_anyway, "where one process has all seats and one set of weights"
     yield "hold_back", name == "td3" and learning.kicks != "aimed", "without --kicks aimed"
     yield "policy_delay action_noise target_noise actor_noise hold_back", name in ALGORITHMS and name != "td3", with_it

@@ -57,7 +57,7 @@ class LearningRole:
         self._on_policy = learners[0].on_policy
         self._pacing = _Pacing()
         self._last_updates = 0
-        self._has_warned = self._has_named_the_absent = False
+        self._has_warned = False
         self._saved_step, self._saved_at, self._save_seconds = -1, 0.0, 0.0
 
     def restore(self, saved_step: int) -> None:
@@ -104,7 +104,7 @@ class LearningRole:
             out_of_time=seconds >= (run.max_seconds or math.inf),
             condition_met=self._leads and schedules.stop_condition_holds(run, context.logbook.latest),
             due=seconds - self._saved_at >= interval,
-            replay_empty=not all(learner.has_data for learner in self._learners),
+            replay_empty=not any(learner.has_data for learner in self._learners),
             steps=steps * self._leads,
             episodes=episodes * self._leads,
         )
@@ -139,8 +139,6 @@ class LearningRole:
             self._on_policy and self._last_updates
         )  # an update empties the store
         warm = self._context.counters.steps >= options.warmup_steps
-        if warm and not has_data and not self._on_policy:
-            self._warn_of_absent_group()
         if warm and (has_data or self._on_policy):
             pacing.updates_owed += self._config.run.num_envs / options.steps_per_update
         pacing.may_update = warm and has_data and (flags.episodes > 0 or not options.update_after_episode)
@@ -199,17 +197,6 @@ class LearningRole:
             context.logbook.add_evaluation(context.counters.steps, summary)
         context.stopwatch.lap("evaluate")
         return summary is not None
-
-    def _warn_of_absent_group(self) -> None:
-        """In a game of --env, some `possible_agents` may never play."""
-        pairs = zip(self._context.modules, self._learners, strict=True)
-        absent = [modules.spec.team.seats[modules.seats.start] for modules, learner in pairs if not learner.has_data]
-        if self._config.env.env and 0 < len(absent) < len(self._learners) and not self._has_named_the_absent:
-            self._has_named_the_absent = True
-            print(
-                f"Warning: no agent learns until '{absent[0]}' has played. If it seldom does, give --one-group.",
-                file=sys.stderr,
-            )
 
     def _warn_of_unequal_weights(self) -> None:
         """Only gradients are averaged, so weights drift apart if a user's class changes them in any other way."""

@@ -5,7 +5,7 @@ from typing import Any
 
 from hfo_marl.backends.tasks import spec_for
 from hfo_marl.config import presets
-from hfo_marl.config.classes import find_class, hyperparameter_defaults, import_class, is_users, named
+from hfo_marl.config.classes import builds_on_the_sparse_reward, find_class, hyperparameter_defaults, is_users, named
 from hfo_marl.config.options import HYPERPARAMETERS
 from hfo_marl.config.settings import LIMITS, checked, from_settings, grouped, new_settings
 from hfo_marl.config.sources import Sourced
@@ -37,7 +37,7 @@ def _with_defaults(given: Sourced, ranks: int) -> Sourced:
     of_the_class, parents = _of_a_users_algorithm(given.values)
     options = of_the_class | given
     options.drop(*hyperparameters)
-    if is_users(reward := options.values.get("reward", "")) and _is_sparse(reward):
+    if builds_on_the_sparse_reward(options.values.get("reward")):
         parents["reward"] = "sparse"
 
     settings = new_settings(options, ranks, parents, _picture(options.values))
@@ -71,12 +71,6 @@ def _of_a_users_algorithm(given: Mapping[str, Any]) -> tuple[Sourced, dict[str, 
     if given.keys() & LIMITS:
         defaults.drop(*LIMITS)
     return defaults, {"algorithm": parent} | ({"network": "gru"} if issubclass(algorithm, RecurrentAgent) else {})
-
-
-def _is_sparse(reward: str) -> bool:
-    from hfo_marl.game.rewards import SparseReward  # it imports Numba
-
-    return issubclass(import_class(reward), SparseReward)
 
 
 def _picture(given: Mapping[str, Any]) -> tuple[int, int, int] | None:

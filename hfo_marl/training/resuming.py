@@ -67,7 +67,9 @@ def find_start(
 def make_way(folder: RunFolder, names: columns.Columns, log_ranks: Sequence[int], start: Start) -> None:
     """Sets aside the checkpoints and logs that going on from `start` would overwrite."""
     for rank in log_ranks:
-        for path in Checkpoints(folder.rank(rank)).leftovers(-1 if start.step is None else start.step):
+        places = folder.rank(rank), *[folder.path, folder.snapshot_folder] * (rank == 0)
+        drafts = [path for place in places for path in place.glob(f"*{PARTIAL_SUFFIX}")]  # which a crash left
+        for path in (*Checkpoints(folder.rank(rank)).leftovers(-1 if start.step is None else start.step), *drafts):
             set_aside(path, folder.aside(rank))
         for table in tables_of(rank, names) if start.falls_back else ():
             if folder.log(rank, table).exists():
@@ -170,9 +172,8 @@ def _check_writable(folder: RunFolder, rank: int) -> None:
         path.open("r+b").close()
     states = folder.log(rank, "states")
     for path in (folder.config, folder.policy, folder.last_policy, folder.result, folder.curve, states):
-        for name in (path, path.with_name(path.name + PARTIAL_SUFFIX)):
-            if name.is_dir():
-                raise InputError(f"{name} is a folder, where the run must write a file. Move it.")
+        if path.is_dir():
+            raise InputError(f"{path} is a folder, where the run must write a file. Move it.")
     for path in (folder.policy, folder.last_policy):
         read_about(path)  # a copy may have to be set aside
     own = folder.rank(rank)
