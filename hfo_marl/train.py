@@ -29,6 +29,7 @@ def main(arguments: Sequence[str]) -> int:
 
 def _train(arguments: Sequence[str]) -> int:
     interrupted = StopSignals().install()
+    from hfo_marl.runs.fingerprints import note_launch
     from hfo_marl.runs.folder import stored_settings  # not earlier, as NumPy may fail to load for want of memory
 
     speaks = os.environ.get("LOCAL_RANK", "0") == "0"
@@ -43,6 +44,7 @@ def _train(arguments: Sequence[str]) -> int:
             raise SharedError(str(error), error.exit_code) from None
         if request.dry_run:
             return _dry_run(request) if speaks else 0
+        note_launch(request.given)
         with importing_for_good():  # torch takes seconds to import, and a typo need not wait for it
             from hfo_marl.training.session import train
 
