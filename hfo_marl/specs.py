@@ -94,7 +94,7 @@ class GroupSpec:
     observations: ObservationSpec
     actions: ActionSpec
     spaces: tuple[str, ...] = ()  # in a game of --env: each seat's observation and action space, as JSON
-    mask_source: str = ""  # "info" or "method", if such a game gives masks apart from its observations
+    mask_source: str = ""  # of such a game's masks, beside its observations: "info", "method", "none", or "" if unknown
 
     @property
     def mark_size(self) -> int:

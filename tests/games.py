@@ -172,8 +172,9 @@ class Faulty(gymnasium.Env):
             sys.exit("the players went home")
         if fault in ("raise", f"raise on rank {os.environ.get('RANK')}"):
             raise KeyError("the roof fell in")
+        info = {"action_mask": np.int8([1, 0])} if fault == "mask" else {}
         seen = {"nan": np.float32([0, np.nan]), "shape": np.zeros(3, np.float32)}.get(fault, np.zeros(2, np.float32))
-        return seen, {"reward": np.inf, "jackpot": 1e39}.get(fault, float(action)), self.clock == 10, False, {}
+        return seen, {"reward": np.inf, "jackpot": 1e39}.get(fault, float(action)), self.clock == 10, False, info
 
 
 class Numbered(gymnasium.Env):

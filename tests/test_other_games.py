@@ -265,6 +265,7 @@ def test_the_kaz_preset_has_one_cnn_on_three_grey_frames(tmp_path):
         ({"env": "pettingzoo.sisl.pursuit_v1:parallel_env"}, "pettingzoo that is installed has no such module"),
         ({"env": "builtins:dict"}, "gave a dict"),
         ({"env": games.Zoo()}, "a function that makes the game"),
+        ({"env": "games:Faulty", "env_args": {"always": "mask"}}, "`reset` must then give too"),
         ({"game": "env"}, "needs --env"),
         ({"env": "games:Faulty", "env_args": {"always": "nan"}}, "NaN or infinite, at step 1"),
     ],

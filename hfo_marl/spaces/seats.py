@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from hfo_marl.errors import InputError
 from hfo_marl.spaces.actions import ActionCodec
 from hfo_marl.spaces.observations import ObservationCodec
 from hfo_marl.spaces.plain import from_plain
@@ -27,6 +28,8 @@ class SeatCodec:
         if self._is_masked:
             allowed = self.actions.allowed(self.observations.mask(observation, info))
             sight["masks"][seat, : len(allowed)] = allowed
+        elif self.mask_source == "none" and self.observations.mask(observation, info) is not None:
+            raise InputError("has an action mask in its info, which `reset` must then give too")
 
 
 def codecs_of(spec: GameSpec) -> list[SeatCodec]:

@@ -52,10 +52,8 @@ def _state_of(env: Any, name: str) -> Description:
 
 def as_read(description: Description, options: EnvOptions) -> Description:
     """Adds the options that say what the game's pictures and masks are."""
-    reading = {"channel_axis": options.channel_axis, "nested_pictures": options.nested_pictures}
-    return (
-        description | reading | {"name": options.env, "mask_method": description["mask_method"] and options.mask_method}
-    )
+    pictures = {"channel_axis": options.channel_axis, "nested_pictures": options.nested_pictures}
+    return description | pictures | {"name": options.env, "reads_mask_method": options.mask_method}
 
 
 def _spaces_of(env: Any, agent: Any, name: str) -> str:
@@ -83,7 +81,11 @@ class _Seat(NamedTuple):
 
 
 def _mask_source(description: Description) -> str:
-    return "info" if description["masks_in_infos"] else "method" if description["mask_method"] else ""
+    if description["masks_in_infos"]:
+        return "info"
+    if not description["reads_mask_method"]:
+        return ""
+    return "method" if description["mask_method"] else "none"
 
 
 def _seats(description: Description) -> list[_Seat]:
@@ -91,7 +93,7 @@ def _seats(description: Description) -> list[_Seat]:
     for name, text in description["agents"].items():
         observations, actions = map(from_plain, json.loads(text))
         codec, seen = ActionCodec(actions), without_mask(observations)[0]
-        is_masked = codec.is_discrete and (bool(_mask_source(description)) or has_mask(observations))
+        is_masked = codec.is_discrete and (_mask_source(description) in ("info", "method") or has_mask(observations))
         try:
             pictures = pictures_in(seen, description["channel_axis"], description["nested_pictures"])
         except InputError as fault:
