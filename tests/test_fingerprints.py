@@ -126,6 +126,7 @@ def test_a_session_records_the_code_that_it_has_loaded(project):
 
 def test_a_run_whose_class_is_edited_while_it_starts_is_taken_for_neither_version(project):
     before = fingerprints_for(MINE)
+    importlib.import_module("method")
     note_launch(MINE)
     edit("method.py", "SCALE = 2", "SCALE = 3")
     assert with_this_start([], MINE) == [before, fingerprints_for(MINE)]

@@ -1,5 +1,6 @@
 """The statistics of a report, against known values, and the coverage of every interval that a command prints."""
 
+import collections
 import functools
 import math
 
@@ -87,7 +88,7 @@ def test_the_interval_of_a_goal_rate_covers(episodes):
 @pytest.mark.parametrize("episodes", [20, 500])
 def test_the_intervals_of_ratings_cover(episodes):
     random, covered = np.random.default_rng(0), []
-    facts = dict.fromkeys(("scenario", "backend", "view", "episodes", "goal_rate", "goal_rate_interval", "outcomes"))
+    facts = collections.defaultdict(int)  # of a match, on which ratings do not depend
     for _ in range(200):
         true = random.normal(0, 400, 4) * [1, 1, 0, 1]  # the first defense is the anchor
         goals = random.binomial(episodes, 1 / (1 + 10 ** ((true[2:] - true[:2, None]) / 400)))

@@ -39,7 +39,7 @@ class CrossTable:
             {"name": name, "rating": rating, "rating_interval": [rating - _Z_95 * error, rating + _Z_95 * error]}
             for name, rating, error in zip(self._names(), self.ratings.tolist(), self.errors.tolist(), strict=True)
         ]
-        facts = ("episodes", "goal_rate", "goal_rate_interval", "outcomes")
+        facts = ("episodes", "goal_rate", "goal_rate_interval", "outcomes", "lost_episodes")
         return {
             "format": FORMAT,
             **{name: self._any_result[name] for name in ("scenario", "backend", "view")},
@@ -73,6 +73,7 @@ class CrossTable:
             {name: match[name] for name in ("offense", "defense", "episodes", "goal_rate")}
             | dict(zip(("goal_rate_low", "goal_rate_high"), match["goal_rate_interval"], strict=True))
             | {f"{side}_rating": ratings[side, match[side]] for side in ("offense", "defense")}
+            | {"lost_episodes": match["lost_episodes"]}
             for match in content["matches"]
         ]
         tables.write_csv(rows, folder / "tournament.csv")

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from hfo_marl.errors import InputError
-from hfo_marl.runs.files import DamagedFileError, replacing
+from hfo_marl.runs.files import DamagedFileError, check_room_beside, nearest_folder, replacing
 from hfo_marl.runs.folder import read_json, write_json
 
 _FORMAT = 1
@@ -27,11 +27,9 @@ class OutputFolder:
         written = self._written()
         for name in names:
             target = self.path / name
-            nearest = next(folder for folder in target.absolute().parents if os.path.lexists(folder))
-            if not nearest.is_dir():
-                raise InputError(f"--out needs the folder {nearest}, which is a file. Choose another --out.")
-            if not os.access(nearest, os.W_OK, effective_ids=True):
-                raise InputError(f"Cannot write in {nearest}. Choose another --out.")
+            if not (nearest := nearest_folder(target)).is_dir():
+                raise InputError(f"--out must name a folder, and {nearest} is a file.")
+            check_room_beside(target)
             if os.path.lexists(target) and _checksum(target) not in written.get(name, ()):
                 raise InputError(
                     f"{target} would be overwritten, and `{self._command}` has no record of writing it as it is. "

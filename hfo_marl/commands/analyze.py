@@ -70,12 +70,16 @@ def _parser() -> Parser:
     return parser
 
 
+def _deciding(runs: Sequence[Digest]) -> Sequence[Digest]:
+    """A run that has only just begun does not change how the others are measured."""
+    return [run for run in runs if not run.is_unfinished] or runs
+
+
 def _metric(options: argparse.Namespace, runs: Sequence[Digest], logged: Sequence[str]) -> str:
     for name in (*(options.columns or ()), *filter(None, [options.metric])):
         if name not in logged:
             raise InputError(f"No run logs '{name}'.{suggestion(name, logged)}")
-    # A run that is yet to log a column, or that counts in no table, does not change what the others are measured by.
-    counted = [run for run in runs if not run.is_unfinished] or runs
+    counted = _deciding(runs)
     had = [name for name in _METRICS if any(run.table_of(name) for run in counted)]
     shared = (name for name in had if all(run.table_of(name) or name in run.empty_columns for run in counted))
     metric = options.metric or next(shared, _METRICS[-1])
@@ -138,7 +142,7 @@ def main(arguments: Sequence[str]) -> None:
     metric = _metric(options, runs, logged)
     has_default = metric.endswith("goal_rate") and not any(run.defends for run in runs)
     threshold = _GOAL_RATE_THRESHOLD if options.threshold is None and has_default else options.threshold
-    look = Look(_axis(options.x, runs), options.smooth, options.width, options.title)
+    look = Look(_axis(options.x, _deciding(runs)), options.smooth, options.width, options.title)
     groups = naming.ordered(naming.labelled(group_runs(runs), options.label), options.order)
     baseline = None if options.baseline is None else naming.find_group(groups, options.baseline, "--baseline")
 
@@ -177,7 +181,7 @@ def _print_tables(report: Report, page: Path) -> None:
         print(f"No run has finished, so the report has only curves.\nReport: {page}")
         return
     print(tables.aligned(tables.summary_cells(report.rows, [report.look.axis])), end="\n\n")
-    if any(name not in group.settings for group in report.groups for name in report.settings):  # a label hides one
+    if any(f"{name}=" not in group.label for group in report.groups for name in report.settings):
         text = tables.aligned(report.setting_cells())
         fits = max(map(tables.width_of, text.splitlines())) <= _WIDEST_PRINTED_TABLE
         names = tables.printable(", ".join(report.settings))

@@ -34,8 +34,9 @@ def fingerprints_for(settings: Mapping[str, Any]) -> Fingerprints:
 
 
 def note_launch(settings: Mapping[str, Any]) -> None:
-    """Reads the code as a trainer starts. It takes seconds to write config.json, and the user may be editing."""
-    _AT_LAUNCH.update({name: _of_files(name) for name in _named_code(settings).values()})
+    """Reads the code that a trainer has just imported. The user may edit it before config.json is written."""
+    imported = [name for name in _named_code(settings).values() if name.partition(":")[0] in sys.modules]
+    _AT_LAUNCH.update({name: _of_files(name) for name in imported})
 
 
 def with_this_start(history: Sequence[Fingerprints], settings: Mapping[str, Any]) -> list[Fingerprints]:

@@ -206,7 +206,7 @@ class _Reader:
     def _find(self, name: str) -> Path | None:
         """A module's file, or the folder of a package without one. `find_spec` would import the packages above it."""
         first, *rest = name.split(".")
-        if not first.isidentifier() or first == "__main__" or not is_users_module(first, None):
+        if not first.isidentifier() or first in ("__main__", *LIBRARIES):
             return None
         try:
             spec = importlib.util.find_spec(first)
