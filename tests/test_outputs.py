@@ -73,6 +73,10 @@ def test_a_dataset_keeps_the_numbers_beside_a_picture(tmp_path):
         np.testing.assert_array_equal(data["next_vectors"][..., 0], 1000.0 * data["next_observations"][..., 0])
 
 
+def test_an_older_policys_nudges_to_a_teammate_are_no_passes():
+    assert 0.3 < hfo_marl.evaluate("2v2", episodes=40)["passes"] < 6  # with them it has about 20
+
+
 @pytest.fixture
 def first_episode_is_lost(monkeypatch):
     """As a server's connection reports it."""
@@ -95,6 +99,7 @@ def test_a_result_counts_the_lost_episodes(tmp_path, capsys):
     assert "over 3 episodes, not counting 1 lost" in capsys.readouterr().out
     assert cli.main(flags("tournament 2v2 --episodes 2 --frames-per-trial 5 --out", tmp_path)) == 0
     assert "2v2 against base: 1 lost episode(s)" in capsys.readouterr().out
+    assert json.loads((tmp_path / "tournament.json").read_text())["matches"][0]["lost_episodes"] == 1
 
 
 OUTPUTS = [
