@@ -52,6 +52,18 @@ def test_it_listens_on_loopback_says_what_differs_and_logs_episodes(tmp_path, ca
     assert lines[1:] == ["1\t0\t5\t5\tOUT_OF_TIME", "2\t6\t11\t5\tOUT_OF_TIME"]
 
 
+def test_a_penalty_taker_who_never_turns_faces_the_goal_and_scores(tmp_path):
+    given = "--offense-agents 1 --offense-on-ball 1 --fullstate --seed 123 --ball-x-min 0.8 --ball-x-max 0.8"
+    with serving(tmp_path, given, "--ball-y-min 0 --ball-y-max 0") as (_, port):
+        env = joined(port, feature_set=api.HIGH_LEVEL_FEATURE_SET)
+        assert env.getState()[2] == 0
+        status = api.IN_GAME
+        while status == api.IN_GAME:
+            env.act(api.KICK, 40.0, 0.0)
+            status = env.step()
+    assert status == api.GOAL
+
+
 def test_agents_are_seated_by_team_whatever_their_order(tmp_path):
     keeper = hello(team_name="base_right", play_goalie=True)
     with serving(tmp_path, "--offense-agents 1 --defense-agents 2") as (server, port):

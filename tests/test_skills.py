@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from helpers import DATA
 
 from hfo_marl.backends.hfo import HfoTask
 from hfo_marl.errors import InputError
@@ -9,7 +10,9 @@ from hfo_marl.evaluation.episodes import evaluate
 from hfo_marl.game import high_features, rules
 from hfo_marl.game.actions import COMMANDS
 from hfo_marl.game.scenario import Scenario, named_settings
+from hfo_marl.modelling.agreement import agreements, our_commands
 from hfo_marl.modelling.fit import fit
+from hfo_marl.modelling.game_log import load_recording
 from hfo_marl.modelling.record import attackers_named
 from hfo_marl.processes.group import Group
 from hfo_marl.sim.simulator import Simulator
@@ -103,13 +106,99 @@ def test_a_shot_goes_past_a_keeper_who_stands_still():
     assert repeat(simulator, 20, ("shoot",), ("catch",)) == rules.GOAL
 
 
-@pytest.mark.parametrize(
-    ("named", "defender", "receiver"), [(8, (52, 0), 8), (11, (52, 0), 11), (5, (52, 0), 11), (11, (29, -4), 8)]
-)
-def test_a_pass_reaches_the_shirt_named_if_it_is_open_and_else_another_teammate(named, defender, receiver):
-    simulator = started([20.7, 0, 0, 0], [(20, 0), (22, 14), (31, -5), defender], offense_agents=3, defense_agents=1)
-    repeat(simulator, 14, ("pass", named), ("move",), ("move",), ("noop",))
+@pytest.mark.parametrize("named", [8, 11, 5])
+@pytest.mark.parametrize(("defender", "receiver"), [((52, 0), 11), ((29, -4), 8)])
+def test_a_pass_reaches_the_best_open_teammate_whatever_the_shirt(named, defender, receiver):
+    places = [(20, 0), (22, 14), (31, -5), (52, 3), (45, -20), defender]
+    simulator = started([20.7, 0, 0, 0], places, offense_agents=3, defense_agents=3)
+    repeat(simulator, 25, ("pass", named), ("move",), ("move",), *[("noop",)] * 3)
     assert simulator.holders()[1].item() == receiver
+
+
+@pytest.mark.parametrize(
+    ("teammate", "second_defender_x", "is_played"),
+    [
+        ((30, 8), 10, False),  # offside
+        ((21.5, 8), 10, True),  # within a metre of the ball's line
+        ((30, 8), 29.5, True),  # and of the second defender's
+        ((20.5, 2.5), 10, False),  # too near to lead
+        ((20, 4.5), 10, True),
+        ((20, 24), 10, True),  # 34 m
+    ],
+)
+def test_a_pass_keeps_to_the_offside_rule_and_to_its_range(teammate, second_defender_x, is_played):
+    y = -10 if teammate[1] > 20 else 0
+    places = [(20, y), teammate, (52, 0), (second_defender_x, -30)]
+    simulator = started([20.7, y, 0, 0], places, offense_agents=2, defense_agents=2)
+    repeat(simulator, 1, ("pass", 11), *[("noop",)] * 3)
+    assert succeeded(simulator) == simulator.ball_states()[0, 2:].any() == is_played
+
+
+@pytest.mark.parametrize("skill", ["move_to", "go_to_ball", "intercept", "dribble_to", "defend_goal", "move"])
+def test_a_skill_that_runs_saves_stamina(skill):
+    simulator = Simulator(Scenario(deterministic=True, untouched_time=-1, **HIGH), 1, 0)
+    simulator.place(0, [5, -25, 0, 0], [[50, 25, 0, 0, 180, 2700, 1, 1]])
+    for _ in range(90):
+        assert repeat(simulator, 1, (skill, *point(3, 30))) == rules.IN_GAME
+        assert simulator.players["stamina"].item() > rules.TIRED_STAMINA
+    assert simulator.players["x"].item() < 35
+
+
+def test_kick_to_holds_the_ball_and_fails_if_an_opponent_leaves_no_way_to_its_speed():
+    simulator = started([19.3, 0, 0, 0], [(20, 0), (22.4, 0)], defense_agents=1)
+    repeat(simulator, 4, ("kick_to", *point(45, 0), 3), ("noop",))
+    assert simulator.players["kickable"][0, 0]
+    assert not succeeded(simulator)
+
+
+def test_dribble_to_holds_the_ball_at_its_target():
+    simulator = started([20.7, 0, 0, 0], [(20, 0)])
+    for _ in range(20):
+        repeat(simulator, 1, ("dribble_to", *point(20.5, 0.5)))
+        np.testing.assert_allclose(simulator.player_states()[0, 0, :2], (20, 0), atol=0.01)
+
+
+@pytest.mark.parametrize("action", [("dribble",), ("dribble_to", *point(45, 0))])
+def test_a_dribbler_does_not_blast_a_contested_ball(action):
+    simulator = started([30.6, 0, 0, 0], [(30, 0), (30.6, 1), (52, 0)], defense_agents=2)
+    repeat(simulator, 1, action, ("noop",), ("noop",))
+    assert np.hypot(*simulator.ball_states()[0, 2:]) < 1.5
+
+
+def test_shoot_repeats_the_last_open_shot_when_none_is_open():
+    simulator = started([44.7, 0, 0, 0], [(44, 0), (52, -5)], defense_agents=1, agent_play_goalie=True)
+    repeat(simulator, 1, ("dribble",), ("noop",))  # it sees that the keeper covers the left
+    remembered = simulator.players[["shot_y", "shot_speed"]].copy()
+    assert remembered["shot_y"][0, 0] > -3
+    simulator.place(0, [25.7, 0, 0, 0], [[25, 0, 0, 0, 0, 8000, 1, 1], [51, 0, 0, 0, 90, 8000, 1, 1]])
+    simulator.players[["shot_y", "shot_speed"]] = remembered
+    repeat(simulator, 1, ("shoot",), ("noop",))
+    x, y, vx, vy = simulator.ball_states()[0]
+    assert y + vy / vx * (rules.PITCH_LENGTH - x) == pytest.approx(remembered["shot_y"][0, 0], abs=0.01)
+
+
+@pytest.mark.parametrize("tackler", [0, 1])
+def test_a_defender_of_base_tackles_a_held_ball_away_from_its_goal(tackler):
+    simulator = Simulator(Scenario(deterministic=True, defense_npcs=2), 1, 0)
+    defenders = [[52, -6, 0, 0, 180, 8000, 1, 1]] * 2
+    defenders[tackler] = [46.4, 2, 0, 0, 180, 8000, 1, 1]
+    simulator.place(0, [45, 2, 0, 0], [[44.3, 2, 0, 0, 0, 8000, 1, 1], *defenders])
+    repeat(simulator, 1, ("noop",))
+    assert simulator.players["frozen"][0, 1 + tackler] == rules.TACKLE_FREEZE_CYCLES
+    assert simulator.ball_states()[0, 2] < 0.3
+
+
+@pytest.mark.parametrize(
+    ("name", "least"),
+    [
+        ("high", {"move": 0.85, "intercept": 0.97, "go_to_ball": 0.95, "dribble": 0.92, "shoot": 0.8, "pass": 0.6}),
+        ("mid", {"move_to": 0.99, "kick_to": 0.9, "dribble_to": 0.7}),
+    ],
+)
+def test_skills_give_upstreams_commands_in_its_states(name, least):
+    scenario, game = load_recording(DATA / f"recordings/skills_{name}.npz")
+    shares = {skill: own.mean() for skill, own in agreements(scenario, game, our_commands(scenario, game)).items()}
+    assert all(shares[skill] > share for skill, share in least.items()), shares
 
 
 @pytest.mark.parametrize("action", [("shoot",), ("pass", 11), ("kick_to", 0, 0, 2), ("mark", 1), ("catch",)])
@@ -156,7 +245,7 @@ def test_scripted_attackers_score_as_on_upstream(offense, defense, size, on_upst
 
 def test_a_scripted_attacker_at_the_byline_shoots_at_a_keeper_who_covers_the_goal():
     simulator = started([51.5, 11, 0, 0], [(51.8, 6.5), (51, 11.2)], offense_agents=0, offense_npcs=1, defense_agents=1)
-    repeat(simulator, 3, ("noop",))
+    repeat(simulator, 1, ("noop",))
     assert simulator.ball_states()[0, 3] < -2
 
 

@@ -1,6 +1,5 @@
 """Turns a recording into situations, each with what upstream's player did in it."""
 
-import json
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -9,6 +8,7 @@ import numpy as np
 
 from hfo_marl.game import actions, rules
 from hfo_marl.game.scenario import Scenario
+from hfo_marl.modelling.game_log import Recording, load_recording
 from hfo_marl.sim.scripted import model, situation
 from hfo_marl.sim.state import BALL_COLUMNS, MATCH, PLAYER, PLAYER_COLUMNS
 
@@ -31,7 +31,7 @@ def _off_by(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     return np.abs((first - second + 180) % 360 - 180)
 
 
-def _records(scenario: Scenario, game: dict[str, np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+def _records(scenario: Scenario, game: Recording) -> tuple[np.ndarray, np.ndarray]:
     matches, players = np.zeros(len(game["ball"]), MATCH), np.zeros(game["players"].shape[:2], PLAYER)
     for column, name in enumerate(BALL_COLUMNS):
         matches[name] = game["ball"][:, column]
@@ -45,7 +45,7 @@ def _records(scenario: Scenario, game: dict[str, np.ndarray]) -> tuple[np.ndarra
     return matches, players
 
 
-def _mirrored(game: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+def _mirrored(game: Recording) -> Recording:
     commands = game["commands"].copy()
     commands[..., 1] *= np.where(np.isin(commands[..., 0], (actions.DASH_COMMAND, actions.KICK_COMMAND)), 1, -1)
     commands[..., 2] *= -1
@@ -56,7 +56,7 @@ def _mirrored(game: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
     }
 
 
-def _examples(scenario: Scenario, game: dict[str, np.ndarray], index: int) -> Examples:
+def _examples(scenario: Scenario, game: Recording, index: int) -> Examples:
     matches, players = _records(scenario, game)
     situations, chances = situation.describe_all(matches, players, index)
     me, (number, first, second) = players[:, index], game["commands"][:, index].T
@@ -86,17 +86,24 @@ def _examples(scenario: Scenario, game: dict[str, np.ndarray], index: int) -> Ex
     on_pitch = (matches["x"] < rules.PITCH_LENGTH) & (np.abs(matches["y"]) < rules.PITCH_HALF_WIDTH)
     by_rule = (number == actions.CATCH_COMMAND) | (kicks & (scenario.sides[index] == rules.OFFENSE))
     usable = on_pitch & (me["frozen"] == 0) & ~by_rule & (number != actions.NOOP_COMMAND)
+    if index < scenario.agents:
+        usable &= game["asked"][:, index, 0] == actions.MOVE_COMMAND
     return Examples(*(column[usable] for column in examples))
 
 
 def examples_in(path: Path, team: str) -> Iterator[tuple[int, Examples]]:
-    """Yields the role and the examples of each of a team's players. A keeper is symmetric, so its count twice."""
-    with np.load(path, allow_pickle=False) as stored:
-        scenario = Scenario(**json.loads(stored["scenario"].item()))
-        game = {name: stored[name] for name in ("ball", "players", "commands")}
-    for index in range(scenario.agents, scenario.players):
+    """Yields the role and the examples of each of a team's players. A keeper is symmetric, so its count twice.
+
+    An attacking agent that asks for MOVE plays as one of `base`.
+    """
+    scenario, game = load_recording(path)
+    for index in range(scenario.players):
         attacks = scenario.sides[index] == rules.OFFENSE
-        if team != (scenario.offense_team if attacks else scenario.defense_team):
+        if index < scenario.agents:
+            belongs = team == "base" and attacks and "asked" in game and scenario.action_set == "high"
+        else:
+            belongs = team == (scenario.offense_team if attacks else scenario.defense_team)
+        if not belongs:
             continue
         in_the_field = model.BACK if scenario.defenders >= model.LARGE_DEFENSE else model.DEFENDER
         defends = model.KEEPER if scenario.shirts[index] == rules.KEEPER_SHIRT else in_the_field

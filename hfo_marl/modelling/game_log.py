@@ -1,5 +1,7 @@
-"""Reads the states (.rcg) and the commands (.rcl) that upstream's server logs."""
+"""Reads the states (.rcg) and the commands (.rcl) that upstream's server logs, and stores them."""
 
+import dataclasses
+import json
 import re
 from pathlib import Path
 
@@ -8,6 +10,9 @@ import numpy as np
 from hfo_marl.game import actions, rules
 from hfo_marl.game.scenario import Scenario
 
+Recording = dict[str, np.ndarray]  # each array has a row for each cycle
+
+_FORMAT = 1
 _SHOW = re.compile(r"\(show (\d+) \(\(b\) ([^)]*)\)")
 _COMMAND = re.compile(r"(\d+),0\tRecv \w+_(left|right)_(\d+): \((dash|turn|kick|tackle|catch) ([^)]*)\)")
 _NUMBERS = {
@@ -19,7 +24,7 @@ _NUMBERS = {
 }
 
 
-def read_game(states: Path, commands: Path, scenario: Scenario) -> dict[str, np.ndarray]:
+def read_game(states: Path, commands: Path, scenario: Scenario) -> Recording:
     """Returns, by cycle: `ball` [4], `players` [player, 8] and `commands` [player, 3] as the server received them."""
     names = [
         ("l" if side == rules.OFFENSE else "r", shirt)
@@ -50,3 +55,14 @@ def read_game(states: Path, commands: Path, scenario: Scenario) -> dict[str, np.
                 )
     balls, players_by_cycle = zip(*by_cycle.values(), strict=True)
     return {"ball": np.array(balls, np.float32), "players": np.array(players_by_cycle, np.float32), "commands": given}
+
+
+def save_recording(path: Path, scenario: Scenario, game: Recording) -> None:
+    described = json.dumps(dataclasses.asdict(scenario))
+    np.savez_compressed(path, allow_pickle=False, format=_FORMAT, scenario=described, **game)
+
+
+def load_recording(path: Path) -> tuple[Scenario, Recording]:
+    with np.load(path, allow_pickle=False) as stored:
+        game = {name: stored[name] for name in stored if name not in ("format", "scenario")}
+        return Scenario(**json.loads(stored["scenario"].item())), game

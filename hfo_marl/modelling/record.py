@@ -2,7 +2,6 @@
 
 import contextlib
 import dataclasses
-import json
 import sys
 import tempfile
 import time
@@ -15,17 +14,16 @@ from hfo_marl.backends.hfo import HfoTask
 from hfo_marl.config import ServerOptions
 from hfo_marl.config.parser import Parser
 from hfo_marl.errors import InputError, run_command
-from hfo_marl.evaluation.episodes import Team, describe, evaluate
+from hfo_marl.evaluation.episodes import Evaluation, PlayedStep, Team, describe, evaluate
 from hfo_marl.game.scenario import TEAMS, Scenario, named_settings
-from hfo_marl.modelling.game_log import read_game
+from hfo_marl.modelling.agreement import asked_commands
+from hfo_marl.modelling.game_log import Recording, read_game, save_recording
 from hfo_marl.modelling.striker import STRIKERS
 from hfo_marl.processes.group import Group
 from hfo_marl.processes.tuning import tune_process
 from hfo_marl.runs.policies import load_policy
 from hfo_marl.server.installation import find_installation
 from hfo_marl.server.process import ServerProcess, launcher_flags
-
-FORMAT = 1
 
 
 def attackers_named(name: str, scenario: Scenario) -> tuple[Team, Scenario]:
@@ -50,6 +48,38 @@ def _with_slips(team: Team, share: float, random: np.random.Generator) -> Team:
     return moves
 
 
+def _read_logs(logs: Path, scenario: Scenario) -> Recording:
+    states = max(logs.rglob("*.rcg"), key=lambda path: path.stat().st_size)
+    return read_game(states, states.with_suffix(".rcl"), scenario)
+
+
+def _record_scripted(scenario: Scenario, episodes: int, seed: int, open_ports: bool) -> Recording:
+    with tempfile.TemporaryDirectory() as scratch:
+        logs = Path(scratch)
+        flags = [*launcher_flags(scenario, seed, game_logs=logs), f"--trials={episodes}"]
+        upstream = find_installation("hfo", scenario=scenario, open_ports=open_ports)
+        with contextlib.closing(ServerProcess(upstream, flags, logs / "server.log")) as server:
+            # With Helios the launcher lingers for minutes after its last episode.
+            while server.is_running() and server.log.path.read_text().count("EndOfTrial") < episodes:
+                time.sleep(0.5)
+        return _read_logs(logs, scenario)
+
+
+def record_agents(
+    team: Team, scenario: Scenario, episodes: int, seed: int, open_ports: bool = False
+) -> tuple[Recording, Evaluation]:
+    """Plays on upstream. The recording also has what the agents `asked` for."""
+    steps: list[PlayedStep] = []
+    server = ServerOptions(game_logs=True, server_restarts=0, open_ports=open_ports)  # a new server has a new log
+    task = HfoTask(scenario, "hfo", server)
+    with tempfile.TemporaryDirectory() as logs:
+        with contextlib.closing(task.open(1, [seed], Group(), Path(logs, "server"))) as match:
+            result = evaluate(team, match, episodes, watch=steps.append)
+        game = _read_logs(Path(logs), scenario)
+    assert result is not None
+    return {**game, "asked": asked_commands(scenario, game, steps)}, result
+
+
 def record(arguments: Sequence[str]) -> None:
     parser = Parser(
         prog="python -m hfo_marl.modelling.record", description="Plays on upstream and keeps what all players did."
@@ -61,34 +91,23 @@ def record(arguments: Sequence[str]) -> None:
     parser.add_argument("--slips", type=float, default=0.0, help="The share of actions that get random parameters.")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--out", type=Path, required=True, help="The .npz file to write.")
+    parser.add_argument("--open-ports", action="store_true", help="Start upstream's server without a private network.")
     options = parser.parse_fully(arguments)
     scenario = Scenario(**named_settings(options.scenario), defense_team=options.defense_team)
     tune_process(threads=1)
-    with tempfile.TemporaryDirectory() as scratch:
-        logs = Path(scratch)
-        if options.attackers in TEAMS:
-            scripted = {"offense_agents": 0, "offense_npcs": scenario.attackers, "offense_team": options.attackers}
-            scenario = dataclasses.replace(scenario, **scripted)
-            flags = [*launcher_flags(scenario, options.seed, game_logs=logs), f"--trials={options.episodes}"]
-            with contextlib.closing(ServerProcess(find_installation("hfo"), flags, logs / "server.log")) as server:
-                # With Helios the launcher lingers for minutes after its last episode.
-                while server.is_running() and server.log.path.read_text().count("EndOfTrial") < options.episodes:
-                    time.sleep(0.5)
-        else:
-            team, scenario = attackers_named(options.attackers, scenario)
-            if options.slips:
-                if scenario.action_set != "low":
-                    raise InputError("--slips draws low-level parameters. Leave it out for these attackers.")
-                team = _with_slips(team, options.slips, np.random.default_rng(options.seed))
-            task = HfoTask(scenario, "hfo", ServerOptions(game_logs=True))
-            with contextlib.closing(task.open(1, [options.seed], Group(), logs / "server")) as match:
-                if result := evaluate(team, match, options.episodes):
-                    print(describe(result.summary()))
-        states = max(logs.rglob("*.rcg"), key=lambda path: path.stat().st_size)
-        game = read_game(states, states.with_suffix(".rcl"), scenario)
-    np.savez_compressed(
-        options.out, allow_pickle=False, format=FORMAT, scenario=json.dumps(dataclasses.asdict(scenario)), **game
-    )
+    if options.attackers in TEAMS:
+        scripted = {"offense_agents": 0, "offense_npcs": scenario.attackers, "offense_team": options.attackers}
+        scenario = dataclasses.replace(scenario, **scripted)
+        game = _record_scripted(scenario, options.episodes, options.seed, options.open_ports)
+    else:
+        team, scenario = attackers_named(options.attackers, scenario)
+        if options.slips:
+            if scenario.action_set != "low":
+                raise InputError("--slips draws low-level parameters. Leave it out for these attackers.")
+            team = _with_slips(team, options.slips, np.random.default_rng(options.seed))
+        game, result = record_agents(team, scenario, options.episodes, options.seed, options.open_ports)
+        print(describe(result.summary()))
+    save_recording(options.out, scenario, game)
     print(f"Wrote {len(game['ball']):,} cycles to {options.out}")
 
 

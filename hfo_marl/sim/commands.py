@@ -75,6 +75,13 @@ def kick_rate(match: Record, player: Record) -> float:
 
 
 @inlined
+def kick_for(match: Record, player: Record, vx: float, vy: float) -> tuple[int, float, float]:
+    """The kick that comes nearest to giving the ball a velocity."""
+    push_x, push_y = vx - match.vx, vy - match.vy
+    return actions.KICK_COMMAND, norm(push_x, push_y) / kick_rate(match, player), angle_of(push_x, push_y) - player.body
+
+
+@inlined
 def _strike(match: Record, acceleration: float, degrees: float, noise: float, awkwardness: float) -> None:
     speed_share = norm(match.vx, match.vy) / (2 * rules.BALL_MAX_SPEED * rules.BALL_DECAY)
     noise_x, noise_y = noise_vector(match, match.noise * noise * (1.0 + awkwardness + speed_share))
@@ -99,15 +106,20 @@ def tackle_chance(match: Record, player: Record) -> float:
     return where(ahead > 0, maximum(0.0, 1.0 - along * along - across * across), 0.0)
 
 
+@inlined
+def tackle_push(match: Record, player: Record, direction: float) -> float:
+    """The ball's acceleration by a tackle that works."""
+    acceleration = rules.MAX_POWER * rules.KICK_RATE * (1.0 - abs(direction) / 180.0)
+    return acceleration * (1.0 - abs(bearing(player, match.x, match.y)) / 360.0)
+
+
 @subroutine
 def _tackle(match: Record, player: Record, direction: float) -> None:
     player.frozen = rules.TACKLE_FREEZE_CYCLES + 1  # this cycle's end takes one off
     chance = tackle_chance(match, player)
     if uniform(match, 0.0, 1.0) < chance:
         direction = wrapped(direction)
-        acceleration = rules.MAX_POWER * rules.KICK_RATE * (1.0 - abs(direction) / 180.0)
-        acceleration *= 1.0 - abs(bearing(player, match.x, match.y)) / 360.0
-        _strike(match, acceleration, player.body + direction, 2 * rules.KICK_NOISE, chance / 2)
+        _strike(match, tackle_push(match, player, direction), player.body + direction, 2 * rules.KICK_NOISE, chance / 2)
 
 
 @inlined
@@ -140,6 +152,7 @@ def _catch(match: Record, player: Record) -> None:
 def apply_command(match: Record, player: Record, command: np.ndarray) -> None:
     number, first, second = np.int64(command[0]), np.float64(command[1]), np.float64(command[2])
     player.accepted = number != actions.NOOP_COMMAND and player.frozen == 0
+    gave_up, player.gave_up = player.gave_up, 0
     if not player.accepted:
         return
     if number == actions.DASH_COMMAND:
@@ -156,6 +169,7 @@ def apply_command(match: Record, player: Record, command: np.ndarray) -> None:
         player.accepted = is_keeper(player)
         if player.accepted:
             _catch(match, player)
+    player.accepted &= not gave_up
 
 
 @inlined

@@ -83,13 +83,19 @@ def play_matches(
         observe(matches, players, block, settings[0].low_observers, seen)
 
 
+@inlined
+def _start_afresh(player: Record, body: float) -> None:
+    motion.face(player, body)
+    player.frozen = player.catch_ban = 0
+    player.shot_y = player.shot_speed = 0.0
+
+
 @subroutine
-def forget_earlier_episodes(matches: np.ndarray, players: np.ndarray, chosen: np.ndarray) -> None:
-    """Later episodes inherit their body angles and a tackle's freeze; the first has none to inherit."""
+def forget_earlier_episodes(matches: np.ndarray, players: np.ndarray, chosen: np.ndarray, widest: float) -> None:
+    """Later episodes inherit body angles, a tackle's freeze and shots. The first draws its angles, up to `widest`."""
     for index in chosen:
         for player in players[index]:
-            motion.face(player, uniform(matches[index], -180.0, 180.0))
-            player.frozen = player.catch_ban = 0
+            _start_afresh(player, uniform(matches[index], -widest, widest))
 
 
 @subroutine
@@ -109,9 +115,8 @@ def place_match(
     for index in range(len(players)):
         player, row = players[index], rows[index]
         player.x, player.y, player.vx, player.vy = row[0], row[1], row[2], row[3]
-        motion.face(player, row[4])
+        _start_afresh(player, row[4])
         player.stamina, player.effort, player.recovery = row[5], row[6], row[7]
-        player.frozen = player.catch_ban = 0
         judge_kickable(match, player)
     match.age, match.untouched = rules.HIDDEN_CYCLES, rules.HIDDEN_CYCLES - 1
     referee.note_possession(match, players)

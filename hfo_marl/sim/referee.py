@@ -17,7 +17,6 @@ _CELL_COUNT = float(len(_START_CELLS))
 _CELL_SIZE = 10.5
 _START_HALF_WIDTH = 27.2
 _DEFENDERS_MIN_X = 42.0
-_LONG_AGO = -100  # an episode's age, well before its start
 
 
 @inlined
@@ -67,7 +66,7 @@ def judge(settings: Record, match: Record, players: np.ndarray, from_x: float, f
 
 @inlined
 def clear_episode(match: Record, players: np.ndarray) -> None:
-    """Forgets everything about the last episode but where things are, where the players face, and who is frozen."""
+    """Forgets the last episode, but for where things are, where the players face, who is frozen, and their shots."""
     match.vx = match.vy = 0.0
     match.age = match.untouched = match.defense_touches = 0
     match.status, match.holder_side, match.holder_shirt = rules.IN_GAME, rules.NOBODY, -1
@@ -77,7 +76,8 @@ def clear_episode(match: Record, players: np.ndarray) -> None:
         player.vx = player.vy = 0.0
         player.stamina, player.reserve = rules.MAX_STAMINA, rules.STAMINA_RESERVE
         player.effort = player.recovery = 1.0
-        player.preparing_since, player.dribbling_until = _LONG_AGO, 0
+        player.dribbling_until = player.resting = 0
+        player.touch_x = player.touch_y = 0.0
         player.hit_ball = player.hit_player = player.hit_post = player.accepted = player.kickable = False
 
 

@@ -34,7 +34,8 @@ class Simulator:
     [match, agent, feature] and is overwritten by every call that changes the state. Match i is the same in a batch
     of any size. An agent's observation is the first `feature_counts[agent]` numbers of its row; the rest are 0.
 
-    `feature_sets` has one for each agent, in place of the scenario's.
+    `feature_sets` has one for each agent, in place of the scenario's. The players of a `new_server` first face +x, as
+    upstream's do. Otherwise they face anywhere, as in the later episodes that a batch's many first ones stand for.
     """
 
     def __init__(
@@ -44,10 +45,12 @@ class Simulator:
         seed: Seed = None,
         threads: int = 1,
         feature_sets: Sequence[str] | None = None,
+        new_server: bool = False,
     ) -> None:
         if size < 1:
             raise InputError(f"A batch needs at least one match, not {size}.")
         self.scenario = scenario
+        self._widest_first_angle = 0.0 if new_server else 180.0
         chosen_sets = list(enumerate(feature_sets or scenario.feature_sets))
         self.feature_counts = [
             feature_count(own, *scenario.others(scenario.sides[agent])) for agent, own in chosen_sets
@@ -65,7 +68,7 @@ class Simulator:
         self.matches = np.zeros(size, dtype=MATCH)
         self.players = np.zeros((size, scenario.players), dtype=PLAYER)
         self.observations = np.zeros((size, scenario.agents, max(self.feature_counts, default=0)), dtype=np.float32)
-        self._plain_commands = np.zeros(
+        self.plain_commands = np.zeros(  # what the skills and the scripted attackers last chose
             (size, scenario.agents + scenario.offense_npcs, actions.LOW_COMMAND_SIZE), dtype=np.float32
         )
         if not scenario.fullstate:  # scratch space: the matches as one agent at a time believes them to be
@@ -96,9 +99,13 @@ class Simulator:
     def seed(self, seed: Seed, chosen: np.ndarray | None = None) -> None:
         """Begins anew, in all matches or a mask of them: what follows depends on the seed and the commands alone."""
         chosen = np.ones(len(self.matches), dtype=bool) if chosen is None else chosen
-        indices, states = self._indices(chosen), np.random.SeedSequence(seed).generate_state(len(chosen), np.uint64)
+        self.seed_each(np.random.SeedSequence(seed).generate_state(len(chosen), np.uint64), chosen)
+
+    def seed_each(self, states: np.ndarray, chosen: np.ndarray) -> None:
+        """As `seed`, with a random state (uint64) for each match of the batch."""
+        indices = self._indices(chosen)
         self.matches["random"][indices], self.matches["view_random"][indices] = states[indices], ~states[indices]
-        cycle.forget_earlier_episodes(self.matches, self.players, indices)
+        cycle.forget_earlier_episodes(self.matches, self.players, indices, self._widest_first_angle)
         self.restart(chosen)
 
     def restart(self, chosen: np.ndarray) -> None:
@@ -169,7 +176,7 @@ class Simulator:
 
     def _with_skills(self, indices: np.ndarray, commands: np.ndarray) -> np.ndarray:
         """The plain commands of the agents and the scripted attackers. Only a match that has them compiles skills."""
-        plain, agents = self._plain_commands, self.scenario.agents
+        plain, agents = self.plain_commands, self.scenario.agents
         if commands.shape[2] == actions.COMMAND_SIZE:
             weights = load_weights(defenders=self.scenario.defenders)
             use_skills(self.matches, self.players, indices, weights, commands, plain, self.sharp_defenders)

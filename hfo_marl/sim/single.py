@@ -13,7 +13,7 @@ class SingleMatch:
     """Fill `commands` [agent, 4], then step. `observations` has an array for each agent, of its own feature set."""
 
     def __init__(self, scenario: Scenario, seed: Seed, feature_sets: Sequence[str] | None = None) -> None:
-        self._simulator = simulator = Simulator(scenario, 1, seed, feature_sets=feature_sets)
+        self._simulator = simulator = Simulator(scenario, 1, seed, feature_sets=feature_sets, new_server=True)
         self._commands = np.zeros((1, scenario.agents, actions.COMMAND_SIZE), dtype=np.float32)
         self.commands = self._commands[0]
         rows = zip(simulator.observations[0], simulator.feature_counts, strict=True)

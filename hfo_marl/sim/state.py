@@ -10,9 +10,9 @@ import numpy as np
 Record: TypeAlias = Any  # one row of a structured array, as a kernel sees it
 
 # What each of a match's `style` draws shifts: where the scripted players think the ball is, how soon it seems in
-# reach, how they choose, and how the agents' skills shoot.
+# reach, how they choose, and where an agent shoots who has no shot to repeat. Only the sparring defenses use the last.
 STYLE_SIZE = 8
-MISJUDGED_X, MISJUDGED_Y, EAGERNESS, TACKLING, HASTE, WAVERING, FAVOURED_CORNER, FINISHING = range(STYLE_SIZE)
+MISJUDGED_X, MISJUDGED_Y, EAGERNESS, TACKLING, HASTE, WAVERING, FAVOURED_CORNER = range(STYLE_SIZE - 1)
 
 _MOTION = [("x", "f8"), ("y", "f8"), ("vx", "f8"), ("vy", "f8"), ("ax", "f8"), ("ay", "f8")]
 # Where this round of collisions would put the object: a sum, and the number of its terms.
@@ -39,12 +39,20 @@ PLAYER = np.dtype(
         ("kickable", "?"),
         ("accepted", "?"),  # the last command
         ("unused", "u1", (3,)),  # spelled out, so that no byte of a record is left undefined
-        # What an agent's skills remember, as ages of the episode.
-        ("preparing_since", "i8"),
-        ("dribbling_until", "i8"),
+        ("dribbling_until", "i8"),  # the episode's age at which it catches up with its last touch
+        ("touch_x", "f4"),  # and where
+        ("touch_y", "f4"),
+        ("shot_y", "f4"),  # the last open shot that it saw, in any episode
+        ("shot_speed", "f4"),  # 0 before the first
+        ("resting", "i4"),  # whether MOVE jogs, to regain stamina
+        ("gave_up", "i4"),  # whether this cycle's skill has failed, although it gives a command
         ("blind", "i8"),  # cycles left of a gap in the partial view
     ]
 )
+
+# What the skills remember within an episode, and beyond it.
+EPISODE_MEMORY = ("dribbling_until", "touch_x", "touch_y", "resting")
+LASTING_MEMORY = ("shot_y", "shot_speed")
 
 # The ball's motion, the referee's counts and the match's random state.
 MATCH = np.dtype(

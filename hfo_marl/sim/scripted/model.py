@@ -48,6 +48,8 @@ def load_weights(offense_team: str = "base", defense_team: str = "base", defende
     """The weights of a match's KEEPER, DEFENDER and ATTACKER."""
     weights = aligned_empty(BACK, LAYERS * (WIDTH + 1) * WIDTH).reshape(BACK, LAYERS, WIDTH + 1, WIDTH)
     weights[:ATTACKER] = stored_weights(defense_team)[[KEEPER, BACK if defenders >= LARGE_DEFENSE else DEFENDER]]
+    if defense_team == "base":  # its tackles follow a rule, and are too rare for a network to learn it
+        weights[:ATTACKER, -1, WIDTH, TACKLE] = -np.inf
     weights[ATTACKER] = stored_weights(offense_team)[ATTACKER]
     return weights
 

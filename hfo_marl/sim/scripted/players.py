@@ -1,19 +1,19 @@
-"""A scripted player's command: a rule for catching, and the fitted model for the rest."""
+"""A scripted player's command: rules for catching and tackling, and the fitted model for the rest."""
 
 import numpy as np
 
 from hfo_marl.game import actions, rules
 from hfo_marl.jit import inlined
 from hfo_marl.sim.angles import unit_vector
-from hfo_marl.sim.commands import is_keeper
+from hfo_marl.sim.commands import is_keeper, kick_for
 from hfo_marl.sim.gather import BLOCK
 from hfo_marl.sim.motion import squared_distance
 from hfo_marl.sim.scripted import model, situation
 from hfo_marl.sim.scripted.model import WIDTH
 from hfo_marl.sim.scripted.outputs import aim_of, off_the_ball, role_of
-from hfo_marl.sim.skills.kicking import kick_for
+from hfo_marl.sim.skills.tackling import LIKELY, should_tackle, tackle_direction
 from hfo_marl.sim.stack import MOST_PLAYERS, stack_array
-from hfo_marl.sim.state import Record
+from hfo_marl.sim.state import TACKLING, Record
 
 _CATCH_DISTANCE = 1.25
 
@@ -26,7 +26,7 @@ def catches(match: Record, player: Record) -> bool:
 
 @inlined
 def _choose(
-    match: Record, player: Record, meeting: tuple[float, float], outputs: np.ndarray
+    match: Record, players: np.ndarray, player: Record, meeting: tuple[float, float], outputs: np.ndarray
 ) -> tuple[int, float, float]:
     """`meeting` is where the player can first have the ball, and `outputs` are its network's."""
     if player.frozen or (player.kickable and player.side == rules.OFFENSE):  # attackers.py has their kicks
@@ -36,7 +36,12 @@ def _choose(
     if player.kickable:
         cos, sin = unit_vector(player.body + aim_of(match, player, meeting, outputs))
         return kick_for(match, player, outputs[model.KICK_SPEED] * cos, outputs[model.KICK_SPEED] * sin)
-    return off_the_ball(match, player, meeting, outputs)
+    command = off_the_ball(match, player, meeting, outputs)
+    chance = LIKELY - 0.05 * match.noise * match.style[TACKLING]
+    tackles_by_rule = outputs[model.TACKLE] == -np.inf and should_tackle(match, players, player, meeting[0], chance)
+    if tackles_by_rule or command[0] == actions.TACKLE_COMMAND:
+        return actions.TACKLE_COMMAND, tackle_direction(match, players, player), 0.0
+    return command
 
 
 @inlined
@@ -52,5 +57,7 @@ def decide(
         model.run_network(weights[role_of(players[0, index])], values, len(block))
         for row in range(len(block)):
             meeting = chances[index, situation.MEET_X, row], chances[index, situation.MEET_Y, row]
-            command = _choose(matches[block[row]], players[block[row], index], meeting, values[row])
+            command = _choose(
+                matches[block[row]], players[block[row]], players[block[row], index], meeting, values[row]
+            )
             commands[index, row, 0], commands[index, row, 1], commands[index, row, 2] = command

@@ -18,7 +18,8 @@ from hfo_marl.sim.motion import norm, squared_distance
 from hfo_marl.sim.scripted import situation
 from hfo_marl.sim.scripted.players import catches
 from hfo_marl.sim.scripted.situation import CYCLES, MEET_X, MEET_Y
-from hfo_marl.sim.skills.running import FAIL, Command, intercept, run_to
+from hfo_marl.sim.skills.intercepting import intercept
+from hfo_marl.sim.skills.running import FAIL, Command, run_to
 from hfo_marl.sim.stack import MOST_PLAYERS, stack_array
 from hfo_marl.sim.state import STYLE_SIZE, Record
 

@@ -10,10 +10,13 @@ from hfo_marl.sim.scripted import model, situation
 from hfo_marl.sim.scripted.model import WIDTH
 from hfo_marl.sim.scripted.outputs import role_of
 from hfo_marl.sim.skills import running
-from hfo_marl.sim.skills.dribbling import dribble, dribble_to
-from hfo_marl.sim.skills.kicking import kick_to, pass_to, shoot
+from hfo_marl.sim.skills.dribbling import dribble, dribble_to, follow_touch
+from hfo_marl.sim.skills.intercepting import intercept
+from hfo_marl.sim.skills.kicking import FAST_ENOUGH, kick_to
 from hfo_marl.sim.skills.moving import move
-from hfo_marl.sim.skills.running import ARRIVED, FAIL, WAIT, Command, intercept, run_to
+from hfo_marl.sim.skills.passing import pass_ball
+from hfo_marl.sim.skills.running import ARRIVED, FAIL, WAIT, Command, run_to
+from hfo_marl.sim.skills.shooting import shoot
 from hfo_marl.sim.stack import MOST_PLAYERS, stack_array
 from hfo_marl.sim.state import Record
 
@@ -22,13 +25,13 @@ from hfo_marl.sim.state import Record
 def _with_the_ball(match: Record, players: np.ndarray, index: int, command: np.ndarray, x: float, y: float) -> Command:
     number = command[0]
     if number == actions.KICK_TO_COMMAND:
-        return kick_to(match, players, index, x, y, clip(command[3], 0.0, rules.BALL_MAX_SPEED))
+        return kick_to(match, players, index, x, y, clip(command[3], 0.0, rules.BALL_MAX_SPEED), FAST_ENOUGH)
     if number == actions.DRIBBLE_TO_COMMAND:
         return dribble_to(match, players, index, x, y)
     if number == actions.SHOOT_COMMAND:
         return shoot(match, players, index)
     if number == actions.PASS_COMMAND:
-        return pass_to(match, players, index, np.trunc(np.float64(command[1])))
+        return pass_ball(match, players, index)
     return dribble(match, players, index) if number == actions.DRIBBLE_COMMAND else FAIL
 
 
@@ -49,11 +52,12 @@ def _skill(match: Record, players: np.ndarray, index: int, command: np.ndarray, 
         return running.mark(match, players, index, np.trunc(np.float64(command[1])))
     if number == actions.DEFEND_GOAL_COMMAND:
         return running.defend_goal(match, me)
-    if me.kickable and number != actions.INTERCEPT_COMMAND:
-        return _with_the_ball(match, players, index, command, x, y)
-    follows_its_touch = match.age < me.dribbling_until and number in (actions.DRIBBLE_COMMAND, actions.REORIENT_COMMAND)
-    if follows_its_touch or number in (actions.INTERCEPT_COMMAND, actions.DRIBBLE_TO_COMMAND):
+    if number == actions.INTERCEPT_COMMAND or (number == actions.DRIBBLE_TO_COMMAND and not me.kickable):
         return intercept(match, players, index, sharp)
+    if me.kickable and number != actions.REORIENT_COMMAND:
+        return _with_the_ball(match, players, index, command, x, y)
+    if match.age < me.dribbling_until:
+        return follow_touch(me)
     return WAIT if number == actions.DRIBBLE_COMMAND else FAIL
 
 
@@ -76,7 +80,10 @@ def use_skills(
             has_outputs = False
             for row, index in enumerate(block):
                 sharp = sharp_defenders[index] and players[0, agent].side == rules.DEFENSE
-                if commands[index, agent, 0] != actions.MOVE_COMMAND:
+                number = commands[index, agent, 0]
+                if number not in (actions.DRIBBLE_COMMAND, actions.REORIENT_COMMAND):  # only these follow a touch
+                    players[index, agent].dribbling_until = 0
+                if number != actions.MOVE_COMMAND:
                     command = _skill(matches[index], players[index], agent, commands[index, agent], sharp)
                 else:
                     if not has_chances:
@@ -85,5 +92,5 @@ def use_skills(
                         situation.describe(matches, players, block, chances, agent, values)
                         model.run_network(weights[role_of(players[0, agent])], values, len(block))
                     has_chances = has_outputs = True
-                    command = move(matches[index], players[index], agent, chances[:, :, row], values[row], sharp)
+                    command = move(matches[index], players[index], agent, chances[:, :, row], values[row], sharp, True)
                 plain[index, agent, 0], plain[index, agent, 1], plain[index, agent, 2] = command

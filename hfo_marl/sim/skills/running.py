@@ -5,10 +5,11 @@ import numpy as np
 from hfo_marl.game import actions, rules
 from hfo_marl.jit import inlined, subroutine
 from hfo_marl.sim.angles import angle_of
-from hfo_marl.sim.commands import DASH_COS, DASH_RATES, DASH_SIN, bearing, seen_from
+from hfo_marl.sim.commands import DASH_COS, DASH_RATES, DASH_SIN, along_body
 from hfo_marl.sim.lanes import clip, maximum, minimum
 from hfo_marl.sim.motion import norm, squared_distance
-from hfo_marl.sim.reach import HORIZON, interception, reach_of
+from hfo_marl.sim.reach import HORIZON
+from hfo_marl.sim.skills.races import ON_COURSE, after_coasting, widest_turn
 from hfo_marl.sim.state import Record
 
 Command = tuple[int, float, float]
@@ -17,70 +18,59 @@ FAIL = (actions.NOOP_COMMAND, 0.0, 0.0)
 WAIT = (actions.TURN_COMMAND, 0.0, 0.0)  # does nothing either, but counts as a success
 ARRIVED = 0.25  # metres from a point
 
-_COASTING = 1 / (1 - rules.PLAYER_DECAY)  # metres that a player drifts, per unit of speed
-_STRAIGHT_ENOUGH = 0.27  # the tangent of 15 degrees; a runner who is nearer to its course does not turn
-_AT_THE_FEET = 0.65  # metres ahead, where a ball is met
-_CHALLENGE_DISTANCE = 2.0  # metres from the ball
-_DOUBT_PER_METRE, _MOST_DOUBT = 0.04, 0.5  # metres by which the client overrates a distant opponent's reach
+_SIDESTEP = 1.0  # metres beyond the tolerance, within which a dash to the side does in place of a turn
+_BACKING_DISTANCE = 2.0  # metres that it backs up, if one turn would not do
 _GUARDED_LINE = rules.PITCH_LENGTH - 5.5
 _KICKER_DISTANCE = 5.0  # an opponent who is nearer to the ball counts as having it
 _TOWARDS = 0.1  # the share of the way that a marker or a blocker stands at
 
 
 @inlined
-def _dash_for(player: Record, acceleration: float) -> Command:
-    return actions.DASH_COMMAND, clip(acceleration / (rules.DASH_RATE * player.effort), 0.0, rules.MAX_POWER), 0.0
+def spare_stamina(player: Record) -> float:
+    """What it can spend without tiring for good. Once the reserve is used up, there is nothing to save."""
+    return maximum(0.0, player.stamina - (rules.TIRED_STAMINA + 1) * (player.reserve > 0))
+
+
+@inlined
+def dash(player: Record, power: float, direction: float) -> Command:
+    """Every skill's dash saves stamina. A negative power costs twice as much."""
+    spare = spare_stamina(player)
+    power = clip(power, -minimum(rules.MAX_POWER, spare / 2), minimum(rules.MAX_POWER, spare))
+    return actions.DASH_COMMAND, power, direction
+
+
+@inlined
+def dash_for(player: Record, acceleration: float, eighth: int) -> Command:
+    """`eighth` is the direction, in eighths of a circle from straight ahead."""
+    return dash(player, acceleration / (rules.DASH_RATE * player.effort * DASH_RATES[eighth]), 45.0 * eighth)
+
+
+@inlined
+def _dash_at(player: Record, speed: float) -> Command:
+    """The dash for a speed straight ahead. It fails if the player has that speed already."""
+    wanted = clip(speed, -rules.PLAYER_MAX_SPEED, rules.PLAYER_MAX_SPEED) - along_body(player, player.vx, player.vy)[0]
+    return FAIL if abs(wanted) < 0.05 else dash_for(player, wanted, 0)
 
 
 @subroutine
 def run_to(player: Record, x: float, y: float, tolerance: float) -> Command:
-    ahead, aside = seen_from(player, x - _COASTING * player.vx, y - _COASTING * player.vy)
-    if norm(ahead, aside) < tolerance:
+    ahead, aside = after_coasting(player, x, y, HORIZON)
+    distance, glide = norm(ahead, aside), 1 - rules.PLAYER_DECAY  # a dash goes on to carry it 1 / glide as far
+    if distance < tolerance:
         return FAIL
-    if ahead <= 0 or abs(aside) > maximum(tolerance, _STRAIGHT_ENOUGH * ahead):
-        return actions.TURN_COMMAND, angle_of(ahead, aside), 0.0
-    return _dash_for(player, ahead)
-
-
-@subroutine
-def _meet(match: Record, player: Record, ball_vx: float, ball_vy: float) -> Command:
-    """Runs to where it can first have the ball, if that rolls on at a velocity."""
-    reach = reach_of(player)
-    ahead, aside = seen_from(player, match.x + ball_vx - player.vx, match.y + ball_vy - player.vy)
-    if norm(ahead, aside) < reach and (player.kickable or ahead < _AT_THE_FEET):
-        return actions.TURN_COMMAND, bearing(player, player.side * rules.PITCH_LENGTH, 0.0), 0.0
-    for step in range(8):  # one dash may do, ahead if possible
-        eighth = (step + 1) // 2 * (1 if step % 2 else -1) & 7
-        rate = rules.DASH_RATE * player.effort * DASH_RATES[eighth]
-        along = ahead * DASH_COS[eighth] + aside * DASH_SIN[eighth]
-        push = clip(along - (_AT_THE_FEET if eighth == 0 else 0.0), 0.0, rate * rules.MAX_POWER)
-        if norm(ahead - push * DASH_COS[eighth], aside - push * DASH_SIN[eighth]) < reach:
-            return actions.DASH_COMMAND, push / rate, 45.0 * eighth
-    _, x, y = interception((match.x, match.y, ball_vx, ball_vy), player, reach, HORIZON)
-    ahead, aside = seen_from(player, x - _COASTING * player.vx, y - _COASTING * player.vy)
-    if ahead <= 0 or abs(aside) > maximum(reach, _STRAIGHT_ENOUGH * ahead):
-        return actions.TURN_COMMAND, angle_of(ahead, aside), 0.0
-    return _dash_for(player, ahead)
-
-
-@subroutine
-def intercept(match: Record, players: np.ndarray, index: int, sharp: bool) -> Command:
-    """Upstream's client takes a ball that an opponent can kick to be at rest, and from nearby runs at that opponent.
-
-    A `sharp` player does neither, and so cuts a dribbler off.
-    """
-    me = players[index]
-    to_ball = norm(match.x - me.x, match.y - me.y)
-    reach = rules.REACH + minimum(_MOST_DOUBT, _DOUBT_PER_METRE * to_ball)
-    for other in range(0 if sharp else len(players)):
-        holder = players[other]
-        if holder.side != me.side and not me.kickable and squared_distance(match, holder) < reach**2:
-            x, y, goal_x = holder.x + holder.vx, holder.y + holder.vy, -me.side * rules.PITCH_LENGTH
-            is_goal_side = norm(me.x + me.vx - goal_x, me.y + me.vy) < norm(x - goal_x, y)
-            if is_goal_side and to_ball < _CHALLENGE_DISTANCE:
-                return run_to(me, x, y, ARRIVED)
-            return _meet(match, me, 0.0, 0.0)
-    return _meet(match, me, np.float64(match.vx), np.float64(match.vy))
+    if ahead > 0 and abs(aside) <= maximum(tolerance, ON_COURSE * ahead):
+        return _dash_at(player, glide * ahead)
+    if distance < tolerance + _SIDESTEP and abs(aside) > tolerance:
+        for eighth in (1, 2) if aside > 0 else (7, 6):
+            along = ahead * DASH_COS[eighth] + aside * DASH_SIN[eighth]
+            if abs(aside * DASH_COS[eighth] - ahead * DASH_SIN[eighth]) < tolerance:
+                return dash_for(player, glide * along, eighth)
+    angle = angle_of(ahead, aside)
+    if distance < _BACKING_DISTANCE and abs(angle) > maximum(90.0, widest_turn(norm(player.vx, player.vy))):
+        if abs(aside) <= maximum(tolerance, -ON_COURSE * ahead):
+            return _dash_at(player, glide * ahead)
+        angle = angle_of(-ahead, -aside)
+    return actions.TURN_COMMAND, angle, 0.0
 
 
 @inlined

@@ -1,0 +1,76 @@
+"""How often each skill gives upstream's command in the same state: `skills.py FOLDER [SEED]`.
+
+Agents that choose skills at random play on upstream (HFO_HOME). FOLDER keeps the recordings for the next time.
+"""
+
+import collections
+import sys
+from pathlib import Path
+
+import numpy as np
+
+from hfo_marl.game import high_features
+from hfo_marl.game.scenario import Scenario
+from hfo_marl.game.spec import spec_of
+from hfo_marl.modelling.agreement import agreements, our_commands
+from hfo_marl.modelling.game_log import load_recording, save_recording
+from hfo_marl.modelling.record import record_agents
+from hfo_marl.processes.tuning import tune_process
+
+HIGH = {"feature_set": "high", "action_set": "high", "frames_per_trial": 200}
+DEFENDING = {"offense_agents": 0, "defense_feature_set": "high", "defense_action_set": "high", "frames_per_trial": 200}
+MATCHES = {
+    "2v1": Scenario(offense_agents=2, defense_npcs=1, **HIGH),
+    "3v2": Scenario(offense_agents=3, defense_npcs=2, **HIGH),
+    "mid": Scenario(offense_agents=2, defense_npcs=2, **HIGH | {"action_set": "mid"}),
+    "defense": Scenario(offense_npcs=2, defense_agents=1, defense_npcs=1, **DEFENDING),
+}
+EPISODES = 60
+# How often each kind is drawn, by the start of its name.
+WITHOUT_THE_BALL = {"move": 5, "intercept": 4, "go_to_ball": 1, "reduce": 2, "defend": 2, "mark": 1}
+FAR_FROM_THE_GOAL = {"dribble": 10, "pass": 2, "kick_to": 3, "shoot": 0.2}
+NEAR_THE_GOAL = {"dribble": 5, "pass": 1, "kick_to": 3, "shoot": 2}
+NEAR = -0.5  # as a feature: 21 m
+KEEPS_ITS_CHOICE = 0.8  # in this share of the steps
+
+
+def random_team(scenario, random):
+    actions = spec_of(scenario).team.actions
+    shares = np.array(
+        [
+            [sum(share for name, share in table.items() if kind.name.startswith(name)) for kind in actions.kinds]
+            for table in (WITHOUT_THE_BALL, FAR_FROM_THE_GOAL, NEAR_THE_GOAL)
+        ]
+    )
+    choices = np.zeros((scenario.agents, len(shares), actions.move_size), dtype=np.float32)
+
+    def draw(seat):
+        for choice, own in zip(choices[seat], shares, strict=True):
+            choice[0] = random.choice(len(own), p=own / own.sum()) if own.any() else 0
+            choice[1:] = random.uniform((-0.2, -0.6, 0.5), (0.8, 0.6, 3.0))[: actions.move_size - 1]
+
+    def moves(observations):
+        for seat in np.flatnonzero(random.random(scenario.agents) > KEEPS_ITS_CHOICE):
+            draw(seat)
+        seen = observations[0]
+        has_ball = (seen[:, high_features.KICKABLE] > 0) & (scenario.offense_agents > 0)
+        return choices[np.arange(len(seen)), has_ball * (1 + (seen[:, high_features.GOAL_DISTANCE] < NEAR))][None]
+
+    return moves
+
+
+tune_process(threads=1)
+folder, seed = Path(sys.argv[1]), int(sys.argv[2]) if sys.argv[2:] else 0
+folder.mkdir(parents=True, exist_ok=True)
+for name, scenario in MATCHES.items():
+    if not (path := folder / f"{name}_{seed}.npz").exists():
+        team = random_team(scenario, np.random.default_rng(seed))
+        save_recording(path, scenario, record_agents(team, scenario, EPISODES, seed)[0])
+
+by_skill = collections.defaultdict(list)
+for name in MATCHES:
+    scenario, game = load_recording(folder / f"{name}_{seed}.npz")
+    for skill, agree in agreements(scenario, game, our_commands(scenario, game)).items():
+        by_skill["attacker" if scenario.offense_agents else "defender", skill].extend(agree)
+for (side, skill), agree in sorted(by_skill.items()):
+    print(f"{side}'s {skill.upper()}: {np.mean(agree):.1%} of {len(agree):,}")

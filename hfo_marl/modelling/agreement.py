@@ -1,0 +1,124 @@
+"""Compares the simulator's skills with upstream's: in each recorded state, do both give the same command?"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from hfo_marl.backends.connections import MatchControls
+from hfo_marl.evaluation.episodes import PlayedStep
+from hfo_marl.game import actions, perception, rules
+from hfo_marl.game.scenario import Scenario
+from hfo_marl.game.spec import spec_of
+from hfo_marl.modelling.game_log import Recording
+from hfo_marl.sim.commands import DASH_RATES
+from hfo_marl.sim.simulator import Simulator
+from hfo_marl.sim.state import BALL_COLUMNS, EPISODE_MEMORY, LASTING_MEMORY, PLAYER_COLUMNS
+
+_MOST_HIDDEN_CYCLES = 12  # of the log, between two episodes as the agents see them
+# Two commands agree if their effects differ by less than this.
+_SAME_DASH = 0.1  # metres a cycle
+_SAME_ANGLE = 10.0  # degrees
+_SAME_KICK, _SAME_KICK_SHARE = 0.2, 0.1  # metres a cycle, or this share of the ball's speed
+_HARD_KICKS = (actions.KICK_TO_COMMAND, actions.SHOOT_COMMAND, actions.PASS_COMMAND)
+_PREPARED = 0.9  # metres from the player
+
+
+def asked_commands(scenario: Scenario, game: Recording, steps: Sequence[PlayedStep]) -> np.ndarray:
+    """What the agents of one match asked for, as [cycle of the log, agent, 4]. It is NaN between episodes."""
+    observations, moves = (
+        np.concatenate([getattr(step, name) for step in steps]) for name in ("observations", "moves")
+    )
+    commands = MatchControls(scenario).commands(moves, observations)
+    group = spec_of(scenario).group_of(0)
+    seen = perception.locate(group, np.ascontiguousarray(observations[:, 0, : group.row_size]))[:, :2, :2]
+    logged = np.stack([game["ball"][:, :2], game["players"][:, 0, :2]], axis=1)
+    asked = np.full((len(logged), scenario.agents, actions.COMMAND_SIZE), np.nan, dtype=np.float32)
+    ends = [1 + index for index, step in enumerate(steps) if step.result.status[0] != rules.IN_GAME]
+    row = 0
+    for start, stop in zip([0, *ends], ends, strict=False):
+        length = stop - start
+        rows = range(row, min(row + _MOST_HIDDEN_CYCLES, len(logged) - length + 1))
+        if not rows:  # the log's end was not written
+            break
+        row = min(rows, key=lambda row: np.nanmean(np.abs(logged[row : row + length] - seen[start:stop])))
+        asked[row : row + length] = 0
+        asked[row : row + length, :, : commands.shape[2]] = commands[start:stop]
+        row += length
+    return asked
+
+
+def our_commands(scenario: Scenario, game: Recording) -> np.ndarray:
+    """[cycle, agent, 3]: what the skills make of `asked`. They keep their memory. NaN for a frozen player."""
+    simulator = Simulator(scenario, 1, seed=0)
+    ours = np.full((*game["asked"].shape[:2], actions.LOW_COMMAND_SIZE), np.nan, dtype=np.float32)
+    tackles = game["commands"][..., 0] == actions.TACKLE_COMMAND
+    matches, players = simulator.matches, simulator.players
+    for cycle in np.flatnonzero(np.isfinite(game["asked"][:, 0, 0])):
+        earlier_match, earlier_players = matches.copy(), players.copy()
+        simulator.place(0, game["ball"][cycle], game["players"][cycle])
+        players[list(LASTING_MEMORY)] = earlier_players[list(LASTING_MEMORY)]
+        if np.isfinite(game["asked"][cycle - 1, 0, 0]):  # the episode goes on
+            players[list(EPISODE_MEMORY)] = earlier_players[list(EPISODE_MEMORY)]
+            matches[["age", "style"]] = earlier_match[["age", "style"]]
+        is_frozen = tackles[max(0, cycle - rules.TACKLE_FREEZE_CYCLES) : cycle].any(axis=0)
+        players["frozen"] = is_frozen
+        simulator.step(game["asked"][cycle][None])
+        ours[cycle] = np.where(
+            is_frozen[: scenario.agents, None], np.nan, simulator.plain_commands[0, : scenario.agents]
+        )
+    return ours
+
+
+class Effects(NamedTuple):
+    """What commands do without noise. Vectors are complex numbers."""
+
+    dash: np.ndarray  # the player's acceleration
+    turn: np.ndarray  # degrees
+    ball: np.ndarray  # its velocity
+    tackle: np.ndarray  # its direction, or NaN
+
+
+def effects(commands: np.ndarray, ball: np.ndarray, players: np.ndarray, by_client: bool) -> Effects:
+    """`by_client` is for commands from a log, whose turns the client has already corrected for inertia."""
+    number, first, second = np.moveaxis(commands.astype(np.float64), -1, 0)
+    own, rolling = (
+        dict(zip(names, np.moveaxis(state, -1, 0), strict=True))
+        for names, state in ((PLAYER_COLUMNS, players), (BALL_COLUMNS, ball[:, None]))
+    )
+    facing, power = np.exp(1j * np.radians(own["body"])), first.clip(-rules.MAX_POWER, rules.MAX_POWER)
+
+    eighth = np.rint(np.nan_to_num(second) / 45).astype(int) % 8
+    dash = power * rules.DASH_RATE * own["effort"] * DASH_RATES[eighth] * np.exp(1j * np.pi / 4 * eighth)
+    inertia = 1 + rules.TURN_INERTIA * np.hypot(own["vx"], own["vy"])
+    turn = first / inertia if by_client else ((first + 180) % 360 - 180).clip(-180 / inertia, 180 / inertia)
+    to_ball = (rolling["x"] - own["x"] + 1j * (rolling["y"] - own["y"])) / facing
+    gap = (abs(to_ball) - rules.PLAYER_RADIUS - rules.BALL_RADIUS) / rules.KICKABLE_MARGIN
+    rate = rules.KICK_RATE * (1 - (abs(np.angle(to_ball)) / np.pi + gap) / 4)
+    kick = power * rate * facing * np.exp(1j * np.radians(second))
+    return Effects(
+        np.where(number == actions.DASH_COMMAND, dash, 0),
+        np.where(number == actions.TURN_COMMAND, turn, 0),
+        rolling["vx"] + 1j * rolling["vy"] + np.where(number == actions.KICK_COMMAND, kick, 0),
+        np.where(number == actions.TACKLE_COMMAND, first, np.nan),
+    )
+
+
+def agreements(scenario: Scenario, game: Recording, commands: np.ndarray) -> dict[str, np.ndarray]:
+    """By skill: whether `our_commands` had the effect of upstream's, each time that a player asked for it."""
+    ball, players = game["ball"], game["players"][:, : scenario.agents]
+    ours = effects(commands, ball, players, by_client=False)
+    given = game["commands"][:, : scenario.agents]
+    theirs = effects(given, ball, players, by_client=True)
+    agree = abs(ours.dash - theirs.dash) < _SAME_DASH
+    agree &= abs((ours.turn - theirs.turn + 180) % 360 - 180) < _SAME_ANGLE
+    same_ball = abs(ours.ball - theirs.ball) < np.maximum(_SAME_KICK, _SAME_KICK_SHARE * abs(theirs.ball))
+    # A kick that prepares a harder one may put the ball anywhere within reach.
+    to_ball = (ball[:, None, :2] - players[..., :2] - players[..., 2:4]) @ (1, 1j)
+    both_kick = (commands[..., 0] == actions.KICK_COMMAND) & (given[..., 0] == actions.KICK_COMMAND)
+    both_prepare = both_kick & (np.maximum(abs(to_ball + ours.ball), abs(to_ball + theirs.ball)) < _PREPARED)
+    agree &= same_ball | (both_prepare & np.isin(game["asked"][..., 0], _HARD_KICKS))
+    agree &= np.isnan(ours.tackle) == np.isnan(theirs.tackle)
+    counts = np.isfinite(commands[..., 1])  # not between episodes, nor while frozen
+    asked = {name: counts & (game["asked"][..., 0] == number) for name, number in actions.COMMANDS.items()}
+    return {name: agree[chosen] for name, chosen in asked.items() if chosen.any()}
