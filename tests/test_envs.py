@@ -21,6 +21,27 @@ STAND = (0, np.zeros(5))
 START = {"ball": [20.5, 0, 0, 0], "players": [[20, 0, 0, 0, 0, 8000, 1, 1]]}
 
 
+def test_masks_and_state_are_at_hand_in_every_form():
+    settings = {"scenario": "1v0", "action_form": "discrete"}
+    alone, turns = gymnasium.make("hfo_marl:HFO-v0", **settings), hfo_marl.env(**settings)
+    with pytest.raises(gymnasium.error.ResetNeeded):
+        alone.step(0)
+    _, info = alone.reset(seed=0)
+    turns.reset(seed=0)
+    assert alone.action_masks().tolist() == turns.action_masks()["offense_11"].tolist() == info["action_mask"].tolist()
+    np.testing.assert_array_equal(alone.state(), turns.state())
+
+
+def test_a_list_of_seeds_seeds_each_match_as_a_lone_one():
+    envs, unseeded = (gymnasium.make_vec("hfo_marl:HFO-v0", 3, seed=1) for _ in range(2))
+    observations, alone = envs.reset(seed=[7, None, 0])[0], gymnasium.make("hfo_marl:HFO-v0")
+    np.testing.assert_array_equal(
+        observations, [alone.reset(seed=7)[0], unseeded.reset()[0][1], alone.reset(seed=0)[0]]
+    )
+    with pytest.raises(hfo_marl.HfoMarlError, match="each of the 3"):
+        envs.reset(seed=[1, 2])
+
+
 @pytest.mark.filterwarnings("ignore:.*symmetric and normalized")
 def test_gymnasiums_checks_pass():
     check_env(gymnasium.make("hfo_marl:HFO-v0", render_mode="rgb_array").unwrapped)

@@ -9,7 +9,7 @@ from gymnasium import spaces
 
 from hfo_marl.envs import window
 from hfo_marl.envs.observations import observation_space, state_space
-from hfo_marl.envs.settings import read_keywords
+from hfo_marl.envs.settings import Seeds, read_keywords
 from hfo_marl.envs.sides import Side
 from hfo_marl.envs.simulated import SimulatedMatches
 from hfo_marl.errors import InputError
@@ -107,7 +107,7 @@ class MatchBatch:
     def states(self) -> np.ndarray:
         return self._matches.states().clip(self.state_space.low, self.state_space.high)
 
-    def reset(self, seed: int | None, options: dict[str, Any] | None, chosen: np.ndarray | None = None) -> None:
+    def reset(self, seed: Seeds, options: dict[str, Any] | None, chosen: np.ndarray | None = None) -> None:
         """Starts new episodes in all matches, or in those of a mask."""
         chosen = np.ones(self.size, dtype=bool) if chosen is None else chosen
         start = {key: value for key, value in (options or {}).items() if key in ("ball", "players")}

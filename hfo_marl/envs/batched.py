@@ -9,6 +9,7 @@ from gymnasium.vector import AutoresetMode
 from gymnasium.vector.utils import batch_space
 
 from hfo_marl.envs.batch import ByAgent, MatchBatch, class_metadata, own_metadata
+from hfo_marl.envs.settings import Seeds
 from hfo_marl.errors import InputError
 from hfo_marl.game import rules
 
@@ -52,7 +53,7 @@ class HalfFieldBatchedEnv:
     def action_masks(self) -> ByAgent:
         return self._batch.masks()
 
-    def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[ByAgent, Infos]:
+    def reset(self, seed: Seeds = None, options: dict[str, Any] | None = None) -> tuple[ByAgent, Infos]:
         """Resets the matches that the boolean array `options["reset_mask"]` chooses, or else all."""
         chosen = reset_mask(options, self.num_envs)
         self._batch.reset(seed, options, chosen)

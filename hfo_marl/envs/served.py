@@ -15,7 +15,7 @@ from hfo_marl.backends.servers import ServerConnection
 from hfo_marl.config import ServerOptions
 from hfo_marl.config.declaring import convert
 from hfo_marl.config.options import FIELDS
-from hfo_marl.envs.settings import Settings
+from hfo_marl.envs.settings import Seeds, Settings, random_states
 from hfo_marl.envs.sides import Side
 from hfo_marl.errors import InputError
 from hfo_marl.game import geometry, perception, rules
@@ -50,12 +50,13 @@ class ServedMatches:
     def __getstate__(self) -> NoReturn:
         self._refuse("be copied or pickled", "Make each environment in the process that uses it")
 
-    def reset(self, chosen: np.ndarray, seed: int | None, start: dict[str, Any]) -> None:
+    def reset(self, chosen: np.ndarray, seed: Seeds, start: dict[str, Any]) -> None:
         if start:
             self._refuse("start from a chosen state", "Leave out options['ball'] and options['players']")
+        states, is_seeded = random_states(seed, len(chosen), np.uint32)
         for match in np.flatnonzero(chosen).tolist():
-            if seed is not None and self._options.port is None:  # a server is seeded only when it starts
-                self._seeds[match] = np.random.SeedSequence(seed).generate_state(match + 1)[match]
+            if is_seeded[match] and self._options.port is None:  # a server is seeded only when it starts
+                self._seeds[match] = states[match]
                 self._shut(match)
             self._restart(match)
 

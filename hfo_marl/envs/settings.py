@@ -6,10 +6,14 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from hfo_marl.config.classes import find_class, is_users
 from hfo_marl.errors import InputError, suggestion
 from hfo_marl.game.rewards import REWARDS, Reward
 from hfo_marl.game.scenario import Scenario, clipped_like_upstream, match_settings
+
+Seeds = int | Sequence[int | None] | None  # for a whole batch, or for each of its matches
 
 ACTION_FORMS = ("tuple", "box", "discrete")
 _WITHOUT_EFFECT = ("headless", "no_logging", "verbose", "message_size")  # launcher flags that are not about the match
@@ -58,6 +62,18 @@ class Settings:
 def check_limit(name: str, steps: Any) -> None:
     if steps is not None and not (isinstance(steps, numbers.Integral) and int(steps) > 0):
         raise InputError(f"{name} must be a positive whole number or None, not {steps!r}.")
+
+
+def random_states(seeds: Seeds, size: int, dtype: type) -> tuple[np.ndarray, np.ndarray]:
+    """Returns a state for each match, and which matches have one. A seed in a list gives what it gives a lone match."""
+    if seeds is None:
+        return np.zeros(size, dtype), np.zeros(size, dtype=bool)
+    if isinstance(seeds, int | np.integer):
+        return np.random.SeedSequence(seeds).generate_state(size, dtype), np.ones(size, dtype=bool)
+    if np.shape(np.array(seeds, dtype=object)) != (size,):
+        raise InputError(f"seed must be a whole number, or a list with one or None for each of the {size} match(es).")
+    states = [np.random.SeedSequence(seed or 0).generate_state(1, dtype)[0] for seed in seeds]
+    return np.array(states), np.array([seed is not None for seed in seeds])
 
 
 def read_keywords(keywords: dict[str, Any], default_attackers: int) -> tuple[Scenario, Settings]:

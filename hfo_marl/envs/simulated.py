@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from hfo_marl.envs.settings import Seeds, random_states
 from hfo_marl.envs.sides import Side
 from hfo_marl.game.rewards import relative_holder
 from hfo_marl.game.scenario import Scenario
@@ -22,14 +23,13 @@ class SimulatedMatches:
         """[match, agent, feature], padded to the widest agent."""
         return self._simulator.observations
 
-    def reset(self, chosen: np.ndarray, seed: int | None, start: dict[str, Any]) -> None:
+    def reset(self, chosen: np.ndarray, seed: Seeds, start: dict[str, Any]) -> None:
         """Starts new episodes in the matches of a mask. `start` is empty, or has the ball and the players."""
         simulator = self._simulator
         checked = simulator.checked_start(**start) if start else None
-        if seed is None:
-            simulator.restart(chosen)
-        else:
-            simulator.seed(seed, chosen)
+        states, is_seeded = random_states(seed, len(chosen), np.uint64)
+        simulator.seed_each(states, chosen & is_seeded)
+        simulator.restart(chosen & ~is_seeded)
         if checked:
             for match in np.flatnonzero(chosen).tolist():
                 simulator.place(match, *checked)

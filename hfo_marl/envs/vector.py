@@ -7,7 +7,7 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 
 from hfo_marl.envs.batch import MatchBatch, class_metadata, own_metadata
 from hfo_marl.envs.batched import HalfFieldBatchedEnv, reset_mask
-from hfo_marl.envs.settings import check_limit
+from hfo_marl.envs.settings import Seeds, check_limit
 
 
 class HalfFieldVectorEnv(VectorEnv):
@@ -36,10 +36,10 @@ class HalfFieldVectorEnv(VectorEnv):
     def action_masks(self) -> np.ndarray:
         return self._team.action_masks()[self._agent]
 
-    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[np.ndarray, dict]:
+    def reset(self, *, seed: Seeds = None, options: dict[str, Any] | None = None) -> tuple[np.ndarray, dict]:
         """Resets the environments that the boolean array `options["reset_mask"]` chooses, or else all."""
         chosen = reset_mask(options, self.num_envs)
-        super().reset(seed=seed)
+        super().reset(seed=seed if isinstance(seed, int) else None)
         observations, infos = self._team.reset(seed, options)
         return observations[self._agent], _marked(infos[self._agent], chosen)
 
