@@ -13,7 +13,7 @@ from hfo_marl.training import loop
 pytestmark = pytest.mark.usefixtures("no_curves")
 
 MAPPO = """--algorithm mappo --scenario 2v0 --num-envs 8 --steps-per-update 80 --minibatches 4 --hidden 16
-    --frames-per-trial 7 --eval-every 0 --eval-episodes 1 --log-every 80"""
+    --frames-per-trial 7 --eval-every 0 --eval-episodes 1 --log-every 80 --lr-decay-steps 1e6"""
 
 
 @pytest.fixture
@@ -42,7 +42,7 @@ def test_a_step_takes_one_upload_and_one_download_and_an_update_one_more_downloa
 
     monkeypatch.setattr(loop, "_step", counted_step)
     train_here(MAPPO, "--device cuda --epochs 3 --advantage-share 0.5 --max-steps 248 --run-dir", tmp_path)
-    assert counts == [(1, 1), *([(1, 1)] * 9 + [(6, 2)]) * 3]
+    assert counts == [(1, 1), *([(1, 1)] * 9 + [(7, 2)]) * 3]
 
 
 def test_ppo_learns_there_what_it_learns_on_the_cpu_and_resumes_on_either(tmp_path, gpu):

@@ -43,10 +43,10 @@ def test_a_stack_that_is_drawn_is_the_one_that_was_seen(tmp_path, monkeypatch, d
     assert set(now[:, -1, 0].round()) == set(range(1, 21))
 
 
-@pytest.mark.parametrize("depth", [1, 4, 32, 256])
-def test_100_000_grey_frames_take_under_900_mb_at_any_depth(depth):
+@pytest.mark.parametrize(("depth", "options"), [(1, {}), (4, {}), (32, {}), (256, {"piece_steps": 1000})])
+def test_100_000_grey_frames_take_under_900_mb_at_any_depth(depth, options):
     game = {"env": "games:Numbered", "env_args": '{"side": 84}', "env_workers": 0, "frame_stack": depth}
-    config = config_for({**game, "algorithm": "dqn"}, 1)
+    config = config_for({**game, **options, "algorithm": "dqn"}, 1)
     plan = plan_store(config, spec_for(config), range(1))
     rows_a_step = (plan.longest_stretch + depth) / plan.longest_stretch  # a piece has its first stack's older frames
     assert 84 * 84 < plan.layout.row_bytes * rows_a_step < 9000

@@ -84,6 +84,7 @@ def test_only_qmix_represents_the_two_step_game(tmp_path, algorithm, best):
 def test_they_play_hfos_high_level_actions_and_resume_exactly(tmp_path, algorithm):
     options = {"scenario": "2v1", "algorithm": algorithm, "num_envs": 8, "warmup_steps": 300, "frames_per_trial": 30}
     options |= {"eval_every": 0, "eval_episodes": 2, "batch_size": 16, "replay_size": 2000, "log_every": 400}
+    options["lr_decay_steps"] = 1e6  # or it would follow each run's first limit
     for name, steps in (("whole", 1200), ("parted", 800)):
         hfo_marl.run_training(max_steps=steps, run_dir=tmp_path / name, **options)
     hfo_marl.run_training(resume=tmp_path / "parted", max_steps=1200)
