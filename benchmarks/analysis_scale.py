@@ -13,7 +13,7 @@ from hfo_marl.config.settings import new_config
 from hfo_marl.game.scenario import Scenario
 from hfo_marl.game.spec import spec_of
 from hfo_marl.runs import columns
-from hfo_marl.runs.folder import RunFolder
+from hfo_marl.runs.folder import RunFolder, write_json
 
 
 def write_runs(home: Path, episodes: int) -> None:
@@ -32,6 +32,7 @@ def write_runs(home: Path, episodes: int) -> None:
         )
         np.save(folder.rank(0) / "episodes.npy", rows)
         np.save(folder.rank(0) / "progress.npy", progress)
+        write_json(folder.result, {"format": 1, "stopped_by": "max_steps", "steps": 70 * episodes})
 
 
 for count in (50_000, 500_000):

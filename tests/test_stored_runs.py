@@ -161,7 +161,8 @@ def test_stored_runs_outlive_a_new_column_a_new_state_field_and_a_new_option(tmp
     for name in RUNS:
         shutil.copytree(STORED / name, tmp_path / name)
     repeat = """--num-envs 2 --hidden 16 --batch-size 16 --frames-per-trial 20 --replay-size 120 --max-steps 330
-        --seed 4 --warmup-steps 100 --steps-per-update 8 --algorithm mpdqn --prioritized --run-dir repeat"""
+        --seed 4 --warmup-steps 100 --steps-per-update 8 --algorithm mpdqn --prioritized --run-dir repeat
+        --shortest-pass 0 --lr-decay-steps 3.6e6"""
     (tmp_path / "repeat.txt").write_text(repeat)
     paths = {
         "PYTHONPATH": f"{later}:{ROOT / 'examples'}",
