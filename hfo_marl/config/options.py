@@ -391,11 +391,6 @@ class Config:
     def eval_backend(self) -> str:
         return self.run.eval_backend or self.run.backend
 
-    @property
-    def needs_whole_episodes(self) -> bool:
-        """Intrinsic rewards are told where one ends, retention goes by its return, and Ape-X counts those it gets."""
-        return bool(self.exploration.intrinsic_name) or self.learning.retention or self.run.topology == "apex"
-
     def settings(self) -> dict[str, Any]:
         """Every built-in option by name, and the hyper-parameters, if there are any, under HYPERPARAMETERS."""
         groups = dataclasses.asdict(self)

@@ -119,7 +119,7 @@ _BY_ALGORITHM: dict[str, dict[str, Any]] = {
 
 _WINDOW = {name: getattr(MemoryOptions, name) for name in ("burn_in_length", "sequence_length")}  # a piece holds one
 _USUAL_STEPS = 3_600_000
-# An acting team gives first priorities to what it sends, which costs less for few long pieces.
+# The learner is the bottleneck, and pays for each piece that it takes in.
 _APEX = {"prioritized": True, "piece_steps": LONGEST_PIECE}
 # A server plays a thousand times slower than the simulator: make more of each step, and evaluate less.
 _ON_A_SERVER = {

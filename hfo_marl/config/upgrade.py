@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from hfo_marl.config.declaring import rule_of
-from hfo_marl.config.options import FIELDS
+from hfo_marl.config.options import FIELDS, LONGEST_PIECE
 
 # The values that do what was done before an option existed, where that is not its default.
 _AS_BEFORE = {name: before for name, field in FIELDS.items() if (before := rule_of(field).before) is not None}
@@ -50,8 +50,15 @@ def options_taken_as_typed(stored: Mapping[str, Any]) -> list[str]:
     return ["max_steps", "max_episodes", "max_seconds", "stop_when"]
 
 
+def _ignored_piece_steps(stored: Mapping[str, Any]) -> bool:
+    """Before there was --log-steps, such runs had the longest pieces, whatever their settings said."""
+    is_curious = stored.get("intrinsic") or stored.get("exploration", "EG") != "EG"
+    return "log_steps" not in stored and bool(is_curious or stored.get("retention") or stored.get("topology") == "apex")
+
+
 def upgraded(stored: Mapping[str, Any]) -> dict[str, Any]:
     """The settings of a run or a policy, with the options that were added since it was stored."""
     emptied = {"init_from": None} if stored.get("init_from") == "" else {}  # an empty name was once taken for none
     as_before = _AS_BEFORE | {"whole_episodes": stored.get("algorithm") == "ppo"}  # PPO once had no rollouts
-    return {**{name: field.default for name, field in FIELDS.items()}, **as_before, **stored, **emptied}
+    in_force = {"piece_steps": LONGEST_PIECE} if _ignored_piece_steps(stored) else {}
+    return {**{name: field.default for name, field in FIELDS.items()}, **as_before, **stored, **emptied, **in_force}

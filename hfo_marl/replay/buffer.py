@@ -228,6 +228,9 @@ class Replay:
 
     def _is_spared(self, rows: np.ndarray) -> bool:
         episode_return = self.rows[rows[:-1, None], self._learned_from, episodes.REWARD].sum(axis=0).mean()
+        last = self.rows[rows[-1], self._learned_from]
+        if last[0, episodes.TRUNCATED] == episodes.GOES_ON:  # the critic's value stands for the rest of the episode
+            episode_return += last[:, episodes.TAIL_VALUE].mean()
         return self._random.random() >= math.exp(-max(0.0, episode_return))
 
     def _remove_oldest(self, rows: np.ndarray) -> np.ndarray | None:

@@ -17,6 +17,9 @@ POLICIES = 2  # TAIL_VALUE has a column for the evaluated policy and one for the
 OBSERVATION = TAIL_VALUE + POLICIES
 # INACTIVE is 0 or 1, or this in the row after a seat was truncated before the others. That has its last observation.
 CUT_SHORT = 2
+# TRUNCATED is 0 or 1, or this in a *piece*, whose episode goes on. The last row's INTRINSIC is of the step before the
+# first, which only a later piece has.
+GOES_ON = 2
 
 
 @dataclasses.dataclass(frozen=True)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from hfo_marl.checkpointing import Prefix, State
-from hfo_marl.replay.episodes import INACTIVE, INTRINSIC, STEPS_LEFT, Layout
+from hfo_marl.replay.episodes import GOES_ON, INACTIVE, INTRINSIC, STEPS_LEFT, TRUNCATED, Layout
 
 
 class UnfinishedEpisodes:
@@ -15,6 +15,7 @@ class UnfinishedEpisodes:
         self.lengths = np.zeros(matches, dtype=np.int64)
         self._rows = layout.empty(max_steps, matches)
         self._rows.fill(0)  # touches every page now, so that the process does not grow later
+        self._earlier_intrinsic = np.zeros((matches, layout.agents), dtype=np.float32)  # before the first row
         self._matches = np.arange(matches)
 
     def add(self, rows: np.ndarray) -> None:
@@ -24,16 +25,21 @@ class UnfinishedEpisodes:
 
     def last_intrinsic_rewards(self) -> np.ndarray:
         """[match, agent]; zero where an episode has had no step."""
-        return np.where(self.lengths[:, None] > 0, self._rows[self.lengths - 1, self._matches, :, INTRINSIC], 0)
+        last = self._rows[self.lengths - 1, self._matches, :, INTRINSIC]
+        return np.where(self.lengths[:, None] > 0, last, self._earlier_intrinsic)
 
     def take(self, match: int, last_row: np.ndarray) -> np.ndarray:
         """Removes a match's steps, and returns them and `last_row` as an episode, as yet without returns."""
         steps = self.lengths[match]
         self.lengths[match] = 0
-        return np.concatenate([self._rows[:steps, match], last_row[None]])
+        episode = np.concatenate([self._rows[:steps, match], last_row[None]])
+        episode[-1, :, INTRINSIC] = self._earlier_intrinsic[match]
+        self._earlier_intrinsic[match] = episode[-2, :, INTRINSIC] if last_row[0, TRUNCATED] == GOES_ON else 0
+        return episode
 
     def state(self) -> State:
-        return {"lengths": self.lengths, "rows": Prefix(self._rows, int(self.lengths.max()))}
+        rows = Prefix(self._rows, int(self.lengths.max()))
+        return {"lengths": self.lengths, "rows": rows, "earlier_intrinsic": self._earlier_intrinsic}
 
 
 class UnfinishedPictures(UnfinishedEpisodes):

@@ -37,7 +37,7 @@ _FIRST_COLUMNS = {
 }
 FIRST_COLUMNS = {table: names.split() for table, names in _FIRST_COLUMNS.items()}
 
-_MATCH_STATE, _LOGGED_VALUES = "playing/matches/", "logged/"
+_FRESH_IF_ABSENT = ("playing/matches/", "logged/", "playing/unfinished/earlier_intrinsic")
 _GROWING_AT_THE_END = ("seconds", "playing/tallies")
 _EPISODE_ROWS = ("playing/rows", "playing/unfinished/rows/", "learner/replay/rows/")
 
@@ -56,7 +56,7 @@ def checkpoint(header: dict[str, Any]) -> dict[str, Any]:
 
 def checkpoint_array(version: int, name: str, arrays: Mapping[str, np.ndarray], fresh: Any) -> np.ndarray:
     """Returns a checkpoint's array. `fresh` is the array that a new run starts with."""
-    if name not in arrays and name.startswith((_MATCH_STATE, _LOGGED_VALUES)):
+    if name not in arrays and name.startswith(_FRESH_IF_ABSENT):
         return fresh
     stored = _before_format_3(name, arrays) if version < 3 else arrays[name]
     if name.startswith(_GROWING_AT_THE_END) and stored.shape[-1] < fresh.shape[-1]:

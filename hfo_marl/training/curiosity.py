@@ -53,9 +53,12 @@ def stored_steps(
     starts, agents = np.divmod(indices, layout.agents)
     now, following = layout.rows_in_play(rows, starts), ((starts + 1) % len(rows), agents)
     later = rows[..., : episodes.OBSERVATION][following]
-    ended = now[:, 0, episodes.STEPS_LEFT] == 1
+    steps_left = now[:, 0, episodes.STEPS_LEFT].astype(np.int64)
+    ended = (steps_left == 1) & (later[:, episodes.TRUNCATED] != episodes.GOES_ON)
     after = layout.seen(rows, *following), later[:, episodes.INACTIVE]
-    # The row before an episode's first is the last of some episode, which has no rewards.
-    earlier = rows[starts - 1, :, episodes.INTRINSIC]
+    # Before a first step lies another episode's last row, or one that only holds older frames.
+    before = rows[starts - 1, :, : episodes.OBSERVATION]
+    is_first = (before[:, 0, episodes.STEPS_LEFT] == 0) | before[..., episodes.INACTIVE].all(axis=1)
+    earlier = rows[np.where(is_first, starts + steps_left, starts - 1) % len(rows), :, episodes.INTRINSIC]
     ending = ended, ended & (later[:, episodes.TRUNCATED] > 0)
     return steps_between(modules, layout.in_play, now, agents, rewards, after, ending, earlier, first_seat)

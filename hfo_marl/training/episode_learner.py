@@ -87,6 +87,8 @@ class EpisodeLearner(Learner):
 
     def _refresh(self, episode: np.ndarray) -> None:
         """Recomputes an episode's intrinsic rewards: what was novel when it was stored may be familiar by now."""
+        if self._modules.has_episodic_memory and episode[-1, :, episodes.INTRINSIC].any():
+            return  # a later piece, which lacks what its episode had seen by then
         layout, rows = self._plan.layout, episode.reshape(-1, episode.shape[2])
         indices = np.sort(indices_of(np.arange(len(episode) - 1), layout.agents, np.array(self._plan.learned_from)))
         indices = indices[rows[indices, episodes.INACTIVE] == 0]

@@ -95,7 +95,6 @@ def _conditions(config: Config, spec: GameSpec) -> Iterator[tuple[str, bool, str
     yield "whole_episodes", name not in PPO_FORMS, with_it
     yield "advantage_share", not by_rollouts, f"{with_it}{' --whole-episodes' * learning.whole_episodes}"
     yield "update_after_episode piece_steps", by_rollouts, with_it
-    yield "piece_steps", config.needs_whole_episodes, "with an intrinsic reward, --retention or --topology apex"
     yield "beta tau", name in PPO_FORMS, with_it
     yield "batch_size", name in PPO_FORMS and not intrinsic, f"{with_it}, which has --minibatches"
     yield "n_step replay_size refresh_intrinsic epsilon_steps epsilon_start epsilon_final", on_policy, with_it

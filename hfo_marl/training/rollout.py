@@ -212,7 +212,7 @@ class Rollout:
         ended, truncated = self._endings(status)
         last = message.last_observations.swapaxes(0, 1), message.last_inactive.T
         step = TeamStep(self._rows, *last, self._earlier_intrinsic, ended, truncated)
-        self._earlier_intrinsic = np.where(ended[:, None], 0, self._rows[..., episodes.INTRINSIC])
+        self._earlier_intrinsic = np.where((status != IN_PLAY)[:, None], 0, self._rows[..., episodes.INTRINSIC])
         self._rows, self._played_rows = self._played_rows, self._rows
         self.begin(team)
         finished = self._finished_episodes(step, status, message)
@@ -235,7 +235,7 @@ class Rollout:
 
     def _choose_last_actions(self, status: np.ndarray, epsilon: float) -> None:
         """A centralized critic's value after a time-out depends on what the teammates would have done there."""
-        message, is_truncated = self._message, (status[:, None] == self.game.spec.truncations).any(axis=1)
+        message, is_truncated = self._message, self._is_truncated(status)
         message.last_actions[:] = 0
         for modules in self._modules if is_truncated.any() else ():
             own, layout = self._among_held(modules), modules.layout
@@ -258,10 +258,8 @@ class Rollout:
         """[match, seat, column]: what the last step of each episode or piece that has `ended` led to."""
         layout, rows = self.layout, self.layout.empty(len(ended))
         layout.observations(rows)[:] = step.last_observations[ended]
-        rows[..., episodes.INACTIVE], rows[..., episodes.TRUNCATED] = (
-            step.last_inactive[ended],
-            step.truncated[ended, None],
-        )
+        rows[..., episodes.INACTIVE] = step.last_inactive[ended]
+        rows[..., episodes.TRUNCATED] = np.where(status == IN_PLAY, episodes.GOES_ON, step.truncated)[ended, None]
         if layout.state_size:
             layout.states(rows)[:] = self._own_results[-1][ended]
         if self._keeps_last_actions:  # a piece's are those that begin the next
@@ -277,7 +275,10 @@ class Rollout:
         """Which stored episodes this step ends, and which it truncates. The longest that can be stored is cut."""
         is_longest = self._unfinished is not None and self._unfinished.lengths + 1 == self._unfinished.max_steps
         cut = (status == IN_PLAY) & is_longest
-        return cut | (status != IN_PLAY), cut | (status[:, None] == self.game.spec.truncations).any(axis=1)
+        return cut | (status != IN_PLAY), cut | self._is_truncated(status)
+
+    def _is_truncated(self, status: np.ndarray) -> np.ndarray:
+        return (status[:, None] == self.game.spec.truncations).any(axis=1)
 
     def _add_intrinsic_rewards(self, modules: AgentModules, memories: SeatMemories, status: np.ndarray) -> None:
         own = StepMessage(self.layout, self._message.array[self._among_held(modules)])
@@ -288,7 +289,6 @@ class Rollout:
         offsets, matches = active
         if not len(matches):
             return
-        ended, truncated = self._endings(status)
         steps = steps_between(
             modules,
             modules.layout,
@@ -296,7 +296,7 @@ class Rollout:
             agents=modules.seats.start + offsets,
             rewards=own.rows[offsets, matches, episodes.REWARD],
             after=(own.last_observations[active][:, : modules.layout.features], own.last_inactive[active]),
-            ending=(ended[matches], truncated[matches]),
+            ending=(status[matches] != IN_PLAY, self._is_truncated(status[matches])),
             earlier_intrinsic=self._earlier_intrinsic[matches, group.seats.start : group.seats.stop],
         )
         steps = memories.placed(steps, offsets, matches)

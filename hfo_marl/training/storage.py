@@ -8,7 +8,6 @@ import numpy as np
 
 from hfo_marl.config import Config
 from hfo_marl.config.memory_options import MemoryOptions
-from hfo_marl.config.options import LONGEST_PIECE
 from hfo_marl.errors import InputError
 from hfo_marl.parts import checked_result
 from hfo_marl.replay import episodes
@@ -34,9 +33,8 @@ def plan_store(config: Config, spec: GameSpec, seats: range) -> AnyPlan:
     with_teammates = options.central_critic and len(stored) > 1
     layout = dataclasses.replace(layout_of(config, spec), agents=len(stored), with_teammates=with_teammates)
     layout = layout.stored_as(frames_of(spec))
-    piece_steps = LONGEST_PIECE if config.needs_whole_episodes else options.piece_steps
     windows = _windows(config.memory) if kind.keeps_sequences else None
-    piece_steps = max(piece_steps, windows.burn_in_length + windows.length) if windows else piece_steps
+    piece_steps = max(options.piece_steps, windows.burn_in_length + windows.length if windows else 0)
     longest = min(spec.longest_episode or piece_steps, piece_steps)  # each piece is like an episode that timed out
     replay_rows = options.replay_rows(layout.row_bytes, layout.agents)
     capacity = kind.capacity(replay_rows, options.steps_per_update, config.run.num_envs, longest)

@@ -81,10 +81,10 @@ class LearnerServer:
                     steps = int(rows[0, 0, episodes.STEPS_LEFT])
                     errors = rows[:steps, self._plans[learner].learned_from, -1].T.ravel()
                     yield learner, rows[: steps + 1, :, :-1], errors
-                    rows = rows[steps + 1 :]
+                    ends, rows = rows[steps, 0, episodes.TRUNCATED] != episodes.GOES_ON, rows[steps + 1 :]
                     if learner == 0:  # the others get the same episodes
                         self._credit -= steps
-                        self._totals = [self._totals[0] + steps, self._totals[1] + 1]
+                        self._totals = [self._totals[0] + steps, self._totals[1] + int(ends)]
 
     def take_totals(self) -> list[int]:
         """The steps and the episodes that have been delivered since the last call."""
