@@ -220,14 +220,14 @@ def test_a_defenders_skill_takes_its_place(action, place):
     np.testing.assert_allclose(simulator.player_states()[0, 2, :2], place, atol=0.3)
 
 
-def goal_rate(attackers, name, **settings):
+def goal_rate(attackers, name, episodes=400, **settings):
     team, scenario = attackers_named(attackers, Scenario(**named_settings(name), **settings))
-    return evaluate(team, HfoTask(scenario).open(200, [0], Group(), None), 400).summary()["goal_rate"]
+    return evaluate(team, HfoTask(scenario).open(200, [0], Group(), None), episodes).summary()["goal_rate"]
 
 
 @pytest.mark.parametrize(("name", "on_upstream"), [("1v1", 0.52), ("2v1", 0.49), ("2v2", 0.28)])
 def test_a_high_level_script_scores_as_on_upstream(name, on_upstream):
-    assert goal_rate("high-striker", name) == pytest.approx(on_upstream, abs=0.1)
+    assert goal_rate("high-striker", name, 1600) == pytest.approx(on_upstream, abs=0.1)
 
 
 @pytest.mark.parametrize(

@@ -181,7 +181,7 @@ def kick_to(match: Record, players: np.ndarray, index: int, x: float, y: float, 
     """Takes up to three kicks to reach the share `enough` of the speed. If it cannot, it holds the ball and fails."""
     me, (way_x, way_y, _) = players[index], way_to(match, x, y)
     reached = minimum(speed, top_speed(match, full_push(match, me), way_x, way_y))
-    vx, vy = speed * way_x, speed * way_y
+    vx, vy, me.gave_up = speed * way_x, speed * way_y, 0
     if reached >= enough * speed and not _is_blocked(players, me.side, match.x + vx, match.y + vy, 1):
         return kick_for(match, me, reached * way_x, reached * way_y)
     spot_x, spot_y = _run_up(match, players, index, vx, vy)

@@ -125,7 +125,7 @@ def note_open_shot(match: Record, players: np.ndarray, index: int) -> bool:
 def shoot(match: Record, players: np.ndarray, index: int) -> Command:
     """Without an open shot, upstream's SHOOT repeats the one that it remembers, wherever the keeper is.
 
-    A player who remembers none stops the ball. That lasts only against a keeper who comes out and leaves none open.
+    A player who remembers none stops the ball. That lasts only against a keeper who comes out behind a defender.
     Against others, a match's first episodes make one up, as they stand for a server's later ones.
     """
     me, goal_x = players[index], players[index].side * rules.PITCH_LENGTH
@@ -134,8 +134,11 @@ def shoot(match: Record, players: np.ndarray, index: int) -> Command:
     elif me.shot_speed:
         y, speed = np.float64(me.shot_y), np.float64(me.shot_speed)
     else:
+        keeper_is_out, defenders = False, 0
         for player in players:
-            if is_keeper(player) and player.x < rules.PITCH_LENGTH - _OFF_THE_LINE and norm(goal_x - me.x, me.y) < 20:
-                return kick_for(match, me, 0.0, 0.0)
+            keeper_is_out |= is_keeper(player) and player.x < rules.PITCH_LENGTH - _OFF_THE_LINE
+            defenders += player.side != me.side
+        if keeper_is_out and defenders > 1 and norm(goal_x - me.x, me.y) < 20:
+            return kick_for(match, me, 0.0, 0.0)
         y, speed = math.copysign(_CORNER, match.style[FAVOURED_CORNER]), rules.BALL_MAX_SPEED
     return kick_to(match, players, index, goal_x, y, speed, FAST_ENOUGH)
