@@ -21,7 +21,9 @@ pytestmark = pytest.mark.usefixtures("no_curves")
 SMALL = dict(zip([word[2:].replace("-", "_") for word in flags(TINY)[::2]], flags(TINY)[1::2], strict=True))
 
 
-@pytest.mark.parametrize("options", ["--scenario 4v5", "--scenario 2v0 --exploration CE --state-log-size 9"])
+@pytest.mark.parametrize(
+    "options", ["--scenario 4v5 --algorithm td3", "--scenario 2v0 --exploration CE --state-log-size 9"]
+)
 def test_all_seats_in_one_process_resume_exactly(tmp_path, options):
     for name, steps in (("whole", 1500), ("parted", 1100)):
         train_here(TINY, options, "--max-steps", steps, "--run-dir", tmp_path / name)

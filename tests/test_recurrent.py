@@ -25,7 +25,7 @@ from hfo_marl.training.storage import plan_store
 
 pytestmark = pytest.mark.usefixtures("no_curves")
 
-SMALL = "--num-envs 8 --gru-size 8 --eval-every 0 --eval-episodes 2 --log-every 200"
+SMALL = "--num-envs 8 --gru-size 8 --eval-every 0 --eval-episodes 2 --log-every 200 --lr-decay-steps 1e5"
 SEQUENCES = f"{SMALL} --warmup-steps 200 --batch-size 4 --steps-per-update 64 --sequence-length 6 --burn-in-length 4"
 HFO = "--scenario 2v1-near --frames-per-trial 20"
 PPO = f"{SMALL} --steps-per-update 112 --minibatches 2 --epochs 1 --sequence-length 5"
@@ -110,7 +110,7 @@ def test_a_replayed_sequence_has_the_states_that_were_played(tmp_path, monkeypat
             return update(agent, batch, pace)
 
     monkeypatch.setattr(R2d2, "update", checked_update)
-    train_here(SEQUENCES, options, "--critic-lr 0 --max-steps 1200 --run-dir", tmp_path)
+    train_here(SEQUENCES, options, "--critic-lr 0 --no-standardize-observations --max-steps 1200 --run-dir", tmp_path)
     assert len(gaps) > 100
     assert max(gaps) < 1e-5
     rows = saved_arrays(tmp_path, 0, "learner/replay/rows/0")["learner/replay/rows/0"]
@@ -128,7 +128,8 @@ def test_a_replayed_sequence_has_the_states_that_were_played(tmp_path, monkeypat
         f"{SEQUENCES} --game dying-seat --algorithm agent57 --no-split-values --no-retrace --no-bandit --arms 1",
         f"{SEQUENCES} --game dying-seat --algorithm qmix",
         f"{PPO} {HFO} --algorithm ppo --self-play --pool-every 200 --intrinsic NGU --network attention",
-        f"{HFO} --num-envs 8 --warmup-steps 200 --batch-size 16 --eval-episodes 2 --log-every 200 --intrinsic NGU",
+        f"{HFO} --num-envs 8 --warmup-steps 200 --batch-size 16 --eval-episodes 2 --log-every 200 --intrinsic NGU"
+        " --lr-decay-steps 1e5",
     ],
 )
 def test_they_resume_exactly(tmp_path, options):
@@ -208,7 +209,7 @@ def test_a_users_ppo_with_memory_needs_no_flag_and_a_batch_is_fed_each_rows_own_
     policy, seen, fed = team[0], np.zeros((2, 14)), []
     policy.act(seen)
     policy.reset(np.array([True, False]))
-    for rewards in ([3, 4], None):
+    for rewards in ([3, 4], [0, 0]):
         policy.act(seen, rewards)
         fed.append(policy._memory[:, LAST_REWARD].tolist())
     assert fed == [[0, 4], [0, 0]]

@@ -28,7 +28,8 @@ from hfo_marl.training.planning import config_for
 
 pytestmark = pytest.mark.usefixtures("no_curves")
 
-SMALL = "--num-envs 8 --hidden 16 --frames-per-trial 40 --eval-every 0 --eval-episodes 4 --log-every 200"
+SMALL = """--num-envs 8 --hidden 16 --frames-per-trial 40 --eval-every 0 --eval-episodes 4 --log-every 200
+    --lr-decay-steps 1e5"""
 OFF_POLICY = f"{SMALL} --batch-size 16 --warmup-steps 400 --steps-per-update 16 --replay-size 2000"
 PPO = f"{SMALL} --steps-per-update 64 --minibatches 2"
 KEEPER = "--scenario 1v1-near --offense-npcs 1 --defense-agents 1 --agent-play-goalie"
@@ -117,7 +118,7 @@ def test_a_keepers_best_policy_lets_in_least_and_results_name_the_match(keeper, 
         load_log(keeper, table="evaluations")["eval_goal_rate"],
         json.loads((keeper / "result.json").read_text()),
     )
-    assert best["best"]["goal_rate"] == rates.min() < rates.max()
+    assert best["chosen_by"]["goal_rate"] == rates.min() < rates.max()
     assert cli.main(flags("evaluate", keeper, "--episodes 4 --offense-team helios --no-fullstate")) == 0
     assert (
         "in defense against the Helios model in the partial view on the builtin back end: lets in"
