@@ -5,7 +5,7 @@ import string
 import unicodedata
 from collections.abc import Sequence
 
-_LONGEST_HEADING = 20
+_LONGEST_HEADING = 10
 _GREEK = """alpha beta gamma delta varepsilon zeta eta theta iota kappa lambda mu nu xi o pi rho varsigma sigma tau
     upsilon varphi chi psi omega"""
 _IN_MATH = {
@@ -62,10 +62,10 @@ def escaped(text: str) -> str:
 
 def _heading(text: str) -> str:
     """A long one takes two lines, so that the table fits a page."""
-    first, comma, second = text.partition(", ")
-    if not comma or len(text) <= _LONGEST_HEADING:
+    split = text.find(", ") + 1 or text.rfind(" ")
+    if split < 1 or len(text) <= _LONGEST_HEADING:
         return escaped(text)
-    return rf"\shortstack[r]{{\strut {escaped(first)},\\{escaped(second)}}}"
+    return rf"\shortstack[r]{{\strut {escaped(text[:split])}\\{escaped(text[split + 1 :])}}}"
 
 
 def _figure(text: str) -> str:
