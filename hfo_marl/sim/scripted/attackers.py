@@ -47,8 +47,8 @@ class Habits(NamedTuple):
 
 
 HABITS = {
-    "base": Habits(Caution(0.2, 0.0, 0.2), 20.0, 0.05, 0.0, 0.7, 3.0, 3.0),
-    "helios": Habits(Caution(0.4, 0.0, 0.25), 13.0, 0.0, -3.0, 1.2, 0.0, 3.0),
+    "base": Habits(Caution(0.0, -0.4, 0.3), 15.5, 0.12, -0.16, 0.63, 3.2, 4.7),
+    "helios": Habits(Caution(0.3, 0.3, 0.31), 14.9, 0.2, -3.0, 1.13, 0.0, -1.0),
 }
 
 
