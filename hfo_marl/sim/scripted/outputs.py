@@ -49,7 +49,7 @@ def off_the_ball(
         outputs[choice] += match.noise * (0.5 + 0.5 * match.style[WAVERING]) * uniform(match, -1.0, 1.0)
     choice = _highest(outputs, 0, model.CHOICES)
     if choice == model.TACKLE:
-        return actions.TACKLE_COMMAND, 0.0, 0.0  # the caller aims it
+        return actions.TACKLE_COMMAND, aim_of(match, player, meeting, outputs), 0.0
     if choice == model.TURN:
         angle = aim_of(match, player, meeting, outputs)
         if abs(angle) > _SMALLEST_TURN:

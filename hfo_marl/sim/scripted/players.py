@@ -1,4 +1,4 @@
-"""A scripted player's command: rules for catching and tackling, and the fitted model for the rest."""
+"""A scripted player's command: rules for catching and for `base`'s tackles, and the fitted model for the rest."""
 
 import numpy as np
 
@@ -38,8 +38,7 @@ def _choose(
         return kick_for(match, player, outputs[model.KICK_SPEED] * cos, outputs[model.KICK_SPEED] * sin)
     command = off_the_ball(match, player, meeting, outputs)
     chance = LIKELY - 0.05 * match.noise * match.style[TACKLING]
-    tackles_by_rule = outputs[model.TACKLE] == -np.inf and should_tackle(match, players, player, meeting[0], chance)
-    if tackles_by_rule or command[0] == actions.TACKLE_COMMAND:
+    if outputs[model.TACKLE] == -np.inf and should_tackle(match, players, player, meeting[0], chance):
         return actions.TACKLE_COMMAND, tackle_direction(match, players, player), 0.0
     return command
 
