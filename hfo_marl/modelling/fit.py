@@ -14,6 +14,7 @@ from hfo_marl.errors import InputError, run_command
 from hfo_marl.game.scenario import TEAMS
 from hfo_marl.modelling.examples import UNKNOWN, Examples, examples_in
 from hfo_marl.processes.tuning import tune_process
+from hfo_marl.runs.files import replacing, writable_file
 from hfo_marl.sim.scripted import model
 
 _BATCH = 512
@@ -79,6 +80,7 @@ def fit(arguments: Sequence[str]) -> None:
     parser.add_argument("--refine", action="store_true", help="Start from the team's present networks.")
     parser.add_argument("--out", type=Path, required=True, help="The .npz file to write, with all the team's roles.")
     options = parser.parse_fully(arguments)
+    out = writable_file(options.out)
     tune_process(threads=1)
     weights = model.stored_weights(options.team)
     examples = [pair for path in options.recordings for pair in examples_in(path, options.team)]
@@ -91,7 +93,8 @@ def fit(arguments: Sequence[str]) -> None:
             weights[role], agreement = fit_role(own, options.updates, weights[role] if options.refine else None)
             count = sum(len(part.choices) for part in own)
             print(f"{name}: {count:,} examples, {agreement:.1%} of held-out choices predicted")
-    np.savez_compressed(options.out, format=model.FORMAT, weights=weights.astype(np.float16))
+    with replacing(out) as file:
+        np.savez_compressed(file, format=model.FORMAT, weights=weights.astype(np.float16))
 
 
 if __name__ == "__main__":

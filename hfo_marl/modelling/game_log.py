@@ -9,6 +9,7 @@ import numpy as np
 
 from hfo_marl.game import actions, rules
 from hfo_marl.game.scenario import Scenario
+from hfo_marl.runs.files import replacing
 
 Recording = dict[str, np.ndarray]  # each array has a row for each cycle
 
@@ -59,7 +60,8 @@ def read_game(states: Path, commands: Path, scenario: Scenario) -> Recording:
 
 def save_recording(path: Path, scenario: Scenario, game: Recording) -> None:
     described = json.dumps(dataclasses.asdict(scenario))
-    np.savez_compressed(path, allow_pickle=False, format=_FORMAT, scenario=described, **game)
+    with replacing(path) as file:
+        np.savez_compressed(file, allow_pickle=False, format=_FORMAT, scenario=described, **game)
 
 
 def load_recording(path: Path) -> tuple[Scenario, Recording]:

@@ -21,6 +21,7 @@ from hfo_marl.modelling.game_log import Recording, read_game, save_recording
 from hfo_marl.modelling.striker import STRIKERS
 from hfo_marl.processes.group import Group
 from hfo_marl.processes.tuning import tune_process
+from hfo_marl.runs.files import writable_file
 from hfo_marl.runs.policies import load_policy
 from hfo_marl.server.installation import find_installation
 from hfo_marl.server.process import ServerProcess, launcher_flags
@@ -93,6 +94,7 @@ def record(arguments: Sequence[str]) -> None:
     parser.add_argument("--out", type=Path, required=True, help="The .npz file to write.")
     parser.add_argument("--open-ports", action="store_true", help="Start upstream's server without a private network.")
     options = parser.parse_fully(arguments)
+    out = writable_file(options.out)
     scenario = Scenario(**named_settings(options.scenario), defense_team=options.defense_team)
     tune_process(threads=1)
     if options.attackers in TEAMS:
@@ -107,7 +109,7 @@ def record(arguments: Sequence[str]) -> None:
             team = _with_slips(team, options.slips, np.random.default_rng(options.seed))
         game, result = record_agents(team, scenario, options.episodes, options.seed, options.open_ports)
         print(describe(result.summary()))
-    save_recording(options.out, scenario, game)
+    save_recording(out, scenario, game)
     print(f"Wrote {len(game['ball']):,} cycles to {options.out}")
 
 
