@@ -32,10 +32,10 @@ CASES = {
     "hidden-gru-ppo": (HIDDEN, "--algorithm ppo --network gru"),
     "hidden-ppo": (HIDDEN, "--algorithm ppo"),
     "pendulum-td3": ("Pendulum-v1", "--algorithm td3"),
-    "orchard-dqn": ("games:Orchard", "--algorithm dqn"),
-    "orchard-ppo": ("games:Orchard", "--algorithm ppo"),
-    "spread-mappo": (SPREAD, "--algorithm mappo"),
-    "spread-qmix": (SPREAD, "--algorithm qmix"),
+    "orchard-dqn": ("games:Orchard", "--algorithm dqn --max-steps 51e3"),
+    "orchard-ppo": ("games:Orchard", "--algorithm ppo --max-steps 81e3"),
+    "spread-mappo": (SPREAD, "--algorithm mappo --max-steps 337e3"),
+    "spread-qmix": (SPREAD, "--algorithm qmix --max-steps 117e3"),
     "kaz-vectors": (KAZ, "--preset kaz-vectors"),
 }
 PIXEL_CASES = ("kaz-pixels-dqn", "kaz-pixels-ppo")
