@@ -32,6 +32,10 @@ def idle_options(config: Config, spec: GameSpec, typed: Mapping[str, Any]) -> li
     if typed.get("exploration", "").endswith("+EG") and algorithm_of(config).on_policy:
         name = config.learning.algorithm
         warnings.append(f"Warning: --exploration has no effect in its +EG with {name}, which samples its own policy.")
+    if typed.get("inputs") == "compact" and config.learning.inputs == "unmirrored":
+        warnings.append(
+            "Note: a GRU gets the compact inputs unmirrored, as what it remembers would not flip with them."
+        )
     if steps := _short_rollouts(config, typed):
         warnings.append(
             f"Note: with {config.run.num_envs:,} matches, a rollout has {steps} step(s) of each, which advantages can "
