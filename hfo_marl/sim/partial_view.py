@@ -17,7 +17,7 @@ from hfo_marl.sim.state import Record
 _OWN_PLACE, _OWN_BODY = 0.045, 0.5
 _ALONG, _ACROSS = 0.038, 0.009
 _BALL_VELOCITY, _PLAYER_VELOCITY, _PLAYER_BODY = 0.03, 0.07, 4.0
-_SKILLED_KICK = 4.0  # degrees; fitted to goal rates
+_SKILLED_KICK = 3.0  # degrees; fitted to goal rates
 # In a gap the agent has lost all that is farther than it can feel. Most gaps open an episode.
 _GAP_AT_THE_START, _GAP_LATER, _GAP_CYCLES = 0.55, 0.002, 4
 _FELT_DISTANCE = 3.0

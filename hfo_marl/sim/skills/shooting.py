@@ -17,6 +17,7 @@ from hfo_marl.sim.skills.running import Command
 from hfo_marl.sim.state import FAVOURED_CORNER, Record
 
 LONGEST_SHOT = 30.0  # that a player looks for unasked
+_LONGEST_ROLL = rules.BALL_MAX_SPEED / (1 - rules.BALL_DECAY)
 _TARGETS = 25
 _SPEED_STEP = 0.3
 _BLOCKED, _OPEN, _SURE = range(3)
@@ -41,10 +42,14 @@ def _prospects(
     """A shot's prospects against the keeper, and against the others. `daring` is metres off everyone's reach."""
     way_x, way_y, length = way_to(match, side * rules.PITCH_LENGTH, target)
     keeper = others = _SURE
+    if length >= _LONGEST_ROLL:  # upstream's client finds nobody in the way of a shot that never arrives
+        return keeper, others
     for rival in players:
         along = (rival.x - match.x) * way_x + (rival.y - match.y) * way_y
         if rival.side == side or rival.frozen or along < 0 or abs(rival.y) > rules.BOX_HALF_WIDTH:
             continue
+        if speed * ROLLED[HORIZON] < length:
+            return _BLOCKED, _BLOCKED
         aside = abs((rival.y - match.y) * way_x - (rival.x - match.x) * way_y)
         for cycles in range(maximum(1, int(aside + daring)), HORIZON):
             rolled = speed * ROLLED[cycles]
