@@ -2,6 +2,7 @@
 
 import json
 import shlex
+import sys
 
 import numpy as np
 import pytest
@@ -10,6 +11,7 @@ from helpers import TINY, train_here
 
 import hfo_marl
 from hfo_marl import load_log
+from hfo_marl.game.rewards import ShapedReward
 
 pytestmark = pytest.mark.usefixtures("no_curves")
 
@@ -65,3 +67,15 @@ def test_the_commands_that_it_prints_work_for_a_folder_that_looks_like_a_flag(tm
     train_here("--max-steps 32", *shlex.split(lines[-1])[3:])
     assert result_of(tmp_path / "-x")["steps"] == 32
     assert "  hfo-marl evaluate ./-x" in lines
+
+
+def test_a_reward_that_exits_is_no_finished_run(tmp_path):
+    class Leaving(ShapedReward):
+        calls = 0
+
+        def compute(self, step):
+            self.calls += 1
+            return sys.exit(0) if self.calls > 30 else super().compute(step)
+
+    with pytest.raises(hfo_marl.HfoMarlError, match=r"called sys.exit\(0\) at step 60.*checkpoint is intact"):
+        hfo_marl.run_training(reward=Leaving, num_envs=2, max_steps=100, run_dir=tmp_path)

@@ -147,7 +147,12 @@ def test_no_clock_ends_a_run_unasked(task):
 
 @pytest.mark.parametrize(
     ("text", "steps", "episodes"),
-    [("--max-steps 1e6", 10**6, 0), ("--max-steps 2e7", 2 * 10**7, 0), ("--max-episodes 900", 0, 900)],
+    [
+        ("--max-steps 1e6", 10**6, 0),
+        ("--max-steps 2e7", 2 * 10**7, 0),
+        ("--max-episodes 900", 0, 900),
+        ("--max-episodes 9 --max-steps 1e6", 0, 9),
+    ],
 )
 def test_the_decay_spans_the_limit(text, steps, episodes):
     config = config_for(parse_request(flags(text)).given, 2)
@@ -211,3 +216,29 @@ def test_a_warm_start_keeps_its_kicks_unless_it_first_meets_defenders(tmp_path, 
     assert cli.main(flags("train --dry-run --json --scenario", scenario, "--init-from", tmp_path)) == 0
     output = capsys.readouterr()
     assert (json.loads(output.out)["settings"]["kicks"], "become aimed" in output.err) == (kicks, kicks == "aimed")
+
+
+def test_a_warm_start_reads_its_networks_outputs_as_their_run_did(tmp_path):
+    train_here(
+        "--game cue-recall --algorithm r2d2 --no-dueling --no-value-rescaling --max-steps 16 --run-dir", tmp_path
+    )
+    own = settings(init_from=str(tmp_path))
+    assert (own["dueling"], own["value_rescaling"]) == (False, False)
+
+
+def test_a_gru_refuses_mirrored_inputs():
+    with pytest.raises(InputError, match="--inputs compact flips"):
+        settings("--algorithm ppo --network gru --inputs compact")
+
+
+def test_a_run_resumes_with_the_preset_that_it_began_with(tmp_path, capsys):
+    options = "--preset kaz-vectors --env CartPole-v1 --env-workers 0 --eval-episodes 1 --max-steps 32 --run-dir"
+    train_here(options, tmp_path)
+    capsys.readouterr()
+    assert dry_run(capsys, options, tmp_path, "--resume")["settings"]["lr_decay_steps"] == 32
+
+
+def test_a_presets_limit_is_no_budget_of_its_own_in_a_sweep(tmp_path, capsys):
+    (study := tmp_path / "study.toml").write_text('scenario = "2v0"\n[arms.A]\npreset = "classic"\n[arms.B]')
+    assert cli.main(flags("sweep", study, "--dry-run --out", tmp_path / "runs")) == 2
+    assert "Give max_steps or max_episodes" in capsys.readouterr().err

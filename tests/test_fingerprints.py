@@ -253,3 +253,32 @@ def test_other_weights_under_the_same_name_are_another_start(project, capsys):
     assert "differs in init_from_weights" in sweep(capsys, start, "--dry-run").err
     train_as_swept(1, start)
     assert groups_in(capsys, "runs") == [["seed=0"], ["seed=1"]]
+
+
+INDIRECT = {
+    "a decorator": ("from table import TERMS, term\n@term\ndef bonus():\n    return 11", "TERMS"),
+    "a call in an assignment": ("TABLE = {}\nold = TABLE.setdefault('w', 11)", "TABLE"),
+    "a subclass": ("class Term: ...\nclass Bonus(Term):\n    size = 11", "Term.__subclasses__()"),
+    "a name": ("import sys\ndef bonus():\n    return 11", "getattr(sys.modules[__name__], 'bonus')"),
+    "another path": ("import sys\nsys.path.insert(0, 'lib')\nfrom physics import PAY", "PAY"),
+    "an argument": ("", "None"),
+}
+
+
+@pytest.mark.parametrize("way", INDIRECT)
+def test_code_that_is_reached_without_its_name_counts(project, way):
+    (project / "lib").mkdir()
+    files = {
+        "game.py": "{}\ndef make():\n    return {}".format(*INDIRECT[way]),
+        "table.py": "TERMS = []\nterm = TERMS.append",
+        "lib/physics.py": "PAY = 11",
+        "wrapping.py": "class Paid:\n    size = 11",
+    }
+    settings = {"env": "game:make", "env_args": '{"wrapper": "wrapping:Paid"}' if way == "an argument" else "{}"}
+    versions = []
+    for number in ("11", "12"):
+        for name, text in files.items():
+            (project / name).write_text(text.replace("11", number))
+        importlib.invalidate_caches()
+        versions.append(fingerprints_for(settings))
+    assert versions[0] != versions[1]

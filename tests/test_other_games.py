@@ -14,8 +14,10 @@ from PIL import Image
 
 import hfo_marl
 from hfo_marl import HfoMarlError, cli, load_log
-from hfo_marl.backends.external.task import EnvTask
+from hfo_marl.backends.external.task import EnvTask, cached_description
+from hfo_marl.backends.tasks import spec_for
 from hfo_marl.config import EnvOptions
+from hfo_marl.config.classes import named
 from hfo_marl.config.requests import parse_request
 from hfo_marl.runs.checkpoints import Checkpoints
 from hfo_marl.training import loop
@@ -364,3 +366,18 @@ def test_a_loaded_policy_that_was_trained_on_saves_its_new_weights(tmp_path):
     np.testing.assert_array_equal(saved[0].moves(seen), team[0].moves(seen))
     assert not np.allclose(saved[0].moves(seen), before)
     assert saved.networks[0].keys() == saved.networks[1].keys()
+
+
+@pytest.mark.parametrize("changes_actions", [False, True])
+def test_masks_are_read_through_a_wrapper_unless_it_changes_the_actions(changes_actions):
+    class Masked(gymnasium.Wrapper):
+        def action_masks(self):
+            return np.array([True, False])
+
+    def wrapped():
+        game = Masked(gymnasium.make("CartPole-v1"))
+        swapped = gymnasium.wrappers.TransformAction(game, lambda action: 1 - action, game.action_space)
+        return swapped if changes_actions else gymnasium.wrappers.TimeLimit(game, 5)
+
+    assert spec_for(config_for({"env": named(wrapped)}, 1)).team.actions.masked != changes_actions
+    cached_description.cache_clear()

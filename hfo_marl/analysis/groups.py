@@ -27,6 +27,7 @@ _HEADLINE = ("scenario", "algorithm", "exploration")
 # Runs that differ in their seed and in these are still repeats of one experiment.
 _HOUSEKEEPING = (
     "state_log_size",
+    "log_steps",
     *(
         field.name
         for group in (RunOptions, ServerOptions, EnvOptions)

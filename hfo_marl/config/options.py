@@ -193,7 +193,7 @@ class LearningOptions:
     lr_decay_steps: int | None = option(
         None, "Steps over which learning rates fall; 0 keeps them constant. Default: --max-steps.", low=0
     )
-    lr_decay_episodes: int = option(0, "The same in episodes. It is --max-episodes if there is no --max-steps.", low=0)
+    lr_decay_episodes: int = option(0, "The same in episodes. With --max-episodes, that is its default.", low=0)
     lr_final_share: float = option(0.05, "The share of the learning rates that is left after that.", low=0, high=1)
     max_grad_norm: float = option(10.0, "Longer gradients are scaled down to this.", low=1e-9)
     policy_delay: int = option(2, "TD3: critic updates per actor update.", low=1)

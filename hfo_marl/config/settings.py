@@ -113,9 +113,13 @@ def new_settings(
     if values.keys() & LIMITS:
         defaults.drop("max_steps")
     settings = defaults | settings
-    is_mirrored = values.get("inputs", "compact") == "compact" and values.get("game", HFO) == HFO
-    if is_mirrored and settings.values.get("gru_size") and not values.get("init_from"):
-        settings.add("memory", {"inputs": "unmirrored"})  # what a GRU remembers would not flip with its inputs
+    if settings.values.get("gru_size") and values.get("game", HFO) == HFO and not values.get("init_from"):
+        if values.get("inputs") == "compact":
+            raise InputError(
+                "--inputs compact flips when the ball crosses the middle, and what a GRU remembers would not. Leave "
+                "--inputs out, or give unmirrored or raw."
+            )
+        settings.fill("memory", {"inputs": "unmirrored"})
     _let_the_decay_span_the_limit(settings, usual_steps)
     return settings
 
@@ -127,10 +131,11 @@ def _let_the_decay_span_the_limit(settings: Sourced, usual_steps: int) -> None:
         return
     if values.get("lr_decay_episodes"):
         settings.add("--lr-decay-episodes", {"lr_decay_steps": 0})
-    elif values.get("max_steps"):
-        settings.add("limit", {"lr_decay_steps": values["max_steps"]})
-    elif values.get("max_episodes") and "lr_decay_episodes" not in values:
-        settings.add("limit", {"lr_decay_steps": 0, "lr_decay_episodes": values["max_episodes"]})
+        return
+    if values.get("max_episodes"):  # with both spans, the rates follow whichever is further along
+        settings.fill("limit", {"lr_decay_episodes": values["max_episodes"]})
+    if values.get("max_steps") or values.get("lr_decay_episodes"):
+        settings.add("limit", {"lr_decay_steps": values.get("max_steps") or 0})
     else:
         settings.add("task (its default limit)", {"lr_decay_steps": usual_steps})
 
@@ -159,6 +164,7 @@ def resumed_config(stored: Mapping[str, Any], given: Mapping[str, Any], default_
     """A run's own settings, with the changes that a resumed run allows. Any new limit lifts its `default_limits`."""
     settings = stored_config(stored).settings()
     built_in = FIELDS.keys() - settings.get(HYPERPARAMETERS, {}).keys()
+    given = {name: value for name, value in given.items() if (name, value) != ("lr_decay_steps", None)}
     for name, value in given.items():
         kept = flattened(settings).get(name)
         if value != kept and not (name in built_in and rule_of(FIELDS[name]).resumable):

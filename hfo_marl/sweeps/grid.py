@@ -69,9 +69,14 @@ class Setting:
         return config.env.env or (str(config.match.scenario) if config.run.game == HFO else config.run.game)
 
     @property
+    def has_default_limit(self) -> bool:
+        """A preset's counts as one."""
+        return not self.request.typed.keys() & LIMITS
+
+    @property
     def default_steps(self) -> int | None:
         """Its budget, if that was left to the defaults."""
-        return None if self.request.given.keys() & LIMITS else self.config.run.max_steps
+        return self.config.run.max_steps if self.has_default_limit else None
 
     def with_steps(self, steps: int) -> "Setting":
         return _checked_setting(self.point | {"max_steps": steps})

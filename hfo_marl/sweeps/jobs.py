@@ -107,6 +107,12 @@ def _share_budgets(settings: dict[Arm | None, list[Setting]]) -> list[str]:
     for setting in itertools.chain(*settings.values()):
         if setting.default_steps:
             defaults.setdefault(setting.task, set()).add(setting.default_steps)
+    for setting in itertools.chain(*settings.values()):
+        if setting.has_default_limit and not setting.default_steps and setting.task in defaults:
+            raise InputError(
+                f"Some runs of {setting.task} would be limited by steps, and others by episodes. "
+                "Give max_steps or max_episodes, so that they can be compared."
+            )
     for arm, of_arm in settings.items():
         for place, setting in enumerate(of_arm):
             if setting.default_steps and setting.default_steps < (steps := max(defaults[setting.task])):

@@ -32,10 +32,6 @@ def idle_options(config: Config, spec: GameSpec, typed: Mapping[str, Any]) -> li
     if typed.get("exploration", "").endswith("+EG") and algorithm_of(config).on_policy:
         name = config.learning.algorithm
         warnings.append(f"Warning: --exploration has no effect in its +EG with {name}, which samples its own policy.")
-    if typed.get("inputs") == "compact" and config.learning.inputs == "unmirrored":
-        warnings.append(
-            "Note: a GRU gets the compact inputs unmirrored, as what it remembers would not flip with them."
-        )
     if steps := _short_rollouts(config, typed):
         warnings.append(
             f"Note: with {config.run.num_envs:,} matches, a rollout has {steps} step(s) of each, which advantages can "
@@ -80,6 +76,10 @@ def _conditions(config: Config, spec: GameSpec) -> Iterator[tuple[str, bool, str
     alone, by_rollouts = spec.seats == len(spec.groups), algorithm_of(config).learns_from_rollouts
 
     yield f"{_names_in(MatchOptions)} inputs reward shortest_pass", spec.name != HFO, f"with {config.game_flag}"
+    yield "frame_size grayscale channel_axis", not spec.team.observations.is_picture, "without pictures"
+    yield "one_group", spec.seats == 1, "with one agent"
+    yield "env_state", name in ALGORITHMS and name != "qmix" and not (by_rollouts and learning.central_critic), with_it
+    yield "sharp_defenders near_starts rate_near_starts", spec.name != HFO, f"with {config.game_flag}"
     yield _names_in(EnvOptions), config.env.env is None, "without --env"
     yield "env_timeout", config.env.env_workers == 0, "without workers"
     yield "double_q dueling", name in ALGORITHMS and name not in VALUE_BASED, with_it

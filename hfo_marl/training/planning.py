@@ -102,7 +102,9 @@ def make_plan(request: Request, ranks: int, may_be_restarted: bool = True) -> Pl
     if resumed := (path if request.resume else restarted):
         stored = RunFolder(resumed).read_config()
         typed = stored.get("typed", options_taken_as_typed(stored["settings"]))
-        config = resumed_config(stored["settings"], request.given, [name for name in LIMITS if name not in typed])
+        # A preset may have gained options since the run began with it.
+        given = {name: value for name, value in request.given.items() if name in (*request.typed, *stored["settings"])}
+        config = resumed_config(stored["settings"], given, [name for name in LIMITS if name not in typed])
         names = RunFolder(resumed).read_columns()
         _check_columns(resumed, names, columns_for(config))
         check_stop_condition(config.run, names)

@@ -58,6 +58,8 @@ def _run(context: RankContext, role: Role, hints: Hints, bar: ProgressBar) -> st
             f"Learning diverged at step {context.counters.steps:,}: {cause}. A new run with a lower --actor-lr, "
             "--critic-lr or --ro may not."
         )
+    except SystemExit as cause:  # which might otherwise pass for a finished run
+        error = RunError(f"A class of yours called sys.exit({cause.code!r}) at step {context.counters.steps:,}.")
     except OSError as cause:
         error = RunError(describe_os_error(cause))
     except HfoMarlError as cause:

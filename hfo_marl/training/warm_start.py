@@ -26,6 +26,8 @@ _FIXED_BY_NETWORKS = (
     "reward_input",
     "arms",
     "split_values",
+    "dueling",
+    "value_rescaling",
 )
 _PLAYERS = ("scenario", "offense_agents", "offense_npcs", "defense_agents", "defense_npcs")
 

@@ -68,6 +68,17 @@ def blaming_the_game(name: str, doing: str, kind: type[HfoMarlError] = RunError)
         signals.THREADS_IN_A_GAME.difference_update(outermost)
 
 
+def _masks_through_wrappers(env: gymnasium.Env) -> Callable[[], Any] | None:
+    """A game's masks say nothing of the actions of a wrapper that changes them."""
+    while not callable(masks := getattr(env, "action_masks", None)):
+        if not isinstance(env, gymnasium.Wrapper):
+            return None
+        if isinstance(env, gymnasium.ActionWrapper) or env.action_space != env.env.action_space:
+            return None
+        env = env.env
+    return masks
+
+
 class _LoneAgent:
     """A Gymnasium environment with PettingZoo's parallel interface."""
 
@@ -75,8 +86,8 @@ class _LoneAgent:
 
     def __init__(self, env: gymnasium.Env) -> None:
         self._env = env
-        if env.has_wrapper_attr("action_masks") and callable(masks := env.get_wrapper_attr("action_masks")):
-            self.action_masks = lambda: {_LONE_AGENT: masks()}
+        masks = _masks_through_wrappers(env)
+        self.action_masks = masks and (lambda: {_LONE_AGENT: masks()})
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._env, name)

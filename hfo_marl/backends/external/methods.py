@@ -17,8 +17,13 @@ def method_of(env: Any, name: str) -> Callable[..., Any] | None:
 
 def mask_reader(env: Any) -> MaskReader | None:
     """`action_masks` gives a dict by agent, or takes an agent and gives its mask."""
-    if (method := method_of(env, "action_masks")) is None:
+    if not callable(method := getattr(env, "action_masks", method_of(env, "action_masks"))):
         return None
+    owner = getattr(method, "__self__", env)
+    if owner is getattr(env, "unwrapped", env) is not env and any(
+        owner.action_space(agent) != env.action_space(agent) for agent in env.possible_agents
+    ):
+        return None  # a wrapper has other actions than those that are masked
     if inspect.signature(method).parameters:
         return lambda agents: {agent: method(agent) for agent in agents}
     return lambda agents: method()

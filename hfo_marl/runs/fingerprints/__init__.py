@@ -14,12 +14,13 @@ from typing import Any
 from hfo_marl.config.classes import GIVEN_AS_OBJECTS, is_users, look_in_working_folder
 from hfo_marl.config.options import CLASS_OPTIONS
 from hfo_marl.game.scenario import BUILT_IN_GUESTS
-from hfo_marl.runs.fingerprints.in_files import LIBRARIES, code_in_files
+from hfo_marl.runs.fingerprints.in_files import LIBRARIES, code_in_files, code_named_in
 from hfo_marl.runs.fingerprints.in_memory import code_in_memory
 
 Fingerprints = dict[str, str]  # by the option that names the code or the policy
 
-CODE_OPTIONS = (*CLASS_OPTIONS, "env")
+_NAMING_CODE, _ARGUMENTS = (*CLASS_OPTIONS, "env"), ("env_args", "network_args", "optimizer_args")
+CODE_OPTIONS = (*_NAMING_CODE, *_ARGUMENTS)
 POLICY_OPTIONS = ("init_from", "opponent", "teammate")
 _SHIPPED = Path(__file__).parents[2] / "pretrained"
 _UNRECORDED = "unrecorded"
@@ -30,7 +31,7 @@ _AT_LAUNCH: dict[str, str] = {}  # by module:Class
 def fingerprints_for(settings: Mapping[str, Any]) -> Fingerprints:
     """Those that a new process would record for a run with these settings."""
     code = {option: _of_files(name) for option, name in _named_code(settings).items()}
-    return code | _of_registered_game(settings) | _of_policies(settings)
+    return code | _of_registered_game(settings) | _of_arguments(settings) | _of_policies(settings)
 
 
 def note_launch(settings: Mapping[str, Any]) -> None:
@@ -42,6 +43,7 @@ def note_launch(settings: Mapping[str, Any]) -> None:
 def with_this_start(history: Sequence[Fingerprints], settings: Mapping[str, Any]) -> list[Fingerprints]:
     """A run's fingerprints, oldest first, once this process has begun or resumed it."""
     now = {option: _of_loaded(name) for option, name in _named_code(settings).items()} | _of_registered_game(settings)
+    now |= _of_arguments(settings)
     if not history:
         now |= _of_policies(settings)
         # After an edit it is not known which version was imported, so the run has both.
@@ -76,7 +78,7 @@ def _short_hash(text: str) -> str:
 
 
 def _named_code(settings: Mapping[str, Any]) -> dict[str, str]:
-    named = {option: settings[option] for option in CODE_OPTIONS if is_users(settings.get(option))}
+    named = {option: settings[option] for option in _NAMING_CODE if is_users(settings.get(option))}
     return {
         option: name
         for option, name in named.items()
@@ -117,6 +119,13 @@ def _of_registered_game(settings: Mapping[str, Any]) -> Fingerprints:
     maker = _of_loaded(str(spec.entry_point)) if _named_code({"env": spec.entry_point}) else spec.entry_point
     wrappers = [(wrapper.entry_point, wrapper.kwargs) for wrapper in spec.additional_wrappers]
     return {"env": _short_hash(code_in_memory((maker, spec.kwargs, spec.max_episode_steps, wrappers)))}
+
+
+def _of_arguments(settings: Mapping[str, Any]) -> Fingerprints:
+    """A class may be handed further code by its name."""
+    look_in_working_folder()
+    named = {option: code_named_in(str(settings.get(option))) for option in _ARGUMENTS}
+    return {option: _short_hash(code) for option, code in named.items() if code}
 
 
 def _named_policies(settings: Mapping[str, Any]) -> dict[str, str]:

@@ -23,6 +23,9 @@ _EVERYTHING = "*"
 _LONGEST_CHAIN = 10  # of attributes; imports that go in a circle could lengthen one without end
 _ENTRY_POINT = re.compile(r"([A-Za-z_][\w.]*):([A-Za-z_]\w*)")
 _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
+_BY_ANY_NAME = ("globals", "vars", "eval", "exec")  # through these, code reaches what it does not name
+_NEARBY = ("*/", "*/*/", "..", "../*/")
+_BY_INHERITANCE = ("__subclasses__", "__init_subclass__")
 _WITHOUT_EFFECT = ("returns", "annotation", "type_comment", "kind")
 
 Reference = tuple[str, tuple[str, ...]]  # a module, and a chain of attributes from it
@@ -40,6 +43,11 @@ def code_in_files(name: str, installed: bool = True) -> str:
     reader = _Reader(module.partition(".")[0] if installed else None)
     reader.follow(module, (attribute,))
     return "\n".join(sorted(text for module in reader.modules.values() if module for text in module.used_code()))
+
+
+def code_named_in(text: str) -> str:
+    """As `code_in_files`, for each of the user's `module:name` within a text."""
+    return "".join(code_in_files(found[0], installed=False) for found in _ENTRY_POINT.finditer(text))
 
 
 def _canonical(node: Any) -> Any:
@@ -125,13 +133,6 @@ class _Module:
         start = self.package.rsplit(".", node.level - 1)[0] if node.level else None
         return ".".join(filter(None, (start, node.module)))
 
-    def runs_for_effect(self, statement: ast.stmt) -> bool:
-        """Whether it may change other things as the module is imported. A user's own decorator may fill a table."""
-        if isinstance(statement, _DEFINITIONS):
-            decorators = (_chain(getattr(own, "func", own)) for own in statement.decorator_list)
-            return any(chain and (chain[0] in self.definitions or "register" in chain[-1]) for chain in decorators)
-        return not (_names_defined_by(statement) or isinstance(statement, ast.Import | ast.ImportFrom))
-
     def used_code(self) -> Iterator[str]:
         """The order of definitions does not count, and that of other statements does."""
         used = [self.statements[place] for place in sorted(self.used)]
@@ -149,6 +150,8 @@ class _Reader:
         self._package = package
         self._waiting: list[Reference] = []
         self._followed: set[Reference] = set()
+        self._searched_folders: list[Path] = []  # of the modules that change sys.path
+        self._finds_subclasses = False
 
     def follow(self, module: str, chain: tuple[str, ...]) -> None:
         self._waiting.append((module, chain))
@@ -157,10 +160,28 @@ class _Reader:
                 self._followed.add(reference)
                 if found := self._load(reference[0]):
                     self._look_up(found, reference[1] or (_EVERYTHING,))
+            if self._finds_subclasses and not self._waiting:
+                self._waiting += [own for own in self._subclasses() if own not in self._followed]
+
+    def _subclasses(self) -> Iterator[Reference]:
+        for module in filter(None, self.modules.values()):
+            classes = (own for own in module.statements if isinstance(own, ast.ClassDef))
+            yield from ((module.name, (own.name,)) for own in classes if own.bases)
+
+    def _runs_for_effect(self, module: _Module, statement: ast.stmt) -> bool:
+        """Whether it may change other things as the module is imported, as a call of the user's own code may."""
+        if isinstance(statement, _DEFINITIONS):
+            called = [_chain(getattr(own, "func", own)) for own in statement.decorator_list]
+        elif _names_defined_by(statement):
+            called = [_chain(node.func) for node in ast.walk(statement) if isinstance(node, ast.Call)]
+        else:
+            return not isinstance(statement, ast.Import | ast.ImportFrom)
+        imported = {alias for alias, (source, _) in module.imports if called and self._load(source)}
+        return any(own and (own[0] in (*module.definitions, *imported) or "register" in own[-1]) for own in called)
 
     def _look_up(self, module: _Module, chain: tuple[str, ...]) -> None:
         name, rest = chain[0], chain[1:]
-        if name in (_EVERYTHING, "globals", "eval", "exec"):
+        if name in (_EVERYTHING, *_BY_ANY_NAME) or chain[:2] == ("sys", "modules"):
             self._waiting += [(module.name, (own,)) for own in (*module.definitions, *dict(module.imports))]
         for place in module.definitions.get(name, ()):
             self._use(module, place)
@@ -180,6 +201,7 @@ class _Reader:
         for name in module.modules_loaded_by(module.statements[place]):
             self._load(name)
         for node in _parts_of(module.statements[place]):
+            self._finds_subclasses |= getattr(node, "attr", getattr(node, "name", None)) in _BY_INHERITANCE
             if chain := _chain(node):
                 self._waiting.append((module.name, chain))
             elif isinstance(node, ast.Constant) and (entry := _ENTRY_POINT.fullmatch(str(node.value))):
@@ -195,8 +217,10 @@ class _Reader:
                 self._load(name.rpartition(".")[0])
             if path := self._find(name):
                 self.modules[name] = module = _read(name, path)
+                if any(_chain(node) == ("sys", "path") for own in module.statements for node in ast.walk(own)):
+                    self._searched_folders.append(path.parent)
                 for place, statement in enumerate(module.statements):
-                    if module.runs_for_effect(statement):
+                    if self._runs_for_effect(module, statement):
                         self._use(module, place)
                     elif isinstance(statement, ast.Import | ast.ImportFrom):
                         for other in module.modules_loaded_by(statement):
@@ -209,7 +233,7 @@ class _Reader:
         if not first.isidentifier() or first in ("__main__", *LIBRARIES):
             return None
         try:
-            spec = importlib.util.find_spec(first)
+            spec = importlib.util.find_spec(first) or self._find_off_the_path(first)
         except ValueError:  # a module that was made in memory
             return None
         folders = [Path(folder) for folder in (spec and spec.submodule_search_locations) or ()]
@@ -220,6 +244,11 @@ class _Reader:
             endings = ("/__init__.py", *importlib.machinery.all_suffixes(), "/")
             places = [Path(f"{folder.joinpath(*rest)}{ending}") for folder in folders for ending in endings]
         return next(filter(Path.exists, places), None)
+
+    def _find_off_the_path(self, name: str) -> importlib.machinery.ModuleSpec | None:
+        """Where a module would have put sys.path had it been run: beside its folder, or up to two levels in."""
+        around = (own for home in self._searched_folders for pattern in _NEARBY for own in sorted(home.glob(pattern)))
+        return importlib.machinery.PathFinder.find_spec(name, [str(folder) for folder in around])
 
 
 def _read(name: str, path: Path) -> _Module:
