@@ -80,9 +80,7 @@ def ppo_scaling(scratch: Path, _: Path | None) -> None:
 def ppo_learning(scratch: Path, _: Path | None) -> None:
     backends = {"builtin": 4000} | ({"hfo": 500} if "HFO_HOME" in os.environ else {})
     for seed in SEEDS:
-        train(1, f"--algorithm ppo --scenario 2v2 --max-seconds 120 --seed {seed}", folder := scratch / f"2v2-{seed}")
+        train(1, f"--algorithm ppo --scenario 2v2 --seed {seed}", folder := scratch / f"2v2-{seed}")
         results = {name: hfo_marl.evaluate(folder, backend=name, episodes=count) for name, count in backends.items()}
         rates = ", ".join(f"{result['goal_rate']:.3f} on {name}" for name, result in results.items())
-        print(
-            f"120 s of PPO at 2v2, seed {seed}: {progress(folder)['total_steps'][-1]:,.0f} steps; {rates}", flush=True
-        )
+        print(f"PPO at 2v2, seed {seed}: {progress(folder)['total_steps'][-1]:,.0f} steps; {rates}", flush=True)
