@@ -256,12 +256,17 @@ def goal_rate(scenario, scripts=None, matches=600):
     return (endings == rules.GOAL).mean()
 
 
-def test_scripts_that_take_over_play_as_scripted_players_and_each_sparring_defense_stops_more_than_base():
+def test_scripts_that_take_over_play_as_scripted_players():
     agents = Scenario(2, defense_agents=2, agent_play_goalie=True)
-    rates = {name: goal_rate(agents, [0, number]) for number, name in enumerate(SCRIPTS[rules.DEFENSE])}
     for team in ("base", "helios"):
-        assert rates[team] == pytest.approx(goal_rate(Scenario(0, 2, 2, defense_team=team)), abs=0.08)
-    assert all(0.02 < rates[name] < rates["base"] for name in ("press", "mark", "tackle")), rates
+        rate = goal_rate(agents, [0, SCRIPTS[rules.DEFENSE].index(team)])
+        assert rate == pytest.approx(goal_rate(Scenario(0, 2, 2, defense_team=team)), abs=0.08)
+
+
+def test_each_sparring_defense_stops_more_of_a_trained_teams_attacks_than_base():
+    names = ("base", "press", "mark", "tackle")
+    base, *rates = (hfo_marl.evaluate("2v2", opponent=name, episodes=200)["goal_rate"] for name in names)
+    assert all(0.02 < rate < base - 0.2 for rate in rates), (base, rates)
 
 
 def test_ratings_agree_with_the_formula_and_with_a_general_optimizer():
