@@ -17,7 +17,7 @@ from hfo_marl import load_log
 
 KILLS = 30
 FLAGS = """--exploration RND+EG --num-envs 32 --hidden 64-64 --batch-size 64 --warmup-steps 1000 --replay-size 3e4
-    --frames-per-trial 100 --eval-every 2e4 --eval-episodes 20 --log-every 2000"""
+    --frames-per-trial 100 --eval-every 2e4 --eval-episodes 20 --log-every 2000 --lr-decay-steps 2.4e6"""
 
 
 def ranks_of(launcher: psutil.Process) -> list[psutil.Process]:

@@ -152,6 +152,7 @@ def step_until_the_server_is_down(hfo, env):
     return statuses
 
 
+@pytest.mark.slow
 def test_when_one_agent_quits_the_others_play_the_episode_out(play):
     scenario = Scenario(offense_agents=2, untouched_time=20)
     _, statuses = play(scenario, kick_out_of_reach_then_quit, step_until_the_server_is_down)
@@ -200,6 +201,7 @@ def chat_and_look(hfo, env):
     return env.getUnum(), env.getNumTeammates(), env.getNumOpponents(), env.getStateSize(), heard[2], holder.side
 
 
+@pytest.mark.slow
 def test_defenders_have_their_own_seats_features_and_talk(play, tmp_path):
     scenario = Scenario(defense_agents=2, defense_npcs=1, agent_play_goalie=True, offense_on_ball=1)
     assert play(scenario, *[chat_and_look] * 3, feature_sets=[1, 0, 1]) == [

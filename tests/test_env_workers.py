@@ -72,6 +72,7 @@ def test_a_worker_that_dies_or_hangs_costs_its_episode_and_ctrl_c_saves(tmp_path
     assert unlogged.max() <= 10
 
 
+@pytest.mark.slow
 def test_a_hung_worker_does_not_outlive_a_killed_trainer(tmp_path):
     program = (
         "import numpy, test_env_workers as t\n"

@@ -17,7 +17,7 @@ from hfo_marl.errors import HfoMarlError
 pytestmark = pytest.mark.usefixtures("no_curves")
 
 PPO = """--algorithm ppo --num-envs 8 --hidden 16 --frames-per-trial 40 --eval-every 0 --eval-episodes 4 --log-every 200
-    --steps-per-update 64 --minibatches 2"""
+    --steps-per-update 64 --minibatches 2 --lr-decay-steps 1e5"""
 
 
 @pytest.fixture(scope="module")

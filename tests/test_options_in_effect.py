@@ -29,6 +29,7 @@ class Spy(Ppo):
 """
 
 
+@pytest.mark.slow
 def test_ppo_does_not_learn_from_a_teammates_other_policy_even_when_asked_to(tmp_path):
     (tmp_path / "spy.py").write_text(SPY)
     options = "--algorithm spy:Spy --share-experience --steps-per-update 500 --max-steps 1200 --run-dir run"

@@ -103,6 +103,7 @@ def test_a_hung_rank_ends_the_other_with_a_message(tmp_path):
     assert "Another rank stayed silent" in running.output
 
 
+@pytest.mark.slow
 def test_ranks_save_and_leave_when_torchrun_is_killed(tmp_path):
     with start_training(tmp_path, 2, TINY, "--max-seconds 200 --run-dir run") as running:
         running.wait_until(has_played(tmp_path / "run"))

@@ -91,6 +91,7 @@ def test_a_stored_run_resumes(name, tmp_path, monkeypatch):
     assert_went_on(folder)
 
 
+@pytest.mark.slow
 def test_a_run_from_before_an_option_existed_resumes(tmp_path):
     folder = shutil.copytree(DATA / "run_format_1", tmp_path / "run")
     assert "hold_back" not in (folder / "config.json").read_text()

@@ -54,6 +54,7 @@ def test_a_sweep_survives_a_failure_skips_what_is_done_and_becomes_a_report(tmp_
 @pytest.mark.parametrize(
     ("number", "exit_code"), [(signal.SIGINT, 1), pytest.param(signal.SIGKILL, -9, marks=pytest.mark.slow)]
 )
+@pytest.mark.slow
 def test_a_stopped_or_killed_sweeps_run_saves_leaves_and_resumes(tmp_path, number, exit_code):
     scenario = "2v0" if number == signal.SIGKILL else "1v0"  # with torchrun between the two, and without
     command = cli_command("sweep", TINY, "--scenario", scenario, "--out", tmp_path / "runs", "--max-steps")
