@@ -220,7 +220,7 @@ _DIAGNOSING_SELF_PLAY = {"pool_every": 250, "practice_until": 0, "scripted_share
 _DIAGNOSING_PPO = {"steps_per_update": 512, "epochs": 3, "minibatches": 4, "actor_lr": 3e-3, "critic_lr": 3e-3}
 
 
-def has_defenders(given: Mapping[str, Any]) -> bool:
+def _has_defenders(given: Mapping[str, Any]) -> bool:
     in_scenario = named_settings(given.get("scenario") or "1v0")["defense_npcs"]
     return bool(given.get("defense_npcs") or given.get("defense_agents") or in_scenario)
 
@@ -289,7 +289,7 @@ def defaults_for(given: Mapping[str, Any], picture: tuple[int, int, int] | None 
         defaults.add("task (--env)", env_defaults("ppo" if is_ppo else algorithm))
     elif not is_hfo:
         defaults.add("task (a diagnostic game)", _in_a_diagnostic_game(given, algorithm, is_ppo))
-    elif has_defenders(given):
+    elif _has_defenders(given):
         _add_against_defenders(defaults, given, algorithm)
     elif algorithm == "td3" and not on_a_server and not is_sparse:
         defaults.add("task (no defenders)", _TD3_WITHOUT_DEFENDERS)
@@ -319,6 +319,6 @@ def defaults_for(given: Mapping[str, Any], picture: tuple[int, int, int] | None 
     if given.get("init_from"):
         lower = _FROM_A_TRAINED_POLICY.items()
         defaults.add("warm start", {name: value for name, value in lower if value < defaults.values.get(name, 1)})
-        if algorithm == "ppo" and not has_defenders(given) and not given.get("env"):
+        if algorithm == "ppo" and not _has_defenders(given) and not given.get("env"):
             defaults.add("warm start", {"share_weights": False})  # the policy may have a network for each seat
     return defaults

@@ -49,7 +49,11 @@ def check_settings(config: Config, spec: GameSpec, request: Request, seats: rang
             f"The run has the hyper-parameter '{min(unknown)}', which its classes do not declare. Put it back."
         )
     plans = [plan_store(config, *own) for own in weight_sets(config, spec, seats)]
-    notes = past_the_decay(config) * ("max_steps" in request.typed) if request.resume else new_kicks(config)
+    notes = []
+    if not request.resume:
+        notes = new_kicks(config)
+    elif "max_steps" in request.typed:
+        notes = past_the_decay(config)
     return Checked(plans, [*idle_options(config, spec, request.typed), *notes])
 
 
