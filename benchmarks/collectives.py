@@ -5,14 +5,14 @@ import time
 import numpy as np
 import torch
 
-from hfo_marl.backends.tasks import spec_for
 from hfo_marl.config.settings import new_config
-from hfo_marl.processes.group import join_world, leave_world
-from hfo_marl.training.distributed.channel import Channel
-from hfo_marl.training.distributed.exchange import ControlFlags
+from hfo_marl.distributed.exchange import ControlFlags
+from hfo_marl.distributed.group import join_world, leave_world
+from hfo_marl.tasks.choosing import spec_for
+from hfo_marl.training.apex.channel import Channel
+from hfo_marl.training.collector import StepMessage
+from hfo_marl.training.learners.storage import plan_store
 from hfo_marl.training.modules import AgentModules
-from hfo_marl.training.rollout import StepMessage
-from hfo_marl.training.storage import plan_store
 
 REPEATS = 300
 

@@ -11,7 +11,7 @@ import numpy as np
 import psutil
 
 from hfo_marl import load_log
-from hfo_marl.launcher import training_command
+from hfo_marl.training.launcher import training_command
 
 HERE = Path(__file__).resolve().parent
 ENVIRONMENT = {

@@ -11,11 +11,11 @@ import torch
 from eager_td3 import network
 from torch import nn
 
+from hfo_marl.agents.acting.hfo_encoders import encoder_for
 from hfo_marl.agents.aimed import BY_KICKS
-from hfo_marl.agents.inputs import encoder_for
-from hfo_marl.backends.tasks import task_for
 from hfo_marl.config import Config
-from hfo_marl.processes.group import Group
+from hfo_marl.distributed.group import Group
+from hfo_marl.tasks.choosing import task_for
 
 
 def steps_per_second(config: Config, seconds: float) -> float:

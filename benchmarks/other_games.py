@@ -18,9 +18,9 @@ from common import HERE, progress, start, train
 from pettingzoo.butterfly import knights_archers_zombies_v11
 
 import hfo_marl
-from hfo_marl.backends.external.making import make_env
 from hfo_marl.config.presets import KAZ
 from hfo_marl.evaluation.episodes import describe
+from hfo_marl.tasks.gym.making import make_env
 
 SPREAD = "mpe2.simple_spread_v4:parallel_env"
 HIDDEN = "hidden_velocities:cartpole"

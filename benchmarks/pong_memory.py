@@ -13,11 +13,11 @@ import numpy as np
 import psutil
 from common import kill, progress, rows_in, start
 
-from hfo_marl.backends.tasks import spec_for
 from hfo_marl.config.settings import stored_config
 from hfo_marl.replay.episodes import STEPS_LEFT
 from hfo_marl.replay.priorities import Priorities
-from hfo_marl.training.storage import plan_store
+from hfo_marl.tasks.choosing import spec_for
+from hfo_marl.training.learners.storage import plan_store
 
 CASES = {"r2d2": "r2d2", "agent57": "agent57", "slow-r2d2": "slowed:SlowR2d2", "slow-agent57": "slowed:SlowAgent57"}
 RANKS, REPLAY_STEPS = 3, 10_000

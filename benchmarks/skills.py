@@ -15,7 +15,7 @@ from hfo_marl.game.spec import spec_of
 from hfo_marl.modelling.agreement import agreements, our_commands
 from hfo_marl.modelling.game_log import load_recording, save_recording
 from hfo_marl.modelling.record import record_agents
-from hfo_marl.processes.tuning import tune_process
+from hfo_marl.system.tuning import tune_process
 
 HIGH = {"feature_set": "high", "action_set": "high", "frames_per_trial": 200}
 DEFENDING = {"offense_agents": 0, "defense_feature_set": "high", "defense_action_set": "high", "frames_per_trial": 200}

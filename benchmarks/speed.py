@@ -21,24 +21,24 @@ from eager_td3 import EagerTd3
 from speed_of_commands import default_run, first_run, time_to_score
 from speed_of_ppo import ppo_against_eager, ppo_against_sb3, ppo_learning, ppo_scaling
 
-from hfo_marl.agents.inputs import encoder_for
-from hfo_marl.backends.connections import MatchControls
-from hfo_marl.backends.tasks import spec_for
+from hfo_marl.agents.acting.hfo_encoders import encoder_for
 from hfo_marl.config.settings import new_config
 from hfo_marl.game import rules
 from hfo_marl.game.scenario import Scenario, named_settings
 from hfo_marl.modelling.record import attackers_named
 from hfo_marl.modelling.striker import striker_moves
 from hfo_marl.networks.compiled.matmul import product
-from hfo_marl.processes.tuning import tune_process
 from hfo_marl.replay import episodes
 from hfo_marl.server.installation import find_installation
 from hfo_marl.server.process import ServerProcess, launcher_flags
 from hfo_marl.sim.simulator import Simulator
-from hfo_marl.training.episode_learner import EpisodeLearner
+from hfo_marl.system.tuning import tune_process
+from hfo_marl.tasks.choosing import spec_for
+from hfo_marl.tasks.hfo.connections import MatchControls
+from hfo_marl.training.learners.replay import EpisodeLearner
+from hfo_marl.training.learners.storage import plan_store
 from hfo_marl.training.modules import AgentModules
 from hfo_marl.training.reporting.stopwatch import Stopwatch
-from hfo_marl.training.storage import plan_store
 
 
 def upstream_rates(name: str, scratch: Path, seconds: float = 8.0) -> tuple[float, float]:

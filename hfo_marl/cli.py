@@ -10,7 +10,7 @@ from collections.abc import Callable, Sequence
 import hfo_marl
 
 _SUBCOMMANDS = {
-    "train": ("hfo_marl.launcher", "Train a team, with a rank for each agent"),
+    "train": ("hfo_marl.training.launcher", "Train a team, with a rank for each agent"),
     "evaluate": ("hfo_marl.commands.evaluate", "Measure a trained team's goal rate"),
     "replay": ("hfo_marl.commands.replay", "Watch a trained team, as a GIF or an HTML player"),
     "export": ("hfo_marl.commands.export", "Write a trained team as a package that runs without hfo_marl"),
@@ -71,7 +71,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         # PYTHONPATH is then meant for the old program's Python. So nothing more is imported before this point.
         theirs = {os.path.abspath(entry) for entry in os.environ.get("PYTHONPATH", "").split(os.pathsep) if entry}
         sys.path[:] = [entry for entry in sys.path if entry not in theirs]
-    from hfo_marl.errors import run_command
+    from hfo_marl.system.console import run_command
 
     return run_command(lambda: _dispatch(words))
 

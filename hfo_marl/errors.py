@@ -5,12 +5,9 @@ import difflib
 import errno
 import os
 import re
-import sys
 import sysconfig
 import traceback
-from collections.abc import Callable, Iterable, Iterator
-
-from hfo_marl.streams import unfailing_output
+from collections.abc import Iterable, Iterator
 
 
 class HfoMarlError(Exception):
@@ -49,7 +46,7 @@ def suggestion(word: str, known: Iterable[str]) -> str:
 
 
 @contextlib.contextmanager
-def blaming(what: str) -> Iterator[None]:
+def as_input_error(what: str) -> Iterator[None]:
     """Turns whatever a user's code raises into one message, with the last line of that code that was run."""
     try:
         yield
@@ -85,42 +82,3 @@ def describe_os_error(error: OSError) -> str:
     if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
         return f"No room on the disk to write{where} ({error.strerror}). Free some space."
     return f"Cannot use{where or ' a file'}: {error.strerror or error}."
-
-
-@contextlib.contextmanager
-def explaining_the_system() -> Iterator[None]:
-    """Refuses a system that commands cannot run on, and words the failures that a lack of memory causes."""
-    try:
-        if sys.platform == "win32":
-            raise ImportError
-        import fcntl  # noqa: F401
-        import resource
-    except ImportError:
-        raise InputError("hfo_marl's commands need Linux. On Windows, run them in WSL.") from None
-    try:
-        yield
-    except (MemoryError, ImportError, OSError, RuntimeError) as error:
-        if is_cuda_error(error):
-            raise from_cuda(error) from None
-        # Under a limit, it is often a library or a thread that fails to start.
-        signs = ("failed to map segment", "allocate memory", "can't start new thread", "bad_alloc")
-        if not isinstance(error, MemoryError) and not any(sign in str(error) for sign in signs):
-            raise
-        limit = resource.getrlimit(resource.RLIMIT_AS)[0]
-        fix = "Free some, or ask for less."
-        if limit != resource.RLIM_INFINITY:
-            fix = f"`ulimit -v` allows a process {limit / 1e9:.2f} GB of address space. Raise it."
-        raise RunError(f"Out of memory ({str(error).strip().rpartition(chr(10))[2] or 'MemoryError'}). {fix}") from None
-
-
-def run_command(command: Callable[[], int | None]) -> int:
-    """Returns a command's exit code, and prints its error as one message."""
-    with unfailing_output():
-        try:
-            with explaining_the_system():
-                return command() or 0
-        except (HfoMarlError, OSError) as error:
-            print(f"Error: {describe_os_error(error) if isinstance(error, OSError) else error}", file=sys.stderr)
-            return getattr(error, "exit_code", 1)
-        except KeyboardInterrupt:
-            return 130

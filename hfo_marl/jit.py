@@ -13,7 +13,7 @@ import numba
 import numpy as np
 from numba.core import event
 
-from hfo_marl.kernel_cache import cache_folder
+from hfo_marl.system.kernel_cache import cache_folder
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 

@@ -17,30 +17,30 @@ class ObservationSpec:
     players: tuple[int, ...] = ()  # for HFO's features: how many teammates and opponents they describe
     feature_set: str = "low"  # for HFO's features: which of upstream's two sets they are
     frames: int = 1  # how many of the game's observations are stacked along the first axis, oldest first
-    vector_size: int = 0  # how many numbers each of the game's observations has beside its pictures
-    channel_axis: str = "guess"  # where the game's pictures have their channels, as --channel-axis says
+    vector_size: int = 0  # how many numbers each of the game's observations has beside its images
+    channel_axis: str = "guess"  # where the game's images have their channels, as --channel-axis says
     standardized: bool = False  # whether networks get its numbers scaled by running statistics
 
     @property
     def size(self) -> int:
-        """Without any numbers beside a picture."""
+        """Without any numbers beside an image."""
         return math.prod(self.shape)
 
     @property
     def numbers(self) -> slice:
         """The columns of an observation's row that are no pixels, frame by frame. They end the observation."""
-        return slice(self.size * self.is_picture, self.size + self.frames * self.vector_size)
+        return slice(self.size * self.is_image, self.size + self.frames * self.vector_size)
 
     @property
     def numbers_a_frame(self) -> int:
-        return self.vector_size if self.is_picture else self.frame_size
+        return self.vector_size if self.is_image else self.frame_size
 
     @property
     def frame_size(self) -> int:
         return self.size // self.frames
 
     @property
-    def is_picture(self) -> bool:
+    def is_image(self) -> bool:
         """If so its shape is [channel, height, width], and agents get its bytes divided by 255."""
         return self.dtype == "uint8"
 
@@ -108,7 +108,7 @@ class GroupSpec:
 
     def describe(self) -> str:
         seen, actions = self.observations, self.actions
-        sees = f"{'pictures' if seen.is_picture else 'observations'} of shape {' x '.join(map(str, seen.shape))}"
+        sees = f"{'images' if seen.is_image else 'observations'} of shape {' x '.join(map(str, seen.shape))}"
         sees += f" with {seen.vector_size} number(s)" * bool(seen.vector_size)
         count = f"{actions.width} continuous" if actions.width else f"{len(actions.kinds)}{' masked' * actions.masked}"
         return f"{sees} and {count} action(s)"

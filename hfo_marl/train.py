@@ -7,10 +7,10 @@ from collections.abc import Sequence
 
 from hfo_marl.config.classes import IMPORTED_MODULES
 from hfo_marl.config.requests import Request, parse_request, parser_for
-from hfo_marl.errors import HfoMarlError, InputError, SharedError, describe_os_error, explaining_the_system
-from hfo_marl.processes.signals import StopSignals
-from hfo_marl.processes.startup import exit_at_once, importing_for_good
-from hfo_marl.streams import unfailing_output
+from hfo_marl.distributed.signals import StopSignals
+from hfo_marl.errors import HfoMarlError, InputError, SharedError, describe_os_error
+from hfo_marl.system.console import explaining_the_system, unfailing_output
+from hfo_marl.system.startup import exit_at_once, importing_for_good
 
 # torchrun kills all ranks once one exits, so the others wait this many seconds for the first to print the error.
 _SILENT_RANKS_WAIT = 10.0
@@ -61,7 +61,7 @@ def _train(arguments: Sequence[str]) -> int:
 
 
 def _dry_run(request: Request) -> int:
-    from hfo_marl.training.dry_run import print_settings
+    from hfo_marl.training.planning.dry_run import print_settings
 
     try:
         print_settings(request, ranks=int(os.environ.get("WORLD_SIZE", 1)))

@@ -17,7 +17,7 @@ else
   endpoint=${HEAD:?set HEAD to the name of one of the nodes}:${HEAD_PORT:-29400}
   meeting=(--nnodes="$NODES" --rdzv-backend=c10d --rdzv-endpoint="$endpoint")
 fi
-exec python -m hfo_marl.quiet_torchrun "${meeting[@]}" \
+exec python -m hfo_marl.distributed.torchrun "${meeting[@]}" \
   --nproc_per_node="${RANKS_PER_NODE:?set RANKS_PER_NODE to a multiple of the team size}" \
   --rdzv-id="${JOB:-hfo_marl}" \
   --max-restarts="${RESTARTS:-3}" \

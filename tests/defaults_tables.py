@@ -1,11 +1,11 @@
 """Works out the tables of docs/defaults.md as training does. `python tests/defaults_tables.py` prints them."""
 
-from hfo_marl.backends.tasks import spec_for
 from hfo_marl.config.declaring import as_text, flag
 from hfo_marl.config.requests import parse_request
-from hfo_marl.launcher import ranks_for
-from hfo_marl.training.idle_options import idle_options
-from hfo_marl.training.planning import config_for
+from hfo_marl.tasks.choosing import spec_for
+from hfo_marl.training.checks.idle_options import idle_options
+from hfo_marl.training.launcher import ranks_for
+from hfo_marl.training.planning.plan import config_for
 
 OPTIONS = """max_steps num_envs eval_every eval_episodes action_set kicks reward team_reward share_weights
     hidden discount actor_lr critic_lr lr_final_share max_grad_norm steps_per_update batch_size

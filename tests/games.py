@@ -35,7 +35,7 @@ class Orchard(ParallelEnv):
         self.random, self.agents, self.clock = np.random.default_rng(seed), list(self.possible_agents), 0
         self.places = dict.fromkeys(self.agents, 2)
         self._drop()
-        return {agent: self._picture(agent) for agent in self.agents}, {agent: {} for agent in self.agents}
+        return {agent: self._image(agent) for agent in self.agents}, {agent: {} for agent in self.agents}
 
     def step(self, actions):
         assert set(actions) == set(self.agents)
@@ -48,19 +48,19 @@ class Orchard(ParallelEnv):
             self._drop()
         is_over = self.clock == 4 * self._DROPS
         self.agents = [agent for agent in actions if not deaths[agent] and not is_over]
-        pictures = {agent: self._picture(agent) for agent in actions}
-        return pictures, rewards, deaths, dict.fromkeys(actions, is_over), {agent: {} for agent in actions}
+        images = {agent: self._image(agent) for agent in actions}
+        return images, rewards, deaths, dict.fromkeys(actions, is_over), {agent: {} for agent in actions}
 
     def render(self):
-        return np.hstack([self._picture(agent) for agent in self.possible_agents]) if self.render_mode else None
+        return np.hstack([self._image(agent) for agent in self.possible_agents]) if self.render_mode else None
 
     def _drop(self):
         self.falling = {agent: self.random.permutation(self._SIDE)[:2] for agent in self.possible_agents}
 
-    def _picture(self, agent):
-        picture = np.zeros((self._SIDE, self._SIDE, 3), np.uint8)
-        picture[self.clock % 4, self.falling[agent], [1, 0]] = picture[-1, self.places[agent], 2] = 255
-        return picture.repeat(self.scale, 0).repeat(self.scale, 1)
+    def _image(self, agent):
+        image = np.zeros((self._SIDE, self._SIDE, 3), np.uint8)
+        image[self.clock % 4, self.falling[agent], [1, 0]] = image[-1, self.places[agent], 2] = 255
+        return image.repeat(self.scale, 0).repeat(self.scale, 1)
 
 
 class Zoo(ParallelEnv):
@@ -196,18 +196,18 @@ class Numbered(gymnasium.Env):
 
 
 class NumberedTwice(gymnasium.ObservationWrapper):
-    """Beside the picture, a gauge has a thousand times the step's number."""
+    """Beside the image, a gauge has a thousand times the step's number."""
 
     def __init__(self):
         super().__init__(Numbered(side=4))
         self.observation_space = spaces.Dict(camera=self.observation_space, gauge=spaces.Box(0, np.inf, (1,)))
 
-    def observation(self, picture):
-        return {"camera": picture, "gauge": np.float32([1000.0 * picture[0, 0]])}
+    def observation(self, image):
+        return {"camera": image, "gauge": np.float32([1000.0 * image[0, 0]])}
 
 
 class Blank(gymnasium.Env):
-    """Its picture is black, and it takes no `render_mode`."""
+    """Its image is black, and it takes no `render_mode`."""
 
     action_space = spaces.Discrete(2)
 
@@ -322,15 +322,15 @@ def with_spaces(observations="Box", actions="Discrete"):
 
 
 class Password(gymnasium.Env):
-    """A picture shows one of two corners at first, and then nothing. The fourth step pays 1 for naming it."""
+    """An image shows one of two corners at first, and then nothing. The fourth step pays 1 for naming it."""
 
     observation_space, action_space = spaces.Box(0, 255, (4, 4), np.uint8), spaces.Discrete(2)
 
     def reset(self, seed=None, options=None):
         self.clock, self.cue = 0, np.random.default_rng(seed).integers(2)
-        picture = np.zeros((4, 4), np.uint8)
-        picture[-self.cue, -self.cue] = 255
-        return picture, {}
+        image = np.zeros((4, 4), np.uint8)
+        image[-self.cue, -self.cue] = 255
+        return image, {}
 
     def step(self, action):
         self.clock += 1

@@ -14,15 +14,16 @@ import numpy as np
 import psutil
 from tensorboard.backend.event_processing.event_file_loader import LegacyEventFileLoader
 
-from hfo_marl import load_log, quiet_torchrun
+from hfo_marl import load_log
 from hfo_marl.config.requests import parse_request
+from hfo_marl.distributed import torchrun
 from hfo_marl.game.controls import Controls
 from hfo_marl.game.scenario import Scenario
 from hfo_marl.game.spec import spec_of
-from hfo_marl.launcher import training_command
 from hfo_marl.runs.columns import SYSTEM
 from hfo_marl.runs.folder import stored_settings
 from hfo_marl.training import session
+from hfo_marl.training.launcher import training_command
 
 ROOT = Path(__file__).parents[1]
 DATA = Path(__file__).parent / "data"
@@ -65,7 +66,7 @@ def _torchrun(arguments, environment, outputs):
     for descriptor, file in enumerate(outputs, 1):
         os.dup2(file.fileno(), descriptor)
     sys.stdout, sys.stderr = sys.__stdout__, sys.__stderr__
-    sys.exit(quiet_torchrun.main(arguments))
+    sys.exit(torchrun.main(arguments))
 
 
 def train(ranks, *parts, **keywords):

@@ -8,24 +8,25 @@ import pytest
 from helpers import ROOT
 
 PACKAGE = ROOT / "hfo_marl"
-BASE = {"errors", "jit", "places", "checkpointing", "specs", "spaces", "parts", "seeds", "memories"}
+BASE = {"errors", "jit", "system", "checkpointing", "specs", "parts", "seeds", "memories"}
 MAY_IMPORT = {
     "game": BASE,
     "sim": BASE | {"game"},
     "config": BASE | {"game"},
-    "processes": BASE | {"config"},
-    "envs": BASE | {"config", "processes", "game", "sim", "server", "backends"},
+    "distributed": BASE | {"config"},
+    "system": BASE,
+    "envs": BASE | {"config", "distributed", "game", "sim", "server", "tasks"},
     "server": BASE | {"config", "game", "sim"},
-    "backends": BASE | {"config", "processes", "game", "sim", "server"},
+    "tasks": BASE | {"config", "distributed", "game", "sim", "server"},
     "networks": BASE,
     "replay": BASE,
-    "agents": BASE | {"config", "game", "networks", "replay"},
+    "agents": BASE | {"config", "game", "networks", "replay", "tasks"},
     "runs": BASE | {"config", "game", "agents"},
     "analysis": BASE | {"config", "game", "runs"},
-    "evaluation": BASE | {"config", "processes", "backends", "networks", "agents", "runs"},
+    "evaluation": BASE | {"config", "distributed", "tasks", "networks", "agents", "runs"},
     "export": BASE | {"config", "game", "networks", "agents", "runs", "evaluation"},
     "training": BASE
-    | {"config", "processes", "backends", "networks", "replay", "agents", "runs", "analysis", "evaluation"},
+    | {"config", "distributed", "tasks", "networks", "replay", "agents", "runs", "analysis", "evaluation"},
 }
 
 
@@ -74,9 +75,9 @@ def test_the_learning_half_imports_neither_the_game_nor_its_simulator(part):
 def test_imports_point_one_way(part):
     assert parts_imported_by(part) <= MAY_IMPORT[part]
     names = {one for name, own in IMPORTS.items() if part_of(name) == part for one in own}
-    assert any(name.startswith("torch.distributed") for name in names) == (part in ("processes", "training"))
+    assert any(name.startswith("torch.distributed") for name in names) == (part in ("distributed", "training"))
     assert any(name.startswith("torch") for name in names) == (
-        part in ("processes", "networks", "replay", "agents", "runs", "export", "training")
+        part in ("distributed", "system", "networks", "replay", "agents", "runs", "export", "training")
     )
 
 

@@ -13,7 +13,7 @@ from hfo_marl.networks.mlp import Mlp
 MASKED = 1e4  # taken off the score of a kind that is not allowed
 
 
-class Played(NamedTuple):
+class Minibatch(NamedTuple):
     """Steps as they were chosen, a row each."""
 
     inputs: Tensor  # [row, input]
@@ -41,8 +41,8 @@ class ActorCritic(Agent):
         self.critic = setup.network(1, context=context_size)
         self.critic.initialized(setup.initial, output_scale=0.1)
         self.actor_optimizer = setup.optimizer(self.policy.actor, options.actor_lr)
-        # Adam moves each weight by about its rate, and a picture's thousands of pixels would all push the same way.
-        spread_lr = options.actor_lr / (setup.encoder.size**0.5 if setup.encoder.sees_pictures else 1)
+        # Adam moves each weight by about its rate, and an image's thousands of pixels would all push the same way.
+        spread_lr = options.actor_lr / (setup.encoder.size**0.5 if setup.encoder.sees_images else 1)
         self.spread_optimizer = setup.optimizer(self.spread, spread_lr)
         self.critic_optimizer = setup.optimizer(self.critic, options.critic_lr)
 
@@ -60,7 +60,7 @@ class ActorCritic(Agent):
         """[row]: of a kind and its vector, which is `noise` deviations from its mean."""
         return (log_kinds.gather(1, kinds) - self.policy.width * log_stds)[:, 0] - noise.square().sum(dim=1) / 2
 
-    def _clipped_loss(self, played: Played, advantages: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    def _clipped_loss(self, played: Minibatch, advantages: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """Returns the loss, each row's ratio of its probability now to that in play, and the kinds' mean entropy."""
         options = self.setup.options
         outputs = self.policy.actor(played.inputs)[0] if played.outputs is None else played.outputs

@@ -8,12 +8,12 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from hfo_marl.agents.acting.encoders import BaseEncoder
+from hfo_marl.agents.acting.hfo_encoders import Encoder
+from hfo_marl.agents.acting.standardizing import Standardizer
 from hfo_marl.agents.aimed import BY_KICKS
 from hfo_marl.agents.choices import torch_optimizer
-from hfo_marl.agents.encoding import BaseEncoder
-from hfo_marl.agents.inputs import Encoder
 from hfo_marl.agents.policy import BoxPolicy, Policy, VectorPolicy
-from hfo_marl.agents.standardizing import Standardizer
 from hfo_marl.config import LearningOptions
 from hfo_marl.config.memory_options import MemoryOptions
 from hfo_marl.networks.architecture import Torso, new_network

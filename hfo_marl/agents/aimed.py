@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from hfo_marl.agents.inputs import Encoder
+from hfo_marl.agents.acting.hfo_encoders import Encoder
 from hfo_marl.agents.policy import VectorPolicy
 from hfo_marl.game.aimed_kicks import PASS, SHOT, TOUCH, aimed_moves
 

@@ -8,8 +8,8 @@ from hfo_marl.agents.compiled.ppo import CompiledRolloutPpo
 from hfo_marl.agents.compiled.td3 import CompiledTd3
 from hfo_marl.agents.dqn import Dqn
 from hfo_marl.agents.intrinsic import ForwardModel, IntrinsicReward, Rnd
+from hfo_marl.agents.intrinsic.ngu import Ngu
 from hfo_marl.agents.mpdqn import MpDqn
-from hfo_marl.agents.ngu import Ngu
 from hfo_marl.agents.paddpg import PaDdpg
 from hfo_marl.agents.policy import BoxPolicy, Policy, ValuePolicy, VectorPolicy
 from hfo_marl.agents.qmix import Qmix

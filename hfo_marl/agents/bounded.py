@@ -6,12 +6,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from hfo_marl.agents.acting.encoders import BaseEncoder
+
 # Users' copies of paddpg.py and mpdqn.py import the three names with `as` from here.
-from hfo_marl.agents.decoding import OWN_PARAMETERS as OWN_PARAMETERS
-from hfo_marl.agents.decoding import best_allowed, bounded_moves, multi_pass_values, own_parameters
-from hfo_marl.agents.decoding import moves_from_parameters as moves_from_parameters
-from hfo_marl.agents.decoding import parameter_count as parameter_count
-from hfo_marl.agents.encoding import BaseEncoder
+from hfo_marl.agents.acting.heads import OWN_PARAMETERS as OWN_PARAMETERS
+from hfo_marl.agents.acting.heads import best_allowed, bounded_moves, multi_pass_values, own_parameters
+from hfo_marl.agents.acting.heads import moves_from_parameters as moves_from_parameters
+from hfo_marl.agents.acting.heads import parameter_count as parameter_count
 from hfo_marl.agents.policy import Policy
 from hfo_marl.networks.architecture import Torso
 

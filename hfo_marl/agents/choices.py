@@ -11,7 +11,7 @@ from typing import Any
 import torch
 from torch import nn
 
-from hfo_marl.agents.encoding import BaseEncoder
+from hfo_marl.agents.acting.encoders import BaseEncoder
 from hfo_marl.config import LearningOptions
 from hfo_marl.config.classes import find_class
 from hfo_marl.config.memory_options import MemoryOptions
@@ -29,9 +29,9 @@ def recurrence_for(options: MemoryOptions, actions: ActionSpec) -> Recurrence | 
     return Recurrence(options.gru_size, move_size, options.reward_input, options.arms) if options.gru_size else None
 
 
-def torso_name(network: str, sees_pictures: bool) -> str:
+def torso_name(network: str, sees_images: bool) -> str:
     """--network, without any GRU."""
-    return ("cnn" if sees_pictures else "mlp") if network == "gru" else network
+    return ("cnn" if sees_images else "mlp") if network == "gru" else network
 
 
 def torso_for(settings: Mapping[str, Any], encoder: BaseEncoder) -> Torso | None:
@@ -39,7 +39,7 @@ def torso_for(settings: Mapping[str, Any], encoder: BaseEncoder) -> Torso | None
     network, network_args = settings["network"], settings["network_args"]
     memory = MemoryOptions(**{field.name: settings[field.name] for field in dataclasses.fields(MemoryOptions)})
     arguments, recurrence = json.loads(network_args), recurrence_for(memory, encoder.actions)
-    network = torso_name(network, encoder.sees_pictures)
+    network = torso_name(network, encoder.sees_images)
     if network == "mlp":
         if arguments:
             sizes = "--hidden" + " and --gru-size" * bool(recurrence)
@@ -48,9 +48,9 @@ def torso_for(settings: Mapping[str, Any], encoder: BaseEncoder) -> Torso | None
         return recurrence and Torso(network, (encoder.size,), dense, recurrence)
     if network == "attention" and encoder.players is None:
         raise InputError("--network attention needs the players in HFO's compact inputs. Use --inputs compact, or mlp.")
-    if network == "cnn" and not encoder.sees_pictures:
+    if network == "cnn" and not encoder.sees_images:
         raise InputError(
-            f"--network cnn needs pictures, and the inputs here are numbers of shape {encoder.input_shape}. Use mlp."
+            f"--network cnn needs images, and the inputs here are numbers of shape {encoder.input_shape}. Use mlp."
         )
     kind = find_class(network, {"attention": PlayerAttention, "cnn": Cnn}, nn.Module)
     first = encoder.players if network == "attention" else encoder.input_shape
@@ -66,7 +66,7 @@ def torso_for(settings: Mapping[str, Any], encoder: BaseEncoder) -> Torso | None
         return kind(first, **json.loads(network_args))  # read anew, as a class may change a list that it is given
 
     shape = encoder.input_shape
-    if encoder.sees_pictures and (numbers := encoder.own_size - math.prod(shape)):
+    if encoder.sees_images and (numbers := encoder.own_size - math.prod(shape)):
         return Torso(network, (encoder.own_size,), lambda: WithNumbers(build(), shape, numbers), recurrence)
     return Torso(network, shape, build, recurrence)
 

@@ -7,10 +7,10 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from hfo_marl.agents.acting import SeatPlayer
-from hfo_marl.agents.decoding import best_allowed, used_parameters, vectors_of
-from hfo_marl.agents.encoding import BaseEncoder, Encoded, placed_by_kind
-from hfo_marl.agents.inputs import possible_mask
+from hfo_marl.agents.acting.encoders import BaseEncoder, Encoded, placed_by_kind
+from hfo_marl.agents.acting.heads import best_allowed, used_parameters, vectors_of
+from hfo_marl.agents.acting.hfo_encoders import possible_mask
+from hfo_marl.agents.acting.players import SeatPlayer
 from hfo_marl.errors import InputError
 from hfo_marl.game import actions
 from hfo_marl.jit import relaxed_kernel

@@ -7,7 +7,7 @@ with, and the ratio is taken against that.
 import numpy as np
 from torch import Tensor
 
-from hfo_marl.agents.actor_critic import MASKED, ActorCritic, Played
+from hfo_marl.agents.actor_critic import MASKED, ActorCritic, Minibatch
 from hfo_marl.agents.agent import Report, Setup
 from hfo_marl.agents.compiled.ppo_kernels import FIRST_LOG_STD, LOG_STDS
 from hfo_marl.game.actions import MOVE_SIZE
@@ -68,7 +68,7 @@ class Ppo(ActorCritic):
     def _improve_policy(self, inputs: np.ndarray, actions: np.ndarray, advantages: Tensor, lr_scale: float) -> None:
         tensor, start = self.critic.tensor, self.setup.encoder.actions.move_size
         stop = start + self.policy.width
-        played = Played(
+        played = Minibatch(
             tensor(inputs),
             allowed=tensor(self.policy.masks(inputs).astype(np.float32)),
             kinds=tensor(actions[:, [stop]].astype(np.int64)),

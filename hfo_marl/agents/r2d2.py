@@ -21,7 +21,7 @@ from hfo_marl.replay.stores import Store
 _LARGEST_ERRORS_SHARE = 0.9  # of a window's priority. The rest is its mean error
 
 
-class Encoded(NamedTuple):
+class EncodedStretch(NamedTuple):
     """A `Stretch` on the networks' device."""
 
     inputs: Tensor  # [step, sequence, input]
@@ -33,8 +33,8 @@ class Replayed(NamedTuple):
     """A batch as the networks take it. As there, `steps` and `masks` have a row for what the last step leads to."""
 
     batch: SequenceBatch
-    burn_in: Encoded
-    steps: Encoded
+    burn_in: EncodedStretch
+    steps: EncodedStretch
     masks: Tensor  # [step, sequence, kind]
     kinds: Tensor  # [step, sequence]: those that were played
 
@@ -140,11 +140,11 @@ class R2d2(QLearning, RecurrentAgent):
         """The inverse of `scaled`."""
         return unrescaled(values) if self.setup.memory.value_rescaling else values
 
-    def _encoded(self, stretch: Stretch) -> tuple[Encoded, np.ndarray]:
+    def _encoded(self, stretch: Stretch) -> tuple[EncodedStretch, np.ndarray]:
         tensor, (*shape, features) = self.policy.actor.tensor, stretch.observations.shape
         inputs = self.setup.encoder(stretch.observations.reshape(-1, features)).inputs
         memories = np.ascontiguousarray(stretch.actions[..., -self.memory_size :])
-        encoded = Encoded(tensor(inputs.reshape(*shape, -1)), tensor(memories), stretch.joins)
+        encoded = EncodedStretch(tensor(inputs.reshape(*shape, -1)), tensor(memories), stretch.joins)
         return encoded, self.policy.masks(inputs).reshape(*shape, -1)
 
 

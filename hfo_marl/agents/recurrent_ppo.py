@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from hfo_marl.agents.actor_critic import Played
+from hfo_marl.agents.actor_critic import Minibatch
 from hfo_marl.agents.agent import Report
 from hfo_marl.agents.recurrent import RecurrentAgent
 from hfo_marl.agents.rollout_ppo import RolloutPpo
@@ -48,7 +48,7 @@ class RecurrentPpo(RolloutPpo, RecurrentAgent):
         parts = [part for order in orders for part in np.array_split(order, options.minibatches)]
         return [self.critic.tensor(steps[np.isin(sequence_of, part)]) for part in parts]
 
-    def _played(self, batch: RolloutBatch, indices: Tensor) -> Played:
+    def _played(self, batch: RolloutBatch, indices: Tensor) -> Minibatch:
         plan, actor, steps = self.rollouts.plan, self.policy.recurrent_actor, indices.numpy(force=True)
         starts, sequence_of = np.unique(self._starts(steps), return_inverse=True)
         ages = (steps - starts[sequence_of]) // plan.rows

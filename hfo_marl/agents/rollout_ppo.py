@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from hfo_marl.agents.actor_critic import ActorCritic, Played
+from hfo_marl.agents.actor_critic import ActorCritic, Minibatch
 from hfo_marl.agents.agent import Report, Setup
 from hfo_marl.agents.aimed import PASS, SHOT, AimedPolicy
 from hfo_marl.agents.compiled.ppo_kernels import KIND, LOG_PROBABILITY, VECTOR
@@ -149,7 +149,7 @@ class RolloutPpo(ActorCritic):
         parts = critic_inputs.split(max(plan.rows, plan.steps * plan.rows // self.setup.options.minibatches))
         return torch.cat([self.critic(part)[0, :, 0] for part in parts])
 
-    def policy_loss(self, played: Played, advantages: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    def policy_loss(self, played: Minibatch, advantages: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """The place for a subclass to change the objective."""
         return self._clipped_loss(played, advantages)
 
@@ -165,7 +165,7 @@ class RolloutPpo(ActorCritic):
         """Takes one gradient step. Returns the critic's loss, the KL divergence, the clip fraction and the entropy."""
         played = self._played(batch, indices)
         policy_loss, ratios, entropy = self.policy_loss(played, advantages[indices])
-        is_same = batch.critic_inputs is batch.inputs and critic_indices is indices  # pictures take long to gather
+        is_same = batch.critic_inputs is batch.inputs and critic_indices is indices  # images take long to gather
         values = self.critic(played.inputs if is_same else batch.critic_inputs.flatten(0, 1)[critic_indices])[0, :, 0]
         critic_loss = (values - targets[critic_indices]).square().mean()
         optimizers = [self.actor_optimizer, self.spread_optimizer, self.critic_optimizer]
@@ -175,9 +175,9 @@ class RolloutPpo(ActorCritic):
             clip_fraction = ((ratios - 1).abs() > self.setup.options.clip).float().mean()
             return torch.stack([critic_loss, kl, clip_fraction, entropy])
 
-    def _played(self, batch: RolloutBatch, indices: Tensor) -> Played:
+    def _played(self, batch: RolloutBatch, indices: Tensor) -> Minibatch:
         choices, stop = batch.choices.flatten(0, 1)[indices], VECTOR + self.policy.width
-        return Played(
+        return Minibatch(
             batch.inputs.flatten(0, 1)[indices],
             allowed=choices[:, stop : stop + self.policy.kinds],
             kinds=choices[:, KIND, None].long(),

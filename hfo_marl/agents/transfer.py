@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping
 import numpy as np
 from torch import nn
 
+from hfo_marl.agents.acting.encoders import BaseEncoder
 from hfo_marl.agents.aimed import AimedPolicy
-from hfo_marl.agents.encoding import BaseEncoder
 from hfo_marl.errors import InputError
 from hfo_marl.game.actions import KICK, KINDS
 from hfo_marl.networks.mlp import Mlp

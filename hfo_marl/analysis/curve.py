@@ -23,7 +23,7 @@ def draw_learning_curve(folder: RunFolder) -> bool:
         figure = Figure(figsize=(9, 2.8))
         figure.subplots_adjust(0.065, 0.17, 0.98, 0.88, wspace=0.3)  # a layout engine would double the time
         for axes, column in zip(figure.subplots(1, len(names), sharex=True), names, strict=True):
-            figures.draw_curves(axes, groups, column, figures.Look("steps", _SMOOTHING))
+            figures.draw_curves(axes, groups, column, figures.PlotStyle("steps", _SMOOTHING))
         figure.axes[0].autoscale(axis="x")
         conditions = groups[0].conditions(names[0]) or groups[0].conditions(names[-1])
         figure.suptitle(fonts.drawable(", ".join(filter(None, (groups[0].label, conditions)))))

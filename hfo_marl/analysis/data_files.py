@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from hfo_marl.analysis.digest import AXES, EVALUATED_OUTCOMES
 from hfo_marl.analysis.groups import RunGroup, differing_settings, smoothed
+from hfo_marl.analysis.summary import AXES, EVALUATED_OUTCOMES
 from hfo_marl.analysis.tables import Row
 from hfo_marl.config.declaring import as_text
 

@@ -17,8 +17,8 @@ from matplotlib.patches import Rectangle
 from matplotlib.ticker import EngFormatter, MaxNLocator, PercentFormatter
 
 from hfo_marl.analysis import fonts
-from hfo_marl.analysis.digest import HEAT_EDGES
 from hfo_marl.analysis.groups import RunGroup
+from hfo_marl.analysis.summary import HEAT_EDGES
 from hfo_marl.analysis.tables import width_of
 from hfo_marl.game.drawing import MARKINGS
 
@@ -58,7 +58,7 @@ _CURVE_WIDTH, _WIDE = 5.2, 6.4  # inches
 
 
 @dataclasses.dataclass(frozen=True)
-class Look:
+class PlotStyle:
     axis: str = "steps"
     smoothing: float = 0.0
     width: float | None = None  # in inches; None for each figure's own
@@ -89,7 +89,7 @@ def _wrapped(text: str, inches: float) -> str:
     return textwrap.fill(text, max(1, int(inches * _LETTERS_PER_INCH * signs_per_letter)), break_on_hyphens=False)
 
 
-def _add_title(figure: Figure, groups: Sequence[RunGroup], column: str, look: Look) -> None:
+def _add_title(figure: Figure, groups: Sequence[RunGroup], column: str, look: PlotStyle) -> None:
     """By default the conditions, if all groups share them. Otherwise the report's table names each group's."""
     named = {group.conditions(column) for group in groups if any(run.table_of(column) for run in group.runs)}
     shared = (named.pop() or "") if len(named) == 1 else ""
@@ -110,7 +110,7 @@ def _legend_columns(texts: Sequence[str], inches: float) -> int:
     return next((count for count in counts if sum(map(max, np.array_split(widths, count))) <= inches), 1)
 
 
-def draw_curves(axes: Axes, groups: Sequence[RunGroup], column: str, look: Look) -> list[RunGroup]:
+def draw_curves(axes: Axes, groups: Sequence[RunGroup], column: str, look: PlotStyle) -> list[RunGroup]:
     """Returns the groups that had a line to draw."""
     drawn = []
     for group, (line, colour) in zip(groups, itertools.cycle(itertools.product(_LINES, _COLOURS)), strict=False):
@@ -131,7 +131,7 @@ def draw_curves(axes: Axes, groups: Sequence[RunGroup], column: str, look: Look)
     return drawn
 
 
-def curve_figure(groups: Sequence[RunGroup], column: str, look: Look) -> Figure | None:
+def curve_figure(groups: Sequence[RunGroup], column: str, look: PlotStyle) -> Figure | None:
     width = look.width or _CURVE_WIDTH
     figure = Figure(layout="constrained")
     axes = figure.subplots()
@@ -147,7 +147,7 @@ def curve_figure(groups: Sequence[RunGroup], column: str, look: Look) -> Figure 
     return figure
 
 
-def outcome_figure(groups: Sequence[RunGroup], look: Look) -> Figure | None:
+def outcome_figure(groups: Sequence[RunGroup], look: PlotStyle) -> Figure | None:
     groups, width = [group for group in groups if group.outcome_shares()], look.width or _WIDE
     if not groups:
         return None
@@ -169,7 +169,7 @@ def outcome_figure(groups: Sequence[RunGroup], look: Look) -> Figure | None:
     return figure
 
 
-def heat_figure(group: RunGroup, look: Look) -> Figure | None:
+def heat_figure(group: RunGroup, look: PlotStyle) -> Figure | None:
     runs = [run for run in group.runs if run.heat and run.heat["agents"].any()]
     if not runs:
         return None

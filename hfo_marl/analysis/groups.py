@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hfo_marl.analysis import statistics
-from hfo_marl.analysis.digest import ARM, AXES, EVALUATED_OUTCOMES, Digest
+from hfo_marl.analysis.summary import ARM, AXES, EVALUATED_OUTCOMES, RunSummary
 from hfo_marl.analysis.tables import Row, plain_row
 from hfo_marl.config import EnvOptions, RunOptions, ServerOptions
 from hfo_marl.config.classes import users_classes
@@ -48,7 +48,7 @@ class Curve(NamedTuple):
     high: np.ndarray
 
 
-def smoothed(run: Digest, column: str, axis: str, smoothing: float) -> tuple[np.ndarray, np.ndarray] | None:
+def smoothed(run: RunSummary, column: str, axis: str, smoothing: float) -> tuple[np.ndarray, np.ndarray] | None:
     """One run's curve, with a window of `smoothing` times its length. None if it lacks the column or the axis."""
     table = run.table_of(column)
     if table is None or axis not in run.series[table].positions:
@@ -64,7 +64,7 @@ def smoothed(run: Digest, column: str, axis: str, smoothing: float) -> tuple[np.
 class RunGroup:
     default_label: str
     settings: dict[str, Any]  # those that tell it from the other groups
-    runs: list[Digest]  # those that count; unfinished ones only if it has no other, and then for its curves alone
+    runs: list[RunSummary]  # those that count; unfinished ones only if it has no other, and then for its curves alone
     left_out: Sequence[str] = ()  # which runs do not count, and why
     given_label: str | None = None
 
@@ -130,7 +130,7 @@ class RunGroup:
     def finals(self, column: str) -> np.ndarray:
         return np.array([run.final(column) for run in self.measured(column)])
 
-    def measured(self, column: str) -> list[Digest]:
+    def measured(self, column: str) -> list[RunSummary]:
         """The runs that have a final value."""
         return [run for run in self.runs if not run.is_unfinished and math.isfinite(run.final(column))]
 
@@ -139,7 +139,9 @@ class RunGroup:
         finals = [self.finals(column) for column in EVALUATED_OUTCOMES]
         return [values.mean() for values in finals] if all(map(len, finals)) else None
 
-    def time_to(self, threshold: float | None, run: Digest, column: str, axis: str, smoothing: float) -> float | None:
+    def time_to(
+        self, threshold: float | None, run: RunSummary, column: str, axis: str, smoothing: float
+    ) -> float | None:
         """When one of its runs first got to a threshold: infinite if it never did, and None if that is not known."""
         if threshold is None or (curve := smoothed(run, column, axis, smoothing)) is None:
             return None
@@ -194,14 +196,14 @@ def version_warnings(groups: Sequence[RunGroup]) -> list[str]:
     return warnings
 
 
-def _kinds(runs: Sequence[Digest], names: Sequence[str]) -> dict[tuple[str, ...], list[Digest]]:
-    kinds: dict[tuple[str, ...], list[Digest]] = {}
+def _kinds(runs: Sequence[RunSummary], names: Sequence[str]) -> dict[tuple[str, ...], list[RunSummary]]:
+    kinds: dict[tuple[str, ...], list[RunSummary]] = {}
     for run in runs:
         kinds.setdefault(tuple(as_text(run.settings.get(name)) for name in names), []).append(run)
     return kinds
 
 
-def _telling(runs: Sequence[Digest], known: Sequence[str], candidates: Sequence[str]) -> list[str]:
+def _telling(runs: Sequence[RunSummary], known: Sequence[str], candidates: Sequence[str]) -> list[str]:
     """Those of the candidates, in turn, that tell runs apart which the names before them do not."""
     telling: list[str] = []
     for name in candidates:
@@ -217,7 +219,7 @@ def _order(group: RunGroup) -> tuple[float, list[tuple[str, float, str]]]:
     return place, [(name, value if isinstance(value, int | float) else 0, as_text(value)) for name, value in settings]
 
 
-def _label(first: Digest, settings: dict[str, Any]) -> str:
+def _label(first: RunSummary, settings: dict[str, Any]) -> str:
     """An arm's name, the settings that tell a group apart, and users' classes that neither shows."""
     own, arm = first.settings, [first.arm.name] if first.arm else []
     telling = [f"{name}={as_text(value)}" for name, value in settings.items() if not (arm and name == ARM)]
@@ -231,7 +233,7 @@ def _label(first: Digest, settings: dict[str, Any]) -> str:
     return label + " in defense" * first.defends
 
 
-def telling_settings(runs: Sequence[Digest]) -> list[str]:
+def telling_settings(runs: Sequence[RunSummary]) -> list[str]:
     """Those that tell groups apart, without those that follow from them."""
     leading = ["env", "game", *_HEADLINE, *CLASS_OPTIONS, "backend", *POLICY_OPTIONS, *_FINGERPRINTS]
     names = dict.fromkeys([*leading, *(name for run in runs for name in run.settings)])
@@ -240,7 +242,7 @@ def telling_settings(runs: Sequence[Digest]) -> list[str]:
     return telling + _telling(runs, [*telling, "seed"], [name for name in names if name in _HOUSEKEEPING])
 
 
-def group_runs(runs: Sequence[Digest]) -> list[RunGroup]:
+def group_runs(runs: Sequence[RunSummary]) -> list[RunGroup]:
     groups = []
     for arm in dict.fromkeys(run.arm and run.arm.name for run in runs):  # what only another arm varies names no group
         of_arm = [run for run in runs if (run.arm and run.arm.name) == arm]
@@ -257,7 +259,7 @@ def group_runs(runs: Sequence[Digest]) -> list[RunGroup]:
     return sorted(groups, key=_order)
 
 
-def _counted(members: Sequence[Digest]) -> tuple[list[Digest], list[str]]:
+def _counted(members: Sequence[RunSummary]) -> tuple[list[RunSummary], list[str]]:
     """A group's `runs` and `left_out`."""
     finished = [run for run in members if not run.is_unfinished]
     left_out = [f"{run.name} has not finished, so it is in no table." for run in members if run.is_unfinished]
@@ -273,5 +275,5 @@ def _counted(members: Sequence[Digest]) -> tuple[list[Digest], list[str]]:
     return runs, left_out
 
 
-def _is_eg(run: Digest) -> bool:
+def _is_eg(run: RunSummary) -> bool:
     return run.settings.get("exploration") == "EG"

@@ -4,14 +4,14 @@ import dataclasses
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from hfo_marl.analysis.digest import Digest
 from hfo_marl.analysis.groups import RunGroup
+from hfo_marl.analysis.summary import RunSummary
 from hfo_marl.config.declaring import as_text, convert
 from hfo_marl.config.options import FIELDS
 from hfo_marl.errors import InputError, suggestion
 
 
-def runs_where(runs: Sequence[Digest], condition: str) -> list[Digest]:
+def runs_where(runs: Sequence[RunSummary], condition: str) -> list[RunSummary]:
     """Those that have a setting's value, as in "scenario=2v2"."""
     name, equals, wanted = (part.strip() for part in condition.partition("="))
     name, known = name.replace("-", "_"), {name for run in runs for name in run.settings}

@@ -52,7 +52,7 @@ class Report:
     comparisons: Sequence[Row]
     problems: Sequence[str]
     warnings: Sequence[str]
-    look: figures.Look
+    look: figures.PlotStyle
 
     def write(self, folder: Path, columns: Sequence[str], always_zero: Sequence[str]) -> Path:
         """Draws the `columns`, and only names those that are `always_zero`. Returns the page."""

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from hfo_marl.analysis.digest import ARM, OUTCOME_COLUMNS, Digest, Series, bin_logs, count_positions
+from hfo_marl.analysis.summary import ARM, OUTCOME_COLUMNS, RunSummary, Series, bin_logs, count_positions
 from hfo_marl.config import FIELDS, Config
 from hfo_marl.config.options import HYPERPARAMETERS
 from hfo_marl.config.settings import flattened, grouped
@@ -34,9 +34,9 @@ from hfo_marl.specs import HFO
 
 class Collection:
     def __init__(self, paths: Sequence[Path], policy: str = "last") -> None:
-        """`policy` is as in `Digest`."""
+        """`policy` is as in `RunSummary`."""
         self._policy = policy
-        self.digests: list[Digest] = []
+        self.digests: list[RunSummary] = []
         self.problems: list[str] = []  # what was left out, and why
         self.warnings: list[str] = []
         runs: dict[Path, set[int]] = {}  # with the ranks that were named; none stands for all
@@ -103,7 +103,7 @@ class Collection:
         except InputError as error:
             raise InputError(f"{folder.config} has a setting that cannot be: {error}") from None
 
-    def _digest_run(self, folder: RunFolder, name: str, ranks: Sequence[int]) -> Digest:
+    def _digest_run(self, folder: RunFolder, name: str, ranks: Sequence[int]) -> RunSummary:
         config, settings = self._settings(folder)
         attackers = named_settings(settings["scenario"])["offense_agents"]
         team_size = settings.get("offense_agents") or attackers - (settings.get("offense_npcs") or 0)
@@ -125,7 +125,7 @@ class Collection:
         settings |= as_settings(fingerprints_in(description), config.settings())
         if config.run.topology != "team":  # more teams mean larger batches, or more actors
             settings["ranks"] = description["ranks"]
-        digest = Digest(name, settings, series, logged_values=own, defends=DEFENSE in sides, policy=self._policy)
+        digest = RunSummary(name, settings, series, logged_values=own, defends=DEFENSE in sides, policy=self._policy)
         digest.arm, digest.software = folder.read_arm(), describe_software(software_in(description))
         digest.is_unfinished, digest.steps = result is None, (result and result["steps"]) or None
         logs = folder.read_columns() | {"episodes": [*description["columns"], *outcomes]}
@@ -192,7 +192,7 @@ class Collection:
                 self.warnings.append(f"{first} is read as six episodes. If it is transposed, save `array.T`.")
             # Such a name says nothing of the algorithm, so its folder may.
             settings = older.settings | {"folder": folders[first.parent]} if older else {"file": name}
-            digest = Digest(name, settings, {"episodes": bin_logs(logs, {})})
+            digest = RunSummary(name, settings, {"episodes": bin_logs(logs, {})})
             self.digests.append(digest)
             # Of several runs that fit, a state log goes to the one in its own folder.
             rivals = {other[0].parent for other in teams if other is not team and _same_run(other[0], *team)}
@@ -221,7 +221,7 @@ def _budget(config: Config, ranks: int, result: dict[str, Any] | None) -> dict[s
     return budget
 
 
-def _conditions_by_table(folder: RunFolder, config: Config, digest: Digest) -> dict[str, str]:
+def _conditions_by_table(folder: RunFolder, config: Config, digest: RunSummary) -> dict[str, str]:
     """They differ where a run trains against the Helios model and is evaluated against Helios."""
     side = DEFENSE if digest.defends else OFFENSE
     try:
@@ -286,6 +286,6 @@ def _without_unused_rows(log: Log) -> Log:
     return {name: column[:0] for name, column in log.items()}
 
 
-def _add_heat(digest: Digest, states: Log) -> None:
+def _add_heat(digest: RunSummary, states: Log) -> None:
     for name, counts in count_positions(states).items():
         digest.heat[name] = digest.heat.get(name, 0) + counts

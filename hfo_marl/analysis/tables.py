@@ -8,7 +8,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from hfo_marl.analysis.digest import AXES
+from hfo_marl.analysis.summary import AXES
 
 Row = dict[str, Any]
 Cells = list[list[str]]  # a header, then the lines

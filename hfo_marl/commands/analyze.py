@@ -10,11 +10,11 @@ from pathlib import Path
 
 from hfo_marl.analysis import fonts, latex, naming, tables
 from hfo_marl.analysis.comparisons import compare
-from hfo_marl.analysis.digest import AXES, Digest
-from hfo_marl.analysis.figures import Look, texts_in
+from hfo_marl.analysis.figures import PlotStyle, texts_in
 from hfo_marl.analysis.groups import RunGroup, differing_settings, group_runs, version_warnings
 from hfo_marl.analysis.report import Report
 from hfo_marl.analysis.sources import Collection
+from hfo_marl.analysis.summary import AXES, RunSummary
 from hfo_marl.config.parser import Parser
 from hfo_marl.errors import InputError, suggestion
 from hfo_marl.runs.ranking import HOW_TO_MEASURE_THE_BEST
@@ -70,12 +70,12 @@ def _parser() -> Parser:
     return parser
 
 
-def _deciding(runs: Sequence[Digest]) -> Sequence[Digest]:
+def _deciding(runs: Sequence[RunSummary]) -> Sequence[RunSummary]:
     """A run that has only just begun does not change how the others are measured."""
     return [run for run in runs if not run.is_unfinished] or runs
 
 
-def _metric(options: argparse.Namespace, runs: Sequence[Digest], logged: Sequence[str]) -> str:
+def _metric(options: argparse.Namespace, runs: Sequence[RunSummary], logged: Sequence[str]) -> str:
     for name in (*(options.columns or ()), *filter(None, [options.metric])):
         if name not in logged:
             raise InputError(f"No run logs '{name}'.{suggestion(name, logged)}")
@@ -93,7 +93,7 @@ def _metric(options: argparse.Namespace, runs: Sequence[Digest], logged: Sequenc
     return metric
 
 
-def _axis(asked: str | None, runs: Sequence[Digest]) -> str:
+def _axis(asked: str | None, runs: Sequence[RunSummary]) -> str:
     axes = [axis for axis in AXES if all(axis in next(iter(run.series.values())).positions for run in runs)]
     if asked and asked not in axes:
         raise InputError(f"Not every log has {asked}; older ones count only episodes. Use --x episodes.")
@@ -108,7 +108,7 @@ def _warnings(groups: Sequence[RunGroup], metric: str, policy: str) -> list[str]
     return warnings
 
 
-def _warnings_of_signs(groups: Sequence[RunGroup], columns: Sequence[str], look: Look) -> list[str]:
+def _warnings_of_signs(groups: Sequence[RunGroup], columns: Sequence[str], look: PlotStyle) -> list[str]:
     warnings = []
     if signs := fonts.missing_signs("".join(texts_in(groups, columns, look.title))):
         warnings.append(
@@ -142,7 +142,7 @@ def main(arguments: Sequence[str]) -> None:
     metric = _metric(options, runs, logged)
     has_default = metric.endswith("goal_rate") and not any(run.defends for run in runs)
     threshold = _GOAL_RATE_THRESHOLD if options.threshold is None and has_default else options.threshold
-    look = Look(_axis(options.x, _deciding(runs)), options.smooth, options.width, options.title)
+    look = PlotStyle(_axis(options.x, _deciding(runs)), options.smooth, options.width, options.title)
     groups = naming.ordered(naming.labelled(group_runs(runs), options.label), options.order)
     baseline = None if options.baseline is None else naming.find_group(groups, options.baseline, "--baseline")
 

@@ -9,12 +9,12 @@ import numpy as np
 from PIL import Image
 
 from hfo_marl.analysis.gifs import LAST_FRAME_MILLISECONDS, gif_writer
-from hfo_marl.backends.external.task import EnvTask
-from hfo_marl.commands.playing import Fixture, seated
+from hfo_marl.commands.playing import EvalSetup, open_game
 from hfo_marl.errors import InputError
 from hfo_marl.evaluation.episodes import play
 from hfo_marl.runs.files import replacing
 from hfo_marl.specs import IN_PLAY, GameSpec
+from hfo_marl.tasks.gym.task import EnvTask
 
 _SMALLEST, _LARGEST = 256, 640  # pixels along the longer side
 _FRAMES_A_SECOND, _MOST_FRAMES_A_SECOND = 15, 50  # browsers slow down anything faster
@@ -43,7 +43,7 @@ class _Camera:
             if isinstance(drawn := getattr(env, "render", lambda: None)(), np.ndarray):
                 return drawn.astype(np.uint8)
         seen = self._spec.team.observations
-        if not seen.is_picture:
+        if not seen.is_image:
             raise InputError(
                 f'{self._spec.name} has no pictures: it must take render_mode="rgb_array", and its `render` must '
                 "then return one. Use `hfo-marl evaluate`."
@@ -52,14 +52,14 @@ class _Camera:
         return frames if frames.shape[2] == 3 else frames.max(axis=2)
 
 
-def write_env_gif(fixture: Fixture, out: Path) -> str:
+def write_env_gif(fixture: EvalSetup, out: Path) -> str:
     """Returns what to tell the user."""
     assert isinstance(fixture.task, EnvTask)
     if out.suffix.lower() != ".gif":
         raise InputError(f"The page with a player is for HFO. For {fixture.task.name}, --out must end in .gif.")
     camera, total = _Camera(fixture.task.spec), 0.0
     filmed = dataclasses.replace(fixture, task=dataclasses.replace(fixture.task, watcher=camera), matches=1)
-    with seated(filmed) as sitting:
+    with open_game(filmed) as sitting:
         out.parent.mkdir(parents=True, exist_ok=True)
         with replacing(out) as file, gif_writer(file) as gif:
             for step in play(sitting.team, sitting.game, sitting.episodes):

@@ -9,16 +9,16 @@ from typing import Any
 from tqdm import tqdm
 
 from hfo_marl.analysis.tables import write_csv
-from hfo_marl.commands.playing import Fixture, add_playing_flags, prepare, seated
+from hfo_marl.commands.playing import EvalSetup, add_playing_flags, open_game, prepare
 from hfo_marl.config.declaring import flag
 from hfo_marl.config.options import ENV
 from hfo_marl.config.parser import Parser
 from hfo_marl.errors import InputError, RunError, describe_os_error
 from hfo_marl.evaluation.episodes import Evaluation, describe, evaluate, without_returns
 from hfo_marl.export.trajectories import TrajectoryWriter, check_replaceable
-from hfo_marl.places import named_path
 from hfo_marl.runs.files import drafting, writable_file
 from hfo_marl.runs.wording import describe_conditions
+from hfo_marl.system.paths import named_path
 
 
 def _output_file(options: dict[str, Any], name: str, suffix: str) -> Path | None:
@@ -71,8 +71,8 @@ def measure(
     return summary
 
 
-def _play(fixture: Fixture, writer: TrajectoryWriter | None) -> Evaluation:
-    with seated(fixture) as sitting, tqdm(total=sitting.episodes, unit="episode", leave=False, disable=None) as bar:
+def _play(fixture: EvalSetup, writer: TrajectoryWriter | None) -> Evaluation:
+    with open_game(fixture) as sitting, tqdm(total=sitting.episodes, unit="episode", leave=False, disable=None) as bar:
 
         def advance(played: int) -> bool:
             bar.update(played - bar.n)

@@ -9,8 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from hfo_marl.backends.hfo import HfoTask
-from hfo_marl.commands.playing import Fixture, prepare, seated
+from hfo_marl.commands.playing import EvalSetup, open_game, prepare
 from hfo_marl.config.classes import is_users, must_be_named
 from hfo_marl.config.parser import Parser
 from hfo_marl.errors import InputError
@@ -18,26 +17,27 @@ from hfo_marl.evaluation.episodes import play
 from hfo_marl.export.package import write_package
 from hfo_marl.runs.files import check_room_beside
 from hfo_marl.runs.policies import TeamPolicy, load_policy
+from hfo_marl.tasks.hfo.game import HfoTask
 
 _TAKEN_NAMES = (*sys.stdlib_module_names, "hfo", "hfo_py", "hfo_marl", "numpy", "torch", "gymnasium", "PIL")
 _EPISODES, _MOST_STEPS, _MOST_EXAMPLES = 8, 500, 200  # of the play that a user's network is checked on
 
 
-def _own_game(team: TeamPolicy, options: argparse.Namespace) -> Fixture | None:
+def _own_game(team: TeamPolicy, options: argparse.Namespace) -> EvalSetup | None:
     """Is None for a game of the user's that was not named, as a file must not decide which code is imported."""
     if team.scenario:
-        return Fixture(team, HfoTask(team.scenario).with_an_end(), _EPISODES, _EPISODES, seed=0, warnings=[])
+        return EvalSetup(team, HfoTask(team.scenario).with_an_end(), _EPISODES, _EPISODES, seed=0, warnings=[])
     if must_be_named(team.about["settings"].get("env")) and not options.env:
         return None
     given = {name: getattr(options, name) for name in ("policy", "network", "env")}
     return prepare(options.run, given | {"episodes": _EPISODES} | ({"env_workers": 0} if team.spec.team.spaces else {}))
 
 
-def _observations_in(fixture: Fixture) -> list[np.ndarray]:
+def _observations_in(fixture: EvalSetup) -> list[np.ndarray]:
     """A sample [row, feature] of what each seat sees as the team plays."""
     seen: list[list[np.ndarray]] = [[] for _ in fixture.team]
     random = np.random.default_rng(0)
-    with seated(fixture) as sitting:
+    with open_game(fixture) as sitting:
         for step in itertools.islice(play(sitting.team, sitting.game, sitting.episodes), _MOST_STEPS):
             for seat, (rows, policy) in enumerate(zip(seen, fixture.team, strict=True)):
                 is_playing = step.counted & ~step.inactive[:, seat]

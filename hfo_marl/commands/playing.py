@@ -1,4 +1,4 @@
-"""What `evaluate` and `replay` share: a stored team, seated in the match that the flags describe."""
+"""What `evaluate` and `replay` share: a stored team, open_game in the match that the flags describe."""
 
 import contextlib
 import dataclasses
@@ -9,9 +9,6 @@ from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from hfo_marl.backends.game import Game, Task
-from hfo_marl.backends.hfo import HfoTask
-from hfo_marl.backends.tasks import task_for
 from hfo_marl.commands.sides import guests_in_training, playing_side, with_its_sides
 from hfo_marl.config import BACKENDS, FIELDS, Config, EnvOptions, MatchOptions
 from hfo_marl.config.classes import is_users
@@ -20,17 +17,20 @@ from hfo_marl.config.options import ENV
 from hfo_marl.config.parser import Parser
 from hfo_marl.config.settings import checked, checked_hyperparameters, new_config
 from hfo_marl.config.upgrade import upgraded
+from hfo_marl.distributed.group import Group
 from hfo_marl.errors import InputError, SharedError, suggestion
 from hfo_marl.evaluation.episodes import matches_for
 from hfo_marl.game.scenario import named_settings
 from hfo_marl.game.spec import GROUP_NAMES
-from hfo_marl.processes import memory
-from hfo_marl.processes.group import Group
-from hfo_marl.processes.tuning import tuned_process
 from hfo_marl.runs.env_policies import check_fits, game_of
 from hfo_marl.runs.guests import load_guests
 from hfo_marl.runs.policies import TeamPolicy, load_guest, load_policy
 from hfo_marl.seeds import Stream, entropy, seeded
+from hfo_marl.system import ram
+from hfo_marl.system.tuning import tuned_process
+from hfo_marl.tasks.choosing import task_for
+from hfo_marl.tasks.game import Game, Task
+from hfo_marl.tasks.hfo.game import HfoTask
 
 EPISODES, ENV_EPISODES = 1000, 100
 _BYTES_A_RESULT = 250  # of one episode, while an evaluation collects them
@@ -86,7 +86,7 @@ def add_match_flags(parser: Parser, episodes: int | None, for_one_team: bool = T
 
 
 @dataclasses.dataclass(frozen=True)
-class Fixture:
+class EvalSetup:
     """A match that has passed all checks."""
 
     team: TeamPolicy
@@ -109,7 +109,7 @@ class Sitting:
 
 def prepare(
     run: Any, options: Mapping[str, Any], in_tournament: bool = False, episode_bytes: int = _BYTES_A_RESULT
-) -> Fixture:
+) -> EvalSetup:
     """`options` are by the flags' names. None stands for one that was not given.
 
     In a tournament all teams play the same match, whatever they were trained on. The caller keeps `episode_bytes`
@@ -136,10 +136,10 @@ def prepare(
     episodes = episodes or (ENV_EPISODES if config.env.env else EPISODES)
     matches = min(given.get("num_envs", matches_for(episodes, task)), episodes)
     warnings = [*task.check(), *_idle_options(task, given)]
-    memory.check_room({**task.process_bytes(matches), f"Lower --episodes {episodes:,}": episodes * episode_bytes})
+    ram.check_room({**task.process_bytes(matches), f"Lower --episodes {episodes:,}": episodes * episode_bytes})
     reward = team.about["settings"].get("reward")
     unnamed_reward = reward if is_users(reward) and "reward" not in given else None
-    return Fixture(team, task, episodes, matches, config.run.seed, warnings, unnamed_reward)
+    return EvalSetup(team, task, episodes, matches, config.run.seed, warnings, unnamed_reward)
 
 
 def _idle_options(task: Task, given: Collection[str]) -> list[str]:
@@ -158,7 +158,7 @@ def _idle_options(task: Task, given: Collection[str]) -> list[str]:
 
 
 @contextlib.contextmanager
-def seated(fixture: Fixture) -> Iterator[Sitting]:
+def open_game(fixture: EvalSetup) -> Iterator[Sitting]:
     for warning in fixture.warnings:
         print(warning, file=sys.stderr)
     logs, seed = Path(tempfile.mkdtemp(prefix="hfo-marl-")), entropy(fixture.seed, Stream.EVALUATION)

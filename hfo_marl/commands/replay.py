@@ -6,9 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from hfo_marl.analysis.films import Film, write_gif, write_player
-from hfo_marl.backends.connections import MatchControls
-from hfo_marl.commands.playing import Sitting, add_playing_flags, prepare, seated
+from hfo_marl.analysis.recordings import Recording, write_gif, write_player
+from hfo_marl.commands.playing import Sitting, add_playing_flags, open_game, prepare
 from hfo_marl.config.options import ENV
 from hfo_marl.config.parser import Parser
 from hfo_marl.errors import InputError
@@ -18,11 +17,12 @@ from hfo_marl.game.scenario import Scenario
 from hfo_marl.runs.files import replacing, writable_file
 from hfo_marl.runs.wording import describe_conditions
 from hfo_marl.sim.forecast import scene
+from hfo_marl.tasks.hfo.connections import MatchControls
 
 _BYTES_A_FILM = 100_000  # about a hundred frames
 
 
-def _add_frame(film: Film, scenario: Scenario, observations: np.ndarray) -> None:
+def _add_frame(film: Recording, scenario: Scenario, observations: np.ndarray) -> None:
     """Pieces the match together from what the agents see, which is all that a server tells."""
     ball, players = scene(scenario, 0, observations[0])
     for agent in range(1, len(observations)):
@@ -32,9 +32,9 @@ def _add_frame(film: Film, scenario: Scenario, observations: np.ndarray) -> None
     film.players.append(players)
 
 
-def record_films(sitting: Sitting, scenario: Scenario) -> list[Film]:
-    films: list[Film] = []
-    rolling: dict[int, Film] = collections.defaultdict(Film)
+def record_films(sitting: Sitting, scenario: Scenario) -> list[Recording]:
+    films: list[Recording] = []
+    rolling: dict[int, Recording] = collections.defaultdict(Recording)
     controls = MatchControls(scenario)
     for step in play(sitting.team, sitting.game, sitting.episodes):
         commands = controls.commands(step.moves, step.observations)
@@ -66,7 +66,7 @@ def main(arguments: Sequence[str]) -> None:
 
         print(write_env_gif(fixture, out))
         return
-    with seated(fixture) as sitting:
+    with open_game(fixture) as sitting:
         if (scenario := sitting.team.scenario) is None:
             raise InputError(f"{sitting.task.name} has no pictures. Use `hfo-marl evaluate`.")
         films = record_films(sitting, scenario)

@@ -7,9 +7,9 @@ from hfo_marl.config.presets import only_defenders_learn
 from hfo_marl.errors import InputError
 from hfo_marl.game.scenario import BUILT_IN_GUESTS, TEAMS, Scenario, named_settings
 from hfo_marl.game.spec import GROUP_NAMES
-from hfo_marl.places import named_path
 from hfo_marl.runs.folder import RunFolder
 from hfo_marl.runs.policies import TeamPolicy, load_guest
+from hfo_marl.system.paths import named_path
 
 _ATTACKERS = {"offense_agents", "offense_npcs"}
 

@@ -11,13 +11,13 @@ from hfo_marl.config.classes import Fields, declared_options
 from hfo_marl.config.declaring import whole_number
 from hfo_marl.config.parser import Parser
 from hfo_marl.config.requests import add_declared_options, add_training_options, known_flags
+from hfo_marl.distributed.signals import StopSignals
 from hfo_marl.errors import InputError, RunError
-from hfo_marl.places import named_path
-from hfo_marl.processes.signals import StopSignals
-from hfo_marl.processes.startup import usable_cores
 from hfo_marl.sweeps.jobs import plan_jobs, try_classes
 from hfo_marl.sweeps.scheduler import run_jobs
 from hfo_marl.sweeps.study import SweepFile, arms_of, read_sweep_file, with_one_seed_key
+from hfo_marl.system.paths import named_path
+from hfo_marl.system.startup import usable_cores
 
 _DEFAULT_HOME = "agent_log/sweep"
 

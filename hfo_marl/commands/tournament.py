@@ -12,9 +12,8 @@ import numpy as np
 
 from hfo_marl.analysis.cross_table import CrossTable, checked_output
 from hfo_marl.analysis.tables import printable
-from hfo_marl.backends.hfo import HfoTask
 from hfo_marl.commands.evaluate import measure
-from hfo_marl.commands.playing import Fixture, add_match_flags, prepare, seated
+from hfo_marl.commands.playing import EvalSetup, add_match_flags, open_game, prepare
 from hfo_marl.config.parser import Parser
 from hfo_marl.config.settings import checked
 from hfo_marl.errors import InputError
@@ -23,6 +22,7 @@ from hfo_marl.evaluation.ratings import fit_ratings
 from hfo_marl.game.scenario import SCRIPTS, SPARRING, TEAMS, named_settings
 from hfo_marl.runs.files import check_room_beside
 from hfo_marl.runs.policies import load_guest
+from hfo_marl.tasks.hfo.game import HfoTask
 
 EPISODES = 500
 _SIDES = ("offense", "defense")
@@ -50,13 +50,13 @@ def _fixture(offense: Entrant, defense: Entrant, options: Mapping[str, Any]) -> 
     return run.name, {**options, "opponent": opponent.name, "side": side}
 
 
-def _scripted_match(offense: str, defense: str, like: Fixture) -> dict[str, Any]:
+def _scripted_match(offense: str, defense: str, like: EvalSetup) -> dict[str, Any]:
     """Only the simulator can play it: a server shows a match through an agent. `like` has the settings."""
     match = like.team.scenario
     everyone = {"offense_agents": match.attackers, "offense_npcs": 0, "defense_agents": match.defenders}
     task = HfoTask(dataclasses.replace(match, **everyone, defense_npcs=0, agent_play_goalie=True))
     scripts = [names.index(name) for name, names in zip((offense, defense), SCRIPTS.values(), strict=True)]
-    with seated(dataclasses.replace(like, task=task, warnings=[])) as sitting:
+    with open_game(dataclasses.replace(like, task=task, warnings=[])) as sitting:
         sitting.game.hand_over(np.tile(scripts, (like.matches, 1)))
         result = evaluate(lambda seen: np.zeros((*seen.shape[:2], task.spec.move_size)), sitting.game, like.episodes)
     assert result is not None

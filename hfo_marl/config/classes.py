@@ -11,7 +11,7 @@ from hfo_marl.config.declaring import convert, flag, option
 from hfo_marl.config.options import CLASS_OPTIONS, FIELDS, HYPERPARAMETERS, PARTS
 from hfo_marl.config.presets import KAZ
 from hfo_marl.config.upgrade import RESERVED_NAMES
-from hfo_marl.errors import InputError, blaming
+from hfo_marl.errors import InputError, as_input_error
 
 Base = TypeVar("Base")
 Fields = dict[str, dataclasses.Field]
@@ -58,7 +58,7 @@ def import_class(name: str) -> type:
     module_name, _, class_name = name.partition(":")
     IMPORTED_MODULES.add(module_name)
     look_in_working_folder()
-    with blaming(f"Cannot import {name}"):
+    with as_input_error(f"Cannot import {name}"):
         try:
             module = importlib.import_module(module_name)
         except ImportError as error:

@@ -1,4 +1,4 @@
-"""The defaults for a game of --env, which depend on the algorithm and on whether its agents see pictures."""
+"""The defaults for a game of --env, which depend on the algorithm and on whether its agents see images."""
 
 from typing import Any
 
@@ -67,17 +67,17 @@ _PPO = {
     "log_every": 5000,
 }
 # An update costs tens of times as much, and so would going through the replay again for its intrinsic rewards.
-_PICTURES = {"network": "cnn", "eval_every": 10_000, "log_every": 1000}
-_OFF_POLICY_PICTURES = {
+_IMAGES = {"network": "cnn", "eval_every": 10_000, "log_every": 1000}
+_OFF_POLICY_IMAGES = {
     "batch_size": 32,
     "critic_lr": 5e-4,
     "replay_size": "800MB",
     "epsilon_steps": 10_000,
     "refresh_intrinsic": False,
 }
-_DQN_PICTURES = {"num_envs": 8, "steps_per_update": 4, "n_step": 3, "tau": 0.02}
-_PPO_PICTURES = {"num_envs": 16, "steps_per_update": 512, "epochs": 3, "actor_lr": 5e-4, "critic_lr": 5e-4}
-_MOST_STORED_PICTURES = 100_000
+_DQN_IMAGES = {"num_envs": 8, "steps_per_update": 4, "n_step": 3, "tau": 0.02}
+_PPO_IMAGES = {"num_envs": 16, "steps_per_update": 512, "epochs": 3, "actor_lr": 5e-4, "critic_lr": 5e-4}
+_MOST_STORED_IMAGES = 100_000
 
 
 def env_defaults(algorithm: str) -> dict[str, Any]:
@@ -87,12 +87,12 @@ def env_defaults(algorithm: str) -> dict[str, Any]:
     return _ANY | _OFF_POLICY | own
 
 
-def picture_defaults(algorithm: str, shape: tuple[int, int, int]) -> dict[str, Any]:
+def image_defaults(algorithm: str, shape: tuple[int, int, int]) -> dict[str, Any]:
     """These override `env_defaults`. `shape` is the game's own: channels, height and width."""
-    defaults = _PICTURES | ({"frame_size": _RESIZED} if max(shape[1:]) > _LARGEST_UNRESIZED else {})
+    defaults = _IMAGES | ({"frame_size": _RESIZED} if max(shape[1:]) > _LARGEST_UNRESIZED else {})
     if algorithm in PPO_FORMS:
-        return defaults | _PPO_PICTURES
-    defaults |= _OFF_POLICY_PICTURES | (_DQN_PICTURES if algorithm == "dqn" else {})
+        return defaults | _PPO_IMAGES
+    defaults |= _OFF_POLICY_IMAGES | (_DQN_IMAGES if algorithm == "dqn" else {})
     if shape[0] * shape[1] * shape[2] <= _RESIZED**2:
-        defaults["replay_size"] = _MOST_STORED_PICTURES
+        defaults["replay_size"] = _MOST_STORED_IMAGES
     return defaults

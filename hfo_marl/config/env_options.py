@@ -30,19 +30,19 @@ class EnvOptions:
         False, "All agents share weights, not only those of one kind. It is the default for vdn and qmix."
     )
     frame_size: int | None = option(
-        None, "Resize pictures to this many pixels a side. Default: 84, if a side has over 128.", low=1, high=4096
+        None, "Resize images to this many pixels a side. Default: 84, if a side has over 128.", low=1, high=4096
     )
-    grayscale: bool = option(False, "Turn colour pictures grey.")
+    grayscale: bool = option(False, "Turn colour images grey.")
     frame_stack: int = option(1, "An agent sees so many of its last observations.", low=1, high=256)
     channel_axis: str = option(
         "auto",
-        "Where a picture has its channels. auto refuses a shape that leaves it unclear; guess takes the first axis if "
+        "Where an image has its channels. auto refuses a shape that leaves it unclear; guess takes the first axis if "
         "the other two are equal or it is at most 4 long.",
         choices=("auto", "first", "last", "guess"),
         before="guess",
     )
     nested_pictures: bool = option(
-        True, "Pictures in a Dict, a Tuple or a stack of four axes count as pictures, not as numbers.", before=False
+        True, "Images in a Dict, a Tuple or a stack of four axes count as images, not as numbers.", before=False
     )
     standardize_observations: bool = option(
         True, "Scale a Box's numbers by their running mean and deviation, which the policy keeps.", before=False

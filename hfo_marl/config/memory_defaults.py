@@ -44,8 +44,8 @@ _IN_HFO = {"reward_input": False, "num_envs": 64, "steps_per_update": 256, "repl
 _APEX_ACTORS_SHARE = 2  # of the learner's own steps
 
 # The papers' settings, with a batch that a CPU can take.
-_PICTURES = {"gru_size": 128}
-_PICTURE_SEQUENCES = {
+_IMAGES = {"gru_size": 128}
+_IMAGE_SEQUENCES = {
     "batch_size": 8,
     "steps_per_update": 128,
     "burn_in_length": 40,
@@ -57,7 +57,7 @@ _PICTURE_SEQUENCES = {
     "actor_steps_per_update": 128 * _APEX_ACTORS_SHARE,
     "send_steps": 256,
 }
-_R2D2_PICTURES = {"network": "gru", "num_envs": 8}  # or the default for pictures, cnn, would win
+_R2D2_IMAGES = {"network": "gru", "num_envs": 8}  # or the default for images, cnn, would win
 _DIAGNOSTIC_STEPS = {"cue-recall": 30_000, "deep-sea": 200_000}
 
 
@@ -79,15 +79,15 @@ def memory_defaults(given: Mapping[str, Any]) -> dict[str, Any]:
     return defaults | {"actor_steps_per_update": _APEX_ACTORS_SHARE * defaults["steps_per_update"]}
 
 
-def memory_picture_defaults(given: Mapping[str, Any]) -> dict[str, Any]:
-    """These override `memory_defaults` and the defaults for pictures."""
+def memory_image_defaults(given: Mapping[str, Any]) -> dict[str, Any]:
+    """These override `memory_defaults` and the defaults for images."""
     algorithm = given.get("algorithm")
     if not remembers(given):
         return {}
     if algorithm in PPO_FORMS:
-        return _PICTURES
-    own = _R2D2_PICTURES if algorithm in RECURRENT else {}
-    return _PICTURES | _PICTURE_SEQUENCES | own | ({"arms": 32} | _LONG_PIECES if algorithm == "agent57" else {})
+        return _IMAGES
+    own = _R2D2_IMAGES if algorithm in RECURRENT else {}
+    return _IMAGES | _IMAGE_SEQUENCES | own | ({"arms": 32} | _LONG_PIECES if algorithm == "agent57" else {})
 
 
 def memory_steps(settings: Mapping[str, Any]) -> int | None:

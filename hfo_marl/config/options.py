@@ -224,8 +224,8 @@ class LearningOptions:
     compiled: bool = option(True, "Run networks on compiled CPU kernels instead of plain PyTorch.", resumable=True)
     network: str = option(
         "mlp",
-        "attention looks at the players one by one, and plays any team size. cnn is the default for pictures. "
-        "gru adds memory to mlp, or for pictures to cnn.",
+        "attention looks at the players one by one, and plays any team size. cnn is the default for images. "
+        "gru adds memory to mlp, or for images to cnn.",
         choices=("mlp", "attention", "cnn", "gru"),
         plugin=True,
     )

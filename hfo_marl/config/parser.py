@@ -9,7 +9,7 @@ from typing import Any, NoReturn
 
 from hfo_marl.config.declaring import as_text, flag, rule_of, value_type
 from hfo_marl.errors import InputError, suggestion
-from hfo_marl.places import named_path
+from hfo_marl.system.paths import named_path
 
 
 def _path_argument(text: str) -> Path:

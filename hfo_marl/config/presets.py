@@ -8,8 +8,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from hfo_marl.config.algorithms import PPO_FORMS, TEAM_VALUE_BASED, VALUE_BASED
-from hfo_marl.config.env_defaults import env_defaults, picture_defaults
-from hfo_marl.config.memory_defaults import memory_defaults, memory_picture_defaults, memory_steps, remembers
+from hfo_marl.config.env_defaults import env_defaults, image_defaults
+from hfo_marl.config.memory_defaults import memory_defaults, memory_image_defaults, memory_steps, remembers
 from hfo_marl.config.memory_options import MemoryOptions
 from hfo_marl.config.options import LONGEST_PIECE
 from hfo_marl.config.sources import Sourced
@@ -61,7 +61,7 @@ NAMED: dict[str, dict[str, Any]] = {
         "eval_episodes": 16,
         "max_steps": 2_000_000,
     },
-    # The same on its pictures, which take so long to draw that evaluations must be few.
+    # The same on its images, which take so long to draw that evaluations must be few.
     "kaz-pixels": {
         "env": KAZ,
         "env_args": {"num_archers": 2, "num_knights": 2, "obs_method": "image"},
@@ -272,10 +272,10 @@ def _add_against_defenders(defaults: Sourced, given: Mapping[str, Any], algorith
             defaults.add("task (four or more attackers)", _FOUR_ATTACKERS)
 
 
-def defaults_for(given: Mapping[str, Any], picture: tuple[int, int, int] | None = None) -> Sourced:
+def defaults_for(given: Mapping[str, Any], image: tuple[int, int, int] | None = None) -> Sourced:
     """The defaults that depend on other options. `given` names built-in classes in place of a user's.
 
-    `picture` is the shape of what the agents see in a game of --env, if that is a picture.
+    `image` is the shape of what the agents see in a game of --env, if that is an image.
     """
     defaults, algorithm = Sourced("default", {"max_steps": _USUAL_STEPS}), given.get("algorithm", "td3")
     by_algorithm, is_sparse = f"algorithm ({algorithm})", given.get("reward") == "sparse"
@@ -296,9 +296,9 @@ def defaults_for(given: Mapping[str, Any], picture: tuple[int, int, int] | None 
         if "scenario" in given and named_settings(given["scenario"])["offense_agents"] == 1:
             defaults.add("task (a lone attacker)", _LONE_TD3)
     defaults.add("memory", memory_defaults(given))
-    if picture:
-        defaults.add("task (pictures)", picture_defaults("ppo" if is_ppo else algorithm, picture))
-        defaults.add("memory (with pictures)", memory_picture_defaults(given))
+    if image:
+        defaults.add("task (images)", image_defaults("ppo" if is_ppo else algorithm, image))
+        defaults.add("memory (with images)", memory_image_defaults(given))
     if remembers(given) and (piece_steps := defaults.values.get("piece_steps")) and not is_ppo:
         window = sum({**_WINDOW, **defaults.values, **given}[name] for name in _WINDOW)
         defaults.add("memory", {"piece_steps": min(window, LONGEST_PIECE)} if window > piece_steps else {})

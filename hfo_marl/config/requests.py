@@ -13,7 +13,7 @@ from hfo_marl.config.options import FIELDS, GROUPS
 from hfo_marl.config.parser import Parser
 from hfo_marl.config.settings import checked
 from hfo_marl.errors import InputError, suggestion
-from hfo_marl.places import named_path
+from hfo_marl.system.paths import named_path
 
 StoredSettings = Callable[[Path], Mapping[str, Any]]  # reads those of a run's folder
 FileReader = Callable[[Path], dict[str, Any]]

@@ -85,11 +85,11 @@ def new_config(given: Mapping[str, Any], ranks: int) -> Config:
 
 
 def new_settings(
-    given: Sourced, ranks: int, parents: Mapping[str, Any] | None = None, picture: tuple[int, int, int] | None = None
+    given: Sourced, ranks: int, parents: Mapping[str, Any] | None = None, image: tuple[int, int, int] | None = None
 ) -> Sourced:
     """Fills in the built-in options that were not given, for a new run on so many ranks.
 
-    `parents` are the options that name what a user's classes build on. `picture` is as in `defaults_for`.
+    `parents` are the options that name what a user's classes build on. `image` is as in `defaults_for`.
     """
     settings = Sourced("task (--env)", {"game": ENV} if given.values.get("env") else {}) | given
     values = settings.values
@@ -108,7 +108,7 @@ def new_settings(
         backend = "builtin" if values.get("port") else values.get("backend", "builtin")
         settings.add("task (back end)", {"eval_backend": backend})
 
-    defaults = presets.defaults_for({**values, **(parents or {})}, picture)
+    defaults = presets.defaults_for({**values, **(parents or {})}, image)
     usual_steps = defaults.values["max_steps"]
     if values.keys() & LIMITS:
         defaults.drop("max_steps")

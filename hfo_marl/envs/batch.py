@@ -15,7 +15,7 @@ from hfo_marl.envs.simulated import SimulatedMatches
 from hfo_marl.errors import InputError
 from hfo_marl.game import rules
 from hfo_marl.game.drawing import draw_match
-from hfo_marl.game.spec import is_classic, spec_of
+from hfo_marl.game.spec import is_low_level_offense, spec_of
 
 if TYPE_CHECKING:
     from hfo_marl.envs.served import ServedMatches
@@ -53,7 +53,7 @@ class MatchBatch:
             raise InputError(f"render_mode must be 'rgb_array', 'human' or None, not {render_mode!r}.")
         scenario, settings = read_keywords(keywords, default_attackers)
         spec = spec_of(scenario)
-        if settings.kicks == "aimed" and (settings.action_form == "tuple" or not is_classic(spec.team)):
+        if settings.kicks == "aimed" and (settings.action_form == "tuple" or not is_low_level_offense(spec.team)):
             raise InputError(
                 "kicks='aimed' is for attackers with the low feature_set and action_set, and needs action_form='box' "
                 "or 'discrete'."

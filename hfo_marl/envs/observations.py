@@ -7,7 +7,7 @@ from gymnasium import spaces
 
 from hfo_marl.game import compact_inputs, high_features, perception, rules, scene_inputs
 from hfo_marl.game.controls import Controls
-from hfo_marl.game.spec import is_classic
+from hfo_marl.game.spec import is_low_level_offense
 from hfo_marl.specs import GroupSpec
 
 _COMPACT_LIMIT = 10.0  # only a player far off the pitch comes near it
@@ -32,7 +32,7 @@ def state_space(players: int) -> spaces.Box:
 def observation_space(group: GroupSpec, inputs: str) -> spaces.Box:
     teammates, opponents = group.observations.players
     if inputs == "compact":
-        layout = compact_inputs if is_classic(group) else scene_inputs
+        layout = compact_inputs if is_low_level_offense(group) else scene_inputs
         size = layout.OWN_WIDTH + layout.PLAYER_WIDTH * (teammates + opponents)
         return spaces.Box(-_COMPACT_LIMIT, _COMPACT_LIMIT, (size,), np.float32)
     if group.observations.feature_set == "low":
@@ -73,6 +73,6 @@ class View:
     @functools.cached_property
     def _compact(self) -> tuple[np.ndarray, np.ndarray]:
         group = self._controls.group
-        if is_classic(group):
+        if is_low_level_offense(group):
             return compact_inputs.compact_inputs(self.features, group.observations.players[0], self._mirrored)
         return scene_inputs.scene_inputs(group, self.features, self._objects, self._mirrored)

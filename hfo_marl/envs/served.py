@@ -10,19 +10,19 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from hfo_marl.backends.connections import Outcome
-from hfo_marl.backends.servers import ServerConnection
 from hfo_marl.config import ServerOptions
 from hfo_marl.config.declaring import convert
 from hfo_marl.config.options import FIELDS
+from hfo_marl.distributed.group import Group
 from hfo_marl.envs.settings import Seeds, Settings, random_states
 from hfo_marl.envs.sides import Side
 from hfo_marl.errors import InputError
 from hfo_marl.game import geometry, perception, rules
 from hfo_marl.game.scenario import Scenario
-from hfo_marl.processes.group import Group
 from hfo_marl.server.installation import find_installation
 from hfo_marl.server.process import PORTS_PER_SERVER
+from hfo_marl.tasks.hfo.connections import StepResult
+from hfo_marl.tasks.hfo.servers import ServerConnection
 
 
 class ServedMatches:
@@ -108,7 +108,7 @@ class ServedMatches:
             f"An environment with backend='{self._settings.backend}' cannot {what}. {fix}, or use backend='builtin'."
         )
 
-    def _play(self, match: int, moves: np.ndarray) -> Outcome:
+    def _play(self, match: int, moves: np.ndarray) -> StepResult:
         outcome = self._connections[match].step(moves[None])
         self._under_way[match] = outcome.status[0] == rules.IN_GAME
         return outcome

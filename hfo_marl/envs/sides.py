@@ -7,7 +7,7 @@ from hfo_marl.envs.observations import View
 from hfo_marl.envs.settings import Settings
 from hfo_marl.game.controls import Controls
 from hfo_marl.game.rewards import Transition
-from hfo_marl.game.spec import is_classic
+from hfo_marl.game.spec import is_low_level_offense
 from hfo_marl.parts import build
 from hfo_marl.specs import GroupSpec
 
@@ -20,7 +20,7 @@ class Side:
     def __init__(self, group: GroupSpec, seats: range, matches: int, action_set: str, settings: Settings) -> None:
         self.group, self.agents, self.seats = group, group.seats, slice(seats.start, seats.stop)
         self.controls = Controls(group)
-        aimed = settings.kicks == "aimed" and is_classic(group)
+        aimed = settings.kicks == "aimed" and is_low_level_offense(group)
         self.form = action_form(settings.action_form, action_set, self.controls, aimed)
         self._inputs = settings.inputs
         # The tuple's directions are upstream's, which a mirrored picture would turn the wrong way.

@@ -9,18 +9,18 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hfo_marl.agents.transfer import Networks
-from hfo_marl.backends.game import Task
 from hfo_marl.checkpointing import State
 from hfo_marl.config import Config
+from hfo_marl.distributed.group import Group
 from hfo_marl.errors import InputError
 from hfo_marl.evaluation.episodes import Evaluation, evaluate, matches_for, without_returns
 from hfo_marl.networks.packing import forms_of, pack, packed_size, unpack, zeros_of
-from hfo_marl.processes.group import Group
 from hfo_marl.runs.files import UnreadableFileError, read_about, set_aside
 from hfo_marl.runs.folder import RunFolder
 from hfo_marl.runs.policies import TeamPolicy, load_policy
 from hfo_marl.runs.ranking import policy_score
 from hfo_marl.seeds import Stream, entropy, seeded
+from hfo_marl.tasks.game import Task
 
 _PARTS = 2  # of an evaluation, which ranks play side by side
 Seeds = tuple[Stream, int]  # the stream, and the policy's step

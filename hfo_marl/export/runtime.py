@@ -15,9 +15,9 @@ from typing import Any
 
 import numpy as np
 
-from hfo_marl.agents import decoding
-from hfo_marl.agents.acting import SeatPlayer, TeamPlayer
-from hfo_marl.agents.inputs import encoder_for
+from hfo_marl.agents.acting import heads
+from hfo_marl.agents.acting.hfo_encoders import encoder_for
+from hfo_marl.agents.acting.players import SeatPlayer, TeamPlayer
 from hfo_marl.game.aimed_kicks import aimed_moves
 from hfo_marl.memories import blank_memory
 from hfo_marl.specs import GameSpec, GroupSpec
@@ -95,17 +95,17 @@ class ExportedPolicy(SeatPlayer):
         encoder, masks = self.encoder, self.masks(inputs)
         if self._head == "scores-and-parameters":
             outputs = outputs.clip(-1, 1)
-            kinds = decoding.best_allowed(outputs, masks)
-            return decoding.bounded_moves(encoder, kinds, outputs[:, self.kinds :], frames)
+            kinds = heads.best_allowed(outputs, masks)
+            return heads.bounded_moves(encoder, kinds, outputs[:, self.kinds :], frames)
         if self._head == "multi-pass":
             parameters, critic = outputs.clip(-1, 1), self._networks["critic"]
-            owned = decoding.own_parameters(encoder)
-            values = decoding.multi_pass_values(lambda *both: critic(*both)[0], inputs, parameters, owned)
-            return decoding.bounded_moves(encoder, decoding.best_allowed(values, masks), parameters, frames)
-        kinds = decoding.best_allowed(outputs, masks)
+            owned = heads.own_parameters(encoder)
+            values = heads.multi_pass_values(lambda *both: critic(*both)[0], inputs, parameters, owned)
+            return heads.bounded_moves(encoder, heads.best_allowed(values, masks), parameters, frames)
+        kinds = heads.best_allowed(outputs, masks)
         if self._head == "values":
             return kinds[:, None].astype(np.float32)
-        vectors = decoding.vectors_of(outputs, kinds, self.kinds, encoder.actions.width)
+        vectors = heads.vectors_of(outputs, kinds, self.kinds, encoder.actions.width)
         if self._head == "aimed-vectors":
             return aimed_moves(kinds, vectors, frames, seen, self._teammates)
         return encoder.to_moves(kinds, vectors, frames)

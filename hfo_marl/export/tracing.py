@@ -14,7 +14,7 @@ from torch import Tensor
 from torch.fx.experimental.proxy_tensor import make_fx
 from torch.overrides import TorchFunctionMode
 
-from hfo_marl.errors import InputError, blaming
+from hfo_marl.errors import InputError, as_input_error
 
 HEADER = '''"""Each network's torch operations for a single row. `self` has its weights."""
 
@@ -81,7 +81,7 @@ def trace(
 
     checks = [[torch.tensor(row[None]), *random_inputs()[1:]] for row in examples]
     checks += [random_inputs() for _ in range(_RANDOM_CHECKS)]
-    with blaming(_CANNOT):
+    with as_input_error(_CANNOT):
         with _FollowingInputs(first := [tensor.clone() for tensor in checks[0]]):
             forward(*first)
         graph = make_fx(lambda *inputs: forward(*inputs))(*(tensor.clone() for tensor in checks[0]))

@@ -126,14 +126,14 @@ class TrajectoryWriter(contextlib.ExitStack):
 
     def _seen(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Splits rows [match, seat, row_size] into observations and masks, each padded to the widest group's."""
-        spec, is_picture = self._spec, self._spec.team.observations.is_picture
+        spec, is_image = self._spec, self._spec.team.observations.is_image
         width = max(group.observations.size for group in spec.groups)
-        observations = np.zeros((*rows.shape[:2], width), dtype=np.uint8 if is_picture else np.float32)
+        observations = np.zeros((*rows.shape[:2], width), dtype=np.uint8 if is_image else np.float32)
         masks = np.zeros((*rows.shape[:2], max(len(group.actions.kinds) for group in spec.groups)), dtype=bool)
         for seat in range(spec.seats):
             group, own = spec.group_of(seat), rows[:, seat]
             size, kinds = group.observations.size, len(group.actions.kinds)
-            observations[:, seat, :size] = (255 * own[:, :size]).round() if is_picture else own[:, :size]
+            observations[:, seat, :size] = (255 * own[:, :size]).round() if is_image else own[:, :size]
             if group in self._controls:
                 masks[:, seat, :kinds] = self._controls[group].masks(own)
             else:
@@ -141,7 +141,7 @@ class TrajectoryWriter(contextlib.ExitStack):
         return observations, masks
 
     def _vectors(self, rows: np.ndarray) -> np.ndarray:
-        """The numbers that seats see beside their pictures."""
+        """The numbers that seats see beside their images."""
         vectors = np.zeros((*rows.shape[:2], self._vector_width), dtype=np.float32)
         for seat in range(self._spec.seats):
             own = rows[:, seat, self._spec.group_of(seat).observations.numbers]

@@ -45,7 +45,7 @@ def side_of(group: GroupSpec) -> int:
     return rules.DEFENSE if group.name == GROUP_NAMES[rules.DEFENSE] else rules.OFFENSE
 
 
-def is_classic(group: GroupSpec) -> bool:
+def is_low_level_offense(group: GroupSpec) -> bool:
     """Whether they are attackers with low-level features and actions. Only those have aimed kicks."""
     return group.actions == ACTIONS and group.observations.feature_set == "low"
 

@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hfo_marl.backends.connections import MatchControls
 from hfo_marl.evaluation.episodes import PlayedStep
 from hfo_marl.game import actions, perception, rules
 from hfo_marl.game.scenario import Scenario
@@ -14,6 +13,7 @@ from hfo_marl.modelling.game_log import Recording
 from hfo_marl.sim.commands import DASH_RATES
 from hfo_marl.sim.simulator import Simulator
 from hfo_marl.sim.state import BALL_COLUMNS, EPISODE_MEMORY, LASTING_MEMORY, PLAYER_COLUMNS
+from hfo_marl.tasks.hfo.connections import MatchControls
 
 _MOST_HIDDEN_CYCLES = 12  # of the log, between two episodes as the agents see them
 # Two commands agree if their effects differ by less than this.

@@ -10,12 +10,13 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from hfo_marl.config.parser import Parser
-from hfo_marl.errors import InputError, run_command
+from hfo_marl.errors import InputError
 from hfo_marl.game.scenario import TEAMS
 from hfo_marl.modelling.examples import UNKNOWN, Examples, examples_in
-from hfo_marl.processes.tuning import tune_process
 from hfo_marl.runs.files import replacing, writable_file
 from hfo_marl.sim.scripted import model
+from hfo_marl.system.console import run_command
+from hfo_marl.system.tuning import tune_process
 
 _BATCH = 512
 _HELD_OUT = 0.05  # the end of each recording

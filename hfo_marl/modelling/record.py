@@ -10,21 +10,22 @@ from pathlib import Path
 
 import numpy as np
 
-from hfo_marl.backends.hfo import HfoTask
 from hfo_marl.config import ServerOptions
 from hfo_marl.config.parser import Parser
-from hfo_marl.errors import InputError, run_command
+from hfo_marl.distributed.group import Group
+from hfo_marl.errors import InputError
 from hfo_marl.evaluation.episodes import Evaluation, PlayedStep, Team, describe, evaluate
 from hfo_marl.game.scenario import TEAMS, Scenario, named_settings
 from hfo_marl.modelling.agreement import asked_commands
 from hfo_marl.modelling.game_log import Recording, read_game, save_recording
 from hfo_marl.modelling.striker import STRIKERS
-from hfo_marl.processes.group import Group
-from hfo_marl.processes.tuning import tune_process
 from hfo_marl.runs.files import writable_file
 from hfo_marl.runs.policies import load_policy
 from hfo_marl.server.installation import find_installation
 from hfo_marl.server.process import ServerProcess, launcher_flags
+from hfo_marl.system.console import run_command
+from hfo_marl.system.tuning import tune_process
+from hfo_marl.tasks.hfo.game import HfoTask
 
 
 def attackers_named(name: str, scenario: Scenario) -> tuple[Team, Scenario]:

@@ -1,4 +1,4 @@
-"""A convolutional network for pictures."""
+"""A convolutional network for images."""
 
 import math
 from collections.abc import Sequence
@@ -19,7 +19,7 @@ _FOR_SMALL = ((3, 1, 1), (3, 2, 1), (3, 1, 1))
 
 
 class Cnn(nn.Module):
-    """From pictures [batch, channel, height, width] to features [batch, width]. `channels` are each convolution's."""
+    """From images [batch, channel, height, width] to features [batch, width]. `channels` are each convolution's."""
 
     def __init__(self, input_shape: Sequence[int], channels: Sequence[int] = (16, 32), width: int = 256) -> None:
         super().__init__()
@@ -38,29 +38,29 @@ class Cnn(nn.Module):
             self.convolutions.extend([convolution, nn.ReLU()])
         with torch.no_grad():
             flat = self.convolutions(torch.zeros(1, *input_shape)).numel()
-        # Normalized, so that a few bright pixels on black give features as large as a busy picture's.
+        # Normalized, so that a few bright pixels on black give features as large as a busy image's.
         self.dense = nn.Sequential(nn.Flatten(), nn.Linear(flat, width), nn.LayerNorm(width), nn.ReLU())
 
-    def forward(self, pictures: Tensor) -> Tensor:
-        return self.dense(self.convolutions(pictures))
+    def forward(self, images: Tensor) -> Tensor:
+        return self.dense(self.convolutions(images))
 
 
 class WithNumbers(nn.Module):
-    """From rows of a picture and then some `numbers` to features. `for_pictures` is any module that takes the picture.
+    """From rows of an image and then some `numbers` to features. `for_images` is any module that takes the image.
 
-    The numbers get a layer of their own. Beside hundreds of a picture's features, a few raw ones would be drowned.
+    The numbers get a layer of their own. Beside hundreds of an image's features, a few raw ones would be drowned.
     """
 
-    def __init__(self, for_pictures: nn.Module, picture_shape: Sequence[int], numbers: int) -> None:
+    def __init__(self, for_images: nn.Module, image_shape: Sequence[int], numbers: int) -> None:
         super().__init__()
-        self._shape, self._pixels = picture_shape, math.prod(picture_shape)
-        self.pictures, self.numbers = for_pictures, nn.Linear(numbers, _MIXING_WIDTH)
+        self._shape, self._pixels = image_shape, math.prod(image_shape)
+        self.images, self.numbers = for_images, nn.Linear(numbers, _MIXING_WIDTH)
         nn.init.kaiming_normal_(self.numbers.weight)
         with torch.no_grad():
-            features = for_pictures.eval()(torch.zeros(2, *picture_shape)).shape[1]
+            features = for_images.eval()(torch.zeros(2, *image_shape)).shape[1]
         self.mix = nn.Linear(features + _MIXING_WIDTH, _MIXING_WIDTH)
 
     def forward(self, rows: Tensor) -> Tensor:
-        of_pictures = self.pictures(rows[:, : self._pixels].reshape(-1, *self._shape).contiguous())
+        of_images = self.images(rows[:, : self._pixels].reshape(-1, *self._shape).contiguous())
         of_numbers = functional.leaky_relu(self.numbers(rows[:, self._pixels :]))
-        return functional.leaky_relu(self.mix(torch.cat([of_pictures, of_numbers], dim=1)))
+        return functional.leaky_relu(self.mix(torch.cat([of_images, of_numbers], dim=1)))

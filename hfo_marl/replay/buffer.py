@@ -117,7 +117,7 @@ def active_steps(episode: np.ndarray, agents: Sequence[int] | np.ndarray) -> np.
     return episode[:-1, agents, episodes.INACTIVE] == 0
 
 
-class Replay:
+class ReplayBuffer:
     """Stores `capacity` rows of all agents, and draws transitions of the agents in `learned_from`."""
 
     def __init__(

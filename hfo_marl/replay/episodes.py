@@ -28,7 +28,7 @@ class Layout:
     features: int
     action_size: int
     with_teammates: bool = False  # whether transitions come with the teammates' steps
-    frames: Frames | None = None  # if observations are pictures, which are stored as frames.py says
+    frames: Frames | None = None  # if observations are images, which are stored as frames.py says
     state_size: int = 0  # of the game's true state, where a mixer reads that
 
     def stored_as(self, frames: Frames | None) -> "Layout":

@@ -1,4 +1,4 @@
-"""How episodes store pictures: each step has only its newest frame, as bytes, four to a float32 column.
+"""How episodes store images: each step has only its newest frame, as bytes, four to a float32 column.
 
 Those columns are raw bits, so they may be copied but never used in arithmetic.
 """

@@ -36,7 +36,7 @@ class RolloutPlan:
         return len(self.seats) * self.matches
 
 
-class Outcomes(NamedTuple):
+class Feedback(NamedTuple):
     """What the game answered, each [row] for one step and [step, row] for a rollout. Flags are 0 or 1."""
 
     rewards: np.ndarray
@@ -79,7 +79,7 @@ class RolloutStore:
             torch.zeros(plan.steps + _STEPS_AHEAD, plan.rows, size, device=plan.device)
             for size in (plan.input_size, choice_size)
         )
-        self._answers = np.zeros((plan.steps, plan.rows, len(Outcomes._fields) + plan.context_size), dtype=np.float32)
+        self._answers = np.zeros((plan.steps, plan.rows, len(Feedback._fields) + plan.context_size), dtype=np.float32)
         # Any step may be cut off. Few are, and rows that are never written take no memory.
         self._cut_indices = np.zeros(plan.steps * plan.rows, dtype=np.int64)
         self._cut_inputs = np.zeros((plan.steps * plan.rows, plan.input_size + plan.context_size), dtype=np.float32)
@@ -89,8 +89,8 @@ class RolloutStore:
         return self.counts.completed == self.plan.steps
 
     @property
-    def outcomes(self) -> Outcomes:
-        return Outcomes(*np.moveaxis(self._answers[: self.counts.completed, :, : len(Outcomes._fields)], 2, 0))
+    def outcomes(self) -> Feedback:
+        return Feedback(*np.moveaxis(self._answers[: self.counts.completed, :, : len(Feedback._fields)], 2, 0))
 
     def next_step(self) -> tuple[Tensor, Tensor]:
         """Returns the places for a step's inputs [row, input] and choices [row, column], for the agent to fill."""
@@ -111,7 +111,7 @@ class RolloutStore:
         for stored in (self._inputs[self.counts.chosen - 1], self._choices[self.counts.chosen - 1]):
             stored.index_copy_(0, places, stored[: len(rows)].clone())
 
-    def complete(self, outcomes: Outcomes, context: np.ndarray | None) -> None:
+    def complete(self, outcomes: Feedback, context: np.ndarray | None) -> None:
         """Stores the outcomes and the critic's context [row, context] of the oldest step that has none yet."""
         answers = self._answers[self.counts.completed]
         for column, values in enumerate(outcomes):
@@ -134,8 +134,8 @@ class RolloutStore:
             torch.from_numpy(array).to(self.plan.device)
             for array in (self._answers[:steps], self._cut_indices[:cuts], self._cut_inputs[:cuts])
         )
-        inputs, context = self._inputs[:steps], answers[..., len(Outcomes._fields) :]
-        rewards, goes_on, is_valid = answers[..., : len(Outcomes._fields)].permute(2, 0, 1).contiguous()
+        inputs, context = self._inputs[:steps], answers[..., len(Feedback._fields) :]
+        rewards, goes_on, is_valid = answers[..., : len(Feedback._fields)].permute(2, 0, 1).contiguous()
         return RolloutBatch(
             inputs,
             torch.cat([inputs, context], dim=2) if self.plan.context_size else inputs,

@@ -8,7 +8,7 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 
 from hfo_marl.replay.batch import Batch, RewardMix
-from hfo_marl.replay.buffer import Replay, active_steps, transitions
+from hfo_marl.replay.buffer import ReplayBuffer, active_steps, transitions
 from hfo_marl.replay.episodes import INACTIVE, Layout
 from hfo_marl.replay.priorities import Priorities
 
@@ -39,7 +39,7 @@ class StorePlan:
     windows: Windows | None = None
 
 
-class Store(Replay):
+class Store(ReplayBuffer):
     """Takes whole episodes by `add`. A round of updates asks for a `batch` for each, and then calls `end_round`."""
 
     on_policy: ClassVar[bool] = False  # whether a round uses up all that is stored

@@ -42,7 +42,7 @@ class UnfinishedEpisodes:
         return {"lengths": self.lengths, "rows": rows, "earlier_intrinsic": self._earlier_intrinsic}
 
 
-class UnfinishedPictures(UnfinishedEpisodes):
+class UnfinishedImages(UnfinishedEpisodes):
     """Takes rows as in play, and gives episodes in a layout with `frames`.
 
     A piece that goes on from another begins with inactive rows, which have the older frames of its first stack.

@@ -7,25 +7,25 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from hfo_marl.agents.acting import TeamPlayer
+from hfo_marl.agents.acting.hfo_encoders import encoder_for
+from hfo_marl.agents.acting.players import TeamPlayer
 from hfo_marl.agents.algorithms import POLICIES
 from hfo_marl.agents.choices import torso_for
-from hfo_marl.agents.inputs import encoder_for
 from hfo_marl.agents.policy import Policy
 from hfo_marl.agents.transfer import Networks, export_networks, import_networks
 from hfo_marl.config.classes import is_users, named
 from hfo_marl.config.declaring import whole_number
 from hfo_marl.config.settings import checked
 from hfo_marl.config.upgrade import upgraded
-from hfo_marl.errors import InputError, blaming
+from hfo_marl.errors import InputError, as_input_error
 from hfo_marl.game.rules import DEFENSE
 from hfo_marl.game.scenario import CLIENT_SETTINGS, Scenario, named_settings
-from hfo_marl.game.spec import is_classic, side_of, spec_of
-from hfo_marl.places import named_path
+from hfo_marl.game.spec import is_low_level_offense, side_of, spec_of
 from hfo_marl.runs.files import POLICY_FORMAT, DamagedFileError, open_archive, read_about, write_archive
 from hfo_marl.runs.folder import RunFolder
 from hfo_marl.seeds import seeded
 from hfo_marl.specs import GameSpec, GroupSpec
+from hfo_marl.system.paths import named_path
 
 SHIPPED = Path(__file__).parents[1] / "pretrained"
 
@@ -106,7 +106,7 @@ class TeamPolicy(TeamPlayer[Policy]):
                     f"each of those players. Train another for {scenario.name}."
                 )
             if is_resized and self.network != "attention":
-                fix = "To carry it to a larger scenario, train with --init-from. " * is_classic(own)
+                fix = "To carry it to a larger scenario, train with --init-from. " * is_low_level_offense(own)
                 raise InputError(
                     f"This policy plays {self.scenario.name}, and cannot see the players of {scenario.name}. "
                     f"{fix}Only --network attention plays any size."
@@ -120,7 +120,7 @@ class TeamPolicy(TeamPlayer[Policy]):
         if scenario.attackers < self.scenario.attackers or scenario.defenders < self.scenario.defenders:
             raise InputError(f"--init-from cannot carry a policy to fewer players, as {way}.")
         for own, wanted in self._counterparts(scenario, may_lack_a_side):
-            if own.observations.players != wanted.observations.players and not is_classic(own):
+            if own.observations.players != wanted.observations.players and not is_low_level_offense(own):
                 raise InputError(
                     f"--init-from cannot carry this policy {way}: only attackers with low-level features and actions "
                     "can gain players. Keep its scenario, or train anew."
@@ -264,7 +264,7 @@ def _read(path: Path, network: str | type | None) -> TeamPolicy:
         except damage as error:
             raise not_a_policy(error) from None
     if is_users(chosen := _named_network(path, stored, network)):
-        with blaming(f"{path} cannot be loaded into {chosen}"):
+        with as_input_error(f"{path} cannot be loaded into {chosen}"):
             return TeamPolicy(game, networks, about | {"settings": about["settings"] | {"network": chosen}})
     try:
         return TeamPolicy(game, networks, about)

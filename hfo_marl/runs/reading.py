@@ -9,11 +9,11 @@ import numpy as np
 
 from hfo_marl.errors import InputError
 from hfo_marl.game import features
-from hfo_marl.places import named_path
 from hfo_marl.runs import columns
 from hfo_marl.runs.files import DamagedFileError, UnreadableFileError, read_array_header
 from hfo_marl.runs.folder import RunFolder
 from hfo_marl.runs.older_names import is_older_state_log
+from hfo_marl.system.paths import named_path
 
 Log = dict[str, np.ndarray]
 

@@ -16,11 +16,12 @@ from hfo_marl.config import MatchOptions
 from hfo_marl.config.declaring import whole_number
 from hfo_marl.config.parser import Parser
 from hfo_marl.config.settings import checked, new_config
-from hfo_marl.errors import InputError, run_command
+from hfo_marl.errors import InputError
 from hfo_marl.game.scenario import CLIENT_SETTINGS, Scenario
-from hfo_marl.places import cache_home
 from hfo_marl.server.installation import find_installation
 from hfo_marl.server.process import Address, ServerLog, ServerProcess, free_port, launcher_flags, ports_are_free
+from hfo_marl.system.console import run_command
+from hfo_marl.system.paths import cache_home
 
 _NOTE_FORMAT = 1
 

@@ -5,7 +5,7 @@ The client refuses to start without them, but only mid- and high-level actions u
 
 from pathlib import Path
 
-from hfo_marl.places import cache_home, write_once
+from hfo_marl.system.paths import cache_home, write_once
 
 _FILES = """before-kick-off normal-formation defense-formation offense-formation goal-kick-opp goal-kick-our
     goalie-catch-opp goalie-catch-our kickin-our-formation setplay-opp-formation setplay-our-formation

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from hfo_marl.errors import InputError
-from hfo_marl.places import cache_home, write_once
+from hfo_marl.system.paths import cache_home, write_once
 
 API_FOLDER = Path(__file__).resolve().with_name("api")  # not imported, as it needs NumPy
 MODULES = ("hfo", "hfo_py")

@@ -10,11 +10,11 @@ from hfo_marl.config.declaring import flag
 from hfo_marl.errors import InputError
 from hfo_marl.game import actions, rules
 from hfo_marl.game.scenario import Scenario
-from hfo_marl.places import named_path
 from hfo_marl.server import api, flags, seating
 from hfo_marl.server.api import stand_ins, wire
 from hfo_marl.server.lobby import AgentLeft, Client, Lobby
 from hfo_marl.server.score import Score, open_episode_log, say
+from hfo_marl.system.paths import named_path
 
 _CYCLE_SECONDS = 0.1
 _FRAMES_BETWEEN_EPISODES = rules.HIDDEN_CYCLES + 1

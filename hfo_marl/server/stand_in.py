@@ -6,8 +6,8 @@ from pathlib import Path
 
 from hfo_marl.config.parser import Parser
 from hfo_marl.errors import InputError
-from hfo_marl.places import named_path, write_once
 from hfo_marl.server import legacy
+from hfo_marl.system.paths import named_path, write_once
 
 # A program may hold the checkout as a package, as in `from HFO import hfo`.
 _PACKAGE = legacy.SIGNATURE + "from .hfo import *\n"

@@ -13,7 +13,7 @@ from typing import Any, BinaryIO
 from hfo_marl.config.declaring import as_text
 from hfo_marl.runs.folder import RunFolder
 from hfo_marl.runs.state import output_of
-from hfo_marl.training.planning import holds_nothing
+from hfo_marl.training.planning.plan import holds_nothing
 
 _LONGEST_PREFIX, _LONGEST_VALUE = 60, 40  # signs
 _LONGEST_NAME = 200  # bytes, which leaves room for what is appended under the usual limit of 255

@@ -5,20 +5,20 @@ import itertools
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from hfo_marl.backends.tasks import task_for
 from hfo_marl.config import FIELDS, Config
 from hfo_marl.config.classes import Fields, declared_options
 from hfo_marl.config.requests import Request
 from hfo_marl.config.settings import LIMITS, checked
 from hfo_marl.errors import InputError
-from hfo_marl.launcher import ranks_for
-from hfo_marl.processes import memory
 from hfo_marl.runs.fingerprints import Fingerprints, fingerprints_for
 from hfo_marl.runs.guests import load_guests
 from hfo_marl.specs import HFO
-from hfo_marl.training.checks import check_parts
-from hfo_marl.training.memory import planned_bytes, team_process_bytes
-from hfo_marl.training.planning import check_rank_count, config_for
+from hfo_marl.system import ram
+from hfo_marl.tasks.choosing import task_for
+from hfo_marl.training.checks.ram import planned_bytes, team_process_bytes
+from hfo_marl.training.checks.settings import check_parts
+from hfo_marl.training.launcher import ranks_for
+from hfo_marl.training.planning.plan import check_rank_count, config_for
 
 _MOST_RUNS = 100_000
 
@@ -93,7 +93,7 @@ def _checked_setting(point: dict[str, Any]) -> Setting:
     plans, warnings = check_parts(config, task, request, range(task.spec.seats // team_size))
     learning = [config.run.topology != "apex" or rank < team_size for rank in range(ranks)]
     own = [planned_bytes(config, task.spec, plans, learns) for learns in learning]
-    memory.check_room(memory.total([*own, *[team_process_bytes(config, task)] * (ranks // team_size)]))
+    ram.check_room(ram.total([*own, *[team_process_bytes(config, task)] * (ranks // team_size)]))
     return Setting(point, request, config, ranks, fingerprints_for(config.settings()), warnings)
 
 

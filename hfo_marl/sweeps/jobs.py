@@ -9,7 +9,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from hfo_marl.backends.tasks import task_for
 from hfo_marl.config import Config
 from hfo_marl.config.classes import Fields
 from hfo_marl.config.declaring import as_text, flag
@@ -21,7 +20,8 @@ from hfo_marl.runs.folder import Arm, RunFolder
 from hfo_marl.sweeps.earlier import EarlierRuns, StoredRun, Wanted, identity_of
 from hfo_marl.sweeps.folders import folder_name, is_vacant, numbered
 from hfo_marl.sweeps.grid import Setting, axes_of, check_size, settings_of
-from hfo_marl.training.trial import run_trial, unproven_choices
+from hfo_marl.tasks.choosing import task_for
+from hfo_marl.training.checks.trial import run_trial, unproven_choices
 
 
 @dataclasses.dataclass(frozen=True)

@@ -10,13 +10,13 @@ from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
 from hfo_marl.config.declaring import flag
-from hfo_marl.launcher import training_command
-from hfo_marl.processes.signals import TIED_VARIABLE
+from hfo_marl.distributed.signals import TIED_VARIABLE
 from hfo_marl.runs.folder import RunFolder
 from hfo_marl.runs.state import ATTEMPT_MARK, last_error, output_of
 from hfo_marl.sweeps.folders import is_vacant, lock_output, numbered
 from hfo_marl.sweeps.jobs import Job
 from hfo_marl.sweeps.progress import SweepProgress, describe_job
+from hfo_marl.training.launcher import training_command
 
 _POLL_SECONDS = 0.2
 

@@ -13,20 +13,20 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from hfo_marl.backends.game import Game, Step, View
-from hfo_marl.backends.tasks import task_for
 from hfo_marl.config import Config
 from hfo_marl.config.settings import from_settings
 from hfo_marl.jit import will_be_cached
 from hfo_marl.networks.compiled.passes import backward
 from hfo_marl.networks.mlp import Mlp
 from hfo_marl.networks.optimizers import Adam
-from hfo_marl.processes.startup import usable_cores
 from hfo_marl.replay.episodes import Layout
 from hfo_marl.seeds import seeded
 from hfo_marl.specs import HFO, GameSpec
-from hfo_marl.training.reporting.tally import LEARNING_SUMS, Tally
-from hfo_marl.training.trial import in_miniature, play_and_learn, unproven_choices, whole_groups
+from hfo_marl.system.startup import usable_cores
+from hfo_marl.tasks.choosing import task_for
+from hfo_marl.tasks.game import Game, Step, View
+from hfo_marl.training.checks.trial import in_miniature, play_and_learn, unproven_choices, whole_groups
+from hfo_marl.training.reporting.episode_stats import LEARNING_SUMS, EpisodeStats
 
 
 class _BlankGame(Game):
@@ -61,9 +61,9 @@ def _compile_the_learner(config: Config) -> None:
 
 
 def _compile_the_game(config: Config) -> None:
-    """It takes on the tally's and the optimizer's kernels too, so that both processes have about as much to do."""
+    """It takes on the stats's and the optimizer's kernels too, so that both processes have about as much to do."""
     task, layout = task_for(config), Layout(1, 1, 1)
-    Tally(task.spec, layout, 1).count(
+    EpisodeStats(task.spec, layout, 1).count(
         layout.empty(), np.zeros((1, 0)), np.zeros(1, np.int32), np.zeros(LEARNING_SUMS), 0
     )
     network = Mlp([1, 1])

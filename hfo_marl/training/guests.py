@@ -3,8 +3,8 @@
 import dataclasses
 
 from hfo_marl.config import Config
+from hfo_marl.distributed.group import Group
 from hfo_marl.networks.packing import forms_of, pack, unpack, zeros_of
-from hfo_marl.processes.group import Group
 from hfo_marl.runs.folder import RunFolder
 from hfo_marl.runs.guests import GuestPolicies, load_guests
 from hfo_marl.runs.policies import TeamPolicy, described

@@ -10,16 +10,16 @@ from typing import Any
 import numpy as np
 
 from hfo_marl.checkpointing import State, by_seat
+from hfo_marl.distributed.exchange import ControlFlags
 from hfo_marl.errors import SharedError
 from hfo_marl.evaluation.periodic import PeriodicEvaluator
 from hfo_marl.runs.checkpoints import Checkpoints
 from hfo_marl.training import schedules
-from hfo_marl.training.distributed.exchange import ControlFlags
-from hfo_marl.training.distributed.learner_server import LearnerServer
-from hfo_marl.training.episode_learner import EpisodeLearner
-from hfo_marl.training.learner import Learner
+from hfo_marl.training.apex.learner_server import LearnerServer
+from hfo_marl.training.collector import CompletedStep
+from hfo_marl.training.learners.learner import Learner
+from hfo_marl.training.learners.replay import EpisodeLearner
 from hfo_marl.training.loop import INTERRUPTED, RankContext
-from hfo_marl.training.rollout import Played
 from hfo_marl.training.self_play.game import LeagueGame
 
 _CHECKPOINT_SECONDS = 60.0
@@ -52,7 +52,7 @@ class LearningRole:
         self._counts = learners[0].counts  # all make the same number of updates
         self._checkpoints = checkpoints
         self._server = server
-        self._league_game = game if isinstance(game := context.rollout.game, LeagueGame) else None
+        self._league_game = game if isinstance(game := context.collector.game, LeagueGame) else None
         self._leads = context.ranks.lockstep.rank == 0
         self._on_policy = learners[0].on_policy
         self._pacing = _Pacing()
@@ -62,12 +62,12 @@ class LearningRole:
 
     def restore(self, saved_step: int) -> None:
         self._checkpoints.restore(saved_step, self._state())
-        self._context.rollout.after_restoring()
+        self._context.collector.after_restoring()
         for learner in self._learners:
-            learner.after_restoring(has_matches=bool(self._context.rollout.state()))
+            learner.after_restoring(has_matches=bool(self._context.collector.state()))
         self._saved_step, self._saved_at = saved_step, self._context.stopwatch.seconds
 
-    def bring_up(self, saved_step: int | None) -> None:
+    def start(self, saved_step: int | None) -> None:
         context = self._context
 
         def open_files() -> None:
@@ -79,7 +79,7 @@ class LearningRole:
         context.stopwatch.restart()
         if self._server:
             self._server.open(self._counts.updates)
-        if saved_step is None or not context.rollout.state():
+        if saved_step is None or not context.collector.state():
             context.decide_first_step(self.epsilon())
         if saved_step is None:
             if self._config.run.init_from:
@@ -124,7 +124,7 @@ class LearningRole:
             for learner, modules in zip(self._learners, self._context.modules, strict=True)
         ]
 
-    def keep(self, played: Mapping[str, Played], flags: ControlFlags) -> None:
+    def keep(self, played: Mapping[str, CompletedStep], flags: ControlFlags) -> None:
         for learner, modules in zip(self._learners, self._context.modules, strict=True):
             learner.keep(played[modules.spec.team.name])
         if self._server:

@@ -7,21 +7,21 @@ from typing import Protocol
 
 import numpy as np
 
-from hfo_marl.backends.game import Task
 from hfo_marl.checkpointing import State, by_seat
 from hfo_marl.config import Config
+from hfo_marl.distributed.exchange import ControlFlags, Exchange, start_exchange
+from hfo_marl.distributed.ranks import Ranks
 from hfo_marl.errors import GameLostError
 from hfo_marl.parts import Part, recorder_of
 from hfo_marl.seeds import GLOBAL_GENERATORS
 from hfo_marl.specs import IN_PLAY
-from hfo_marl.training.distributed.exchange import ControlFlags, Exchange, start_exchange
-from hfo_marl.training.distributed.ranks import Ranks
+from hfo_marl.tasks.game import Task
+from hfo_marl.training.collector import Collector, CompletedStep
 from hfo_marl.training.modules import AgentModules
 from hfo_marl.training.reporting.display import ProgressBar
+from hfo_marl.training.reporting.episode_stats import EpisodeStats
 from hfo_marl.training.reporting.logbook import Logbook
 from hfo_marl.training.reporting.stopwatch import Stopwatch
-from hfo_marl.training.reporting.tally import Tally
-from hfo_marl.training.rollout import Played, Rollout
 from hfo_marl.training.schedules import Counters, crossed
 
 INTERRUPTED = "interrupted"
@@ -37,9 +37,9 @@ class RankContext:
     task: Task
     ranks: Ranks
     modules: Sequence[AgentModules]  # one for each set of weights in this process
-    rollout: Rollout
+    collector: Collector
     logbooks: Sequence[Logbook]  # one for each seat of this process
-    tallies: Sequence[Tally]  # likewise
+    episode_stats: Sequence[EpisodeStats]  # likewise
     stopwatch: Stopwatch
     interrupted: Callable[[], bool]
     counters: Counters = dataclasses.field(default_factory=Counters)
@@ -54,12 +54,12 @@ class RankContext:
         return [value for modules, value in zip(self.modules, values, strict=True) for _ in modules.seats]
 
     def decide_first_step(self, epsilon: float) -> None:
-        own = self.rollout.decide(epsilon).array
-        self.rollout.begin(self.ranks.team.gather(own).reshape(-1, *own.shape[1:]))
+        own = self.collector.decide(epsilon).array
+        self.collector.begin(self.ranks.team.gather(own).reshape(-1, *own.shape[1:]))
 
     def state(self) -> State:
-        playing = self.rollout.state()
-        in_game = {group: [part] for group, part in self.rollout.game.parts.items()}
+        playing = self.collector.state()
+        in_game = {group: [part] for group, part in self.collector.game.parts.items()}
         # Popped, so that a game's part is saved only with its group's first modules.
         parts = [in_game.pop(own.spec.team.name, []) + own.parts for own in self.modules]
         of_agents = [own.recurrent_agent.own_state() if own.recurrent_agent else {} for own in self.modules]
@@ -75,7 +75,7 @@ class RankContext:
             **by_seat("agent", of_agents),
             **by_seat("logs", [logbook.state() for logbook in self.logbooks]),
             **by_seat("logged", logged),
-            "playing": playing and playing | by_seat("tallies", [tally.sums for tally in self.tallies]),
+            "playing": playing and playing | by_seat("tallies", [stats.sums for stats in self.episode_stats]),
         }
 
 
@@ -85,7 +85,7 @@ class Role(Protocol):
     def restore(self, saved_step: int) -> None:
         """Loads a checkpoint, and writes nothing."""
 
-    def bring_up(self, saved_step: int | None) -> None:
+    def start(self, saved_step: int | None) -> None:
         """Opens the logs, and gets ready for the next step. All ranks of the world call it."""
 
     def epsilon(self) -> float: ...
@@ -96,8 +96,8 @@ class Role(Protocol):
     def learn(self) -> Sequence[np.ndarray]:
         """Makes the updates that are due, and returns each learner's sums."""
 
-    def keep(self, played: Mapping[str, Played], flags: ControlFlags) -> None:
-        """Stores or queues the step that `Rollout.absorb` returned."""
+    def keep(self, played: Mapping[str, CompletedStep], flags: ControlFlags) -> None:
+        """Stores or queues the step that `Collector.absorb` returned."""
 
     def progress(self) -> dict[str, float]:
         """The role's columns of progress.npy."""
@@ -145,24 +145,24 @@ def _cycles_per_exchange(context: RankContext) -> int:
 
 
 def _step(context: RankContext, role: Role, exchange: Exchange, with_checksum: bool) -> ControlFlags:
-    rollout, counters, stopwatch = context.rollout, context.counters, context.stopwatch
+    collector, counters, stopwatch = context.collector, context.counters, context.stopwatch
     try:
-        message = rollout.play(role.epsilon())
+        message = collector.play(role.epsilon())
     except GameLostError as error:
         if context.ranks.lockstep.size == context.ranks.team.size:
             raise
         # The other teams must hear of it in order to save, and meanwhile they wait for this one's gradients.
-        wait = exchange.start(rollout.last_message.array, ControlFlags(game_lost=True))
+        wait = exchange.start(collector.last_message.array, ControlFlags(game_lost=True))
         role.learn()
         wait()
         raise _agreed_loss(context.ranks, error) from error
     own = role.flags()
     if context.ranks.team.rank == 0:  # only one rank of a team counts its steps and episodes
         status = message.status[0]
-        ended = np.count_nonzero((status != IN_PLAY) & (status != rollout.game.spec.dropped))
+        ended = np.count_nonzero((status != IN_PLAY) & (status != collector.game.spec.dropped))
         own = own._replace(steps=own.steps + len(status), episodes=own.episodes + ended)
     if with_checksum:
-        own = own._replace(checksum=rollout.game.checksum() & 0xFFFFFF)
+        own = own._replace(checksum=collector.game.checksum() & 0xFFFFFF)
     wait = exchange.start(message.array, own)
     stopwatch.lap("exchange")
 
@@ -172,16 +172,18 @@ def _step(context: RankContext, role: Role, exchange: Exchange, with_checksum: b
         raise _agreed_loss(context.ranks, None)
     stopwatch.lap("exchange")
 
-    played = rollout.absorb(team)
+    played = collector.absorb(team)
     counters.steps += int(flags.steps)
     counters.episodes += int(flags.episodes)
     role.keep(played, flags)
     stopwatch.lap("store")
 
     seats = [(step, index) for step in played.values() for index in range(len(step.held))]
-    for (step, index), tally, logbook, sums in zip(seats, context.tallies, context.logbooks, learning, strict=True):
+    for (step, index), stats, logbook, sums in zip(
+        seats, context.episode_stats, context.logbooks, learning, strict=True
+    ):
         rows = step.team.rows[:, step.held[index]]
-        logged = tally.count(rows, step.statistics[index], step.status, sums, counters.steps)
+        logged = stats.count(rows, step.statistics[index], step.status, sums, counters.steps)
         logbook.add_step(rows[0], step.status[0], logged, counters.steps)
     return flags
 
@@ -195,8 +197,8 @@ def _agreed_loss(ranks: Ranks, own: GameLostError | None) -> GameLostError:
 def _log_progress(context: RankContext, role: Role) -> None:
     counters = context.counters
     shared = {"total_episodes": counters.episodes, "epsilon": role.epsilon(), **role.progress()}
-    shared |= context.rollout.game.progress()
-    in_game = {group: _take_means([part]) for group, part in context.rollout.game.parts.items()}
+    shared |= context.collector.game.progress()
+    in_game = {group: _take_means([part]) for group, part in context.collector.game.parts.items()}
     by_modules = [in_game.get(own.spec.team.name, {}) | _take_means(own.parts) for own in context.modules]
     for logbook, own in zip(context.logbooks, context.for_each_seat(by_modules), strict=True):
         logbook.add_progress(counters.steps, shared | own)

@@ -8,15 +8,15 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from hfo_marl.agents.acting.hfo_encoders import encoder_for, is_low_level_offense
+from hfo_marl.agents.acting.standardizing import Standardizer
 from hfo_marl.agents.agent import Agent, Setup
 from hfo_marl.agents.algorithms import ALGORITHMS, INTRINSIC_REWARDS, WITH_MEMORY
 from hfo_marl.agents.choices import recurrence_for, torso_for
-from hfo_marl.agents.inputs import encoder_for, is_classic
 from hfo_marl.agents.intrinsic import IntrinsicReward, Steps
-from hfo_marl.agents.ngu import Ngu
+from hfo_marl.agents.intrinsic.ngu import Ngu
 from hfo_marl.agents.ppo import Ppo
 from hfo_marl.agents.recurrent import RecurrentAgent
-from hfo_marl.agents.standardizing import Standardizer
 from hfo_marl.agents.transfer import Networks, export_networks, import_networks, with_aimed_kicks
 from hfo_marl.checkpointing import Snapshot
 from hfo_marl.config import Config
@@ -66,7 +66,11 @@ def memory_size(config: Config, group: GroupSpec) -> int:
 def action_size(config: Config, group: GroupSpec) -> int | None:
     """The width of an action row, with any stored memory. None if the algorithm cannot play for the group."""
     algorithm = algorithm_of(config)
-    own = getattr(algorithm, "action_size", None) if is_classic(group) else algorithm.action_size_for(group.actions)
+    own = (
+        getattr(algorithm, "action_size", None)
+        if is_low_level_offense(group)
+        else algorithm.action_size_for(group.actions)
+    )
     return own + memory_size(config, group) if own and algorithm.store_class().keeps_sequences else own
 
 
@@ -78,9 +82,9 @@ def layout_of(config: Config, spec: GameSpec) -> Layout:
 
 
 def frames_of(spec: GameSpec) -> Frames | None:
-    """How pictures are stored, if the game has any. All groups see pictures of one shape, or none does."""
+    """How images are stored, if the game has any. All groups see images of one shape, or none does."""
     seen = spec.team.observations
-    return Frames(seen.frame_size, seen.frames) if seen.is_picture else None
+    return Frames(seen.frame_size, seen.frames) if seen.is_image else None
 
 
 class WeightSet(NamedTuple):

@@ -4,8 +4,8 @@ import dataclasses
 
 import numpy as np
 
-from hfo_marl.agents.episodic import EpisodicMemory, Visits
 from hfo_marl.agents.intrinsic import Steps
+from hfo_marl.agents.intrinsic.episodic import EpisodicMemory, Visits
 from hfo_marl.checkpointing import State
 from hfo_marl.memories import blank_memory, carry_over
 from hfo_marl.specs import IN_PLAY

@@ -8,17 +8,17 @@ from hfo_marl.config import FIELDS, Config
 from hfo_marl.config.classes import users_classes
 from hfo_marl.config.declaring import flag
 from hfo_marl.config.requests import Request
+from hfo_marl.distributed.group import Group, join_world, leave_world
+from hfo_marl.distributed.signals import abandonable
 from hfo_marl.errors import HfoMarlError, RunError, describe_os_error, from_cuda, is_cuda_error
 from hfo_marl.evaluation.episodes import describe
-from hfo_marl.processes.group import Group, join_world, leave_world
-from hfo_marl.processes.signals import abandonable
 from hfo_marl.runs.folder import FORMAT, RunFolder, write_json
 from hfo_marl.runs.wording import describe_conditions
 from hfo_marl.training import loop
-from hfo_marl.training.assembly import assemble
+from hfo_marl.training.build import build_rank
 from hfo_marl.training.learning_role import LearningRole
 from hfo_marl.training.loop import RankContext, Role
-from hfo_marl.training.planning import Plan, make_plan, name_of_match
+from hfo_marl.training.planning.plan import Plan, make_plan, name_of_match
 from hfo_marl.training.reporting.display import ProgressBar
 from hfo_marl.training.reporting.hints import Hints
 from hfo_marl.training.self_play.game import LeagueGame
@@ -29,14 +29,14 @@ def train(request: Request, interrupted: Callable[[], bool]) -> None:
     timeout = request.given.get("rank_timeout", FIELDS["rank_timeout"].default)
     world = abandonable(lambda: join_world(timeout), interrupted)
     plan = Plan(**world.from_first(lambda: dataclasses.asdict(make_plan(request, world.size))))
-    carry_out(request, plan, world, interrupted)
+    run_plan(request, plan, world, interrupted)
     leave_world()
 
 
-def carry_out(
+def run_plan(
     request: Request, plan: Plan, world: Group, interrupted: Callable[[], bool], in_python: bool = False
 ) -> RunFolder:
-    with assemble(request, plan, world, interrupted) as (context, role, folder):
+    with build_rank(request, plan, world, interrupted) as (context, role, folder):
         hints = Hints(context.config, folder.path, world.size, in_python)
         if world.rank == 0:
             print(_opening(context, folder), flush=True)
@@ -110,7 +110,7 @@ def _close(context: RankContext, role: LearningRole, folder: RunFolder, reason: 
 
     has_curve = draw_learning_curve(folder)
     totals = {"steps": counters.steps, "episodes": counters.episodes, "seconds": seconds}
-    pools = {"pools": game.league.standings()} if isinstance(game := context.rollout.game, LeagueGame) else {}
+    pools = {"pools": game.league.standings()} if isinstance(game := context.collector.game, LeagueGame) else {}
     record = role.evaluator.record
     chosen = {"best": best, "best_step": record.best_step, "chosen_by": record.best}
     write_json(folder.result, {"format": FORMAT, "stopped_by": reason, **totals, **chosen, **pools})

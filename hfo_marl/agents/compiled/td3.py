@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from hfo_marl.agents.acting.hfo_encoders import Encoder
 from hfo_marl.agents.agent import Report
-from hfo_marl.agents.compiled.td3_kernels import actor_slopes, allowed_pairs, critic_slopes
-from hfo_marl.agents.inputs import Encoder
+from hfo_marl.agents.compiled.td3_kernels import actor_gradients, allowed_pairs, critic_gradients
 from hfo_marl.agents.policy import action_inputs
 from hfo_marl.agents.td3 import Td3
 from hfo_marl.networks.compiled.passes import joined
@@ -32,7 +32,7 @@ class CompiledTd3(Td3):
         if not _is_compiled(critics, self.critic_optimizer):
             return super().train_critics(inputs, taken, target, weights, lr_scale)
         valued = critics.recorded_pass(joined(inputs, taken))
-        report = Report(*critic_slopes(valued.outputs, target, weights))
+        report = Report(*critic_gradients(valued.outputs, target, weights))
         self.critic_optimizer.descend(valued.weight_gradient(valued.outputs), lr_scale)
         return report
 
@@ -46,10 +46,10 @@ class CompiledTd3(Td3):
             chosen.outputs[0, :, count:] += self._actor_jitter(len(inputs))
         rows, kinds, vectors = allowed_pairs(inputs, chosen.outputs[0], count)
         paired = joined(critic_inputs.take(rows, axis=0), action_inputs(kinds, vectors, count))
-        valued, slopes = critics.recorded_pass(paired, copies=1), np.zeros_like(chosen.outputs)
+        valued, gradients = critics.recorded_pass(paired, copies=1), np.zeros_like(chosen.outputs)
         uphill = valued.input_gradient(np.ones_like(valued.outputs), self.policy.outputs)
-        actor_slopes(inputs, chosen.outputs[0], valued.outputs[0], uphill, slopes[0])
-        return self.actor_optimizer.descend(chosen.weight_gradient(slopes), lr_scale)
+        actor_gradients(inputs, chosen.outputs[0], valued.outputs[0], uphill, gradients[0])
+        return self.actor_optimizer.descend(chosen.weight_gradient(gradients), lr_scale)
 
 
 def _is_compiled(network: object, optimizer: object) -> bool:

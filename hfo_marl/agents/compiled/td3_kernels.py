@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from hfo_marl.agents.inputs import KICKABLE
+from hfo_marl.agents.acting.hfo_encoders import KICKABLE
 from hfo_marl.agents.policy import SHORTEST_TURN
 from hfo_marl.game.actions import KICK, TURN
 from hfo_marl.jit import inlined, kernel, relaxed_kernel
@@ -22,7 +22,7 @@ def jittered(vectors: np.ndarray, jitter: np.ndarray, noise: float) -> np.ndarra
 
 
 @kernel
-def critic_slopes(
+def critic_gradients(
     values: np.ndarray, target: np.ndarray, importance: np.ndarray
 ) -> tuple[float, float, float, np.ndarray]:
     """Replaces the values [copy, row, 1] by the loss's gradient, and returns what a `Report` holds."""
@@ -59,7 +59,7 @@ def allowed_pairs(inputs: np.ndarray, outputs: np.ndarray, count: int) -> tuple[
 
 
 @kernel
-def actor_slopes(
+def actor_gradients(
     inputs: np.ndarray, outputs: np.ndarray, values: np.ndarray, uphill: np.ndarray, out: np.ndarray
 ) -> None:
     """Writes the loss's gradient by the actor's outputs. For each of `allowed_pairs`, `values` has the critic's value

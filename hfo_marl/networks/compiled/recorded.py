@@ -14,13 +14,13 @@ class RecordedPass:
         self.outputs, tape = passes.forward(inputs, weights, widths, outputs)
         self._record = inputs, weights, widths, tape
 
-    def weight_gradient(self, slopes: np.ndarray) -> np.ndarray:
+    def weight_gradient(self, gradients: np.ndarray) -> np.ndarray:
         gradient = np.empty_like(self._record[1])
-        passes.backward(slopes, *self._record, gradient, _UNWANTED)
+        passes.backward(gradients, *self._record, gradient, _UNWANTED)
         return gradient
 
-    def input_gradient(self, slopes: np.ndarray, columns: int) -> np.ndarray:
+    def input_gradient(self, gradients: np.ndarray, columns: int) -> np.ndarray:
         """[row, column], of the last columns."""
-        gradient = np.zeros((slopes.shape[1], columns), dtype=np.float32)
-        passes.backward(slopes, *self._record, _UNWANTED, gradient)
+        gradient = np.zeros((gradients.shape[1], columns), dtype=np.float32)
+        passes.backward(gradients, *self._record, _UNWANTED, gradient)
         return gradient

@@ -8,8 +8,8 @@ from collections.abc import Mapping
 import psutil
 from tqdm import tqdm
 
-from hfo_marl.backends.game import Task
 from hfo_marl.config import RunOptions
+from hfo_marl.tasks.game import Task
 from hfo_marl.training.schedules import Counters, limit_shares
 
 _TERMINAL_SECONDS = 0.25

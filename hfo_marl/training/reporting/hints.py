@@ -9,7 +9,7 @@ from hfo_marl.config import Config
 from hfo_marl.config.classes import must_be_named
 from hfo_marl.config.declaring import flag
 from hfo_marl.config.options import ENV
-from hfo_marl.processes.signals import STORE_VARIABLE
+from hfo_marl.distributed.signals import STORE_VARIABLE
 from hfo_marl.specs import HFO
 
 

@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 import psutil
 
-from hfo_marl.backends.game import Task
 from hfo_marl.checkpointing import State
 from hfo_marl.replay import episodes
 from hfo_marl.replay.episodes import Layout
@@ -19,6 +18,7 @@ from hfo_marl.runs.files import replacing, set_aside
 from hfo_marl.runs.folder import RunFolder
 from hfo_marl.runs.tables import Table, checked_rows
 from hfo_marl.specs import GroupSpec
+from hfo_marl.tasks.game import Task
 from hfo_marl.training.reporting.stopwatch import Stopwatch
 
 _IN_TENSORBOARD = ("progress", "evaluations")
@@ -75,7 +75,7 @@ class Logbook:
         self._group = group
         self._new_columns = columns.of_a_new_run(task.spec)
         tallied = columns.tallied(task.spec.alone(group))
-        # Another group's kind is read from a column of zeros after the tally's.
+        # Another group's kind is read from a column of zeros after the stats's.
         self._episode_columns = [tallied.index(name) if name in tallied else -1 for name in names["episodes"]]
         self._logged_values = columns.logged_values_in(names, task.spec)
         self._logs_steps = "states" in tables_of(rank, names)

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from hfo_marl.backends.game import Game, GameWrapper, Step, View
 from hfo_marl.checkpointing import State
+from hfo_marl.distributed.group import Group
 from hfo_marl.memories import blank_memory, carry_over
-from hfo_marl.processes.group import Group
 from hfo_marl.specs import IN_PLAY
+from hfo_marl.tasks.game import Game, GameWrapper, Step, View
 from hfo_marl.training.self_play.league import LEARNER, League
 
 

@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from hfo_marl.backends.game import Task
 from hfo_marl.checkpointing import State
 from hfo_marl.config.options import SelfPlayOptions
+from hfo_marl.distributed.group import Group
 from hfo_marl.evaluation.ratings import fit_ratings
-from hfo_marl.processes.group import Group
 from hfo_marl.runs.columns import of_a_league
+from hfo_marl.tasks.game import Task
 from hfo_marl.training.modules import AgentModules
 from hfo_marl.training.self_play.pool import GAMES, WINS, Pool
 

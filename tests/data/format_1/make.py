@@ -10,10 +10,10 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
+from hfo_marl.launcher import training_command
 
 from hfo_marl import load_log, load_policy
 from hfo_marl.game.actions import commands_from_moves
-from hfo_marl.launcher import training_command
 from hfo_marl.modelling.striker import striker_moves
 from hfo_marl.sim.simulator import Simulator
 

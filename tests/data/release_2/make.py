@@ -11,9 +11,9 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
+from hfo_marl.launcher import training_command
 
 from hfo_marl import evaluate, load_log, load_policy
-from hfo_marl.launcher import training_command
 
 SMALL = "--num-envs 2 --hidden 4 --eval-every 200 --eval-episodes 4 --log-every 100 --max-steps 330 --seed 3"
 HFO = "--frames-per-trial 20"

@@ -1,0 +1,163 @@
+"""What networks see of HFO, and the frames in which they give directions."""
+
+import dataclasses
+import functools
+
+import numpy as np
+
+from hfo_marl.agents.acting.encoders import BaseEncoder, Encoded, PlainEncoder
+from hfo_marl.game import actions, features, perception, rules, scene_inputs
+from hfo_marl.game.compact_inputs import KICKABLE, OWN_WIDTH, PLAYER_WIDTH, compact_inputs
+from hfo_marl.game.controls import Controls
+from hfo_marl.game.scenario import Scenario
+from hfo_marl.game.spec import ACTIONS, is_low_level_offense, spec_of
+from hfo_marl.game.vectors import low_level_moves, to_moves
+from hfo_marl.jit import relaxed_kernel
+from hfo_marl.specs import ActionSpec, GroupSpec, Players
+
+
+@relaxed_kernel
+def possible_mask(inputs: np.ndarray, count: int) -> np.ndarray:
+    """[row, kind]. Kicks are the last kinds. One at a ball that is out of reach does nothing, so it is no choice."""
+    masks = np.empty((len(inputs), count), dtype=np.bool_)
+    for row in range(len(inputs)):
+        for kind in range(count):
+            masks[row, kind] = kind < actions.KICK or inputs[row, KICKABLE] > 0
+    return masks
+
+
+def encoder_for(group: GroupSpec, inputs: str) -> BaseEncoder:
+    """`inputs` is the value of --inputs."""
+    if not group.observations.players:
+        return PlainEncoder(group)
+    teammates, opponents = group.observations.players
+    style, mirrored = ("compact", False) if inputs == "unmirrored" else (inputs, True)
+    return (
+        Encoder(style, teammates, opponents, mirrored)
+        if is_low_level_offense(group)
+        else SceneEncoder(group, style, mirrored)
+    )
+
+
+@dataclasses.dataclass(frozen=True)
+class Encoder(BaseEncoder):
+    """For attackers with low-level features and actions.
+
+    A row of its frames has each kind's reference direction, as a unit vector from the body, then the mirror sign.
+    """
+
+    style: str  # "compact" or "raw"
+    teammates: int
+    opponents: int
+    mirrored: bool = True
+
+    @property
+    def actions(self) -> ActionSpec:
+        return ACTIONS
+
+    @functools.cached_property
+    def controls(self) -> Controls:
+        return Controls(spec_of(Scenario(1 + self.teammates, defense_npcs=self.opponents)).team)
+
+    @property
+    def feature_count(self) -> int:
+        return features.feature_count(1 + self.teammates + self.opponents)
+
+    @property
+    def own_size(self) -> int:
+        return features.OTHER_PLAYERS if self.style == "raw" else OWN_WIDTH
+
+    @property
+    def size(self) -> int:
+        if self.style == "raw":
+            return self.feature_count
+        return OWN_WIDTH + PLAYER_WIDTH * (self.teammates + self.opponents)
+
+    @property
+    def players(self) -> Players | None:
+        roles = [0] * self.teammates + [1, *[2] * (self.opponents - 1)][: self.opponents]  # the keeper comes first
+        return Players(OWN_WIDTH, PLAYER_WIDTH, roles) if self.style == "compact" else None
+
+    def __call__(self, observations: np.ndarray) -> Encoded:
+        observations = np.ascontiguousarray(observations, dtype=np.float32)
+        if self.style == "raw":
+            return Encoded(observations, np.ones((len(observations), actions.KINDS + 1), dtype=np.complex64))
+        return Encoded(*compact_inputs(observations, self.teammates, self.mirrored))
+
+    def masks(self, inputs: np.ndarray, kinds: int) -> np.ndarray:
+        return possible_mask(inputs, kinds)
+
+    def to_moves(self, kinds: np.ndarray, vectors: np.ndarray, frames: np.ndarray) -> np.ndarray:
+        return to_moves(kinds, vectors, frames)
+
+    def move_inputs(self, moves: np.ndarray) -> np.ndarray:
+        kinds, power, angle = moves[:, :1], moves[:, 1:2], np.radians(moves[:, 2:3])
+        one_hot = (kinds == np.arange(actions.KINDS)).astype(np.float32)
+        strength = one_hot * np.where(kinds == actions.TURN, 1, power / rules.MAX_POWER)
+        return np.concatenate([one_hot, strength * np.cos(angle), strength * np.sin(angle)], axis=1)
+
+    def unmirrored(self) -> "Encoder":
+        return dataclasses.replace(self, mirrored=False)
+
+    def columns_in(self, wider: BaseEncoder) -> np.ndarray:
+        assert isinstance(wider, Encoder)
+        slots = np.r_[: self.teammates, wider.teammates : wider.teammates + self.opponents]
+        own = self.own_size
+        if self.style == "raw":
+            width = features.PLAYER_WIDTH
+            tail = np.r_[own + width * (wider.teammates + wider.opponents) + slots, wider.size - 1]
+        else:
+            width, tail = PLAYER_WIDTH, np.zeros(0, dtype=int)
+        return np.r_[:own, (own + width * slots[:, None] + np.arange(width)).ravel(), tail]
+
+
+@dataclasses.dataclass(frozen=True)
+class SceneEncoder(PlainEncoder):
+    """For every other group of HFO. An input row ends with the mask. Its frames are those of `Encoder`."""
+
+    style: str = "compact"
+    mirrored: bool = True
+
+    @functools.cached_property
+    def controls(self) -> Controls:
+        return Controls(self.group)
+
+    @property
+    def own_size(self) -> int:
+        return self.feature_count if self.style == "raw" else scene_inputs.OWN_WIDTH
+
+    @property
+    def size(self) -> int:
+        return self.input_shape[0] + len(self.actions.kinds)
+
+    @property
+    def input_shape(self) -> tuple[int, ...]:
+        others = 0 if self.style == "raw" else sum(self.group.observations.players)
+        return (self.own_size + scene_inputs.PLAYER_WIDTH * others,)
+
+    @property
+    def players(self) -> Players | None:
+        teammates, opponents = self.group.observations.players
+        roles = [0] * teammates + [2] * opponents  # an input says who the keeper is
+        return Players(self.own_size, scene_inputs.PLAYER_WIDTH, roles) if self.style == "compact" else None
+
+    def __call__(self, observations: np.ndarray) -> Encoded:
+        inputs = observations = np.ascontiguousarray(observations, dtype=np.float32)
+        objects = perception.locate(self.group, observations)
+        frames = np.ones((len(observations), actions.KINDS + 1), dtype=np.complex64)
+        if self.style == "compact":
+            inputs, frames = scene_inputs.scene_inputs(self.group, observations, objects, self.mirrored)
+        return Encoded(np.concatenate([inputs, self.controls.masks(observations, objects)], axis=1), frames)
+
+    def masks(self, inputs: np.ndarray, kinds: int) -> np.ndarray:
+        return inputs[:, -kinds:] > 0
+
+    def to_moves(self, kinds: np.ndarray, vectors: np.ndarray, frames: np.ndarray) -> np.ndarray:
+        if self.controls.command_size == actions.LOW_COMMAND_SIZE:
+            return low_level_moves(kinds, vectors, frames)
+        moves = super().to_moves(kinds, vectors, frames)
+        moves[:, 2:3] *= frames[:, actions.KINDS :].real  # a point's y, or a tackle's direction
+        return moves
+
+    def unmirrored(self) -> "SceneEncoder":
+        return dataclasses.replace(self, mirrored=False)

@@ -1,1 +1,0 @@
-"""Process-level tools: groups of ranks, signals, tuning and free memory."""

@@ -1,0 +1,58 @@
+"""Settings of the whole process that make small networks fast."""
+
+import contextlib
+import ctypes
+import os
+import sys
+from collections.abc import Iterator
+
+import numpy as np
+import torch
+
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -3, -4, -8
+_USUAL_MMAP_MAX, _NEVER = 65_536, 2**31 - 1
+_KEPT_CONVOLUTIONS = 32
+
+
+def limit_convolution_caches() -> None:
+    """Must be called before the process's first convolution.
+
+    On the CPU, torch keeps machine code for up to 1,024 shapes of convolution. Where agents die, batches come in ever
+    new sizes, and a run would grow by hundreds of megabytes.
+    """
+    for variable in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
+        os.environ.setdefault(variable, str(_KEPT_CONVOLUTIONS))
+
+
+def _tune_allocator(keeps_memory: bool) -> None:
+    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
+        # By default glibc hands an update's activations back to the system, and faults them in again for the next.
+        mallopt(_M_MMAP_THRESHOLD, 8 * 2**20)
+        mallopt(_M_MMAP_MAX, 0 if keeps_memory else _USUAL_MMAP_MAX)
+        mallopt(_M_TRIM_THRESHOLD, _NEVER if keeps_memory else 16 * 2**20)
+        mallopt(_M_ARENA_MAX, 1)  # or each short-lived thread may leave a heap of its own
+
+
+def tune_process(threads: int, keeps_memory: bool = False) -> None:
+    """With `keeps_memory`, malloc never returns freed memory to the system, which suits sequences of images."""
+    torch.set_num_threads(threads)
+    torch.set_flush_denormal(True)  # Adam's moments decay into denormals, which are slow
+    _tune_allocator(keeps_memory)
+
+
+def claim_heap(size: int) -> None:
+    """Grows the heap by allocating and freeing an array. With `keeps_memory`, later arrays reuse that room."""
+    np.ones(size, dtype=np.uint8)
+
+
+@contextlib.contextmanager
+def tuned_process(threads: int, keeps_memory: bool = False) -> Iterator[None]:
+    """Gives a caller, such as a notebook, its threads and its exact arithmetic back afterwards."""
+    before = torch.get_num_threads()
+    tune_process(threads, keeps_memory)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
+        torch.set_flush_denormal(False)
+        _tune_allocator(keeps_memory=False)

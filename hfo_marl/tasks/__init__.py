@@ -1,0 +1,1 @@
+"""What a run plays: HFO, a game of --env, or a diagnostic game."""

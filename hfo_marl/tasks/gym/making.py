@@ -1,0 +1,156 @@
+"""Makes the environment that --env names, and turns its exceptions into clear messages."""
+
+import contextlib
+import functools
+import importlib
+import json
+import os
+import sys
+import threading
+import traceback
+import warnings
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import gymnasium
+import pettingzoo
+from pettingzoo.utils.conversions import aec_to_parallel, aec_to_parallel_wrapper
+
+from hfo_marl.config.classes import GIVEN_AS_OBJECTS, look_in_working_folder
+from hfo_marl.distributed import signals
+from hfo_marl.errors import HfoMarlError, InputError, RunError
+from hfo_marl.tasks.gym.registries import make_registered, register_atari, registration
+
+_EXTRAS = {"pygame": "games", "pymunk": "games", "mpe2": "games", "ale_py": "atari"}  # of hfo_marl, by package
+_LONE_AGENT = "agent"
+HEADLESS = {"SDL_VIDEODRIVER": "dummy", "SDL_AUDIODRIVER": "dummy"}  # so that pygame looks for no screen
+
+
+def _missing_module(error: BaseException | None) -> str | None:
+    """The module whose import failed, if any. Libraries wrap that failure in errors of their own."""
+    while error is not None and not isinstance(error, ModuleNotFoundError):
+        error = error.__cause__ or (error.__context__ if isinstance(error, ImportError) else None)
+    return None if error is None else error.name
+
+
+def _needs(module: str) -> str:
+    package, _, part = module.partition(".")
+    if part and package in sys.modules:
+        return f"needs {module}, and the {package} that is installed has no such module. Check its name and version."
+    if package in _EXTRAS:
+        return f"needs the package {package}. Run: pip install 'hfo_marl[{_EXTRAS[package]}]'"
+    return f"needs the module {package}. Install it, run from its folder, or add that to PYTHONPATH."
+
+
+@contextlib.contextmanager
+def blaming_the_game(name: str, doing: str, kind: type[HfoMarlError] = RunError) -> Iterator[None]:
+    """Turns whatever it raises into one message, with the line that raised it. A second Ctrl-C interrupts it."""
+    outermost = {threading.get_ident()} - signals.THREADS_IN_A_GAME
+    try:
+        signals.THREADS_IN_A_GAME.update(outermost)
+        yield
+    except HfoMarlError:
+        raise
+    except (Exception, SystemExit, signals.SecondSignal) as error:
+        frame = [own for own in traceback.extract_tb(error.__traceback__) if own.filename != signals.__file__][-1]
+        where = f"({frame.filename}, line {frame.lineno})"
+        if isinstance(error, signals.SecondSignal):
+            raise kind(f"A second signal has stopped --env {name} {where}.") from None
+        module = _missing_module(error)
+        # Gymnasium's own error names the extra to install.
+        if module and (module in _EXTRAS or not isinstance(error, gymnasium.error.DependencyNotInstalled)):
+            raise kind(f"--env {name} {_needs(module)}") from None
+        cause = f"{type(error).__name__}: {error}".strip().splitlines()[0][:300].rstrip(".: ")
+        raise kind(
+            f"--env {name} failed {doing}: {cause} {where}. Mend the game, or check --env and --env-args."
+        ) from error
+    finally:
+        signals.THREADS_IN_A_GAME.difference_update(outermost)
+
+
+def _masks_through_wrappers(env: gymnasium.Env) -> Callable[[], Any] | None:
+    """A game's masks say nothing of the actions of a wrapper that changes them."""
+    while not callable(masks := getattr(env, "action_masks", None)):
+        if not isinstance(env, gymnasium.Wrapper):
+            return None
+        if isinstance(env, gymnasium.ActionWrapper) or env.action_space != env.env.action_space:
+            return None
+        env = env.env
+    return masks
+
+
+class _LoneAgent:
+    """A Gymnasium environment with PettingZoo's parallel interface."""
+
+    possible_agents = agents = (_LONE_AGENT,)
+
+    def __init__(self, env: gymnasium.Env) -> None:
+        self._env = env
+        masks = _masks_through_wrappers(env)
+        self.action_masks = masks and (lambda: {_LONE_AGENT: masks()})
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._env, name)
+
+    def observation_space(self, agent: str) -> gymnasium.Space:
+        return self._env.observation_space
+
+    def action_space(self, agent: str) -> gymnasium.Space:
+        return self._env.action_space
+
+    def reset(self, seed: int | None) -> list[dict]:
+        return [{_LONE_AGENT: part} for part in self._env.reset(seed=seed)]
+
+    def step(self, actions: dict) -> list[dict]:
+        return [{_LONE_AGENT: part} for part in self._env.step(actions[_LONE_AGENT])]
+
+
+def factory_of(name: str) -> Callable[..., Any]:
+    """Imports what defines or registers the game."""
+    if name in GIVEN_AS_OBJECTS:
+        return GIVEN_AS_OBJECTS[name]
+    module_name, colon, attribute = name.rpartition(":")
+    if colon:
+        look_in_working_folder()
+        module = importlib.import_module(module_name)
+        if callable(found := getattr(module, attribute, None)):
+            return found
+        if attribute.isidentifier() and registration(name) is None:
+            raise InputError(f"--env {name}: the module {module_name} has no function or class {attribute}.")
+    register_atari(attribute)
+    return functools.partial(make_registered, attribute)
+
+
+def _made(factory: Callable[..., Any], arguments: dict[str, Any], renders: bool) -> Any:
+    if renders:
+        # Only a try can tell: `gymnasium.make`, like many a factory, takes any keyword and hands it on.
+        with contextlib.suppress(TypeError), warnings.catch_warnings(action="ignore"):
+            return factory(**arguments | {"render_mode": "rgb_array"})
+    return factory(**arguments)
+
+
+def make_env(name: str, env_args: str, renders: bool = False) -> Any:
+    """Returns the game with PettingZoo's parallel interface. `renders` asks for images, if the game has any."""
+    os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
+    if renders:
+        os.environ.update(HEADLESS | dict(os.environ))
+    with blaming_the_game(name, "to start", InputError):
+        env = _made(factory_of(name), json.loads(env_args), renders)
+    if isinstance(env, gymnasium.Env):
+        return _LoneAgent(env)
+    if isinstance(env, pettingzoo.AECEnv):
+        if not env.metadata.get("is_parallelizable"):
+            raise InputError(
+                f"The agents of --env {name} take turns. Give --env a function that wraps the game in PettingZoo's "
+                "turn_based_aec_to_parallel."
+            )
+        env = aec_to_parallel(env)
+    if type(env) is aec_to_parallel_wrapper:
+        # Before each agent's turn it makes an observation that it throws away. On images that is half of a step.
+        env.aec_env.last = functools.partial(env.aec_env.last, observe=False)
+    if not getattr(env, "possible_agents", None):
+        raise InputError(
+            f"--env {name} gave a {type(env).__name__}. It must give a Gymnasium environment, or a PettingZoo parallel "
+            "one that has `possible_agents`."
+        )
+    return env

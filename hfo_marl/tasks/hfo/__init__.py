@@ -1,0 +1,1 @@
+"""HFO as a task, on the simulator or on servers."""

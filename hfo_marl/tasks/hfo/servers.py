@@ -1,0 +1,234 @@
+"""Seats on real servers, one server a match. A server that is lost costs its episode and is started again."""
+
+import functools
+import sys
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from hfo_marl.checkpointing import State
+from hfo_marl.config import ServerOptions
+from hfo_marl.distributed.group import Group
+from hfo_marl.errors import GameLostError, InputError, RunError, SharedError
+from hfo_marl.game import perception, rules
+from hfo_marl.game.rewards import relative_holder
+from hfo_marl.game.scenario import Scenario
+from hfo_marl.game.spec import spec_of
+from hfo_marl.server import detached
+from hfo_marl.server.installation import Installation
+from hfo_marl.server.process import PORTS_PER_SERVER, Address, ServerProcess, launcher_flags
+from hfo_marl.server.seat import Seat, View, role_of
+from hfo_marl.sim.forecast import Forecaster
+from hfo_marl.specs import GroupSpec
+from hfo_marl.tasks.hfo.connections import MatchControls, StepResult
+
+_JOIN_SECONDS = 30.0
+_START_ATTEMPTS = 3  # another program may take a port between its check and its use
+# Between joins, where the launcher's output cannot be read. It takes about a second to be ready for the next seat.
+_BLIND_PAUSE_SECONDS = 3.0
+
+# Farther than the agent and the ball can get in two cycles, in metres.
+_PLAYER_LEAP, _BALL_LEAP = 3.0, 7.0
+
+
+def has_leapt(group: GroupSpec, before: np.ndarray, after: np.ndarray, fullstate: bool) -> bool:
+    """Whether cycles were missed between two observations.
+
+    A server in real time does not wait. A client that pauses may miss an episode's end, and is then shown the next
+    episode as if it were the same.
+    """
+    first, second = perception.locate(group, np.stack([before[: len(after)], after]))[:, :2, :2]
+    ball, player = np.hypot(*(second - first).T)
+    if not fullstate:  # the client guesses where the ball is, and its own position is less exact
+        return bool(player > 2 * _PLAYER_LEAP)
+    return bool(player > _PLAYER_LEAP or ball > _BALL_LEAP)
+
+
+class ServerConnection:
+    """The team's first rank owns the servers. All ranks must call every method together."""
+
+    true_states = None
+
+    def __init__(
+        self,
+        installation: Installation,
+        scenario: Scenario,
+        matches: int,
+        seed: Sequence[int],
+        seats: range,
+        team: Group,
+        options: ServerOptions,
+        log_stem: Path,
+    ) -> None:
+        self._spec, self._controls = spec_of(scenario), MatchControls(scenario)
+        # Other ranks' seats stay blank. That loses only the target of their passes and marking, in a forecast.
+        self._all_observations = np.zeros((matches, scenario.agents, self._spec.row_size), dtype=np.float32)
+        self.observations = self._all_observations[:, seats.start : seats.stop]
+        self._earlier = np.zeros_like(self.observations)  # of the step before, or the same at an episode's start
+        self._holders = np.zeros((2, matches, len(seats)), dtype=np.int64)  # side and shirt
+        self._installation = installation
+        self._scenario = scenario
+        self._agents = seats
+        self._team = team
+        self._options = options
+        self._log_stem = log_stem
+        self._random = np.random.default_rng(seed)
+        self._losses = 0
+        self._joined_late = np.zeros(matches, dtype=bool)  # the episode under way was not seen from its start
+        self._has_warned = False
+        self._servers: dict[int, ServerProcess] = {}
+        self._seats: list[list[Seat]] = [[] for _ in range(matches)]
+        self._forecaster = team.together(lambda: Forecaster(scenario))
+        try:
+            for match in range(matches):
+                self._open(match)
+        except BaseException:
+            self.close()
+            raise
+
+    def step(self, moves: np.ndarray) -> StepResult:
+        commands = self._controls.commands(moves, self._all_observations)
+        for match, seats in enumerate(self._seats):
+            for agent, seat in zip(self._agents, seats, strict=True):
+                seat.send(commands[match, agent])
+        deadline = time.monotonic() + self._options.server_timeout
+        views = [[seat.view(deadline) for seat in seats] for seats in self._seats]
+        statuses, leaps = self._team.gather(self._statuses_and_leaps(views)).swapaxes(0, 1)
+        # Agents that disagree on the status are no longer in step with their server.
+        status = np.where(np.ptp(statuses, axis=(0, 2)) == 0, statuses[0, :, 0], rules.SERVER_DOWN).astype(np.int32)
+
+        next_observations, holders = self.observations.copy(), self._holders.copy()
+        for match, row in enumerate(views):
+            if status[match] == rules.SERVER_DOWN:
+                self._replace(match)
+                continue
+            for index, view in enumerate(filter(None, row)):
+                if view.status == rules.IN_GAME:
+                    next_observations[match, index, : len(view.observation)] = view.observation
+                    holders[:, match, index] = view.holder_side, view.holder_shirt
+                else:  # the view is already the next episode's, so the last one is forecast
+                    agent = self._agents[index]
+                    before, earlier = self.observations[match, index], self._earlier[match, index]
+                    last, side, shirt = self._forecaster.next_view(agent, before, commands[match], earlier)
+                    next_observations[match, index] = last
+                    if side != rules.NOBODY:
+                        holders[:, match, index] = side, shirt
+                self._show(match, index, view, is_start=view.status != rules.IN_GAME)
+        self._drop_broken_episodes(status, leaps.any(axis=(0, 2)))
+        shirts, sides = np.array([self._scenario.shirts, self._scenario.sides])[:, self._agents]
+        return StepResult(next_observations, status, relative_holder(holders[0], holders[1], shirts, sides))
+
+    def checksum(self) -> int:
+        return 0
+
+    def state(self) -> State:
+        return {}
+
+    def close(self) -> None:
+        for match in range(len(self._seats)):
+            self._shut(match)
+
+    def _statuses_and_leaps(self, views: list[list[View | None]]) -> np.ndarray:
+        """[2, match, seat]"""
+        facts = np.zeros((2, *self.observations.shape[:2]), dtype=np.int64)
+        for match, row in enumerate(views):
+            for index, view in enumerate(row):
+                facts[0, match, index] = view.status if view else rules.SERVER_DOWN
+                if view and view.status == rules.IN_GAME:
+                    group, before = self._spec.group_of(self._agents[index]), self.observations[match, index]
+                    facts[1, match, index] = has_leapt(group, before, view.observation, self._scenario.fullstate)
+        return facts
+
+    def _drop_broken_episodes(self, status: np.ndarray, leapt: np.ndarray) -> None:
+        """After missed cycles, drops both the episode before the gap and the one that was joined midway."""
+        ended = status != rules.IN_GAME
+        status[leapt | (ended & self._joined_late)] = rules.SERVER_DOWN
+        self._joined_late = (self._joined_late | leapt) & ~ended
+        if self._joined_late.any() and self._team.rank == 0 and not self._has_warned:
+            self._has_warned = True
+            print("Warning: the server played on while an agent paused. Such episodes are dropped.", file=sys.stderr)
+
+    def _show(self, match: int, index: int, view: View, is_start: bool) -> None:
+        before = self.observations[match, index].copy()
+        self.observations[match, index, : len(view.observation)] = view.observation
+        self._earlier[match, index] = self.observations[match, index] if is_start else before
+        self._holders[:, match, index] = view.holder_side, view.holder_shirt
+
+    def _replace(self, match: int) -> None:
+        self._losses += 1
+        allowed = self._options.server_restarts
+        if self._losses > allowed:
+            message = f"A server was lost, and all {allowed} --server-restarts are used. See {self._log(match)}."
+            raise GameLostError(message, exit_code=1, leads=self._team.rank == 0)
+        if self._team.rank == 0:
+            print(
+                f"Warning: lost server {match} and its episode. Restart {self._losses} of {allowed}.", file=sys.stderr
+            )
+        try:
+            self._open(match)
+        except SharedError as error:
+            raise GameLostError(f"A server was lost. {error}", exit_code=1, leads=error.leads) from None
+
+    def _open(self, match: int) -> None:
+        for attempts_left in reversed(range(_START_ATTEMPTS if self._options.port is None else 1)):
+            self._team.together(functools.partial(self._shut, match))
+            try:
+                self._join(match)
+                return
+            except SharedError as error:
+                if not attempts_left or error.exit_code == InputError.exit_code:
+                    raise
+
+    def _join(self, match: int) -> None:
+        address = Address(*self._team.from_first(functools.partial(self._find_server, match)))
+        for agent in range(self._scenario.agents):
+            self._team.from_first(functools.partial(self._await_seat, match, address, agent))
+            if agent in self._agents:
+                role = role_of(self._scenario, agent)
+                self._seats[match].append(Seat(self._installation, address, self._log(match), role))
+        self._team.together(functools.partial(self._await_start, match))
+
+    def _find_server(self, match: int) -> Address:
+        if self._options.port is not None:
+            address = Address(self._options.host, self._options.port + PORTS_PER_SERVER * match)
+            if found := detached.server_at(address):
+                found.check_plays(self._scenario)
+            return address._replace(network=found.guard.pid) if found and found.is_private else address
+        game_logs = self._log(match).with_suffix(f".{self._losses}") if self._options.game_logs else None
+        seed, viewer = int(self._random.integers(2**31)), self._options.viewer and match == 0
+        flags = launcher_flags(self._scenario, seed, viewer, game_logs)
+        self._servers[match] = ServerProcess(self._installation, flags, self._log(match))
+        return self._servers[match].address
+
+    def _await_seat(self, match: int, address: Address, agent: int) -> None:
+        if match in self._servers:
+            self._servers[match].await_seat(agent)
+        elif found := detached.server_at(address):
+            found.log.await_seat(agent, found.guard.is_running)
+        elif agent > 0:
+            time.sleep(_BLIND_PAUSE_SECONDS)
+
+    def _await_start(self, match: int) -> None:
+        scenario, deadline = self._scenario, time.monotonic() + _JOIN_SECONDS
+        for index, (agent, seat) in enumerate(zip(self._agents, self._seats[match], strict=True)):
+            facts, view = seat.await_start(deadline)
+            own, others = facts["teammates"] + 1, facts["opponents"]
+            played = f"{own}v{others}" if scenario.sides[agent] == rules.OFFENSE else f"{others}v{own}"
+            if played != scenario.name.removesuffix("-near"):
+                raise InputError(f"The server plays {played}, not {scenario.name}. Start it with that scenario.")
+            if facts["unum"] != scenario.shirts[agent]:
+                raise RunError(
+                    f"Agent {agent} got shirt {facts['unum']}, not {scenario.shirts[agent]}: it joined out of turn."
+                )
+            self._show(match, index, view, is_start=True)
+
+    def _shut(self, match: int) -> None:
+        if server := self._servers.pop(match, None):
+            server.close()
+        while self._seats[match]:
+            self._seats[match].pop().close()
+
+    def _log(self, match: int) -> Path:
+        return self._log_stem.with_name(f"{self._log_stem.name}{match}.log")

@@ -1,0 +1,169 @@
+"""Builds one rank's trainer from a plan. Every check comes before the first write."""
+
+import contextlib
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+
+from hfo_marl.config import Config
+from hfo_marl.config.requests import Request
+from hfo_marl.config.settings import from_settings
+from hfo_marl.distributed.group import Group
+from hfo_marl.distributed.ranks import Ranks, arrange
+from hfo_marl.distributed.signals import abandonable
+from hfo_marl.errors import InputError
+from hfo_marl.evaluation.anchored import AnchoredEvaluator
+from hfo_marl.evaluation.periodic import PeriodicEvaluator, SeatExport
+from hfo_marl.replay.stores import StorePlan
+from hfo_marl.runs.checkpoints import Checkpoints
+from hfo_marl.runs.folder import RunFolder
+from hfo_marl.runs.guests import GuestPolicies
+from hfo_marl.runs.policies import load_policy
+from hfo_marl.seeds import Stream, entropy, generator, seeded
+from hfo_marl.system import ram
+from hfo_marl.system.tuning import claim_heap, limit_convolution_caches, tuned_process
+from hfo_marl.tasks.choosing import task_for
+from hfo_marl.tasks.game import Task
+from hfo_marl.training.apex.acting_role import ActingRole
+from hfo_marl.training.apex.learner_server import LearnerServer
+from hfo_marl.training.checks.ram import on_this_machine, planned_bytes, team_process_bytes, workspace_bytes
+from hfo_marl.training.checks.resuming import Start, find_start, set_aside_newer_files
+from hfo_marl.training.checks.settings import check_parts, choose_device
+from hfo_marl.training.checks.trial import run_trial
+from hfo_marl.training.collector import Collector
+from hfo_marl.training.compiling import compile_own_share, helper_compiling
+from hfo_marl.training.guests import shared_guests
+from hfo_marl.training.learners.choosing import new_learner
+from hfo_marl.training.learners.replay import EpisodeLearner
+from hfo_marl.training.learners.storage import AnyPlan
+from hfo_marl.training.learning_role import LearningRole
+from hfo_marl.training.loop import RankContext, Role
+from hfo_marl.training.modules import AgentModules, layout_of, weight_sets
+from hfo_marl.training.planning.plan import Plan, make_new_folder
+from hfo_marl.training.reporting.episode_stats import EpisodeStats
+from hfo_marl.training.reporting.logbook import Logbook
+from hfo_marl.training.reporting.stopwatch import Stopwatch
+from hfo_marl.training.self_play.game import LeagueGame
+from hfo_marl.training.self_play.league import League
+
+
+def _check(config: Config, task: Task, request: Request, ranks: Ranks, learns: bool) -> list[AnyPlan]:
+    world = ranks.world
+    plans, warnings = world.together(lambda: check_parts(config, task, request, ranks.seats))
+    own = planned_bytes(config, task.spec, plans, learns)
+    servers = team_process_bytes(config, task) if ranks.team.rank == 0 else {}
+    needs = on_this_machine(world, ram.total([own, servers]))
+    world.together(lambda: ram.check_room(needs))
+    world.together(lambda: ram.check_limits(own))
+    for warning in warnings if world.rank == 0 else ():
+        print(warning, file=sys.stderr)
+    return plans
+
+
+def _new_modules(config: Config, task: Task, ranks: Ranks, is_fresh: bool) -> list[AgentModules]:
+    choose_device(config.run.device)
+    average = ranks.weight_group.average if ranks.weight_group.size > 1 else None
+    built = []
+    for spec, seats in weight_sets(config, task.spec, ranks.seats):
+        rank = ranks.rank_of(task.spec.seats_of(spec.team)[seats.start])
+        built.append(AgentModules(config, spec, seats, rank, average))
+    if is_fresh and config.run.init_from:
+        source = load_policy(config.run.init_from, network=config.learning.network)
+        for modules in built:
+            modules.start_from(source)
+    return built
+
+
+@contextlib.contextmanager
+def build_rank(
+    request: Request, plan: Plan, world: Group, interrupted: Callable[[], bool]
+) -> Iterator[tuple[RankContext, Role, RunFolder]]:
+    """Yields a rank's parts, restored from a checkpoint if the plan resumes. All ranks must enter it together."""
+    limit_convolution_caches()
+    config = from_settings(plan.settings)
+    guests = shared_guests(world, config, RunFolder(Path(str(plan.folder))) if plan.resume else None)
+    run, task = config.run, task_for(config, guests)
+    ranks = abandonable(lambda: arrange(world, config, task.spec), interrupted)
+    world, learns = ranks.world, run.topology != "apex" or ranks.team_index == 0
+    log_ranks, home = [ranks.rank_of(seat) for seat in ranks.seats], ranks.home
+    plans = _check(config, task, request, ranks, learns)
+    choose_device(run.device)
+
+    workspace = workspace_bytes(task.spec, plans, learns)
+    with tuned_process(run.threads, keeps_memory=workspace > 0), contextlib.ExitStack() as stack:
+        start, is_locked = Start(), False
+        if plan.resume:
+            folder = RunFolder(Path(str(plan.folder)))
+            is_locked = folder.lock_file(home).exists()  # a run that may yet be refused must not create it
+            world.together(lambda: stack.enter_context(folder.lock(home)) if is_locked else None)
+            start = find_start(world, folder, plan.columns, log_ranks, learns)
+
+        def trial() -> None:
+            compile_own_share(config)
+            run_trial(config, task, ranks.seats, ranks.weight_group.size > 1, world.rank == 0)
+
+        with helper_compiling(config):
+            world.together(lambda: abandonable(trial, interrupted))
+        modules = world.together(lambda: _new_modules(config, task, ranks, start.step is None))
+        folder = RunFolder(Path(plan.folder or world.from_first(lambda: make_new_folder(config))))
+        world.together(lambda: None if is_locked else stack.enter_context(folder.lock(home)))
+        world.from_first(lambda: None if plan.resume else _check_still_new(folder))
+
+        stack.enter_context(seeded(entropy(run.seed, Stream.LEARNING, world.rank)))
+        seed = entropy(run.seed, Stream.MATCHES, ranks.team_index, start.step or 0)
+        game = task.open(run.num_envs, seed, ranks.team, folder.rank(home) / "server", ranks.team_index)
+        stack.callback(game.close)
+        if config.league.self_play:
+            pairings = generator(run.seed, Stream.PAIRINGS, world.rank)
+            game = LeagueGame(game, League(config.league, task, modules, pairings))
+        stopwatch = Stopwatch()
+        collector = Collector(game, modules, layout_of(config, task.spec), plans[0], stopwatch)
+        by_seat = [own for own in modules for _ in own.seats]
+        logbooks = [
+            Logbook(folder, rank, plan.columns, task, own.spec.team, own.layout, run.state_log_size, stopwatch)
+            for rank, own in zip(log_ranks, by_seat, strict=True)
+        ]
+        for logbook in logbooks:
+            stack.callback(logbook.close)
+        episode_stats = [EpisodeStats(own.spec, own.layout, run.num_envs) for own in by_seat]
+        context = RankContext(config, task, ranks, modules, collector, logbooks, episode_stats, stopwatch, interrupted)
+        role = _learning_role(context, plans, folder) if learns else ActingRole(context, _of_episodes(plans))
+        world.together(lambda: None if start.step is None else role.restore(start.step))
+
+        claim_heap(workspace)
+
+        # Nothing refuses the run from here on.
+        world.together(lambda: set_aside_newer_files(folder, plan.columns, log_ranks, start))
+        world.from_first(lambda: _describe_run(folder, plan, task, world.size, guests))
+        role.start(start.step)
+        yield context, role, folder
+
+
+def _learning_role(context: RankContext, plans: Sequence[AnyPlan], folder: RunFolder) -> Role:
+    config, ranks, modules = context.config, context.ranks, context.modules
+    server = LearnerServer(config, ranks, modules, _of_episodes(plans)) if config.run.topology == "apex" else None
+    learners = [new_learner(config, own, plan, context.stopwatch) for own, plan in zip(modules, plans, strict=True)]
+    for learner in learners:
+        if isinstance(learner, EpisodeLearner) and learner.store.layout.frames:
+            learner.store.claim_memory()  # a slow game would otherwise run out of memory only hours later
+    exports = context.for_each_seat([SeatExport(own.agents[0].policy.head, own.saved_networks) for own in modules])
+    kind = AnchoredEvaluator if config.league.self_play else PeriodicEvaluator
+    evaluator = kind(config, context.task, ranks.team, ranks.lockstep, exports, folder)
+    return LearningRole(context, learners, evaluator, Checkpoints(folder.rank(ranks.home)), server)
+
+
+def _of_episodes(plans: Sequence[AnyPlan]) -> list[StorePlan]:
+    """Only narrows the type: Ape-X is refused for on-policy algorithms, so no plan is for rollouts."""
+    return [plan for plan in plans if isinstance(plan, StorePlan)]
+
+
+def _check_still_new(folder: RunFolder) -> None:
+    if folder.config.exists():
+        raise InputError(f"Another trainer has begun a run in {folder.path} meanwhile. Choose another --run-dir.")
+
+
+def _describe_run(folder: RunFolder, plan: Plan, task: Task, ranks: int, guests: GuestPolicies) -> None:
+    for role, team in () if plan.resume else guests.items():
+        team.save(folder.guest(role))
+    folder.write_config(plan.settings, ranks, plan.launch, plan.columns, task.spec, plan.typed)
+    folder.result.unlink(missing_ok=True)

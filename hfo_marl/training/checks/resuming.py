@@ -1,0 +1,185 @@
+"""Decides whether a run can go on, and from which checkpoint. Nothing is written until every check has passed."""
+
+import contextlib
+import dataclasses
+import functools
+import json
+import sys
+import tempfile
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from hfo_marl.checkpointing import by_seat
+from hfo_marl.config import FIELDS
+from hfo_marl.config.declaring import as_text, rule_of
+from hfo_marl.config.options import HYPERPARAMETERS
+from hfo_marl.config.settings import stored_config
+from hfo_marl.distributed.group import Group
+from hfo_marl.errors import InputError, SharedError
+from hfo_marl.runs import columns
+from hfo_marl.runs.checkpoints import Checkpoints
+from hfo_marl.runs.events import event_files
+from hfo_marl.runs.files import PARTIAL_SUFFIX, DamagedFileError, read_about, set_aside
+from hfo_marl.runs.folder import RunFolder, settings_checksum
+from hfo_marl.runs.tables import HEADER_BYTES, checked_rows
+from hfo_marl.training.reporting.logbook import tables_of
+
+
+@dataclasses.dataclass(frozen=True)
+class Start:
+    """Where a run starts."""
+
+    step: int | None = None  # of the checkpoint; None for the beginning
+    falls_back: bool = False  # whether a newer checkpoint is passed over
+
+
+def find_start(
+    world: Group, folder: RunFolder, names: columns.Columns, log_ranks: Sequence[int], learns: bool
+) -> Start:
+    """Returns the newest checkpoint that all learning ranks have whole. All ranks must call it.
+
+    `log_ranks` number the folders that this process logs to.
+    """
+    checkpoints = Checkpoints(folder.rank(log_ranks[0]))
+    own_steps = world.together(lambda: checkpoints.steps() if learns else None)
+    saved_step, header, skipped = _newest_whole(world, checkpoints, own_steps)
+    if saved_step is None and any(world.gather_json(_has_results(folder, log_ranks, names) or any(own_steps or ()))):
+        raise SharedError(
+            f"{folder.path} has no checkpoint that all ranks have whole{f'. About {skipped[0]}' if skipped else '.'} "
+            "Restore each rank's folder, or start a new run from this one's policy with --init-from.",
+            exit_code=2,
+        )
+    world.together(lambda: _check_rank(folder, log_ranks[0], header) if header else None)
+    records = list(filter(None, world.gather_json(header and header["run"])))
+    for rank, recorded in enumerate(records):
+        world.from_first(functools.partial(_check_config, folder, rank, recorded))
+    for key, rank in by_seat("logs", log_ranks).items():
+        logs = header and {part: header["values"][f"{key}/{part}"] for part in ("positions", "checksums")}
+        world.together(functools.partial(_check_files, folder, rank, names, logs, learns))
+    if (finished_at := world.from_first(lambda: _finished_at(folder))) > (saved_step or 0) and not skipped:
+        skipped.append(f"the checkpoint of step {finished_at:,}: it is missing.")
+    for fault in skipped if world.rank == 0 else ():
+        print(f"Warning: skipping {fault} What is newer goes to {folder.path}/rank*/set-aside.", file=sys.stderr)
+    return Start(saved_step, bool(skipped))
+
+
+def set_aside_newer_files(folder: RunFolder, names: columns.Columns, log_ranks: Sequence[int], start: Start) -> None:
+    """Sets aside the checkpoints and logs that going on from `start` would overwrite."""
+    for rank in log_ranks:
+        places = folder.rank(rank), *[folder.path, folder.snapshot_folder] * (rank == 0)
+        drafts = [path for place in places for path in place.glob(f"*{PARTIAL_SUFFIX}")]  # which a crash left
+        for path in (*Checkpoints(folder.rank(rank)).leftovers(-1 if start.step is None else start.step), *drafts):
+            set_aside(path, folder.aside(rank))
+        for table in tables_of(rank, names) if start.falls_back else ():
+            if folder.log(rank, table).exists():
+                set_aside(folder.log(rank, table), folder.aside(rank), copy=True)
+
+
+def _newest_whole(
+    world: Group, checkpoints: Checkpoints, own_steps: Sequence[int] | None
+) -> tuple[int | None, dict[str, Any] | None, list[str]]:
+    """Returns its step, this rank's header of it, and what is wrong with newer ones. An actor has no `own_steps`."""
+    steps_by_rank = {rank: steps for rank, steps in enumerate(world.gather_json(own_steps)) if steps is not None}
+    headers: dict[int, dict[str, Any]] = {}
+
+    def damage(step: int) -> str | None:
+        """A file that cannot be read at all may be whole, so that error passes through and refuses the run."""
+        try:
+            if own_steps is not None:
+                headers[step] = checkpoints.header(step)
+        except DamagedFileError as error:
+            return str(error)
+        return None
+
+    skipped: list[str] = []
+    for step in sorted(set().union(*steps_by_rank.values()), reverse=True):
+        faults = [f"rank {rank} does not have it." for rank, steps in steps_by_rank.items() if step not in steps]
+        faults = faults or list(filter(None, world.gather_json(world.together(functools.partial(damage, step)))))
+        if not faults:
+            return step, headers.get(step), skipped
+        skipped.append(f"the checkpoint of step {step:,}: {faults[0]}")
+    return None, None, skipped
+
+
+def _has_results(folder: RunFolder, log_ranks: Sequence[int], names: columns.Columns) -> bool:
+    logs = [folder.log(rank, table) for rank in log_ranks for table in tables_of(rank, names)]
+    has_rows = any(log.exists() and log.stat().st_size > HEADER_BYTES for log in logs)
+    return has_rows or folder.policy.exists() or folder.result.exists()
+
+
+def _finished_at(folder: RunFolder) -> int:
+    """The step at which the run reached its limit, if it says so."""
+    with contextlib.suppress(InputError):
+        return folder.read_result()["steps"]
+    return 0
+
+
+def _check_rank(folder: RunFolder, rank: int, header: Mapping[str, Any]) -> None:
+    values, owner = header["values"], header["run"]["rank"]
+    # Format 1 does not name its rank, but only rank 0 logs evaluations.
+    logs_evaluations, was_evaluated = values["logs/positions"]["evaluations"] > 0, values["judge/verdicts"]["best"]
+    if owner not in (None, rank) or (was_evaluated and logs_evaluations != (rank == 0)):
+        raise InputError(f"{folder.rank(rank)} has the checkpoints of another rank. Restore its own.")
+
+
+def _check_config(folder: RunFolder, rank: int, recorded: Mapping[str, Any]) -> None:
+    """Refuses a config.json that was edited, or that a rank's checkpoint does not belong to."""
+    description = folder.read_config()
+    if recorded["ranks"] not in (None, description["ranks"]) and recorded["settings"]["topology"] != "apex":
+        raise InputError(f"{folder.config} has ranks {description['ranks']}, not {recorded['ranks']}. Undo the edit.")
+    for table, names in folder.read_columns().items():
+        if names != recorded["columns"][table]:
+            raise InputError(
+                f"'{columns.CONFIG_KEYS[table]}' was edited in {folder.config}. "
+                f"Put back {json.dumps(recorded['columns'][table])}."
+            )
+    witness, settings, compared = f"rank {rank}'s checkpoint", recorded["settings"], list(FIELDS)
+    # A resume writes its changes to config.json before any checkpoint has them. The checksum tells them from edits.
+    vouched_for = description.get("settings_checksum") == settings_checksum(description["settings"])
+    if vouched_for or settings is None:
+        compared = [name for name, field in FIELDS.items() if not rule_of(field).resumable]
+    if settings is None:  # a checkpoint of format 1 has none, and its release could not change this option
+        compared += ["eval_episodes"] * (not vouched_for)
+        witness, settings = folder.policy.name, read_about(folder.policy).get("settings", description["settings"])
+    if lacking := [name for name in settings if name not in description["settings"]]:
+        raise InputError(f"{folder.config} lacks '{lacking[0]}'. Put it back, as {json.dumps(settings[lacking[0]])}.")
+    ours, theirs = (stored_config(own).settings() for own in (description["settings"], settings))
+    if edits := [name for name in (*compared, HYPERPARAMETERS) if ours.get(name) != theirs.get(name)]:
+        listed = "; ".join(f"{name} is {as_text(ours.get(name))}, not {as_text(theirs.get(name))}" for name in edits)
+        raise InputError(
+            f"{folder.config} differs from {witness}: {listed}. Undo the edit, or restore this run's own files. What "
+            "may change on --resume is given as a flag; for anything else, start a new run with --init-from."
+        )
+
+
+def _check_files(
+    folder: RunFolder, rank: int, names: columns.Columns, logs: Mapping[str, Any] | None, learns: bool
+) -> None:
+    """Checks that the logs are those of the checkpoint, and that all that the run will write to can be written."""
+    positions, checksums = (logs["positions"], logs["checksums"]["by_log"]) if logs else ({}, {})
+    for table in tables_of(rank, names):
+        path = folder.log(rank, table)
+        width = None if table == "states" else len(names[table])  # its observation has no names
+        _, checksum = checked_rows(path, width, positions.get(table, 0) if learns else None)
+        if checksums.get(table, checksum) != checksum:
+            raise DamagedFileError(f"Cannot go on with {path}: its rows are not those that were logged. Restore it.")
+    _check_writable(folder, rank)
+
+
+def _check_writable(folder: RunFolder, rank: int) -> None:
+    for path in event_files(folder.events(rank)).values():
+        path.open("r+b").close()
+    states = folder.log(rank, "states")
+    for path in (folder.config, folder.policy, folder.last_policy, folder.result, folder.curve, states):
+        if path.is_dir():
+            raise InputError(f"{path} is a folder, where the run must write a file. Move it.")
+    for path in (folder.policy, folder.last_policy):
+        read_about(path)  # a copy may have to be set aside
+    own = folder.rank(rank)
+    of_the_rank = own, folder.events(rank), Checkpoints(own).folder, folder.aside(rank)
+    for place in filter(Path.exists, (folder.path, *of_the_rank, folder.snapshot_folder)):
+        try:
+            tempfile.TemporaryFile(dir=place).close()
+        except OSError as error:
+            raise InputError(f"Cannot write in {place}: {error.strerror}.") from None

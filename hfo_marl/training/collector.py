@@ -1,0 +1,303 @@
+"""Plays a process's seats, and assembles the team's episodes from what the ranks exchange."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from hfo_marl.checkpointing import State, by_seat
+from hfo_marl.replay import episodes
+from hfo_marl.replay.episodes import Layout
+from hfo_marl.replay.frames import Frames
+from hfo_marl.replay.stores import StorePlan
+from hfo_marl.replay.unfinished import UnfinishedEpisodes, UnfinishedImages
+from hfo_marl.specs import IN_PLAY
+from hfo_marl.tasks.game import Game, View
+from hfo_marl.training.curiosity import steps_between
+from hfo_marl.training.learners.storage import AnyPlan
+from hfo_marl.training.modules import AgentModules, frames_of
+from hfo_marl.training.reporting.stopwatch import Stopwatch
+from hfo_marl.training.seat_memories import SeatMemories
+
+_RESULTS = slice(episodes.REWARD, episodes.INTRINSIC + 1)
+
+
+def _absences(view: View) -> np.ndarray:
+    """[seat, match]: an episode's INACTIVE column."""
+    return (
+        view.inactive().T if view.cut_short is None else np.where(view.cut_short, episodes.CUT_SHORT, view.inactive()).T
+    )
+
+
+class StepMessage:
+    """What some seats' last actions brought, what they see now, and what they will do next.
+
+    Sending all three at once takes one all-gather a step. The parts are views of one array [seat, match, column].
+    """
+
+    def __init__(self, layout: Layout, array: np.ndarray) -> None:
+        self.array = array
+        self.rows = array[..., : layout.width]  # an episode's columns: the last step's rewards, and the next step
+        self.status = array[..., layout.width]
+        # How the last step left the seat. It differs from the next step if an episode has ended.
+        self.last_inactive = array[..., layout.width + 1]
+        self.last_observations = array[..., layout.width + 2 : layout.width + 2 + layout.features]
+        # What the seat would have done after a time-out. It has no columns unless a critic sees teammates' actions.
+        self.last_actions = array[..., layout.width + 2 + layout.features :]
+
+    @classmethod
+    def empty(cls, layout: Layout, seats: int, matches: int, with_last_actions: bool = False) -> "StepMessage":
+        columns = layout.width + 2 + layout.features + layout.action_size * with_last_actions
+        return cls(layout, np.zeros((seats, matches, columns), dtype=np.float32))
+
+
+class TeamStep(NamedTuple):
+    """One step in every match, of all seats or of one group's."""
+
+    rows: np.ndarray  # [match, seat, column], laid out as in an episode
+    last_observations: np.ndarray  # [match, seat, feature]: after the step, and of the same episode
+    last_inactive: np.ndarray  # [match, seat], likewise
+    earlier_intrinsic: np.ndarray  # [match, seat]: the intrinsic rewards of the episode's step before
+    ended: np.ndarray  # [match]
+    truncated: np.ndarray  # [match]
+
+    @classmethod
+    def empty(cls, layout: Layout, *shape: int) -> "TeamStep":
+        by_seat = (*shape, layout.agents)
+        observations = np.zeros((*by_seat, layout.features), dtype=np.float32)
+        return cls(
+            layout.empty(*shape), observations, *np.zeros((2, *by_seat), np.float32), *np.zeros((2, *shape), bool)
+        )
+
+
+class CompletedStep(NamedTuple):
+    """A completed step, for learners and logs. The next step overwrites its arrays, except for `finished`."""
+
+    team: TeamStep
+    status: np.ndarray  # [match]
+    finished: list[np.ndarray]  # the team's episodes that ended, each [step, seat, column], if episodes are collected
+    held: range  # the seats of this process, which the following are about
+    statistics: np.ndarray  # [seat, match, statistic]
+    true_states: np.ndarray | None  # [match, seat, number], if the game shows them
+    last_true_states: np.ndarray | None
+
+
+class GroupSlice:
+    """One group's part of the arrays that have all seats, in the group's own layout and with its seats from 0."""
+
+    def __init__(self, seats: range, layout: Layout, whole: Layout, frames: Frames | None = None) -> None:
+        self.seats = seats
+        self._own = slice(seats.start, seats.stop)
+        self._layout, self._whole = layout, whole
+        self._of_episodes = GroupSlice(seats, layout.stored_as(frames), whole.stored_as(frames)) if frames else self
+
+    def rows(self, rows: np.ndarray) -> np.ndarray:
+        """Takes [step or match, seat, column]."""
+        layout, own = self._layout, rows[:, self._own]
+        if layout.features == self._whole.features:
+            return own[..., : layout.width]
+        return self._whole.with_observations(own, layout.observations(own))[..., : layout.width]
+
+    def played(self, played: CompletedStep) -> CompletedStep:
+        if self._layout == self._whole:
+            return played
+        team, own, held = played.team, self._own, played.held
+        start, stop = max(held.start, own.start), min(held.stop, own.stop)
+        among_held = slice(start - held.start, stop - held.start)
+        step = team._replace(
+            rows=self.rows(team.rows),
+            last_observations=team.last_observations[:, own, : self._layout.features],
+            last_inactive=team.last_inactive[:, own],
+            earlier_intrinsic=team.earlier_intrinsic[:, own],
+        )
+        return CompletedStep(
+            step,
+            played.status,
+            [self._of_episodes.rows(episode) for episode in played.finished],
+            range(start - own.start, stop - own.start),
+            played.statistics[among_held],
+            None if played.true_states is None else played.true_states[:, among_held],
+            None if played.last_true_states is None else played.last_true_states[:, among_held],
+        )
+
+
+class Collector:
+    """`layout` is that of all seats' steps. `plan` is any learner's, as they all keep episodes or all do not."""
+
+    def __init__(
+        self, game: Game, modules: Sequence[AgentModules], layout: Layout, plan: AnyPlan, stopwatch: Stopwatch
+    ) -> None:
+        self.layout, frames = layout, frames_of(game.spec)
+        self._slices = {
+            own.spec.team.name: GroupSlice(game.spec.seats_of(own.spec.team), own.layout, layout, frames)
+            for own in modules
+        }
+        self.game = game
+        self._modules = modules
+        self._stopwatch = stopwatch
+        self._held = slice(game.seats.start, game.seats.stop)
+        matches = len(game.view.observations)
+        self._unfinished = None
+        if isinstance(plan, StorePlan):
+            kind = UnfinishedImages if frames else UnfinishedEpisodes
+            self._unfinished = kind(layout.stored_as(frames), matches, plan.longest_stretch)
+        self._episode_numbers = np.arange(matches)
+        # The team's step that is about to be played, and the one before.
+        self._rows, self._played_rows = self.layout.empty(2, matches)
+        self._earlier_intrinsic = np.zeros((matches, game.spec.seats), dtype=np.float32)
+        self._keeps_last_actions = modules[0].setup.options.central_critic and not modules[0].agents[0].on_policy
+        self._message = StepMessage.empty(self.layout, len(game.seats), matches, self._keeps_last_actions)
+        self._own_results: tuple = ()
+        self._memories = [SeatMemories(own, matches) for own in modules]
+
+    @property
+    def last_message(self) -> StepMessage:
+        return self._message
+
+    def decide(self, epsilon: float) -> StepMessage:
+        """Chooses the next actions of this process's seats."""
+        view, layout, rows = self.game.view, self.layout, self._message.rows
+        layout.observations(rows)[:] = view.rows().swapaxes(0, 1)
+        rows[..., episodes.INACTIVE] = _absences(view)
+        if layout.state_size and view.true_states is not None:
+            layout.states(rows)[:] = view.true_states.swapaxes(0, 1)
+        for modules, memories in zip(self._modules, self._memories, strict=True):
+            own = rows[self._among_held(modules)]
+            features, action_size = modules.layout.features, modules.layout.action_size
+            observations = np.ascontiguousarray(layout.observations(own)[..., :features]).reshape(-1, features)
+            active = own[..., episodes.INACTIVE].ravel() == 0
+            numbers = np.tile(self._episode_numbers, len(own))
+            chosen = modules.act_where(active, observations, epsilon, numbers, memories.rows)
+            layout.actions(own)[..., :action_size] = chosen.reshape(*own.shape[:2], -1)
+        self._stopwatch.lap("act")
+        return self._message
+
+    def begin(self, team: np.ndarray) -> None:
+        """Sets up the next step from the array of the whole team's `StepMessage`."""
+        self._rows[:] = StepMessage(self.layout, team).rows.swapaxes(0, 1)
+
+    def play(self, epsilon: float) -> StepMessage:
+        """Plays the step that the team has decided on, and decides on the next."""
+        message, true_states = self._message, self.game.view.true_states
+        step = self.game.step(self.layout.actions(self._rows))
+        message.rows[..., episodes.REWARD] = step.earned(self._rows[:, self._held, episodes.INACTIVE] > 0).T
+        message.status[:] = step.status
+        message.last_inactive[:] = _absences(step.after)
+        message.last_observations[:] = step.after.rows().swapaxes(0, 1)
+        self._own_results = step.statistics.swapaxes(0, 1), true_states, step.after.true_states
+        self._stopwatch.lap("simulate")
+        for modules, memories in zip(self._modules, self._memories, strict=True):
+            if modules.intrinsic is not None:
+                self._add_intrinsic_rewards(modules, memories, step.status)
+            if memories.are_in_use:
+                own = self._among_held(modules)
+                active = self._rows[:, self._held, episodes.INACTIVE].T[own] == 0
+                memories.after_step(step.rewards.T[own], active, message.last_inactive[own] == 0, step.status)
+        if self._keeps_last_actions:
+            self._choose_last_actions(step.status, epsilon)
+        self._episode_numbers += step.status != IN_PLAY
+        self.decide(epsilon)
+        if len(self.game.seats) == self.game.spec.seats:  # all moves are known, so the game can start on them
+            self.game.start_step(self.layout.actions(message.rows).swapaxes(0, 1))
+        return message
+
+    def absorb(self, team: np.ndarray) -> dict[str, CompletedStep]:
+        """Takes the array of the whole team's message, which completes the last step and sets up the next.
+
+        Returns that step by the name of each group that this process has seats of, as if the group played alone.
+        """
+        message = StepMessage(self.layout, team)
+        self._rows[:, :, _RESULTS] = message.rows[:, :, _RESULTS].swapaxes(0, 1)
+        status = message.status.max(axis=0).astype(np.int32)
+        ended, truncated = self._endings(status)
+        last = message.last_observations.swapaxes(0, 1), message.last_inactive.T
+        step = TeamStep(self._rows, *last, self._earlier_intrinsic, ended, truncated)
+        self._earlier_intrinsic = np.where((status != IN_PLAY)[:, None], 0, self._rows[..., episodes.INTRINSIC])
+        self._rows, self._played_rows = self._played_rows, self._rows
+        self.begin(team)
+        finished = self._finished_episodes(step, status, message)
+        played = CompletedStep(step, status, finished, self.game.seats, *self._own_results)
+        return {name: own.played(played) for name, own in self._slices.items()}
+
+    def state(self) -> State:
+        """Is empty if the matches cannot be saved: their episodes then start anew."""
+        own: State = {"rows": self._rows, "episode_numbers": self._episode_numbers}
+        own |= by_seat("memories", [memories.state() for memories in self._memories])
+        if self._unfinished:
+            own["unfinished"] = self._unfinished.state()
+        else:
+            own["earlier_intrinsic"] = self._earlier_intrinsic
+        return (matches := self.game.state()) and matches | own
+
+    def after_restoring(self) -> None:
+        if self._unfinished:
+            self._earlier_intrinsic = self._unfinished.last_intrinsic_rewards()
+
+    def _choose_last_actions(self, status: np.ndarray, epsilon: float) -> None:
+        """A centralized critic's value after a time-out depends on what the teammates would have done there."""
+        message, is_truncated = self._message, self._is_truncated(status)
+        message.last_actions[:] = 0
+        for modules in self._modules if is_truncated.any() else ():
+            own, layout = self._among_held(modules), modules.layout
+            seats, matches = np.nonzero((message.last_inactive[own] == 0) & is_truncated)
+            if len(matches):
+                seen = message.last_observations[own][seats, matches, : layout.features]
+                chosen = modules.act(seen, epsilon, self._episode_numbers[matches])
+                message.last_actions[own][seats, matches, : layout.action_size] = chosen
+
+    def _finished_episodes(self, step: TeamStep, status: np.ndarray, message: StepMessage) -> list[np.ndarray]:
+        if not self._unfinished:
+            return []
+        self._unfinished.add(step.rows)
+        if not len(ended := np.flatnonzero(step.ended)):
+            return []
+        taken = map(self._unfinished.take, ended.tolist(), self._last_rows(step, status, message, ended))
+        return [episode for episode, own in zip(taken, status[ended], strict=True) if own != self.game.spec.dropped]
+
+    def _last_rows(self, step: TeamStep, status: np.ndarray, message: StepMessage, ended: np.ndarray) -> np.ndarray:
+        """[match, seat, column]: what the last step of each episode or piece that has `ended` led to."""
+        layout, rows = self.layout, self.layout.empty(len(ended))
+        layout.observations(rows)[:] = step.last_observations[ended]
+        rows[..., episodes.INACTIVE] = step.last_inactive[ended]
+        rows[..., episodes.TRUNCATED] = np.where(status == IN_PLAY, episodes.GOES_ON, step.truncated)[ended, None]
+        if layout.state_size:
+            layout.states(rows)[:] = self._own_results[-1][ended]
+        if self._keeps_last_actions:  # a piece's are those that begin the next
+            actions = np.where((status == IN_PLAY)[:, None], layout.actions(message.rows), message.last_actions)
+            layout.actions(rows)[:] = actions[:, ended].swapaxes(0, 1)
+        return rows
+
+    def _among_held(self, modules: AgentModules) -> slice:
+        first = self._slices[modules.spec.team.name].seats[modules.seats.start] - self._held.start
+        return slice(first, first + len(modules.seats))
+
+    def _endings(self, status: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Which stored episodes this step ends, and which it truncates. The longest that can be stored is cut."""
+        is_longest = self._unfinished is not None and self._unfinished.lengths + 1 == self._unfinished.max_steps
+        cut = (status == IN_PLAY) & is_longest
+        return cut | (status != IN_PLAY), cut | self._is_truncated(status)
+
+    def _is_truncated(self, status: np.ndarray) -> np.ndarray:
+        return (status[:, None] == self.game.spec.truncations).any(axis=1)
+
+    def _add_intrinsic_rewards(self, modules: AgentModules, memories: SeatMemories, status: np.ndarray) -> None:
+        own = StepMessage(self.layout, self._message.array[self._among_held(modules)])
+        own.rows[..., episodes.INTRINSIC] = 0
+        group = self._slices[modules.spec.team.name]
+        rows = group.rows(self._rows)
+        active = np.nonzero(rows[:, modules.seats.start : modules.seats.stop, episodes.INACTIVE].T == 0)
+        offsets, matches = active
+        if not len(matches):
+            return
+        steps = steps_between(
+            modules,
+            modules.layout,
+            rows[matches],
+            agents=modules.seats.start + offsets,
+            rewards=own.rows[offsets, matches, episodes.REWARD],
+            after=(own.last_observations[active][:, : modules.layout.features], own.last_inactive[active]),
+            ending=(status[matches] != IN_PLAY, self._is_truncated(status[matches])),
+            earlier_intrinsic=self._earlier_intrinsic[matches, group.seats.start : group.seats.stop],
+        )
+        steps = memories.placed(steps, offsets, matches)
+        own.rows[offsets, matches, episodes.INTRINSIC] = modules.intrinsic_rewards(steps)

@@ -1,1 +1,0 @@
-"""What ranks do together: their groups, the exchange of every step, and Ape-X (Horgan et al. 2018)."""

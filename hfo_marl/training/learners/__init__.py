@@ -1,0 +1,1 @@
+"""What keeps an algorithm's experience, and decides when it learns."""

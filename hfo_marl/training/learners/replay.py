@@ -1,0 +1,101 @@
+"""The learner whose store takes whole episodes."""
+
+import dataclasses
+import math
+
+import numpy as np
+
+from hfo_marl.agents.agent import Agent, Report
+from hfo_marl.agents.intrinsic import Steps
+from hfo_marl.agents.intrinsic.episodic import EpisodicMemory, Visits
+from hfo_marl.checkpointing import State
+from hfo_marl.config import Config
+from hfo_marl.parts import checked_result, recorder_of
+from hfo_marl.replay import episodes
+from hfo_marl.replay.batch import Batch, RewardMix
+from hfo_marl.replay.buffer import indices_of
+from hfo_marl.replay.stores import StorePlan
+from hfo_marl.training.collector import CompletedStep
+from hfo_marl.training.curiosity import stored_steps
+from hfo_marl.training.learners.learner import Learner
+from hfo_marl.training.learners.storage import prepared
+from hfo_marl.training.modules import AgentModules
+from hfo_marl.training.reporting.stopwatch import Stopwatch
+
+_REFRESHED_SHARE = 0.25  # intrinsic rewards that are recomputed at each update, as a share of the batch size
+_REFRESHED_STEPS = 8  # the same with sequence replay, for each sequence of a batch
+_REFRESHED_IMAGES = 64  # at once, as they take far more memory when they are stacked
+_PREDICTED_STEPS = 5  # for each sequence of a batch, as in NGU
+
+
+class EpisodeLearner(Learner):
+    def __init__(self, config: Config, modules: AgentModules, plan: StorePlan, stopwatch: Stopwatch) -> None:
+        super().__init__(config, modules, stopwatch)
+        self.store = plan.kind(plan, modules.setup.random)
+        self.on_policy = self.store.on_policy
+        self._refreshes = config.exploration.refresh_intrinsic and not self.on_policy
+        self._plan = plan
+
+    @property
+    def has_data(self) -> bool:
+        return len(self.store) > 0
+
+    def _store(self, played: CompletedStep) -> None:
+        # In self-play, these seats sit out the episodes that a pool's member plays for their side.
+        self.keep_episodes([episode for episode in played.finished if not episode[..., episodes.INACTIVE].all()])
+
+    def keep_episodes(self, finished: list[np.ndarray]) -> None:
+        """Takes episodes [step, seat, column] of the whole team."""
+        for stored in prepared(finished, self._modules, self._plan):
+            self.store.add(stored)
+
+    def state(self) -> State:
+        return {"counts": self.counts, "replay": self.store.state()}
+
+    def after_restoring(self, has_matches: bool) -> None:
+        self.store.after_restoring()
+
+    def _batch(self, mix: RewardMix) -> Batch:
+        return self.store.batch(mix)
+
+    def _note(self, agent: Agent, batch: Batch, report: Report) -> None:
+        if self._plan.priority_exponents:
+            errors = checked_result(agent, "update's errors", report.errors, len(batch.places), finite=None)
+            self.store.reprioritize(batch.places, errors)
+
+    def _end_round(self) -> None:
+        self.store.end_round()
+
+    def _predictor_steps(self, count: int) -> Steps:
+        plan, batch = self._plan, self.store.sample(count, 1, RewardMix(1.0, 0.0, 0), uniform=True)
+        return stored_steps(
+            self._modules, plan.layout, self.store.rows, batch.places, batch.rewards, plan.stored_seats.start
+        )
+
+    def _predictor_batches(self) -> tuple[int, int]:
+        return (1, _PREDICTED_STEPS * self._options.batch_size) if self._plan.windows else super()._predictor_batches()
+
+    def _train_predictor(self) -> tuple[float, int]:
+        assert self._modules.intrinsic is not None
+        if self._refreshes:
+            share = _REFRESHED_STEPS if self._plan.windows else _REFRESHED_SHARE
+            self.counts.refreshes_owed += share * self._options.batch_size
+            with recorder_of(self._modules.intrinsic).muted():
+                while self.counts.refreshes_owed > 0:
+                    self.counts.refreshes_owed -= self._plan.layout.agents * self.store.revise(self._refresh)
+        return super()._train_predictor()
+
+    def _refresh(self, episode: np.ndarray) -> None:
+        """Recomputes an episode's intrinsic rewards: what was novel when it was stored may be familiar by now."""
+        if self._modules.has_episodic_memory and episode[-1, :, episodes.INTRINSIC].any():
+            return  # a later piece, which lacks what its episode had seen by then
+        layout, rows = self._plan.layout, episode.reshape(-1, episode.shape[2])
+        indices = np.sort(indices_of(np.arange(len(episode) - 1), layout.agents, np.array(self._plan.learned_from)))
+        indices = indices[rows[indices, episodes.INACTIVE] == 0]
+        seen = EpisodicMemory(layout.agents, len(episode)) if self._modules.has_episodic_memory else None
+        for part in np.array_split(indices, math.ceil(len(indices) / _REFRESHED_IMAGES) if layout.frames else 1):
+            rewards, first_seat = rows[part, episodes.REWARD], self._plan.stored_seats.start
+            steps = stored_steps(self._modules, layout, episode, part, rewards, first_seat)
+            if seen:
+                steps = dataclasses.replace(steps, visits=Visits(seen, part % layout.agents))
+            rows[part, episodes.INTRINSIC] = self._modules.intrinsic_rewards(steps)
