@@ -41,7 +41,7 @@ def column(flags):
     given = parse_request(flags.split()).given
     config = config_for(given, ranks_for(given))
     spec, settings = spec_for(config), config.settings()
-    is_idle = {name: "no effect" in "".join(idle_options(config, spec, {name: True})) for name in OPTIONS.split()}
+    is_idle = {name: name in idle_options(config, spec) for name in OPTIONS.split()}
     is_idle["kicks"] = settings["action_set"] == "high"
     return {name: "" if idle else shown(settings[name]) for name, idle in is_idle.items()}
 

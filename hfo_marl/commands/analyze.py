@@ -18,6 +18,7 @@ from hfo_marl.analysis.summary import AXES, RunSummary
 from hfo_marl.config.parser import Parser
 from hfo_marl.errors import InputError, suggestion
 from hfo_marl.runs.ranking import HOW_TO_MEASURE_THE_BEST
+from hfo_marl.system.console import log
 
 # The first that all runs have is the default.
 _METRICS = ("eval_goal_rate", "eval_return", "goal_rate", "team_return", "episode_reward")
@@ -154,9 +155,10 @@ def main(arguments: Sequence[str]) -> None:
     left_out = [line for group in groups for line in group.left_out]
     warnings = [*collection.warnings, *_warnings(groups, metric, options.policy)]
     warnings += _warnings_of_signs(groups, columns, look)
-    for word, lines in (("Left out", left_out), ("Warning", warnings)):
-        for line in lines:
-            print(f"{word}: {tables.printable(line)}", file=sys.stderr)
+    for line in left_out:
+        print(f"Left out: {tables.printable(line)}", file=sys.stderr)
+    for line in warnings:
+        log.warning(tables.printable(line))
     rows = [group.summary(metric, threshold, options.smooth) for group in groups if not group.is_unfinished]
     settings, comparisons = differing_settings(groups), compare(groups, metric, baseline)
     report = Report(groups, rows, settings, comparisons, [*collection.problems, *left_out], warnings, look)

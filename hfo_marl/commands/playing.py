@@ -3,7 +3,6 @@
 import contextlib
 import dataclasses
 import shutil
-import sys
 import tempfile
 from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
@@ -27,6 +26,7 @@ from hfo_marl.runs.guests import load_guests
 from hfo_marl.runs.policies import TeamPolicy, load_guest, load_policy
 from hfo_marl.seeds import Stream, entropy, seeded
 from hfo_marl.system import ram
+from hfo_marl.system.console import collected_messages, log
 from hfo_marl.system.tuning import tuned_process
 from hfo_marl.tasks.choosing import task_for
 from hfo_marl.tasks.game import Game, Task
@@ -94,7 +94,6 @@ class EvalSetup:
     episodes: int
     matches: int
     seed: int
-    warnings: list[str]
     # The run's reward, if it is a user's class that was not named. The task's rewards are then a stand-in's.
     unnamed_reward: str | None = None
 
@@ -107,6 +106,7 @@ class Sitting:
     episodes: int
 
 
+@collected_messages()
 def prepare(
     run: Any, options: Mapping[str, Any], in_tournament: bool = False, episode_bytes: int = _BYTES_A_RESULT
 ) -> EvalSetup:
@@ -135,14 +135,15 @@ def prepare(
         check_fits(team, task.spec)
     episodes = episodes or (ENV_EPISODES if config.env.env else EPISODES)
     matches = min(given.get("num_envs", matches_for(episodes, task)), episodes)
-    warnings = [*task.check(), *_idle_options(task, given)]
+    task.check()
+    _warn_of_idle_options(task, given)
     ram.check_room({**task.process_bytes(matches), f"Lower --episodes {episodes:,}": episodes * episode_bytes})
     reward = team.about["settings"].get("reward")
     unnamed_reward = reward if is_users(reward) and "reward" not in given else None
-    return EvalSetup(team, task, episodes, matches, config.run.seed, warnings, unnamed_reward)
+    return EvalSetup(team, task, episodes, matches, config.run.seed, unnamed_reward)
 
 
-def _idle_options(task: Task, given: Collection[str]) -> list[str]:
+def _warn_of_idle_options(task: Task, given: Collection[str]) -> None:
     idle = dict.fromkeys(
         ("server_restarts", "server_timeout") if task.backend in ("builtin", ENV) else (), "without a server"
     )
@@ -154,13 +155,12 @@ def _idle_options(task: Task, given: Collection[str]) -> list[str]:
         for side, name in GROUP_NAMES.items():
             if side in task.guests or not getattr(task.scenario, f"{name}_npcs"):
                 idle[f"{name}_team"] = f"without scripted players in the {name}"
-    return [f"Warning: {flag(name)} has no effect {idle[name]}." for name in given if name in idle]
+    for name in filter(idle.__contains__, given):
+        log.warning(f"{flag(name)} has no effect {idle[name]}.")
 
 
 @contextlib.contextmanager
 def open_game(fixture: EvalSetup) -> Iterator[Sitting]:
-    for warning in fixture.warnings:
-        print(warning, file=sys.stderr)
     logs, seed = Path(tempfile.mkdtemp(prefix="hfo-marl-")), entropy(fixture.seed, Stream.EVALUATION)
     with tuned_process(threads=1), seeded(seed), contextlib.ExitStack() as stack:
         # A server's failure names its logs, so they stay.

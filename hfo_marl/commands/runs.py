@@ -19,6 +19,7 @@ from hfo_marl.runs.ranking import HOW_TO_MEASURE_THE_BEST, best_evaluation, last
 from hfo_marl.runs.software import describe_software, software_in
 from hfo_marl.runs.state import MEASURES, last_error, last_row, output_of, share_done
 from hfo_marl.specs import HFO
+from hfo_marl.system.console import log
 
 _DEFAULT_HOME = Path("agent_log")
 _KEYS = "run arm game algorithm seed state done steps seconds measure last best software error fingerprints"
@@ -135,4 +136,4 @@ def main(arguments: Sequence[str]) -> None:
             if row["error"]:
                 print(printable(f"{row['run']}: {row['error']}"), file=sys.stderr)
         if any(row["state"] == "finished" and row["measure"] and row["best"] is None for row in rows):
-            print(f"Note: {HOW_TO_MEASURE_THE_BEST}", file=sys.stderr)
+            log.info(f"{HOW_TO_MEASURE_THE_BEST}")

@@ -3,7 +3,6 @@
 import contextlib
 import functools
 import shlex
-import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -69,9 +68,7 @@ def main(arguments: Sequence[str]) -> None:
     grids, whole = arms_of(files, with_one_seed_key(flags, "The command"), own)
     out = whole.get("out", _DEFAULT_HOME)
     home, cores = named_path(str(out) if isinstance(out, int) else out), _cores(whole.get("cores"))
-    jobs, warnings = plan_jobs(grids, own, home)
-    for warning in warnings:
-        print(warning, file=sys.stderr)
+    jobs = plan_jobs(grids, own, home)
     left = [job for job in jobs if not (job.is_begun and job.is_finished())]
     resumed = sum(job.is_begun for job in left)
     counts = f"{len(jobs) - len(left)} finished, {resumed} to resume, {len(left) - resumed} new"

@@ -22,6 +22,7 @@ from hfo_marl.evaluation.ratings import fit_ratings
 from hfo_marl.game.scenario import SCRIPTS, SPARRING, TEAMS, named_settings
 from hfo_marl.runs.files import check_room_beside
 from hfo_marl.runs.policies import load_guest
+from hfo_marl.system.console import collected_messages
 from hfo_marl.tasks.hfo.game import HfoTask
 
 EPISODES = 500
@@ -56,7 +57,7 @@ def _scripted_match(offense: str, defense: str, like: EvalSetup) -> dict[str, An
     everyone = {"offense_agents": match.attackers, "offense_npcs": 0, "defense_agents": match.defenders}
     task = HfoTask(dataclasses.replace(match, **everyone, defense_npcs=0, agent_play_goalie=True))
     scripts = [names.index(name) for name, names in zip((offense, defense), SCRIPTS.values(), strict=True)]
-    with open_game(dataclasses.replace(like, task=task, warnings=[])) as sitting:
+    with open_game(dataclasses.replace(like, task=task)) as sitting:
         sitting.game.hand_over(np.tile(scripts, (like.matches, 1)))
         result = evaluate(lambda seen: np.zeros((*seen.shape[:2], task.spec.move_size)), sitting.game, like.episodes)
     assert result is not None
@@ -88,7 +89,8 @@ def play_tournament(names: Sequence[str], options: Mapping[str, Any]) -> CrossTa
     }
     for (row, column), (run, own) in fixtures.items():
         try:
-            prepared = prepare(run, own, in_tournament=True)
+            with collected_messages(shown=False):  # each is shown as its pair plays
+                prepared = prepare(run, own, in_tournament=True)
         except InputError as error:
             raise InputError(f"{offenses[row].name} cannot attack {defenses[column].name}. {error}") from None
 

@@ -2,7 +2,6 @@
 
 import dataclasses
 import shutil
-import sys
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
@@ -21,6 +20,7 @@ from hfo_marl.game import geometry, perception, rules
 from hfo_marl.game.scenario import Scenario
 from hfo_marl.server.installation import find_installation
 from hfo_marl.server.process import PORTS_PER_SERVER
+from hfo_marl.system.console import log
 from hfo_marl.tasks.hfo.connections import StepResult
 from hfo_marl.tasks.hfo.servers import ServerConnection
 
@@ -37,8 +37,8 @@ class ServedMatches:
         self._installation = find_installation(
             settings.backend, False, settings.port is None, scenario, self._options.open_ports
         )
-        if self._installation.warning:
-            print(self._installation.warning, file=sys.stderr)
+        if self._installation.note:
+            log.info(self._installation.note)
         width = max(side.group.observations.size for side in sides)
         self.observations = np.zeros((size, scenario.agents, width), dtype=np.float32)
         self._move_size = max(side.group.actions.move_size for side in sides)

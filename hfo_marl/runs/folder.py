@@ -6,7 +6,6 @@ import errno
 import hashlib
 import json
 import re
-import sys
 import time
 from collections.abc import Sequence
 from pathlib import Path
@@ -20,6 +19,7 @@ from hfo_marl.runs.files import DamagedFileError, UnreadableFileError, check_for
 from hfo_marl.runs.fingerprints import fingerprints_in, with_this_start
 from hfo_marl.runs.software import current_software, software_in
 from hfo_marl.specs import HFO, GameSpec
+from hfo_marl.system.console import log
 
 FORMAT = 1
 _NO_LOCKS_HERE = (errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP, errno.EINVAL)
@@ -122,8 +122,7 @@ class RunFolder:
                 raise InputError(
                     f"Another trainer is writing {self.path}. Stop it first, or choose another --run-dir."
                 ) from None
-            warning = f"Warning: {self.rank(rank)} cannot be locked ({error.strerror}). Start no second trainer on it."
-            print(warning, file=sys.stderr)
+            log.warning(f"{self.rank(rank)} cannot be locked ({error.strerror}). Start no second trainer on it.")
         return file
 
     def is_running(self) -> bool:
@@ -180,10 +179,9 @@ class RunFolder:
         write_json(self.config, description)
         for option, before in history[-1].items() if history else ():
             if fingerprints[-1].get(option) != before:
-                print(
-                    f"Note: the code of {flag(option)} {settings.get(option)} has changed since this run last trained. "
-                    "It goes on with the new code. config.json records both, so `analyze` keeps it apart from others.",
-                    file=sys.stderr,
+                log.info(
+                    f"the code of {flag(option)} {settings.get(option)} has changed since this run last trained. "
+                    "It goes on with the new code. config.json records both, so `analyze` keeps it apart from others."
                 )
 
     def read_config(self) -> dict[str, Any]:

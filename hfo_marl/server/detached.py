@@ -20,6 +20,7 @@ from hfo_marl.errors import InputError
 from hfo_marl.game.scenario import CLIENT_SETTINGS, Scenario
 from hfo_marl.server.installation import find_installation
 from hfo_marl.server.process import Address, ServerLog, ServerProcess, free_port, launcher_flags, ports_are_free
+from hfo_marl.system import console
 from hfo_marl.system.console import run_command
 from hfo_marl.system.paths import cache_home
 
@@ -104,8 +105,8 @@ def start(arguments: Sequence[str]) -> None:
     except BaseException:
         server.close()
         raise
-    if installation.warning:
-        print(installation.warning, file=sys.stderr)
+    if installation.note:
+        console.log.info(installation.note)
     print(f"A {scenario.name} server is ready on port {port}. Its output goes to {log}")
     print(f"Join it with --backend {options['backend']} --port {port}. Stop it with stop_server.sh --port {port}")
 

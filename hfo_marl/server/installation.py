@@ -18,7 +18,7 @@ _HOW_TO_POINT = (
     "Build it (https://github.com/LARG/HFO) and set HFO_HOME to the checkout. "
     "Without it, use --backend builtin or --backend served."
 )
-_OPEN_PORTS = "Note: with --open-ports, upstream's server listens on every interface and has no password."
+_OPEN_PORTS = "with --open-ports, upstream's server listens on every interface and has no password."
 _HOW_TO_OPEN = "--open-ports (in Python, open_ports=True) lets upstream's server listen on every interface instead."
 
 
@@ -28,7 +28,7 @@ class Installation:
     client_module: str
     client_path: str  # the folder to import it from
     config_dir: str
-    warning: str = ""  # for whoever starts its server
+    note: str = ""  # for whoever starts its server
     early_cycles: int = 0  # that its client shows before the first episode has begun
     is_private: bool = False  # whether its server gets a network of its own
 
@@ -96,6 +96,6 @@ def find_installation(
         raise InputError(f"Upstream's launcher cannot run from {programs}: it splits its command at spaces. Move it.")
     launcher = (sys.executable, "-u", str(programs / "HFO"))  # unbuffered, or its readiness would not show
     if open_ports:
-        return dataclasses.replace(joining, launcher=launcher, warning=_OPEN_PORTS)
+        return dataclasses.replace(joining, launcher=launcher, note=_OPEN_PORTS)
     _check_private_network(viewer)
     return dataclasses.replace(joining, launcher=launcher, is_private=True)

@@ -20,6 +20,7 @@ from hfo_marl.runs.folder import RunFolder
 from hfo_marl.runs.reading import map_log
 from hfo_marl.runs.software import comparable_settings
 from hfo_marl.runs.state import checkpoint_steps, most_overshoot, used_so_far
+from hfo_marl.system.console import log
 from hfo_marl.training.schedules import stop_condition_holds
 
 Identity = Mapping[str, str]  # by setting; runs with equal ones differ at most in their seed and their limits
@@ -109,7 +110,6 @@ class EarlierRuns:
     """`arms` are the names that the sweep has now."""
 
     def __init__(self, home: Path, arms: Collection[str]) -> None:
-        self.warnings: list[str] = []
         self.by_path: dict[Path, StoredRun] = {}
         self._arms = arms
         self._unclaimed: dict[Any, list[StoredRun]] = collections.defaultdict(list)
@@ -118,7 +118,7 @@ class EarlierRuns:
                 self.by_path[folder.path] = run = StoredRun(folder)
                 self._unclaimed[run.config.run.seed, frozenset(run.identity.items())].append(run)
             except InputError as error:
-                self.warnings.append(f"Warning: {folder.path} is left alone, and its run may be trained again. {error}")
+                log.warning(f"{folder.path} is left alone, and its run may be trained again. {error}")
 
     def claim(self, wanted: Wanted, given: Collection[str]) -> StoredRun | None:
         """Each run is given out once. `given` are the options that the sweep names."""

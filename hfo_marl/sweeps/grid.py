@@ -60,7 +60,6 @@ class Setting:
     config: Config
     ranks: int
     fingerprints: Fingerprints
-    warnings: list[str]
 
     @property
     def task(self) -> str:
@@ -90,11 +89,11 @@ def _checked_setting(point: dict[str, Any]) -> Setting:
     check_rank_count(config, ranks)
     task = task_for(config, load_guests(config))
     team_size = 1 if config.run.one_process else task.spec.seats
-    plans, warnings = check_parts(config, task, request, range(task.spec.seats // team_size))
+    plans = check_parts(config, task, request, range(task.spec.seats // team_size))
     learning = [config.run.topology != "apex" or rank < team_size for rank in range(ranks)]
     own = [planned_bytes(config, task.spec, plans, learns) for learns in learning]
     ram.check_room(ram.total([*own, *[team_process_bytes(config, task)] * (ranks // team_size)]))
-    return Setting(point, request, config, ranks, fingerprints_for(config.settings()), warnings)
+    return Setting(point, request, config, ranks, fingerprints_for(config.settings()))
 
 
 def _points(axes: Mapping[str, list[Any]], own: Fields) -> Iterator[dict[str, Any]]:

@@ -20,6 +20,7 @@ from hfo_marl.runs.folder import Arm, RunFolder
 from hfo_marl.sweeps.earlier import EarlierRuns, StoredRun, Wanted, identity_of
 from hfo_marl.sweeps.folders import folder_name, is_vacant, numbered
 from hfo_marl.sweeps.grid import Setting, axes_of, check_size, settings_of
+from hfo_marl.system.console import collected_messages, log
 from hfo_marl.tasks.choosing import task_for
 from hfo_marl.training.checks.trial import run_trial, unproven_choices
 
@@ -101,8 +102,8 @@ def _check_arms_differ(settings: Mapping[Arm | None, list[Setting]]) -> None:
                 )
 
 
-def _share_budgets(settings: dict[Arm | None, list[Setting]]) -> list[str]:
-    """Gives all that leave their limit to the defaults the largest default of their task. Returns what to say of it."""
+def _share_budgets(settings: dict[Arm | None, list[Setting]]) -> None:
+    """Gives all that leave their limit to the defaults the largest default of their task."""
     defaults: dict[str, set[int]] = {}
     for setting in itertools.chain(*settings.values()):
         if setting.default_steps:
@@ -118,16 +119,17 @@ def _share_budgets(settings: dict[Arm | None, list[Setting]]) -> list[str]:
             if setting.default_steps and setting.default_steps < (steps := max(defaults[setting.task])):
                 with _naming(arm):
                     of_arm[place] = setting.with_steps(steps)
-    return [
-        f"Note: runs of {task} without a limit get {max(steps):,} steps, the largest of their defaults, so that they "
-        "can be compared. max_steps sets another budget."
-        for task, steps in defaults.items()
-        if len(steps) > 1
-    ]
+    for task, budgets in defaults.items():
+        if len(budgets) > 1:
+            log.info(
+                f"runs of {task} without a limit get {max(budgets):,} steps, the largest of their defaults, so "
+                "that they can be compared. max_steps sets another budget."
+            )
 
 
-def plan_jobs(grids: Mapping[Arm | None, Mapping[str, Any]], own: Fields, home: Path) -> tuple[list[Job], list[str]]:
-    """Checks every run before any starts, and returns them with their warnings.
+@collected_messages()
+def plan_jobs(grids: Mapping[Arm | None, Mapping[str, Any]], own: Fields, home: Path) -> list[Job]:
+    """Checks every run before any starts.
 
     `own` are the options that its classes declare. A point that `home` already has a run for gets that run's folder.
     """
@@ -143,7 +145,7 @@ def plan_jobs(grids: Mapping[Arm | None, Mapping[str, Any]], own: Fields, home: 
     for arm in grids:
         with _naming(arm):
             settings[arm] = list(settings_of(axes[arm], own, is_an_arm=arm is not None))
-    notes = _share_budgets(settings)
+    _share_budgets(settings)
     _check_arms_differ(settings)
 
     earlier, jobs = EarlierRuns(home, [arm.name for arm in grids if arm]), []
@@ -165,11 +167,11 @@ def plan_jobs(grids: Mapping[Arm | None, Mapping[str, Any]], own: Fields, home: 
             path = next(path for path in numbered(home / name) if path not in taken and is_vacant(path))
         taken.add(path)
         jobs.append(Job(RunFolder(path), name, setting, wanted, arm, is_begun=run is not None))
-    warnings = dict.fromkeys(warning for _, setting in points for warning in setting.warnings)
-    return jobs, [*earlier.warnings, *warnings, *notes, *_notes_on_unused(earlier, jobs, home)]
+    _note_unused_runs(earlier, jobs, home)
+    return jobs
 
 
-def _notes_on_unused(earlier: EarlierRuns, jobs: Sequence[Job], home: Path) -> list[str]:
+def _note_unused_runs(earlier: EarlierRuns, jobs: Sequence[Job], home: Path) -> None:
     """Says why the runs that lie under the names of new ones are not reused."""
     reused = {job.folder.path for job in jobs if job.is_begun}
     first: dict[str, Job] = {}  # by obstacle
@@ -178,8 +180,8 @@ def _notes_on_unused(earlier: EarlierRuns, jobs: Sequence[Job], home: Path) -> l
         if (run := earlier.by_path.get(home / job.name)) and (obstacle := run.obstacle(job.wanted)):
             first.setdefault(obstacle, job)
             counts[obstacle] += 1
-    return [
-        f"Note: {home / job.name} {obstacle}. It stays as it is, and {job.folder.path.name} is trained anew."
-        + f" The same holds for {counts[obstacle] - 1} more." * (counts[obstacle] > 1)
-        for obstacle, job in first.items()
-    ]
+    for obstacle, job in first.items():
+        log.info(
+            f"{home / job.name} {obstacle}. It stays as it is, and {job.folder.path.name} is trained anew."
+            + f" The same holds for {counts[obstacle] - 1} more." * (counts[obstacle] > 1)
+        )

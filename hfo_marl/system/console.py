@@ -1,14 +1,46 @@
-"""Keeps a command working when nobody reads its output any more, as after `| head -1` or a closed terminal."""
+"""What a command tells its user: warnings, notes and errors."""
 
 import contextlib
 import errno
 import io
+import logging
 import os
 import sys
 from collections.abc import Callable, Iterator
 from typing import Any, TextIO
 
 from hfo_marl.errors import HfoMarlError, InputError, RunError, describe_os_error, from_cuda, is_cuda_error
+
+log = logging.getLogger("hfo_marl")  # `log.warning` prints "Warning: ...", and `log.info` "Note: ..."
+
+
+class _ToStderr(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        word = "Warning" if record.levelno >= logging.WARNING else "Note"
+        print(f"{word}: {record.getMessage()}", file=sys.stderr, flush=True)
+
+
+log.addHandler(_ToStderr())
+log.setLevel(logging.INFO)
+log.propagate = False
+
+
+@contextlib.contextmanager
+def collected_messages(shown: bool = True) -> Iterator[None]:
+    """Holds back what is logged meanwhile, and then shows each message once. After an error it shows none."""
+    records: dict[str, logging.LogRecord] = {}
+
+    def hold(record: logging.LogRecord) -> bool:
+        records.setdefault(record.getMessage(), record)
+        return False
+
+    log.addFilter(hold)
+    try:
+        yield
+    finally:
+        log.removeFilter(hold)
+    for record in records.values() if shown else ():
+        log.handle(record)
 
 
 class _UnfailingStream:

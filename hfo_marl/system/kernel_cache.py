@@ -6,11 +6,11 @@ import hashlib
 import os
 import re
 import shutil
-import sys
 import time
 from pathlib import Path
 
 from hfo_marl.errors import InputError
+from hfo_marl.system.console import log
 from hfo_marl.system.paths import cache_home, writable_cache
 
 _PACKAGE = Path(__file__).parents[1]
@@ -35,7 +35,7 @@ def _root() -> Path | None:
         chosen = os.environ.get("NUMBA_CACHE_DIR")
         root = writable_cache(Path(chosen, "hfo_marl")) if chosen else cache_home()
     except (InputError, OSError) as error:
-        print(f"Warning: kernels will be compiled anew at every start. {error}", file=sys.stderr)
+        log.warning(f"kernels will be compiled anew at every start. {error}")
         return None
     for folder in root.glob("[0-9a-f]" * _DIGEST_LENGTH):
         with contextlib.suppress(OSError):  # another process may be pruning too

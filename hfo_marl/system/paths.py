@@ -3,11 +3,11 @@
 import functools
 import os
 import stat
-import sys
 import tempfile
 from pathlib import Path
 
 from hfo_marl.errors import InputError
+from hfo_marl.system.console import log
 
 
 def named_path(name: object) -> Path:
@@ -33,7 +33,7 @@ def writable_cache(wanted: Path) -> Path:
     # Numba runs what it finds in its cache, so nobody else may be able to write there.
     if found.st_uid != os.getuid() or not stat.S_ISDIR(found.st_mode) or found.st_mode & 0o022 or not _can_write(spare):
         raise InputError(f"Cannot keep a cache in {wanted} or in {spare}. Set XDG_CACHE_HOME to a folder of your own.")
-    print(f"Note: cannot write to {wanted}, so the cache is in {spare}. XDG_CACHE_HOME moves it.", file=sys.stderr)
+    log.info(f"cannot write to {wanted}, so the cache is in {spare}. XDG_CACHE_HOME moves it.")
     return spare
 
 

@@ -155,9 +155,8 @@ class Task:
         """For self-play: 1 where the first group has won, 0 where the second has, and 0.5 for a draw."""
         return (status == 1).astype(np.float64)
 
-    def check(self) -> list[str]:
-        """Refuses what is not installed or cannot be imported. Returns what the user should know."""
-        return []
+    def check(self) -> None:
+        """Refuses what is not installed or cannot be imported, and logs what the user should know."""
 
     def process_bytes(self, matches: int) -> dict[str, int]:
         """The memory of the further processes that a team's batch starts, by what the user can do about it."""

@@ -1,7 +1,6 @@
 """Builds one rank's trainer from a plan. Every check comes before the first write."""
 
 import contextlib
-import sys
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
@@ -21,6 +20,7 @@ from hfo_marl.runs.guests import GuestPolicies
 from hfo_marl.runs.policies import load_policy
 from hfo_marl.seeds import Stream, entropy, generator, seeded
 from hfo_marl.system import ram
+from hfo_marl.system.console import collected_messages
 from hfo_marl.system.tuning import claim_heap, limit_convolution_caches, tuned_process
 from hfo_marl.tasks.choosing import task_for
 from hfo_marl.tasks.game import Task
@@ -49,14 +49,12 @@ from hfo_marl.training.self_play.league import League
 
 def _check(config: Config, task: Task, request: Request, ranks: Ranks, learns: bool) -> list[AnyPlan]:
     world = ranks.world
-    plans, warnings = world.together(lambda: check_parts(config, task, request, ranks.seats))
+    plans = world.together(lambda: check_parts(config, task, request, ranks.seats))
     own = planned_bytes(config, task.spec, plans, learns)
     servers = team_process_bytes(config, task) if ranks.team.rank == 0 else {}
     needs = on_this_machine(world, ram.total([own, servers]))
     world.together(lambda: ram.check_room(needs))
     world.together(lambda: ram.check_limits(own))
-    for warning in warnings if world.rank == 0 else ():
-        print(warning, file=sys.stderr)
     return plans
 
 
@@ -86,7 +84,8 @@ def build_rank(
     ranks = abandonable(lambda: arrange(world, config, task.spec), interrupted)
     world, learns = ranks.world, run.topology != "apex" or ranks.team_index == 0
     log_ranks, home = [ranks.rank_of(seat) for seat in ranks.seats], ranks.home
-    plans = _check(config, task, request, ranks, learns)
+    with collected_messages(shown=world.rank == 0):
+        plans = _check(config, task, request, ranks, learns)
     choose_device(run.device)
 
     workspace = workspace_bytes(task.spec, plans, learns)

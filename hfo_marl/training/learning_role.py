@@ -2,7 +2,6 @@
 
 import dataclasses
 import math
-import sys
 import zlib
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -14,6 +13,7 @@ from hfo_marl.distributed.exchange import ControlFlags
 from hfo_marl.errors import SharedError
 from hfo_marl.evaluation.periodic import PeriodicEvaluator
 from hfo_marl.runs.checkpoints import Checkpoints
+from hfo_marl.system.console import log
 from hfo_marl.training import schedules
 from hfo_marl.training.apex.learner_server import LearnerServer
 from hfo_marl.training.collector import CompletedStep
@@ -207,10 +207,9 @@ class LearningRole:
         unequal = [name for name, gap in zip(weights, np.ptp(checksums, axis=0), strict=True) if gap]
         self._has_warned = bool(unequal)
         if unequal and group.rank == 0:
-            print(
-                f"Warning: '{unequal[0]}' differs between ranks that share weights. Change it only through an "
-                "optimizer that is made in __init__, or pass it to setup.average.",
-                file=sys.stderr,
+            log.warning(
+                f"'{unequal[0]}' differs between ranks that share weights. Change it only through an "
+                "optimizer that is made in __init__, or pass it to setup.average."
             )
 
     def _state(self) -> State:

@@ -7,6 +7,7 @@ from scipy import stats
 
 from hfo_marl.replay import episodes
 from hfo_marl.replay.batch import RewardMix
+from hfo_marl.replay.buffer import ReplayBuffer
 from hfo_marl.replay.episodes import Layout
 from hfo_marl.replay.priorities import Priorities
 from hfo_marl.replay.unfinished import UnfinishedEpisodes

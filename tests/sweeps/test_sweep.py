@@ -160,10 +160,10 @@ def test_a_run_that_trains_on_gets_the_limits_of_a_new_one_and_no_other(tried, t
     assert "has no checkpoint to go on from" in capsys.readouterr().err
 
 
-def test_arms_and_points_on_one_task_get_one_budget_unless_they_name_their_own(tmp_path):
+def test_arms_and_points_on_one_task_get_one_budget_unless_they_name_their_own(tmp_path, capsys):
     def budgets(*grids):
-        jobs, notes = plan_jobs({Arm(str(place), place): grid for place, grid in enumerate(grids)}, {}, tmp_path)
-        return [job.config.run.max_steps for job in jobs], any("largest of their defaults" in note for note in notes)
+        jobs = plan_jobs({Arm(str(place), place): grid for place, grid in enumerate(grids)}, {}, tmp_path)
+        return [job.config.run.max_steps for job in jobs], "largest of their defaults" in capsys.readouterr().err
 
     grids = [{"scenario": "2v1", "algorithm": algorithm} for algorithm in ("td3", "ppo", "vdn")]
     alone = [budgets(grid)[0][0] for grid in grids]
@@ -176,7 +176,7 @@ def test_arms_and_points_on_one_task_get_one_budget_unless_they_name_their_own(t
 def test_a_sweep_leaves_alone_what_another_has_put_into_its_folder_meanwhile(tried, tmp_path, capsys):
     same = parse_request(flags(QUICK, STEADY)).given
     (other,), (alike,) = (
-        plan_jobs({None: same | {"algorithm": name, "max_steps": 200}}, {}, tmp_path)[0] for name in ("vdn", "qmix")
+        plan_jobs({None: same | {"algorithm": name, "max_steps": 200}}, {}, tmp_path) for name in ("vdn", "qmix")
     )
     with folders.lock_output(other.folder):  # the other sweep's run is starting
         polls = iter([False, False, True])
@@ -197,7 +197,7 @@ def test_long_paths_and_any_script_give_folders_that_can_be_made_and_told_apart(
     for source in sources:
         shutil.copytree(DATA / "format_1/mpdqn", source)
     grid = {"init_from": list(map(str, sources))}
-    jobs, _ = plan_jobs({Arm("我们的方法" * 30, 0): grid}, {}, tmp_path)
+    jobs = plan_jobs({Arm("我们的方法" * 30, 0): grid}, {}, tmp_path)
     for job in jobs:
         job.folder.path.mkdir()
         folders.lock_output(job.folder).close()
@@ -308,7 +308,7 @@ def test_an_arm_may_be_a_grid_differ_only_in_a_limit_or_have_any_name(tmp_path, 
 def test_an_edited_study_continues_only_an_arms_own_runs(tmp_path, before, after, found):
     def planned(text):
         (tmp_path / "study.toml").write_text("lr_decay_steps = 0\n" + text)
-        return plan_jobs(arms_of([read_sweep_file(tmp_path / "study.toml")], {}, [])[0], {}, tmp_path)[0]
+        return plan_jobs(arms_of([read_sweep_file(tmp_path / "study.toml")], {}, [])[0], {}, tmp_path)
 
     for job in planned(before):
         job.folder.write_arm(job.arm)
@@ -319,7 +319,7 @@ def test_an_edited_study_continues_only_an_arms_own_runs(tmp_path, before, after
 
 def test_an_arm_without_an_intrinsic_reward_runs_once_for_all_values_of_ro(tmp_path):
     grids = {Arm("a", 0): {"ro": [0.1, 1]}, Arm("b", 1): {"ro": [0.1, 1], "exploration": "RND"}}
-    assert [job.arm.name for job in plan_jobs(grids, {}, tmp_path)[0]] == ["a", "b", "b"]
+    assert [job.arm.name for job in plan_jobs(grids, {}, tmp_path)] == ["a", "b", "b"]
 
 
 @pytest.mark.parametrize("name", ["rank0/progress.npy", "evaluations.npy", "policy.npz", "result.json", "config.json"])

@@ -1,7 +1,6 @@
 """A batch of matches of a game of --env. The process that has it holds all seats."""
 
 import contextlib
-import sys
 from collections.abc import Callable, Sequence
 
 import numpy as np
@@ -9,6 +8,7 @@ import numpy as np
 from hfo_marl.checkpointing import State
 from hfo_marl.errors import GameLostError, HfoMarlError
 from hfo_marl.specs import IN_PLAY, GameSpec
+from hfo_marl.system.console import log
 from hfo_marl.tasks.game import Game, Step, View
 from hfo_marl.tasks.gym.matches import RETIRED, result_type
 from hfo_marl.tasks.gym.players import Player, WorkerLost
@@ -121,6 +121,4 @@ class EnvGame(Game):
                 exit_code=1,
                 leads=True,
             )
-        print(
-            f"Warning: {what}. It is replaced, and its {matches} episode(s) are dropped.", file=sys.stderr, flush=True
-        )
+        log.warning(f"{what}. It is replaced, and its {matches} episode(s) are dropped.")

@@ -3,7 +3,6 @@
 import contextlib
 import dataclasses
 import math
-import sys
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -11,6 +10,7 @@ import numpy as np
 
 from hfo_marl.errors import InputError, RunError
 from hfo_marl.specs import IN_PLAY, GameSpec
+from hfo_marl.system.console import log
 from hfo_marl.tasks.gym.describing import TERMINATED, TRUNCATED
 from hfo_marl.tasks.gym.making import blaming_the_game, make_env
 from hfo_marl.tasks.gym.methods import flat_state, mask_reader
@@ -161,4 +161,4 @@ class Matches:
                     stack.callback(after_each)
                     stack.callback(getattr(match.env, "close", lambda: None))
         except RunError as error:
-            print(f"Warning: {error}", file=sys.stderr, flush=True)
+            log.warning(f"{error}")

@@ -19,6 +19,7 @@ import hfo_marl
 from hfo_marl.config import LONGEST_WAIT
 from hfo_marl.errors import InputError, RunError
 from hfo_marl.system.children import children_of_this_thread, end_all, family_of
+from hfo_marl.system.console import log
 from hfo_marl.tasks.gym import worker
 from hfo_marl.tasks.gym.describing import Description, describe
 from hfo_marl.tasks.gym.making import HEADLESS, blaming_the_game, factory_of
@@ -175,11 +176,7 @@ class Worker:
 
     def close(self) -> None:
         if not self._process.close(self._timeout):
-            print(
-                f"Warning: --env {self._name} took over --env-timeout {self._timeout:g} to close, and was killed.",
-                file=sys.stderr,
-                flush=True,
-            )
+            log.warning(f"--env {self._name} took over --env-timeout {self._timeout:g} to close, and was killed.")
 
 
 class InProcess:

@@ -10,6 +10,7 @@ from hfo_marl.config import EnvOptions, LearningOptions
 from hfo_marl.config.classes import GIVEN_AS_OBJECTS, import_class, is_users
 from hfo_marl.config.options import ENV
 from hfo_marl.distributed.group import Group
+from hfo_marl.system.console import log
 from hfo_marl.system.startup import usable_cores
 from hfo_marl.tasks.game import Game, Task
 from hfo_marl.tasks.gym.describing import LARGEST_STATE, Description, as_read, spec_from
@@ -68,19 +69,17 @@ class EnvTask(Task):
     def most_matches(self) -> int:
         return 16
 
-    def check(self) -> list[str]:
-        notes = []
+    def check(self) -> None:
         if not self._description["has_workers"] and self.options.env_workers != 0:
-            notes.append(
-                f"Note: no worker could import {self.name}, so it is played in this process. For workers, put it into "
+            log.info(
+                f"no worker could import {self.name}, so it is played in this process. For workers, put it into "
                 "a module, and name it as module:factory or module:ID."
             )
         if self._with_state and (size := self._description["state_size"]) > LARGEST_STATE:
-            notes.append(
-                f"Note: the state of {self.name} has {size:,} numbers, and one of up to {LARGEST_STATE:,} is read. The "
+            log.info(
+                f"the state of {self.name} has {size:,} numbers, and one of up to {LARGEST_STATE:,} is read. The "
                 "team's observations take its place."
             )
-        return notes
 
     def process_bytes(self, matches: int) -> dict[str, int]:
         return {"Lower --env-workers": _BYTES_A_WORKER * min(self._workers, matches)}

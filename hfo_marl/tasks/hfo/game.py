@@ -23,6 +23,7 @@ from hfo_marl.server.process import PORTS_PER_SERVER
 from hfo_marl.sim.forecast import Forecaster
 from hfo_marl.sim.simulator import Simulator
 from hfo_marl.specs import GameSpec, GroupSpec
+from hfo_marl.system.console import log
 from hfo_marl.tasks.game import Game, Step, Task, View
 from hfo_marl.tasks.hfo.connections import Connection, MatchControls, SimulatorConnection
 from hfo_marl.tasks.hfo.growing import GrowingGame
@@ -166,9 +167,10 @@ class HfoTask(Task):
         numbered = enumerate(SCRIPTS[side_of(group)])
         return {name: number for number, name in numbered if name != "helios" or named == name}
 
-    def check(self) -> list[str]:
+    def check(self) -> None:
         find_class(self.reward_name, REWARDS, Reward)
-        return [] if self.backend == "builtin" else list(filter(None, [self._installation().warning]))
+        if self.backend != "builtin" and (note := self._installation().note):
+            log.info(note)
 
     def process_bytes(self, matches: int) -> dict[str, int]:
         if self.backend == "builtin":

@@ -1,7 +1,6 @@
 """Seats on real servers, one server a match. A server that is lost costs its episode and is started again."""
 
 import functools
-import sys
 import time
 from collections.abc import Sequence
 from pathlib import Path
@@ -22,6 +21,7 @@ from hfo_marl.server.process import PORTS_PER_SERVER, Address, ServerProcess, la
 from hfo_marl.server.seat import Seat, View, role_of
 from hfo_marl.sim.forecast import Forecaster
 from hfo_marl.specs import GroupSpec
+from hfo_marl.system.console import log
 from hfo_marl.tasks.hfo.connections import MatchControls, StepResult
 
 _JOIN_SECONDS = 30.0
@@ -148,7 +148,7 @@ class ServerConnection:
         self._joined_late = (self._joined_late | leapt) & ~ended
         if self._joined_late.any() and self._team.rank == 0 and not self._has_warned:
             self._has_warned = True
-            print("Warning: the server played on while an agent paused. Such episodes are dropped.", file=sys.stderr)
+            log.warning("the server played on while an agent paused. Such episodes are dropped.")
 
     def _show(self, match: int, index: int, view: View, is_start: bool) -> None:
         before = self.observations[match, index].copy()
@@ -163,9 +163,7 @@ class ServerConnection:
             message = f"A server was lost, and all {allowed} --server-restarts are used. See {self._log(match)}."
             raise GameLostError(message, exit_code=1, leads=self._team.rank == 0)
         if self._team.rank == 0:
-            print(
-                f"Warning: lost server {match} and its episode. Restart {self._losses} of {allowed}.", file=sys.stderr
-            )
+            log.warning(f"lost server {match} and its episode. Restart {self._losses} of {allowed}.")
         try:
             self._open(match)
         except SharedError as error:

@@ -14,43 +14,42 @@ from hfo_marl.config.algorithms import PPO_FORMS, RECURRENT, TEAM_VALUE_BASED, V
 from hfo_marl.config.declaring import flag
 from hfo_marl.config.options import SelfPlayOptions
 from hfo_marl.specs import HFO, GameSpec
+from hfo_marl.system.console import log
 from hfo_marl.training.modules import algorithm_of, intrinsic_of
 
 _SHORTEST_USEFUL_ROLLOUT = 8
 
 
-def idle_options(config: Config, spec: GameSpec, typed: Mapping[str, Any]) -> list[str]:
-    """A warning for each option that was given and has no effect."""
-    reasons = {
-        name: reason for names, is_idle, reason in _conditions(config, spec) if is_idle for name in names.split()
-    }
-    warnings = [
-        f"Warning: {flag(name if value is not False else f'no_{name}')} has no effect {reasons[name]}."
-        for name, value in typed.items()
-        if name in reasons and name not in config.hyperparameters
-    ]
+def idle_options(config: Config, spec: GameSpec) -> dict[str, str]:
+    """The options that have no effect on a run, each with the reason."""
+    return {name: reason for names, is_idle, reason in _conditions(config, spec) if is_idle for name in names.split()}
+
+
+def warn_of_idle_options(config: Config, spec: GameSpec, typed: Mapping[str, Any]) -> None:
+    reasons = idle_options(config, spec)
+    for name, value in typed.items():
+        if name in reasons and name not in config.hyperparameters:
+            log.warning(f"{flag(name if value is not False else f'no_{name}')} has no effect {reasons[name]}.")
     if typed.get("exploration", "").endswith("+EG") and algorithm_of(config).on_policy:
         name = config.learning.algorithm
-        warnings.append(f"Warning: --exploration has no effect in its +EG with {name}, which samples its own policy.")
+        log.warning(f"--exploration has no effect in its +EG with {name}, which samples its own policy.")
     if steps := _short_rollouts(config, typed):
-        warnings.append(
-            f"Note: with {config.run.num_envs:,} matches, a rollout has {steps} step(s) of each, which advantages can "
+        log.info(
+            f"with {config.run.num_envs:,} matches, a rollout has {steps} step(s) of each, which advantages can "
             "hardly look ahead in. Lower --num-envs, or raise --steps-per-update."
         )
     if typed.get("network") == "mlp" and config.learning.algorithm in RECURRENT:
-        warnings.append(f"Note: {config.learning.algorithm} puts a GRU on top of --network mlp. dqn has no memory.")
-    return warnings
+        log.info(f"{config.learning.algorithm} puts a GRU on top of --network mlp. dqn has no memory.")
 
 
-def past_the_decay(config: Config) -> list[str]:
-    """A note for a resumed run whose limit was raised."""
+def note_spent_schedule(config: Config) -> None:
+    """For a resumed run whose limit was raised."""
     learning = config.learning
-    if not learning.lr_decay_steps or (config.run.max_steps or 0) <= learning.lr_decay_steps:
-        return []
-    return [
-        f"Note: a resumed run keeps its schedule, so from step {learning.lr_decay_steps:,} on its learning rates stay "
-        f"at {learning.lr_final_share:.0%}. For a new schedule, start a run with --init-from."
-    ]
+    if learning.lr_decay_steps and (config.run.max_steps or 0) > learning.lr_decay_steps:
+        log.info(
+            f"a resumed run keeps its schedule, so from step {learning.lr_decay_steps:,} on its learning rates stay "
+            f"at {learning.lr_final_share:.0%}. For a new schedule, start a run with --init-from."
+        )
 
 
 def _rollout_steps(config: Config) -> int:

@@ -4,7 +4,6 @@ import contextlib
 import dataclasses
 import functools
 import json
-import sys
 import tempfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -23,6 +22,7 @@ from hfo_marl.runs.events import event_files
 from hfo_marl.runs.files import PARTIAL_SUFFIX, DamagedFileError, read_about, set_aside
 from hfo_marl.runs.folder import RunFolder, settings_checksum
 from hfo_marl.runs.tables import HEADER_BYTES, checked_rows
+from hfo_marl.system.console import log
 from hfo_marl.training.reporting.logbook import tables_of
 
 
@@ -60,7 +60,7 @@ def find_start(
     if (finished_at := world.from_first(lambda: _finished_at(folder))) > (saved_step or 0) and not skipped:
         skipped.append(f"the checkpoint of step {finished_at:,}: it is missing.")
     for fault in skipped if world.rank == 0 else ():
-        print(f"Warning: skipping {fault} What is newer goes to {folder.path}/rank*/set-aside.", file=sys.stderr)
+        log.warning(f"skipping {fault} What is newer goes to {folder.path}/rank*/set-aside.")
     return Start(saved_step, bool(skipped))
 
 

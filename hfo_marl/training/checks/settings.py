@@ -1,7 +1,6 @@
 """Whether a run can work, as far as that is known before anything is built. Training and sweeps both use it."""
 
 import os
-from typing import NamedTuple
 
 import torch
 
@@ -14,29 +13,24 @@ from hfo_marl.errors import InputError
 from hfo_marl.specs import GameSpec
 from hfo_marl.tasks.game import Task
 from hfo_marl.training.checks.compatibility import check_algorithm
-from hfo_marl.training.checks.idle_options import idle_options, past_the_decay
+from hfo_marl.training.checks.idle_options import note_spent_schedule, warn_of_idle_options
 from hfo_marl.training.learners.storage import AnyPlan, plan_store
 from hfo_marl.training.modules import weight_sets
-from hfo_marl.training.planning.warm_start import new_kicks
+from hfo_marl.training.planning.warm_start import note_new_kicks
 
 _MOST_EPISODES = 10_000_000
 
 
-class Checked(NamedTuple):
-    plans: list[AnyPlan]  # one for each of `weight_sets`
-    warnings: list[str]
-
-
-def check_parts(config: Config, task: Task, request: Request, seats: range) -> Checked:
+def check_parts(config: Config, task: Task, request: Request, seats: range) -> list[AnyPlan]:
     """`seats` are those of one process."""
     if config.run.device == "cuda" and not torch.cuda.is_available():
         raise InputError("--device cuda needs a GPU and a CUDA build of torch; none was found. Use --device cpu.")
-    notes = dict.fromkeys([*task.check(), *task.for_evaluation().check()])
-    plans, warnings = check_settings(config, task.spec, request, seats)
-    return Checked(plans, [*notes, *warnings])
+    task.check()
+    task.for_evaluation().check()
+    return check_settings(config, task.spec, request, seats)
 
 
-def check_settings(config: Config, spec: GameSpec, request: Request, seats: range) -> Checked:
+def check_settings(config: Config, spec: GameSpec, request: Request, seats: range) -> list[AnyPlan]:
     """The checks that do not depend on the machine."""
     if request.given.get("eval_episodes", 0) > _MOST_EPISODES:
         raise InputError(f"--eval-episodes must be at most {_MOST_EPISODES:,}, as each evaluation is finished.")
@@ -49,12 +43,12 @@ def check_settings(config: Config, spec: GameSpec, request: Request, seats: rang
             f"The run has the hyper-parameter '{min(unknown)}', which its classes do not declare. Put it back."
         )
     plans = [plan_store(config, *own) for own in weight_sets(config, spec, seats)]
-    notes = []
+    warn_of_idle_options(config, spec, request.typed)
     if not request.resume:
-        notes = new_kicks(config)
+        note_new_kicks(config)
     elif "max_steps" in request.typed:
-        notes = past_the_decay(config)
-    return Checked(plans, [*idle_options(config, spec, request.typed), *notes])
+        note_spent_schedule(config)
+    return plans
 
 
 def choose_device(device: str) -> None:

@@ -6,7 +6,6 @@ time on the ranks that wait for it, and could pass --rank-timeout.
 
 import contextlib
 import dataclasses
-import sys
 from collections.abc import Sequence
 
 import numpy as np
@@ -30,6 +29,7 @@ from hfo_marl.runs.plain import as_plain
 from hfo_marl.runs.policies import TeamPolicy
 from hfo_marl.seeds import seeded
 from hfo_marl.specs import GameSpec, GroupSpec
+from hfo_marl.system.console import log
 from hfo_marl.tasks.game import Game, Task
 from hfo_marl.training.collector import Collector
 from hfo_marl.training.learners.choosing import new_learner
@@ -98,10 +98,7 @@ def run_trial(config: Config, task: Task, seats: range, shares_weights: bool, sp
         for group in game.spec.groups if config.run.state_log_size else ():
             task.state_facts(group, _seen_by(group, game)[0])
     for name in sorted(set(optimizers) - at_first) if speaks else ():
-        print(
-            f"Warning: '{name}' is neither restored on --resume nor shared between ranks. Make it in __init__.",
-            file=sys.stderr,
-        )
+        log.warning(f"'{name}' is neither restored on --resume nor shared between ranks. Make it in __init__.")
 
 
 def _against_everyone(config: Config, task: Task, game: Game, modules: Sequence[AgentModules]) -> Game:

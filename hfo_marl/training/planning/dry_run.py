@@ -1,7 +1,6 @@
 """--dry-run: what a training command would run with, and why. It writes nothing."""
 
 import json
-import sys
 
 from hfo_marl.config.declaring import as_text, flag
 from hfo_marl.config.requests import Request
@@ -20,8 +19,7 @@ def print_settings(request: Request, ranks: int) -> None:
     plan = make_plan(request, ranks, may_be_restarted=False)
     config = from_settings(plan.settings)
     spec = task_for(config).spec
-    for warning in check_settings(config, spec, request, range(spec.seats if config.run.one_process else 1)).warnings:
-        print(warning, file=sys.stderr)
+    check_settings(config, spec, request, range(spec.seats if config.run.one_process else 1))
 
     values, given = flattened(plan.settings), Sourced("", request.given)
     given.sources = request.sources

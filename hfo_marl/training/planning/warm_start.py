@@ -13,6 +13,7 @@ from hfo_marl.config.upgrade import upgraded
 from hfo_marl.errors import InputError
 from hfo_marl.runs.env_policies import check_fits, game_of
 from hfo_marl.runs.policies import TeamPolicy, load_policy
+from hfo_marl.system.console import log
 from hfo_marl.tasks.choosing import spec_for
 
 _FIXED_BY_NETWORKS = (
@@ -79,17 +80,19 @@ def inheriting_settings(given: dict[str, Any], with_defaults: Callable[[dict[str
     return settings
 
 
-def new_kicks(config: Config) -> list[str]:
-    """A note, if the run's attackers will not kick as those of --init-from do."""
+def note_new_kicks(config: Config) -> None:
+    """Says so if the run's attackers will not kick as those of --init-from do."""
     if not config.run.init_from or config.learning.kicks != "aimed":
-        return []
+        return
     source = load_policy(config.run.init_from, network=config.learning.network)
-    if source.about["settings"]["kicks"] == "aimed" or not (source.scenario and source.scenario.offense_agents):
-        return []
-    return [
-        "Note: the plain kicks of --init-from become aimed ones. The team keeps its dashes and turns, and learns to "
+    if upgraded(source.about["settings"])["kicks"] == "aimed" or not (
+        source.scenario and source.scenario.offense_agents
+    ):
+        return
+    log.info(
+        "the plain kicks of --init-from become aimed ones. The team keeps its dashes and turns, and learns to "
         "kick anew. To keep its kicks, add --kicks plain."
-    ]
+    )
 
 
 def _inherited_match(trained: Any, stored: Mapping[str, Any], match: dict[str, Any]) -> dict[str, Any]:

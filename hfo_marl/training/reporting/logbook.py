@@ -2,7 +2,6 @@
 
 import dataclasses
 import math
-import sys
 import time
 from typing import Any
 
@@ -18,6 +17,7 @@ from hfo_marl.runs.files import replacing, set_aside
 from hfo_marl.runs.folder import RunFolder
 from hfo_marl.runs.tables import Table, checked_rows
 from hfo_marl.specs import GroupSpec
+from hfo_marl.system.console import log
 from hfo_marl.tasks.game import Task
 from hfo_marl.training.reporting.stopwatch import Stopwatch
 
@@ -191,7 +191,7 @@ class Logbook:
         if self._checksums.by_log.get(_EVENTS, found) == found:
             self._events = EventLog(folder, step, self.positions.event_files, self.positions.event_bytes)
             return
-        print(f"Warning: {folder} has lost events. They are written again from the logs.", file=sys.stderr)
+        log.warning(f"{folder} has lost events. They are written again from the logs.")
         for path in event_files(folder).values():
             set_aside(path, self._folder.aside(self._rank), copy=True)
         self._events = EventLog(folder, -1, unused_number=self.positions.event_files + 1)
