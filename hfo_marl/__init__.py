@@ -10,8 +10,8 @@ from hfo_marl.registration import register_with_gymnasium
 __version__ = "0.1.0"
 
 _HOMES = {
-    "parallel_env": "hfo_marl.envs.parallel",
-    "env": "hfo_marl.envs.aec",
+    "parallel_env": "hfo_marl.envs.pettingzoo_envs",
+    "env": "hfo_marl.envs.pettingzoo_envs",
     "batched_env": "hfo_marl.envs.batched",
     "run_training": "hfo_marl.commands.notebook",
     "evaluate": "hfo_marl.commands.notebook",

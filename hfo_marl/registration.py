@@ -13,8 +13,8 @@ from types import ModuleType
 def _register(gymnasium: ModuleType) -> None:
     gymnasium.register(
         "HFO-v0",
-        entry_point="hfo_marl.envs.single:HalfFieldEnv",
-        vector_entry_point="hfo_marl.envs.vector:HalfFieldVectorEnv",
+        entry_point="hfo_marl.envs.gymnasium_envs:HalfFieldEnv",
+        vector_entry_point="hfo_marl.envs.gymnasium_envs:HalfFieldVectorEnv",
         # Their wrappers would hide `action_masks` and `state`.
         order_enforce=False,
         disable_env_checker=True,

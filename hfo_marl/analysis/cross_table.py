@@ -26,7 +26,7 @@ def checked_output(path: Path) -> OutputFolder:
 
 @dataclasses.dataclass(frozen=True)
 class CrossTable:
-    """The rows attack and the columns defend."""
+    """The goal rate of each offense (a row) against each defense (a column), with their Elo ratings."""
 
     offenses: Sequence[str]
     defenses: Sequence[str]
@@ -46,8 +46,12 @@ class CrossTable:
             "offenses": rated[: len(self.offenses)],
             "defenses": rated[len(self.offenses) :],
             "matches": [
-                {"offense": self.offenses[row], "defense": self.defenses[column], **{name: own[name] for name in facts}}
-                for (row, column), own in self.results.items()
+                {
+                    "offense": self.offenses[row],
+                    "defense": self.defenses[column],
+                    **{name: result[name] for name in facts},
+                }
+                for (row, column), result in self.results.items()
             ],
         }
 
@@ -61,14 +65,16 @@ class CrossTable:
         return f"{self._title()}\n{tables.aligned(lines)}"
 
     def write(self, folder: Path) -> Path:
-        """Returns the picture."""
-        with checked_output(folder).drafting() as draft:
-            return folder / self._write_files(draft).name
+        """Writes the JSON, the CSV and the figure, and returns the path of the PNG."""
+        with checked_output(folder).staging_folder() as staging:
+            return folder / self._write_files(staging).name
 
     def _write_files(self, folder: Path) -> Path:
         content = self.as_json()
         write_json(folder / "tournament.json", content)
-        ratings = {(side, own["name"]): own["rating"] for side in ("offense", "defense") for own in content[f"{side}s"]}
+        ratings = {
+            (side, team["name"]): team["rating"] for side in ("offense", "defense") for team in content[f"{side}s"]
+        }
         rows = [
             {name: match[name] for name in ("offense", "defense", "episodes", "goal_rate")}
             | dict(zip(("goal_rate_low", "goal_rate_high"), match["goal_rate_interval"], strict=True))

@@ -1,10 +1,10 @@
-"""The picture that a run leaves in its folder."""
+"""The figure that a run leaves in its folder."""
 
 from matplotlib.figure import Figure
 
 from hfo_marl.analysis import figures, fonts
 from hfo_marl.analysis.groups import group_runs
-from hfo_marl.analysis.sources import Collection
+from hfo_marl.analysis.sources import RunCollection
 from hfo_marl.runs.files import replacing
 from hfo_marl.runs.folder import RunFolder
 
@@ -14,8 +14,8 @@ _SMOOTHING = 0.01
 
 
 def draw_learning_curve(folder: RunFolder) -> bool:
-    """Returns whether the run has an episode to draw."""
-    groups = group_runs(Collection([folder.path]).digests)
+    """Writes the figure, and returns False if the run has no episode to draw."""
+    groups = group_runs(RunCollection([folder.path]).runs)
     if not groups or "episodes" not in groups[0].runs[0].series:
         return False
     names = _COLUMNS if _COLUMNS[0] in folder.read_columns()["evaluations"] else _WITHOUT_GOALS

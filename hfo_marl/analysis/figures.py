@@ -59,6 +59,8 @@ _CURVE_WIDTH, _WIDE = 5.2, 6.4  # inches
 
 @dataclasses.dataclass(frozen=True)
 class PlotStyle:
+    """What the user has chosen for all figures of a report."""
+
     axis: str = "steps"
     smoothing: float = 0.0
     width: float | None = None  # in inches; None for each figure's own
@@ -66,7 +68,7 @@ class PlotStyle:
 
 
 def styled(texts: Iterable[str] = ()) -> contextlib.AbstractContextManager:
-    """`texts` are the user's that will be drawn, and may need further fonts."""
+    """The Matplotlib settings to draw under. `texts` are the user's, which may need further fonts."""
     return matplotlib.rc_context(STYLE | {"font.family": fonts.families_for(texts)})
 
 
@@ -85,15 +87,15 @@ def title_of(column: str, groups: Sequence[RunGroup]) -> str:
 
 def _wrapped(text: str, inches: float) -> str:
     text = fonts.drawable(text if len(text) <= _LONGEST_LABEL else text[: _LONGEST_LABEL - 1] + "…")
-    signs_per_letter = len(text) / max(1, width_of(text))
-    return textwrap.fill(text, max(1, int(inches * _LETTERS_PER_INCH * signs_per_letter)), break_on_hyphens=False)
+    characters_per_letter = len(text) / max(1, width_of(text))
+    return textwrap.fill(text, max(1, int(inches * _LETTERS_PER_INCH * characters_per_letter)), break_on_hyphens=False)
 
 
-def _add_title(figure: Figure, groups: Sequence[RunGroup], column: str, look: PlotStyle) -> None:
-    """By default the conditions, if all groups share them. Otherwise the report's table names each group's."""
+def _add_title(figure: Figure, groups: Sequence[RunGroup], column: str, style: PlotStyle) -> None:
+    """Adds the user's title, or the conditions if all groups share them. Otherwise the table names each group's."""
     named = {group.conditions(column) for group in groups if any(run.table_of(column) for run in group.runs)}
     shared = (named.pop() or "") if len(named) == 1 else ""
-    if title := shared[:1].upper() + shared[1:] if look.title is None else look.title:
+    if title := shared[:1].upper() + shared[1:] if style.title is None else style.title:
         figure.suptitle(_wrapped(title, figure.get_figwidth() - 0.3), fontsize=9)
 
 
@@ -110,20 +112,20 @@ def _legend_columns(texts: Sequence[str], inches: float) -> int:
     return next((count for count in counts if sum(map(max, np.array_split(widths, count))) <= inches), 1)
 
 
-def draw_curves(axes: Axes, groups: Sequence[RunGroup], column: str, look: PlotStyle) -> list[RunGroup]:
-    """Returns the groups that had a line to draw."""
+def draw_curves(axes: Axes, groups: Sequence[RunGroup], column: str, style: PlotStyle) -> list[RunGroup]:
+    """Draws each group's mean and band, and returns the groups that had a line to draw."""
     drawn = []
     for group, (line, colour) in zip(groups, itertools.cycle(itertools.product(_LINES, _COLOURS)), strict=False):
-        if curve := group.curve(column, look.axis, look.smoothing):
+        if curve := group.curve(column, style.axis, style.smoothing):
             marker = "o" if len(curve.positions) < 4 else None
             axes.plot(curve.positions, curve.mean, color=colour, linestyle=line, linewidth=1.4, marker=marker)
             band = np.where(np.isnan(curve.low), curve.mean, [curve.low, curve.high])
             axes.fill_between(curve.positions, band[0], band[1], color=colour, alpha=0.18, linewidth=0)
             drawn.append(group)
-    axes.set(xlabel=_AXIS_LABELS[look.axis], ylabel=title_of(column, groups))
+    axes.set(xlabel=_AXIS_LABELS[style.axis], ylabel=title_of(column, groups))
     axes.set_xlim(left=0)
     axes.xaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
-    if look.axis != "seconds":
+    if style.axis != "seconds":
         axes.xaxis.set_major_formatter(EngFormatter(sep=""))
     if column.endswith("goal_rate"):
         axes.set_ylim(-0.02, 1.02)
@@ -131,24 +133,24 @@ def draw_curves(axes: Axes, groups: Sequence[RunGroup], column: str, look: PlotS
     return drawn
 
 
-def curve_figure(groups: Sequence[RunGroup], column: str, look: PlotStyle) -> Figure | None:
-    width = look.width or _CURVE_WIDTH
+def curve_figure(groups: Sequence[RunGroup], column: str, style: PlotStyle) -> Figure | None:
+    width = style.width or _CURVE_WIDTH
     figure = Figure(layout="constrained")
     axes = figure.subplots()
-    if not (drawn := draw_curves(axes, groups, column, look)):
+    if not (drawn := draw_curves(axes, groups, column, style)):
         return None
     texts = [_wrapped(_legend_text(group), width - 0.6) for group in drawn]
     columns = _legend_columns(texts, width)
     lines = -(-len(texts) // columns) + sum(text.count("\n") for text in texts)
     figure.set_size_inches(width, max(2.3, 0.58 * width) + _LINE_INCHES * lines)
-    _add_title(figure, groups, column, look)
+    _add_title(figure, groups, column, style)
     spacing: dict[str, Any] = {"handletextpad": 0.5, "handlelength": 1.8, "columnspacing": 1.2, "fontsize": 8}
     figure.legend(axes.lines, texts, loc="outside lower center", ncols=columns, **spacing)
     return figure
 
 
-def outcome_figure(groups: Sequence[RunGroup], look: PlotStyle) -> Figure | None:
-    groups, width = [group for group in groups if group.outcome_shares()], look.width or _WIDE
+def outcome_figure(groups: Sequence[RunGroup], style: PlotStyle) -> Figure | None:
+    groups, width = [group for group in groups if group.outcome_shares()], style.width or _WIDE
     if not groups:
         return None
     labels = [_wrapped(group.label, 0.45 * width) for group in groups]
@@ -164,16 +166,16 @@ def outcome_figure(groups: Sequence[RunGroup], look: PlotStyle) -> Figure | None
     axes.set(xlabel=f"Episodes of the {groups[0].runs[0].policy} policy")
     axes.xaxis.set_major_formatter(PercentFormatter(1))
     axes.invert_yaxis()
-    _add_title(figure, groups, "eval_goal_rate", look)
+    _add_title(figure, groups, "eval_goal_rate", style)
     figure.legend(loc="outside lower center", ncols=4 if width >= _CURVE_WIDTH else 2, fontsize=8)
     return figure
 
 
-def heat_figure(group: RunGroup, look: PlotStyle) -> Figure | None:
+def heat_figure(group: RunGroup, style: PlotStyle) -> Figure | None:
     runs = [run for run in group.runs if run.heat and run.heat["agents"].any()]
     if not runs:
         return None
-    width = look.width or _WIDE
+    width = style.width or _WIDE
     rows, height = (1, 0.56 * width) if width >= _CURVE_WIDTH else (2, 1.7 * width)
     figure = Figure(figsize=(width, height), layout="constrained")
     for axes, name in zip(figure.subplots(rows, 2 // rows), ("agents", "ball"), strict=True):
@@ -191,8 +193,8 @@ def heat_figure(group: RunGroup, look: PlotStyle) -> Figure | None:
 
 def save(figure: Figure, stem: Path) -> Path:
     """Writes a PNG and a PDF, and returns the former."""
-    picture = stem.with_name(stem.name + ".png")
-    figure.savefig(picture)
+    png = stem.with_name(stem.name + ".png")
+    figure.savefig(png)
     figure.set_layout_engine("none")  # it has been laid out
-    figure.savefig(picture.with_suffix(".pdf"))
-    return picture
+    figure.savefig(png.with_suffix(".pdf"))
+    return png

@@ -42,6 +42,8 @@ _FINGERPRINTS = {
 
 
 class Curve(NamedTuple):
+    """A group's mean along an axis, with its 95% band."""
+
     positions: np.ndarray
     mean: np.ndarray
     low: np.ndarray  # NaN for a single run, and where all runs agree
@@ -62,6 +64,8 @@ def smoothed(run: RunSummary, column: str, axis: str, smoothing: float) -> tuple
 
 @dataclasses.dataclass(frozen=True)
 class RunGroup:
+    """Runs that repeat one experiment with different seeds."""
+
     default_label: str
     settings: dict[str, Any]  # those that tell it from the other groups
     runs: list[RunSummary]  # those that count; unfinished ones only if it has no other, and then for its curves alone
@@ -87,30 +91,30 @@ class RunGroup:
 
     def sign(self, column: str) -> int:
         """1 if higher values of a column are better for it, and else -1."""
-        if column == "steps" and self.runs[0].settings.get("env"):  # as for eval_steps: it is often time survived
+        if column == "steps" and self.runs[0].is_external:  # as for eval_steps: it is often time survived
             return 1
         is_reversed = self.defends and bool(_REVERSED_FOR_DEFENDERS.search(column))
         return 1 if bool(_LOWER_IS_BETTER.search(column)) == is_reversed else -1
 
     def curve(self, column: str, axis: str, smoothing: float) -> Curve | None:
-        """Covers what all its runs have reached, so that the mean never jumps where one of them ends."""
+        """Its curve over what all its runs have reached, so that the mean never jumps where one of them ends."""
         curves = [curve for run in self.runs if (curve := smoothed(run, column, axis, smoothing))]
         if not curves:
             return None
         start, stop = max(x[0] for x, _ in curves), min(x[-1] for x, _ in curves)
         if start > stop:
             return None
-        own = curves[0][0][(curves[0][0] > start) & (curves[0][0] < stop)]
-        inner = own if len(own) < 2 * _POINTS else own[:: len(own) // _POINTS]
+        within = curves[0][0][(curves[0][0] > start) & (curves[0][0] < stop)]
+        inner = within if len(within) < 2 * _POINTS else within[:: len(within) // _POINTS]
         positions = np.unique([start, *inner, stop])
         values = np.array([np.interp(positions, *curve) for curve in curves])
         return Curve(positions, values.mean(axis=0), *statistics.mean_interval(values))
 
     def warnings(self, metric: str) -> list[str]:
         warnings = []
-        for seed, names in _kinds(self.runs, ["seed"]).items():
-            if len(names) > 1 and "seed" in names[0].settings:
-                listed = " and ".join(run.name for run in names)
+        for seed, repeats in _partition(self.runs, ["seed"]).items():
+            if len(repeats) > 1 and "seed" in repeats[0].settings:
+                listed = " and ".join(run.name for run in repeats)
                 warnings.append(f"{listed} have the same seed, {seed[0]}. If one is a copy, leave it out.")
         if lacking := [run.name for run in self.runs if not math.isfinite(run.final(metric))]:
             warnings.append(
@@ -124,7 +128,7 @@ class RunGroup:
         return " or ".join(sorted(filter(None, named))) or None
 
     def policy_in(self, column: str) -> str | None:
-        """Is None for a column that was measured in training."""
+        """Which policy a column measures: "last", "best", or None for a column from training."""
         return next(filter(None, (run.policy_in(column) for run in self.runs)), None)
 
     def finals(self, column: str) -> np.ndarray:
@@ -148,14 +152,15 @@ class RunGroup:
         return statistics.first_crossing(curve[0], self.sign(column) * curve[1], self.sign(column) * threshold)
 
     def summary(self, column: str, threshold: float | None, smoothing: float) -> Row:
+        """Its row in the summary table."""
         runs, finals = self.measured(column), self.finals(column)
         row: Row = {"group": self.label, "runs": len(runs), "metric": column}
         for name, statistic, interval in (
             ("mean", np.mean, statistics.mean_interval),
             ("iqm", statistics.interquartile_mean, statistics.interquartile_mean_interval),
         ):
-            figures = (statistic(finals), *interval(finals)) if runs else [math.nan] * 3
-            row |= zip((name, f"{name}_low", f"{name}_high"), figures, strict=True)
+            numbers = (statistic(finals), *interval(finals)) if runs else [math.nan] * 3
+            row |= zip((name, f"{name}_low", f"{name}_high"), numbers, strict=True)
         row |= {"threshold": threshold, "reached": None}
         for axis in AXES:
             known = (self.time_to(threshold, run, column, axis, smoothing) for run in runs)
@@ -186,34 +191,35 @@ def version_warnings(groups: Sequence[RunGroup]) -> list[str]:
     """Which runs had which code or weights, wherever one name has stood for several."""
     runs, warnings = [run for group in groups for run in group.runs], []
     for setting, option in _FINGERPRINTS.items():
-        for (name,), named in _kinds([run for run in runs if setting in run.settings], [option]).items():
-            if len(versions := _kinds(named, [setting])) > 1:
+        for (name,), named in _partition([run for run in runs if setting in run.settings], [option]).items():
+            if len(versions := _partition(named, [setting])) > 1:
                 listed = "; ".join(
-                    f"{version} in {own[0].name}" + f" and {len(own) - 1} more" * (len(own) > 1)
-                    for (version,), own in versions.items()
+                    f"{version} in {sharing[0].name}" + f" and {len(sharing) - 1} more" * (len(sharing) > 1)
+                    for (version,), sharing in versions.items()
                 )
                 warnings.append(f"{name} was not the same for all runs, so {setting} separates them: {listed}.")
     return warnings
 
 
-def _kinds(runs: Sequence[RunSummary], names: Sequence[str]) -> dict[tuple[str, ...], list[RunSummary]]:
-    kinds: dict[tuple[str, ...], list[RunSummary]] = {}
+def _partition(runs: Sequence[RunSummary], names: Sequence[str]) -> dict[tuple[str, ...], list[RunSummary]]:
+    """The runs, by their values of some settings."""
+    parts: dict[tuple[str, ...], list[RunSummary]] = {}
     for run in runs:
-        kinds.setdefault(tuple(as_text(run.settings.get(name)) for name in names), []).append(run)
-    return kinds
+        parts.setdefault(tuple(as_text(run.settings.get(name)) for name in names), []).append(run)
+    return parts
 
 
-def _telling(runs: Sequence[RunSummary], known: Sequence[str], candidates: Sequence[str]) -> list[str]:
-    """Those of the candidates, in turn, that tell runs apart which the names before them do not."""
-    telling: list[str] = []
+def _distinguishing(runs: Sequence[RunSummary], known: Sequence[str], candidates: Sequence[str]) -> list[str]:
+    """The candidate settings, in turn, that tell runs apart which the names before them do not."""
+    distinguishing: list[str] = []
     for name in candidates:
-        if len(_kinds(runs, [*known, *telling, name])) > len(_kinds(runs, [*known, *telling])):
-            telling.append(name)
-    return telling
+        if len(_partition(runs, [*known, *distinguishing, name])) > len(_partition(runs, [*known, *distinguishing])):
+            distinguishing.append(name)
+    return distinguishing
 
 
 def _order(group: RunGroup) -> tuple[float, list[tuple[str, float, str]]]:
-    """Arms come in their file's order, and numbers by their size."""
+    """A sort key: arms come in their file's order, and numbers by their size."""
     place = min((run.arm.place for run in group.runs if run.arm), default=math.inf)
     settings = group.settings.items()
     return place, [(name, value if isinstance(value, int | float) else 0, as_text(value)) for name, value in settings]
@@ -221,38 +227,54 @@ def _order(group: RunGroup) -> tuple[float, list[tuple[str, float, str]]]:
 
 def _label(first: RunSummary, settings: dict[str, Any]) -> str:
     """An arm's name, the settings that tell a group apart, and users' classes that neither shows."""
-    own, arm = first.settings, [first.arm.name] if first.arm else []
-    telling = [f"{name}={as_text(value)}" for name, value in settings.items() if not (arm and name == ARM)]
+    all_settings, arm = first.settings, [first.arm.name] if first.arm else []
+    distinguishing = [f"{name}={as_text(value)}" for name, value in settings.items() if not (arm and name == ARM)]
     if arm:
-        return ", ".join([*arm, *telling])
-    headline = ("env" if own.get("env") else "game", *_HEADLINE[1:]) if own.get("game", HFO) != HFO else _HEADLINE
-    label = ", ".join(telling) or " ".join(as_text(own[name]) for name in headline if name in own) or first.name
-    classes = users_classes(own) | ({"network": "attention"} if own.get("network") == "attention" else {})
+        return ", ".join([*arm, *distinguishing])
+    headline = (
+        ("env" if all_settings.get("env") else "game", *_HEADLINE[1:])
+        if all_settings.get("game", HFO) != HFO
+        else _HEADLINE
+    )
+    label = (
+        ", ".join(distinguishing)
+        or " ".join(as_text(all_settings[name]) for name in headline if name in all_settings)
+        or first.name
+    )
+    classes = users_classes(all_settings) | (
+        {"network": "attention"} if all_settings.get("network") == "attention" else {}
+    )
     if unnamed := [value for name, value in classes.items() if name not in (settings or headline)]:
         label += f" ({', '.join(unnamed)})"
     return label + " in defense" * first.defends
 
 
-def telling_settings(runs: Sequence[RunSummary]) -> list[str]:
-    """Those that tell groups apart, without those that follow from them."""
+def _distinguishing_settings(runs: Sequence[RunSummary]) -> list[str]:
+    """The settings that tell groups apart, without those that follow from them."""
     leading = ["env", "game", *_HEADLINE, *CLASS_OPTIONS, "backend", *POLICY_OPTIONS, *_FINGERPRINTS]
     names = dict.fromkeys([*leading, *(name for run in runs for name in run.settings)])
-    telling = _telling(runs, [], [name for name in names if name not in (*_HOUSEKEEPING, "seed")])
+    distinguishing = _distinguishing(runs, [], [name for name in names if name not in (*_HOUSEKEEPING, "seed")])
     # Runs with one seed are no repeats, so whatever else they differ in was meant.
-    return telling + _telling(runs, [*telling, "seed"], [name for name in names if name in _HOUSEKEEPING])
+    return distinguishing + _distinguishing(
+        runs, [*distinguishing, "seed"], [name for name in names if name in _HOUSEKEEPING]
+    )
 
 
 def group_runs(runs: Sequence[RunSummary]) -> list[RunGroup]:
     groups = []
     for arm in dict.fromkeys(run.arm and run.arm.name for run in runs):  # what only another arm varies names no group
         of_arm = [run for run in runs if (run.arm and run.arm.name) == arm]
-        telling = telling_settings(of_arm)
+        distinguishing = _distinguishing_settings(of_arm)
         has_one_ro = len({run.settings.get("ro") for run in of_arm if _is_eg(run)}) == 1
         by_side = ([run for run in of_arm if run.defends == defends] for defends in (False, True))
-        for members in (members for side in by_side for members in _kinds(side, telling).values()):
-            own = members[0].settings
+        for members in (members for side in by_side for members in _partition(side, distinguishing).values()):
+            all_settings = members[0].settings
             settings = {ARM: arm} if arm else {}
-            settings |= {name: own[name] for name in telling if name in own and (name != "env" or own[name])}
+            settings |= {
+                name: all_settings[name]
+                for name in distinguishing
+                if name in all_settings and (name != "env" or all_settings[name])
+            }
             if settings.get("exploration") == "EG" and has_one_ro:
                 settings.pop("ro", None)  # it has no effect there
             groups.append(RunGroup(_label(members[0], settings), settings, *_counted(members)))
@@ -264,7 +286,7 @@ def _counted(members: Sequence[RunSummary]) -> tuple[list[RunSummary], list[str]
     finished = [run for run in members if not run.is_unfinished]
     left_out = [f"{run.name} has not finished, so it is in no table." for run in members if run.is_unfinished]
     runs = []
-    for first, *repeats in _kinds(finished or members, ["seed"]).values():
+    for first, *repeats in _partition(finished or members, ["seed"]).values():
         # A bare log's seed may not have decided its run.
         runs += [first, *(run for run in repeats if run.steps is None)]
         left_out += [

@@ -18,8 +18,8 @@ _IN_MATH = {
     **dict(zip("×±≤≥≈→∞ϵ", ["times", "pm", "leq", "geq", "approx", "rightarrow", "infty", "epsilon"], strict=True)),  # noqa: RUF001
 }
 _SPECIAL = {
-    **{sign: "\\" + sign for sign in "#$%&_{}"},
-    **{sign: rf"\ensuremath{{\{name}}}" for sign, name in _IN_MATH.items()},
+    **{char: "\\" + char for char in "#$%&_{}"},
+    **{char: rf"\ensuremath{{\{name}}}" for char, name in _IN_MATH.items()},
     "\\": r"\textbackslash{}",
     "^": r"\textasciicircum{}",
     "~": r"\textasciitilde{}",
@@ -35,46 +35,47 @@ _ACCENTS = dict(
 )
 
 
-def foreign_signs(text: str) -> str:
-    """Those that pdfLaTeX lacks, such as Chinese ones."""
-    signs = dict.fromkeys(unicodedata.normalize("NFC", text))
-    return "".join(sign for sign in signs if _escaped_sign(sign).startswith(r"\ifdefined"))
+def foreign_characters(text: str) -> str:
+    """The characters of a text that pdfLaTeX lacks, such as Chinese ones."""
+    characters = dict.fromkeys(unicodedata.normalize("NFC", text))
+    return "".join(char for char in characters if _escaped_character(char).startswith(r"\ifdefined"))
 
 
-def _escaped_sign(sign: str) -> str:
-    if sign in _SPECIAL:
-        return _SPECIAL[sign]
-    if " " <= sign <= "~" or sign in _KNOWN:
-        return sign
-    letter, *marks = list(unicodedata.normalize("NFD", sign))
+def _escaped_character(char: str) -> str:
+    if char in _SPECIAL:
+        return _SPECIAL[char]
+    if " " <= char <= "~" or char in _KNOWN:
+        return char
+    letter, *marks = list(unicodedata.normalize("NFD", char))
     if letter in string.ascii_letters and len(marks) == 1 and marks[0] in _ACCENTS:
         return f"\\{_ACCENTS[marks[0]]}{{{letter}}}"
-    number = f"(U+{ord(sign):04X})"
-    # XeLaTeX and LuaLaTeX take any sign, and pdfLaTeX would stop at it.
-    return rf"\ifdefined\Umathcode {sign}\else {number}\fi{{}}" if sign.isprintable() else number
+    number = f"(U+{ord(char):04X})"
+    # XeLaTeX and LuaLaTeX take any character, and pdfLaTeX would stop at it.
+    return rf"\ifdefined\Umathcode {char}\else {number}\fi{{}}" if char.isprintable() else number
 
 
 def escaped(text: str) -> str:
-    signs = "".join(map(_escaped_sign, unicodedata.normalize("NFC", text)))
-    signs = re.sub(r"(?<=-)(?=-)|(?<=[!?`])(?=`)|(?<=')(?=')", "{}", signs)  # these pairs would merge into one sign
-    return "{}" + signs if signs.lstrip().startswith(("[", "*")) else signs  # the row's end before it would read these
+    source = "".join(map(_escaped_character, unicodedata.normalize("NFC", text)))
+    source = re.sub(r"(?<=-)(?=-)|(?<=[!?`])(?=`)|(?<=')(?=')", "{}", source)  # these pairs would become ligatures
+    # The row's end before it would read a leading [ or *.
+    return "{}" + source if source.lstrip().startswith(("[", "*")) else source
 
 
 def _heading(text: str) -> str:
-    """A long one takes two lines, so that the table fits a page."""
+    """A column's heading. A long one takes two lines, so that the table fits a page."""
     split = text.find(", ") + 1 or text.rfind(" ")
     if split < 1 or len(text) <= _LONGEST_HEADING:
         return escaped(text)
     return rf"\shortstack[r]{{\strut {escaped(text[:split])}\\{escaped(text[split + 1 :])}}}"
 
 
-def _figure(text: str) -> str:
+def _number(text: str) -> str:
     return re.sub(r"(?<![\w}])-(?=\d)", "$-$", escaped(text))  # a minus, not a hyphen
 
 
 def tabular(lines: Sequence[Sequence[str]], text_columns: int, note: str) -> str:
-    """The first line is the header. The first `text_columns` are set left, and `note` becomes a comment."""
-    cells = ([*map(escaped, line[:text_columns]), *map(_figure, line[text_columns:])] for line in lines[1:])
+    """A table whose first line is the header. The first `text_columns` are set left, and `note` becomes a comment."""
+    cells = ([*map(escaped, line[:text_columns]), *map(_number, line[text_columns:])] for line in lines[1:])
     header, *rows = (" & ".join(line) + r" \\" for line in (map(_heading, lines[0]), *cells))
     layout = "l" * text_columns + "r" * (len(lines[0]) - text_columns)
     body = [rf"\begin{{tabular}}{{{layout}}}", r"\hline", header, r"\hline", *rows, r"\hline", r"\end{tabular}"]

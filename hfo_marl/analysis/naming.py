@@ -12,7 +12,7 @@ from hfo_marl.errors import InputError, suggestion
 
 
 def runs_where(runs: Sequence[RunSummary], condition: str) -> list[RunSummary]:
-    """Those that have a setting's value, as in "scenario=2v2"."""
+    """The runs that meet a condition such as "scenario=2v2"."""
     name, equals, wanted = (part.strip() for part in condition.partition("="))
     name, known = name.replace("-", "_"), {name for run in runs for name in run.settings}
     if not equals or name not in known:
@@ -29,7 +29,7 @@ def runs_where(runs: Sequence[RunSummary], condition: str) -> list[RunSummary]:
 
 
 def find_group(groups: Sequence[RunGroup], name: str, flag: str) -> RunGroup:
-    """By its label, by the label that it had before --label, or by a setting or a value that only it has."""
+    """Finds a group by its label, by the label that it had before --label, or by a setting or value only it has."""
 
     def is_named_by(settings: Mapping[str, Any]) -> bool:
         texts = {setting: as_text(value).lower() for setting, value in settings.items()}
@@ -48,7 +48,7 @@ def find_group(groups: Sequence[RunGroup], name: str, flag: str) -> RunGroup:
 
 
 def labelled(groups: Sequence[RunGroup], labels: Sequence[Sequence[str]]) -> list[RunGroup]:
-    """`labels` are pairs of a group and its new label."""
+    """The groups after --label. `labels` are pairs of a group and its new label."""
     texts = {find_group(groups, name, "--label").label: text for name, text in labels}
     if not all(text.strip() for text in texts.values()):
         raise InputError("--label needs a text that is not empty: --label GROUP TEXT.")

@@ -15,7 +15,7 @@ _FORMAT = 1
 
 
 class OutputFolder:
-    """A hidden file in it has the checksums of what the `command` wrote. A file that was edited since is the user's."""
+    """A folder with a hidden record of the checksums of what `command` wrote. A file edited since is the user's."""
 
     def __init__(self, path: Path, command: str) -> None:
         self.path = path
@@ -37,11 +37,13 @@ class OutputFolder:
                 )
 
     @contextlib.contextmanager
-    def drafting(self) -> Iterator[Path]:
+    def staging_folder(self) -> Iterator[Path]:
         """Yields an empty folder. What is written there then takes the place of the command's earlier files."""
         with tempfile.TemporaryDirectory(prefix="hfo-marl-") as temporary:
-            yield (draft := Path(temporary))
-            files = {path.relative_to(draft).as_posix(): path for path in sorted(draft.rglob("*")) if path.is_file()}
+            yield (staging := Path(temporary))
+            files = {
+                path.relative_to(staging).as_posix(): path for path in sorted(staging.rglob("*")) if path.is_file()
+            }
             self.check(files)
             self._publish(files)
 
@@ -74,5 +76,5 @@ class OutputFolder:
 
 
 def _checksum(path: Path) -> str:
-    """Is empty for anything but a plain file."""
+    """A plain file's SHA-256, or "" for anything else."""
     return hashlib.sha256(path.read_bytes()).hexdigest() if path.is_file() and not path.is_symlink() else ""

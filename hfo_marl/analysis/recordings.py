@@ -1,4 +1,4 @@
-"""Played episodes as a GIF, or as a page with a player."""
+"""Played episodes as a GIF, or as an HTML page that plays them."""
 
 import dataclasses
 import html
@@ -46,20 +46,20 @@ class Recording:
         return self.status.name.replace("_", " ").lower()
 
 
-def _pictures(films: Sequence[Recording], scenario: Scenario) -> Iterator[tuple[np.ndarray, int]]:
-    """Each with the milliseconds that it is shown for."""
-    for number, film in enumerate(films, 1):
-        for step, (ball, players) in enumerate(zip(film.balls, film.players, strict=True)):
-            is_last = step == len(film.commands)
-            caption = f"{scenario.name}, episode {number}, step {step}" + f": {film.outcome}" * is_last
-            picture = drawing.draw_match(ball, players, scenario, caption)
-            yield picture, LAST_FRAME_MILLISECONDS if is_last else _FRAME_MILLISECONDS
+def _frames(recordings: Sequence[Recording], scenario: Scenario) -> Iterator[tuple[np.ndarray, int]]:
+    """Yields each frame of the GIF, with the milliseconds that it is shown for."""
+    for number, recording in enumerate(recordings, 1):
+        for step, (ball, players) in enumerate(zip(recording.balls, recording.players, strict=True)):
+            is_last = step == len(recording.commands)
+            caption = f"{scenario.name}, episode {number}, step {step}" + f": {recording.outcome}" * is_last
+            frame = drawing.draw_match(ball, players, scenario, caption)
+            yield frame, LAST_FRAME_MILLISECONDS if is_last else _FRAME_MILLISECONDS
 
 
-def write_gif(films: Sequence[Recording], scenario: Scenario, file: BinaryIO) -> None:
+def write_gif(recordings: Sequence[Recording], scenario: Scenario, file: BinaryIO) -> None:
     with gif_writer(file) as gif:
-        for picture, milliseconds in _pictures(films, scenario):
-            gif.add(picture, milliseconds)
+        for frame, milliseconds in _frames(recordings, scenario):
+            gif.add(frame, milliseconds)
 
 
 def _rounded(values: np.ndarray) -> list:
@@ -67,14 +67,14 @@ def _rounded(values: np.ndarray) -> list:
 
 
 def _worded(command: np.ndarray, side: int) -> str:
-    """A point is given in metres on the pitch as it is drawn."""
+    """A command in words. A point is given in metres on the pitch as it is drawn."""
     name, parameters = _COMMAND_NAMES[int(command[0])], command[1:].tolist()
     x = high_features.MIDDLE_X + side * high_features.X_RANGE * parameters[0]
     y = side * high_features.Y_RANGE * parameters[1]
     return _WORDINGS.get(name, name.replace("_", " ")).format(*parameters, x=x, y=y)
 
 
-def write_player(films: Sequence[Recording], scenario: Scenario, title: str, file: BinaryIO) -> None:
+def write_html(recordings: Sequence[Recording], scenario: Scenario, title: str, file: BinaryIO) -> None:
     match = {
         "shirts": scenario.shirts,
         "sides": scenario.sides,
@@ -84,12 +84,12 @@ def write_player(films: Sequence[Recording], scenario: Scenario, title: str, fil
         "colours": drawing.COLOURS,
         "episodes": [
             {
-                "outcome": film.outcome,
-                "balls": _rounded(np.array(film.balls)[:, :2]),
-                "players": _rounded(np.array(film.players)[:, :, [0, 1, 4]]),
-                "actions": [list(map(_worded, commands, scenario.sides)) for commands in film.commands],
+                "outcome": recording.outcome,
+                "balls": _rounded(np.array(recording.balls)[:, :2]),
+                "players": _rounded(np.array(recording.players)[:, :, [0, 1, 4]]),
+                "actions": [list(map(_worded, commands, scenario.sides)) for commands in recording.commands],
             }
-            for film in films
+            for recording in recordings
         ],
     }
     page = string.Template(_PAGE.read_text(encoding="utf-8"))

@@ -8,14 +8,16 @@ import re
 import string
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from matplotlib.figure import Figure
 
-from hfo_marl.analysis import data_files, figures, latex, tables
-from hfo_marl.analysis.groups import RunGroup
+from hfo_marl.analysis import figures, latex, tables
+from hfo_marl.analysis.groups import RunGroup, differing_settings, smoothed
 from hfo_marl.analysis.output_folder import OutputFolder
+from hfo_marl.analysis.summary import AXES, EVALUATED_OUTCOMES
 from hfo_marl.analysis.tables import Cells, Row
+from hfo_marl.config.declaring import as_text
 from hfo_marl.runs.columns import PHASES, SYSTEM
 
 _PAGE = Path(__file__).with_name("report.html")
@@ -25,7 +27,7 @@ _SECTIONS = {"evaluations": "Evaluation", "episodes": "Training episodes", "prog
 _MAIN, _MACHINE = "Learning", "Speed and memory"
 _RUNS_FOR_AN_IQM = 4  # with fewer it is the mean
 _OUTCOMES = "outcomes"
-_LONGEST_STEM = 60  # signs, of up to four bytes each
+_LONGEST_STEM = 60  # characters, of up to four bytes each
 _TABLES = (
     "summary.csv",
     "summary.tex",
@@ -37,7 +39,7 @@ _TABLES = (
 )
 
 
-class _Picture(NamedTuple):
+class _ReportFigure(NamedTuple):
     section: str
     caption: str
     stem: str  # of its files
@@ -45,28 +47,30 @@ class _Picture(NamedTuple):
 
 
 @dataclasses.dataclass(frozen=True)
-class Report:
+class AnalysisReport:
+    """The results of `hfo-marl analyze`, ready to be printed or written."""
+
     groups: Sequence[RunGroup]
     rows: Sequence[Row]  # the summary of each group that has a finished run
     settings: Mapping[str, Sequence[str]]  # those in which groups differ, with each group's value
     comparisons: Sequence[Row]
     problems: Sequence[str]
     warnings: Sequence[str]
-    look: figures.PlotStyle
+    style: figures.PlotStyle
 
     def write(self, folder: Path, columns: Sequence[str], always_zero: Sequence[str]) -> Path:
         """Draws the `columns`, and only names those that are `always_zero`. Returns the page."""
         output = OutputFolder(folder, "analyze")
         output.check(["report.html", *_TABLES])  # before the figures, which take long
-        with output.drafting() as draft:
-            self._write_files(draft, _stems(columns), always_zero)
+        with output.staging_folder() as staging:
+            self._write_files(staging, _stems(columns), always_zero)
         return folder / "report.html"
 
     def setting_cells(self) -> Cells:
         return tables.setting_cells([group.label for group in self.groups], self.settings)
 
     def _write_files(self, folder: Path, columns: Mapping[str, str], always_zero: Sequence[str]) -> None:
-        """`columns` have the stems of their files."""
+        """`columns` maps each column to the stem of its files."""
         for name in ("figures", "curves"):
             (folder / name).mkdir()
         self._write_tables(folder)
@@ -82,7 +86,7 @@ class Report:
                 for title, lines in (("Warnings", self.warnings), ("Left out", self.problems))
                 if lines
             ),
-            smoothing=f"{self.look.smoothing:.0%}",
+            smoothing=f"{self.style.smoothing:.0%}",
             figures=self._write_figures(folder / "figures", columns),
             always_zero=_tags(
                 "p", [f"Always 0 or empty, and not drawn: {', '.join(always_zero)}."] if always_zero else []
@@ -107,12 +111,12 @@ class Report:
             return
         metric, threshold = self.rows[0]["metric"], self.rows[0]["threshold"]
         tables.write_csv(self.rows, folder / "summary.csv")
-        tables.write_csv(data_files.run_rows(self.groups, metric, threshold, self.look.smoothing), folder / "runs.csv")
+        tables.write_csv(_run_rows(self.groups, metric, threshold, self.style.smoothing), folder / "runs.csv")
         tables.write_csv(self.comparisons, folder / "comparisons.csv", tables.COMPARISON_KEYS)
         # A page has no room for every column, and what all groups share belongs in the caption.
         conditions = {row["conditions"] for row in self.rows}
         has_iqm = any(row["runs"] >= _RUNS_FOR_AN_IQM for row in self.rows) and threshold is None
-        cells = tables.summary_cells(self.rows, [self.look.axis], has_iqm, conditions=len(conditions) > 1)
+        cells = tables.summary_cells(self.rows, [self.style.axis], has_iqm, conditions=len(conditions) > 1)
         shared = f", {conditions.pop()}" if len(conditions) == 1 and None not in conditions else ""
         note = f"Means over the runs, with Student's 95% intervals{shared}."
         (folder / "summary.tex").write_text(latex.tabular(cells, 1, note), encoding="utf-8")
@@ -122,20 +126,20 @@ class Report:
 
     def _write_curves(self, folder: Path, columns: Mapping[str, str]) -> None:
         for column, stem in columns.items():
-            curve = self.groups, column, self.look.axis, self.look.smoothing
-            tables.write_csv(data_files.curve_rows(*curve), folder / f"{stem}.csv")
-            tables.write_csv(data_files.run_curve_rows(*curve), folder / f"{stem}.runs.csv")
-        if outcomes := list(data_files.outcome_rows(self.groups)):
+            curve = self.groups, column, self.style.axis, self.style.smoothing
+            tables.write_csv(_curve_rows(*curve), folder / f"{stem}.csv")
+            tables.write_csv(_run_curve_rows(*curve), folder / f"{stem}.runs.csv")
+        if outcomes := list(_outcome_rows(self.groups)):
             tables.write_csv(outcomes, folder / f"{_OUTCOMES}.csv")
 
     def _write_figures(self, folder: Path, columns: Mapping[str, str]) -> str:
-        """Returns their part of the page."""
+        """Saves the figures, and returns their part of the page."""
         sections: dict[str, str] = {}
-        with figures.styled(figures.texts_in(self.groups, list(columns), self.look.title)):
-            for section, caption, stem, figure in self._pictures(columns):
+        with figures.styled(figures.texts_in(self.groups, list(columns), self.style.title)):
+            for section, caption, stem, figure in self._figures(columns):
                 if figure is not None:
-                    picture = figures.save(figure, folder / stem)
-                    source = "data:image/png;base64," + base64.b64encode(picture.read_bytes()).decode()
+                    png = figures.save(figure, folder / stem)
+                    source = "data:image/png;base64," + base64.b64encode(png.read_bytes()).decode()
                     text = html.escape(caption)
                     item = f'<figure><img src="{source}" alt="{text}"><figcaption>{text}</figcaption></figure>'
                     sections[section] = sections.get(section, "") + item
@@ -144,24 +148,63 @@ class Report:
         folded = f"<details><summary>{_MACHINE}</summary>{machine}</details>" if machine else ""
         return "".join(f"<h2>{name}</h2>{grid}" for name, grid in grids.items()) + folded
 
-    def _pictures(self, columns: Mapping[str, str]) -> Iterator[_Picture]:
+    def _figures(self, columns: Mapping[str, str]) -> Iterator[_ReportFigure]:
         runs = [run for group in self.groups for run in group.runs]
-        own = [name for run in runs for name in run.logged_values]
-        first = [*_LEADING, *own]
+        users_columns = [name for run in runs for name in run.logged_values]
+        first = [*_LEADING, *users_columns]
         for column in sorted(columns, key=lambda name: first.index(name) if name in first else len(first)):
             if column in _LEADING:
                 section = _MAIN
-            elif column in own:
+            elif column in users_columns:
                 section = "Your logged values"
             elif column in _OF_THE_MACHINE:
                 section = _MACHINE
             else:
                 section = _SECTIONS[next(filter(None, (run.table_of(column) for run in runs)))]
-            yield _Picture(section, column, columns[column], figures.curve_figure(self.groups, column, self.look))
-        yield _Picture(_MAIN, _OUTCOMES, _OUTCOMES, figures.outcome_figure(self.groups, self.look))
+            yield _ReportFigure(section, column, columns[column], figures.curve_figure(self.groups, column, self.style))
+        yield _ReportFigure(_MAIN, _OUTCOMES, _OUTCOMES, figures.outcome_figure(self.groups, self.style))
         for number, group in enumerate(self.groups, 1):
             name = f"positions-{number}"
-            yield _Picture("Positions", name, name, figures.heat_figure(group, self.look))
+            yield _ReportFigure("Positions", name, name, figures.heat_figure(group, self.style))
+
+
+def _run_rows(groups: Sequence[RunGroup], metric: str, threshold: float | None, smoothing: float) -> Iterator[Row]:
+    """A row for each run that counts. The settings in which groups differ come last."""
+    differing = dict.fromkeys([*(name for group in groups for name in group.settings), *differing_settings(groups)])
+    for group in groups:
+        for run in group.measured(metric):
+            row = {"group": group.label, "run": run.name, "seed": run.settings.get("seed"), "metric": metric}
+            row |= {"policy": run.policy_in(metric), "value": run.final(metric), "threshold": threshold}
+            for axis in AXES:
+                row[f"{axis}_to_threshold"] = group.time_to(threshold, run, metric, axis, smoothing)
+            row |= {"software": run.software, "steps": run.steps}
+            settings = {name: _cell(run.settings.get(name)) for name in differing}
+            yield row | {f"setting_{name}" if name in row else name: value for name, value in settings.items()}
+
+
+def _cell(setting: Any) -> Any:
+    return as_text(setting) if isinstance(setting, bool | list | tuple) else setting
+
+
+def _curve_rows(groups: Sequence[RunGroup], column: str, axis: str, smoothing: float) -> Iterator[Row]:
+    """What a figure draws: each group's mean and its band."""
+    for group in groups:
+        for position, mean, low, high in zip(*(group.curve(column, axis, smoothing) or ()), strict=True):
+            yield {"group": group.label, axis: position, "mean": mean, "low": low, "high": high}
+
+
+def _run_curve_rows(groups: Sequence[RunGroup], column: str, axis: str, smoothing: float) -> Iterator[Row]:
+    """The single runs' curves, of which a figure draws the means."""
+    for group in groups:
+        for run in group.runs:
+            for position, value in zip(*(smoothed(run, column, axis, smoothing) or ()), strict=True):
+                yield {"group": group.label, "run": run.name, axis: position, "value": value}
+
+
+def _outcome_rows(groups: Sequence[RunGroup]) -> Iterator[Row]:
+    for group in groups:
+        if shares := group.outcome_shares():
+            yield {"group": group.label, **dict(zip(EVALUATED_OUTCOMES, shares, strict=True))}
 
 
 def _stems(columns: Sequence[str]) -> dict[str, str]:

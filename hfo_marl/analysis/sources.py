@@ -29,14 +29,15 @@ from hfo_marl.runs.reading import Log, map_log, place_in_run
 from hfo_marl.runs.software import comparable_settings, describe_software, software_in
 from hfo_marl.runs.state import most_overshoot
 from hfo_marl.runs.wording import describe_conditions
-from hfo_marl.specs import HFO
+from hfo_marl.specs import HFO, GameSpec
 
 
-class Collection:
+class RunCollection:
+    """The summaries of the runs under some paths. `policy`, "last" or "best", chooses their final evaluations."""
+
     def __init__(self, paths: Sequence[Path], policy: str = "last") -> None:
-        """`policy` is as in `RunSummary`."""
         self._policy = policy
-        self.digests: list[RunSummary] = []
+        self.runs: list[RunSummary] = []
         self.problems: list[str] = []  # what was left out, and why
         self.warnings: list[str] = []
         runs: dict[Path, set[int]] = {}  # with the ranks that were named; none stands for all
@@ -50,13 +51,13 @@ class Collection:
                 self.problems.append(f"{path} is of a run that has lost its config.json, which names the columns.")
             else:
                 bare[path.resolve()] = None
-        for path, name in _telling_names(list(runs)).items():
-            with self._noting_problems():
-                self.digests.append(self._digest_run(RunFolder(path), name, sorted(runs[path])))
-        self._digest_bare(list(bare))
+        for path, name in _distinct_names(list(runs)).items():
+            with self._record_problems():
+                self.runs.append(self._summarize_run(RunFolder(path), name, sorted(runs[path])))
+        self._summarize_bare_logs(list(bare))
 
     @contextlib.contextmanager
-    def _noting_problems(self) -> Iterator[None]:
+    def _record_problems(self) -> Iterator[None]:
         try:
             yield
         except InputError as error:
@@ -66,7 +67,7 @@ class Collection:
 
     def _expand(self, path: Path) -> list[Path]:
         def walk(folder: Path) -> Iterator[Path]:
-            with self._noting_problems():
+            with self._record_problems():
                 if RunFolder(folder).config.exists():
                     yield folder
                     return
@@ -84,12 +85,12 @@ class Collection:
     def _logs(self, places: Sequence[tuple[Path, int, str]]) -> list[Log]:
         logs = []
         for place in places:
-            with self._noting_problems():
+            with self._record_problems():
                 logs.append(map_log(*place))
         return [log for log in logs if len(next(iter(log.values())))]
 
     def _settings(self, folder: RunFolder) -> tuple[Config, dict[str, Any]]:
-        """Also as flags have them, where a user's hyper-parameter hides a built-in option of its name."""
+        """A run's config, and its settings as flags have them: a user's hyper-parameter hides an option of its name."""
         stored = folder.read_config()["settings"]
         if lacking := lacking_options(stored):
             fault = f"{folder.config} lacks {', '.join(lacking[:5])} under 'settings'."
@@ -103,7 +104,7 @@ class Collection:
         except InputError as error:
             raise InputError(f"{folder.config} has a setting that cannot be: {error}") from None
 
-    def _digest_run(self, folder: RunFolder, name: str, ranks: Sequence[int]) -> RunSummary:
+    def _summarize_run(self, folder: RunFolder, name: str, ranks: Sequence[int]) -> RunSummary:
         config, settings = self._settings(folder)
         attackers = named_settings(settings["scenario"])["offense_agents"]
         team_size = settings.get("offense_agents") or attackers - (settings.get("offense_npcs") or 0)
@@ -118,34 +119,40 @@ class Collection:
             raise InputError(f"The named logs of {folder.path} are of both sides. Name those of one.")
         # Before the logs, which are then whole if it has finished.
         result = folder.read_result() if folder.result.exists() else None
-        own, outcomes = folder.read_logged_values(), columns.outcome_columns(spec) if spec else OUTCOME_COLUMNS
-        series = self._series(folder, config, ranks, outcomes)
+        logged_values, outcomes = (
+            folder.read_logged_values(),
+            columns.outcome_columns(spec) if spec else OUTCOME_COLUMNS,
+        )
+        series = self._series(folder, config, spec, ranks, outcomes)
         description = folder.read_config()
         settings |= _budget(config, description["ranks"], result)
         settings |= as_settings(fingerprints_in(description), config.settings())
         if config.run.topology != "team":  # more teams mean larger batches, or more actors
             settings["ranks"] = description["ranks"]
-        digest = RunSummary(name, settings, series, logged_values=own, defends=DEFENSE in sides, policy=self._policy)
-        digest.arm, digest.software = folder.read_arm(), describe_software(software_in(description))
-        digest.is_unfinished, digest.steps = result is None, (result and result["steps"]) or None
+        run = RunSummary(
+            name, settings, series, logged_values=logged_values, defends=DEFENSE in sides, policy=self._policy
+        )
+        run.arm, run.software = folder.read_arm(), describe_software(software_in(description))
+        run.is_unfinished, run.steps = result is None, (result and result["steps"]) or None
+        run.is_external = spec is not None and spec.is_external
         logs = folder.read_columns() | {"episodes": [*description["columns"], *outcomes]}
-        digest.empty_columns = {name for table in logs.keys() - series.keys() for name in logs[table]}
-        if digest.arm:
-            settings[ARM] = digest.arm.name
+        run.empty_columns = {name for table in logs.keys() - series.keys() for name in logs[table]}
+        if run.arm:
+            settings[ARM] = run.arm.name
         if settings["game"] == HFO:
-            digest.conditions = _conditions_by_table(folder, config, digest)
-        logged = [rank for rank in ranks if folder.log(rank, "states").exists() and settings["game"] == HFO]
-        for states in self._logs([(folder.path, rank, "states") for rank in logged]):
-            _add_heat(digest, states)
-        return digest
+            run.conditions = _conditions_by_table(folder, config, run)
+            logged = [rank for rank in ranks if folder.log(rank, "states").exists()]
+            for states in self._logs([(folder.path, rank, "states") for rank in logged]):
+                _add_heat(run, states)
+        return run
 
     def _series(
-        self, folder: RunFolder, config: Config, ranks: Sequence[int], outcomes: Sequence[str]
+        self, folder: RunFolder, config: Config, spec: GameSpec | None, ranks: Sequence[int], outcomes: Sequence[str]
     ) -> dict[str, Series]:
-        """Of the logs that have rows. Long episodes may outlast a run, which then has only evaluations."""
+        """The binned logs that have rows, by table. A run shorter than an episode has only evaluations."""
         series, problems = {}, len(self.problems)
         if episodes := self._logs([(folder.path, rank, "episodes") for rank in ranks]):
-            if config.env.env:  # an agent that appears late has no row for an episode that it missed
+            if spec and spec.is_external:  # an agent that appears late has no row for an episode that it missed
                 most_rows = max(len(log["steps"]) for log in episodes)
                 episodes = [log for log in episodes if len(log["steps"]) == most_rows]
             series["episodes"] = bin_logs(episodes, {"steps": "total_steps"}, outcomes)
@@ -159,10 +166,10 @@ class Collection:
         if progress := self._logs([(folder.path, rank, "progress") for rank in ranks[:1]]):
             if config.run.topology != "team" and episodes:  # a row's number counts one team's episodes
                 del series["episodes"].positions["episodes"]
-            # The machine's figures are the first rank's. A user's values are the team's mean.
-            own = folder.read_logged_values()
-            others = self._logs([(folder.path, rank, "progress") for rank in ranks[1:] if own])
-            progress += [{name: log[name] for name in own} for log in others]
+            # The machine's measurements are the first rank's. A user's values are the team's mean.
+            logged_values = folder.read_logged_values()
+            others = self._logs([(folder.path, rank, "progress") for rank in ranks[1:] if logged_values])
+            progress += [{name: log[name] for name in logged_values} for log in others]
             series["progress"] = bin_logs(progress, {"steps": "total_steps", "episodes": "total_episodes"})
             # Only the progress log has the clock; the others are placed on it by their steps.
             for axis, column in (("seconds", "seconds"), ("episodes", "total_episodes")):
@@ -171,12 +178,15 @@ class Collection:
                     table.positions.setdefault(axis, np.interp(table.positions["steps"], *known))
         return series
 
-    def _digest_bare(self, files: Sequence[Path]) -> None:
-        """The logs of one run's ranks have the same mode and ro, and began in the same second or with the same seed."""
+    def _summarize_bare_logs(self, files: Sequence[Path]) -> None:
+        """Adds the runs of .npy files that lie in no run folder.
+
+        The logs of one run's ranks have the same mode and ro, and began in the same second or with the same seed.
+        """
         teams = _teams([file for file in files if not is_older_state_log(file)])
         state_logs = [file for file in files if is_older_state_log(file)]
-        names = _telling_names([team[0] for team in teams])
-        folders = _telling_names(list({team[0].parent for team in teams}))
+        names = _distinct_names([team[0] for team in teams])
+        folders = _distinct_names(list({team[0].parent for team in teams}))
         for team in teams:
             first, name = team[0], names[team[0]]
             name, older = name.removesuffix(".npy"), parse_older_name(first)
@@ -192,15 +202,15 @@ class Collection:
                 self.warnings.append(f"{first} is read as six episodes. If it is transposed, save `array.T`.")
             # Such a name says nothing of the algorithm, so its folder may.
             settings = older.settings | {"folder": folders[first.parent]} if older else {"file": name}
-            digest = RunSummary(name, settings, {"episodes": bin_logs(logs, {})})
-            self.digests.append(digest)
+            run = RunSummary(name, settings, {"episodes": bin_logs(logs, {})})
+            self.runs.append(run)
             # Of several runs that fit, a state log goes to the one in its own folder.
             rivals = {other[0].parent for other in teams if other is not team and _same_run(other[0], *team)}
             for twin in [file for file in state_logs if _same_run(file, *team)]:
                 if twin.parent == first.parent or twin.parent not in rivals:
                     state_logs.remove(twin)
                     for states in self._logs([(twin, 0, "states")]):
-                        _add_heat(digest, _without_unused_rows(states))
+                        _add_heat(run, _without_unused_rows(states))
         self.problems += [
             f"{file} is a state log, and its episode log was not given or not readable." for file in state_logs
         ]
@@ -221,15 +231,15 @@ def _budget(config: Config, ranks: int, result: dict[str, Any] | None) -> dict[s
     return budget
 
 
-def _conditions_by_table(folder: RunFolder, config: Config, digest: RunSummary) -> dict[str, str]:
-    """They differ where a run trains against the Helios model and is evaluated against Helios."""
-    side = DEFENSE if digest.defends else OFFENSE
+def _conditions_by_table(folder: RunFolder, config: Config, run: RunSummary) -> dict[str, str]:
+    """Each log's opponent and view. A run may train against the Helios model, and be evaluated against Helios."""
+    side = DEFENSE if run.defends else OFFENSE
     try:
         match = config.match.build()
     except InputError as error:
         raise InputError(f"{folder.config} has a match that cannot be: {error}") from None
     others = config.guest_names(), config.league.self_play
-    backends = dict.fromkeys(digest.series, config.run.backend) | {"evaluations": config.eval_backend}
+    backends = dict.fromkeys(run.series, config.run.backend) | {"evaluations": config.eval_backend}
     conditions = {
         table: describe_conditions(conditions_of(match, backend, side, *others), name_side=False).strip()
         for table, backend in backends.items()
@@ -246,7 +256,7 @@ def _needs_a_config(file: Path) -> bool:
     return file.name in ("progress.npy", "states.npy") and bool(re.fullmatch(r"rank[0-9]+", file.parent.name))
 
 
-def _telling_names(paths: Sequence[Path]) -> dict[Path, str]:
+def _distinct_names(paths: Sequence[Path]) -> dict[Path, str]:
     """Each path's name, with as many of its folders as it takes to tell it from the others."""
     names: dict[Path, str] = {}
     for depth in range(1, max((len(path.parts) for path in paths), default=0) + 1):
@@ -286,6 +296,6 @@ def _without_unused_rows(log: Log) -> Log:
     return {name: column[:0] for name, column in log.items()}
 
 
-def _add_heat(digest: RunSummary, states: Log) -> None:
+def _add_heat(run: RunSummary, states: Log) -> None:
     for name, counts in count_positions(states).items():
-        digest.heat[name] = digest.heat.get(name, 0) + counts
+        run.heat[name] = run.heat.get(name, 0) + counts

@@ -1,4 +1,4 @@
-"""Boils a run down to a few hundred bins, so that analysis holds one log at a time and never a whole one twice."""
+"""Reduces a run to a few hundred bins, so that analysis holds one log at a time and never a whole one twice."""
 
 import dataclasses
 import math
@@ -35,12 +35,15 @@ class Series:
 
 @dataclasses.dataclass
 class RunSummary:
+    """All that analysis keeps of one run."""
+
     name: str
     settings: dict[str, Any]
     series: dict[str, Series]  # by table
     heat: dict[str, np.ndarray] = dataclasses.field(default_factory=dict)  # counts of positions, by object
     logged_values: Sequence[str] = ()  # the columns that come from a user's classes
     defends: bool = False  # whether the logs are a defending team's
+    is_external: bool = False  # whether it plays a game of --env
     conditions: dict[str, str] = dataclasses.field(default_factory=dict)  # the opponent and the view, by table
     policy: str = "last"  # or "best": whose evaluation is its final one
     arm: Arm | None = None
@@ -53,15 +56,17 @@ class RunSummary:
         return next((table for table, series in self.series.items() if column in series.names), None)
 
     def final(self, column: str) -> float:
-        """NaN if it has none."""
+        """A column's value at the end of the run, or NaN if it has none."""
         return self.series[table].final.get(column, math.nan) if (table := self.table_of(column)) else math.nan
 
     def policy_in(self, column: str) -> str | None:
-        """Is None for a column that was measured in training."""
+        """Which policy a column measures: "last", "best", or None for a column from training."""
         return self.policy if self.table_of(column) == "evaluations" else None
 
     def has_nonzero(self, column: str) -> bool:
-        return any(own.sums[own.names.index(column)].any() for own in self.series.values() if column in own.names)
+        return any(
+            series.sums[series.names.index(column)].any() for series in self.series.values() if column in series.names
+        )
 
 
 def _with_outcomes(log: Log, names: Sequence[str]) -> Log:

@@ -71,7 +71,7 @@ def _time_to_threshold(row: Row, axis: str) -> str:
 
 
 def metric_heading(row: Row) -> str:
-    """Such as "goal rate, last policy"."""
+    """A summary's heading, such as "goal rate, last policy"."""
     metric = row["metric"]
     measure = _MEASURES.get(metric, metric.removeprefix("eval_").replace("_", " "))
     return f"{measure}, {row['policy']} policy" if row["policy"] else f"{measure}, end of training"
@@ -120,17 +120,17 @@ def setting_cells(labels: Sequence[str], settings: Mapping[str, Sequence[str]]) 
 
 
 def width_of(text: str) -> int:
-    """In letters. A Chinese sign is as wide as two."""
-    return sum(0 if unicodedata.combining(sign) else 1 + (unicodedata.east_asian_width(sign) in "WF") for sign in text)
+    """A text's width in letters. A Chinese character is as wide as two."""
+    return sum(0 if unicodedata.combining(char) else 1 + (unicodedata.east_asian_width(char) in "WF") for char in text)
 
 
 def printable(text: str) -> str:
-    """A name must not steer the terminal."""
-    return "".join(sign if sign.isprintable() else repr(sign)[1:-1] for sign in text)
+    """The text with its control characters escaped, as a name must not steer the terminal."""
+    return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
 
 
 def aligned(lines: Sequence[Sequence[str]]) -> str:
-    """For a terminal."""
+    """The lines as a table for a terminal."""
     lines = [[printable(cell) for cell in line] for line in lines]
     widths = [max(map(width_of, column)) for column in zip(*lines, strict=True)]
     padded = (
@@ -140,7 +140,7 @@ def aligned(lines: Sequence[Sequence[str]]) -> str:
 
 
 def write_csv(rows: Iterable[Row], path: Path, header: Sequence[str] = ()) -> None:
-    """The first row's keys are the header, unless one is given."""
+    """Writes rows as CSV. The first row's keys are the header, unless one is given."""
 
     def as_data(value: Any) -> Any:
         # A spreadsheet would run such a cell as a formula.

@@ -12,8 +12,8 @@ from hfo_marl.analysis import fonts, latex, naming, tables
 from hfo_marl.analysis.comparisons import compare
 from hfo_marl.analysis.figures import PlotStyle, texts_in
 from hfo_marl.analysis.groups import RunGroup, differing_settings, group_runs, version_warnings
-from hfo_marl.analysis.report import Report
-from hfo_marl.analysis.sources import Collection
+from hfo_marl.analysis.report import AnalysisReport
+from hfo_marl.analysis.sources import RunCollection
 from hfo_marl.analysis.summary import AXES, RunSummary
 from hfo_marl.config.parser import Parser
 from hfo_marl.errors import InputError, suggestion
@@ -72,7 +72,7 @@ def _parser() -> Parser:
 
 
 def _deciding(runs: Sequence[RunSummary]) -> Sequence[RunSummary]:
-    """A run that has only just begun does not change how the others are measured."""
+    """The runs that decide the metric and the axis: the finished ones, or all if none has finished."""
     return [run for run in runs if not run.is_unfinished] or runs
 
 
@@ -109,16 +109,16 @@ def _warnings(groups: Sequence[RunGroup], metric: str, policy: str) -> list[str]
     return warnings
 
 
-def _warnings_of_signs(groups: Sequence[RunGroup], columns: Sequence[str], look: PlotStyle) -> list[str]:
+def _character_warnings(groups: Sequence[RunGroup], columns: Sequence[str], style: PlotStyle) -> list[str]:
     warnings = []
-    if signs := fonts.missing_signs("".join(texts_in(groups, columns, look.title))):
+    if chars := fonts.missing_characters("".join(texts_in(groups, columns, style.title))):
         warnings.append(
-            f"No font on this machine has '{signs[:10]}', so the figures show Unicode numbers in their place. Install "
+            f"No font on this machine has '{chars[:10]}', so the figures show Unicode numbers in their place. Install "
             "one (for Chinese, Japanese and Korean, Debian's fonts-noto-cjk), or rename groups with --label."
         )
-    if signs := latex.foreign_signs("".join(group.label for group in groups)):
+    if chars := latex.foreign_characters("".join(group.label for group in groups)):
         warnings.append(
-            f"pdfLaTeX prints '{signs[:10]}' in the .tex tables as Unicode numbers. Use XeLaTeX or LuaLaTeX with a "
+            f"pdfLaTeX prints '{chars[:10]}' in the .tex tables as Unicode numbers. Use XeLaTeX or LuaLaTeX with a "
             "font that has them (for Chinese, the package ctex)."
         )
     return warnings
@@ -130,10 +130,10 @@ def main(arguments: Sequence[str]) -> None:
         raise InputError(f"--smooth must be between 0 and 1, not {options.smooth}.")
     if options.threshold is not None and not math.isfinite(options.threshold):
         raise InputError(f"--threshold must be a number, not {options.threshold}.")
-    collection = Collection(options.paths, options.policy)
+    collection = RunCollection(options.paths, options.policy)
     for problem in collection.problems:
         print(f"Left out: {tables.printable(problem)}", file=sys.stderr)
-    runs = collection.digests
+    runs = collection.runs
     if not runs:
         raise InputError("There is nothing to analyze. Name run folders, sweep folders or episode logs.")
     for condition in options.where:
@@ -143,7 +143,7 @@ def main(arguments: Sequence[str]) -> None:
     metric = _metric(options, runs, logged)
     has_default = metric.endswith("goal_rate") and not any(run.defends for run in runs)
     threshold = _GOAL_RATE_THRESHOLD if options.threshold is None and has_default else options.threshold
-    look = PlotStyle(_axis(options.x, _deciding(runs)), options.smooth, options.width, options.title)
+    style = PlotStyle(_axis(options.x, _deciding(runs)), options.smooth, options.width, options.title)
     groups = naming.ordered(naming.labelled(group_runs(runs), options.label), options.order)
     baseline = None if options.baseline is None else naming.find_group(groups, options.baseline, "--baseline")
 
@@ -154,19 +154,19 @@ def main(arguments: Sequence[str]) -> None:
 
     left_out = [line for group in groups for line in group.left_out]
     warnings = [*collection.warnings, *_warnings(groups, metric, options.policy)]
-    warnings += _warnings_of_signs(groups, columns, look)
+    warnings += _character_warnings(groups, columns, style)
     for line in left_out:
         print(f"Left out: {tables.printable(line)}", file=sys.stderr)
     for line in warnings:
         log.warning(tables.printable(line))
     rows = [group.summary(metric, threshold, options.smooth) for group in groups if not group.is_unfinished]
     settings, comparisons = differing_settings(groups), compare(groups, metric, baseline)
-    report = Report(groups, rows, settings, comparisons, [*collection.problems, *left_out], warnings, look)
+    report = AnalysisReport(groups, rows, settings, comparisons, [*collection.problems, *left_out], warnings, style)
     page = report.write(options.out, columns, always_zero)
     (_print_json if options.json else _print_tables)(report, page)
 
 
-def _print_json(report: Report, page: Path) -> None:
+def _print_json(report: AnalysisReport, page: Path) -> None:
     finished = [(place, group) for place, group in enumerate(report.groups) if not group.is_unfinished]
     groups = [
         row
@@ -178,11 +178,11 @@ def _print_json(report: Report, page: Path) -> None:
     print(json.dumps({"groups": groups, "comparisons": report.comparisons, **remarks, "report": str(page)}))
 
 
-def _print_tables(report: Report, page: Path) -> None:
+def _print_tables(report: AnalysisReport, page: Path) -> None:
     if not report.rows:
         print(f"No run has finished, so the report has only curves.\nReport: {page}")
         return
-    print(tables.aligned(tables.summary_cells(report.rows, [report.look.axis])), end="\n\n")
+    print(tables.aligned(tables.summary_cells(report.rows, [report.style.axis])), end="\n\n")
     if any(f"{name}=" not in group.label for group in report.groups for name in report.settings):
         text = tables.aligned(report.setting_cells())
         fits = max(map(tables.width_of, text.splitlines())) <= _WIDEST_PRINTED_TABLE

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from hfo_marl.analysis.recordings import Recording, write_gif, write_player
+from hfo_marl.analysis.recordings import Recording, write_gif, write_html
 from hfo_marl.commands.playing import Sitting, add_playing_flags, open_game, prepare
 from hfo_marl.config.options import ENV
 from hfo_marl.config.parser import Parser
@@ -76,6 +76,6 @@ def main(arguments: Sequence[str]) -> None:
         if is_gif:
             write_gif(films, scenario, file)
         else:
-            write_player(films, scenario, f"{Path(run).resolve().name}: {match}", file)
+            write_html(films, scenario, f"{Path(run).resolve().name}: {match}", file)
     goals = sum(film.status == Status.GOAL for film in films)
     print(f"{match}: wrote {len(films)} episode(s), {goals} with a goal, to {out}")

@@ -30,7 +30,10 @@ def _has_begun(folder: RunFolder) -> bool:
 
 
 def _find(path: Path) -> Iterator[RunFolder]:
-    """A sweep's run that failed before it began has only its output. A folder that cannot be read may be a run."""
+    """Yields the runs at or below a path.
+
+    A sweep's run that failed before it began has only its output. A folder that cannot be read may be a run.
+    """
     folder = RunFolder(path)
     try:
         is_run = _has_begun(folder) or ("seed=" in path.name and last_error(folder))
@@ -136,4 +139,4 @@ def main(arguments: Sequence[str]) -> None:
             if row["error"]:
                 print(printable(f"{row['run']}: {row['error']}"), file=sys.stderr)
         if any(row["state"] == "finished" and row["measure"] and row["best"] is None for row in rows):
-            log.info(f"{HOW_TO_MEASURE_THE_BEST}")
+            log.info(HOW_TO_MEASURE_THE_BEST)

@@ -59,16 +59,16 @@ def _declared(arguments: Sequence[str], read: Callable[[Path], SweepFile]) -> Fi
 
 def main(arguments: Sequence[str]) -> None:
     read = functools.cache(read_sweep_file)
-    parser, own = _parser(), _declared(arguments, read)
-    add_declared_options(parser, own, several=True)
+    parser, declared = _parser(), _declared(arguments, read)
+    add_declared_options(parser, declared, several=True)
     flags = {name: value for name, value in vars(parser.parse_fully(arguments)).items() if value is not None}
     flags = {name: True if value == [] else value for name, value in flags.items()}  # a switch without values
     dry_run = flags.pop("dry_run")
     files = [read(path) for path in (flags.pop("file", None), flags.pop("config", None)) if path]
-    grids, whole = arms_of(files, with_one_seed_key(flags, "The command"), own)
-    out = whole.get("out", _DEFAULT_HOME)
-    home, cores = named_path(str(out) if isinstance(out, int) else out), _cores(whole.get("cores"))
-    jobs = plan_jobs(grids, own, home)
+    grids, sweep_options = arms_of(files, with_one_seed_key(flags, "The command"), declared)
+    out = sweep_options.get("out", _DEFAULT_HOME)
+    home, cores = named_path(str(out) if isinstance(out, int) else out), _cores(sweep_options.get("cores"))
+    jobs = plan_jobs(grids, declared, home)
     left = [job for job in jobs if not (job.is_begun and job.is_finished())]
     resumed = sum(job.is_begun for job in left)
     counts = f"{len(jobs) - len(left)} finished, {resumed} to resume, {len(left) - resumed} new"

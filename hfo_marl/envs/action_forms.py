@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from hfo_marl.envs.observations import View
+from hfo_marl.envs.observations import SideFeatures
 from hfo_marl.errors import InputError
 from hfo_marl.game import actions
 from hfo_marl.game.aimed_kicks import aimed_moves
@@ -34,9 +34,10 @@ _MENU: dict[str, Sequence[complex]] = {
 
 
 class ActionForm:
-    """Actions come as a sequence with one entry an agent, which holds its action in each match.
+    """An action space, and how its actions become moves.
 
-    Rows are [match, agent], flattened. `check` has no effect, so that no side acts unless all sides can.
+    Actions come as a sequence with one entry an agent, which holds its action in each match. Rows are [match, agent],
+    flattened. `check` has no effect, so that no side acts unless all sides can.
     """
 
     def __init__(self, controls: Controls) -> None:
@@ -49,12 +50,13 @@ class ActionForm:
         """Returns rows for `moves`. Those that a mask has `ignored` may hold anything."""
         raise NotImplementedError
 
-    def moves(self, checked: np.ndarray, view: View) -> np.ndarray:
+    def moves(self, checked: np.ndarray, seen: SideFeatures) -> np.ndarray:
+        """From the rows that `check` gave, and what the agents saw, to moves [row, move_size]."""
         return checked
 
-    def masks(self, view: View) -> np.ndarray:
+    def masks(self, seen: SideFeatures) -> np.ndarray:
         """[row, action] in a discrete space, and [row, kind] in another."""
-        return view.masks
+        return seen.masks
 
 
 def _rows(given: Sequence[Any], matches: int, width: int, form: str) -> np.ndarray:
@@ -86,13 +88,13 @@ class TupleForm(ActionForm):
 
 
 class _FlatForm(ActionForm):
-    """It chooses a kind and a vector in [-1, 1], as the trainer's policies do. Aimed kicks are three kinds."""
+    """A form that gives a kind and a vector in [-1, 1], as the trainer's policies do. Aimed kicks are three kinds."""
 
     def __init__(self, controls: Controls, aimed: bool) -> None:
         super().__init__(controls)
         self._aimed, self._is_low = aimed, controls.command_size == actions.LOW_COMMAND_SIZE
         self._names = [kind.name for kind in controls.kinds]
-        self._played_as = np.arange(len(self._names))  # [own kind]: the game's kind
+        self._played_as = np.arange(len(self._names))  # for each of this form's kinds, the game's
         if aimed:
             self._names[actions.KICK :] = ["touch", "shot", "pass"]
             self._played_as = np.minimum(np.arange(len(self._names)), actions.KICK)
@@ -100,18 +102,18 @@ class _FlatForm(ActionForm):
         for index, kind in enumerate(controls.kinds):
             self._bounds[:, index, : len(kind.low)] = kind.low, kind.high
 
-    def _moves(self, kinds: np.ndarray, vectors: np.ndarray, view: View) -> np.ndarray:
+    def _moves(self, kinds: np.ndarray, vectors: np.ndarray, seen: SideFeatures) -> np.ndarray:
         if self._aimed:
             teammates = self.controls.group.observations.players[0]
-            return aimed_moves(kinds, vectors, view.frames, view.features, teammates)
+            return aimed_moves(kinds, vectors, seen.frames, seen.features, teammates)
         if self._is_low:
-            return low_level_moves(kinds, vectors, view.frames)
+            return low_level_moves(kinds, vectors, seen.frames)
         moves = np.zeros((len(kinds), 1 + vectors.shape[1]), dtype=np.float32)
         moves[:, 0] = kinds
         if vectors.shape[1]:
             low, high = self._bounds[:, kinds]
             moves[:, 1:] = low + (high - low) * (vectors + 1) / 2
-            moves[:, 2] *= view.frames[:, actions.KINDS].real  # mirrors a point's y, or a tackle's direction
+            moves[:, 2] *= seen.frames[:, actions.KINDS].real  # mirrors a point's y, or a tackle's direction
         return moves
 
 
@@ -142,13 +144,13 @@ class BoxForm(_FlatForm):
             raise InputError(f"An action holds {rows[~inside][0]}. {self._form} {fix}")
         return rows
 
-    def moves(self, checked: np.ndarray, view: View) -> np.ndarray:
-        kinds = np.where(self.masks(view), checked[:, : len(self._names)], -np.inf).argmax(axis=1)
+    def moves(self, checked: np.ndarray, seen: SideFeatures) -> np.ndarray:
+        kinds = np.where(self.masks(seen), checked[:, : len(self._names)], -np.inf).argmax(axis=1)
         vectors = checked[np.arange(len(kinds))[:, None], self._columns[kinds]] * self._used[kinds]
-        return self._moves(kinds, vectors.astype(np.float32), view)
+        return self._moves(kinds, vectors.astype(np.float32), seen)
 
-    def masks(self, view: View) -> np.ndarray:
-        return view.masks[:, self._played_as]
+    def masks(self, seen: SideFeatures) -> np.ndarray:
+        return seen.masks[:, self._played_as]
 
 
 class DiscreteForm(_FlatForm):
@@ -173,11 +175,11 @@ class DiscreteForm(_FlatForm):
             raise InputError(f"{chosen[~known][0]:g} is no action. {self._form}")
         return chosen.astype(np.int64)
 
-    def moves(self, checked: np.ndarray, view: View) -> np.ndarray:
-        return self._moves(self._kinds[checked], self._vectors[checked], view)
+    def moves(self, checked: np.ndarray, seen: SideFeatures) -> np.ndarray:
+        return self._moves(self._kinds[checked], self._vectors[checked], seen)
 
-    def masks(self, view: View) -> np.ndarray:
-        return view.masks[:, self._played_as[self._kinds]]
+    def masks(self, seen: SideFeatures) -> np.ndarray:
+        return seen.masks[:, self._played_as[self._kinds]]
 
 
 def action_form(name: str, action_set: str, controls: Controls, aimed: bool) -> ActionForm:

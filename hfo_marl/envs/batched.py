@@ -8,7 +8,7 @@ from gymnasium import spaces
 from gymnasium.vector import AutoresetMode
 from gymnasium.vector.utils import batch_space
 
-from hfo_marl.envs.batch import ByAgent, MatchBatch, class_metadata, own_metadata
+from hfo_marl.envs.match_batch import ByAgent, MatchBatch, class_metadata, instance_metadata
 from hfo_marl.envs.settings import Seeds
 from hfo_marl.errors import InputError
 from hfo_marl.game import rules
@@ -27,7 +27,7 @@ class HalfFieldBatchedEnv:
     def __init__(self, batch: MatchBatch, render_mode: str | None) -> None:
         self._batch = batch
         self._ended = np.zeros(batch.size, dtype=bool)
-        self.metadata = own_metadata(self.metadata)
+        self.metadata = instance_metadata(self.metadata)
         self.render_mode = render_mode
         self.num_envs = size = batch.size
         self.possible_agents, self.agents = list(batch.agents), list(batch.agents)
@@ -51,16 +51,27 @@ class HalfFieldBatchedEnv:
         return self._batched_actions[agent]
 
     def action_masks(self) -> ByAgent:
+        """For each agent, booleans [match, action], or [match, kind] if the space is not discrete."""
         return self._batch.masks()
 
     def reset(self, seed: Seeds = None, options: dict[str, Any] | None = None) -> tuple[ByAgent, Infos]:
-        """Resets the matches that the boolean array `options["reset_mask"]` chooses, or else all."""
+        """Starts new episodes, and returns the observations [match, feature] and the infos, by agent.
+
+        Args:
+            seed: One number for the batch, or a list with a number or None for each match.
+            options: "reset_mask", booleans [match], resets only some. "ball" and "players" are as in `parallel_env`.
+        """
         chosen = reset_mask(options, self.num_envs)
         self._batch.reset(seed, options, chosen)
         self._ended[chosen] = False
         return self._batch.observations(), self._infos(np.full(self.num_envs, rules.IN_GAME, dtype=np.int32))
 
     def step(self, actions: Mapping[str, Any]) -> tuple[ByAgent, ByAgent, ByAgent, ByAgent, Infos]:
+        """Plays 0.1 s in every match. `actions` has an element of `action_space(agent)` for each agent.
+
+        Returns observations [match, feature], then rewards, terminations and truncations [match], then infos, each by
+        agent. A match whose episode ended at the last step resets instead, with a reward of 0.
+        """
         rewards, terminated, truncated, status = self._batch.step(actions, self._ended)
         self._ended = terminated | truncated
         terminations, truncations = (
@@ -69,6 +80,7 @@ class HalfFieldBatchedEnv:
         return self._batch.observations(), rewards, terminations, truncations, self._infos(status)
 
     def state(self) -> np.ndarray:
+        """[match, number]: the ball's four numbers, then each player's eight, as in `parallel_env`."""
         return self._batch.states()
 
     def render(self) -> tuple[np.ndarray, ...] | None:
@@ -93,5 +105,11 @@ def reset_mask(options: dict[str, Any] | None, size: int) -> np.ndarray:
 
 
 def batched_env(num_envs: int, render_mode: str | None = None, **settings: Any) -> HalfFieldBatchedEnv:
-    """`num_envs` matches in one simulator. It takes the keywords of `parallel_env`."""
+    """Makes many matches in one simulator, which is far faster than as many `parallel_env`s.
+
+    Args:
+        num_envs: The number of matches.
+        render_mode: With "rgb_array", `render` returns an image of each match. "human" shows the first in a window.
+        **settings: The keywords of `parallel_env`.
+    """
     return HalfFieldBatchedEnv(MatchBatch(num_envs, 2, render_mode, settings), render_mode)

@@ -43,7 +43,7 @@ def observation_space(group: GroupSpec, inputs: str) -> spaces.Box:
     return spaces.Box(np.full_like(high, high_features.MISSING), high)
 
 
-class View:
+class SideFeatures:
     """One step's features [row, feature] of one side. What follows from them is computed if it is asked for."""
 
     def __init__(self, features: np.ndarray, controls: Controls, inputs: str, mirrored: bool) -> None:
@@ -63,7 +63,7 @@ class View:
 
     @functools.cached_property
     def masks(self) -> np.ndarray:
-        """[row, kind]"""
+        """[row, kind]: which kinds of action can do anything."""
         return self._controls.masks(self.features, self._objects)
 
     @functools.cached_property

@@ -13,23 +13,24 @@ from hfo_marl.config import ServerOptions
 from hfo_marl.config.declaring import convert
 from hfo_marl.config.options import FIELDS
 from hfo_marl.distributed.group import Group
-from hfo_marl.envs.settings import Seeds, Settings, random_states
+from hfo_marl.envs.settings import EnvSettings, Seeds, random_states
 from hfo_marl.envs.sides import Side
 from hfo_marl.errors import InputError
-from hfo_marl.game import geometry, perception, rules
+from hfo_marl.game import rules
 from hfo_marl.game.scenario import Scenario
 from hfo_marl.server.installation import find_installation
 from hfo_marl.server.process import PORTS_PER_SERVER
+from hfo_marl.sim.forecast import scene
 from hfo_marl.system.console import log
 from hfo_marl.tasks.hfo.connections import StepResult
 from hfo_marl.tasks.hfo.servers import ServerConnection
 
 
 class ServedMatches:
-    """Each match has a connection of its own, so that one can wait while another plays. `reset` opens it."""
+    """The back end of a `MatchBatch` on servers. `reset` opens a connection for each match, so each can wait alone."""
 
     def __init__(
-        self, scenario: Scenario, size: int, seed: int | None, sides: Sequence[Side], settings: Settings
+        self, scenario: Scenario, size: int, seed: int | None, sides: Sequence[Side], settings: EnvSettings
     ) -> None:
         self._scenario, self._sides, self._settings = scenario, sides, settings
         given = {name: convert(FIELDS[name], getattr(settings, name)) for name in ("host", "port", "open_ports")}
@@ -57,7 +58,7 @@ class ServedMatches:
         for match in np.flatnonzero(chosen).tolist():
             if is_seeded[match] and self._options.port is None:  # a server is seeded only when it starts
                 self._seeds[match] = states[match]
-                self._shut(match)
+                self._close_match(match)
             self._restart(match)
 
     def step(self, moves: Sequence[np.ndarray], restarted: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
@@ -65,16 +66,16 @@ class ServedMatches:
         if len(self._connections) < size:
             raise InputError("No episode is under way. Call reset() first.")
         padded = np.zeros((size, agents, self._move_size), dtype=np.float32)
-        for side, own in zip(self._sides, moves, strict=True):
-            padded[:, side.seats, : own.shape[2]] = own
+        for side, of_side in zip(self._sides, moves, strict=True):
+            padded[:, side.seats, : of_side.shape[2]] = of_side
         status, on_ball = np.zeros(size, dtype=np.int32), np.zeros((size, agents), dtype=np.int64)
         for match in range(size):
             if restarted is not None and restarted[match]:
                 self._restart(match)
                 continue
-            outcome = self._play(match, padded[match])
-            self.observations[match] = outcome.next_observations[0]
-            status[match], on_ball[match] = outcome.status[0], outcome.on_ball[0]
+            result = self._play(match, padded[match])
+            self.observations[match] = result.next_observations[0]
+            status[match], on_ball[match] = result.status[0], result.on_ball[0]
         return status, on_ball
 
     def states(self) -> NoReturn:
@@ -82,23 +83,14 @@ class ServedMatches:
 
     def scenes(self) -> tuple[np.ndarray, np.ndarray]:
         """The ball and the players, as the first agent sees them."""
-        scenario, group = self._scenario, self._sides[0].group
-        objects = perception.locate(group, self.observations[:, 0])
-        players = np.full((len(objects), scenario.players, objects.shape[2]), np.nan)
-        players[:, 0] = objects[:, perception.OBSERVER]
-        others = objects[:, perception.OTHERS :]
-        is_teammate = np.arange(others.shape[1]) < group.observations.players[0]
-        for player in range(1, scenario.players):
-            same_side = is_teammate == (scenario.sides[player] == scenario.sides[0])
-            matches, slots = np.nonzero(same_side & (others[..., geometry.SHIRT] == scenario.shirts[player]))
-            players[matches, player] = others[matches, slots]
-        return objects[:, perception.BALL], players
+        balls, players = zip(*(scene(self._scenario, 0, seen) for seen in self.observations[:, 0]), strict=True)
+        return np.array(balls), np.array(players)
 
     def close(self) -> None:
         """Temporary logs stay if a server has failed to start, as the error names them."""
         is_sound = len(self._connections) == len(self.observations)
         for match in list(self._connections):
-            self._shut(match)
+            self._close_match(match)
         if self._temporary_logs and is_sound:
             shutil.rmtree(self._temporary_logs, ignore_errors=True)
         self._temporary_logs = None
@@ -109,16 +101,16 @@ class ServedMatches:
         )
 
     def _play(self, match: int, moves: np.ndarray) -> StepResult:
-        outcome = self._connections[match].step(moves[None])
-        self._under_way[match] = outcome.status[0] == rules.IN_GAME
-        return outcome
+        result = self._connections[match].step(moves[None])
+        self._under_way[match] = result.status[0] == rules.IN_GAME
+        return result
 
     def _restart(self, match: int) -> None:
         """No client can cut an episode short, so it is played out. One that may never end needs a new server."""
         if self._under_way[match] and self._scenario.frames_per_trial <= 0:
             if self._options.port is not None:
                 self._refuse("end an episode on another's server without a time limit", "Set frames_per_trial")
-            self._shut(match)
+            self._close_match(match)
         if match not in self._connections:
             self._open(match)
         while self._under_way[match]:
@@ -135,7 +127,7 @@ class ServedMatches:
             self._installation, self._scenario, 1, seed, seats, Group(), options, log_stem
         )
 
-    def _shut(self, match: int) -> None:
+    def _close_match(self, match: int) -> None:
         self._under_way[match] = False
         if connection := self._connections.pop(match, None):
             connection.close()

@@ -20,7 +20,7 @@ _WITHOUT_EFFECT = ("headless", "no_logging", "verbose", "message_size")  # launc
 
 
 @dataclasses.dataclass(frozen=True)
-class Settings:
+class EnvSettings:
     """All keywords but those of the scenario."""
 
     action_form: str
@@ -76,8 +76,8 @@ def random_states(seeds: Seeds, size: int, dtype: type) -> tuple[np.ndarray, np.
     return np.array(states), np.array([seed is not None for seed in seeds])
 
 
-def read_keywords(keywords: dict[str, Any], default_attackers: int) -> tuple[Scenario, Settings]:
-    of_match, others = ([field.name for field in dataclasses.fields(kind)] for kind in (Scenario, Settings))
+def read_keywords(keywords: dict[str, Any], default_attackers: int) -> tuple[Scenario, EnvSettings]:
+    of_match, others = ([field.name for field in dataclasses.fields(kind)] for kind in (Scenario, EnvSettings))
     known = [*of_match, *others, "scenario"]
     for key in keywords:
         if key not in (*known, *_WITHOUT_EFFECT):
@@ -87,7 +87,7 @@ def read_keywords(keywords: dict[str, Any], default_attackers: int) -> tuple[Sce
     chosen = {key: value for key, value in keywords.items() if key in others}
     if chosen.get("action_form") is None:
         chosen["action_form"] = "discrete" if scenario.action_set == "high" else "tuple"
-    return scenario, Settings(**chosen)
+    return scenario, EnvSettings(**chosen)
 
 
 def _scenario(name: str | None, given: dict[str, Any], default_attackers: int) -> Scenario:

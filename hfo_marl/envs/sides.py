@@ -3,8 +3,8 @@
 import numpy as np
 
 from hfo_marl.envs.action_forms import action_form
-from hfo_marl.envs.observations import View
-from hfo_marl.envs.settings import Settings
+from hfo_marl.envs.observations import SideFeatures
+from hfo_marl.envs.settings import EnvSettings
 from hfo_marl.game.controls import Controls
 from hfo_marl.game.rewards import Transition
 from hfo_marl.game.spec import is_low_level_offense
@@ -13,34 +13,34 @@ from hfo_marl.specs import GroupSpec
 
 
 class Side:
-    """Its rows are [match, agent], flattened. The arrays that it is given hold the agents of both sides."""
+    """One side's agents. Its rows are [match, agent], flattened, but the arrays that it is given hold both sides."""
 
-    view: View  # what its agents act on next
+    seen: SideFeatures  # what its agents act on next
 
-    def __init__(self, group: GroupSpec, seats: range, matches: int, action_set: str, settings: Settings) -> None:
+    def __init__(self, group: GroupSpec, seats: range, matches: int, action_set: str, settings: EnvSettings) -> None:
         self.group, self.agents, self.seats = group, group.seats, slice(seats.start, seats.stop)
         self.controls = Controls(group)
         aimed = settings.kicks == "aimed" and is_low_level_offense(group)
         self.form = action_form(settings.action_form, action_set, self.controls, aimed)
         self._inputs = settings.inputs
-        # The tuple's directions are upstream's, which a mirrored picture would turn the wrong way.
+        # The tuple's directions are upstream's, which mirrored inputs would turn the wrong way.
         self._mirrored = settings.inputs == "compact" and settings.action_form != "tuple"
         self._size = group.observations.size
         self._reward = build(settings.reward_class(), {}, matches * len(seats))
 
     def see(self, observations: np.ndarray) -> None:
         features = observations[:, self.seats, : self._size].copy().reshape(-1, self._size)
-        self.view = View(features, self.controls, self._inputs, self._mirrored)
+        self.seen = SideFeatures(features, self.controls, self._inputs, self._mirrored)
 
     def forget_episodes(self, matches: np.ndarray) -> None:
         self._reward.memory[matches.repeat(len(self.agents))] = 0
 
     def rewards(self, observations: np.ndarray, status: np.ndarray, on_ball: np.ndarray) -> np.ndarray:
         """Sees the step's result, and returns its rewards [row]."""
-        before = self.view.features
+        before = self.seen.features
         self.see(observations)
         statuses, holders = status.repeat(len(self.agents)), on_ball[:, self.seats].ravel()
-        return self._reward(Transition(before, self.view.features, statuses, holders, self.group))
+        return self._reward(Transition(before, self.seen.features, statuses, holders, self.group))
 
     def by_agent(self, rows: np.ndarray) -> dict[str, np.ndarray]:
         """From [row, ...] to [match, ...] for each agent."""

@@ -13,10 +13,15 @@ from hfo_marl.sim.simulator import Simulator
 
 
 class SimulatedMatches:
+    """The back end of a `MatchBatch` that plays all matches in one simulator."""
+
     def __init__(self, scenario: Scenario, size: int, seed: int | None, sides: Sequence[Side]) -> None:
         self._simulator = Simulator(scenario, size, seed)
         self._sides = sides
-        self._own = np.array(scenario.shirts[: scenario.agents]), np.array(scenario.sides[: scenario.agents])
+        self._shirts_and_sides = (
+            np.array(scenario.shirts[: scenario.agents]),
+            np.array(scenario.sides[: scenario.agents]),
+        )
 
     @property
     def observations(self) -> np.ndarray:
@@ -40,10 +45,13 @@ class SimulatedMatches:
         The matches of the mask `restarted` start a new episode instead.
         """
         simulator = self._simulator
-        parts = [side.controls.commands(own, side.view.features) for side, own in zip(self._sides, moves, strict=True)]
+        parts = [
+            side.controls.commands(of_side, side.seen.features)
+            for side, of_side in zip(self._sides, moves, strict=True)
+        ]
         commands = parts[0] if len(parts) == 1 else np.concatenate(parts, axis=1)
         status = simulator.step(commands) if restarted is None else simulator.step_or_restart(commands, restarted)
-        return status, relative_holder(*simulator.holders(), *self._own)
+        return status, relative_holder(*simulator.holders(), *self._shirts_and_sides)
 
     def states(self) -> np.ndarray:
         """[match, number]: the ball's columns, then each player's."""

@@ -12,11 +12,11 @@ from PIL import Image
 from hfo_marl.errors import InputError
 
 FRAMES_PER_SECOND = 10  # real time
-_INSTEAD = "Without a window, render_mode='rgb_array' returns the pictures."
+_INSTEAD = "Without a window, render_mode='rgb_array' returns the images."
 
 
-def obstacle() -> str:
-    """Says why no window can be opened, or is empty."""
+def why_unavailable() -> str:
+    """The reason why no window can be opened, or "" if one can."""
     if importlib.util.find_spec("_tkinter") is None:
         return f"render_mode='human' needs Python's tkinter (on Debian, the package python3-tk). {_INSTEAD}"
     if sys.platform == "linux" and not os.environ.get("DISPLAY"):
@@ -25,10 +25,10 @@ def obstacle() -> str:
 
 
 class Window:
-    """It opens at the first picture. Once the user has closed it, play goes on unseen and at full speed."""
+    """A Tk window that opens at the first image. Once the user has closed it, play goes on unseen and at full speed."""
 
     def __init__(self) -> None:
-        if reason := obstacle():
+        if reason := why_unavailable():
             raise InputError(reason)
         self._root: Any = None
         self._is_dismissed = False
@@ -38,14 +38,14 @@ class Window:
         """A copy opens a window of its own."""
         return Window, ()
 
-    def show(self, picture: np.ndarray) -> None:
+    def show(self, image: np.ndarray) -> None:
         from PIL import ImageTk  # it imports tkinter, which a Python may lack
 
         if self._is_dismissed:
             return
         if self._root is None:
             self._open()
-        self._photo = ImageTk.PhotoImage(Image.fromarray(picture), master=self._root)  # Tk keeps no reference
+        self._photo = ImageTk.PhotoImage(Image.fromarray(image), master=self._root)  # Tk keeps no reference
         self._label.configure(image=self._photo)
         time.sleep(max(0.0, self._due - time.monotonic()))
         self._due = time.monotonic() + 1 / FRAMES_PER_SECOND

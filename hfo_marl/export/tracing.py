@@ -42,7 +42,7 @@ def _tensors_in(nested: Any) -> Iterator[Tensor]:
             yield from _tensors_in(part)
 
 
-class _FollowingInputs(TorchFunctionMode):
+class _InputFlowCheck(TorchFunctionMode):
     """Refuses a step that takes values which come from the inputs out of torch, or picks elements by them."""
 
     def __init__(self, inputs: Sequence[Tensor]) -> None:
@@ -63,7 +63,7 @@ class _FollowingInputs(TorchFunctionMode):
         return result
 
     def _followed_in(self, nested: Any) -> list[Tensor]:
-        """Those that share their memory with a followed one, as a view does."""
+        """The tensors in `nested` that share their storage with a followed one, as a view does."""
         places = {tensor.untyped_storage().data_ptr() for tensor in self._followed if tensor.layout == torch.strided}
         dense = (tensor for tensor in _tensors_in(nested) if tensor.layout == torch.strided and tensor.numel())
         return [tensor for tensor in dense if tensor.untyped_storage().data_ptr() in places]
@@ -82,7 +82,7 @@ def trace(
     checks = [[torch.tensor(row[None]), *random_inputs()[1:]] for row in examples]
     checks += [random_inputs() for _ in range(_RANDOM_CHECKS)]
     with as_input_error(_CANNOT):
-        with _FollowingInputs(first := [tensor.clone() for tensor in checks[0]]):
+        with _InputFlowCheck(first := [tensor.clone() for tensor in checks[0]]):
             forward(*first)
         graph = make_fx(lambda *inputs: forward(*inputs))(*(tensor.clone() for tensor in checks[0]))
         attributes = [str(node.target) for node in graph.graph.nodes if node.op == "get_attr"]

@@ -23,7 +23,7 @@ Arrays = dict[str, np.ndarray]
 
 
 def check_replaceable(path: Path) -> None:
-    """Policies and checkpoints end in .npz too."""
+    """Refuses a path that holds anything but a dataset, as policies and checkpoints end in .npz too."""
     if not path.exists():
         return
     with contextlib.suppress(zipfile.BadZipFile, KeyError, ValueError, TypeError), zipfile.ZipFile(path) as archive:
@@ -131,21 +131,23 @@ class TrajectoryWriter(contextlib.ExitStack):
         observations = np.zeros((*rows.shape[:2], width), dtype=np.uint8 if is_image else np.float32)
         masks = np.zeros((*rows.shape[:2], max(len(group.actions.kinds) for group in spec.groups)), dtype=bool)
         for seat in range(spec.seats):
-            group, own = spec.group_of(seat), rows[:, seat]
+            group, seat_rows = spec.group_of(seat), rows[:, seat]
             size, kinds = group.observations.size, len(group.actions.kinds)
-            observations[:, seat, :size] = (255 * own[:, :size]).round() if is_image else own[:, :size]
+            observations[:, seat, :size] = (255 * seat_rows[:, :size]).round() if is_image else seat_rows[:, :size]
             if group in self._controls:
-                masks[:, seat, :kinds] = self._controls[group].masks(own)
+                masks[:, seat, :kinds] = self._controls[group].masks(seat_rows)
             else:
-                masks[:, seat, :kinds] = own[:, group.row_size - kinds : group.row_size] if group.actions.masked else 1
+                masks[:, seat, :kinds] = (
+                    seat_rows[:, group.row_size - kinds : group.row_size] if group.actions.masked else 1
+                )
         return observations, masks
 
     def _vectors(self, rows: np.ndarray) -> np.ndarray:
         """The numbers that seats see beside their images."""
         vectors = np.zeros((*rows.shape[:2], self._vector_width), dtype=np.float32)
         for seat in range(self._spec.seats):
-            own = rows[:, seat, self._spec.group_of(seat).observations.numbers]
-            vectors[:, seat, : own.shape[1]] = own
+            numbers = rows[:, seat, self._spec.group_of(seat).observations.numbers]
+            vectors[:, seat, : numbers.shape[1]] = numbers
         return vectors
 
     def _parameters(self, moves: np.ndarray) -> np.ndarray:
@@ -155,6 +157,6 @@ class TrajectoryWriter(contextlib.ExitStack):
         width = max(len(controls.parameter_low) for controls in self._controls.values())
         parameters = np.zeros((*moves.shape[:2], width), dtype=np.float32)
         for seat in range(self._spec.seats):
-            _, own = self._controls[self._spec.group_of(seat)].actions_from_moves(moves[:, seat])
-            parameters[:, seat, : own.shape[1]] = own
+            _, of_seat = self._controls[self._spec.group_of(seat)].actions_from_moves(moves[:, seat])
+            parameters[:, seat, : of_seat.shape[1]] = of_seat
         return parameters

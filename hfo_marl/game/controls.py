@@ -23,7 +23,10 @@ _CATCH_DISTANCE = float(np.hypot(rules.CATCH_LENGTH, rules.CATCH_HALF_WIDTH))
 
 
 class Controls:
-    """An action's parameters are those of all kinds in a row, from `parameter_low` to `parameter_high`."""
+    """Converts one group's actions, moves and commands, and masks those that cannot work.
+
+    An action's parameters are those of all kinds in a row, from `parameter_low` to `parameter_high`.
+    """
 
     def __init__(self, group: GroupSpec) -> None:
         self.group, self.kinds = group, group.actions.kinds
@@ -79,7 +82,7 @@ class Controls:
 
     @property
     def form(self) -> str:
-        """For messages."""
+        """A sentence for error messages that says what an action looks like."""
         listed = ", ".join(f"{index} ({kind.name})" for index, kind in enumerate(self.kinds))
         if not len(self._owners):
             return f"An action is one of {listed}."

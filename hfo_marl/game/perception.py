@@ -24,20 +24,23 @@ def locate(group: GroupSpec, observations: np.ndarray) -> np.ndarray:
 
 
 def kickable(group: GroupSpec, observations: np.ndarray) -> np.ndarray:
-    """From [..., feature] to [...]."""
+    """Whether the observer can kick the ball, from [..., feature] to [...]."""
     is_high = group.observations.feature_set == "high"
     return observations[..., high_features.KICKABLE if is_high else features.KICKABLE] > 0
 
 
 def stamina(group: GroupSpec, observations: np.ndarray) -> np.ndarray:
-    """From [..., feature] to [...]."""
+    """The observer's stamina in upstream's units, from [..., feature] to [...]."""
     is_high = group.observations.feature_set == "high"
     column = group.observations.size + high_features.STAMINA if is_high else features.STAMINA
     return (observations[..., column] + 1) * (rules.MAX_STAMINA / 2)
 
 
 def is_of_other_side(group: GroupSpec, observations: np.ndarray) -> np.ndarray:
-    """From [row, feature] to [row]. Both sides' high-level features can be of one length, but not of one goal."""
+    """Which rows [row, feature] were seen by the other side.
+
+    Both sides' high-level features can be of one length, but they measure to different goals.
+    """
     if group.observations.feature_set != "high":
         return np.zeros(len(observations), dtype=bool)
     side, seen = -side_of(group), observations.T
@@ -76,7 +79,7 @@ def _locate_in_high(observations: np.ndarray, side: int, teammates: int, opponen
 
 @relaxed_kernel
 def _locate_defender(observations: np.ndarray) -> np.ndarray:
-    """Its features measure from the far goal, which is beyond their range. The centre spot is within it."""
+    """`geometry.locate` for a defender, whose far goal is beyond the features' range. The centre spot is within it."""
     objects = geometry.locate(observations)
     for index in range(len(observations)):
         seen = observations[index]

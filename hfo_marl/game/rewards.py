@@ -23,21 +23,26 @@ NOBODY, SELF, TEAMMATE, OPPONENT = range(4)
 
 @dataclasses.dataclass(frozen=True)
 class Transition:
-    """One step of a batch of seats of one side, a row each."""
+    """One step of one side's seats in a batch of matches: what a `Reward` is computed from.
 
-    observations: np.ndarray  # [row, feature]
-    next_observations: np.ndarray  # [row, feature], of the same episode even at its end
-    status: np.ndarray  # [row]: a `rules.Status`
-    on_ball: np.ndarray  # [row]: NOBODY, SELF, TEAMMATE or OPPONENT
-    group: GroupSpec | None = None  # None stands for attackers with low-level features
+    The rows are [match, seat], flattened. `features` and `high_features` name an observation's columns.
+    """
+
+    observations: np.ndarray  # [row, feature]: upstream's features before the step, never the compact inputs
+    next_observations: np.ndarray  # [row, feature]; at an episode's end its last ones, not the next one's first
+    status: np.ndarray  # [row]: a `rules.Status`, which is IN_GAME unless the step has ended the episode
+    on_ball: np.ndarray  # [row]: who last had the ball within reach: NOBODY, SELF, TEAMMATE or OPPONENT
+    group: GroupSpec  # the seats' spec
 
     @property
     def defends(self) -> bool:
-        return self.group is not None and side_of(self.group) == rules.DEFENSE
+        """Whether the rows are defenders."""
+        return side_of(self.group) == rules.DEFENSE
 
     @property
     def feature_set(self) -> str:
-        return "low" if self.group is None else self.group.observations.feature_set
+        """ "low" or "high"."""
+        return self.group.observations.feature_set
 
 
 def relative_holder(
@@ -48,10 +53,18 @@ def relative_holder(
 
 
 class Reward(Part):
-    """A reward function for a batch of seats.
+    """A reward function for a batch of seats. Subclass it, implement `compute`, and give `--reward module:Class`.
 
-    What it must remember during an episode goes into `memory`: `memory_size` numbers a seat, which are zero when
-    an episode starts and are saved in checkpoints.
+    Each side has an instance, whose row i stands for the same seat of the same match in every call. As a `Part`, it
+    may declare options with `hyperparameter`, and `log` the values that `logged_values` names.
+
+    Args:
+        seats: The number of rows, which is the side's seats in this process times the matches.
+
+    Attributes:
+        memory_size: Set it on the class to keep so many numbers for each row during an episode.
+        memory: Those numbers, as float32 [row, memory_size]. Change them in place. A row is zero when its episode
+            starts, and checkpoints save the array.
     """
 
     memory_size = 0
@@ -60,10 +73,11 @@ class Reward(Part):
         self.memory = np.zeros((seats, self.memory_size), dtype=np.float32)
 
     def compute(self, step: Transition) -> np.ndarray:
-        """Returns one reward a seat: [row]."""
+        """Returns the step's rewards [row], as finite numbers or booleans. It must not change the step's arrays."""
         raise NotImplementedError
 
     def __call__(self, step: Transition) -> np.ndarray:
+        """Checks what `compute` returns, and clears the `memory` of the episodes that have ended."""
         rewards = checked_result(self, "compute", self.compute(step), len(step.status)).astype(np.float32)
         self.memory[step.status != rules.IN_GAME] = 0
         return rewards
@@ -118,11 +132,11 @@ REWARDS: dict[str, type[Reward]] = {"shaped": ShapedReward, "sparse": SparseRewa
 
 def _proximities(step: Transition, observations: np.ndarray) -> np.ndarray:
     """[row, _TO_BALL or _BALL_TO_GOAL]: 1 - 2 x distance / MAX_DISTANCE, or NaN if the ball is not seen."""
-    if step.group is None or (step.feature_set == "low" and not step.defends):
+    if step.feature_set == "low" and not step.defends:
         return _attackers_proximities(observations)  # quicker than locating every player
     objects = perception.locate(step.group, observations)
-    ball, own = (objects[:, : perception.OTHERS, geometry.X] + 1j * objects[:, : perception.OTHERS, geometry.Y]).T
-    return 1 - 2 * np.abs(np.stack([ball - own, ball - rules.PITCH_LENGTH], axis=1)) / features.MAX_DISTANCE
+    ball, observer = (objects[:, : perception.OTHERS, geometry.X] + 1j * objects[:, : perception.OTHERS, geometry.Y]).T
+    return 1 - 2 * np.abs(np.stack([ball - observer, ball - rules.PITCH_LENGTH], axis=1)) / features.MAX_DISTANCE
 
 
 @relaxed_kernel

@@ -49,9 +49,9 @@ def _polar(vector: complex) -> tuple[complex, float]:
 
 
 @relaxed_inlined
-def _describe_player(out: np.ndarray, row: np.ndarray, own: complex, ball: complex, mirror: float) -> None:
+def _describe_player(out: np.ndarray, row: np.ndarray, observer: complex, ball: complex, mirror: float) -> None:
     place = _place(row)
-    (way, gap), (shot, _) = _polar(place - own), _polar(rules.PITCH_LENGTH - ball)
+    (way, gap), (shot, _) = _polar(place - observer), _polar(rules.PITCH_LENGTH - ball)
     from_ball, ball_gap = _polar((place - ball) * shot.conjugate())  # its real part points at the goal
     out[0] = 1.0
     out[1] = gap / 20
@@ -78,16 +78,16 @@ def _describe(objects: np.ndarray, mirrored: bool) -> tuple[np.ndarray, np.ndarr
         out[0] = is_lost
         if np.isnan(seen[OBSERVER, geometry.X]):
             continue
-        own, radians = _place(seen[OBSERVER]), np.radians(seen[OBSERVER, geometry.BODY])
-        body, ball = complex(np.cos(radians), np.sin(radians)), own if is_lost else _place(seen[BALL])
+        observer, radians = _place(seen[OBSERVER]), np.radians(seen[OBSERVER, geometry.BODY])
+        body, ball = complex(np.cos(radians), np.sin(radians)), observer if is_lost else _place(seen[BALL])
         mirror = -1.0 if mirrored and ball.imag < 0 else 1.0
-        (to_goal, goal_gap), (to_ball, ball_gap) = _polar(rules.PITCH_LENGTH - own), _polar(ball - own)
+        (to_goal, goal_gap), (to_ball, ball_gap) = _polar(rules.PITCH_LENGTH - observer), _polar(ball - observer)
         shot, shot_length = _polar(rules.PITCH_LENGTH - ball)
         ball_bearing, goal_bearing = to_ball * body.conjugate(), to_goal * body.conjugate()
         frames[index, actions.TURN], frames[index, actions.KICK] = ball_bearing, goal_bearing
         frames[index, actions.KINDS] = out[1] = mirror
 
-        _put(out, 2, (own - rules.PITCH_LENGTH / 2) * 0.05, mirror)
+        _put(out, 2, (observer - rules.PITCH_LENGTH / 2) * 0.05, mirror)
         _put(out, 4, (ball - rules.PITCH_LENGTH / 2) * 0.05, mirror)
         _put(out, 6, body, mirror)
         _put(out, 8, goal_bearing, mirror)
@@ -103,7 +103,7 @@ def _describe(objects: np.ndarray, mirrored: bool) -> tuple[np.ndarray, np.ndarr
         _put(out, 27, 0j if is_lost else _velocity(seen[BALL]) * body.conjugate(), mirror)
         for slot in range(others):
             if seen[OTHERS + slot, geometry.SHIRT] > 0:
-                _describe_player(out[OWN_WIDTH + PLAYER_WIDTH * slot :], seen[OTHERS + slot], own, ball, mirror)
+                _describe_player(out[OWN_WIDTH + PLAYER_WIDTH * slot :], seen[OTHERS + slot], observer, ball, mirror)
     return inputs, frames
 
 

@@ -13,6 +13,7 @@ from hfo_marl.jit import relaxed_kernel
 
 @relaxed_kernel
 def to_moves(kinds: np.ndarray, vectors: np.ndarray, frames: np.ndarray) -> np.ndarray:
+    """From an attacker's kinds [row], vectors [row, 2] and frames [row, 4] to moves [row, 3]."""
     moves = np.empty((len(kinds), actions.MOVE_SIZE), dtype=np.float32)
     for row in range(len(kinds)):
         kind, vector = kinds[row], complex(vectors[row, 0], vectors[row, 1] * frames[row, actions.KINDS].real)
@@ -24,7 +25,7 @@ def to_moves(kinds: np.ndarray, vectors: np.ndarray, frames: np.ndarray) -> np.n
 
 
 def low_level_moves(kinds: np.ndarray, vectors: np.ndarray, frames: np.ndarray) -> np.ndarray:
-    """Also takes a defender's kinds. A tackle's direction is taken as a dash's."""
+    """`to_moves` for either side. A tackle's direction is taken as a dash's."""
     is_defensive = kinds > actions.KICK
     moves = to_moves(np.where(is_defensive, actions.DASH, kinds), vectors, frames)
     moves[:, 0], moves[is_defensive, 1] = kinds, 0

@@ -9,10 +9,10 @@ from hfo_marl.evaluation.episodes import PlayedStep
 from hfo_marl.game import actions, perception, rules
 from hfo_marl.game.scenario import Scenario
 from hfo_marl.game.spec import spec_of
-from hfo_marl.modelling.game_log import Recording
+from hfo_marl.modelling.game_log import RecordedGame
 from hfo_marl.sim.commands import DASH_RATES
 from hfo_marl.sim.simulator import Simulator
-from hfo_marl.sim.state import BALL_COLUMNS, EPISODE_MEMORY, LASTING_MEMORY, PLAYER_COLUMNS
+from hfo_marl.sim.state import BALL_COLUMNS, EPISODE_SKILL_FIELDS, LASTING_SKILL_FIELDS, PLAYER_COLUMNS
 from hfo_marl.tasks.hfo.connections import MatchControls
 
 _MOST_HIDDEN_CYCLES = 12  # of the log, between two episodes as the agents see them
@@ -24,7 +24,7 @@ _HARD_KICKS = (actions.KICK_TO_COMMAND, actions.SHOOT_COMMAND, actions.PASS_COMM
 _PREPARED = 0.9  # metres from the player
 
 
-def asked_commands(scenario: Scenario, game: Recording, steps: Sequence[PlayedStep]) -> np.ndarray:
+def asked_commands(scenario: Scenario, game: RecordedGame, steps: Sequence[PlayedStep]) -> np.ndarray:
     """What the agents of one match asked for, as [cycle of the log, agent, 4]. It is NaN between episodes."""
     observations, moves = (
         np.concatenate([getattr(step, name) for step in steps]) for name in ("observations", "moves")
@@ -48,8 +48,8 @@ def asked_commands(scenario: Scenario, game: Recording, steps: Sequence[PlayedSt
     return asked
 
 
-def our_commands(scenario: Scenario, game: Recording) -> np.ndarray:
-    """[cycle, agent, 3]: what the skills make of `asked`. They keep their memory. NaN for a frozen player."""
+def our_commands(scenario: Scenario, game: RecordedGame) -> np.ndarray:
+    """[cycle, agent, 3]: what the skills make of `asked`. They keep their state. NaN for a frozen player."""
     simulator = Simulator(scenario, 1, seed=0)
     ours = np.full((*game["asked"].shape[:2], actions.LOW_COMMAND_SIZE), np.nan, dtype=np.float32)
     tackles = game["commands"][..., 0] == actions.TACKLE_COMMAND
@@ -57,9 +57,9 @@ def our_commands(scenario: Scenario, game: Recording) -> np.ndarray:
     for cycle in np.flatnonzero(np.isfinite(game["asked"][:, 0, 0])):
         earlier_match, earlier_players = matches.copy(), players.copy()
         simulator.place(0, game["ball"][cycle], game["players"][cycle])
-        players[list(LASTING_MEMORY)] = earlier_players[list(LASTING_MEMORY)]
+        players[list(LASTING_SKILL_FIELDS)] = earlier_players[list(LASTING_SKILL_FIELDS)]
         if np.isfinite(game["asked"][cycle - 1, 0, 0]):  # the episode goes on
-            players[list(EPISODE_MEMORY)] = earlier_players[list(EPISODE_MEMORY)]
+            players[list(EPISODE_SKILL_FIELDS)] = earlier_players[list(EPISODE_SKILL_FIELDS)]
             matches[["age", "style"]] = earlier_match[["age", "style"]]
         is_frozen = tackles[max(0, cycle - rules.TACKLE_FREEZE_CYCLES) : cycle].any(axis=0)
         players["frozen"] = is_frozen
@@ -82,17 +82,17 @@ class Effects(NamedTuple):
 def effects(commands: np.ndarray, ball: np.ndarray, players: np.ndarray, by_client: bool) -> Effects:
     """`by_client` is for commands from a log, whose turns the client has already corrected for inertia."""
     number, first, second = np.moveaxis(commands.astype(np.float64), -1, 0)
-    own, rolling = (
+    player, rolling = (
         dict(zip(names, np.moveaxis(state, -1, 0), strict=True))
         for names, state in ((PLAYER_COLUMNS, players), (BALL_COLUMNS, ball[:, None]))
     )
-    facing, power = np.exp(1j * np.radians(own["body"])), first.clip(-rules.MAX_POWER, rules.MAX_POWER)
+    facing, power = np.exp(1j * np.radians(player["body"])), first.clip(-rules.MAX_POWER, rules.MAX_POWER)
 
     eighth = np.rint(np.nan_to_num(second) / 45).astype(int) % 8
-    dash = power * rules.DASH_RATE * own["effort"] * DASH_RATES[eighth] * np.exp(1j * np.pi / 4 * eighth)
-    inertia = 1 + rules.TURN_INERTIA * np.hypot(own["vx"], own["vy"])
+    dash = power * rules.DASH_RATE * player["effort"] * DASH_RATES[eighth] * np.exp(1j * np.pi / 4 * eighth)
+    inertia = 1 + rules.TURN_INERTIA * np.hypot(player["vx"], player["vy"])
     turn = first / inertia if by_client else ((first + 180) % 360 - 180).clip(-180 / inertia, 180 / inertia)
-    to_ball = (rolling["x"] - own["x"] + 1j * (rolling["y"] - own["y"])) / facing
+    to_ball = (rolling["x"] - player["x"] + 1j * (rolling["y"] - player["y"])) / facing
     gap = (abs(to_ball) - rules.PLAYER_RADIUS - rules.BALL_RADIUS) / rules.KICKABLE_MARGIN
     rate = rules.KICK_RATE * (1 - (abs(np.angle(to_ball)) / np.pi + gap) / 4)
     kick = power * rate * facing * np.exp(1j * np.radians(second))
@@ -104,7 +104,7 @@ def effects(commands: np.ndarray, ball: np.ndarray, players: np.ndarray, by_clie
     )
 
 
-def agreements(scenario: Scenario, game: Recording, commands: np.ndarray) -> dict[str, np.ndarray]:
+def agreements(scenario: Scenario, game: RecordedGame, commands: np.ndarray) -> dict[str, np.ndarray]:
     """By skill: whether `our_commands` had the effect of upstream's, each time that a player asked for it."""
     ball, players = game["ball"], game["players"][:, : scenario.agents]
     ours = effects(commands, ball, players, by_client=False)

@@ -8,7 +8,7 @@ import numpy as np
 
 from hfo_marl.game import actions, rules
 from hfo_marl.game.scenario import Scenario
-from hfo_marl.modelling.game_log import Recording, load_recording
+from hfo_marl.modelling.game_log import RecordedGame, load_recording
 from hfo_marl.sim.scripted import model, situation
 from hfo_marl.sim.state import BALL_COLUMNS, MATCH, PLAYER, PLAYER_COLUMNS
 
@@ -31,7 +31,7 @@ def _off_by(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     return np.abs((first - second + 180) % 360 - 180)
 
 
-def _records(scenario: Scenario, game: Recording) -> tuple[np.ndarray, np.ndarray]:
+def _records(scenario: Scenario, game: RecordedGame) -> tuple[np.ndarray, np.ndarray]:
     matches, players = np.zeros(len(game["ball"]), MATCH), np.zeros(game["players"].shape[:2], PLAYER)
     for column, name in enumerate(BALL_COLUMNS):
         matches[name] = game["ball"][:, column]
@@ -45,7 +45,7 @@ def _records(scenario: Scenario, game: Recording) -> tuple[np.ndarray, np.ndarra
     return matches, players
 
 
-def _mirrored(game: Recording) -> Recording:
+def _mirrored(game: RecordedGame) -> RecordedGame:
     commands = game["commands"].copy()
     commands[..., 1] *= np.where(np.isin(commands[..., 0], (actions.DASH_COMMAND, actions.KICK_COMMAND)), 1, -1)
     commands[..., 2] *= -1
@@ -56,7 +56,7 @@ def _mirrored(game: Recording) -> Recording:
     }
 
 
-def _examples(scenario: Scenario, game: Recording, index: int) -> Examples:
+def _examples(scenario: Scenario, game: RecordedGame, index: int) -> Examples:
     matches, players = _records(scenario, game)
     situations, chances = situation.describe_all(matches, players, index)
     me, (number, first, second) = players[:, index], game["commands"][:, index].T

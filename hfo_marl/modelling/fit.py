@@ -90,9 +90,9 @@ def fit(arguments: Sequence[str]) -> None:
     if any(role == model.BACK for role, _ in examples):  # a large defense that grows begins as a small one
         examples += [(model.BACK, part) for role, part in examples if role == model.DEFENDER]
     for role, name in enumerate(model.ROLES):
-        if name in options.roles and (own := [part for its_role, part in examples if its_role == role]):
-            weights[role], agreement = fit_role(own, options.updates, weights[role] if options.refine else None)
-            count = sum(len(part.choices) for part in own)
+        if name in options.roles and (of_role := [part for its_role, part in examples if its_role == role]):
+            weights[role], agreement = fit_role(of_role, options.updates, weights[role] if options.refine else None)
+            count = sum(len(part.choices) for part in of_role)
             print(f"{name}: {count:,} examples, {agreement:.1%} of held-out choices predicted")
     with replacing(out) as file:
         np.savez_compressed(file, format=model.FORMAT, weights=weights.astype(np.float16))

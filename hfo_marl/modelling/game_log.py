@@ -11,7 +11,7 @@ from hfo_marl.game import actions, rules
 from hfo_marl.game.scenario import Scenario
 from hfo_marl.runs.files import replacing
 
-Recording = dict[str, np.ndarray]  # each array has a row for each cycle
+RecordedGame = dict[str, np.ndarray]  # each array has a row for each cycle
 
 _FORMAT = 1
 _SHOW = re.compile(r"\(show (\d+) \(\(b\) ([^)]*)\)")
@@ -25,7 +25,7 @@ _NUMBERS = {
 }
 
 
-def read_game(states: Path, commands: Path, scenario: Scenario) -> Recording:
+def read_game(states: Path, commands: Path, scenario: Scenario) -> RecordedGame:
     """Returns, by cycle: `ball` [4], `players` [player, 8] and `commands` [player, 3] as the server received them."""
     names = [
         ("l" if side == rules.OFFENSE else "r", shirt)
@@ -58,13 +58,13 @@ def read_game(states: Path, commands: Path, scenario: Scenario) -> Recording:
     return {"ball": np.array(balls, np.float32), "players": np.array(players_by_cycle, np.float32), "commands": given}
 
 
-def save_recording(path: Path, scenario: Scenario, game: Recording) -> None:
+def save_recording(path: Path, scenario: Scenario, game: RecordedGame) -> None:
     described = json.dumps(dataclasses.asdict(scenario))
     with replacing(path) as file:
         np.savez_compressed(file, allow_pickle=False, format=_FORMAT, scenario=described, **game)
 
 
-def load_recording(path: Path) -> tuple[Scenario, Recording]:
+def load_recording(path: Path) -> tuple[Scenario, RecordedGame]:
     with np.load(path, allow_pickle=False) as stored:
         game = {name: stored[name] for name in stored if name not in ("format", "scenario")}
         return Scenario(**json.loads(stored["scenario"].item())), game

@@ -17,7 +17,7 @@ from hfo_marl.errors import InputError
 from hfo_marl.evaluation.episodes import Evaluation, PlayedStep, Team, describe, evaluate
 from hfo_marl.game.scenario import TEAMS, Scenario, named_settings
 from hfo_marl.modelling.agreement import asked_commands
-from hfo_marl.modelling.game_log import Recording, read_game, save_recording
+from hfo_marl.modelling.game_log import RecordedGame, read_game, save_recording
 from hfo_marl.modelling.striker import STRIKERS
 from hfo_marl.runs.files import writable_file
 from hfo_marl.runs.policies import load_policy
@@ -36,8 +36,8 @@ def attackers_named(name: str, scenario: Scenario) -> tuple[Team, Scenario]:
     policy = load_policy(name).side("offense")
     if policy.memory_size:
         raise InputError(f"{name} has memory, which recordings do not keep. Name a run without a GRU.")
-    own = policy.scenario
-    return policy.moves, dataclasses.replace(scenario, feature_set=own.feature_set, action_set=own.action_set)
+    trained = policy.scenario
+    return policy.moves, dataclasses.replace(scenario, feature_set=trained.feature_set, action_set=trained.action_set)
 
 
 def _with_slips(team: Team, share: float, random: np.random.Generator) -> Team:
@@ -50,12 +50,12 @@ def _with_slips(team: Team, share: float, random: np.random.Generator) -> Team:
     return moves
 
 
-def _read_logs(logs: Path, scenario: Scenario) -> Recording:
+def _read_logs(logs: Path, scenario: Scenario) -> RecordedGame:
     states = max(logs.rglob("*.rcg"), key=lambda path: path.stat().st_size)
     return read_game(states, states.with_suffix(".rcl"), scenario)
 
 
-def _record_scripted(scenario: Scenario, episodes: int, seed: int, open_ports: bool) -> Recording:
+def _record_scripted(scenario: Scenario, episodes: int, seed: int, open_ports: bool) -> RecordedGame:
     with tempfile.TemporaryDirectory() as scratch:
         logs = Path(scratch)
         flags = [*launcher_flags(scenario, seed, game_logs=logs), f"--trials={episodes}"]
@@ -69,7 +69,7 @@ def _record_scripted(scenario: Scenario, episodes: int, seed: int, open_ports: b
 
 def record_agents(
     team: Team, scenario: Scenario, episodes: int, seed: int, open_ports: bool = False
-) -> tuple[Recording, Evaluation]:
+) -> tuple[RecordedGame, Evaluation]:
     """Plays on upstream. The recording also has what the agents `asked` for."""
     steps: list[PlayedStep] = []
     server = ServerOptions(game_logs=True, server_restarts=0, open_ports=open_ports)  # a new server has a new log

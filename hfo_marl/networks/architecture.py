@@ -5,9 +5,9 @@ from collections.abc import Callable, Sequence
 
 from torch import nn
 
-from hfo_marl.networks.headed import HeadedNetwork
 from hfo_marl.networks.mlp import Mlp
 from hfo_marl.networks.network import Network
+from hfo_marl.networks.plain import HeadedNetwork
 from hfo_marl.networks.recurrent import Recurrence, RecurrentNetwork
 
 
@@ -37,5 +37,6 @@ def new_network(
 
 
 def new_recurrent_network(torso: Torso, inputs: int, outputs: int, place: int = 0) -> RecurrentNetwork:
+    """A GRU on the torso. `place` says which of the states in a memory row is this network's."""
     assert torso.recurrence is not None
     return RecurrentNetwork(torso.build, torso.input_shape, inputs, outputs, torso.recurrence, place)

@@ -43,9 +43,7 @@ def _features(module: nn.Module, inputs: Tensor, seed: int = 0) -> Tensor:
     if features.dtype != torch.float32:
         raise _Unusable(f"must return float32 features, not {features.dtype}.")
     if not features.isfinite().all():
-        raise _Unusable(
-            "returns NaN or infinity. PlotStyle for a log, a root or a division: some inputs are zero or below."
-        )
+        raise _Unusable("returns NaN or infinity. Look for a log, a root or a division: some inputs are zero or below.")
     return features
 
 
@@ -63,9 +61,7 @@ def _check_gradient(module: nn.Module, inputs: Tensor) -> None:
         if any(gradient.is_sparse for gradient in gradients):
             raise _Unusable("has a sparse gradient. Make its embeddings with sparse=False.")
         if not all(gradient.isfinite().all() for gradient in gradients):
-            raise _Unusable(
-                "has a NaN or infinite gradient. PlotStyle for a root or a norm of something that can be zero."
-            )
+            raise _Unusable("has a NaN or infinite gradient. Look for a root or a norm of something that can be zero.")
 
 
 def _check_evaluation(module: nn.Module, inputs: Tensor) -> None:

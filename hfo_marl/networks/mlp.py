@@ -11,9 +11,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from hfo_marl.networks.compiled import passes, steps
-from hfo_marl.networks.compiled.autograd import Differentiable, as_array
+from hfo_marl.networks.compiled.autograd import Differentiable, RecordedPass, as_array
 from hfo_marl.networks.compiled.matmul import LANES
-from hfo_marl.networks.compiled.recorded import RecordedPass
 from hfo_marl.networks.network import Arrays, Network
 
 
@@ -56,7 +55,7 @@ class Mlp(Network):
         return layers
 
     def forward(self, inputs: Tensor, actions: Tensor | None = None, weights: Tensor | None = None) -> Tensor:
-        """`weights` stands in for the network's own."""
+        """As `Network.forward`. `weights`, if given, are used in place of the network's."""
         weights = self.weights if weights is None else weights
         if self.runs_compiled:
             rows = as_array(inputs)
@@ -90,11 +89,11 @@ class Mlp(Network):
         twin.weights.copy_(self.weights.detach())
         return twin
 
-    def soft_update(self, leader: Self, rate: float) -> None:
+    def soft_update(self, source: Self, rate: float) -> None:
         if self.runs_compiled:
-            steps.soft_update(self.array, leader.array, rate)
+            steps.soft_update(self.array, source.array, rate)
         else:
-            self.weights.detach().lerp_(leader.weights.detach(), rate)
+            self.weights.detach().lerp_(source.weights.detach(), rate)
 
     def to_arrays(self) -> Arrays:
         return {name: weights.numpy(force=True).copy() for name, weights in self._by_name().items()}

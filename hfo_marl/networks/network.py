@@ -13,55 +13,68 @@ Arrays = dict[str, np.ndarray]
 class Network(nn.Module):
     """One or more copies of a function from input rows, and perhaps an action for each, to output rows.
 
-    The copies see the same inputs and have weights of their own, as TD3's two critics do.
+    The copies see the same inputs and have weights of their own, as TD3's two critics do. An algorithm gets one from
+    `setup.network(...)`, calls `initialized` on it, and trains it with `setup.optimizer(...)`. It then works on any
+    device and with any `--network`. All numbers are float32.
     """
 
     actions: int  # the width of an action, or 0
 
     def forward(self, inputs: Tensor, actions: Tensor | None = None) -> Tensor:
-        """From inputs [row, input] and actions [row, action] to [copy, row, output].
+        """Returns the outputs [copy, row, output]. Gradients reach the weights and the actions, not the inputs.
 
-        Gradients reach the weights and the actions, not the inputs.
+        Args:
+            inputs: [row, input], on the network's device, where `tensor` puts an array.
+            actions: [row, action] if the network has `actions`, and else None.
         """
         raise NotImplementedError
 
     def evaluate(self, inputs: np.ndarray, actions: np.ndarray | None = None) -> np.ndarray:
-        """As `forward`, from float32 arrays to an array. It takes no gradient and changes nothing."""
+        """`forward` on NumPy arrays, for acting and for targets. It takes no gradient and changes nothing."""
         with torch.no_grad():
             return self(self.tensor(inputs), None if actions is None else self.tensor(actions)).numpy(force=True)
 
     def frozen_first(self, inputs: Tensor, actions: Tensor) -> Tensor:
-        """The first copy's result [row, output], to take the gradient of the actions from."""
+        """Returns the first copy's outputs [row, output], with a gradient that is for the actions alone.
+
+        An actor's loss passes through its critic in this way. The arguments are those of `forward`.
+        """
         raise NotImplementedError
 
     def initialized(self, generator: np.random.Generator, output_scale: float = 1.0) -> Self:
-        """Draws first weights, those of the last layer scaled, and returns the network."""
+        """Draws the initial weights in place, and returns the network.
+
+        Args:
+            generator: The source of the draws, usually `setup.initial`.
+            output_scale: A factor on the last layer's weights. A small one starts the outputs near zero.
+        """
         raise NotImplementedError
 
     def shift_outputs(self, offsets: np.ndarray) -> None:
-        """Adds a constant to each output, through the last layer's bias."""
+        """Adds `offsets` [output] to the outputs of every copy, through the last layer's bias."""
         raise NotImplementedError
 
     def frozen_copy(self) -> Self:
-        """A target network: it has the same weights, and takes no gradient."""
+        """Returns a target network: a copy with the same weights, which takes no gradient."""
         raise NotImplementedError
 
-    def soft_update(self, leader: Self, rate: float) -> None:
-        """weights += rate x (the leader's - weights)"""
+    def soft_update(self, source: Self, rate: float) -> None:
+        """Moves a target network towards the one it was copied from: weights += rate x (source's - weights).
+
+        Args:
+            source: The network that is trained.
+            rate: From 0 to 1, often called tau. With 1 the weights are copied.
+        """
         raise NotImplementedError
 
     def to_arrays(self) -> Arrays:
-        """A copy of all weights by name, as a policy file holds them."""
+        """Returns a copy of all weights by name, as a policy file holds them."""
         raise NotImplementedError
 
     def load_arrays(self, arrays: Mapping[str, np.ndarray]) -> None:
-        """Takes arrays with the names and shapes that `to_arrays` gives."""
+        """Overwrites the weights from arrays with the names and shapes that `to_arrays` gives."""
         raise NotImplementedError
 
-    def follow(self, leader: Self, rate: float) -> None:
-        """Another name for `soft_update`."""
-        self.soft_update(leader, rate)
-
     def tensor(self, array: np.ndarray) -> Tensor:
-        """An array on this network's device."""
+        """Returns an array as a tensor on this network's device. On the CPU the two share their data."""
         return torch.from_numpy(array).to(next(self.parameters()).device)

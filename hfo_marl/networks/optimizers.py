@@ -16,13 +16,23 @@ TorchOptimizerClass = Callable[..., torch.optim.Optimizer]
 
 
 class Optimizer(nn.Module):
-    """Trains one module. It is a module itself, so that its state is saved with its owner's."""
+    """Trains one module. It is a module itself, so that an algorithm's checkpoint includes its state.
+
+    An algorithm gets one from `setup.optimizer(module, learning_rate)`, and calls `minimize`. A subclass implements
+    `apply_gradients`, and registers the buffer `steps`.
+
+    Args:
+        network: The module to train. Its weights with `requires_grad=False` are left alone.
+        learning_rate: The rate before a schedule scales it.
+        max_norm: A gradient that is longer, over all the module's weights, is scaled down to this norm.
+        average: Averages a tensor over the ranks that share these weights. None if no other rank does.
+    """
 
     steps: Tensor
 
     def __init__(self, network: nn.Module, learning_rate: float, max_norm: float, average: Average | None) -> None:
         super().__init__()
-        self._owned = (network,)  # in a tuple, or torch would save its weights twice
+        self._trained_module = (network,)  # in a tuple, or torch would save its weights twice
         self._learning_rate = learning_rate
         self._max_norm = max_norm
         self._average = average
@@ -33,16 +43,30 @@ class Optimizer(nn.Module):
 
     @property
     def trained(self) -> list[Tensor]:
-        return [weights for weights in self._owned[0].parameters() if weights.requires_grad]
+        """The weights that it trains, in the order of the module's `parameters()`."""
+        return [weights for weights in self._trained_module[0].parameters() if weights.requires_grad]
 
     def minimize(self, loss: Tensor, pace: float = 1.0) -> None:
-        """Takes one step, at `pace` times the learning rate."""
+        """Takes one step down the gradient of `loss`. There is no `zero_grad` or `backward` to call.
+
+        Ranks that share weights must all call it, in the same order.
+
+        Args:
+            loss: A scalar. Only this optimizer's module is changed, whatever else the loss depends on.
+            pace: A factor on the learning rate: the schedule's, which an algorithm's `update` is given.
+        """
         minimize_together([self], loss, pace)
 
     def apply_gradients(self, gradients: Sequence[Tensor], lr_scale: float) -> None:
-        """Takes a gradient for each of `trained`. If any is not finite, it raises FloatingPointError before the step.
+        """Averages the gradients over the ranks, clips them, and takes one step.
 
-        On a GPU that check would stall the device, so only the loss and each checkpoint's weights are checked.
+        Args:
+            gradients: One for each of `trained`, of the same shape. They may be overwritten.
+            lr_scale: A factor on the learning rate.
+
+        Raises:
+            FloatingPointError: Before the step, if a gradient is not finite. On a GPU that check would stall the
+                device, so there only the loss and each checkpoint's weights are checked.
         """
         raise NotImplementedError
 
@@ -55,9 +79,11 @@ class Optimizer(nn.Module):
 def minimize_together(optimizers: Sequence[Optimizer], loss: Tensor, lr_scale: float) -> None:
     """Steps several optimizers from one backward pass."""
     trained = [optimizer.trained for optimizer in optimizers]
-    gradients = iter(torch.autograd.grad(loss, [part for own in trained for part in own], materialize_grads=True))
-    for optimizer, own in zip(optimizers, trained, strict=True):
-        optimizer.apply_gradients([next(gradients) for _ in own], lr_scale)
+    gradients = iter(
+        torch.autograd.grad(loss, [part for weights in trained for part in weights], materialize_grads=True)
+    )
+    for optimizer, weights in zip(optimizers, trained, strict=True):
+        optimizer.apply_gradients([next(gradients) for _ in weights], lr_scale)
 
 
 class Adam(Optimizer):
@@ -72,7 +98,7 @@ class Adam(Optimizer):
 
     @property
     def _network(self) -> Any:
-        return self._owned[0]
+        return self._trained_module[0]
 
     def apply_gradients(self, gradients: Sequence[Tensor], lr_scale: float) -> None:
         (gradient,) = gradients
@@ -124,7 +150,7 @@ class TorchOptimizer(Optimizer):
     def apply_gradients(self, gradients: Sequence[Tensor], lr_scale: float) -> None:
         flat = torch.cat([gradient.flatten() for gradient in gradients])
         if self._average:
-            _average_all(self._average, [flat, *_statistics(self._owned[0])])
+            _average_all(self._average, [flat, *_statistics(self._trained_module[0])])
         self._clip(flat)
         trained = [weights for group in self.inner.param_groups for weights in group["params"]]
         for weights, gradient in zip(trained, flat.split([weights.numel() for weights in trained]), strict=True):
@@ -141,7 +167,10 @@ def torch_adam(weights: Sequence[Tensor], **arguments: Any) -> torch.optim.Optim
 
 
 def held_optimizers(owner: nn.Module) -> Iterator[tuple[str, nn.Module, Any]]:
-    """The torch optimizers and schedulers in a module's attributes, or in lists and dicts there: name, holder, each."""
+    """Yields (name, holding module, item) for each torch optimizer and scheduler in a module and its children.
+
+    It finds those in an attribute, or in a list or a dict there.
+    """
     kinds = (torch.optim.Optimizer, torch.optim.lr_scheduler.LRScheduler)
     for path, module in owner.named_modules():
         for name, value in vars(module).items():
@@ -164,6 +193,8 @@ def share_steps(owner: nn.Module, average: Average) -> None:
 
 
 class _SharedStep:
+    """A hook that runs before a torch optimizer's step, and averages its gradients over the ranks."""
+
     def __init__(self, holder: nn.Module, average: Average) -> None:
         self._holder = holder
         self._average = average
@@ -186,8 +217,8 @@ class _SharedStep:
         # A weight may have a gradient on some ranks only. One that has none anywhere must stay without.
         used = trained[0].new_tensor([weights.grad is not None for weights in trained])
         gradients = [torch.zeros_like(weights) if weights.grad is None else weights.grad for weights in trained]
-        own = {id(weights) for weights in trained}
-        layers = [child for child in self._holder.children() if own & {id(part) for part in child.parameters()}]
+        trained_ids = {id(weights) for weights in trained}
+        layers = [child for child in self._holder.children() if trained_ids & {id(part) for part in child.parameters()}]
         statistics = [buffer for layer in layers for buffer in _statistics(layer)]
         _average_all(self._average, [used, *gradients, *more, *statistics])
         for weights, gradient, is_used in zip(trained, gradients, used.tolist(), strict=True):
@@ -195,6 +226,7 @@ class _SharedStep:
 
 
 def _statistics(module: nn.Module) -> list[Tensor]:
+    """The buffers that ranks average, such as batch norm's running means."""
     return [buffer for buffer in module.buffers() if buffer.is_floating_point()]
 
 

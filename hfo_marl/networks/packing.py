@@ -8,6 +8,7 @@ from hfo_marl.networks.network import Arrays
 
 
 def packed_size(arrays: Mapping[str, np.ndarray]) -> int:
+    """The length of what `pack` returns."""
     return -(-sum(array.nbytes for array in arrays.values()) // 4)
 
 
@@ -19,12 +20,12 @@ def pack(arrays: Mapping[str, np.ndarray]) -> np.ndarray:
 
 
 def unpack(packed: np.ndarray, like: Mapping[str, np.ndarray]) -> Arrays:
-    """`like` gives the names, shapes and types."""
+    """Undoes `pack`. `like` gives the names, shapes and types."""
     return {name: place.copy() for name, place in _places(packed, like).items()}
 
 
 def forms_of(arrays: Mapping[str, np.ndarray]) -> dict[str, tuple]:
-    """Each one's shape and type, as plain values for JSON."""
+    """Each array's shape and type, as plain values for JSON."""
     return {name: (array.shape, array.dtype.name) for name, array in arrays.items()}
 
 

@@ -11,8 +11,8 @@ from hfo_marl.errors import InputError
 from hfo_marl.game import rules
 from hfo_marl.game.scenario import Scenario
 from hfo_marl.server import network
-from hfo_marl.server.formations import placeholder_formations
 from hfo_marl.server.legacy import API_FOLDER
+from hfo_marl.system.paths import cache_home, write_once
 
 _HOW_TO_POINT = (
     "Build it (https://github.com/LARG/HFO) and set HFO_HOME to the checkout. "
@@ -20,10 +20,15 @@ _HOW_TO_POINT = (
 )
 _OPEN_PORTS = "with --open-ports, upstream's server listens on every interface and has no password."
 _HOW_TO_OPEN = "--open-ports (in Python, open_ports=True) lets upstream's server listen on every interface instead."
+_FORMATION_FILES = """before-kick-off normal-formation defense-formation offense-formation goal-kick-opp goal-kick-our
+    goalie-catch-opp goalie-catch-our kickin-our-formation setplay-opp-formation setplay-our-formation
+    indirect-freekick-opp-formation indirect-freekick-our-formation"""
 
 
 @dataclasses.dataclass(frozen=True)
 class Installation:
+    """Where a server back end's launcher and client are, and how they are run."""
+
     launcher: tuple[str, ...]
     client_module: str
     client_path: str  # the folder to import it from
@@ -31,6 +36,22 @@ class Installation:
     note: str = ""  # for whoever starts its server
     early_cycles: int = 0  # that its client shows before the first episode has begun
     is_private: bool = False  # whether its server gets a network of its own
+
+
+def _placeholder_formations() -> Path:
+    """Returns a `config_dir` with all players in a row, for a client that was installed without formation files.
+
+    The client refuses to start without them, but only mid- and high-level actions use them.
+    """
+    folder = cache_home() / "formations"
+    folder.mkdir(exist_ok=True)
+    players = (
+        f"{shirt} {'Goalie' if shirt == 1 else 'CenterForward'} -20 {3 * shirt - 18}\n" for shirt in range(1, 12)
+    )
+    text = "Formation Static\n" + "".join(players)
+    for name in _FORMATION_FILES.split():
+        write_once(folder / f"{name}.conf", text.encode())
+    return folder
 
 
 def _upstream_client() -> Path:
@@ -48,8 +69,8 @@ def _upstream_client() -> Path:
 
 
 def _check_private_network(viewer: bool) -> None:
-    if obstacle := network.obstacle():
-        raise InputError(f"This system allows no private network namespace ({obstacle}). {_HOW_TO_OPEN}")
+    if reason := network.why_unavailable():
+        raise InputError(f"This system allows no private network namespace ({reason}). {_HOW_TO_OPEN}")
     # A display with a host's name, as from `ssh -X`, is reached by TCP.
     if viewer and re.match(r"(?!unix:)[^/:]+:", display := os.environ.get("DISPLAY", "")):
         raise InputError(f"The viewer cannot reach DISPLAY={display} from the server's private network. {_HOW_TO_OPEN}")
@@ -62,13 +83,16 @@ def find_installation(
     scenario: Scenario | None = None,
     open_ports: bool = False,
 ) -> Installation:
-    """To join a server that is running, the client is enough. It refuses a `scenario` that upstream lacks files for."""
+    """Finds a back end, and refuses a `scenario` that upstream lacks files for.
+
+    To join a server that is running, the client is enough.
+    """
     if backend == "served":
         serve = (sys.executable, "-m", "hfo_marl.cli", "serve")
         return Installation(serve, "hfo_marl.server.api", str(API_FOLDER.parents[2]), "")
     client = _upstream_client()
     programs = next((folder / "bin" for folder in (client, client.parent) if (folder / "bin/HFO").is_file()), None)
-    formations = placeholder_formations() if programs is None else programs / "teams/base/config/formations-dt"
+    formations = _placeholder_formations() if programs is None else programs / "teams/base/config/formations-dt"
     joining = Installation((), client.name, str(client.parent), str(formations), early_cycles=rules.HIDDEN_CYCLES)
     if programs is None and scenario and (skilled := set(scenario.action_sets) - {"low"}):
         raise InputError(

@@ -20,9 +20,11 @@ class AgentLeft(Exception):
     """A seated agent has vanished or broken the protocol."""
 
 
-class Client(wire.Channel):
+class Client(wire.MessageStream):
+    """The server's end of one connection, with what its agent has sent this cycle."""
+
     is_seated = False
-    request: seating.Request  # once it is seated
+    request: seating.SeatRequest  # once it is seated
     has_quit = False
     command: tuple[float, ...] | None = None  # set while it waits for the cycle's result
     saying = b""
@@ -30,6 +32,8 @@ class Client(wire.Channel):
 
 
 class Lobby:
+    """Accepts connections, seats their agents, and collects each cycle's commands."""
+
     def __init__(self, host: str, port: int, scenario: Scenario) -> None:
         self.agents: list[Client] = []  # in the order of their seats
         self._scenario = scenario
@@ -61,13 +65,13 @@ class Lobby:
             if free == self._seats:
                 return
             with contextlib.suppress(AgentLeft):
-                self._attend(None)
+                self._poll(None)
 
     def collect(self, seconds: float, whole_time: bool) -> None:
         """Waits until every agent has a command, for at most some seconds; or for all of them."""
         deadline = time.monotonic() + seconds
         while (whole_time or self._acted < self.playing) and seconds > 0:
-            self._attend(math.ceil(seconds * 1000))
+            self._poll(math.ceil(seconds * 1000))
             seconds = deadline - time.monotonic()
         self._acted = 0
 
@@ -81,10 +85,10 @@ class Lobby:
         for connection in (*self._listeners.values(), *(client.socket for client in self._clients.values())):
             connection.close()
 
-    def _requests(self) -> list[seating.Request]:
+    def _requests(self) -> list[seating.SeatRequest]:
         return [agent.request for agent in self.agents]
 
-    def _attend(self, milliseconds: int | None) -> None:
+    def _poll(self, milliseconds: int | None) -> None:
         for descriptor, _ in self._poller.poll(milliseconds):
             client = self._clients.get(descriptor)
             if client is None:
@@ -121,7 +125,7 @@ class Lobby:
             client.request = seating.admit(self._scenario, wire.read_json(body), self._requests())
             client.is_seated = True
             self.agents.append(client)
-            self.agents.sort(key=lambda agent: seating.rank(agent.request))
+            self.agents.sort(key=lambda agent: seating.seat_order(agent.request))
             return
         if kind != wire.ACT or len(body) < wire.ACT_HEAD.size or client.command or len(self.agents) < self._seats:
             raise wire.ProtocolError("a message came out of turn")

@@ -33,8 +33,8 @@ def in_network_of(pid: int, command: Sequence[str]) -> list[str]:
     return [*_SCRIPT, "join", str(pid), *command]
 
 
-def obstacle() -> str:
-    """Why this system allows no private network. Is empty if it does."""
+def why_unavailable() -> str:
+    """The reason why this system allows no private network, or "" if it allows one."""
     if sys.platform != "linux":
         return "only Linux has them"
     attempt = subprocess.run(in_new_network([]), stdin=subprocess.DEVNULL, capture_output=True, text=True, check=False)

@@ -84,6 +84,8 @@ class ServerLog:
 
 
 class ServerProcess:
+    """A server that this process has started, under `guard.py`."""
+
     def __init__(
         self,
         installation: Installation,

@@ -26,6 +26,8 @@ def open_episode_log(folder: Path) -> TextIO:
 
 
 class Score:
+    """The totals of a server's episodes, which upstream calls trials."""
+
     def __init__(self, episode_log: TextIO | None) -> None:
         self.frame = 0
         self.trials = 0

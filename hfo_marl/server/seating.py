@@ -10,7 +10,7 @@ _ENDINGS = {rules.OFFENSE: "_left", rules.DEFENSE: "_right"}
 _AGENT_FLAGS = {rules.OFFENSE: "--offense-agents", rules.DEFENSE: "--defense-agents"}
 
 
-class Request(NamedTuple):
+class SeatRequest(NamedTuple):
     """What a client's hello asks for."""
 
     side: int
@@ -27,8 +27,17 @@ def is_keeper(scenario: Scenario, seat: int) -> bool:
     return (scenario.sides[seat], scenario.shirts[seat]) == (rules.DEFENSE, rules.KEEPER_SHIRT)
 
 
-def admit(scenario: Scenario, hello: dict[str, Any], admitted: list[Request]) -> Request:
-    """Raises the reason if there is no seat for a hello."""
+def connect_keywords(scenario: Scenario, seat: int) -> dict[str, Any]:
+    """The keywords of `connectToServer` that ask for a seat."""
+    return {
+        "feature_set": FEATURE_SETS.index(scenario.feature_sets[seat]),
+        "team_name": team_name(scenario, scenario.sides[seat]),
+        "play_goalie": is_keeper(scenario, seat),
+    }
+
+
+def admit(scenario: Scenario, hello: dict[str, Any], admitted: list[SeatRequest]) -> SeatRequest:
+    """Returns what a hello asks for. If there is no such seat, a ProtocolError says why."""
     name, feature_set = str(hello.get("team_name")), hello.get("feature_set")
     side = next((side for side, ending in _ENDINGS.items() if name.endswith(ending)), None)
     if side is None:
@@ -49,15 +58,15 @@ def admit(scenario: Scenario, hello: dict[str, Any], admitted: list[Request]) ->
         raise wire.ProtocolError("the keeper is scripted; drop play_goalie, or give the server --agent-play-goalie")
     if keeps_goal and any(other.keeps_goal for other in admitted):
         raise wire.ProtocolError("another agent is the keeper; drop play_goalie")
-    return Request(side, FEATURE_SETS[feature_set], keeps_goal)
+    return SeatRequest(side, FEATURE_SETS[feature_set], keeps_goal)
 
 
-def rank(request: Request) -> tuple[bool, bool]:
+def seat_order(request: SeatRequest) -> tuple[bool, bool]:
     """Sorts clients into their seats: attackers, the keeper, other defenders. Equals stay in the order they came."""
     return request.side == rules.DEFENSE, not request.keeps_goal
 
 
-def first_free_seat(scenario: Scenario, admitted: list[Request]) -> int:
+def first_free_seat(scenario: Scenario, admitted: list[SeatRequest]) -> int:
     """In upstream's order, which fills the offense first. It is the number of agents once all have come."""
     attackers = sum(request.side == rules.OFFENSE for request in admitted)
     return attackers if attackers < scenario.offense_agents else len(admitted)

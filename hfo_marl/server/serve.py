@@ -22,19 +22,21 @@ _NOOP = (actions.NOOP_COMMAND, 0.0, 0.0, 0.0)
 
 
 class ServedMatch:
+    """Steps one match with the commands of the lobby's agents, and sends them the results."""
+
     def __init__(self, options: argparse.Namespace, scenario: Scenario, lobby: Lobby, score: Score) -> None:
         """Returns once every agent has joined and been shown the first episode."""
-        from hfo_marl.sim import single  # after the port is open, so that early clients can wait
+        from hfo_marl.sim import simulator  # after the port is open, so that early clients can wait
 
         self._options = options
         self._scenario = scenario
         self._lobby = lobby
         self._score = score
-        single.compile_kernels(scenario)
+        simulator.compile_kernels(scenario)
         lobby.fill(self._announce_seat)
         say("Checking all players connected")
         feature_sets = [agent.request.feature_set for agent in lobby.agents]
-        self._match = single.SingleMatch(scenario, None if options.seed < 0 else options.seed, feature_sets)
+        self._match = simulator.SingleMatch(scenario, None if options.seed < 0 else options.seed, feature_sets)
         say("Starting game")
         score.frame = rules.HIDDEN_CYCLES
         for seat, agent in enumerate(lobby.agents):
@@ -42,9 +44,9 @@ class ServedMatch:
 
     def play(self) -> None:
         options, lobby, match, score = self._options, self._lobby, self._match, self._score
-        patience = _CYCLE_SECONDS if options.no_sync else options.agent_timeout
+        timeout = _CYCLE_SECONDS if options.no_sync else options.agent_timeout
         while not (0 < options.trials <= score.trials or 0 < options.frames <= score.frame):
-            lobby.collect(patience, whole_time=options.no_sync)
+            lobby.collect(timeout, whole_time=options.no_sync)
             if lobby.playing == 0 < len(lobby.agents) and self._scenario.frames_per_trial <= 0:
                 break  # nobody is left, and the episode might never end
             for seat, agent in enumerate(lobby.agents):

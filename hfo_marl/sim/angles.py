@@ -12,14 +12,14 @@ _COS_SERIES = np.array([(-1) ** term / math.factorial(2 * term) for term in rang
 _SIN_SERIES = np.array([(-1) ** term / math.factorial(2 * term + 1) for term in range(7, -1, -1)])
 _ATAN_SERIES = np.array([(-1) ** term / (2 * term + 1) for term in range(5, -1, -1)])
 _QUARTER_COS, _QUARTER_SIN = np.array([1.0, 0.0, -1.0, 0.0]), np.array([0.0, 1.0, 0.0, -1.0])
-_SLOPES = 8  # an arctangent starts from the nearest of the gradients 0, 1/8, ..., 1
+_SLOPES = 8  # an arctangent starts from the nearest of the slopes 0, 1/8, ..., 1
 # Rounded, as the last bit of an arctangent differs between machines.
 _SLOPE_DEGREES = np.degrees(np.arctan(np.arange(_SLOPES + 1) / _SLOPES)).round(11)
 
 
 @inlined
 def nearest_integer(number: float) -> np.int64:
-    """Defined for NaN and huge numbers too, which machines would each convert in their own way."""
+    """Rounds a number. It is defined for NaN and huge ones too, which machines would each convert in their own way."""
     return np.int64(np.rint(clip(number, -1e18, 1e18)))
 
 

@@ -7,9 +7,9 @@ import numpy as np
 from hfo_marl.game import actions, rules
 from hfo_marl.jit import inlined, subroutine
 from hfo_marl.sim.angles import angle_of, nearest_integer, unit_vector, wrapped
-from hfo_marl.sim.chance import noise_vector, uniform
 from hfo_marl.sim.lanes import clip, maximum, minimum, where
 from hfo_marl.sim.motion import face, norm, squared_distance
+from hfo_marl.sim.randomness import noise_vector, uniform
 from hfo_marl.sim.state import Record
 
 # By dash direction, in eighths of a circle from straight ahead.
@@ -129,7 +129,7 @@ def is_keeper(player: Record) -> bool:
 
 @inlined
 def can_catch(match: Record, player: Record) -> bool:
-    """The keeper aims the catch area's diagonal at the ball, so that area acts as a circle."""
+    """Whether the keeper can catch. It aims the catch area's diagonal at the ball, so that area acts as a circle."""
     in_reach = squared_distance(match, player) <= rules.CATCH_LENGTH**2 + rules.CATCH_HALF_WIDTH**2
     return in_reach and player.catch_ban == 0
 

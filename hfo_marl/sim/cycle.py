@@ -11,10 +11,10 @@ import numpy as np
 from hfo_marl.game import rules
 from hfo_marl.jit import inlined, subroutine
 from hfo_marl.sim import motion, referee
-from hfo_marl.sim.chance import uniform
 from hfo_marl.sim.commands import apply_command, recover
 from hfo_marl.sim.gather import BLOCK, prefetch
 from hfo_marl.sim.observe import observe
+from hfo_marl.sim.randomness import uniform
 from hfo_marl.sim.reach import judge_kickable
 from hfo_marl.sim.scripted.players import decide
 from hfo_marl.sim.stack import MOST_PLAYERS, stack_array
@@ -22,6 +22,8 @@ from hfo_marl.sim.state import Record
 
 NO_COMMANDS = np.empty((0, 0, 3), dtype=np.float32)
 _CACHED_MATCHES = 256  # about as many as stay in a core's own cache from one cycle to the next
+_BENCH_X, _BENCH_SPACING = -20.0, 2.0  # in the other half, where the low-level features show nobody
+_FOR_GOOD = 10**9  # cycles
 
 
 @inlined
@@ -121,3 +123,21 @@ def place_match(
     match.age, match.untouched = rules.HIDDEN_CYCLES, rules.HIDDEN_CYCLES - 1
     referee.note_possession(match, players)
     observe(matches, all_players, chosen, settings[0].low_observers, seen)
+
+
+@subroutine
+def bench_players(
+    matches: np.ndarray, players: np.ndarray, chosen: np.ndarray, benched: np.ndarray, observers: int, seen: np.ndarray
+) -> None:
+    """Takes players out of a match, so that a large scenario can be played with smaller teams.
+
+    `benched` is [match, player]. A benched player stands frozen, and any other that was benched is freed.
+    """
+    for index in chosen:
+        for place, player in enumerate(players[index]):
+            if benched[index, place]:
+                player.x, player.y, player.vx, player.vy = _BENCH_X, _BENCH_SPACING * place, 0.0, 0.0
+                player.frozen, player.kickable = _FOR_GOOD, False
+            elif player.frozen > _FOR_GOOD // 2:
+                player.frozen = 0
+    observe(matches, players, chosen, observers, seen)

@@ -23,9 +23,9 @@ def _group_of(scenario: Scenario, agent: int) -> GroupSpec:
 def scene(scenario: Scenario, agent: int, observation: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Returns the ball's x, y, vx, vy, and each player's with its body angle. NaN for whatever is unseen."""
     group, own_side = _group_of(scenario, agent), scenario.sides[agent]
-    ball, own, *others = perception.locate(group, np.array(observation, dtype=np.float32, ndmin=2))[0]
+    ball, observer, *others = perception.locate(group, np.array(observation, dtype=np.float32, ndmin=2))[0]
     players = np.full((scenario.players, BODY + 1), np.nan)
-    players[agent] = own[: BODY + 1]
+    players[agent] = observer[: BODY + 1]
     indices = {player: index for index, player in enumerate(zip(scenario.sides, scenario.shirts, strict=True))}
     for slot, seen in enumerate(others):
         player = own_side if slot < group.observations.players[0] else -own_side, seen[geometry.SHIRT]
@@ -35,11 +35,13 @@ def scene(scenario: Scenario, agent: int, observation: np.ndarray) -> tuple[np.n
 
 
 class Forecaster:
+    """Predicts an episode's last observation, in place of which a server shows the next episode's first."""
+
     def __init__(self, scenario: Scenario) -> None:
         self._scenario = dataclasses.replace(scenario, deterministic=True, fullstate=True)
         self._simulator = Simulator(self._scenario, 1, seed=0)
 
-    def next_view(
+    def next_observation(
         self, agent: int, observation: np.ndarray, commands: np.ndarray, earlier: np.ndarray | None = None
     ) -> tuple[np.ndarray, int, int]:
         """Returns what the agent would see after all agents' commands, without noise, and who would touch the ball.

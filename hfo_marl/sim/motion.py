@@ -7,8 +7,8 @@ import numpy as np
 from hfo_marl.game import rules
 from hfo_marl.jit import inlined, subroutine
 from hfo_marl.sim.angles import unit_vector, wrapped
-from hfo_marl.sim.chance import noise_vector
 from hfo_marl.sim.lanes import rarely
+from hfo_marl.sim.randomness import noise_vector
 from hfo_marl.sim.state import Record
 
 _POST_X = rules.PITCH_LENGTH - rules.POST_RADIUS

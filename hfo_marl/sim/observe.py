@@ -27,7 +27,8 @@ def _flag(value: Lanes) -> Lanes:
 
 
 @inlined
-def _share(value: Lanes, most: float) -> Lanes:
+def scaled(value: Lanes, most: float) -> Lanes:
+    """From [0, most] to [-1, 1], clipped. It also takes a plain number."""
     return clip(value * (2.0 / most) - 1.0, -1.0, 1.0)
 
 
@@ -54,17 +55,17 @@ def _write_self(out: Table, me: Records, side: int) -> None:
         place = features.GOAL_CENTRE + 3 * landmark
         to_x, to_y = _LANDMARKS[landmark, 0] - x, _LANDMARKS[landmark, 1] - y
         out[place], out[place + 1], out[place + 2] = _landmark(to_x, to_y, cos, sin)
-    out[features.LINE_PROXIMITIES] = -_share(x, features.MAX_X_LINE_DISTANCE)
-    out[features.LINE_PROXIMITIES + 1] = -_share(rules.PITCH_LENGTH - x, features.MAX_X_LINE_DISTANCE)
-    out[features.LINE_PROXIMITIES + 2] = -_share(rules.PITCH_HALF_WIDTH + y, features.MAX_Y_LINE_DISTANCE)
-    out[features.LINE_PROXIMITIES + 3] = -_share(rules.PITCH_HALF_WIDTH - y, features.MAX_Y_LINE_DISTANCE)
+    out[features.LINE_PROXIMITIES] = -scaled(x, features.MAX_X_LINE_DISTANCE)
+    out[features.LINE_PROXIMITIES + 1] = -scaled(rules.PITCH_LENGTH - x, features.MAX_X_LINE_DISTANCE)
+    out[features.LINE_PROXIMITIES + 2] = -scaled(rules.PITCH_HALF_WIDTH + y, features.MAX_Y_LINE_DISTANCE)
+    out[features.LINE_PROXIMITIES + 3] = -scaled(rules.PITCH_HALF_WIDTH - y, features.MAX_Y_LINE_DISTANCE)
 
     out[features.POSITION_VALID] = out[features.VELOCITY_VALID] = 1.0
     sine, out[features.VELOCITY_ANGLE + 1], speed = _polar(side * me.vx, side * me.vy, cos, sin)
     out[features.VELOCITY_ANGLE] = -sine  # upstream measures this one from the velocity to the body
-    out[features.SPEED] = _share(speed, features.MAX_OWN_SPEED)
+    out[features.SPEED] = scaled(speed, features.MAX_OWN_SPEED)
     out[features.BODY_ANGLE], out[features.BODY_ANGLE + 1] = sin, cos
-    out[features.STAMINA] = _share(me.stamina, rules.MAX_STAMINA)
+    out[features.STAMINA] = scaled(me.stamina, rules.MAX_STAMINA)
     out[features.FROZEN] = _flag(me.frozen)
     out[features.HIT_BALL] = _flag(me.hit_ball)
     out[features.HIT_PLAYER] = _flag(me.hit_player)
@@ -91,7 +92,7 @@ def _write_ball(out: Table, ball: Records, me: Records, players: np.ndarray, gro
         held = (squared_distance(ball, opponent) < reach * reach) & (opponent.frozen == 0) & (me.kickable == 0)
         vx, vy = where(held, 0.0, vx), where(held, 0.0, vy)
     out[features.BALL_VELOCITY_ANGLE], out[features.BALL_VELOCITY_ANGLE + 1], speed = _polar(vx, vy, 1.0, 0.0)
-    out[features.BALL_SPEED] = _share(speed, features.MAX_BALL_SPEED)
+    out[features.BALL_SPEED] = scaled(speed, features.MAX_BALL_SPEED)
 
 
 @inlined
@@ -121,7 +122,7 @@ def _write_others(out: Table, me: Records, players: np.ndarray, group: Group, si
         out[place], out[place + 1], out[place + 2] = _landmark(seen.x - me.x, seen.y - me.y, me.facing_x, me.facing_y)
         out[body], out[body + 1] = side * seen.facing_y, side * seen.facing_x
         out[heading], out[heading + 1], speed = _polar(side * seen.vx, side * seen.vy, 1.0, 0.0)
-        out[place + features.PLAYER_SPEED] = _share(speed, features.MAX_PLAYER_SPEED)
+        out[place + features.PLAYER_SPEED] = scaled(speed, features.MAX_PLAYER_SPEED)
         for feature in range(features.PLAYER_WIDTH):
             out[place + feature] = where(shown, out[place + feature], 0.0)
         out[features.OTHER_PLAYERS + features.PLAYER_WIDTH * (count - 1) + slot] = where(shown, seen.shirt / 100, -1.0)

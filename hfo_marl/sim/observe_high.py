@@ -9,6 +9,7 @@ from hfo_marl.jit import inlined, subroutine
 from hfo_marl.sim.angles import angle_of, wrapped
 from hfo_marl.sim.lanes import clip, maximum, minimum
 from hfo_marl.sim.motion import norm, squared_distance
+from hfo_marl.sim.observe import scaled
 from hfo_marl.sim.stack import MOST_PLAYERS, stack_array
 from hfo_marl.sim.state import Record
 
@@ -18,18 +19,13 @@ _X, _Y, _DISTANCE, _FROM, _TO = range(5)  # an opponent's row: its place, and ho
 
 
 @inlined
-def _share(value: float, most: float) -> float:
-    return clip(value * (2.0 / most) - 1.0, -1.0, 1.0)
-
-
-@inlined
 def _write_place(out: np.ndarray, column: int, body: Record, side: int) -> None:
     out[column] = clip(side * (body.x - high_features.MIDDLE_X) * (1 / high_features.X_RANGE), -1.0, 1.0)
     out[column + 1] = clip(side * body.y * (1 / high_features.Y_RANGE), -1.0, 1.0)
 
 
 @subroutine
-def _look_from(x: float, y: float, opponents: np.ndarray) -> float:
+def _note_covers(x: float, y: float, opponents: np.ndarray) -> float:
     """Notes the directions that each opponent covers, and returns the feature for the nearest one's distance."""
     nearest = np.inf
     for row in opponents:
@@ -37,7 +33,7 @@ def _look_from(x: float, y: float, opponents: np.ndarray) -> float:
         direction, covered = angle_of(row[_X] - x, row[_Y] - y), angle_of(distance, _COVERED)
         row[_FROM], row[_TO] = direction - covered, direction + covered
         nearest = minimum(nearest, distance)
-    return _share(nearest, features.MAX_DISTANCE) if len(opponents) else high_features.MISSING
+    return scaled(nearest, features.MAX_DISTANCE) if len(opponents) else high_features.MISSING
 
 
 @inlined
@@ -50,7 +46,7 @@ def _opening(low: float, high: float, opponents: np.ndarray, within: float) -> f
             if row[_DISTANCE] < within and row[_TO] > start:
                 stop = minimum(stop, row[_FROM])
         widest = maximum(widest, stop - start)
-    return _share(widest, 180.0)
+    return scaled(widest, 180.0)
 
 
 @subroutine
@@ -87,7 +83,7 @@ def _write(out: np.ndarray, match: Record, players: np.ndarray, observer: int) -
     end = first_teammate + high_features.PLAYER_WIDTH * (len(players) - 1)
     for column in range(high_features.TEAMMATES, end):
         out[column] = high_features.MISSING
-    out[end], out[end + 1] = 1.0 if me.accepted else -1.0, _share(me.stamina, rules.MAX_STAMINA)
+    out[end], out[end + 1] = 1.0 if me.accepted else -1.0, scaled(me.stamina, rules.MAX_STAMINA)
 
     opponents = stack_array((MOST_PLAYERS, 5), np.float64)[: _sort_nearest_first(players, observer, -side, order)]
     for slot in range(len(opponents)):
@@ -103,9 +99,9 @@ def _write(out: np.ndarray, match: Record, players: np.ndarray, observer: int) -
     turned = me.body - math.copysign(180.0, me.body) if side == rules.DEFENSE else me.body
     out[high_features.BODY_ANGLE] = wrapped(turned) * (1 / 180)
     out[high_features.KICKABLE] = 1.0 if me.kickable else -1.0
-    out[high_features.GOAL_DISTANCE] = _share(norm(to_goal_x, y), features.MAX_DISTANCE)
+    out[high_features.GOAL_DISTANCE] = scaled(norm(to_goal_x, y), features.MAX_DISTANCE)
     out[high_features.GOAL_DIRECTION] = angle_of(to_goal_x, -y) * (1 / 180)
-    out[high_features.OPPONENT_DISTANCE] = _look_from(x, y, opponents)
+    out[high_features.OPPONENT_DISTANCE] = _note_covers(x, y, opponents)
     out[high_features.GOAL_OPENING] = _goal_opening(x, y, opponents)
 
     shown = _sort_nearest_first(players, observer, side, order)
@@ -117,9 +113,9 @@ def _write(out: np.ndarray, match: Record, players: np.ndarray, observer: int) -
         out[high_features.TEAMMATES + 2 * teammates + slot] = opening
         _write_place(out, column, mate, side)
         out[column + 2] = mate.shirt
-    for slot in range(shown):  # a loop of its own, as it overwrites what `_look_from` noted
+    for slot in range(shown):  # a loop of its own, as it overwrites what `_note_covers` noted
         mate = players[order[slot]]
-        out[high_features.TEAMMATES + teammates + slot] = _look_from(side * mate.x, side * mate.y, opponents)
+        out[high_features.TEAMMATES + teammates + slot] = _note_covers(side * mate.x, side * mate.y, opponents)
         out[high_features.TEAMMATES + slot] = _goal_opening(side * mate.x, side * mate.y, opponents)
 
 

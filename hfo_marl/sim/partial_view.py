@@ -8,9 +8,9 @@ import numpy as np
 
 from hfo_marl.game import actions, features, rules
 from hfo_marl.jit import inlined, subroutine
-from hfo_marl.sim.chance import next_bits, share_of
 from hfo_marl.sim.motion import face, norm
 from hfo_marl.sim.observe import observe
+from hfo_marl.sim.randomness import next_bits, share_of
 from hfo_marl.sim.state import Record
 
 # Standard deviations. A place's are per metre of its distance, along the line of sight and across it.
@@ -24,7 +24,8 @@ _FELT_DISTANCE = 3.0
 
 
 @inlined
-def _share(match: Record) -> float:
+def _uniform(match: Record) -> float:
+    """Between 0 and 1, from the partial view's own stream."""
     match.view_random, bits = next_bits(match.view_random)
     return share_of(bits)
 
@@ -32,7 +33,7 @@ def _share(match: Record) -> float:
 @inlined
 def _error(match: Record, deviation: float) -> float:
     """A random error with a roughly normal distribution."""
-    return 2.0 * deviation * (_share(match) + _share(match) + _share(match) - 1.5)
+    return 2.0 * deviation * (_uniform(match) + _uniform(match) + _uniform(match) - 1.5)
 
 
 @inlined
@@ -61,7 +62,7 @@ def believe(
         match, me = matches[index], players[index, agent]
         is_first = match.age == rules.HIDDEN_CYCLES
         me.blind = 0 if is_first or not me.blind else me.blind - 1
-        if _share(match) < (_GAP_AT_THE_START if is_first else _GAP_LATER):
+        if _uniform(match) < (_GAP_AT_THE_START if is_first else _GAP_LATER):
             me.blind = _GAP_CYCLES
         shift_x, shift_y = _error(match, _OWN_PLACE), _error(match, _OWN_PLACE)
         believed_matches[index] = match

@@ -4,10 +4,10 @@ import numpy as np
 
 from hfo_marl.game import rules
 from hfo_marl.jit import inlined, subroutine
-from hfo_marl.sim.chance import uniform
 from hfo_marl.sim.commands import count_down
 from hfo_marl.sim.lanes import clip
 from hfo_marl.sim.motion import squared_distance
+from hfo_marl.sim.randomness import uniform
 from hfo_marl.sim.state import STYLE_SIZE, Record
 
 _GOAL_LINE = rules.PITCH_LENGTH + rules.BALL_RADIUS

@@ -11,10 +11,9 @@ from numpy.lib.recfunctions import structured_to_unstructured
 
 from hfo_marl.errors import InputError
 from hfo_marl.game import actions, rules
-from hfo_marl.game.scenario import Scenario
+from hfo_marl.game.scenario import FEATURE_SETS, Scenario
 from hfo_marl.game.spec import feature_count
 from hfo_marl.sim import cycle
-from hfo_marl.sim.bench import bench_players
 from hfo_marl.sim.observe_high import observe_high
 from hfo_marl.sim.partial_view import believe, misjudge_kicks, observe_believed
 from hfo_marl.sim.scripted.attackers import HABITS, script_attackers
@@ -53,10 +52,10 @@ class Simulator:
         self._widest_first_angle = 0.0 if new_server else 180.0
         chosen_sets = list(enumerate(feature_sets or scenario.feature_sets))
         self.feature_counts = [
-            feature_count(own, *scenario.others(scenario.sides[agent])) for agent, own in chosen_sets
+            feature_count(name, *scenario.others(scenario.sides[agent])) for agent, name in chosen_sets
         ]
         self._low_observers, self._high_observers = (
-            sum(1 << agent for agent, own in chosen_sets if own == level) for level in ("low", "high")
+            sum(1 << agent for agent, name in chosen_sets if name == level) for level in ("low", "high")
         )
         self.settings = np.zeros(1, dtype=SETTINGS)
         in_the_cycle = self._low_observers if scenario.fullstate else 0
@@ -124,7 +123,7 @@ class Simulator:
         """Takes players [match, player] out of the episodes that have just begun in the matches that a mask chooses."""
         if len(indices := self._indices(chosen)):
             observers = self.settings["low_observers"][0]
-            bench_players(self.matches, self.players, indices, benched, observers, self.observations)
+            cycle.bench_players(self.matches, self.players, indices, benched, observers, self.observations)
             self._complete_observations(indices)
 
     def hand_over(self, scripts: np.ndarray) -> None:
@@ -242,6 +241,36 @@ class Simulator:
             **{f"player/{name}": self.players[name] for name in PLAYER.names or ()},
             "observations": self.observations,
         }
+
+
+class SingleMatch:
+    """One match, as a server plays it: fill `commands` [agent, 4], then `step`.
+
+    `observations` has an array for each agent, of its own feature set.
+    """
+
+    def __init__(self, scenario: Scenario, seed: Seed, feature_sets: Sequence[str] | None = None) -> None:
+        self._simulator = simulator = Simulator(scenario, 1, seed, feature_sets=feature_sets, new_server=True)
+        self._commands = np.zeros((1, scenario.agents, actions.COMMAND_SIZE), dtype=np.float32)
+        self.commands = self._commands[0]
+        rows = zip(simulator.observations[0], simulator.feature_counts, strict=True)
+        self.observations = [row[:count] for row, count in rows]
+        self._side, self._shirt = simulator.holders()
+
+    def step(self) -> int:
+        return self._simulator.step(self._commands).item()
+
+    def restart(self) -> None:
+        self._simulator.restart(np.ones(1, dtype=bool))
+
+    def holder(self) -> tuple[int, int]:
+        return self._side.item(), self._shirt.item()
+
+
+def compile_kernels(scenario: Scenario) -> None:
+    """Readies whatever a scenario's agents may ask for, so that no later step waits for the compiler."""
+    for feature_set in FEATURE_SETS:
+        SingleMatch(scenario, 0, [feature_set] * scenario.agents).step()
 
 
 def _checked(name: str, values: Any, shape: tuple[int, ...], columns: tuple[str, ...]) -> np.ndarray:

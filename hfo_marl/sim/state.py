@@ -50,9 +50,9 @@ PLAYER = np.dtype(
     ]
 )
 
-# What the skills remember within an episode, and beyond it.
-EPISODE_MEMORY = ("dribbling_until", "touch_x", "touch_y", "resting")
-LASTING_MEMORY = ("shot_y", "shot_speed")
+# The fields of PLAYER in which skills keep their state: within an episode, and beyond it.
+EPISODE_SKILL_FIELDS = ("dribbling_until", "touch_x", "touch_y", "resting")
+LASTING_SKILL_FIELDS = ("shot_y", "shot_speed")
 
 # The ball's motion, the referee's counts and the match's random state.
 MATCH = np.dtype(

@@ -36,7 +36,7 @@ def identity_of(config: Config, ranks: int, fingerprints: Mapping[str, str]) -> 
 
 
 @dataclasses.dataclass(frozen=True)
-class Wanted:
+class WantedRun:
     """What a sweep asks of one run."""
 
     config: Config
@@ -46,6 +46,8 @@ class Wanted:
 
 
 class StoredRun:
+    """A run that is already in a sweep's folder."""
+
     def __init__(self, folder: RunFolder) -> None:
         description = folder.read_config()
         self.folder, self.config, self._ranks = folder, stored_config(description["settings"]), description["ranks"]
@@ -68,8 +70,8 @@ class StoredRun:
         except DamagedFileError:  # resuming writes it again
             return False
 
-    def obstacle(self, wanted: Wanted) -> str | None:
-        """Why it cannot stand for the wanted run, whatever its arm."""
+    def why_not_reusable(self, wanted: WantedRun) -> str | None:
+        """The reason why it cannot stand for the wanted run, whatever its arm, or None if it can."""
         names = [
             name
             for name in {**wanted.identity, **self.identity}
@@ -88,7 +90,7 @@ class StoredRun:
         return None
 
     def _passed_limit(self, config: Config) -> str | None:
-        """One at which a new run would have stopped earlier."""
+        """The name of a limit at which a new run would have stopped earlier, or None."""
         run, changed = config.run, self.differences(config, LIMITS)
         slack = most_overshoot(self.config.settings(), self._ranks)
         for name, used in used_so_far(self.folder).items():
@@ -100,14 +102,14 @@ class StoredRun:
                 return name
         if run.stop_when and "stop_when" in changed:
             column = parse_condition(run.stop_when)[0]
-            log = map_log(self.folder.path, table="evaluations" if column.startswith("eval_") else "progress")
-            if any(stop_condition_holds(run, {column: value}) for value in log.get(column, ())):
+            rows = map_log(self.folder.path, table="evaluations" if column.startswith("eval_") else "progress")
+            if any(stop_condition_holds(run, {column: value}) for value in rows.get(column, ())):
                 return "stop_when"
         return None
 
 
 class EarlierRuns:
-    """`arms` are the names that the sweep has now."""
+    """The runs in a sweep's folder `home`. `arms` are the names that the sweep has now."""
 
     def __init__(self, home: Path, arms: Collection[str]) -> None:
         self.by_path: dict[Path, StoredRun] = {}
@@ -120,18 +122,18 @@ class EarlierRuns:
             except InputError as error:
                 log.warning(f"{folder.path} is left alone, and its run may be trained again. {error}")
 
-    def claim(self, wanted: Wanted, given: Collection[str]) -> StoredRun | None:
-        """Each run is given out once. `given` are the options that the sweep names."""
+    def claim(self, wanted: WantedRun, given: Collection[str]) -> StoredRun | None:
+        """Returns a run that can stand for the wanted one, each only once. `given` are the options the sweep names."""
         runs = self._unclaimed[wanted.config.run.seed, frozenset(wanted.identity.items())]
-        fitting = [run for run in runs if not run.obstacle(wanted)]
-        own = [run for run in fitting if run.arm == wanted.arm]
+        fitting = [run for run in runs if not run.why_not_reusable(wanted)]
+        same_arm = [run for run in fitting if run.arm == wanted.arm]
         # The arm may have been renamed. Then nothing else may differ, as the run may be one to keep as it is.
         renamed = [
             run
             for run in fitting
             if run.arm not in self._arms and not run.differences(wanted.config, [*given, *LIMITS])
         ]
-        if not (found := own or renamed):
+        if not (found := same_arm or renamed):
             return None
         runs.remove(best := max(found, key=lambda run: (run.is_finished(wanted.config), _steps_saved(run.folder))))
         return best

@@ -15,7 +15,7 @@ from hfo_marl.runs.folder import RunFolder
 from hfo_marl.runs.state import output_of
 from hfo_marl.training.planning.plan import holds_nothing
 
-_LONGEST_PREFIX, _LONGEST_VALUE = 60, 40  # signs
+_LONGEST_PREFIX, _LONGEST_VALUE = 60, 40  # characters
 _LONGEST_NAME = 200  # bytes, which leaves room for what is appended under the usual limit of 255
 
 
@@ -44,7 +44,7 @@ def is_vacant(path: Path) -> bool:
 
 
 def lock_output(folder: RunFolder) -> BinaryIO | None:
-    """Opens the file for what a run prints, which claims its folder. Is None if another sweep has claimed it.
+    """Opens the file for what a run prints, which claims its folder. Returns None if another sweep has it.
 
     The run inherits the file, so the claim lasts until the sweep has closed it and the run has ended.
     """

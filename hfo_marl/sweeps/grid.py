@@ -24,7 +24,7 @@ _MOST_RUNS = 100_000
 
 
 def _seeds(values: Sequence[Any]) -> list[int]:
-    """0..4 is a range."""
+    """The seeds that some values name, where 0..4 is a range."""
     spans = []
     for value in values:
         first, dots, last = str(value).partition("..")
@@ -41,21 +41,23 @@ def check_size(runs: int) -> None:
         raise InputError(f"A grid may have up to {_MOST_RUNS:,} runs, not {runs:,}. Check the lists of values.")
 
 
-def _values(name: str, given: Any, own: Fields) -> list[Any]:
+def _values(name: str, given: Any, declared: Fields) -> list[Any]:
     one_network = name == "hidden" and isinstance(given, list) and all(isinstance(size, int) for size in given)
     values = given if isinstance(given, list) and not one_network else [given]
     if not values:
         raise InputError(f"{name} has an empty list. Give it a value, or leave it out.")
     if name == "seed":
         return _seeds(values)
-    return list(dict.fromkeys(values if name == "preset" else (checked({name: value}, own)[name] for value in values)))
+    return list(
+        dict.fromkeys(values if name == "preset" else (checked({name: value}, declared)[name] for value in values))
+    )
 
 
 @dataclasses.dataclass(frozen=True)
-class Setting:
-    """A point of the grid, without its seed."""
+class GridPoint:
+    """One combination of a grid's values, without its seed. `options` has a value for each axis."""
 
-    point: dict[str, Any]
+    options: dict[str, Any]
     request: Request
     config: Config
     ranks: int
@@ -69,7 +71,7 @@ class Setting:
 
     @property
     def has_default_limit(self) -> bool:
-        """A preset's counts as one."""
+        """Whether the user has named no limit. A preset's limit counts as a default."""
         return not self.request.typed.keys() & LIMITS
 
     @property
@@ -77,13 +79,13 @@ class Setting:
         """Its budget, if that was left to the defaults."""
         return self.config.run.max_steps if self.has_default_limit else None
 
-    def with_steps(self, steps: int) -> "Setting":
-        return _checked_setting(self.point | {"max_steps": steps})
+    def with_steps(self, steps: int) -> "GridPoint":
+        return _checked_point(self.options | {"max_steps": steps})
 
 
-def _checked_setting(point: dict[str, Any]) -> Setting:
+def _checked_point(options: dict[str, Any]) -> GridPoint:
     """Makes the checks that training will make."""
-    request = Request.of(point, declared_options(point))
+    request = Request.of(options, declared_options(options))
     ranks = ranks_for(request.given)
     config = config_for(request.given, ranks)
     check_rank_count(config, ranks)
@@ -91,30 +93,30 @@ def _checked_setting(point: dict[str, Any]) -> Setting:
     team_size = 1 if config.run.one_process else task.spec.seats
     plans = check_parts(config, task, request, range(task.spec.seats // team_size))
     learning = [config.run.topology != "apex" or rank < team_size for rank in range(ranks)]
-    own = [planned_bytes(config, task.spec, plans, learns) for learns in learning]
-    ram.check_room(ram.total([*own, *[team_process_bytes(config, task)] * (ranks // team_size)]))
-    return Setting(point, request, config, ranks, fingerprints_for(config.settings()))
+    by_rank = [planned_bytes(config, task.spec, plans, learns) for learns in learning]
+    ram.check_room(ram.total([*by_rank, *[team_process_bytes(config, task)] * (ranks // team_size)]))
+    return GridPoint(options, request, config, ranks, fingerprints_for(config.settings()))
 
 
-def _points(axes: Mapping[str, list[Any]], own: Fields) -> Iterator[dict[str, Any]]:
-    """A hyper-parameter is an axis only for the classes that declare it."""
+def _combinations(axes: Mapping[str, list[Any]], declared: Fields) -> Iterator[dict[str, Any]]:
+    """Yields each combination of the axes' values. A hyper-parameter is an axis only for the classes declaring it."""
     for values in itertools.product(*axes.values()):
-        point = dict(zip(axes, values, strict=True))
-        foreign = point.keys() & own.keys() - declared_options(point).keys()
-        if all(point.pop(name) == axes[name][0] for name in foreign):
-            yield point
+        options = dict(zip(axes, values, strict=True))
+        foreign = options.keys() & declared.keys() - declared_options(options).keys()
+        if all(options.pop(name) == axes[name][0] for name in foreign):
+            yield options
 
 
-def settings_of(axes: Mapping[str, list[Any]], own: Fields, is_an_arm: bool) -> Iterator[Setting]:
+def points_of(axes: Mapping[str, list[Any]], declared: Fields, is_an_arm: bool) -> Iterator[GridPoint]:
     by_mode_and_ro = len(axes.get("ro", ())) > 1 and (is_an_arm or len(axes.get("exploration", ())) > 1)
-    for point in _points(axes, own):
-        setting = _checked_setting(point)
-        if not by_mode_and_ro or setting.config.exploration.intrinsic_name:
-            yield setting
-        elif point.pop("ro") == axes["ro"][0]:  # it has no effect, so one run will do
-            yield _checked_setting(point)
+    for options in _combinations(axes, declared):
+        point = _checked_point(options)
+        if not by_mode_and_ro or point.config.exploration.intrinsic_name:
+            yield point
+        elif options.pop("ro") == axes["ro"][0]:  # it has no effect, so one run will do
+            yield _checked_point(options)
 
 
-def axes_of(grid: Mapping[str, Any], own: Fields) -> dict[str, list[Any]]:
+def axes_of(grid: Mapping[str, Any], declared: Fields) -> dict[str, list[Any]]:
     """Each option's checked values, in the order of the options."""
-    return {name: _values(name, grid[name], own) for name in ("preset", *FIELDS, *own) if name in grid}
+    return {name: _values(name, grid[name], declared) for name in ("preset", *FIELDS, *declared) if name in grid}

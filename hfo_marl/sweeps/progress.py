@@ -53,7 +53,7 @@ class SweepProgress:
 
 
 def describe_job(job: Job) -> str:
-    """Its name, with its latest evaluation."""
+    """A job's name, with its latest evaluation."""
     with contextlib.suppress(InputError):  # a log may be half made, and a damaged one is the trainer's to report
         row = last_evaluation(job.folder)
         for column in MEASURES.keys() & row.keys():

@@ -29,7 +29,7 @@ class _Claim(NamedTuple):
 def _claim(job: Job, planned: Collection[Path]) -> _Claim | None:
     """Takes the job's folder, or the next one if another sweep has put another run there since this one looked.
 
-    Is None while another sweep is working on what may be the same run.
+    Returns None while another sweep is working on what may be the same run.
     """
     others = (path for path in numbered(job.folder.path.with_name(job.name)) if path not in planned)
     while True:
@@ -77,11 +77,11 @@ class _Scheduler:
         self._awaited: set[Path] = set()
 
     def start_what_fits(self) -> None:
-        """In order, but for those that another sweep has. A run that needs more cores than there are runs alone."""
+        """Starts jobs in order, but for those that another sweep has. One that needs more than all cores runs alone."""
         place = 0
         while place < len(self.waiting):
             job = self.waiting[place]
-            if self.running and job.cores + sum(own.job.cores for own in self.running.values()) > self._cores:
+            if self.running and job.cores + sum(other.job.cores for other in self.running.values()) > self._cores:
                 return
             if claim := _claim(job, self._planned):
                 del self.waiting[place]
@@ -105,7 +105,7 @@ class _Scheduler:
             return
         claim.output.close()
 
-    def collect_the_ended(self) -> None:
+    def collect_ended(self) -> None:
         for process in [process for process in self.running if process.poll() is not None]:
             job, output = self.running.pop(process)
             process.communicate()  # closes its pipe
@@ -133,7 +133,7 @@ def run_jobs(jobs: Sequence[Job], cores: int, interrupted: Callable[[], bool]) -
             while (scheduler.waiting or scheduler.running) and not interrupted():
                 scheduler.start_what_fits()
                 time.sleep(_POLL_SECONDS)
-                scheduler.collect_the_ended()
+                scheduler.collect_ended()
                 running = [claim.job for claim in scheduler.running.values()]
                 progress.show(running, len(jobs) - len(scheduler.waiting) - len(running), len(scheduler.failed))
         finally:

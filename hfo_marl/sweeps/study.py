@@ -33,7 +33,7 @@ def read_sweep_file(path: Path) -> SweepFile:
             raise InputError(f'{path} has [arms.{name}.{key}]. Put a name with a dot in quotes: [arms."{name}.{key}"].')
         if not name.strip() or not name.isprintable():
             raise InputError(f"{path} has an arm named {name!r}. Give it a name that can be printed.")
-    return SweepFile(path, options_in(path, table), {name: options_in(path, own) for name, own in arms.items()})
+    return SweepFile(path, options_in(path, table), {name: options_in(path, options) for name, options in arms.items()})
 
 
 def arms_of(
@@ -53,9 +53,11 @@ def arms_of(
                 raise InputError(f"{file.path} has {key} in the arm '{name}'. Move it above the first arm.")
             check_keys(file.path, options, [*declared, "seeds"])
             named[name] = with_one_seed_key(options, f"The arm '{name}' of {file.path}")
-    whole = {key: value for key, value in (common | flags).items() if key in _SWEEP_KEYS}
-    grids: dict[Arm | None, Grid] = {Arm(name, place): own for place, (name, own) in enumerate(named.items())}
-    return {arm: _without(common | own | flags, _SWEEP_KEYS) for arm, own in (grids or {None: {}}).items()}, whole
+    sweep_options = {key: value for key, value in (common | flags).items() if key in _SWEEP_KEYS}
+    grids: dict[Arm | None, Grid] = {Arm(name, place): grid for place, (name, grid) in enumerate(named.items())}
+    return {
+        arm: _without(common | grid | flags, _SWEEP_KEYS) for arm, grid in (grids or {None: {}}).items()
+    }, sweep_options
 
 
 def with_one_seed_key(grid: Grid, source: str) -> Grid:

@@ -1,22 +1,22 @@
+"""Reading logs, binning and grouping them, and a report from start to end."""
+
 import csv
 import itertools
 import json
 import operator
-import os
 import pickle
 import re
 import shutil
 import urllib.parse
-from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import DATA, flags, run
+from helpers import DATA, flags
 from PIL import Image
 
 from hfo_marl import cli, load_log
 from hfo_marl.analysis.groups import group_runs, smoothed
-from hfo_marl.analysis.sources import Collection
+from hfo_marl.analysis.sources import RunCollection
 from hfo_marl.analysis.summary import HEAT_EDGES, RunSummary, bin_logs
 from hfo_marl.game.scenario import Scenario
 from hfo_marl.sim.simulator import Simulator
@@ -36,8 +36,8 @@ def analyze(capsys, out, *parts):
 
 
 def test_smoothing_leaves_a_straight_line_where_it_is_from_the_first_point(tmp_path):
-    (digest,) = Collection([older_log(tmp_path, 5 + np.arange(1, 4001))]).digests
-    positions, values = smoothed(digest, "episode_reward", "episodes", 0.2)
+    (summary,) = RunCollection([older_log(tmp_path, 5 + np.arange(1, 4001))]).runs
+    positions, values = smoothed(summary, "episode_reward", "episodes", 0.2)
     np.testing.assert_allclose(values, 5 + positions)
 
 
@@ -72,12 +72,12 @@ def test_older_logs_are_grouped_by_their_names_and_summed_up(tmp_path, capsys):
     ],
 )
 def test_only_repeats_are_pooled(settings, labels):
-    assert [group.label for group in group_runs([RunSummary("run", own, {}) for own in settings])] == labels
+    assert [group.label for group in group_runs([RunSummary("run", of_run, {}) for of_run in settings])] == labels
 
 
 def test_a_loss_reaches_its_threshold_from_above(tmp_path):
     np.save(tmp_path / "log.npy", np.arange(10.0, 0, -1)[:, None].repeat(6, axis=1))
-    (group,) = group_runs(Collection([tmp_path]).digests)
+    (group,) = group_runs(RunCollection([tmp_path]).runs)
     assert group.summary("critic_loss", 3, 0)["episodes_to_threshold"] == 8
 
 
@@ -87,11 +87,11 @@ def test_an_older_state_log_gives_positions_and_unused_rows_are_dropped(tmp_path
     simulator = Simulator(Scenario(), 1, 0)
     simulator.place(0, [40.3, 10.2, 0, 0], [[10.2, -20.2, 0, 0, 70, 8000, 1, 1]])
     np.save(log.with_name("timestep-" + log.name), simulator.observations[0].repeat(3, axis=0))
-    (digest,) = Collection([tmp_path]).digests
-    assert digest.series["episodes"].final["episode_reward"] == 1
+    (summary,) = RunCollection([tmp_path]).runs
+    assert summary.series["episodes"].final["episode_reward"] == 1
     for name, place in (("agents", (10.2, -20.2)), ("ball", (40.3, 10.2))):
         assert (
-            digest.heat[name][
+            summary.heat[name][
                 tuple(np.searchsorted(edges, at) - 1 for edges, at in zip(HEAT_EDGES, place, strict=True))
             ]
             == 3
@@ -139,33 +139,11 @@ def test_a_run_becomes_a_whole_report(learned_run, tmp_path, capsys):
 
 def test_a_log_inside_a_run_keeps_its_column_names(learned_run):
     assert list(load_log(learned_run / "rank1/episodes.npy")) == list(load_log(learned_run, 1))
-    assert len(group_runs(Collection([learned_run, learned_run / "rank1/episodes.npy"]).digests)[0].runs) == 1
-
-
-def test_replay_writes_a_gif(learned_run, tmp_path):
-    assert cli.main(flags("replay", learned_run, "--episodes 1 --out", tmp_path / "match.gif")) == 0
-    assert Image.open(tmp_path / "match.gif").n_frames > 20
-    assert cli.main(flags("replay", learned_run, "--out", tmp_path / "match.mp4")) == 2
-
-
-@pytest.mark.skipif(not shutil.which("chromium"), reason="Chromium is not installed")
-def test_the_player_pauses_and_scrubs_in_a_browser(learned_run, tmp_path):
-    named, page = tmp_path / "<b>$run", tmp_path / "match.html"
-    shutil.copy(learned_run / "policy.npz", named)
-    assert cli.main(flags("replay", named, "--episodes 2 --out", page)) == 0
-    scrub = "<script>step.value = 7; step.dispatchEvent(new Event('input'))</script>"
-    page.write_text(page.read_text() + scrub)
-    browser = flags("chromium --headless --disable-gpu --disable-background-networking --no-first-run --dump-dom")
-    browser += [f"--user-data-dir={tmp_path / 'profile'}", *["--no-sandbox"] * (os.geteuid() == 0)]
-    shown = run([*browser, Path(page).as_uri()]).stdout
-    assert re.search(
-        r'id="play">Play<.*id="clock">Step 7 of \d+<.*Attacker 11</td><td>(dash|turn|kick)', shown, re.DOTALL
-    )
-    assert "<h1>&lt;b&gt;$run" in shown
+    assert len(group_runs(RunCollection([learned_run, learned_run / "rank1/episodes.npy"]).runs)[0].runs) == 1
 
 
 def labels(*paths):
-    return {group.label: len(group.runs) for group in group_runs(Collection(paths).digests)}
+    return {group.label: len(group.runs) for group in group_runs(RunCollection(paths).runs)}
 
 
 def test_logs_of_one_name_in_two_folders_are_two_groups(tmp_path):
@@ -188,7 +166,7 @@ def test_older_names_are_read_however_their_signs_were_changed(tmp_path, respell
         path = older_log(tmp_path, np.ones(9), rank, seed, mode)
         path.rename(path.with_name(respell(path.name)))
     assert labels(tmp_path) == {"exploration=CE": 2, "exploration=RND+EG": 2}
-    assert {run.settings["ro"] for run in Collection([tmp_path]).digests} == {0.1}
+    assert {run.settings["ro"] for run in RunCollection([tmp_path]).runs} == {0.1}
 
 
 def test_older_logs_in_two_folders_are_two_groups(tmp_path):
@@ -208,8 +186,8 @@ def test_a_runs_log_of_another_width_or_without_its_config_is_left_out(tmp_path)
     wider, bare = (shutil.copytree(DATA / "format_1/mpdqn", tmp_path / name) for name in ("wider", "bare"))
     np.save(wider / "rank0/episodes.npy", np.ones((40, 14)))
     (bare / "config.json").unlink()
-    assert "names 13 columns" in Collection([wider]).problems[0]
-    assert [run.name for run in Collection([bare]).digests] == ["episodes"]
+    assert "names 13 columns" in RunCollection([wider]).problems[0]
+    assert [run.name for run in RunCollection([bare]).runs] == ["episodes"]
 
 
 def test_a_log_of_three_columns_gives_their_curves(tmp_path, capsys):
@@ -249,8 +227,8 @@ def with_config(path, edit):
 def test_an_odd_file_is_named_and_left_out(tmp_path, name, make, cause):
     np.save(tmp_path / "good.npy", np.ones((9, 6)))
     make(tmp_path / name)
-    collection = Collection([tmp_path])
-    assert [run.name for run in collection.digests] == ["good"]
+    collection = RunCollection([tmp_path])
+    assert [run.name for run in collection.runs] == ["good"]
     (problem,) = collection.problems
     assert name in problem
     assert cause in problem

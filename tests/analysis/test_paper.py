@@ -14,7 +14,7 @@ from hfo_marl import cli, load_log
 from hfo_marl.analysis import figures, latex
 from hfo_marl.analysis.comparisons import compare
 from hfo_marl.analysis.groups import group_runs
-from hfo_marl.analysis.sources import Collection
+from hfo_marl.analysis.sources import RunCollection
 
 # Each run's goal rates at three evaluations. All that did not score were captured.
 RATES = {
@@ -103,26 +103,26 @@ def test_an_evaluation_that_stopped_its_run_by_being_high_gives_way_to_the_fresh
     folder = played_again(DATA / "release_2/td3", tmp_path / "run", goal_rate=0.1)
     (folder / "result.json").write_text((folder / "result.json").read_text().replace("max_steps", "stop_when"))
     np.save(folder / "evaluations.npy", [[200, 0.31, 50, 0.69, 0, 0]])
-    assert Collection([folder]).digests[0].final("eval_goal_rate") == 0.1
+    assert RunCollection([folder]).runs[0].final("eval_goal_rate") == 0.1
 
 
 def test_after_self_play_each_side_has_its_own_best_policy(tmp_path):
     defense = {"side": "defense", "anchors": {"base": 0.3}}
     folder = played_again(DATA / "release_2/self_play", tmp_path / "run", anchors={"mark": 0.6}, defense=defense)
-    (group,) = group_runs(Collection([folder], "best").digests)
+    (group,) = group_runs(RunCollection([folder], "best").runs)
     assert [group.finals(f"eval_{name}").tolist() for name in ("offense_vs_mark", "defense_vs_base")] == [[0.6], [0.3]]
     assert group.sign("eval_defense_vs_base") == -1
 
 
 def test_a_lower_value_wins_where_lower_is_better(study):
-    ours, theirs = groups = group_runs(Collection([study]).digests)
+    ours, theirs = groups = group_runs(RunCollection([study]).runs)
     for metric in ("eval_goal_rate", "eval_captured"):
         assert compare(groups, metric)[0]["probability"] == pytest.approx(8 / 9)
     (row,) = compare(groups, "eval_goal_rate", baseline=ours)
     assert (row["group"], row["difference"]) == (theirs.label, pytest.approx(0.95 / 3 - 0.6))
 
 
-def test_zeros_are_left_out_and_the_machines_figures_folded(study, tmp_path, monkeypatch):
+def test_zeros_are_left_out_and_the_figures_of_speed_and_ram_folded(study, tmp_path, monkeypatch):
     def save_nothing(figure, stem):
         stem.touch()
         return stem

@@ -10,7 +10,6 @@ from fontTools.fontBuilder import FontBuilder
 from fontTools.pens.ttGlyphPen import TTGlyphPen
 from helpers import DATA, contents, flags
 from matplotlib import font_manager
-from permissions import with_mode
 from scipy import stats
 
 from hfo_marl import cli
@@ -26,8 +25,10 @@ def edit_json(path, edit):
 def made_up_run(folder, seed, rate, steps=600, **settings):
     """A finished run whose goal rate rises to `rate`."""
     shutil.copytree(DATA / "format_1/mpdqn", folder, ignore=shutil.ignore_patterns("checkpoints", "tensorboard"))
-    edit_json(folder / "config.json", lambda own: own["settings"].update({"max_steps": steps, **settings}, seed=seed))
-    edit_json(folder / "result.json", lambda own: own.update(steps=steps))
+    edit_json(
+        folder / "config.json", lambda content: content["settings"].update({"max_steps": steps, **settings}, seed=seed)
+    )
+    edit_json(folder / "result.json", lambda content: content.update(steps=steps))
     rates = np.array([0.1, rate])
     np.save(folder / "evaluations.npy", np.c_[[steps / 2, steps], rates, [50, 50], 1 - rates, np.zeros((2, 2))])
     return folder
@@ -64,7 +65,10 @@ def test_budgets_are_separate_groups_and_tables_show_steps(study, capsys):
     for seed in (3, 4):
         made_up_run(study / f"short-{seed}", seed, 0.0, steps=40)
     groups = analyze(capsys)["groups"]
-    assert [(own["runs"], own["steps"], own["mean"]) for own in groups] == [(2, 40, 0), (3, 600, pytest.approx(0.97))]
+    assert [(group["runs"], group["steps"], group["mean"]) for group in groups] == [
+        (2, 40, 0),
+        (3, 600, pytest.approx(0.97)),
+    ]
     assert {row["group"] for row in table("report/curves/eval_goal_rate.csv")} == {"max_steps=40", "max_steps=600"}
     assert "& 3 & 600 & 0.970 [0.945, 0.995]" in (study.parent / "report/summary.tex").read_text()
 
@@ -73,8 +77,12 @@ def test_a_runs_budget_is_the_one_that_held(study, capsys):
     made_up_run(study / "relabelled", 3, 0.5, steps=6000, max_steps=600)
     made_up_run(study / "in time", 4, 0.97, max_seconds=300)
     cut = made_up_run(study / "cut", 5, 0.2, steps=100, max_steps=600, max_seconds=300)
-    edit_json(cut / "result.json", lambda own: own.update(stopped_by="max_seconds"))
-    assert sorted((own["steps"], own["runs"]) for own in analyze(capsys)["groups"]) == [(100, 1), (600, 4), (6000, 1)]
+    edit_json(cut / "result.json", lambda content: content.update(stopped_by="max_seconds"))
+    assert sorted((group["steps"], group["runs"]) for group in analyze(capsys)["groups"]) == [
+        (100, 1),
+        (600, 4),
+        (6000, 1),
+    ]
 
 
 def test_unfinished_runs_are_in_no_table_and_change_no_figure(study, capsys):
@@ -126,8 +134,8 @@ def test_every_setting_in_which_groups_differ_is_listed(study, capsys):
 def test_runs_with_more_teams_are_another_group(study, capsys):
     for ranks in (2, 4):
         folder = made_up_run(study / f"teams-{ranks}", ranks, 0.5, topology="data-parallel")
-        edit_json(folder / "config.json", lambda own, ranks=ranks: own.update(ranks=ranks))
-    assert [own["runs"] for own in analyze(capsys, "--where topology=data-parallel")["groups"]] == [1, 1]
+        edit_json(folder / "config.json", lambda content, ranks=ranks: content.update(ranks=ranks))
+    assert [group["runs"] for group in analyze(capsys, "--where topology=data-parallel")["groups"]] == [1, 1]
 
 
 def test_a_report_replaces_and_removes_only_what_it_wrote(study, capsys):
@@ -152,7 +160,7 @@ def test_a_report_replaces_and_removes_only_what_it_wrote(study, capsys):
 
 def test_a_logged_value_may_have_the_name_of_another_file(study, capsys):
     for folder in study.iterdir():
-        edit_json(folder / "config.json", lambda own: own["progress_columns"].extend(["outcomes", "Steps"]))
+        edit_json(folder / "config.json", lambda content: content["progress_columns"].extend(["outcomes", "Steps"]))
         rows = np.load(folder / "rank0/progress.npy")
         np.save(folder / "rank0/progress.npy", np.c_[rows, np.full((len(rows), 2), [7, 8])])
     analyze(capsys, "outcomes steps Steps")
@@ -161,7 +169,7 @@ def test_a_logged_value_may_have_the_name_of_another_file(study, capsys):
 
 
 @pytest.fixture
-def font_with_one_sign(tmp_path, monkeypatch):
+def font_with_one_character(tmp_path, monkeypatch):
     pen = TTGlyphPen(None)
     pen.moveTo((0, 0)), pen.lineTo((500, 800)), pen.lineTo((1000, 0)), pen.closePath()
     builder, glyph = FontBuilder(1000), pen.glyph()
@@ -181,17 +189,9 @@ def font_with_one_sign(tmp_path, monkeypatch):
 
 
 @pytest.mark.filterwarnings("error:Glyph")
-def test_a_chinese_label_is_drawn_with_a_font_that_has_it_or_else_explained(study, capsys, font_with_one_sign):
+def test_a_chinese_label_is_drawn_with_a_font_that_has_it_or_else_explained(study, capsys, font_with_one_character):
     in_figures, in_latex = analyze(capsys, "--label mpdqn 我们")["warnings"]
     assert in_figures.startswith("No font on this machine has '们'")
     assert "XeLaTeX" in in_latex
     assert figures.title_of("我们", []) == "我(U+4EEC)"
     assert tables.aligned([["我们", "a"], ["ours", "b"]]) == "我们  a\nours  b"
-
-
-def test_runs_are_listed_beside_a_folder_that_cannot_be_read(study, capsys):
-    for mode in (0o000, 0o100, 0o400):
-        with with_mode(study / "1", mode):
-            assert cli.main(flags("runs runs --json")) == 0
-        states = [row["state"] for row in json.loads(capsys.readouterr().out)["runs"]]
-        assert states == ["finished", "unreadable", "finished"]

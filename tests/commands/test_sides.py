@@ -13,7 +13,7 @@ import hfo_marl
 from hfo_marl import cli, load_log, load_policy
 from hfo_marl.analysis import figures, tables
 from hfo_marl.analysis.groups import group_runs
-from hfo_marl.analysis.sources import Collection
+from hfo_marl.analysis.sources import RunCollection
 from hfo_marl.config.requests import parse_request
 from hfo_marl.distributed.group import Group
 from hfo_marl.errors import HfoMarlError, InputError
@@ -232,13 +232,13 @@ def test_a_film_shows_the_defenders_and_words_their_actions(keeper, tmp_path):
 
 
 def test_analysis_keeps_the_sides_apart_and_a_defender_reaches_a_threshold_from_above(both, keeper):
-    groups = group_runs(Collection([both, keeper]).digests)
+    groups = group_runs(RunCollection([both, keeper]).runs)
     reached = {
         group.label.endswith("in defense"): group.summary("eval_goal_rate", 1.5, 0)["reached"] for group in groups
     }
     assert reached == {True: 1, False: 0}
     for path, rank in ((both, 0), (both / "rank1/episodes.npy", 1)):
-        (digest,) = Collection([path]).digests
+        (digest,) = RunCollection([path]).runs
         series = digest.series["episodes"]
         assert digest.defends == bool(rank)
         assert series.sums[series.names.index("episode_reward")].sum() == pytest.approx(
@@ -252,12 +252,12 @@ def test_analysis_names_the_opponent_and_the_view_of_each_side(both, keeper):
         (both, "against learning defenders in the full view"),
         (both / "rank1/episodes.npy", "against learning attackers in the full view"),
     ):
-        (group,) = group_runs(Collection([path]).digests)
+        (group,) = group_runs(RunCollection([path]).runs)
         assert tables.summary_cells([group.summary("eval_goal_rate", None, 0)])[1][-1] == expected
         figure = figures.curve_figure([group], "eval_goal_rate", figures.PlotStyle())
         assert figure.get_suptitle() == expected.capitalize()
         assert figure.axes[0].get_ylabel().startswith("Goal rate" if path == both else "Goals let in")
-    mixed = group_runs(Collection([both, keeper]).digests)
+    mixed = group_runs(RunCollection([both, keeper]).runs)
     assert figures.curve_figure(mixed, "eval_goal_rate", figures.PlotStyle()).get_suptitle() == ""
 
 
@@ -266,7 +266,7 @@ def test_analysis_tells_helios_in_evaluations_from_its_model_in_training(keeper,
     config = json.loads((run / "config.json").read_text())
     config["settings"] |= {"offense_team": "helios", "eval_backend": "hfo", "fullstate": False}
     (run / "config.json").write_text(json.dumps(config))
-    (group,) = group_runs(Collection([run]).digests)
+    (group,) = group_runs(RunCollection([run]).runs)
     assert group.conditions("goal_rate") == "against the Helios model in the partial view"
     assert group.conditions("eval_goal_rate") == "against Helios in the partial view"
 
@@ -277,7 +277,7 @@ def test_analysis_takes_no_hyperparameter_for_the_match_option_of_its_name(keepe
     config = json.loads((run / "config.json").read_text())
     config["settings"]["hyperparameters"] = own
     (run / "config.json").write_text(json.dumps(config))
-    (group,) = group_runs(Collection([run]).digests)
+    (group,) = group_runs(RunCollection([run]).runs)
     assert group.conditions("goal_rate") == "against base in the full view"
     assert own.items() <= group.runs[0].settings.items()
 
@@ -292,7 +292,7 @@ def test_a_forecast_from_high_level_features_takes_velocities_from_the_step_befo
     for _ in range(2):
         simulator.step(commands)
         seen.append(simulator.observations[0, agent].copy())
-    forecast, _, _ = Forecaster(scenario).next_view(agent, seen[1], commands[0], seen[0])
+    forecast, _, _ = Forecaster(scenario).next_observation(agent, seen[1], commands[0], seen[0])
     np.testing.assert_allclose(forecast[:8], seen[2][:8], atol=1e-3)
 
 

@@ -55,7 +55,10 @@ def test_a_batch_stays_in_its_spaces_and_its_first_match_is_the_parallel_env(set
         actions = {agent: batch.action_space(agent).sample() for agent in batch.agents}
         observations, rewards, *_ = batch.step(actions)
         assert all(observations[agent] in batch.observation_space(agent) for agent in batch.agents)
-        first = {name: (own[0][0], own[1][0]) if isinstance(own, tuple) else own[0] for name, own in actions.items()}
+        first = {
+            name: (action[0][0], action[1][0]) if isinstance(action, tuple) else action[0]
+            for name, action in actions.items()
+        }
         expected = alone.step(first)[:2] if alone.agents else (alone.reset()[0], dict.fromkeys(actions, 0))
         for arrays, values in zip((observations, rewards), expected, strict=True):
             np.testing.assert_equal({agent: array[0] for agent, array in arrays.items()}, values)

@@ -1,3 +1,5 @@
+"""The environments with their defaults: the libraries' contracts, seeds, starts, ends and resets."""
+
 import copy
 import pickle
 import sys

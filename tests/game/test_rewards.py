@@ -1,3 +1,5 @@
+"""What each built-in reward pays, and to whom."""
+
 import numpy as np
 import pytest
 

@@ -1,4 +1,4 @@
-"""The built-in server's own promises, and `legacy`."""
+"""The built-in server's own promises: where it listens, whom it seats, and that no peer can block it."""
 
 import concurrent.futures
 import contextlib
@@ -34,7 +34,7 @@ def hello(**changes):
 
 
 def raw_client(port, message):
-    channel = wire.Channel(socket.create_connection(("127.0.0.1", port), timeout=20))
+    channel = wire.MessageStream(socket.create_connection(("127.0.0.1", port), timeout=20))
     channel.socket.sendall(message)
     return channel
 
@@ -80,7 +80,7 @@ def test_the_keepers_seat_is_for_the_agent_that_asks_for_it():
     asking = {"feature_set": 0, "team_name": "base_right", "play_goalie": True}
     scenario = Scenario(defense_agents=2)
     back, keeper = (seating.admit(scenario, asking | {"play_goalie": asks}, []) for asks in (False, True))
-    assert sorted([back, keeper], key=seating.rank) == [keeper, back]
+    assert sorted([back, keeper], key=seating.seat_order) == [keeper, back]
     with pytest.raises(wire.ProtocolError, match="--agent-play-goalie"):
         seating.admit(Scenario(defense_agents=1, defense_npcs=1), asking, [])
 

@@ -1,3 +1,5 @@
+"""The simulator's rules, its batches, and its kernels against plain NumPy."""
+
 import numba
 import numpy as np
 import pytest
@@ -166,7 +168,7 @@ def test_the_forecast_of_a_hidden_step_is_the_step():
     status = rules.IN_GAME
     while status == rules.IN_GAME:
         commands = commands_from_moves(striker_moves(simulator.observations))
-        forecast, _, _ = forecaster.next_view(0, simulator.observations[0, 0].copy(), commands[0])
+        forecast, _, _ = forecaster.next_observation(0, simulator.observations[0, 0].copy(), commands[0])
         status = simulator.step(commands)[0]
         np.testing.assert_allclose(forecast[12:54], simulator.observations[0, 0, 12:54], atol=1e-3)
     assert status == rules.GOAL

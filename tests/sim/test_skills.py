@@ -197,7 +197,9 @@ def test_a_defender_of_base_tackles_a_held_ball_away_from_its_goal(tackler):
 )
 def test_skills_give_upstreams_commands_in_its_states(name, least):
     scenario, game = load_recording(DATA / f"recordings/skills_{name}.npz")
-    shares = {skill: own.mean() for skill, own in agreements(scenario, game, our_commands(scenario, game)).items()}
+    shares = {
+        skill: agreed.mean() for skill, agreed in agreements(scenario, game, our_commands(scenario, game)).items()
+    }
     assert all(shares[skill] > share for skill, share in least.items()), shares
 
 

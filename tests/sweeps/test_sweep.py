@@ -1,3 +1,5 @@
+"""Sweeps: their grids and arms, which earlier runs they reuse, and how they survive failures."""
+
 import json
 import re
 import shutil
@@ -5,7 +7,6 @@ import signal
 import sys
 from pathlib import Path
 
-import numpy as np
 import pytest
 from helpers import (
     DATA,
@@ -27,7 +28,6 @@ from hfo_marl import cli, load_log
 from hfo_marl.config.requests import parse_request
 from hfo_marl.runs import columns
 from hfo_marl.runs.folder import Arm, RunFolder
-from hfo_marl.runs.state import ATTEMPT_MARK
 from hfo_marl.sweeps import folders, progress, scheduler
 from hfo_marl.sweeps.jobs import plan_jobs
 from hfo_marl.sweeps.study import arms_of, read_sweep_file
@@ -320,50 +320,3 @@ def test_an_edited_study_continues_only_an_arms_own_runs(tmp_path, before, after
 def test_an_arm_without_an_intrinsic_reward_runs_once_for_all_values_of_ro(tmp_path):
     grids = {Arm("a", 0): {"ro": [0.1, 1]}, Arm("b", 1): {"ro": [0.1, 1], "exploration": "RND"}}
     assert [job.arm.name for job in plan_jobs(grids, {}, tmp_path)] == ["a", "b", "b"]
-
-
-@pytest.mark.parametrize("name", ["rank0/progress.npy", "evaluations.npy", "policy.npz", "result.json", "config.json"])
-def test_a_run_with_a_damaged_file_is_listed_with_the_cause(tmp_path, capsys, monkeypatch, name):
-    monkeypatch.chdir(shutil.copytree(DATA / "format_1/mpdqn", tmp_path / "run"))
-    Path(name).write_bytes(Path(name).read_bytes()[:20])
-    (row,) = listed(capsys, ".")
-    assert (row["state"], name in row["error"]) == ("unreadable", True)
-    Path("config.json").unlink()
-    assert "no config.json" in listed(capsys, tmp_path)[0]["error"]
-
-
-def test_runs_are_listed_with_their_state_and_result(learned_run, tmp_path, capsys):
-    for name in ("damaged", "failed", "finished", "going", "stopped"):
-        folder = shutil.copytree(DATA / "format_1/mpdqn", tmp_path / "study" / name)
-        if name != "finished":
-            (folder / "result.json").unlink()
-    (tmp_path / "study/damaged/config.json").write_text("{")
-    (tmp_path / "study/failed.log").write_text(f"Error: an old one\n{ATTEMPT_MARK}Error: No room\n")
-    (tmp_path / "study/seed=0.log").write_text("Error: It never began\n")
-    with RunFolder(tmp_path / "study/going").lock(0):
-        *rows, ours = listed(capsys, tmp_path, learned_run)
-        assert cli.main(flags("runs", tmp_path)) == 0
-    assert [row["state"] for row in rows] == ["unreadable", "failed", "finished", "running", "failed", "stopped"]
-    assert rows[1]["error"].startswith("Error: No room")
-    assert re.search(r"going +1v0 +mpdqn +\d+ +running at 100% +330 ", capsys.readouterr().out)
-    result, evaluations = RunFolder(learned_run).read_result(), load_log(learned_run, table="evaluations")
-    assert (ours["steps"], ours["best"]) == (result["steps"], result["best"]["goal_rate"])
-    assert ours["last"] == evaluations["eval_goal_rate"][-1]
-
-
-def test_a_run_stores_the_software_that_began_it_and_that_resumed_it(tmp_path, monkeypatch, no_curves):
-    folder = RunFolder(shutil.copytree(DATA / "format_1/mpdqn", tmp_path / "run"))
-    monkeypatch.chdir(tmp_path)
-    (tmp_path / "method.py").write_text("first")
-    for command in ("init", "add method.py", "-c user.name=a -c user.email=a@localhost commit -m first"):
-        run(flags("git", command))
-    for limit, text in ((340, "first"), (350, "first"), (360, "edited")):
-        (tmp_path / "method.py").write_text(text)
-        train_here("--resume --max-steps", limit, "--run-dir", folder.path)
-    released, clean, edited = folder.read_config()["software"]
-    assert released == {"hfo_marl": "0.1.0"}
-    assert clean["project_commit"] == run(flags("git rev-parse HEAD")).stdout.strip()
-    assert (clean["project_modified"], edited["project_modified"]) == (False, True)
-    assert clean["libraries"]["numpy"] == np.__version__
-    ours = run(flags("git rev-parse HEAD"), cwd=ROOT, check=False).stdout.strip()
-    assert clean["commit"] == (ours if (ROOT / ".git").exists() else None)

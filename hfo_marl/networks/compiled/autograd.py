@@ -1,4 +1,4 @@
-"""The compiled passes as one node of torch's graph."""
+"""Gradients through the compiled passes: as one node of torch's graph, or by hand on arrays."""
 
 from typing import Any
 
@@ -6,6 +6,8 @@ import numpy as np
 import torch
 
 from hfo_marl.networks.compiled import passes
+
+_UNWANTED = np.empty((0, 0), dtype=np.float32)
 
 
 def as_array(tensor: torch.Tensor) -> np.ndarray:
@@ -39,3 +41,25 @@ class Differentiable(torch.autograd.Function):
             as_array(gradients[0]), inputs, weights, widths, tape, weight_gradient.numpy(), action_gradient.numpy()
         )
         return weight_gradient if for_weights else None, action_gradient if for_actions else None, None, None, None
+
+
+class RecordedPass:
+    """A forward pass that keeps what its backward pass needs, for algorithms that work out their own gradients.
+
+    `outputs` is [copy, row, output]. The methods take the loss's gradient with respect to those.
+    """
+
+    def __init__(self, inputs: np.ndarray, weights: np.ndarray, widths: np.ndarray, outputs: int) -> None:
+        self.outputs, tape = passes.forward(inputs, weights, widths, outputs)
+        self._record = inputs, weights, widths, tape
+
+    def weight_gradient(self, gradients: np.ndarray) -> np.ndarray:
+        gradient = np.empty_like(self._record[1])
+        passes.backward(gradients, *self._record, gradient, _UNWANTED)
+        return gradient
+
+    def input_gradient(self, gradients: np.ndarray, columns: int) -> np.ndarray:
+        """The gradient [row, column] of the inputs' last `columns`, summed over the copies."""
+        gradient = np.zeros((gradients.shape[1], columns), dtype=np.float32)
+        passes.backward(gradients, *self._record, _UNWANTED, gradient)
+        return gradient

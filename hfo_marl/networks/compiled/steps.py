@@ -26,16 +26,16 @@ def adam(
     correction = math.sqrt(1 - SQUARE_DECAY ** steps[0])
     size, epsilon = np.float32(rate * correction / (1 - MEAN_DECAY ** steps[0])), np.float32(EPSILON * correction)
     for index in range(len(weights)):
-        slope = gradient[index] * clip
-        mean = means[index] + np.float32(1 - MEAN_DECAY) * (slope - means[index])
-        square = squares[index] + np.float32(1 - SQUARE_DECAY) * (slope * slope - squares[index])
+        clipped = gradient[index] * clip
+        mean = means[index] + np.float32(1 - MEAN_DECAY) * (clipped - means[index])
+        square = squares[index] + np.float32(1 - SQUARE_DECAY) * (clipped * clipped - squares[index])
         means[index], squares[index] = mean, square
         weights[index] -= size * mean / (np.sqrt(square) + epsilon)
     return norm
 
 
 @relaxed_kernel
-def soft_update(weights: np.ndarray, leader: np.ndarray, rate: float) -> None:
-    weights, leader = weights.ravel(), leader.ravel()
+def soft_update(weights: np.ndarray, source: np.ndarray, rate: float) -> None:
+    weights, source = weights.ravel(), source.ravel()
     for index in range(len(weights)):
-        weights[index] += np.float32(rate) * (leader[index] - weights[index])
+        weights[index] += np.float32(rate) * (source[index] - weights[index])

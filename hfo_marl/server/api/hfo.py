@@ -86,7 +86,7 @@ class HFOEnvironment(object):
 
     def __init__(self):
         # type: () -> None
-        self._channel = None  # type: wire.Channel | None
+        self._stream = None  # type: wire.MessageStream | None
         self._seat = {"unum": -1, "teammates": 0, "opponents": 0}
         self._command = _NO_COMMAND
         self._saying = self._heard = self._features = b""
@@ -109,18 +109,18 @@ class HFOEnvironment(object):
         hello = wire.json_frame(
             wire.HELLO, feature_set=_whole_number(feature_set), team_name=team_name, play_goalie=bool(play_goalie)
         )
-        channel = wire.Channel(_dial(server_addr, int(server_port)))
+        stream = wire.MessageStream(_dial(server_addr, int(server_port)))
         try:
-            channel.socket.sendall(hello)
-            kind, body = channel.receive()
+            stream.socket.sendall(hello)
+            kind, body = stream.receive()
             answer = wire.read_json(body)
             if kind != wire.WELCOME:
                 raise wire.ProtocolError(answer.get("reason"))
-            self._show(channel.receive()[1])
+            self._show(stream.receive()[1])
         except EnvironmentError as error:
-            channel.socket.close()
+            stream.socket.close()
             raise wire.LostConnection("Cannot join the server at %s:%s: %s." % (server_addr, server_port, error))
-        self._channel, self._seat = channel, answer
+        self._stream, self._seat = stream, answer
 
     def getStateSize(self):
         # type: () -> int
@@ -171,17 +171,17 @@ class HFOEnvironment(object):
     def step(self):
         # type: () -> int
         """Waits until every agent has acted, and returns the status."""
-        channel = self._channel
-        if channel is None:
+        stream = self._stream
+        if stream is None:
             if not self._features:
                 raise wire.LostConnection("Call connectToServer before step.")
             return SERVER_DOWN
         try:
-            channel.socket.sendall(wire.frame(wire.ACT, wire.ACT_HEAD.pack(*self._command) + self._saying))
-            status = self._show(channel.receive()[1])
+            stream.socket.sendall(wire.frame(wire.ACT, wire.ACT_HEAD.pack(*self._command) + self._saying))
+            status = self._show(stream.receive()[1])
         except EnvironmentError:
-            channel.socket.close()
-            self._channel = None
+            stream.socket.close()
+            self._stream = None
             return SERVER_DOWN
         self._saying = b""
         if status != IN_GAME:

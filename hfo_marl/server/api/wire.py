@@ -73,7 +73,7 @@ def read_json(body):
     return fields
 
 
-class Channel(object):
+class MessageStream(object):
     """Cuts a stream socket into messages."""
 
     def __init__(self, connection):

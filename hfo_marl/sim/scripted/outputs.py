@@ -5,9 +5,9 @@ import numpy as np
 from hfo_marl.game import actions, rules
 from hfo_marl.jit import inlined
 from hfo_marl.sim.angles import wrapped
-from hfo_marl.sim.chance import uniform
 from hfo_marl.sim.commands import bearing, is_keeper
 from hfo_marl.sim.lanes import maximum, where
+from hfo_marl.sim.randomness import uniform
 from hfo_marl.sim.scripted import model
 from hfo_marl.sim.state import HASTE, TACKLING, WAVERING, Record
 

@@ -10,11 +10,11 @@ import numpy as np
 
 from hfo_marl.game import actions, rules
 from hfo_marl.jit import inlined, subroutine
-from hfo_marl.sim.chance import uniform
 from hfo_marl.sim.commands import bearing, is_keeper, tackle_chance
 from hfo_marl.sim.gather import BLOCK
 from hfo_marl.sim.lanes import clip, maximum, minimum
 from hfo_marl.sim.motion import norm, squared_distance
+from hfo_marl.sim.randomness import uniform
 from hfo_marl.sim.scripted import situation
 from hfo_marl.sim.scripted.players import catches
 from hfo_marl.sim.scripted.situation import CYCLES, MEET_X, MEET_Y
@@ -140,6 +140,6 @@ def script_sparring(
         block = chosen[start : start + BLOCK]
         situation.find_chances(matches, players, block, chances)
         for row, index in enumerate(block):
-            for own in range(first, players.shape[1]):
-                command = _defend(matches[index], players[index], own, chances[:, :, row], tactics)
-                plain[index, own, 0], plain[index, own, 1], plain[index, own, 2] = command
+            for defender in range(first, players.shape[1]):
+                command = _defend(matches[index], players[index], defender, chances[:, :, row], tactics)
+                plain[index, defender, 0], plain[index, defender, 1], plain[index, defender, 2] = command

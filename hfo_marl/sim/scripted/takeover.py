@@ -22,9 +22,9 @@ def _script_defenders(
         block = chosen[start : start + BLOCK]
         decide(matches, players, block, first, weights, commands)
         for row, index in enumerate(block):
-            for own in range(first, players.shape[1]):
+            for defender in range(first, players.shape[1]):
                 for column in range(3):
-                    plain[index, own, column] = commands[own, row, column]
+                    plain[index, defender, column] = commands[defender, row, column]
 
 
 def take_over(
@@ -39,14 +39,14 @@ def take_over(
     first_defender = scenario.offense_agents
     for column, (side, names) in enumerate(SCRIPTS.items()):
         for number, name in enumerate(names):
-            if not len(own := chosen[scripts[chosen, column] == number]):
+            if not len(scripted := chosen[scripts[chosen, column] == number]):
                 continue
             if side == rules.OFFENSE:
                 commands = plain[:, :first_defender].copy()
-                script_attackers(matches, players, own, load_weights(name), HABITS[name], 0, commands)
+                script_attackers(matches, players, scripted, load_weights(name), HABITS[name], 0, commands)
                 plain[:, :first_defender] = commands
             elif name in TACTICS:
-                script_sparring(matches, players, own, TACTICS[name], first_defender, plain)
+                script_sparring(matches, players, scripted, TACTICS[name], first_defender, plain)
             else:
                 weights = load_weights(defense_team=name, defenders=scenario.defenders)
-                _script_defenders(matches, players, own, weights, first_defender, plain)
+                _script_defenders(matches, players, scripted, weights, first_defender, plain)

@@ -58,7 +58,7 @@ def after_coasting(player: Record, x: float, y: float, cycles: int) -> tuple[flo
 
 @inlined
 def dashes_for(metres: float) -> int:
-    """From rest. The first dashes fall short of a metre each, by 2/3 m in all."""
+    """The dashes that cover a distance from rest. The first ones fall short of a metre each, by 2/3 m in all."""
     return 0 if metres <= 0 else 1 if metres <= RUN[1] else 2 if metres <= RUN[2] else math.ceil(metres + 0.65)
 
 

@@ -28,7 +28,7 @@ _OFF_THE_LINE = 3.0  # metres
 
 @inlined
 def _target(match: Record, side: int, number: int) -> float:
-    """They are spread over the goal, from the shooter's left, and keep further from a post that is far."""
+    """The y of one of the targets. They span the goal from the shooter's left, and keep further from a far post."""
     to_line, post = side * rules.PITCH_LENGTH - match.x, side * rules.GOAL_HALF_WIDTH
     left = -post + side * minimum(1.5, 0.6 + 0.042 * norm(to_line, post + match.y))
     right = post - side * minimum(1.5, 0.6 + 0.042 * norm(to_line, post - match.y))
@@ -73,7 +73,7 @@ def _prospects(
 
 @inlined
 def _slowest(length: float, at_once: float) -> float:
-    """It would roll 5 m past the line, and is as hard as one kick can make it."""
+    """A shot's least speed: it would roll 5 m past the line, and is as hard as one kick can make it."""
     return minimum(rules.BALL_MAX_SPEED, maximum(maximum(1.5, at_once), (length + 5) * (1 - rules.BALL_DECAY)))
 
 

@@ -26,7 +26,7 @@ def _crossing(match: Record, goal_x: float, vx: float, vy: float) -> float:
 
 @inlined
 def should_tackle(match: Record, players: np.ndarray, me: Record, meeting_x: float, chance: float) -> bool:
-    """It does if an opponent has the ball, or if the ball would be in its goal before they meet."""
+    """Whether a tackle beats `chance`, and an opponent has the ball or it would be in the goal before they meet."""
     if tackle_chance(match, me) + _FOUL_BONUS * (not in_the_box(-me.side * match.x, match.y)) <= chance:
         return False
     own_goal = -me.side * rules.PITCH_LENGTH
@@ -37,7 +37,7 @@ def should_tackle(match: Record, players: np.ndarray, me: Record, meeting_x: flo
 
 @subroutine
 def _worth(match: Record, players: np.ndarray, side: int, vx: float, vy: float) -> float:
-    """Of a velocity for the ball: best into the other goal, then wide and out of the opponents' reach."""
+    """Scores a velocity for the ball: best into the other goal, then wide and out of the opponents' reach."""
     goal_x, speed = side * rules.PITCH_LENGTH, norm(vx, vy)
     if norm(goal_x - match.x, match.y) < 20 and _crossing(match, goal_x, vx, vy) < rules.GOAL_HALF_WIDTH:
         return 1.0 + speed

@@ -12,8 +12,7 @@ from gymnasium import spaces
 from hfo_marl.config import EnvOptions
 from hfo_marl.errors import InputError, RunError
 from hfo_marl.specs import ActionSpec, GameSpec, GroupSpec, ObservationSpec, Outcome
-from hfo_marl.tasks.gym.making import blaming_the_game, make_env
-from hfo_marl.tasks.gym.methods import flat_state, mask_reader
+from hfo_marl.tasks.gym.making import flat_state, make_env, mask_reader, report_game_errors
 from hfo_marl.tasks.spaces.actions import ActionCodec, numbered_kinds
 from hfo_marl.tasks.spaces.images import ImagePart, images_in, joint_shape
 from hfo_marl.tasks.spaces.observations import MASK, has_mask, parts_beside, without_mask
@@ -30,7 +29,7 @@ Description = dict[str, Any]  # plain values for JSON
 def describe(name: str, env_args: str) -> Description:
     """Makes the environment and resets it, as a mask in the infos and a state show only then."""
     env = make_env(name, env_args)
-    with blaming_the_game(name, "to start", InputError), contextlib.ExitStack() as stack:
+    with report_game_errors(name, "to start", InputError), contextlib.ExitStack() as stack:
         stack.callback(getattr(env, "close", lambda: None))
         _, infos = env.reset(seed=0)
         agents = {str(agent): _spaces_of(env, agent, name) for agent in env.possible_agents}
@@ -43,7 +42,7 @@ def describe(name: str, env_args: str) -> Description:
 def _state_of(env: Any, name: str) -> Description:
     """A fault in `state` matters only to a run that reads it."""
     try:
-        with blaming_the_game(name, "in `state`"), contextlib.suppress(NotImplementedError):
+        with report_game_errors(name, "in `state`"), contextlib.suppress(NotImplementedError):
             return {"state_size": len(flat_state(env))}
     except RunError as fault:
         return {"state_size": 0, "state_fault": str(fault)}

@@ -11,29 +11,29 @@ from hfo_marl.specs import IN_PLAY, GameSpec
 from hfo_marl.system.console import log
 from hfo_marl.tasks.game import Game, Step, View
 from hfo_marl.tasks.gym.matches import RETIRED, result_type
-from hfo_marl.tasks.gym.players import Player, WorkerLost
+from hfo_marl.tasks.gym.runners import MatchRunner, WorkerLost
 from hfo_marl.tasks.spaces.seats import FrameStacks
 
 _MOST_LOSSES_IN_A_ROW = 10  # of workers, with no episode played to its end in between
 
-NewPlayer = Callable[[Sequence[Sequence[int]]], Player]  # takes a seed for each of its matches
+NewRunner = Callable[[Sequence[Sequence[int]]], MatchRunner]  # takes a seed for each of its matches
 
 
 class EnvGame(Game):
-    """A match's seed does not depend on how many players share the batch."""
+    """Divides its matches among runners. A match's seed does not depend on how many there are."""
 
-    def __init__(self, spec: GameSpec, matches: int, seed: Sequence[int], players: int, new_player: NewPlayer) -> None:
+    def __init__(self, spec: GameSpec, matches: int, seed: Sequence[int], runners: int, new_runner: NewRunner) -> None:
         self.spec, self.seats = spec, range(spec.seats)
-        self._seed, self._new_player = seed, new_player
-        self._shares = np.array_split(np.arange(matches), min(players, matches))
+        self._seed, self._new_runner = seed, new_runner
+        self._shares = np.array_split(np.arange(matches), min(runners, matches))
         self._stacks = FrameStacks(spec, matches)
         self._results = np.zeros(matches, result_type(spec))
         self._retired = np.zeros(matches, dtype=bool)
         self._is_under_way = False
         self._losses = self._losses_in_a_row = 0
-        self._players: list[Player] = []
+        self._runners: list[MatchRunner] = []
         try:
-            self._players.extend(map(self._start, self._shares))
+            self._runners.extend(map(self._start, self._shares))
             self._collect()
         except BaseException:
             self.close()
@@ -48,8 +48,8 @@ class EnvGame(Game):
     def start_step(self, moves: np.ndarray) -> None:
         moves = moves[..., : self.spec.move_size].astype(np.float32)
         moves[self._retired, :, 0] = RETIRED
-        for player, share in zip(self._players, self._shares, strict=True):
-            player.send(moves[share])
+        for runner, share in zip(self._runners, self._shares, strict=True):
+            runner.send(moves[share])
         self._is_under_way = True
 
     def step(self, moves: np.ndarray) -> Step:
@@ -84,16 +84,16 @@ class EnvGame(Game):
 
     def close(self) -> None:
         with contextlib.ExitStack() as stack:
-            for player in self._players:
-                stack.callback(player.close)
-                player.start_closing()
+            for runner in self._runners:
+                stack.callback(runner.close)
+                runner.start_closing()
 
     def _view_of(self, sights: np.ndarray, rows: np.ndarray) -> View:
         states = sights["state"][:, None].repeat(self.spec.seats, axis=1) if self.spec.true_state_size else None
         return View(rows, None, sights["active"].copy(), states, sights["cut_short"].copy())
 
-    def _start(self, share: np.ndarray) -> Player:
-        return self._new_player([[*self._seed, match, self._losses] for match in share.tolist()])
+    def _start(self, share: np.ndarray) -> MatchRunner:
+        return self._new_runner([[*self._seed, match, self._losses] for match in share.tolist()])
 
     def _collect(self) -> None:
         """A worker that is lost is replaced, and its matches begin new episodes."""
@@ -101,16 +101,16 @@ class EnvGame(Game):
             losses = self._losses
             while True:
                 try:
-                    self._results[share] = self._players[index].receive()
+                    self._results[share] = self._runners[index].receive()
                     break
                 except WorkerLost as loss:
-                    self._players[index].close()
-                    self._note(loss, len(share))
-                    self._players[index] = self._start(share)
+                    self._runners[index].close()
+                    self._count_loss(loss, len(share))
+                    self._runners[index] = self._start(share)
             if self._losses > losses:
                 self._results["status"][share] = self.spec.dropped
 
-    def _note(self, loss: WorkerLost, matches: int) -> None:
+    def _count_loss(self, loss: WorkerLost, matches: int) -> None:
         self._losses += 1
         self._losses_in_a_row += 1
         what = f"A worker of --env {self.spec.name} {loss}"

@@ -1,19 +1,22 @@
-"""Makes the environment that --env names, and turns its exceptions into clear messages."""
+"""Makes the environment that --env names, reads its masks and state, and turns its exceptions into clear messages."""
 
 import contextlib
 import functools
 import importlib
+import inspect
 import json
 import os
 import sys
 import threading
 import traceback
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import gymnasium
+import numpy as np
 import pettingzoo
+from gymnasium import spaces
 from pettingzoo.utils.conversions import aec_to_parallel, aec_to_parallel_wrapper
 
 from hfo_marl.config.classes import GIVEN_AS_OBJECTS, look_in_working_folder
@@ -24,6 +27,7 @@ from hfo_marl.tasks.gym.registries import make_registered, register_atari, regis
 _EXTRAS = {"pygame": "games", "pymunk": "games", "mpe2": "games", "ale_py": "atari"}  # of hfo_marl, by package
 _LONE_AGENT = "agent"
 HEADLESS = {"SDL_VIDEODRIVER": "dummy", "SDL_AUDIODRIVER": "dummy"}  # so that pygame looks for no screen
+MaskReader = Callable[[Sequence[Any]], Mapping[Any, Any]]  # from some agents to their masks
 
 
 def _missing_module(error: BaseException | None) -> str | None:
@@ -43,8 +47,8 @@ def _needs(module: str) -> str:
 
 
 @contextlib.contextmanager
-def blaming_the_game(name: str, doing: str, kind: type[HfoMarlError] = RunError) -> Iterator[None]:
-    """Turns whatever it raises into one message, with the line that raised it. A second Ctrl-C interrupts it."""
+def report_game_errors(name: str, doing: str, kind: type[HfoMarlError] = RunError) -> Iterator[None]:
+    """Turns whatever the game's code raises into one message, with its line. A second Ctrl-C interrupts that code."""
     outermost = {threading.get_ident()} - signals.THREADS_IN_A_GAME
     try:
         signals.THREADS_IN_A_GAME.update(outermost)
@@ -52,7 +56,7 @@ def blaming_the_game(name: str, doing: str, kind: type[HfoMarlError] = RunError)
     except HfoMarlError:
         raise
     except (Exception, SystemExit, signals.SecondSignal) as error:
-        frame = [own for own in traceback.extract_tb(error.__traceback__) if own.filename != signals.__file__][-1]
+        frame = [entry for entry in traceback.extract_tb(error.__traceback__) if entry.filename != signals.__file__][-1]
         where = f"({frame.filename}, line {frame.lineno})"
         if isinstance(error, signals.SecondSignal):
             raise kind(f"A second signal has stopped --env {name} {where}.") from None
@@ -69,7 +73,7 @@ def blaming_the_game(name: str, doing: str, kind: type[HfoMarlError] = RunError)
 
 
 def _masks_through_wrappers(env: gymnasium.Env) -> Callable[[], Any] | None:
-    """A game's masks say nothing of the actions of a wrapper that changes them."""
+    """The game's `action_masks` method, unless a wrapper has changed the actions that it speaks of."""
     while not callable(masks := getattr(env, "action_masks", None)):
         if not isinstance(env, gymnasium.Wrapper):
             return None
@@ -134,7 +138,7 @@ def make_env(name: str, env_args: str, renders: bool = False) -> Any:
     os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
     if renders:
         os.environ.update(HEADLESS | dict(os.environ))
-    with blaming_the_game(name, "to start", InputError):
+    with report_game_errors(name, "to start", InputError):
         env = _made(factory_of(name), json.loads(env_args), renders)
     if isinstance(env, gymnasium.Env):
         return _LoneAgent(env)
@@ -154,3 +158,42 @@ def make_env(name: str, env_args: str, renders: bool = False) -> Any:
             "one that has `possible_agents`."
         )
     return env
+
+
+def _method_of(env: Any, name: str) -> Callable[..., Any] | None:
+    """The environment's method of a name, even if a wrapper hides it, or None."""
+    return next(
+        filter(callable, (getattr(layer, name, None) for layer in (env, getattr(env, "unwrapped", None)))), None
+    )
+
+
+def mask_reader(env: Any) -> MaskReader | None:
+    """A reader of the game's `action_masks`, if any. That gives a dict by agent, or takes an agent."""
+    if not callable(method := getattr(env, "action_masks", _method_of(env, "action_masks"))):
+        return None
+    owner = getattr(method, "__self__", env)
+    if owner is getattr(env, "unwrapped", env) is not env and any(
+        owner.action_space(agent) != env.action_space(agent) for agent in env.possible_agents
+    ):
+        return None  # a wrapper has other actions than those that are masked
+    if inspect.signature(method).parameters:
+        return lambda agents: {agent: method(agent) for agent in agents}
+    return lambda agents: method()
+
+
+def flat_state(env: Any) -> np.ndarray:
+    """The game's `state()` as a flat vector. Raises NotImplementedError if it has none."""
+    try:
+        state = method() if (method := _method_of(env, "state")) else None
+    except AttributeError as error:
+        if error.name != "metadata":  # which PettingZoo's own `state` needs for the text of its NotImplementedError
+            raise
+        state = None
+    if state is None:
+        raise NotImplementedError
+    space = getattr(env, "state_space", None)
+    if isinstance(space, spaces.Space) and not isinstance(space, spaces.Box):
+        state = spaces.flatten(space, state)
+    elif isinstance(state, Mapping):
+        state = np.concatenate([np.ravel(part) for part in state.values()])
+    return np.array(state, dtype=np.float32).ravel()

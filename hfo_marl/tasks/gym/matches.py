@@ -12,8 +12,7 @@ from hfo_marl.errors import InputError, RunError
 from hfo_marl.specs import IN_PLAY, GameSpec
 from hfo_marl.system.console import log
 from hfo_marl.tasks.gym.describing import TERMINATED, TRUNCATED
-from hfo_marl.tasks.gym.making import blaming_the_game, make_env
-from hfo_marl.tasks.gym.methods import flat_state, mask_reader
+from hfo_marl.tasks.gym.making import flat_state, make_env, mask_reader, report_game_errors
 from hfo_marl.tasks.spaces.observations import MASK
 from hfo_marl.tasks.spaces.seats import codecs_of, sight_type
 
@@ -23,7 +22,9 @@ Watcher = Callable[[Any, np.ndarray], None]  # is shown the environment and its 
 
 
 @dataclasses.dataclass(frozen=True)
-class Recipe:
+class MatchSettings:
+    """What a runner needs to make a match."""
+
     spec: GameSpec  # its name is what --env names
     env_args: str
     most_steps: int | None = None  # after which an episode is truncated
@@ -37,18 +38,20 @@ def result_type(spec: GameSpec) -> np.dtype:
 
 
 class _Match:
-    def __init__(self, recipe: Recipe, seed: Sequence[int], watcher: Watcher | None) -> None:
-        self.env = make_env(recipe.spec.name, recipe.env_args, renders=watcher is not None)
-        self._name = recipe.spec.name
-        self._most_steps = recipe.most_steps or math.inf
-        self._codecs = codecs_of(recipe.spec)
+    """One instance of the game, which begins a new episode as soon as one ends."""
+
+    def __init__(self, settings: MatchSettings, seed: Sequence[int], watcher: Watcher | None) -> None:
+        self.env = make_env(settings.spec.name, settings.env_args, renders=watcher is not None)
+        self._name = settings.spec.name
+        self._most_steps = settings.most_steps or math.inf
+        self._codecs = codecs_of(settings.spec)
         self._seats = {codec.name: seat for seat, codec in enumerate(self._codecs)}
         self._random = np.random.default_rng(seed)
         self._watcher = watcher
         self._living: list = []
         self._age = 0
-        self._read_masks = mask_reader(self.env) if recipe.spec.team.mask_source == "method" else None
-        self._state = np.zeros(recipe.spec.true_state_size, dtype=np.float32)
+        self._read_masks = mask_reader(self.env) if settings.spec.team.mask_source == "method" else None
+        self._state = np.zeros(settings.spec.true_state_size, dtype=np.float32)
         self._is_atari = hasattr(getattr(self.env, "unwrapped", None), "ale")
         self._needs_seed = True
 
@@ -128,18 +131,18 @@ class _Match:
 
 
 class Matches:
-    """One for each seed. Its methods return an array of `result_type`."""
+    """A match for each seed. `begin` and `step` return an array of `result_type`."""
 
-    def __init__(self, recipe: Recipe, seeds: Sequence[Sequence[int]], watcher: Watcher | None = None) -> None:
-        self._name, self._type = recipe.spec.name, result_type(recipe.spec)
+    def __init__(self, settings: MatchSettings, seeds: Sequence[Sequence[int]], watcher: Watcher | None = None) -> None:
+        self._name, self._type = settings.spec.name, result_type(settings.spec)
         self._matches: list[_Match] = []
-        self._new_matches = (_Match(recipe, seed, watcher) for seed in seeds)
+        self._new_matches = (_Match(settings, seed, watcher) for seed in seeds)
 
     def begin(self) -> np.ndarray:
         """Makes the games, and resets them."""
         self._matches.extend(self._new_matches)  # one by one, so that `close` finds those before a failure
         results = np.zeros(len(self._matches), self._type)
-        with blaming_the_game(self._name, "in `reset`"):
+        with report_game_errors(self._name, "in `reset`"):
             for match, result in zip(self._matches, results, strict=True):
                 match.begin(result["first"])
         return results
@@ -147,16 +150,16 @@ class Matches:
     def step(self, moves: np.ndarray) -> np.ndarray:
         """Takes moves [match, seat, move_size]."""
         results = np.zeros(len(self._matches), self._type)
-        with blaming_the_game(self._name, "in play"):
-            for match, own, result in zip(self._matches, moves, results, strict=True):
-                if own[0, 0] != RETIRED:
-                    match.step(own, result)
+        with report_game_errors(self._name, "in play"):
+            for match, match_moves, result in zip(self._matches, moves, results, strict=True):
+                if match_moves[0, 0] != RETIRED:
+                    match.step(match_moves, result)
         return results
 
     def close(self, after_each: Callable[[], None] = lambda: None) -> None:
         """Closes all games, also if some fail to, and warns of that."""
         try:
-            with blaming_the_game(self._name, "in `close`"), contextlib.ExitStack() as stack:
+            with report_game_errors(self._name, "in `close`"), contextlib.ExitStack() as stack:
                 for match in self._matches:
                     stack.callback(after_each)
                     stack.callback(getattr(match.env, "close", lambda: None))

@@ -26,7 +26,7 @@ def _versions(registry: dict[str, Any], game_id: str) -> list[Any]:
 def registration(name: str) -> str | None:
     """How this process has registered the game that --env names, as a text that a worker compares with its own.
 
-    Is None if this process has not registered it, or has not imported the module that would.
+    Returns None if this process has not registered it, or has not imported the module that would.
     """
     module, _, game_id = name.rpartition(":")
     if module and module not in sys.modules:

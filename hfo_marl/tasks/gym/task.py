@@ -15,9 +15,9 @@ from hfo_marl.system.startup import usable_cores
 from hfo_marl.tasks.game import Game, Task
 from hfo_marl.tasks.gym.describing import LARGEST_STATE, Description, as_read, spec_from
 from hfo_marl.tasks.gym.game import EnvGame
-from hfo_marl.tasks.gym.matches import Recipe, Watcher
-from hfo_marl.tasks.gym.players import InProcess, Player, Worker, describe_here, describe_in_a_worker
+from hfo_marl.tasks.gym.matches import MatchSettings, Watcher
 from hfo_marl.tasks.gym.registries import registration
+from hfo_marl.tasks.gym.runners import InProcess, MatchRunner, Worker, describe_here, describe_in_a_worker
 
 _LONGEST_EVALUATION = 30_000  # steps of an episode, in a game that names no limit. Atari's is 27,000
 _TRIAL_STEPS = 3
@@ -99,8 +99,8 @@ class EnvTask(Task):
             return 0
         return self.options.env_workers or max(1, usable_cores() // int(os.environ.get("LOCAL_WORLD_SIZE", 1)))
 
-    def _new_player(self, seeds: Sequence[Sequence[int]]) -> Player:
-        recipe = Recipe(self.spec, self.options.env_args, self.most_steps)
+    def _new_player(self, seeds: Sequence[Sequence[int]]) -> MatchRunner:
+        recipe = MatchSettings(self.spec, self.options.env_args, self.most_steps)
         return (
             Worker(recipe, seeds, self.options.env_timeout) if self._workers else InProcess(recipe, seeds, self.watcher)
         )

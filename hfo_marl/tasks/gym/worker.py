@@ -23,8 +23,8 @@ from hfo_marl.errors import HfoMarlError, InputError
 from hfo_marl.specs import GameSpec
 from hfo_marl.system.children import end_all
 from hfo_marl.tasks.gym.describing import Description, describe
-from hfo_marl.tasks.gym.making import blaming_the_game, factory_of
-from hfo_marl.tasks.gym.matches import Matches, Recipe
+from hfo_marl.tasks.gym.making import factory_of, report_game_errors
+from hfo_marl.tasks.gym.matches import Matches, MatchSettings
 from hfo_marl.tasks.gym.registries import registration
 
 RESULT = b"\0"  # any other first byte is an error's exit code
@@ -32,7 +32,7 @@ _WATCH_SECONDS = 0.5
 _CLOSING_SECONDS = 4.0  # that its games get once the trainer is gone
 
 
-def _end_all_own() -> None:
+def _kill_process_tree() -> None:
     """Ends this process, and whatever its game has started. It is for when no trainer is left to do so."""
     end_all(psutil.Process().children())
     os.killpg(os.getpid(), signal.SIGKILL)
@@ -43,12 +43,12 @@ def _end_with_parent(parent: int) -> None:
     while os.getppid() == parent:
         time.sleep(_WATCH_SECONDS)
     time.sleep(_CLOSING_SECONDS)
-    _end_all_own()
+    _kill_process_tree()
 
 
 def _description(name: str, env_args: str, trainers: str | None) -> Description | None:
-    """Is None if the trainer's process has registered another game under that name than this one finds."""
-    with blaming_the_game(name, "to start", InputError):
+    """The game's description, or None if the trainer's process has registered another game under that name."""
+    with report_game_errors(name, "to start", InputError):
         factory_of(name)
     return describe(name, env_args) if trainers in (None, registration(name)) else None
 
@@ -57,7 +57,7 @@ def _play(connection: Connection, request: dict[str, Any]) -> None:
     spec, seeds = GameSpec.from_json(request["spec"]), request["seeds"]
     random.seed(str(seeds))  # for a game that draws from the global generators
     np.random.seed(random.getrandbits(32))
-    matches = Matches(Recipe(spec, request["env_args"], request["most_steps"]), seeds)
+    matches = Matches(MatchSettings(spec, request["env_args"], request["most_steps"]), seeds)
 
     def sign_of_life() -> None:
         with contextlib.suppress(ConnectionError):
@@ -94,7 +94,7 @@ def main(descriptor: int, parent: int) -> None:
         else:
             _play(connection, request)
     except (EOFError, ConnectionError):
-        _end_all_own()
+        _kill_process_tree()
     end_all(psutil.Process().children())
     connection.close()
 

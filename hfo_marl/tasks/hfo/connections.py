@@ -11,8 +11,11 @@ from hfo_marl.game.controls import Controls
 from hfo_marl.game.rewards import relative_holder
 from hfo_marl.game.scenario import Scenario
 from hfo_marl.game.spec import spec_of
+from hfo_marl.jit import relaxed_kernel
 from hfo_marl.sim.simulator import Seed, Simulator
-from hfo_marl.tasks.hfo.true_state import true_states
+
+_BALL_SIZE, _PLAYER_SIZE = 4, 8
+_METRES = 20.0  # to a unit
 
 
 class StepResult(NamedTuple):
@@ -23,7 +26,7 @@ class StepResult(NamedTuple):
 
 
 class Connection(Protocol):
-    """It has one seat in each match, or all."""
+    """Plays one seat in each match of a batch, or all seats."""
 
     @property
     def observations(self) -> np.ndarray:
@@ -37,10 +40,10 @@ class Connection(Protocol):
         """Plays one cycle with all agents' moves [match, agent, move_size or more]."""
 
     def checksum(self) -> int:
-        """Is the same on all ranks of a team as long as they play the same matches."""
+        """A number that is the same on all ranks of a team as long as they play the same matches."""
 
     def state(self) -> State:
-        """Is empty if the matches cannot be saved."""
+        """The arrays that a checkpoint saves, or none if the matches cannot be saved."""
 
     def close(self) -> None: ...
 
@@ -50,18 +53,53 @@ class MatchControls:
 
     def __init__(self, scenario: Scenario) -> None:
         spec = spec_of(scenario)
-        self._groups = [(Controls(group), slice(own.start, own.stop)) for group, own in spec.split(range(spec.seats))]
+        self._groups = [
+            (Controls(group), slice(seats.start, seats.stop)) for group, seats in spec.split(range(spec.seats))
+        ]
 
     def commands(self, moves: np.ndarray, observations: np.ndarray) -> np.ndarray:
         """From moves and observations [match, agent, column] to commands [match, agent, 3 or 4]."""
-        commands = np.zeros((*moves.shape[:2], max(own.command_size for own, _ in self._groups)), dtype=np.float32)
-        for own, seats in self._groups:
-            commands[:, seats, : own.command_size] = own.commands(moves[:, seats], observations[:, seats])
+        commands = np.zeros(
+            (*moves.shape[:2], max(controls.command_size for controls, _ in self._groups)), dtype=np.float32
+        )
+        for controls, seats in self._groups:
+            commands[:, seats, : controls.command_size] = controls.commands(moves[:, seats], observations[:, seats])
         return commands
 
 
+def true_state_size(players: int) -> int:
+    return _BALL_SIZE + _PLAYER_SIZE * players
+
+
+@relaxed_kernel
+def true_states(matches: np.ndarray, players: np.ndarray, first_seat: int, seats: int) -> np.ndarray:
+    """The simulator's numbers [match, seat, number] for a centralized critic. No server shows them.
+
+    A row has the ball, the seat's own player, then the others in order. Like the compact inputs, it is mirrored so
+    that the ball is at y >= 0.
+    """
+    count = players.shape[1]
+    states = np.empty((len(matches), seats, _BALL_SIZE + _PLAYER_SIZE * count), dtype=np.float32)
+    for index in range(len(matches)):
+        ball = matches[index]
+        mirror = -1.0 if ball.y < 0 else 1.0
+        for seat in range(seats):
+            out, observer = states[index, seat], first_seat + seat
+            out[0], out[1] = (ball.x - rules.PITCH_LENGTH / 2) / _METRES, mirror * ball.y / _METRES
+            out[2], out[3] = ball.vx, mirror * ball.vy
+            for place in range(count):
+                player = players[index, place - (place <= observer) if place else observer]
+                start = _BALL_SIZE + _PLAYER_SIZE * place
+                out[start], out[start + 1] = (player.x - ball.x) / _METRES, mirror * (player.y - ball.y) / _METRES
+                out[start + 2], out[start + 3] = 2 * player.vx, 2 * mirror * player.vy
+                out[start + 4], out[start + 5] = player.facing_x, mirror * player.facing_y
+                out[start + 6] = player.stamina / rules.MAX_STAMINA
+                out[start + 7] = player.frozen / rules.TACKLE_FREEZE_CYCLES
+    return states
+
+
 class SimulatorConnection:
-    """Each rank steps its own copy of the team's matches, which is cheaper than sending their state."""
+    """A `Connection` to the simulator. Each rank steps a copy of the matches, which is cheaper than sending them."""
 
     def __init__(
         self, scenario: Scenario, matches: int, seed: Seed, seats: Sequence[int], shows_true_states: bool = False
@@ -85,9 +123,9 @@ class SimulatorConnection:
     def step(self, moves: np.ndarray) -> StepResult:
         status = self.simulator.step(self._controls.commands(moves, self.simulator.observations))
         on_ball = relative_holder(*self.simulator.holders(), self._shirts, self._sides)
-        outcome = StepResult(self.observations.copy(), status, on_ball, self.true_states)
+        result = StepResult(self.observations.copy(), status, on_ball, self.true_states)
         self.simulator.restart(status != rules.IN_GAME)
-        return outcome
+        return result
 
     def checksum(self) -> int:
         return self.simulator.checksum()

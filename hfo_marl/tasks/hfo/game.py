@@ -25,11 +25,10 @@ from hfo_marl.sim.simulator import Simulator
 from hfo_marl.specs import GameSpec, GroupSpec
 from hfo_marl.system.console import log
 from hfo_marl.tasks.game import Game, Step, Task, View
-from hfo_marl.tasks.hfo.connections import Connection, MatchControls, SimulatorConnection
+from hfo_marl.tasks.hfo.connections import Connection, MatchControls, SimulatorConnection, true_state_size
 from hfo_marl.tasks.hfo.growing import GrowingGame
 from hfo_marl.tasks.hfo.guests import GuestConnection, Guests, with_guests
 from hfo_marl.tasks.hfo.servers import ServerConnection
-from hfo_marl.tasks.hfo.true_state import true_state_size
 
 _MOST_FRAMES = 10_000
 _TRIAL_FRAMES = 3
@@ -203,7 +202,7 @@ class HfoTask(Task):
             moves = np.zeros((matches, len(everyone), spec_of(scenario).move_size))
             commands, forecaster = MatchControls(scenario).commands(moves, seen), Forecaster(scenario)
             for seat in everyone:
-                forecaster.next_view(seat, seen[0, seat], commands[0])
+                forecaster.next_observation(seat, seen[0, seat], commands[0])
         return self._game_on(connection, seats, Group(), self._rewards(matches, seats))
 
     def with_an_end(self) -> "HfoTask":

@@ -49,7 +49,7 @@ class GrowingGame(GameWrapper):
         return self._game.state() | {"goals": self._goals}
 
     def _benched(self) -> np.ndarray:
-        """[match, player]"""
+        """[match, player]: who has not joined yet."""
         return self._turns >= FIRST_TEAM_SIZE + self._goals[:, None] // self._goals_each
 
     def _active(self) -> np.ndarray:

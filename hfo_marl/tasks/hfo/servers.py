@@ -16,9 +16,10 @@ from hfo_marl.game.rewards import relative_holder
 from hfo_marl.game.scenario import Scenario
 from hfo_marl.game.spec import spec_of
 from hfo_marl.server import detached
+from hfo_marl.server.client_process import ClientProcess, ClientState
 from hfo_marl.server.installation import Installation
 from hfo_marl.server.process import PORTS_PER_SERVER, Address, ServerProcess, launcher_flags
-from hfo_marl.server.seat import Seat, View, role_of
+from hfo_marl.server.seating import connect_keywords
 from hfo_marl.sim.forecast import Forecaster
 from hfo_marl.specs import GroupSpec
 from hfo_marl.system.console import log
@@ -33,7 +34,7 @@ _BLIND_PAUSE_SECONDS = 3.0
 _PLAYER_LEAP, _BALL_LEAP = 3.0, 7.0
 
 
-def has_leapt(group: GroupSpec, before: np.ndarray, after: np.ndarray, fullstate: bool) -> bool:
+def has_missed_cycles(group: GroupSpec, before: np.ndarray, after: np.ndarray, fullstate: bool) -> bool:
     """Whether cycles were missed between two observations.
 
     A server in real time does not wait. A client that pauses may miss an episode's end, and is then shown the next
@@ -47,7 +48,7 @@ def has_leapt(group: GroupSpec, before: np.ndarray, after: np.ndarray, fullstate
 
 
 class ServerConnection:
-    """The team's first rank owns the servers. All ranks must call every method together."""
+    """A `Connection` to servers, which the team's first rank owns. All ranks must call every method together."""
 
     true_states = None
 
@@ -79,7 +80,7 @@ class ServerConnection:
         self._joined_late = np.zeros(matches, dtype=bool)  # the episode under way was not seen from its start
         self._has_warned = False
         self._servers: dict[int, ServerProcess] = {}
-        self._seats: list[list[Seat]] = [[] for _ in range(matches)]
+        self._clients: list[list[ClientProcess]] = [[] for _ in range(matches)]
         self._forecaster = team.together(lambda: Forecaster(scenario))
         try:
             for match in range(matches):
@@ -90,33 +91,33 @@ class ServerConnection:
 
     def step(self, moves: np.ndarray) -> StepResult:
         commands = self._controls.commands(moves, self._all_observations)
-        for match, seats in enumerate(self._seats):
-            for agent, seat in zip(self._agents, seats, strict=True):
-                seat.send(commands[match, agent])
+        for match, clients in enumerate(self._clients):
+            for agent, client in zip(self._agents, clients, strict=True):
+                client.send(commands[match, agent])
         deadline = time.monotonic() + self._options.server_timeout
-        views = [[seat.view(deadline) for seat in seats] for seats in self._seats]
-        statuses, leaps = self._team.gather(self._statuses_and_leaps(views)).swapaxes(0, 1)
+        states = [[client.receive_state(deadline) for client in clients] for clients in self._clients]
+        statuses, missed = self._team.gather(self._statuses_and_misses(states)).swapaxes(0, 1)
         # Agents that disagree on the status are no longer in step with their server.
         status = np.where(np.ptp(statuses, axis=(0, 2)) == 0, statuses[0, :, 0], rules.SERVER_DOWN).astype(np.int32)
 
         next_observations, holders = self.observations.copy(), self._holders.copy()
-        for match, row in enumerate(views):
+        for match, row in enumerate(states):
             if status[match] == rules.SERVER_DOWN:
                 self._replace(match)
                 continue
-            for index, view in enumerate(filter(None, row)):
-                if view.status == rules.IN_GAME:
-                    next_observations[match, index, : len(view.observation)] = view.observation
-                    holders[:, match, index] = view.holder_side, view.holder_shirt
-                else:  # the view is already the next episode's, so the last one is forecast
+            for index, state in enumerate(filter(None, row)):
+                if state.status == rules.IN_GAME:
+                    next_observations[match, index, : len(state.observation)] = state.observation
+                    holders[:, match, index] = state.holder_side, state.holder_shirt
+                else:  # the state is already the next episode's, so the last observation is forecast
                     agent = self._agents[index]
                     before, earlier = self.observations[match, index], self._earlier[match, index]
-                    last, side, shirt = self._forecaster.next_view(agent, before, commands[match], earlier)
+                    last, side, shirt = self._forecaster.next_observation(agent, before, commands[match], earlier)
                     next_observations[match, index] = last
                     if side != rules.NOBODY:
                         holders[:, match, index] = side, shirt
-                self._show(match, index, view, is_start=view.status != rules.IN_GAME)
-        self._drop_broken_episodes(status, leaps.any(axis=(0, 2)))
+                self._show(match, index, state, is_start=state.status != rules.IN_GAME)
+        self._drop_broken_episodes(status, missed.any(axis=(0, 2)))
         shirts, sides = np.array([self._scenario.shirts, self._scenario.sides])[:, self._agents]
         return StepResult(next_observations, status, relative_holder(holders[0], holders[1], shirts, sides))
 
@@ -127,34 +128,36 @@ class ServerConnection:
         return {}
 
     def close(self) -> None:
-        for match in range(len(self._seats)):
-            self._shut(match)
+        for match in range(len(self._clients)):
+            self._close_match(match)
 
-    def _statuses_and_leaps(self, views: list[list[View | None]]) -> np.ndarray:
-        """[2, match, seat]"""
+    def _statuses_and_misses(self, states: list[list[ClientState | None]]) -> np.ndarray:
+        """[2, match, seat]: each seat's status, and whether it has missed cycles."""
         facts = np.zeros((2, *self.observations.shape[:2]), dtype=np.int64)
-        for match, row in enumerate(views):
-            for index, view in enumerate(row):
-                facts[0, match, index] = view.status if view else rules.SERVER_DOWN
-                if view and view.status == rules.IN_GAME:
+        for match, row in enumerate(states):
+            for index, state in enumerate(row):
+                facts[0, match, index] = state.status if state else rules.SERVER_DOWN
+                if state and state.status == rules.IN_GAME:
                     group, before = self._spec.group_of(self._agents[index]), self.observations[match, index]
-                    facts[1, match, index] = has_leapt(group, before, view.observation, self._scenario.fullstate)
+                    facts[1, match, index] = has_missed_cycles(
+                        group, before, state.observation, self._scenario.fullstate
+                    )
         return facts
 
-    def _drop_broken_episodes(self, status: np.ndarray, leapt: np.ndarray) -> None:
+    def _drop_broken_episodes(self, status: np.ndarray, missed: np.ndarray) -> None:
         """After missed cycles, drops both the episode before the gap and the one that was joined midway."""
         ended = status != rules.IN_GAME
-        status[leapt | (ended & self._joined_late)] = rules.SERVER_DOWN
-        self._joined_late = (self._joined_late | leapt) & ~ended
+        status[missed | (ended & self._joined_late)] = rules.SERVER_DOWN
+        self._joined_late = (self._joined_late | missed) & ~ended
         if self._joined_late.any() and self._team.rank == 0 and not self._has_warned:
             self._has_warned = True
             log.warning("the server played on while an agent paused. Such episodes are dropped.")
 
-    def _show(self, match: int, index: int, view: View, is_start: bool) -> None:
+    def _show(self, match: int, index: int, state: ClientState, is_start: bool) -> None:
         before = self.observations[match, index].copy()
-        self.observations[match, index, : len(view.observation)] = view.observation
+        self.observations[match, index, : len(state.observation)] = state.observation
         self._earlier[match, index] = self.observations[match, index] if is_start else before
-        self._holders[:, match, index] = view.holder_side, view.holder_shirt
+        self._holders[:, match, index] = state.holder_side, state.holder_shirt
 
     def _replace(self, match: int) -> None:
         self._losses += 1
@@ -171,7 +174,7 @@ class ServerConnection:
 
     def _open(self, match: int) -> None:
         for attempts_left in reversed(range(_START_ATTEMPTS if self._options.port is None else 1)):
-            self._team.together(functools.partial(self._shut, match))
+            self._team.together(functools.partial(self._close_match, match))
             try:
                 self._join(match)
                 return
@@ -184,8 +187,8 @@ class ServerConnection:
         for agent in range(self._scenario.agents):
             self._team.from_first(functools.partial(self._await_seat, match, address, agent))
             if agent in self._agents:
-                role = role_of(self._scenario, agent)
-                self._seats[match].append(Seat(self._installation, address, self._log(match), role))
+                role = connect_keywords(self._scenario, agent)
+                self._clients[match].append(ClientProcess(self._installation, address, self._log(match), role))
         self._team.together(functools.partial(self._await_start, match))
 
     def _find_server(self, match: int) -> Address:
@@ -210,23 +213,23 @@ class ServerConnection:
 
     def _await_start(self, match: int) -> None:
         scenario, deadline = self._scenario, time.monotonic() + _JOIN_SECONDS
-        for index, (agent, seat) in enumerate(zip(self._agents, self._seats[match], strict=True)):
-            facts, view = seat.await_start(deadline)
-            own, others = facts["teammates"] + 1, facts["opponents"]
-            played = f"{own}v{others}" if scenario.sides[agent] == rules.OFFENSE else f"{others}v{own}"
+        for index, (agent, client) in enumerate(zip(self._agents, self._clients[match], strict=True)):
+            facts, state = client.await_start(deadline)
+            team_size, others = facts["teammates"] + 1, facts["opponents"]
+            played = f"{team_size}v{others}" if scenario.sides[agent] == rules.OFFENSE else f"{others}v{team_size}"
             if played != scenario.name.removesuffix("-near"):
                 raise InputError(f"The server plays {played}, not {scenario.name}. Start it with that scenario.")
             if facts["unum"] != scenario.shirts[agent]:
                 raise RunError(
                     f"Agent {agent} got shirt {facts['unum']}, not {scenario.shirts[agent]}: it joined out of turn."
                 )
-            self._show(match, index, view, is_start=True)
+            self._show(match, index, state, is_start=True)
 
-    def _shut(self, match: int) -> None:
+    def _close_match(self, match: int) -> None:
         if server := self._servers.pop(match, None):
             server.close()
-        while self._seats[match]:
-            self._seats[match].pop().close()
+        while self._clients[match]:
+            self._clients[match].pop().close()
 
     def _log(self, match: int) -> Path:
         return self._log_stem.with_name(f"{self._log_stem.name}{match}.log")

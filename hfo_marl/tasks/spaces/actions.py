@@ -17,9 +17,10 @@ def numbered_kinds(count: int) -> tuple[ActionKind, ...]:
 
 
 class ActionCodec:
-    """A Box is one kind with parameters. Each combination of a MultiDiscrete's choices is a kind, in C order.
+    """Turns one seat's moves into actions of its space.
 
-    An InputError's text goes on from the agent's name.
+    A Box is one kind with parameters. Each combination of a MultiDiscrete's choices is a kind, in C order. An
+    InputError's text goes on from the agent's name.
     """
 
     def __init__(self, space: Any) -> None:

@@ -18,7 +18,7 @@ _SHORTEST_NESTED_SIDE = 4  # anything smaller in a Dict or a Tuple is a table of
 
 
 def parts_of(space: Any, path: Path = ()) -> Iterator[tuple[Path, Any]]:
-    """Its arrays and choices, in the order in which Gymnasium flattens them."""
+    """Yields a space's arrays and choices with their paths, in the order in which Gymnasium flattens them."""
     if not isinstance(space, spaces.Dict | spaces.Tuple):
         yield path, space
         return
@@ -58,7 +58,10 @@ class ImagePart:
 
 
 def images_in(space: Any, channel_axis: str = "auto", nested: bool = True) -> list[ImagePart]:
-    """The arguments are --channel-axis and --nested-pictures. An InputError's text goes on from the agent's name."""
+    """The parts of a space that are images, by the settings of --channel-axis and --nested-pictures.
+
+    An InputError's text goes on from the agent's name.
+    """
     found = [(path, part) for path, part in parts_of(space) if _is_image(part)]
     return [
         ImagePart(path, part, len(part.shape) == 2 or _has_channels_first(part.shape, channel_axis))
@@ -69,7 +72,7 @@ def images_in(space: Any, channel_axis: str = "auto", nested: bool = True) -> li
 
 
 def joint_shape(images: Sequence[ImagePart], grayscale: bool = False) -> tuple[int, int, int]:
-    """Of the one image that has the channels of all, each at the size of the largest."""
+    """The shape of the one image that has the channels of all, each at the size of the largest."""
     _, heights, widths = zip(*(image.shape for image in images), strict=True)
     channels = sum(image.depth * (1 if grayscale else image.shape[0]) for image in images)
     return channels, max(heights), max(widths)
@@ -112,7 +115,7 @@ def _converted(pixels: np.ndarray, channels: int, height: int, width: int) -> np
 
 
 def _resized(pixels: np.ndarray, channels: int, height: int, width: int) -> np.ndarray:
-    """A new pixel is the mean of those that it covers."""
+    """From [height, width, channel] to [channel, height, width]. A new pixel is the mean of those that it covers."""
     if channels < pixels.shape[2]:
         planes = [Image.fromarray(pixels).convert("L")]
     else:

@@ -39,8 +39,8 @@ def _check(space: Any, value: Any) -> None:
     elif isinstance(space, spaces.Tuple):
         if not hasattr(value, "__len__") or len(value) != len(space):
             raise InputError(f"has an observation that is no tuple of {len(space)}")
-        for part, own in zip(space, value, strict=True):
-            _check(part, own)
+        for part, item in zip(space, value, strict=True):
+            _check(part, item)
     else:
         _check_array(space, value)
 
@@ -61,9 +61,10 @@ def _check_array(space: Any, value: Any) -> None:
 
 
 class ObservationCodec:
-    """`spec` says whether images count as such, how they are resized, and whether they turn grey.
+    """Checks one seat's observations, and writes them as frames.
 
-    An InputError's text goes on from the agent's name.
+    `spec` says whether images count as such, how they are resized, and whether they turn grey. An InputError's text
+    goes on from the agent's name.
     """
 
     def __init__(self, space: Any, spec: ObservationSpec) -> None:
@@ -89,17 +90,17 @@ class ObservationCodec:
         _check(self._seen, observation)
         start = 0
         for image in self._images:
-            own = np.asarray(_part_at(image.path, observation))
-            for planes in image.planes(own, self._is_grey, *self._spec.shape[1:]):
+            value = np.asarray(_part_at(image.path, observation))
+            for planes in image.planes(value, self._is_grey, *self._spec.shape[1:]):
                 pixels[start : (start := start + planes.size)] = planes.ravel()
         start = 0
         for path, part in self._others:
-            own = _part_at(path, observation)
-            flat = np.ravel(own if isinstance(part, spaces.Box) else spaces.flatten(part, own))  # type: ignore[arg-type]
+            value = _part_at(path, observation)
+            flat = np.ravel(value if isinstance(part, spaces.Box) else spaces.flatten(part, value))  # type: ignore[arg-type]
             numbers[start : (start := start + len(flat))] = flat
 
     def mask(self, observation: Any, info: Any) -> Any:
-        """Is None if the game gave none."""
+        """The action mask in an observation or its info, or None if the game gave none."""
         holder = observation if self.has_mask else info
         return holder.get(MASK) if isinstance(holder, Mapping) else None
 

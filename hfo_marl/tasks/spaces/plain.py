@@ -14,7 +14,7 @@ def _bound(values: np.ndarray) -> Any:
 
 
 def as_plain(space: Any) -> dict[str, Any]:
-    """Raises InputError, with the space's name, for one that has no fixed size."""
+    """A space as dicts, lists and numbers. Raises InputError, with the space's name, if it has no fixed size."""
     match space:
         case spaces.Box() if space.low.size:
             bounds = {"low": _bound(space.low), "high": _bound(space.high)}

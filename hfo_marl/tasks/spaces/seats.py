@@ -13,6 +13,8 @@ from hfo_marl.tasks.spaces.plain import from_plain
 
 
 class SeatCodec:
+    """One seat's codecs, for its observations, its masks and its actions."""
+
     def __init__(self, group: GroupSpec, seat: int) -> None:
         """`seat` is counted within the group."""
         observation_space, action_space = map(from_plain, json.loads(group.spaces[seat]))
@@ -65,7 +67,7 @@ class FrameStacks:
 
     def __init__(self, spec: GameSpec, matches: int) -> None:
         self.rows = np.zeros((matches, spec.seats, spec.row_size), dtype=np.float32)
-        self._groups = [(group, slice((own := spec.seats_of(group)).start, own.stop)) for group in spec.groups]
+        self._groups = [(group, slice((span := spec.seats_of(group)).start, span.stop)) for group in spec.groups]
         for group, seats in self._groups:
             size, marks = group.observations.numbers.stop, group.mark_size
             self.rows[:, seats, size : size + marks] = np.eye(len(group.seats), marks)

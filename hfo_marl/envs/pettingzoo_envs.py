@@ -1,12 +1,15 @@
-"""The PettingZoo parallel environment."""
+"""The PettingZoo environments: the parallel form, and the agent-by-agent (AEC) form on top of it."""
 
+import copy
 from typing import Any
 
 import numpy as np
 from gymnasium import spaces
-from pettingzoo import ParallelEnv
+from pettingzoo import AECEnv, ParallelEnv
+from pettingzoo.utils.conversions import parallel_to_aec_wrapper
+from pettingzoo.utils.wrappers import OrderEnforcingWrapper
 
-from hfo_marl.envs.batch import ByAgent, MatchBatch, class_metadata, own_metadata
+from hfo_marl.envs.match_batch import ByAgent, MatchBatch, class_metadata, instance_metadata
 from hfo_marl.envs.settings import check_limit
 from hfo_marl.errors import InputError
 from hfo_marl.game import rules
@@ -29,7 +32,7 @@ class HalfFieldParallelEnv(ParallelEnv):
 
     def __init__(self, render_mode: str | None = None, **settings: Any) -> None:
         self._batch = MatchBatch(1, 2, render_mode, settings)
-        self.metadata = own_metadata(self.metadata)
+        self.metadata = instance_metadata(self.metadata)
         self.render_mode = render_mode
         self.possible_agents = list(self._batch.agents)
         self.agents: list[str] = []
@@ -39,6 +42,7 @@ class HalfFieldParallelEnv(ParallelEnv):
 
     @property
     def max_cycles(self) -> int | None:
+        """The steps after which an episode is truncated, whatever the referee says, or None. It may be set."""
         return self._batch.max_cycles
 
     @max_cycles.setter
@@ -61,11 +65,22 @@ class HalfFieldParallelEnv(ParallelEnv):
         self._batch.check(agent, action)
 
     def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[dict, dict]:
+        """Starts an episode, and returns the observations and the infos by agent.
+
+        Args:
+            seed: Makes all later episodes depend on it and on the actions alone. None goes on with the random state.
+            options: With "ball" [4] and "players" [player, 8], in the columns of `state()`, the episode starts there.
+        """
         self._batch.reset(seed, options)
         self.agents = list(self.possible_agents)
         return _first(self._batch.observations()), self._batch.first_infos(rules.IN_GAME)
 
     def step(self, actions: dict[str, Any]) -> tuple[dict, dict, dict, dict, dict]:
+        """Plays 0.1 s, and returns observations, rewards, terminations, truncations and infos, each by agent.
+
+        `actions` has one for each agent. A bad one raises an error and changes nothing. The episode ends for all agents
+        at once, and `agents` is then empty until the next `reset`.
+        """
         if not self.agents:
             raise InputError("No episode is under way. Call reset() first.")
         result = self._batch.step(actions)
@@ -85,8 +100,9 @@ class HalfFieldParallelEnv(ParallelEnv):
         return self._batch.states()[0]
 
     def render(self) -> np.ndarray | None:
-        pictures = self._batch.render()
-        return pictures[0] if pictures else None
+        """An RGB image [height, width, 3] with `render_mode="rgb_array"`, and else None."""
+        images = self._batch.render()
+        return images[0] if images else None
 
     def close(self) -> None:
         self._batch.close()
@@ -103,7 +119,38 @@ def parallel_env(
     deterministic: bool = False,
     **settings: Any,
 ) -> HalfFieldParallelEnv:
-    """Takes upstream's launcher flags as keywords. The teams are 2v0 unless they or a `scenario` are given."""
+    """Makes one match as a PettingZoo parallel environment. The teams are 2v0 unless they or a `scenario` are given.
+
+    Args:
+        offense_agents: The attackers that you control.
+        defense_npcs: The scripted defenders. The first keeps goal, unless an agent does.
+        frames_per_trial: The steps after which an episode is out of time, or -1 for no limit.
+        deterministic: Turns the physics' noise off.
+        **settings: `scenario` (such as "2v1"), `render_mode`, the fields of `Scenario`, which are upstream's launcher
+            flags, and those of `EnvSettings`. docs/environments.md describes each.
+
+    Raises:
+        HfoMarlError: For an unknown keyword or an impossible value.
+    """
     teams = {"offense_agents": offense_agents, "defense_npcs": defense_npcs}
     settings |= {name: size for name, size in teams.items() if size is not None}
     return HalfFieldParallelEnv(frames_per_trial=frames_per_trial, deterministic=deterministic, **settings)
+
+
+class HalfFieldAecEnv(parallel_to_aec_wrapper):
+    """The agents choose in turn, and the match moves on when the last has chosen."""
+
+    def action_masks(self) -> ByAgent:
+        """The masks by agent, as in `HalfFieldParallelEnv`."""
+        return self.env.action_masks()
+
+    def step(self, action: Any) -> None:
+        """A bad action is refused at once, while its agent can still choose another."""
+        if self.env.agents:
+            self.env.check_action(self.agent_selection, action)
+        super().step(copy.deepcopy(action))  # it is kept until the last agent's turn
+
+
+def env(*arguments: Any, **settings: Any) -> AECEnv:
+    """Makes one match as a PettingZoo agent-by-agent (AEC) environment. It takes the arguments of `parallel_env`."""
+    return OrderEnforcingWrapper(HalfFieldAecEnv(parallel_env(*arguments, **settings)))

@@ -22,7 +22,6 @@ import numpy as np
 from hfo_marl.config import LONGEST_WAIT
 from hfo_marl.errors import RunError
 from hfo_marl.game import actions, rules
-from hfo_marl.game.scenario import FEATURE_SETS, Scenario
 from hfo_marl.server import network
 from hfo_marl.server.api import wire
 from hfo_marl.server.api.hfo import NOOP, PARAMETER_COUNTS
@@ -30,34 +29,27 @@ from hfo_marl.server.installation import Installation
 from hfo_marl.server.process import Address
 
 
-class View(NamedTuple):
+class ClientState(NamedTuple):
+    """What a client is shown after a step."""
+
     status: int
     holder_side: int
     holder_shirt: int
     observation: np.ndarray
 
 
-def role_of(scenario: Scenario, agent: int) -> dict[str, Any]:
-    """The keywords of `connectToServer` that say who joins."""
-    attacks = scenario.sides[agent] == rules.OFFENSE
-    team = scenario.offense_team if attacks else scenario.defense_team
-    return {
-        "feature_set": FEATURE_SETS.index(scenario.feature_sets[agent]),
-        "team_name": f"{'HELIOS' if team == 'helios' else team}_{'left' if attacks else 'right'}",
-        "play_goalie": not attacks and scenario.shirts[agent] == rules.KEEPER_SHIRT,
-    }
+class ClientProcess:
+    """The trainer's handle on one such process."""
 
-
-class Seat:
     def __init__(self, installation: Installation, address: Address, log: Path, role: dict[str, Any]) -> None:
-        """Begins to join."""
+        """Starts the process, which begins to join. `role` comes from `seating.connect_keywords`."""
         host, port, private_network = address
         self._where = f"{host}:{port}"
         self._log = log
         ours, theirs = socket.socketpair()
         joining = {"config_dir": installation.config_dir, "server_addr": host, "server_port": port, **role}
-        order = json.dumps({**dataclasses.asdict(installation), "joining": joining, "socket": theirs.fileno()})
-        command = [sys.executable, "-m", __name__, order]
+        arguments = json.dumps({**dataclasses.asdict(installation), "joining": joining, "socket": theirs.fileno()})
+        command = [sys.executable, "-m", __name__, arguments]
         with theirs, log.open("ab") as output:
             self._process = subprocess.Popen(
                 network.in_network_of(private_network, command) if private_network else command,
@@ -65,74 +57,74 @@ class Seat:
                 stdout=output,
                 stderr=output,
                 pass_fds=[theirs.fileno()],
-                start_new_session=True,  # Ctrl-C is for the trainer, which then closes its seats
+                start_new_session=True,  # Ctrl-C is for the trainer, which then closes its clients
             )
-        self._channel = wire.Channel(ours)
+        self._stream = wire.MessageStream(ours)
 
-    def await_start(self, deadline: float) -> tuple[dict[str, int], View]:
-        """Returns the seat's shirt and team sizes, and its first view."""
+    def await_start(self, deadline: float) -> tuple[dict[str, int], ClientState]:
+        """Returns the seat's shirt and team sizes, and its first state."""
         welcome = self._receive(deadline)
-        view = self.view(deadline) if welcome else None
-        if welcome is None or view is None:
+        state = self.receive_state(deadline) if welcome else None
+        if welcome is None or state is None:
             raise RunError(
                 f"Could not join the server at {self._where}. Is it running, with a free seat for each agent and no "
                 f"more? See {self._log}."
             )
-        return wire.read_json(welcome), view
+        return wire.read_json(welcome), state
 
     def send(self, command: np.ndarray) -> None:
         body = wire.ACT_HEAD.pack(*command.tolist(), *[0.0] * (actions.COMMAND_SIZE - len(command)))
         with contextlib.suppress(OSError):  # the missing answer will tell
-            self._channel.socket.sendall(wire.frame(wire.ACT, body))
+            self._stream.socket.sendall(wire.frame(wire.ACT, body))
 
-    def view(self, deadline: float) -> View | None:
+    def receive_state(self, deadline: float) -> ClientState | None:
         """Waits for the step's result. None means that the server or the client is lost."""
         body = self._receive(deadline)
         if body is None:
             return None
         status, side, shirt, _, features = wire.read_state(body)
-        return None if status == rules.SERVER_DOWN else View(status, side, shirt, np.frombuffer(features, "<f4"))
+        return None if status == rules.SERVER_DOWN else ClientState(status, side, shirt, np.frombuffer(features, "<f4"))
 
     def close(self) -> None:
         self._process.kill()
         self._process.communicate()
-        self._channel.socket.close()
+        self._stream.socket.close()
 
     def _receive(self, deadline: float) -> bytes | None:
-        self._channel.socket.settimeout(min(max(0.05, deadline - time.monotonic()), LONGEST_WAIT))
+        self._stream.socket.settimeout(min(max(0.05, deadline - time.monotonic()), LONGEST_WAIT))
         try:
-            return self._channel.receive()[1]
+            return self._stream.receive()[1]
         except OSError:
             return None
 
 
-def _leave_with_the_trainer() -> None:
+def _exit_when_stdin_closes() -> None:
     os.read(sys.stdin.fileno(), 1)
     os._exit(0)
 
 
-def _hold_client(order: dict) -> None:
-    threading.Thread(target=_leave_with_the_trainer, daemon=True).start()
-    sys.path.insert(0, order["client_path"])
-    client = importlib.import_module(order["client_module"]).HFOEnvironment()
-    client.connectToServer(**order["joining"])
-    for _ in range(order["early_cycles"]):
+def _run_client(arguments: dict) -> None:
+    threading.Thread(target=_exit_when_stdin_closes, daemon=True).start()
+    sys.path.insert(0, arguments["client_path"])
+    client = importlib.import_module(arguments["client_module"]).HFOEnvironment()
+    client.connectToServer(**arguments["joining"])
+    for _ in range(arguments["early_cycles"]):
         client.act(NOOP)
         if client.step() != rules.IN_GAME:
             break
-    channel = wire.Channel(socket.socket(fileno=order["socket"]))
+    stream = wire.MessageStream(socket.socket(fileno=arguments["socket"]))
     facts = {"unum": client.getUnum(), "teammates": client.getNumTeammates(), "opponents": client.getNumOpponents()}
-    channel.socket.sendall(wire.json_frame(wire.WELCOME, **facts))
+    stream.socket.sendall(wire.json_frame(wire.WELCOME, **facts))
     status = rules.IN_GAME
     while True:
         holder = client.playerOnBall()
-        # Until the ball is first touched, upstream's client may report whatever was in its memory.
+        # Until the ball is first touched, upstream's client may report whatever was in RAM.
         side, shirt = (holder.side, holder.unum) if abs(holder.side) == 1 and 0 < holder.unum < 12 else (0, 0)
-        channel.socket.sendall(wire.state_frame(status, side, shirt, b"", client.getState().tobytes()))
-        number, *parameters = wire.ACT_HEAD.unpack(channel.receive()[1])
+        stream.socket.sendall(wire.state_frame(status, side, shirt, b"", client.getState().tobytes()))
+        number, *parameters = wire.ACT_HEAD.unpack(stream.receive()[1])
         client.act(int(number), *parameters[: PARAMETER_COUNTS[int(number)]])
         status = client.step()
 
 
 if __name__ == "__main__":
-    _hold_client(json.loads(sys.argv[1]))
+    _run_client(json.loads(sys.argv[1]))

@@ -30,15 +30,18 @@ def class_metadata(**more: Any) -> dict[str, Any]:
     return {"render_modes": ["rgb_array", "human"], "render_fps": window.FRAMES_PER_SECOND, **more}
 
 
-def own_metadata(of_class: dict[str, Any]) -> dict[str, Any]:
-    """A copy, as Gymnasium's vector wrappers write into it. Checkers try every mode, so it lists those that work."""
+def instance_metadata(of_class: dict[str, Any]) -> dict[str, Any]:
+    """A copy of a class's metadata, as Gymnasium's vector wrappers write into it.
+
+    Checkers try every render mode, so it lists only those that work here.
+    """
     metadata = copy.deepcopy(of_class)
-    if window.obstacle():
+    if window.why_unavailable():
         metadata["render_modes"] = [mode for mode in metadata["render_modes"] if mode != "human"]
     return metadata
 
 
-class Result(NamedTuple):
+class BatchStep(NamedTuple):
     rewards: ByAgent
     terminated: np.ndarray  # [match], as are the others
     truncated: np.ndarray
@@ -46,6 +49,11 @@ class Result(NamedTuple):
 
 
 class MatchBatch:
+    """Matches on one back end, with each side's observations, actions and rewards.
+
+    Its `step` never resets by itself. `default_attackers` holds where the `keywords` name no teams.
+    """
+
     def __init__(self, size: int, default_attackers: int, render_mode: str | None, keywords: dict[str, Any]) -> None:
         if not isinstance(size, int | np.integer) or size < 1:
             raise InputError(f"num_envs must be a whole number, of at least one match, not {size!r}.")
@@ -93,10 +101,10 @@ class MatchBatch:
         return self._side_of[agent].form.space()
 
     def observations(self) -> ByAgent:
-        return self._by_agent([side.view.observations() for side in self._sides])
+        return self._by_agent([side.seen.observations() for side in self._sides])
 
     def masks(self, dtype: type = bool) -> ByAgent:
-        return self._by_agent([side.form.masks(side.view).astype(dtype) for side in self._sides])
+        return self._by_agent([side.form.masks(side.seen).astype(dtype) for side in self._sides])
 
     def first_infos(self, status: int) -> dict[str, dict[str, Any]]:
         """Each agent's info in the first match."""
@@ -124,7 +132,7 @@ class MatchBatch:
     def check(self, agent: str, action: Any) -> None:
         self._side_of[agent].form.check([action], self.size)
 
-    def step(self, actions: Mapping[str, Any], restarted: np.ndarray | None = None) -> Result:
+    def step(self, actions: Mapping[str, Any], restarted: np.ndarray | None = None) -> BatchStep:
         """The matches of the mask `restarted` ignore their actions, and start anew."""
         if not isinstance(actions, Mapping) or actions.keys() != self._side_of.keys():
             got = list(actions) if isinstance(actions, Mapping) else f"a {type(actions).__name__}"
@@ -133,31 +141,31 @@ class MatchBatch:
         for side in self._sides:
             ignored = None if restarted is None else restarted.repeat(len(side.agents))
             checked = side.form.check([actions[agent] for agent in side.agents], self.size, ignored)
-            moves.append(side.form.moves(checked, side.view).reshape(self.size, len(side.agents), -1))
+            moves.append(side.form.moves(checked, side.seen).reshape(self.size, len(side.agents), -1))
         status, on_ball = self._matches.step(moves, restarted)
         rewards = [side.rewards(self._matches.observations, status, on_ball) for side in self._sides]
         self._ages += 1
         if restarted is not None:
             self._ages[restarted] = 0
-            for side, own in zip(self._sides, rewards, strict=True):
-                own[restarted.repeat(len(side.agents))] = 0
+            for side, of_side in zip(self._sides, rewards, strict=True):
+                of_side[restarted.repeat(len(side.agents))] = 0
                 side.forget_episodes(restarted)
         truncated = _TRUNCATES[status]
         if self.max_cycles is not None:
             truncated |= self._ages >= self.max_cycles
         if self._window:
             self.render()
-        return Result(self._by_agent(rewards), _TERMINATES[status], truncated, status)
+        return BatchStep(self._by_agent(rewards), _TERMINATES[status], truncated, status)
 
     def render(self) -> tuple[np.ndarray, ...] | None:
-        """Returns a picture of each match, or shows the first in the window."""
+        """Returns an image of each match, or shows the first in the window."""
         if self._render_mode is None:
             return None
         scenes = zip(*self._matches.scenes(), strict=True)
-        pictures = (draw_match(ball, players, self._scenario) for ball, players in scenes)
+        images = (draw_match(ball, players, self._scenario) for ball, players in scenes)
         if self._window is None:
-            return tuple(pictures)
-        self._window.show(next(pictures))
+            return tuple(images)
+        self._window.show(next(images))
         return None
 
     def close(self) -> None:
@@ -167,6 +175,6 @@ class MatchBatch:
 
     def _by_agent(self, rows: list[np.ndarray]) -> ByAgent:
         joined: ByAgent = {}
-        for side, own in zip(self._sides, rows, strict=True):
-            joined |= side.by_agent(own)
+        for side, of_side in zip(self._sides, rows, strict=True):
+            joined |= side.by_agent(of_side)
         return joined

@@ -1,4 +1,4 @@
-"""What plays a share of a batch's matches: a worker process, or the trainer's own."""
+"""Runners, each of which plays a share of a batch's matches: in a worker process, or in the trainer's."""
 
 import contextlib
 import json
@@ -22,8 +22,8 @@ from hfo_marl.system.children import children_of_this_thread, end_all, family_of
 from hfo_marl.system.console import log
 from hfo_marl.tasks.gym import worker
 from hfo_marl.tasks.gym.describing import Description, describe
-from hfo_marl.tasks.gym.making import HEADLESS, blaming_the_game, factory_of
-from hfo_marl.tasks.gym.matches import Matches, Recipe, Watcher, result_type
+from hfo_marl.tasks.gym.making import HEADLESS, factory_of, report_game_errors
+from hfo_marl.tasks.gym.matches import Matches, MatchSettings, Watcher, result_type
 
 _START_SECONDS = 60.0  # beyond --env-timeout, for importing and making the game
 _EXIT_SECONDS = 1.0  # once its games are closed
@@ -34,7 +34,9 @@ class WorkerLost(Exception):
     """Its text says whether the process died or hung."""
 
 
-class Player(Protocol):
+class MatchRunner(Protocol):
+    """Steps some matches. Sending and receiving are apart, so that several runners work at once."""
+
     def send(self, moves: np.ndarray) -> None:
         """Starts a step."""
 
@@ -48,11 +50,13 @@ class Player(Protocol):
 
 
 class _Process:
+    """The trainer's end of a process that runs `worker.py`."""
+
     def __init__(self, request: dict[str, Any]) -> None:
         ours, theirs = socket.socketpair()
-        own_home = str(Path(hfo_marl.__file__).parents[1])
+        package_home = str(Path(hfo_marl.__file__).parents[1])
         environment = {"OMP_NUM_THREADS": "1", **HEADLESS, **os.environ}
-        environment["PYTHONPATH"] = os.pathsep.join(filter(None, [os.environ.get("PYTHONPATH"), own_home]))
+        environment["PYTHONPATH"] = os.pathsep.join(filter(None, [os.environ.get("PYTHONPATH"), package_home]))
         with theirs:
             self._process = subprocess.Popen(
                 [sys.executable, "-m", worker.__name__, str(theirs.fileno()), str(os.getpid())],
@@ -120,7 +124,7 @@ class _Host:
         self._started: set[psutil.Process] = set()
 
     @contextlib.contextmanager
-    def running(self) -> Iterator[None]:
+    def game_code(self) -> Iterator[None]:
         before = children_of_this_thread()
         try:
             with contextlib.redirect_stdout(sys.stderr):
@@ -135,19 +139,19 @@ class _Host:
 
 
 def _import(name: str) -> None:
-    """Apart from the game, as a process that its module starts serves all games to come."""
-    with contextlib.redirect_stdout(sys.stderr), blaming_the_game(name, "to start", InputError):
+    """Imports the game's module outside any `_Host`, as a process that it starts serves all games to come."""
+    with contextlib.redirect_stdout(sys.stderr), report_game_errors(name, "to start", InputError):
         factory_of(name)
 
 
 def describe_here(name: str, env_args: str) -> Description:
     _import(name)
-    with contextlib.closing(_Host()) as host, host.running():
+    with contextlib.closing(_Host()) as host, host.game_code():
         return describe(name, env_args)
 
 
 def describe_in_a_worker(name: str, env_args: str, timeout: float, registered: str | None) -> Description | None:
-    """Is None if a worker does not find the game that this process has `registered` under that name."""
+    """The game's description, or None if a worker does not find what this process has `registered` by that name."""
     process = _Process({"describe": [name, env_args, registered]})
     try:
         return json.loads(process.receive(timeout + _START_SECONDS))
@@ -158,18 +162,20 @@ def describe_in_a_worker(name: str, env_args: str, timeout: float, registered: s
 
 
 class Worker:
-    def __init__(self, recipe: Recipe, seeds: Sequence[Sequence[int]], timeout: float) -> None:
-        request = {"spec": recipe.spec.as_json(), "env_args": recipe.env_args, "most_steps": recipe.most_steps}
+    """A `MatchRunner` with a process of its own."""
+
+    def __init__(self, settings: MatchSettings, seeds: Sequence[Sequence[int]], timeout: float) -> None:
+        request = {"spec": settings.spec.as_json(), "env_args": settings.env_args, "most_steps": settings.most_steps}
         self._process = _Process({**request, "seeds": seeds})
-        self._name, self._type = recipe.spec.name, result_type(recipe.spec)
-        self._timeout, self._patience = timeout, timeout + _START_SECONDS
+        self._name, self._type = settings.spec.name, result_type(settings.spec)
+        self._timeout, self._next_timeout = timeout, timeout + _START_SECONDS
 
     def send(self, moves: np.ndarray) -> None:
         self._process.send(moves.tobytes())
 
     def receive(self) -> np.ndarray:
-        patience, self._patience = self._patience, self._timeout
-        return np.frombuffer(self._process.receive(patience), self._type)
+        timeout, self._next_timeout = self._next_timeout, self._timeout
+        return np.frombuffer(self._process.receive(timeout), self._type)
 
     def start_closing(self) -> None:
         self._process.send(b"")
@@ -180,21 +186,23 @@ class Worker:
 
 
 class InProcess:
-    def __init__(self, recipe: Recipe, seeds: Sequence[Sequence[int]], watcher: Watcher | None) -> None:
-        _import(recipe.spec.name)
-        self._matches, self._host = Matches(recipe, seeds, watcher), _Host()
+    """A `MatchRunner` in this process. It does its work in `receive`."""
+
+    def __init__(self, settings: MatchSettings, seeds: Sequence[Sequence[int]], watcher: Watcher | None) -> None:
+        _import(settings.spec.name)
+        self._matches, self._host = Matches(settings, seeds, watcher), _Host()
         self._moves: np.ndarray | None = None
 
     def send(self, moves: np.ndarray) -> None:
         self._moves = moves
 
     def receive(self) -> np.ndarray:
-        with self._host.running():
+        with self._host.game_code():
             return self._matches.begin() if self._moves is None else self._matches.step(self._moves)
 
     def start_closing(self) -> None:
         pass
 
     def close(self) -> None:
-        with contextlib.closing(self._host), self._host.running():
+        with contextlib.closing(self._host), self._host.game_code():
             self._matches.close()
