@@ -1,11 +1,12 @@
-"""Writes a GIF a frame at a time. Pillow's `save` would hold them all in memory."""
+"""Writes a GIF a frame at a time. Pillow's `save_all` would hold all frames in RAM: gigabytes for long episodes."""
 
 import contextlib
+import io
 from collections.abc import Iterator
 from typing import BinaryIO
 
 import numpy as np
-from PIL import GifImagePlugin, Image
+from PIL import Image
 
 LAST_FRAME_MILLISECONDS = 900  # of an episode
 _COLOURS = 255  # of a frame, beside the transparent one
@@ -13,33 +14,36 @@ _LEAVE_IN_PLACE = 1  # a frame is drawn over the one before
 
 
 class Gif:
-    """A frame is stored as the pixels that changed, with colours of its own."""
+    """An animation that is being written. A frame is stored as the pixels that changed, with colours of its own."""
 
     def __init__(self, file: BinaryIO) -> None:
         self._file = file
         self._shown: np.ndarray | None = None
 
-    def add(self, picture: np.ndarray, milliseconds: int) -> None:
+    def add(self, image: np.ndarray, milliseconds: int) -> None:
         """Takes bytes [height, width, 3], of the same shape each time."""
+        is_first = self._shown is None
         if self._shown is None:
-            canvas = Image.new("P", picture.shape[1::-1])
-            self._file.writelines(GifImagePlugin.getheader(canvas, info={"loop": 0})[0])
-            self._shown = ~picture  # which differs everywhere
-        changed = (picture != self._shown).any(axis=2)
+            self._shown = ~image  # which differs everywhere
+        changed = (image != self._shown).any(axis=2)
         changed[0, 0] |= not changed.any()
-        reduced = Image.fromarray(picture[changed][None]).quantize(_COLOURS, Image.Quantize.MAXCOVERAGE)
+        reduced = Image.fromarray(image[changed][None]).quantize(_COLOURS, Image.Quantize.MAXCOVERAGE)
         palette = reduced.getpalette() or []
         transparent = len(palette) // 3
         indices = np.full(changed.shape, transparent, dtype=np.uint8)
         indices[changed] = np.asarray(reduced)[0]
-        box = Image.fromarray(changed).getbbox() or (0, 0, 1, 1)
-        change = Image.fromarray(indices).crop(box)
-        change.putpalette([*palette, 0, 0, 0])
+        frame = Image.fromarray(indices)
+        frame.putpalette([*palette, 0, 0, 0])
         how = {"duration": milliseconds, "transparency": transparent, "disposal": _LEAVE_IN_PLACE}
-        parts = GifImagePlugin.getdata(change, box[:2], include_color_table=True, **how)
-        self._file.writelines(parts)
-        parts.clear()  # older Pillows keep the list for a while
+        frame.save(still := io.BytesIO(), "GIF", include_color_table=True, interlace=False, loop=0, **how)
+        self._file.write(_blocks_of(still.getvalue(), with_header=is_first))
         self._shown[changed] = np.asarray(reduced.convert("RGB"))[0]  # so that the next frame mends a rounded colour
+
+
+def _blocks_of(still: bytes, with_header: bool) -> bytes:
+    """A GIF of one frame without its last byte, which ends it, and perhaps without its header."""
+    header_bytes = 13 + 3 * 2 ** (1 + (still[10] & 7)) + 19  # the screen's size, the global palette, the count of loops
+    return still[0 if with_header else header_bytes : -1]
 
 
 @contextlib.contextmanager

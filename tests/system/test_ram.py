@@ -97,7 +97,7 @@ def test_a_small_policy_file_cannot_claim_much_memory(tmp_path, trick):
         load_policy(path)
 
 
-def test_a_gifs_frames_are_not_held_in_memory():
+def test_a_gifs_frames_are_not_held_in_ram():
     scenario, frames, sizes = Scenario(), 300, []
     film = Recording(
         balls=[np.array([step / 10, 0.0]) for step in range(frames)],
