@@ -3,18 +3,17 @@
 import math
 
 import numpy as np
-from scipy import special
+import scipy  # it loads a submodule on first use, and a run that draws its curve needs none
 
 
 def t_quantile(degrees_of_freedom: float) -> float:
     """The number of standard errors on each side of a 95% interval."""
-    return float(special.stdtrit(degrees_of_freedom, 0.975))
+    return float(scipy.special.stdtrit(degrees_of_freedom, 0.975))
 
 
 def interquartile_mean(values: np.ndarray) -> float:
     """The mean without the lowest and the highest quarter (Agarwal et al. 2021). Under four values, the mean."""
-    cut = len(values) // 4
-    return float(np.sort(values)[cut : len(values) - cut].mean())
+    return float(scipy.stats.trim_mean(values, 0.25))
 
 
 def mean_interval(values: np.ndarray, trimmed: int = 0) -> np.ndarray:

@@ -19,7 +19,7 @@ _EPISODES_PER_MATCH = 4  # few, for speed; more than one, so that most inherit t
 
 
 class StoredTeam(Protocol):
-    """As a `TeamPolicy` is, which may have memory."""
+    """A team that may have memory, such as a `TeamPolicy`."""
 
     memory_size: int
 
@@ -27,12 +27,12 @@ class StoredTeam(Protocol):
 
 
 def matches_for(episodes: int, task: Task, episodes_each: int = _EPISODES_PER_MATCH) -> int:
-    """How many to play at once."""
+    """The number of matches to play at once."""
     return min(task.most_matches, math.ceil(episodes / episodes_each))
 
 
 def wilson_interval(successes: int, trials: int) -> tuple[float, float]:
-    """A 95% interval for a rate, which stays honest at 0 and 1."""
+    """A 95% interval for a rate, which stays honest at 0 and 1. SciPy has it, but takes most of a second to import."""
     centre = (successes + _Z_95**2 / 2) / (trials + _Z_95**2)
     radius = _Z_95 * math.sqrt(successes * (trials - successes) / trials + _Z_95**2 / 4) / (trials + _Z_95**2)
     return (centre - radius if successes else 0.0), (centre + radius if successes < trials else 1.0)
@@ -40,7 +40,7 @@ def wilson_interval(successes: int, trials: int) -> tuple[float, float]:
 
 @dataclasses.dataclass(frozen=True)
 class Evaluation:
-    """The arrays have a number for each whole episode, or for each lost one."""
+    """The results of some episodes. Each array has an entry for each whole episode, or for each lost one."""
 
     spec: GameSpec
     statuses: np.ndarray
@@ -69,7 +69,9 @@ class Evaluation:
     def summary(self) -> dict[str, Any]:
         """Plain values for JSON. `steps_to_goal` is None without a goal."""
         goals, returns = self.statuses == _GOAL, self.returns.mean(axis=0).tolist()
-        outcomes = {own.name: int((self.statuses == status).sum()) for status, own in enumerate(self.spec.outcomes, 1)}
+        outcomes = {
+            outcome.name: int((self.statuses == status).sum()) for status, outcome in enumerate(self.spec.outcomes, 1)
+        }
         if not self.spec.has_goals:
             totals = self.returns.sum(axis=1)
             return {
@@ -77,7 +79,7 @@ class Evaluation:
                 "lost_episodes": len(self.lost_lengths),
                 "return": float(totals.mean()),
                 "return_std": float(totals.std()),
-                "group_returns": {group.name: own for group, own in zip(self.spec.groups, returns, strict=True)},
+                "group_returns": {group.name: mean for group, mean in zip(self.spec.groups, returns, strict=True)},
                 "steps": float(self.lengths.mean()),
                 "outcomes": outcomes,
             }
@@ -89,13 +91,13 @@ class Evaluation:
             "steps_to_goal": float(self.lengths[goals].mean()) if goals.any() else None,
             "outcomes": outcomes,
             "return": returns[0],
-            **{f"{group.name}_return": own for group, own in zip(self.spec.groups[1:], returns[1:], strict=True)},
+            **{f"{group.name}_return": mean for group, mean in zip(self.spec.groups[1:], returns[1:], strict=True)},
             **dict(zip(self.spec.statistics, self.statistics.mean(axis=0).tolist(), strict=True)),
         }
 
 
 def without_returns(values: Mapping[str, Any]) -> dict[str, Any]:
-    """For a summary or a row whose rewards were a stand-in's, and not the run's."""
+    """A summary or a row without its returns, for when the rewards were a stand-in's and not the run's."""
     return {name: value for name, value in values.items() if not name.endswith("return")}
 
 
@@ -122,7 +124,7 @@ class PlayedStep(NamedTuple):
 
 
 def play(team: Team | StoredTeam, game: Game, episodes: int) -> Iterator[PlayedStep]:
-    """Each match owes a fixed number of episodes. Taking the first to finish would favour short ones."""
+    """Yields each step. Each match owes a fixed number of episodes: the first to finish would be short ones."""
     matches, seats = game.view.observations.shape[:2]
     owed = episodes // matches + (np.arange(matches) < episodes % matches)
     moves = np.zeros((matches, seats, game.spec.move_size), dtype=np.float32)
@@ -149,9 +151,9 @@ def evaluate(
     carry_on: Callable[[int], bool] = lambda played: True,
     watch: Callable[[PlayedStep], None] | None = None,
 ) -> Evaluation | None:
-    """`carry_on` is told after every step how many episodes have been played. If it says no, there is no result.
+    """Plays so many episodes, and returns their results. `watch` sees every step.
 
-    `watch` sees every step.
+    `carry_on` is told after every step how many episodes have been played. If it says no, there is no result.
     """
     statuses: list[int] = []
     lengths: list[int] = []

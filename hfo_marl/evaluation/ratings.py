@@ -22,8 +22,8 @@ def fit_ratings(
     ratings = prior.copy()
     for _ in range(_NEWTON_STEPS):
         chances = (1 + np.tanh(signs @ ratings / 2)) / 2
-        slope = signs.T @ (wins.ravel() - games.ravel() * chances) - precisions * (ratings - prior)
+        gradient = signs.T @ (wins.ravel() - games.ravel() * chances) - precisions * (ratings - prior)
         curvature = (signs.T * (games.ravel() * chances * (1 - chances))) @ signs + np.diag(precisions)
-        step = np.linalg.solve(curvature, slope)
+        step = np.linalg.solve(curvature, gradient)
         ratings += step / max(1.0, np.abs(step).max())  # a long step would overshoot
     return ratings * _POINTS, np.sqrt(np.diag(np.linalg.inv(curvature))) * _POINTS

@@ -20,11 +20,19 @@ def coverage(low, high, true):
     return np.mean((low <= true) & (true <= high))
 
 
-def test_the_interquartile_mean_is_scipys_trimmed_mean():
+def test_the_interquartile_mean_leaves_out_a_quarter_at_each_end():
     assert statistics.interquartile_mean(np.array([1, 2, 3, 4, 5, 6, 7, 1000])) == 4.5
     for count in range(1, 12):
         values = np.random.default_rng(count).normal(size=count)
-        assert statistics.interquartile_mean(values) == pytest.approx(stats.trim_mean(values, 0.25))
+        middle = np.sort(values)[count // 4 : count - count // 4]  # as its interval has it
+        assert statistics.interquartile_mean(values) == pytest.approx(middle.mean())
+
+
+def test_wilsons_interval_is_scipys():
+    for goals in range(8):
+        assert wilson_interval(goals, 7) == pytest.approx(
+            stats.binomtest(goals, 7).proportion_ci(method="wilson"), abs=1e-6
+        )
 
 
 def test_the_interval_of_a_mean_is_students_and_absent_without_any_spread():
