@@ -5,7 +5,7 @@ The names in `__all__` are public. Each is imported on first use, so that import
 
 import importlib
 
-from hfo_marl.registration import register_with_gymnasium
+from hfo_marl.envs.registration import register_with_gymnasium
 
 __version__ = "0.1.0"
 

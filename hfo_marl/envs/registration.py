@@ -1,9 +1,9 @@
 """Registers `HFO-v0` whichever of Gymnasium and this package is imported first, without importing Gymnasium.
 
-Gymnasium imports NumPy. Under `hfo-marl legacy`, the NumPy on PYTHONPATH may be built for another Python.
+`gymnasium.make("hfo_marl:HFO-v0")` only imports this package, which does nothing the second time. And the package may
+not import Gymnasium, and so NumPy: under `hfo-marl legacy`, the NumPy on PYTHONPATH may be built for another Python.
 """
 
-import importlib.util
 import sys
 from collections.abc import Sequence
 from importlib.machinery import ModuleSpec
@@ -22,19 +22,12 @@ def _register(gymnasium: ModuleType) -> None:
 
 
 class _RegisterOnImport:
-    """An import hook: it lets the other finders find Gymnasium, and adds a step to loading it."""
-
-    _is_searching = False
+    """An import hook: it lets the finders after it find Gymnasium, and adds a step to loading it."""
 
     def find_spec(self, name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> ModuleSpec | None:
-        if name != "gymnasium" or name in sys.modules or self._is_searching:
-            return None
-        self._is_searching = True
-        try:
-            spec = importlib.util.find_spec(name)
-        finally:
-            self._is_searching = False
-        if spec is not None and spec.loader is not None:
+        others = sys.meta_path[sys.meta_path.index(self) + 1 :] if name == "gymnasium" and not target else []
+        spec = next(filter(None, (finder.find_spec(name, path) for finder in others)), None)
+        if spec and spec.loader:
             load = spec.loader.exec_module
 
             def load_and_register(module: ModuleType) -> None:
