@@ -1,4 +1,4 @@
-"""How much memory is free, and refusing what needs more."""
+"""How much RAM is free, and refusing what needs more."""
 
 import collections
 import resource
@@ -31,8 +31,8 @@ def cgroup_room(membership: Path = Path("/proc/self/cgroup"), mount: Path = Path
             limit_file, usage_file = "memory.limit_in_bytes", "memory.usage_in_bytes"
         else:
             continue
-        own = Path(name.lstrip("/"))
-        for folder in (root / part for part in (own, *own.parents)):
+        cgroup = Path(name.lstrip("/"))
+        for folder in (root / part for part in (cgroup, *cgroup.parents)):
             if (limit := _read(folder / limit_file)).isdigit():
                 rows = [row.split() for row in _read(folder / "memory.stat").splitlines()]
                 amounts = [row[1] for row in rows if len(row) == 2 and row[0] in keys] or [_read(folder / usage_file)]
@@ -41,7 +41,7 @@ def cgroup_room(membership: Path = Path("/proc/self/cgroup"), mount: Path = Path
 
 
 def _read(path: Path) -> str:
-    """Sandboxes offer only some of a cgroup's files."""
+    """A cgroup's file, or nothing if it is missing: sandboxes offer only some."""
     try:
         return path.read_text().strip()
     except OSError:
@@ -49,16 +49,17 @@ def _read(path: Path) -> str:
 
 
 def check_room(needs: Needs) -> None:
+    """Refuses needs beyond the free RAM of the machine or of this process's cgroup."""
     _refuse_beyond(min(psutil.virtual_memory().available, cgroup_room()), needs, "This would need", "is free")
 
 
-def check_limits(own: Needs) -> None:
+def check_limits(needs: Needs) -> None:
     """Refuses needs beyond this process's `ulimit -v` or `ulimit -d`."""
     used = psutil.Process().memory_info()
     limits = (("-v", resource.RLIMIT_AS, used.vms), ("-d", resource.RLIMIT_DATA, getattr(used, "data", 0)))
     for option, limit, taken in limits:
         if (allowed := resource.getrlimit(limit)[0]) != resource.RLIM_INFINITY:
-            _refuse_beyond(allowed - taken, own, "A rank would need", f"is left under `ulimit {option}`")
+            _refuse_beyond(allowed - taken, needs, "A rank would need", f"is left under `ulimit {option}`")
 
 
 def _refuse_beyond(room: float, needs: Needs, subject: str, where: str) -> None:
