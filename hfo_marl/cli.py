@@ -25,7 +25,7 @@ _SUBCOMMANDS = {
 
 
 class _Terminated(KeyboardInterrupt):
-    """Its argument is the signal's number."""
+    """SIGTERM or SIGHUP has come. Its argument is the signal's number."""
 
 
 def _ending_tidily(command: Callable[[], int | None]) -> int | None:

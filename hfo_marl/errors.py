@@ -4,7 +4,6 @@ import contextlib
 import difflib
 import errno
 import os
-import re
 import sysconfig
 import traceback
 from collections.abc import Iterable, Iterator
@@ -64,17 +63,6 @@ def as_input_error(what: str) -> Iterator[None]:
         where = f" ({frames[-1].filename}, line {frames[-1].lineno})" if frames else ""
         cause = str(error) if isinstance(error, FloatingPointError) else f"{type(error).__name__}: {error}"
         raise InputError(f"{what}: {cause.strip().splitlines()[0][:300].rstrip('.')}{where}.") from error
-
-
-def is_cuda_error(error: BaseException) -> bool:
-    """Torch raises these as RuntimeError, or a subclass, and often from a later call than the one that failed."""
-    is_ours = isinstance(error, HfoMarlError)
-    return isinstance(error, RuntimeError) and not is_ours and bool(re.search(r"CUDA|cuDNN|CUBLAS", str(error)))
-
-
-def from_cuda(error: BaseException) -> RunError:
-    cause = str(error).strip().partition("\n")[0].rstrip(".")
-    return RunError(f"The GPU failed: {cause}. A run can change to --device cpu, also on --resume.")
 
 
 def describe_os_error(error: OSError) -> str:

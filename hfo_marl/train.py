@@ -8,29 +8,22 @@ from collections.abc import Sequence
 from hfo_marl.config.classes import IMPORTED_MODULES
 from hfo_marl.config.requests import Request, parse_request, parser_for
 from hfo_marl.distributed.signals import StopSignals
-from hfo_marl.errors import HfoMarlError, InputError, SharedError, describe_os_error
-from hfo_marl.system.console import explaining_the_system, unfailing_output
-from hfo_marl.system.startup import exit_at_once, importing_for_good
+from hfo_marl.errors import InputError, SharedError
+from hfo_marl.system.console import run_command
+from hfo_marl.system.processes import exit_at_once, importing_for_good
 
 # torchrun kills all ranks once one exits, so the others wait this many seconds for the first to print the error.
 _SILENT_RANKS_WAIT = 10.0
 
 
 def main(arguments: Sequence[str]) -> int:
-    with unfailing_output():
-        try:
-            with explaining_the_system():
-                return _train(arguments)
-        except (HfoMarlError, OSError) as error:
-            message = describe_os_error(error) if isinstance(error, OSError) else error
-            print(f"Error on rank {os.environ.get('RANK', 0)}: {message}", file=sys.stderr, flush=True)
-            return getattr(error, "exit_code", 1)
+    return run_command(lambda: _train(arguments), error_label=f"Error on rank {os.environ.get('RANK', 0)}")
 
 
 def _train(arguments: Sequence[str]) -> int:
     interrupted = StopSignals().install()
     from hfo_marl.runs.fingerprints import note_launch
-    from hfo_marl.runs.folder import stored_settings  # not earlier, as NumPy may fail to load for want of memory
+    from hfo_marl.runs.folder import stored_settings  # not earlier, as NumPy may fail to load for want of RAM
 
     speaks = os.environ.get("LOCAL_RANK", "0") == "0"
     if "--help" in arguments or "-h" in arguments:

@@ -23,12 +23,10 @@ from hfo_marl.game.spec import side_of
 from hfo_marl.runs import columns
 from hfo_marl.runs.fingerprints import as_settings, fingerprints_in
 from hfo_marl.runs.folder import RunFolder
-from hfo_marl.runs.older_names import is_older_state_log, parse_older_name
-from hfo_marl.runs.ranking import best_evaluation, last_evaluation
-from hfo_marl.runs.reading import Log, map_log, place_in_run
+from hfo_marl.runs.reading import Log, is_older_state_log, map_log, parse_older_name, place_in_run
+from hfo_marl.runs.results import best_evaluation, describe_conditions, last_evaluation
 from hfo_marl.runs.software import comparable_settings, describe_software, software_in
 from hfo_marl.runs.state import most_overshoot
-from hfo_marl.runs.wording import describe_conditions
 from hfo_marl.specs import HFO, GameSpec
 
 

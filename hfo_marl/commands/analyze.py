@@ -17,7 +17,7 @@ from hfo_marl.analysis.sources import RunCollection
 from hfo_marl.analysis.summary import AXES, RunSummary
 from hfo_marl.config.parser import Parser
 from hfo_marl.errors import InputError, suggestion
-from hfo_marl.runs.ranking import HOW_TO_MEASURE_THE_BEST
+from hfo_marl.runs.results import HOW_TO_MEASURE_THE_BEST
 from hfo_marl.system.console import log
 
 # The first that all runs have is the default.

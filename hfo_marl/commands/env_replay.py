@@ -1,4 +1,4 @@
-"""`hfo-marl replay` for a game of --env: a GIF of its own pictures."""
+"""`hfo-marl replay` for a game of --env: a GIF of its own images."""
 
 import contextlib
 import dataclasses
@@ -21,8 +21,10 @@ _FRAMES_A_SECOND, _MOST_FRAMES_A_SECOND = 15, 50  # browsers slow down anything 
 
 
 class _Camera:
+    """Collects a game's images, scaled for a GIF."""
+
     def __init__(self, spec: GameSpec) -> None:
-        self.pictures: list[np.ndarray] = []
+        self.images: list[np.ndarray] = []
         self.milliseconds = 0
         self._spec = spec
         self._size: tuple[int, int] | None = None
@@ -30,15 +32,15 @@ class _Camera:
     def __call__(self, env: Any, sight: np.ndarray) -> None:
         rate = getattr(env, "metadata", {}).get("render_fps") or _FRAMES_A_SECOND
         self.milliseconds = round(1000 / min(rate, _MOST_FRAMES_A_SECOND))
-        picture = Image.fromarray(self._pixels(env, sight)).convert("RGB")
+        image = Image.fromarray(self._pixels(env, sight)).convert("RGB")
         if self._size is None:
-            side = max(picture.size)
+            side = max(image.size)
             scale = _LARGEST / side if side > _LARGEST else -(-_SMALLEST // side)
-            self._size = max(1, round(scale * picture.width)), max(1, round(scale * picture.height))
-        self.pictures.append(np.asarray(picture.resize(self._size, Image.Resampling.BOX)))
+            self._size = max(1, round(scale * image.width)), max(1, round(scale * image.height))
+        self.images.append(np.asarray(image.resize(self._size, Image.Resampling.BOX)))
 
     def _pixels(self, env: Any, sight: np.ndarray) -> np.ndarray:
-        """If the game draws nothing, what its agents see will do, side by side."""
+        """What the game draws, or else what its agents see, side by side."""
         with contextlib.suppress(NotImplementedError):
             if isinstance(drawn := getattr(env, "render", lambda: None)(), np.ndarray):
                 return drawn.astype(np.uint8)
@@ -52,21 +54,21 @@ class _Camera:
         return frames if frames.shape[2] == 3 else frames.max(axis=2)
 
 
-def write_env_gif(fixture: EvalSetup, out: Path) -> str:
-    """Returns what to tell the user."""
-    assert isinstance(fixture.task, EnvTask)
+def write_env_gif(setup: EvalSetup, out: Path) -> str:
+    """Plays and writes the GIF, and returns what to tell the user."""
+    assert isinstance(setup.task, EnvTask)
     if out.suffix.lower() != ".gif":
-        raise InputError(f"The page with a player is for HFO. For {fixture.task.name}, --out must end in .gif.")
-    camera, total = _Camera(fixture.task.spec), 0.0
-    filmed = dataclasses.replace(fixture, task=dataclasses.replace(fixture.task, watcher=camera), matches=1)
-    with open_game(filmed) as sitting:
+        raise InputError(f"The page with a player is for HFO. For {setup.task.name}, --out must end in .gif.")
+    camera, total = _Camera(setup.task.spec), 0.0
+    watched = dataclasses.replace(setup, task=dataclasses.replace(setup.task, watcher=camera), matches=1)
+    with open_game(watched) as opened:
         out.parent.mkdir(parents=True, exist_ok=True)
         with replacing(out) as file, gif_writer(file) as gif:
-            for step in play(sitting.team, sitting.game, sitting.episodes):
-                # The last picture is the one that the next step begins with.
-                gif.add(camera.pictures.pop(0), camera.milliseconds)
+            for step in play(opened.team, opened.game, opened.episodes):
+                # The last image is the one that the next step begins with.
+                gif.add(camera.images.pop(0), camera.milliseconds)
                 if step.result.status[0] != IN_PLAY:
-                    gif.add(camera.pictures.pop(0), LAST_FRAME_MILLISECONDS)
+                    gif.add(camera.images.pop(0), LAST_FRAME_MILLISECONDS)
                 total += step.result.rewards.sum()
-    mean = total / fixture.episodes
-    return f"{fixture.task.name}: wrote {fixture.episodes} episode(s), with a mean return of {mean:.2f}, to {out}"
+    mean = total / setup.episodes
+    return f"{setup.task.name}: wrote {setup.episodes} episode(s), with a mean return of {mean:.2f}, to {out}"

@@ -17,7 +17,7 @@ from hfo_marl.errors import InputError, RunError, describe_os_error
 from hfo_marl.evaluation.episodes import Evaluation, describe, evaluate, without_returns
 from hfo_marl.export.trajectories import TrajectoryWriter, check_replaceable
 from hfo_marl.runs.files import drafting, writable_file
-from hfo_marl.runs.wording import describe_conditions
+from hfo_marl.runs.results import describe_conditions
 from hfo_marl.system.paths import named_path
 
 

@@ -15,7 +15,7 @@ from hfo_marl.errors import InputError, describe_os_error
 from hfo_marl.runs.files import read_about
 from hfo_marl.runs.fingerprints import as_settings, fingerprints_in
 from hfo_marl.runs.folder import RunFolder
-from hfo_marl.runs.ranking import HOW_TO_MEASURE_THE_BEST, best_evaluation, last_evaluation
+from hfo_marl.runs.results import HOW_TO_MEASURE_THE_BEST, best_evaluation, last_evaluation
 from hfo_marl.runs.software import describe_software, software_in
 from hfo_marl.runs.state import MEASURES, last_error, last_row, output_of, share_done
 from hfo_marl.specs import HFO

@@ -16,7 +16,7 @@ from hfo_marl.sweeps.jobs import plan_jobs, try_classes
 from hfo_marl.sweeps.scheduler import run_jobs
 from hfo_marl.sweeps.study import SweepFile, arms_of, read_sweep_file, with_one_seed_key
 from hfo_marl.system.paths import named_path
-from hfo_marl.system.startup import usable_cores
+from hfo_marl.system.processes import usable_cores
 
 _DEFAULT_HOME = "agent_log/sweep"
 

@@ -37,24 +37,24 @@ class Exchange:
         self._cycles = cycles
         self._unsent: list[ControlFlags] = []
 
-    def start(self, own: np.ndarray, flags: ControlFlags) -> Arrival:
+    def start(self, message: np.ndarray, flags: ControlFlags) -> Arrival:
         self._unsent.append(flags)
         if len(self._unsent) < self._cycles:
-            return lambda: (own, ControlFlags())
+            return lambda: (message, ControlFlags())
         steps, episodes = sum(one.steps for one in self._unsent), sum(one.episodes for one in self._unsent)
         self._unsent.clear()
-        return start_exchange(self._ranks, own, flags._replace(steps=steps, episodes=episodes))
+        return start_exchange(self._ranks, message, flags._replace(steps=steps, episodes=episodes))
 
 
-def start_exchange(ranks: Ranks, own: np.ndarray, flags: ControlFlags) -> Arrival:
+def start_exchange(ranks: Ranks, message: np.ndarray, flags: ControlFlags) -> Arrival:
     """Starts the step's all-gather of arrays [seat, ...]."""
     if ranks.lockstep.size == 1:
-        return lambda: (own, ControlFlags(*map(float, flags)))
+        return lambda: (message, ControlFlags(*map(float, flags)))
     facts = np.array(flags, dtype=np.float32)
     if ranks.team.size == 1:
         flags_gather = ranks.lockstep.start_gather(facts)
-        return lambda: (own, ControlFlags(*flags_gather().sum(axis=0).tolist()))
-    team_gather = ranks.team.start_gather(np.concatenate([facts, own.ravel()]))
+        return lambda: (message, ControlFlags(*flags_gather().sum(axis=0).tolist()))
+    team_gather = ranks.team.start_gather(np.concatenate([facts, message.ravel()]))
     # Other teams need only the flags.
     wider_gather = ranks.lockstep.start_gather(facts) if ranks.lockstep.size > ranks.team.size else None
 
@@ -67,6 +67,6 @@ def start_exchange(ranks: Ranks, own: np.ndarray, flags: ControlFlags) -> Arriva
                 "on all nodes, or keep each team on one node."
             )
         summed = (wider_gather() if wider_gather else all_flags).sum(axis=0)
-        return messages[:, len(facts) :].reshape(-1, *own.shape[1:]), ControlFlags(*summed.tolist())
+        return messages[:, len(facts) :].reshape(-1, *message.shape[1:]), ControlFlags(*summed.tolist())
 
     return wait

@@ -18,13 +18,23 @@ import torch.distributed as dist
 
 from hfo_marl.config import LONGEST_WAIT
 from hfo_marl.distributed.signals import STORE_VARIABLE, Background
-from hfo_marl.errors import HfoMarlError, InputError, RunError, SharedError, describe_os_error, from_cuda, is_cuda_error
+from hfo_marl.errors import HfoMarlError, InputError, RunError, SharedError, describe_os_error
 
 Result = TypeVar("Result")
 
 _HEARTBEAT_SECONDS = 0.5
 _KNOCK_SECONDS = 30.0
 _RENDEZVOUS_TIMEOUT = datetime.timedelta(minutes=5)
+
+
+def is_cuda_error(error: BaseException) -> bool:
+    """Whether the GPU has failed. Torch often says so from a later call than the one that failed."""
+    return isinstance(error, torch.AcceleratorError | torch.OutOfMemoryError)
+
+
+def from_cuda(error: BaseException) -> RunError:
+    cause = str(error).strip().partition("\n")[0].rstrip(".")
+    return RunError(f"The GPU failed: {cause}. A run can change to --device cpu, also on --resume.")
 
 
 class LostRankError(RunError):
@@ -62,6 +72,8 @@ def _courteous_threads() -> Iterator[None]:
 
 @dataclasses.dataclass(frozen=True)
 class Group:
+    """Some ranks, as one of them sees it. `handle` is torch's process group."""
+
     rank: int = 0
     size: int = 1
     handle: Any = None
@@ -127,18 +139,18 @@ class Group:
 
     def split(self, parts: Sequence[Sequence[int]], timeout: float) -> "Group":
         """Returns the part that this rank is in, or a group of itself alone. All ranks of the world must call it."""
-        own = Group()
+        joined = Group()
         for members in parts:
             if len(members) > 1:
                 with communicating(), _courteous_threads():
                     handle = dist.new_group(list(members), datetime.timedelta(seconds=min(timeout, LONGEST_WAIT)))
                 if self.rank in members:
-                    own = Group(list(members).index(self.rank), len(members), handle)
-        return own
+                    joined = Group(list(members).index(self.rank), len(members), handle)
+        return joined
 
 
 def _fresh_prefix(store: dist.Store, rank: int, size: int) -> str:
-    """The store outlives a restart, and without a fresh prefix gloo would read the dead ranks' addresses from it.
+    """A prefix that all ranks agree on. The store outlives a restart, and still has the dead ranks' addresses.
 
     torchrun's restart count will not do, as a node that has come back counts from zero. So each rank asks under a
     random name, and rank 0 answers with its own random name, which is the prefix.

@@ -9,6 +9,8 @@ from hfo_marl.specs import GameSpec
 
 @dataclasses.dataclass(frozen=True)
 class Ranks:
+    """One rank's groups and seats."""
+
     world: Group
     team: Group  # plays the same matches
     lockstep: Group  # takes every step, and saves every checkpoint, together
@@ -35,7 +37,7 @@ class Ranks:
 
 
 def arrange(world: Group, config: Config, spec: GameSpec) -> Ranks:
-    """Each kind of traffic has a process group of its own, as some of them overlap in time."""
+    """Makes this rank's groups. Each kind of traffic has a process group of its own, as some overlap in time."""
     size, timeout = 1 if config.run.one_process else min(spec.seats, world.size), config.run.rank_timeout
     everyone, is_apex = range(world.size), config.run.topology == "apex"
     world = world.split([everyone], timeout)

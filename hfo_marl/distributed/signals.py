@@ -27,7 +27,7 @@ class SecondSignal(KeyboardInterrupt):
 
 
 def _leave_any_game() -> None:
-    """Elsewhere a second signal changes nothing, so that an impatient one cannot cut a checkpoint short."""
+    """Breaks out of a user's game. Elsewhere a second signal does nothing, so that it cuts no checkpoint short."""
     if threading.get_ident() in THREADS_IN_A_GAME:
         raise SecondSignal
     if THREADS_IN_A_GAME:  # this thread only waits for that one
@@ -39,6 +39,8 @@ def under_torchrun() -> bool:
 
 
 class StopSignals:
+    """Notes SIGINT, SIGTERM and SIGHUP, once it is installed. Calling it says whether to stop."""
+
     def __init__(self) -> None:
         self._received = False
         self._launcher = int(os.environ.get(LAUNCHER_VARIABLE, os.getppid())) if under_torchrun() else None
@@ -52,7 +54,7 @@ class StopSignals:
         return self
 
     def __call__(self) -> bool:
-        """Whether to stop. A torchrun that was killed counts: its ranks would otherwise train on unseen."""
+        """A torchrun that was killed counts too: its ranks would otherwise train on unseen."""
         return self._received or self._launcher not in (None, os.getppid())
 
     def _receive(self, number: int, frame: FrameType | None) -> None:

@@ -13,7 +13,7 @@ from collections.abc import Sequence
 
 from hfo_marl.distributed.signals import LAUNCHER_VARIABLE, STORE_VARIABLE
 from hfo_marl.system.console import run_command
-from hfo_marl.system.startup import exit_at_once, importing_for_good
+from hfo_marl.system.processes import exit_at_once, importing_for_good
 
 ONE_MACHINE = "--one-machine"
 

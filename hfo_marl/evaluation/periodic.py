@@ -18,7 +18,7 @@ from hfo_marl.networks.packing import forms_of, pack, packed_size, unpack, zeros
 from hfo_marl.runs.files import UnreadableFileError, read_about, set_aside
 from hfo_marl.runs.folder import RunFolder
 from hfo_marl.runs.policies import TeamPolicy, load_policy
-from hfo_marl.runs.ranking import policy_score
+from hfo_marl.runs.results import policy_score
 from hfo_marl.seeds import Stream, entropy, seeded
 from hfo_marl.tasks.game import Task
 

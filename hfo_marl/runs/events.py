@@ -1,13 +1,12 @@
 """TensorBoard scalars that can be cut back to a checkpoint.
 
-torch's SummaryWriter writes from a thread and cannot be rewound, which would leave doubled steps in the files.
+`SummaryWriter(purge_step=)` forgets by step, and so would double the tags whose axis counts episodes.
 """
 
 import math
 import os
 import re
 import time
-import zlib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -16,44 +15,31 @@ from tensorboard.compat.proto.event_pb2 import Event, SessionLog
 from tensorboard.compat.proto.summary_pb2 import Summary
 from tensorboard.summary.writer.record_writer import RecordWriter
 
-_CHUNK_BYTES = 2**22
-
 
 def event_files(folder: Path) -> dict[int, Path]:
-    """Ours, by their rising numbers."""
+    """The files that an `EventLog` wrote, by their rising numbers."""
     paths = sorted(folder.iterdir()) if folder.exists() else []
     names = ((re.fullmatch(r"events\.out\.tfevents\.([0-9]{6})\.hfo_marl", path.name), path) for path in paths)
     return {int(name[1]): path for name, path in names if name}
 
 
-def events_checksum(folder: Path, last_file: int, size: int) -> int:
-    """Of the files up to a number, the last of them up to `size` bytes."""
-    checksum = 0
-    for number, path in event_files(folder).items():
-        if number <= last_file:
-            with path.open("rb") as file:
-                left = size if number == last_file else path.stat().st_size
-                while left > 0 and (chunk := file.read(min(left, _CHUNK_BYTES))):
-                    checksum, left = zlib.crc32(chunk, checksum), left - len(chunk)
-    return checksum
-
-
 class EventLog:
-    def __init__(self, folder: Path, step: int, last_file: int = 0, size: int = 0, unused_number: int = 1) -> None:
-        """Keeps the files up to a number, the last of them up to `size` bytes, and goes on after `step` in a new one.
+    """One of TensorBoard's event files. Each start of a run begins a new one."""
+
+    def __init__(self, folder: Path, step: int, last_file: int, size: int) -> None:
+        """Keeps the files up to a number, the last of them up to `size` bytes, and goes on after `step`.
 
         A TensorBoard that is open stalls if its file goes, and never returns to an earlier name. So later files are
-        emptied rather than removed, and no name is used twice: numbers below `unused_number` count as used.
+        emptied rather than removed, and no name is used twice.
         """
         folder.mkdir(exist_ok=True)
         earlier = event_files(folder)
         for number, path in earlier.items():
             if number >= last_file:
                 os.truncate(path, min(size if number == last_file else 0, path.stat().st_size))
-        self.number = max([unused_number - 1, last_file, *earlier]) + 1
+        self.number = max([last_file, *earlier]) + 1
         self._file = (folder / f"events.out.tfevents.{self.number:06d}.hfo_marl").open("xb")
-        self.checksum = events_checksum(folder, last_file, size)  # of all files, up to `size`
-        self._writer = RecordWriter(self)
+        self._writer = RecordWriter(self._file)
         self._write(file_version="brain.Event:2")
         # Tells a TensorBoard that has read the steps that were cut to forget them.
         self._write(step=step + 1, session_log=SessionLog(status=SessionLog.START))
@@ -66,12 +52,6 @@ class EventLog:
         values = [Summary.Value(tag=tag, simple_value=value) for tag, value in scalars.items() if not math.isnan(value)]
         self._write(step=step, summary=Summary(value=values))
 
-    def write(self, record: bytes) -> None:
-        """For the `RecordWriter`."""
-        self._file.write(record)
-        self._file.flush()
-        self.checksum = zlib.crc32(record, self.checksum)
-
     def sync(self) -> None:
         os.fsync(self._file.fileno())
 
@@ -80,3 +60,4 @@ class EventLog:
 
     def _write(self, **fields: Any) -> None:
         self._writer.write(Event(wall_time=time.time(), **fields).SerializeToString())
+        self._writer.flush()

@@ -6,16 +6,17 @@ import errno
 import hashlib
 import json
 import re
-import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any, BinaryIO, NamedTuple
+from typing import Any, NamedTuple
+
+import filelock
 
 import hfo_marl
 from hfo_marl.config.declaring import flag
 from hfo_marl.errors import InputError
 from hfo_marl.runs import columns, upgrade
-from hfo_marl.runs.files import DamagedFileError, UnreadableFileError, check_format, replacing
+from hfo_marl.runs.files import DamagedFileError, UnreadableFileError, check_format, open_archive, replacing, set_aside
 from hfo_marl.runs.fingerprints import fingerprints_in, with_this_start
 from hfo_marl.runs.software import current_software, software_in
 from hfo_marl.specs import HFO, GameSpec
@@ -23,7 +24,7 @@ from hfo_marl.system.console import log
 
 FORMAT = 1
 _NO_LOCKS_HERE = (errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP, errno.EINVAL)
-_PROBE_SECONDS = 0.1  # far longer than `is_running` holds a lock
+_LOCK_SECONDS = 0.1  # to wait for a lock: far longer than `is_running` holds one
 
 
 class Arm(NamedTuple):
@@ -35,6 +36,8 @@ class Arm(NamedTuple):
 
 @dataclasses.dataclass(frozen=True)
 class RunFolder:
+    """The paths in a run's folder, and the reading and writing of its JSON files."""
+
     path: Path
 
     @property
@@ -47,7 +50,7 @@ class RunFolder:
 
     @property
     def policy(self) -> Path:
-        """The best one."""
+        """The best policy."""
         return self.path / "policy.npz"
 
     @property
@@ -74,26 +77,29 @@ class RunFolder:
 
     @property
     def result(self) -> Path:
-        """Exists once the run has reached a limit."""
+        """The totals, which exist once the run has reached a limit."""
         return self.path / "result.json"
 
     @property
     def arm(self) -> Path:
-        """A sweep with named arms writes it before the run starts."""
+        """The run's arm, which a sweep with named arms writes before the run starts."""
         return self.path / "arm.json"
 
     def rank(self, rank: int) -> Path:
-        """A process that holds all seats logs each where that seat's own rank would."""
+        """A rank's folder. A process that holds all seats logs each where that seat's own rank would."""
         return self.path / f"rank{rank}"
 
     def log(self, rank: int, table: str) -> Path:
         return self.evaluations if table == "evaluations" else self.rank(rank) / f"{table}.npy"
 
+    def checkpoint_steps(self) -> list[int]:
+        return steps_in(self.rank(0) / "checkpoints")
+
     def events(self, rank: int) -> Path:
         return self.rank(rank) / "tensorboard"
 
     def aside(self, rank: int) -> Path:
-        """Has what a resume could not use, or would have overwritten."""
+        """The folder for what a resume could not use, or would have overwritten."""
         return self.rank(rank) / "set-aside"
 
     def lock_file(self, rank: int) -> Path:
@@ -104,30 +110,29 @@ class RunFolder:
         names = (re.fullmatch(r"rank(0|[1-9][0-9]*)", path.name) for path in self.path.glob("rank*/"))
         return sorted(int(name[1]) for name in names if name)
 
-    def lock(self, rank: int) -> BinaryIO:
-        """Takes a rank's folder for this process. The system frees it when the file is closed or the process dies."""
-        import fcntl  # Windows has none, and can still read runs
-
-        self.rank(rank).mkdir(parents=True, exist_ok=True)
-        file = self.lock_file(rank).open("ab")
+    @contextlib.contextmanager
+    def lock(self, rank: int) -> Iterator[None]:
+        """Holds a rank's folder for this process. The system frees it if the process dies."""
+        # A soft lock is a marker file, which `is_running` would not see.
+        lock = filelock.FileLock(self.lock_file(rank), _LOCK_SECONDS, thread_local=False, fallback_to_soft=False)
         try:
-            try:
-                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
-                time.sleep(_PROBE_SECONDS)
-                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            lock.acquire()
+        except filelock.Timeout:
+            raise InputError(
+                f"Another trainer is writing {self.path}. Stop it first, or choose another --run-dir."
+            ) from None
         except OSError as error:
             if error.errno not in _NO_LOCKS_HERE:
-                file.close()
-                raise InputError(
-                    f"Another trainer is writing {self.path}. Stop it first, or choose another --run-dir."
-                ) from None
+                raise
             log.warning(f"{self.rank(rank)} cannot be locked ({error.strerror}). Start no second trainer on it.")
-        return file
+        try:
+            yield
+        finally:
+            lock.release()
 
     def is_running(self) -> bool:
-        """Whether a trainer holds the first rank's lock."""
-        import fcntl
+        """Whether a trainer holds the first rank's lock. Asking through filelock would need the right to write."""
+        import fcntl  # Windows has none, and can still read runs
 
         try:
             with self.lock_file(0).open("rb") as file:
@@ -176,6 +181,12 @@ class RunFolder:
             "logged_values": columns.logged_values_in(names, spec),
             **{key: names[table] for table, key in columns.CONFIG_KEYS.items()},
         }
+        if earlier and earlier["settings"] != self.read_config_to_resume()["settings"]:
+            set_aside(self.config, self.aside(0), copy=True)
+            log.warning(
+                f"the settings in {self.config} were edited. The run goes on with its checkpoint's, and the edited "
+                f"file is in {self.aside(0)}. What may change on --resume is given as a flag."
+            )
         write_json(self.config, description)
         for option, before in history[-1].items() if history else ():
             if fingerprints[-1].get(option) != before:
@@ -201,8 +212,26 @@ class RunFolder:
                 raise DamagedFileError(f"{self.config} {fault} under '{key}'. Restore the file.")
         return description
 
+    def read_config_to_resume(self) -> dict[str, Any]:
+        """config.json, but with the newest checkpoint's settings unless a trainer wrote those that it has.
+
+        A trainer's come first, as they have the flags of a resume that ended before its first checkpoint.
+        """
+        description = self.read_config()
+        if description.get("settings_checksum") != settings_checksum(description["settings"]):
+            description["settings"] = self._checkpoint_settings() or description["settings"]
+        return description
+
+    def _checkpoint_settings(self) -> dict[str, Any] | None:
+        """Those of the newest whole checkpoint. Format 1 has none."""
+        for step in reversed(self.checkpoint_steps()):
+            path = self.rank(0) / f"checkpoints/step-{step:012d}.npz"
+            with contextlib.suppress(DamagedFileError), open_archive(path, upgrade.CHECKPOINT_FORMAT) as (header, _):
+                return header.get("run", {}).get("settings")
+        return None
+
     def read_spec(self) -> GameSpec | None:
-        """The first runs, all of HFO, have none."""
+        """The game's spec. The first runs, all of HFO, have none."""
         try:
             return GameSpec.from_json(stored) if (stored := self.read_config().get("specs")) else None
         except (KeyError, TypeError, AttributeError):
@@ -227,16 +256,16 @@ class RunFolder:
 
 
 def steps_in(folder: Path) -> list[int]:
-    """Of the files that are named step-<n>.npz."""
+    """The steps of the files that are named step-<n>.npz."""
     # Not a glob, to which a folder that cannot be read looks empty.
     names = [path.name for path in folder.iterdir()] if folder.exists() else []
     return sorted(int(name[5:-4]) for name in names if re.fullmatch(r"step-[0-9]{12}\.npz", name))
 
 
 def stored_settings(path: Path) -> dict[str, Any]:
-    """Is empty if they cannot be read here. Only the first rank's machine need have them, and that rank will say so."""
+    """The settings that a run resumes with, or none if they cannot be read here: only rank 0's machine needs them."""
     try:
-        return RunFolder(path).read_config()["settings"]
+        return RunFolder(path).read_config_to_resume()["settings"]
     except InputError:
         return {}
 

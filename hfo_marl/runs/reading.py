@@ -1,9 +1,12 @@
 """Reads logs, of runs that are finished or still going, and older bare .npy files."""
 
+import dataclasses
 import os
 import re
+import urllib.parse
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -12,17 +15,50 @@ from hfo_marl.game import features
 from hfo_marl.runs import columns
 from hfo_marl.runs.files import DamagedFileError, UnreadableFileError, read_array_header
 from hfo_marl.runs.folder import RunFolder
-from hfo_marl.runs.older_names import is_older_state_log
 from hfo_marl.system.paths import named_path
 
 Log = dict[str, np.ndarray]
 
 _MOST_COLUMNS = 1000  # a state log of the largest match has 249
 _WIDEST_EPISODE_LOG = 16  # a bare log that is wider than this, and wider than long, is taken to be transposed
+# Such as `0_2021-01-05 10:11:12.131415_57384584_RND+EG-ro:0.1.npy`. On their way through Windows, archives and
+# browsers, colons, spaces and plus signs get replaced, dropped or escaped.
+_OLDER_NAME = re.compile(
+    r"(?P<rank>\d+)_(?P<time>\d{4}(?:\D{0,3}\d\d){5})(?:\.\d+)?_(?P<seed>\d+)_(?:timestep-)?"
+    r"(?P<mode>[a-z+]+(?:[ _-]eg)?)-ro(?:[^\d.]{1,3}|\.)?(?P<ro>\d*\.?\d+(?:e[-+]?\d+)?)",
+    re.IGNORECASE | re.ASCII,
+)
+
+
+@dataclasses.dataclass(frozen=True)
+class OlderName:
+    """What the name says that an older trainer gave to a log."""
+
+    rank: int
+    time: str  # its digits, to the second
+    settings: dict[str, Any]
+
+    def same_run_as(self, other: "OlderName") -> bool:
+        """Ranks start together, but each may have drawn its own seed."""
+        alike = all(self.settings[name] == other.settings[name] for name in ("exploration", "ro"))
+        return alike and (self.time == other.time or self.settings["seed"] == other.settings["seed"])
+
+
+def is_older_state_log(path: Path) -> bool:
+    return "timestep-" in path.name.lower()
+
+
+def parse_older_name(path: Path) -> OlderName | None:
+    parts = _OLDER_NAME.search(urllib.parse.unquote(urllib.parse.unquote(path.stem)))  # twice, for %253A
+    if not parts:
+        return None
+    mode = re.sub(r"^(RND|CE)[ _-]?EG$", r"\1+EG", parts["mode"].upper())
+    settings = {"seed": int(parts["seed"]), "exploration": mode, "ro": float(parts["ro"])}
+    return OlderName(int(parts["rank"]), re.sub(r"\D", "", parts["time"]), settings)
 
 
 def read_table(path: Path, least_columns: int) -> np.ndarray:
-    """Maps a 2-D array of numbers into memory, or says what is wrong with the file."""
+    """Maps a 2-D array of numbers from a file, or says what is wrong with the file."""
     try:
         size = path.stat().st_size
         if not path.is_file():
@@ -87,7 +123,7 @@ def _bare_episode_log(path: Path) -> Log:
 
 
 def map_log(path: Path, rank: int = 0, table: str = "episodes") -> Log:
-    """As `load_log`, but the columns are read-only views of the file, and cost no memory until they are read."""
+    """As `load_log`, but the columns are read-only views of the file, and cost no RAM until they are read."""
     if table not in columns.CONFIG_KEYS:
         raise InputError(f"table must be one of {', '.join(columns.CONFIG_KEYS)}, not {table!r}.")
     if path.is_dir():

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from hfo_marl.runs.folder import RunFolder, steps_in
+from hfo_marl.runs.folder import RunFolder
 from hfo_marl.runs.reading import map_log
 
 _USED_BY_LIMIT = {"max_steps": "total_steps", "max_episodes": "total_episodes", "max_seconds": "seconds"}
@@ -14,28 +14,24 @@ MEASURES = {"eval_goal_rate": "goal rate", "eval_return": "return"}
 
 
 def last_row(folder: RunFolder, table: str) -> dict[str, float]:
-    """Is empty if the log has no row yet."""
+    """A log's last row by column name, or nothing if it has none yet."""
     if not folder.log(0, table).exists():
         return {}
     return {name: float(column[-1]) for name, column in map_log(folder.path, table=table).items() if len(column)}
 
 
 def share_done(settings: Mapping[str, object], progress: Mapping[str, float]) -> float:
-    """Of the limit that is nearest. `progress` is a row of progress.npy."""
+    """The share done of the limit that is nearest. `progress` is a row of progress.npy."""
     limits = {column: settings.get(name) for name, column in _USED_BY_LIMIT.items()}
     shares = [progress.get(column, 0) / limit for column, limit in limits.items() if isinstance(limit, int | float)]
     return min(1.0, max(shares, default=0.0))
-
-
-def checkpoint_steps(folder: RunFolder) -> list[int]:
-    return steps_in(folder.rank(0) / "checkpoints")
 
 
 def used_so_far(folder: RunFolder) -> dict[str, float]:
     """The run's steps, episodes and seconds, each under the name of its limit."""
     progress = last_row(folder, "progress")
     used = {limit: progress.get(column, 0.0) for limit, column in _USED_BY_LIMIT.items()}
-    return used | {"max_steps": max([used["max_steps"], *checkpoint_steps(folder)])}
+    return used | {"max_steps": max([used["max_steps"], *folder.checkpoint_steps()])}
 
 
 def most_overshoot(settings: Mapping[str, Any], ranks: int) -> int:

@@ -45,7 +45,7 @@ def checked_rows(path: Path, width: int | None, rows: int | None) -> tuple[int, 
 
 
 class Table:
-    """Rows reach the file before the header counts them, and the header changes in one small write."""
+    """A log that is open for appending. Rows reach the file before the header counts them, in one small write."""
 
     def __init__(self, path: Path, width: int, rows: int = 0) -> None:
         """Keeps the first `rows` rows of the file, and drops what follows them."""
@@ -74,10 +74,6 @@ class Table:
         return np.frombuffer(os.pread(self._file.fileno(), size, self._end() - size), _ROW_TYPE).reshape(
             -1, self._width
         )
-
-    def mapped(self) -> np.ndarray:
-        """All rows, without reading them into memory."""
-        return np.load(self.path, mmap_mode="r")
 
     def sync(self) -> None:
         os.fsync(self._file.fileno())

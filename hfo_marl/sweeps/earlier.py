@@ -19,7 +19,7 @@ from hfo_marl.runs.fingerprints import as_settings, fingerprints_in
 from hfo_marl.runs.folder import RunFolder
 from hfo_marl.runs.reading import map_log
 from hfo_marl.runs.software import comparable_settings
-from hfo_marl.runs.state import checkpoint_steps, most_overshoot, used_so_far
+from hfo_marl.runs.state import most_overshoot, used_so_far
 from hfo_marl.system.console import log
 from hfo_marl.training.schedules import stop_condition_holds
 
@@ -85,7 +85,7 @@ class StoredRun:
             if limit := self._passed_limit(wanted.config):
                 return f"has trained past {limit}={getattr(wanted.config.run, limit)}"
             has_trained = used_so_far(self.folder)["max_steps"] > 0
-            if has_trained and not self.is_finished(wanted.config) and not checkpoint_steps(self.folder):
+            if has_trained and not self.is_finished(wanted.config) and not self.folder.checkpoint_steps():
                 return "has no checkpoint to go on from"
         return None
 
@@ -141,5 +141,5 @@ class EarlierRuns:
 
 def _steps_saved(folder: RunFolder) -> int:
     with contextlib.suppress(OSError):
-        return max(checkpoint_steps(folder), default=0)
+        return max(folder.checkpoint_steps(), default=0)
     return 0

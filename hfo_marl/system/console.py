@@ -2,6 +2,7 @@
 
 import contextlib
 import errno
+import functools
 import io
 import logging
 import os
@@ -9,7 +10,7 @@ import sys
 from collections.abc import Callable, Iterator
 from typing import Any, TextIO
 
-from hfo_marl.errors import HfoMarlError, InputError, RunError, describe_os_error, from_cuda, is_cuda_error
+from hfo_marl.errors import HfoMarlError, InputError, RunError, describe_os_error
 
 log = logging.getLogger("hfo_marl")  # `log.warning` prints "Warning: ...", and `log.info` "Note: ..."
 
@@ -43,86 +44,65 @@ def collected_messages(shown: bool = True) -> Iterator[None]:
         log.handle(record)
 
 
-class _UnfailingStream:
+class _OutlivingItsReader:
+    """An output stream that drops what nobody reads any more: after `| head`, or on a terminal that was closed."""
+
     def __init__(self, stream: TextIO) -> None:
         self._stream = stream
+        self.write = functools.partial(self._attempt, stream.write)
+        self.flush = functools.partial(self._attempt, stream.flush)
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._stream, name)
 
-    def write(self, text: str) -> int:
-        with self._dropping_unread_output():
-            self._stream.write(text)
-        return len(text)
-
-    def flush(self) -> None:
-        with self._dropping_unread_output():
-            self._stream.flush()
-
-    @contextlib.contextmanager
-    def _dropping_unread_output(self) -> Iterator[None]:
+    def _attempt(self, method: Callable[..., int | None], *text: str) -> int | None:
         try:
-            yield
+            return method(*text)
         except OSError as error:
-            if error.errno != errno.EPIPE and not (error.errno == errno.EIO and _is_device(self._stream)):
+            # A closed terminal no longer says that it is one, but it is still a device, unlike a file on a bad disk.
+            if error.errno != errno.EPIPE and not (error.errno == errno.EIO and os.fstat(self.fileno()).st_rdev):
                 raise
             with open(os.devnull, "w") as nowhere:
-                os.dup2(nowhere.fileno(), self._stream.fileno())
-
-
-def _is_device(stream: TextIO) -> bool:
-    """A terminal that has hung up no longer says that it is one."""
-    return os.fstat(stream.fileno()).st_rdev != 0
-
-
-@contextlib.contextmanager
-def unfailing_output() -> Iterator[None]:
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="surrogateescape")  # a path that is not UTF-8 is printed as it was typed
-    output: Any = sys.stdout and _UnfailingStream(sys.stdout)
-    errors: Any = sys.stderr and _UnfailingStream(sys.stderr)
-    with contextlib.redirect_stdout(output), contextlib.redirect_stderr(errors):
-        try:
-            yield
-        finally:
-            with contextlib.suppress(OSError):  # it has been reported, or Python will at its exit
-                print(end="", flush=True)
+                os.dup2(nowhere.fileno(), self.fileno())
+            return method(*text)
 
 
 @contextlib.contextmanager
 def explaining_the_system() -> Iterator[None]:
-    """Refuses a system that commands cannot run on, and words the failures that a lack of memory causes."""
+    """Refuses a system that commands cannot run on, and words the failures that a lack of RAM causes."""
     try:
-        if sys.platform == "win32":
-            raise ImportError
         import fcntl  # noqa: F401
         import resource
     except ImportError:
         raise InputError("hfo_marl's commands need Linux. On Windows, run them in WSL.") from None
+    limit = resource.getrlimit(resource.RLIMIT_AS)[0]
+    is_limited = limit != resource.RLIM_INFINITY
     try:
         yield
-    except (MemoryError, ImportError, OSError, RuntimeError) as error:
-        if is_cuda_error(error):
-            raise from_cuda(error) from None
-        # Under a limit, it is often a library or a thread that fails to start.
-        signs = ("failed to map segment", "allocate memory", "can't start new thread", "bad_alloc")
-        if not isinstance(error, MemoryError) and not any(sign in str(error) for sign in signs):
+    except (MemoryError, ImportError) as error:  # under a limit, it is often a library that fails to load
+        if isinstance(error, ModuleNotFoundError) or (isinstance(error, ImportError) and not is_limited):
             raise
-        limit = resource.getrlimit(resource.RLIMIT_AS)[0]
-        fix = "Free some, or ask for less."
-        if limit != resource.RLIM_INFINITY:
-            fix = f"`ulimit -v` allows a process {limit / 1e9:.2f} GB of address space. Raise it."
-        raise RunError(f"Out of memory ({str(error).strip().rpartition(chr(10))[2] or 'MemoryError'}). {fix}") from None
+        cause = str(error).strip().rpartition("\n")[2] or "Out of memory"
+        fix = f"`ulimit -v` allows a process only {limit / 1e9:.2f} GB" if is_limited else "Free some memory"
+        raise RunError(f"{cause}. {fix}.") from None
 
 
-def run_command(command: Callable[[], int | None]) -> int:
+def run_command(command: Callable[[], int | None], error_label: str = "Error") -> int:
     """Returns a command's exit code, and prints its error as one message."""
-    with unfailing_output():
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="surrogateescape")  # a path that is not UTF-8 is printed as it was typed
+    output: Any = sys.stdout and _OutlivingItsReader(sys.stdout)
+    errors: Any = sys.stderr and _OutlivingItsReader(sys.stderr)
+    with contextlib.redirect_stdout(output), contextlib.redirect_stderr(errors):
         try:
             with explaining_the_system():
                 return command() or 0
         except (HfoMarlError, OSError) as error:
-            print(f"Error: {describe_os_error(error) if isinstance(error, OSError) else error}", file=sys.stderr)
+            message = describe_os_error(error) if isinstance(error, OSError) else error
+            print(f"{error_label}: {message}", file=sys.stderr, flush=True)
             return getattr(error, "exit_code", 1)
         except KeyboardInterrupt:
             return 130
+        finally:
+            with contextlib.suppress(OSError):  # it has been reported, or Python will at its exit
+                print(end="", flush=True)

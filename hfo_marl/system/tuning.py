@@ -15,7 +15,7 @@ _KEPT_CONVOLUTIONS = 32
 
 
 def limit_convolution_caches() -> None:
-    """Must be called before the process's first convolution.
+    """Limits the machine code that torch keeps. It must be called before the process's first convolution.
 
     On the CPU, torch keeps machine code for up to 1,024 shapes of convolution. Where agents die, batches come in ever
     new sizes, and a run would grow by hundreds of megabytes.
@@ -24,35 +24,35 @@ def limit_convolution_caches() -> None:
         os.environ.setdefault(variable, str(_KEPT_CONVOLUTIONS))
 
 
-def _tune_allocator(keeps_memory: bool) -> None:
+def _tune_allocator(keeps_ram: bool) -> None:
     if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
         # By default glibc hands an update's activations back to the system, and faults them in again for the next.
         mallopt(_M_MMAP_THRESHOLD, 8 * 2**20)
-        mallopt(_M_MMAP_MAX, 0 if keeps_memory else _USUAL_MMAP_MAX)
-        mallopt(_M_TRIM_THRESHOLD, _NEVER if keeps_memory else 16 * 2**20)
+        mallopt(_M_MMAP_MAX, 0 if keeps_ram else _USUAL_MMAP_MAX)
+        mallopt(_M_TRIM_THRESHOLD, _NEVER if keeps_ram else 16 * 2**20)
         mallopt(_M_ARENA_MAX, 1)  # or each short-lived thread may leave a heap of its own
 
 
-def tune_process(threads: int, keeps_memory: bool = False) -> None:
-    """With `keeps_memory`, malloc never returns freed memory to the system, which suits sequences of images."""
+def tune_process(threads: int, keeps_ram: bool = False) -> None:
+    """Sets torch's threads and the allocator. With `keeps_ram`, malloc keeps what is freed, for sequences of images."""
     torch.set_num_threads(threads)
     torch.set_flush_denormal(True)  # Adam's moments decay into denormals, which are slow
-    _tune_allocator(keeps_memory)
+    _tune_allocator(keeps_ram)
 
 
 def claim_heap(size: int) -> None:
-    """Grows the heap by allocating and freeing an array. With `keeps_memory`, later arrays reuse that room."""
+    """Grows the heap by allocating and freeing an array. With `keeps_ram`, later arrays reuse that room."""
     np.ones(size, dtype=np.uint8)
 
 
 @contextlib.contextmanager
-def tuned_process(threads: int, keeps_memory: bool = False) -> Iterator[None]:
-    """Gives a caller, such as a notebook, its threads and its exact arithmetic back afterwards."""
+def tuned_process(threads: int, keeps_ram: bool = False) -> Iterator[None]:
+    """As `tune_process`, but a caller such as a notebook gets its threads and its exact arithmetic back afterwards."""
     before = torch.get_num_threads()
-    tune_process(threads, keeps_memory)
+    tune_process(threads, keeps_ram)
     try:
         yield
     finally:
         torch.set_num_threads(before)
         torch.set_flush_denormal(False)
-        _tune_allocator(keeps_memory=False)
+        _tune_allocator(keeps_ram=False)

@@ -89,7 +89,7 @@ def build_rank(
     choose_device(run.device)
 
     workspace = workspace_bytes(task.spec, plans, learns)
-    with tuned_process(run.threads, keeps_memory=workspace > 0), contextlib.ExitStack() as stack:
+    with tuned_process(run.threads, keeps_ram=workspace > 0), contextlib.ExitStack() as stack:
         start, is_locked = Start(), False
         if plan.resume:
             folder = RunFolder(Path(str(plan.folder)))

@@ -22,7 +22,7 @@ from hfo_marl.networks.optimizers import Adam
 from hfo_marl.replay.episodes import Layout
 from hfo_marl.seeds import seeded
 from hfo_marl.specs import HFO, GameSpec
-from hfo_marl.system.startup import usable_cores
+from hfo_marl.system.processes import usable_cores
 from hfo_marl.tasks.choosing import task_for
 from hfo_marl.tasks.game import Game, Step, View
 from hfo_marl.training.checks.trial import in_miniature, play_and_learn, unproven_choices, whole_groups

@@ -47,7 +47,7 @@ def main(flags: Sequence[str]) -> None:
     ranks = 1
     if not {"-h", "--help"} & set(flags):
         request = parse_request(flags, stored_settings)
-        stored = RunFolder(request.run_dir).read_config() if request.resume and request.run_dir else None
+        stored = RunFolder(request.run_dir).read_config_to_resume() if request.resume and request.run_dir else None
         ranks = stored["ranks"] if stored else ranks_for(request.given)
         if stored:  # an edited file must not start any number of processes
             check_rank_count(stored_config(stored["settings"]), ranks)

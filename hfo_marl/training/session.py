@@ -8,19 +8,18 @@ from hfo_marl.config import FIELDS, Config
 from hfo_marl.config.classes import users_classes
 from hfo_marl.config.declaring import flag
 from hfo_marl.config.requests import Request
-from hfo_marl.distributed.group import Group, join_world, leave_world
+from hfo_marl.distributed.group import Group, from_cuda, is_cuda_error, join_world, leave_world
 from hfo_marl.distributed.signals import abandonable
-from hfo_marl.errors import HfoMarlError, RunError, describe_os_error, from_cuda, is_cuda_error
+from hfo_marl.errors import HfoMarlError, RunError, describe_os_error
 from hfo_marl.evaluation.episodes import describe
 from hfo_marl.runs.folder import FORMAT, RunFolder, write_json
-from hfo_marl.runs.wording import describe_conditions
+from hfo_marl.runs.results import describe_conditions
 from hfo_marl.training import loop
 from hfo_marl.training.build import build_rank
 from hfo_marl.training.learning_role import LearningRole
 from hfo_marl.training.loop import RankContext, Role
 from hfo_marl.training.planning.plan import Plan, make_plan, name_of_match
-from hfo_marl.training.reporting.display import ProgressBar
-from hfo_marl.training.reporting.hints import Hints
+from hfo_marl.training.reporting.display import Hints, ProgressBar
 from hfo_marl.training.self_play.game import LeagueGame
 
 

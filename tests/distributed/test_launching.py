@@ -134,7 +134,15 @@ def test_a_command_whose_reader_has_gone_finishes_its_work(tmp_path, command):
     assert (tmp_path / "run/result.json").exists() == ("run" in command)
 
 
-@pytest.mark.parametrize("module", ["train", "launcher", "cli sweep"])
+def test_so_does_one_whose_terminal_was_closed():
+    window, terminal = os.openpty()
+    os.close(window)
+    result = subprocess.run(cli_command("--help"), stdout=terminal, stderr=terminal, env=ENVIRONMENT, check=False)
+    os.close(terminal)
+    assert result.returncode == 0
+
+
+@pytest.mark.parametrize("module", ["train", "training.launcher", "cli sweep"])
 def test_windows_gets_one_clear_line(module):
     name, *arguments = module.split()
     program = (

@@ -27,7 +27,8 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from hfo_marl import HfoMarlError, load_log, load_policy
 from hfo_marl.distributed.group import Group
-from hfo_marl.runs.folder import RunFolder
+from hfo_marl.runs.folder import RunFolder, stored_settings
+from hfo_marl.training import loop
 from hfo_marl.training.checks import resuming
 
 OPTIONS = f"{TINY} --eval-every 800 --log-every 200 --state-log-size 20"
@@ -60,12 +61,14 @@ def assert_refused(folder, message, meanwhile=None):
     assert contents(folder) == before
 
 
-def assert_exact(folder, unbroken):
+def assert_exact(folder, unbroken, tensorboard=True):
     assert_same_run(folder, unbroken, 1)
     np.testing.assert_equal(load_log(folder, table="states"), load_log(unbroken, table="states"))
     np.testing.assert_equal(load_policy(folder).networks, load_policy(unbroken).networks)
     for tag in ("training/updates", "evaluation/goal_rate"):
-        assert tensorboard_steps(folder, tag) == tensorboard_steps(unbroken, tag)
+        shown, logged = (tensorboard_steps(run, tag) for run in (folder, unbroken))
+        # If TensorBoard's files were harmed, they may lack steps from before the resume.
+        assert shown == [step for step in logged if tensorboard or step in shown or step > 1504]
 
 
 def harm(path, kind, random):
@@ -104,7 +107,7 @@ def test_whatever_befalls_one_file_a_resume_is_exact_or_changes_nothing(original
             assert contents(folder) == before, name
         else:
             outcomes[name] = "exact"
-            assert_exact(folder, originals / "unbroken")
+            assert_exact(folder, originals / "unbroken", tensorboard=name.parent.name != "tensorboard")
             assert {path for path in before if path.parent.name != "checkpoints"} <= set(contents(folder)), name
     assert len(outcomes) == 15
     assert set(outcomes.values()) == {"exact", "refused"}
@@ -199,26 +202,70 @@ def test_what_one_of_two_ranks_refuses_changes_nothing_on_the_other(tmp_path):
     assert contents(folder) == before
 
 
+def edit_config(folder, edit):
+    config = json.loads((folder / "config.json").read_text())
+    edit(config)
+    (folder / "config.json").write_text(json.dumps(config))
+    return (folder / "config.json").read_bytes()
+
+
+EDITED_SETTINGS = {
+    "discount is 0.5, not 0.9": lambda config: config["settings"].update(discount=0.5),
+    "lack 'tau'": lambda config: config["settings"].pop("tau"),
+    "eval_episodes is 3": lambda config: config["settings"].update(eval_episodes=3),
+    "lack 'scenario'": lambda config: config["settings"].update(scenario=None),
+}
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        *EDITED_SETTINGS.values(),
+        lambda config: config["settings"].pop("hold_back"),
+        lambda config: config.update(settings={}, settings_checksum=None),
+    ],
+)
+def test_edited_settings_give_way_to_the_checkpoints_and_are_set_aside(originals, folder, capsys, edit):
+    edited = edit_config(folder, edit)
+    resume(folder)
+    assert "config.json were edited" in capsys.readouterr().err
+    assert (folder / "rank0/set-aside/config.json").read_bytes() == edited
+    assert (
+        stored_settings(folder)
+        == stored_settings(originals / "unbroken")
+        == RunFolder(folder).read_config()["settings"]
+    )
+    assert_exact(folder, originals / "unbroken")
+
+
+@pytest.mark.parametrize("named", EDITED_SETTINGS)
+def test_they_are_refused_by_name_if_the_checkpoint_has_none(tmp_path, named):
+    edit_config(folder := shutil.copytree(DATA / "format_1/mpdqn", tmp_path / "run"), EDITED_SETTINGS[named])
+    assert_refused(folder, named)
+
+
 @pytest.mark.parametrize("stored_by", ["today", "the release"])
 @pytest.mark.parametrize(
     ("edit", "named"),
     [
-        (lambda config: config["settings"].update(discount=0.5), "discount is 0.5, not 0.9"),
-        (lambda config: config["settings"].pop("tau"), "lack 'tau'"),
-        (lambda config: config["settings"].pop("hold_back"), "lacks 'hold_back'"),
-        (lambda config: config["settings"].update(eval_episodes=3), "eval_episodes is 3"),
-        (lambda config: config["settings"].update(scenario=None), "lack 'scenario'"),
-        (lambda config: config["columns"].reverse(), "'columns' was edited"),
+        (lambda config: config["columns"].reverse(), r'columns is \["passes"'),
         (lambda config: config.pop("progress_columns"), "lacks 'progress_columns'"),
     ],
 )
-def test_an_edit_to_the_config_is_refused_by_name(folder, tmp_path, stored_by, edit, named):
+def test_an_edit_to_the_columns_is_refused_by_name(folder, tmp_path, stored_by, edit, named):
     if stored_by == "the release":
         folder = shutil.copytree(DATA / "format_1/mpdqn", tmp_path / "released")
-    config = json.loads((folder / "config.json").read_text())
-    edit(config)
-    (folder / "config.json").write_text(json.dumps(config))
+    edit_config(folder, edit)
     assert_refused(folder, named)
+
+
+def test_the_flags_of_a_resume_hold_though_it_saved_no_checkpoint(originals, folder, monkeypatch, capsys):
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(loop, "train", mock.Mock(side_effect=KeyboardInterrupt))
+        resume(folder)
+    train_here("--resume --run-dir", folder)
+    assert "edited" not in capsys.readouterr().err
+    assert_exact(folder, originals / "unbroken")
 
 
 def test_a_config_that_an_editor_only_saved_again_is_no_edit(originals, folder):

@@ -14,8 +14,8 @@ from typing import Any
 from hfo_marl.config.classes import GIVEN_AS_OBJECTS, is_users, look_in_working_folder
 from hfo_marl.config.options import CLASS_OPTIONS
 from hfo_marl.game.scenario import BUILT_IN_GUESTS
+from hfo_marl.runs.fingerprints.as_loaded import code_as_loaded
 from hfo_marl.runs.fingerprints.in_files import LIBRARIES, code_in_files, code_named_in
-from hfo_marl.runs.fingerprints.in_memory import code_in_memory
 
 Fingerprints = dict[str, str]  # by the option that names the code or the policy
 
@@ -24,7 +24,7 @@ CODE_OPTIONS = (*_NAMING_CODE, *_ARGUMENTS)
 POLICY_OPTIONS = ("init_from", "opponent", "teammate")
 _SHIPPED = Path(__file__).parents[2] / "pretrained"
 _UNRECORDED = "unrecorded"
-_LOADED_VERSIONS: dict[Any, dict[str, str]] = {}  # by a class and its fingerprint in memory, the one to record
+_LOADED_VERSIONS: dict[Any, dict[str, str]] = {}  # by a class and its fingerprint as loaded, the one to record
 _AT_LAUNCH: dict[str, str] = {}  # by module:Class
 
 
@@ -97,15 +97,15 @@ def _of_loaded(name: str) -> str:
     loaded = GIVEN_AS_OBJECTS.get(name, getattr(sys.modules.get(module), attribute, None))
     if not callable(loaded):  # a module that registers a game, or one that only workers import
         return _of_files(name)
-    in_memory = _short_hash(code_in_memory(loaded))
+    as_loaded = _short_hash(code_as_loaded(loaded))
     if name in GIVEN_AS_OBJECTS or module == "__main__":
-        return in_memory
+        return as_loaded
     # In a notebook a file may be edited and not reloaded, and a loaded module may be changed without its file.
     versions = _LOADED_VERSIONS.setdefault(loaded, {})
-    if in_memory not in versions:
+    if as_loaded not in versions:
         in_files = _of_files(name)
-        versions[in_memory] = in_memory if in_files in versions.values() else in_files
-    return versions[in_memory]
+        versions[as_loaded] = as_loaded if in_files in versions.values() else in_files
+    return versions[as_loaded]
 
 
 def _of_registered_game(settings: Mapping[str, Any]) -> Fingerprints:
@@ -118,7 +118,7 @@ def _of_registered_game(settings: Mapping[str, Any]) -> Fingerprints:
         return {}
     maker = _of_loaded(str(spec.entry_point)) if _named_code({"env": spec.entry_point}) else spec.entry_point
     wrappers = [(wrapper.entry_point, wrapper.kwargs) for wrapper in spec.additional_wrappers]
-    return {"env": _short_hash(code_in_memory((maker, spec.kwargs, spec.max_episode_steps, wrappers)))}
+    return {"env": _short_hash(code_as_loaded((maker, spec.kwargs, spec.max_episode_steps, wrappers)))}
 
 
 def _of_arguments(settings: Mapping[str, Any]) -> Fingerprints:
@@ -141,6 +141,8 @@ def _of_policies(settings: Mapping[str, Any]) -> Fingerprints:
         places = (path, path / "policy.npz", _SHIPPED / f"{name.lower()}.npz")
         if file := next(filter(Path.is_file, places), None):
             with contextlib.suppress(zipfile.BadZipFile), zipfile.ZipFile(file) as archive:  # loading it will say so
-                checksums = sorted((own.filename, own.CRC) for own in archive.infolist() if own.filename[-4:] == ".npy")
+                checksums = sorted(
+                    (info.filename, info.CRC) for info in archive.infolist() if info.filename[-4:] == ".npy"
+                )
                 fingerprints[option] = _short_hash(repr(checksums))
     return fingerprints

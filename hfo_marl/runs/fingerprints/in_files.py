@@ -136,8 +136,8 @@ class _Module:
     def used_code(self) -> Iterator[str]:
         """The order of definitions does not count, and that of other statements does."""
         used = [self.statements[place] for place in sorted(self.used)]
-        yield from (f"{self.name} {_canonical(own)}" for own in used if isinstance(own, _DEFINITIONS))
-        if others := [own for own in used if not isinstance(own, _DEFINITIONS)]:
+        yield from (f"{self.name} {_canonical(node)}" for node in used if isinstance(node, _DEFINITIONS))
+        if others := [node for node in used if not isinstance(node, _DEFINITIONS)]:
             yield f"{self.name} {_canonical(others)}"
         yield from (f"{self.name} {pair}" for pair in self.used_imports)
 
@@ -161,28 +161,30 @@ class _Reader:
                 if found := self._load(reference[0]):
                     self._look_up(found, reference[1] or (_EVERYTHING,))
             if self._finds_subclasses and not self._waiting:
-                self._waiting += [own for own in self._subclasses() if own not in self._followed]
+                self._waiting += [subclass for subclass in self._subclasses() if subclass not in self._followed]
 
     def _subclasses(self) -> Iterator[Reference]:
         for module in filter(None, self.modules.values()):
-            classes = (own for own in module.statements if isinstance(own, ast.ClassDef))
-            yield from ((module.name, (own.name,)) for own in classes if own.bases)
+            classes = (node for node in module.statements if isinstance(node, ast.ClassDef))
+            yield from ((module.name, (node.name,)) for node in classes if node.bases)
 
     def _runs_for_effect(self, module: _Module, statement: ast.stmt) -> bool:
         """Whether it may change other things as the module is imported, as a call of the user's own code may."""
         if isinstance(statement, _DEFINITIONS):
-            called = [_chain(getattr(own, "func", own)) for own in statement.decorator_list]
+            called = [_chain(getattr(node, "func", node)) for node in statement.decorator_list]
         elif _names_defined_by(statement):
             called = [_chain(node.func) for node in ast.walk(statement) if isinstance(node, ast.Call)]
         else:
             return not isinstance(statement, ast.Import | ast.ImportFrom)
         imported = {alias for alias, (source, _) in module.imports if called and self._load(source)}
-        return any(own and (own[0] in (*module.definitions, *imported) or "register" in own[-1]) for own in called)
+        return any(
+            chain and (chain[0] in (*module.definitions, *imported) or "register" in chain[-1]) for chain in called
+        )
 
     def _look_up(self, module: _Module, chain: tuple[str, ...]) -> None:
         name, rest = chain[0], chain[1:]
         if name in (_EVERYTHING, *_BY_ANY_NAME) or chain[:2] == ("sys", "modules"):
-            self._waiting += [(module.name, (own,)) for own in (*module.definitions, *dict(module.imports))]
+            self._waiting += [(module.name, (name,)) for name in (*module.definitions, *dict(module.imports))]
         for place in module.definitions.get(name, ()):
             self._use(module, place)
         for alias, (source, attributes) in module.imports:
@@ -207,7 +209,7 @@ class _Reader:
             elif isinstance(node, ast.Constant) and (entry := _ENTRY_POINT.fullmatch(str(node.value))):
                 self._waiting.append((entry[1], (entry[2],)))
             elif isinstance(node, ast.Call) and _chain(node.func)[-1:] in (("import_module",), ("__import__",)):
-                self._waiting += [(str(own.value), ()) for own in node.args[:1] if isinstance(own, ast.Constant)]
+                self._waiting += [(str(first.value), ()) for first in node.args[:1] if isinstance(first, ast.Constant)]
 
     def _load(self, name: str) -> _Module | None:
         """Marks what importing it would run."""
@@ -217,7 +219,7 @@ class _Reader:
                 self._load(name.rpartition(".")[0])
             if path := self._find(name):
                 self.modules[name] = module = _read(name, path)
-                if any(_chain(node) == ("sys", "path") for own in module.statements for node in ast.walk(own)):
+                if any(_chain(node) == ("sys", "path") for top in module.statements for node in ast.walk(top)):
                     self._searched_folders.append(path.parent)
                 for place, statement in enumerate(module.statements):
                     if self._runs_for_effect(module, statement):
@@ -234,7 +236,7 @@ class _Reader:
             return None
         try:
             spec = importlib.util.find_spec(first) or self._find_off_the_path(first)
-        except ValueError:  # a module that was made in memory
+        except ValueError:  # a module that has no file
             return None
         folders = [Path(folder) for folder in (spec and spec.submodule_search_locations) or ()]
         places = [Path(spec.origin)] if spec and spec.has_location and spec.origin else folders
@@ -247,7 +249,7 @@ class _Reader:
 
     def _find_off_the_path(self, name: str) -> importlib.machinery.ModuleSpec | None:
         """Where a module would have put sys.path had it been run: beside its folder, or up to two levels in."""
-        around = (own for home in self._searched_folders for pattern in _NEARBY for own in sorted(home.glob(pattern)))
+        around = (path for home in self._searched_folders for pattern in _NEARBY for path in sorted(home.glob(pattern)))
         return importlib.machinery.PathFinder.find_spec(name, [str(folder) for folder in around])
 
 

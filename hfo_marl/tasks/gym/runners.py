@@ -18,8 +18,8 @@ import psutil
 import hfo_marl
 from hfo_marl.config import LONGEST_WAIT
 from hfo_marl.errors import InputError, RunError
-from hfo_marl.system.children import children_of_this_thread, end_all, family_of
 from hfo_marl.system.console import log
+from hfo_marl.system.processes import children_of_this_thread, end_all, family_of
 from hfo_marl.tasks.gym import worker
 from hfo_marl.tasks.gym.describing import Description, describe
 from hfo_marl.tasks.gym.making import HEADLESS, factory_of, report_game_errors

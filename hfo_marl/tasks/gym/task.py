@@ -11,7 +11,7 @@ from hfo_marl.config.classes import GIVEN_AS_OBJECTS, import_class, is_users
 from hfo_marl.config.options import ENV
 from hfo_marl.distributed.group import Group
 from hfo_marl.system.console import log
-from hfo_marl.system.startup import usable_cores
+from hfo_marl.system.processes import usable_cores
 from hfo_marl.tasks.game import Game, Task
 from hfo_marl.tasks.gym.describing import LARGEST_STATE, Description, as_read, spec_from
 from hfo_marl.tasks.gym.game import EnvGame

@@ -21,7 +21,7 @@ import psutil
 
 from hfo_marl.errors import HfoMarlError, InputError
 from hfo_marl.specs import GameSpec
-from hfo_marl.system.children import end_all
+from hfo_marl.system.processes import end_all
 from hfo_marl.tasks.gym.describing import Description, describe
 from hfo_marl.tasks.gym.making import factory_of, report_game_errors
 from hfo_marl.tasks.gym.matches import Matches, MatchSettings

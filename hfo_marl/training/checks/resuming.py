@@ -11,7 +11,7 @@ from typing import Any
 
 from hfo_marl.checkpointing import by_seat
 from hfo_marl.config import FIELDS
-from hfo_marl.config.declaring import as_text, rule_of
+from hfo_marl.config.declaring import rule_of
 from hfo_marl.config.options import HYPERPARAMETERS
 from hfo_marl.config.settings import stored_config
 from hfo_marl.distributed.group import Group
@@ -20,7 +20,7 @@ from hfo_marl.runs import columns
 from hfo_marl.runs.checkpoints import Checkpoints
 from hfo_marl.runs.events import event_files
 from hfo_marl.runs.files import PARTIAL_SUFFIX, DamagedFileError, read_about, set_aside
-from hfo_marl.runs.folder import RunFolder, settings_checksum
+from hfo_marl.runs.folder import RunFolder
 from hfo_marl.runs.tables import HEADER_BYTES, checked_rows
 from hfo_marl.system.console import log
 from hfo_marl.training.reporting.logbook import tables_of
@@ -42,9 +42,9 @@ def find_start(
     `log_ranks` number the folders that this process logs to.
     """
     checkpoints = Checkpoints(folder.rank(log_ranks[0]))
-    own_steps = world.together(lambda: checkpoints.steps() if learns else None)
-    saved_step, header, skipped = _newest_whole(world, checkpoints, own_steps)
-    if saved_step is None and any(world.gather_json(_has_results(folder, log_ranks, names) or any(own_steps or ()))):
+    saved_steps = world.together(lambda: checkpoints.steps() if learns else None)
+    saved_step, header, skipped = _newest_whole(world, checkpoints, saved_steps)
+    if saved_step is None and any(world.gather_json(_has_results(folder, log_ranks, names) or any(saved_steps or ()))):
         raise SharedError(
             f"{folder.path} has no checkpoint that all ranks have whole{f'. About {skipped[0]}' if skipped else '.'} "
             "Restore each rank's folder, or start a new run from this one's policy with --init-from.",
@@ -52,8 +52,7 @@ def find_start(
         )
     world.together(lambda: _check_rank(folder, log_ranks[0], header) if header else None)
     records = list(filter(None, world.gather_json(header and header["run"])))
-    for rank, recorded in enumerate(records):
-        world.from_first(functools.partial(_check_config, folder, rank, recorded))
+    world.from_first(lambda: _check_same_run(folder, records))
     for key, rank in by_seat("logs", log_ranks).items():
         logs = header and {part: header["values"][f"{key}/{part}"] for part in ("positions", "checksums")}
         world.together(functools.partial(_check_files, folder, rank, names, logs, learns))
@@ -77,16 +76,16 @@ def set_aside_newer_files(folder: RunFolder, names: columns.Columns, log_ranks: 
 
 
 def _newest_whole(
-    world: Group, checkpoints: Checkpoints, own_steps: Sequence[int] | None
+    world: Group, checkpoints: Checkpoints, saved_steps: Sequence[int] | None
 ) -> tuple[int | None, dict[str, Any] | None, list[str]]:
-    """Returns its step, this rank's header of it, and what is wrong with newer ones. An actor has no `own_steps`."""
-    steps_by_rank = {rank: steps for rank, steps in enumerate(world.gather_json(own_steps)) if steps is not None}
+    """Returns its step, this rank's header of it, and what is wrong with newer ones. An actor has no `saved_steps`."""
+    steps_by_rank = {rank: steps for rank, steps in enumerate(world.gather_json(saved_steps)) if steps is not None}
     headers: dict[int, dict[str, Any]] = {}
 
     def damage(step: int) -> str | None:
         """A file that cannot be read at all may be whole, so that error passes through and refuses the run."""
         try:
-            if own_steps is not None:
+            if saved_steps is not None:
                 headers[step] = checkpoints.header(step)
         except DamagedFileError as error:
             return str(error)
@@ -123,34 +122,29 @@ def _check_rank(folder: RunFolder, rank: int, header: Mapping[str, Any]) -> None
         raise InputError(f"{folder.rank(rank)} has the checkpoints of another rank. Restore its own.")
 
 
-def _check_config(folder: RunFolder, rank: int, recorded: Mapping[str, Any]) -> None:
-    """Refuses a config.json that was edited, or that a rank's checkpoint does not belong to."""
-    description = folder.read_config()
-    if recorded["ranks"] not in (None, description["ranks"]) and recorded["settings"]["topology"] != "apex":
-        raise InputError(f"{folder.config} has ranks {description['ranks']}, not {recorded['ranks']}. Undo the edit.")
-    for table, names in folder.read_columns().items():
-        if names != recorded["columns"][table]:
+def _check_same_run(folder: RunFolder, records: Sequence[Mapping[str, Any]]) -> None:
+    """Refuses checkpoints that are not of the run that config.json describes. `records` are their `run`, by rank."""
+    description, names = folder.read_config_to_resume(), folder.read_columns()
+    for rank, recorded in enumerate(records):
+        witness, settings = f"rank {rank}'s checkpoint", recorded["settings"]
+        fixed = [HYPERPARAMETERS, *(name for name, field in FIELDS.items() if not rule_of(field).resumable)]
+        if settings is None:  # a checkpoint of format 1 has none, and its release could not change this option
+            fixed += ["eval_episodes"] * ("settings_checksum" not in description)
+            witness, settings = folder.policy.name, read_about(folder.policy).get("settings", description["settings"])
+        ours, theirs = (stored_config(stored).settings() for stored in (description["settings"], settings))
+        pairs = {name: (ours.get(name), theirs.get(name)) for name in fixed}
+        pairs |= {key: (names[table], recorded["columns"][table]) for table, key in columns.CONFIG_KEYS.items()}
+        if recorded["ranks"] and theirs["topology"] != "apex":  # whose actors may come and go
+            pairs["ranks"] = description["ranks"], recorded["ranks"]
+        if differences := [
+            f"{name} is {json.dumps(here)}, not {json.dumps(there)}"
+            for name, (here, there) in pairs.items()
+            if here != there
+        ]:
             raise InputError(
-                f"'{columns.CONFIG_KEYS[table]}' was edited in {folder.config}. "
-                f"Put back {json.dumps(recorded['columns'][table])}."
+                f"{folder.config} differs from {witness}: {'; '.join(differences)}. Undo the edit, or restore this "
+                "run's own files."
             )
-    witness, settings, compared = f"rank {rank}'s checkpoint", recorded["settings"], list(FIELDS)
-    # A resume writes its changes to config.json before any checkpoint has them. The checksum tells them from edits.
-    vouched_for = description.get("settings_checksum") == settings_checksum(description["settings"])
-    if vouched_for or settings is None:
-        compared = [name for name, field in FIELDS.items() if not rule_of(field).resumable]
-    if settings is None:  # a checkpoint of format 1 has none, and its release could not change this option
-        compared += ["eval_episodes"] * (not vouched_for)
-        witness, settings = folder.policy.name, read_about(folder.policy).get("settings", description["settings"])
-    if lacking := [name for name in settings if name not in description["settings"]]:
-        raise InputError(f"{folder.config} lacks '{lacking[0]}'. Put it back, as {json.dumps(settings[lacking[0]])}.")
-    ours, theirs = (stored_config(own).settings() for own in (description["settings"], settings))
-    if edits := [name for name in (*compared, HYPERPARAMETERS) if ours.get(name) != theirs.get(name)]:
-        listed = "; ".join(f"{name} is {as_text(ours.get(name))}, not {as_text(theirs.get(name))}" for name in edits)
-        raise InputError(
-            f"{folder.config} differs from {witness}: {listed}. Undo the edit, or restore this run's own files. What "
-            "may change on --resume is given as a flag; for anything else, start a new run with --init-from."
-        )
 
 
 def _check_files(
@@ -176,8 +170,8 @@ def _check_writable(folder: RunFolder, rank: int) -> None:
             raise InputError(f"{path} is a folder, where the run must write a file. Move it.")
     for path in (folder.policy, folder.last_policy):
         read_about(path)  # a copy may have to be set aside
-    own = folder.rank(rank)
-    of_the_rank = own, folder.events(rank), Checkpoints(own).folder, folder.aside(rank)
+    home = folder.rank(rank)
+    of_the_rank = home, folder.events(rank), Checkpoints(home).folder, folder.aside(rank)
     for place in filter(Path.exists, (folder.path, *of_the_rank, folder.snapshot_folder)):
         try:
             tempfile.TemporaryFile(dir=place).close()

@@ -100,7 +100,7 @@ def make_plan(request: Request, ranks: int, may_be_restarted: bool = True) -> Pl
     candidates = [path] if path else sorted(RUNS_HOME.glob("*"), reverse=True) if launch else []
     restarted = next((candidate for candidate in candidates if _begun_by(launch, candidate)), None)
     if resumed := (path if request.resume else restarted):
-        stored = RunFolder(resumed).read_config()
+        stored = RunFolder(resumed).read_config_to_resume()
         typed = stored.get("typed", options_taken_as_typed(stored["settings"]))
         # A preset may have gained options since the run began with it.
         given = {name: value for name, value in request.given.items() if name in (*request.typed, *stored["settings"])}

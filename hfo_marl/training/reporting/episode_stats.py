@@ -16,6 +16,8 @@ _REWARD, _INTRINSIC, _STEPS, _KINDS = range(LEARNING_SUMS, LEARNING_SUMS + 4)
 
 
 class EpisodeStats:
+    """One seat's sums [match, column] over the episodes that are under way."""
+
     def __init__(self, spec: GameSpec, layout: episodes.Layout, matches: int) -> None:
         self.sums = np.zeros((matches, _KINDS + len(spec.team.actions.kinds) + len(spec.statistics)))
         self._columns = [episodes.REWARD, episodes.INTRINSIC, episodes.INACTIVE, layout.width - layout.action_size]
@@ -40,7 +42,7 @@ def _count(
     learning: np.ndarray,
     total_steps: int,
 ) -> np.ndarray:
-    ended = np.empty_like(episode_stats)  # a row has as many columns before the kinds as a stats has
+    ended = np.empty_like(episode_stats)  # a row has as many columns before the kinds as the sums have
     first_statistic, count = episode_stats.shape[1] - statistics.shape[1], 0
     for match in range(len(status)):
         stats = episode_stats[match]

@@ -1,5 +1,6 @@
 """Everything that is logged for one seat, and how far each log had got at a checkpoint."""
 
+import contextlib
 import dataclasses
 import math
 import time
@@ -12,23 +13,21 @@ from hfo_marl.checkpointing import State
 from hfo_marl.replay import episodes
 from hfo_marl.replay.episodes import Layout
 from hfo_marl.runs import columns
-from hfo_marl.runs.events import EventLog, event_files, events_checksum
-from hfo_marl.runs.files import replacing, set_aside
+from hfo_marl.runs.events import EventLog
+from hfo_marl.runs.files import replacing
 from hfo_marl.runs.folder import RunFolder
 from hfo_marl.runs.tables import Table, checked_rows
 from hfo_marl.specs import GroupSpec
-from hfo_marl.system.console import log
 from hfo_marl.tasks.game import Task
 from hfo_marl.training.reporting.stopwatch import Stopwatch
 
-_IN_TENSORBOARD = ("progress", "evaluations")
-_EVENTS = "tensorboard"
-_STEP_REWARDS = ("reward", columns.STEP_INTRINSIC)
 _GOAL = 1
 
 
 @dataclasses.dataclass
 class Positions:
+    """How far each log has got: in rows, but for TensorBoard's files."""
+
     episodes: int = 0
     progress: int = 0
     evaluations: int = 0
@@ -50,7 +49,7 @@ def tables_of(rank: int, names: columns.Columns) -> tuple[str, ...]:
 
 
 class Logbook:
-    """Writes the run's own `columns`, which may be fewer than a new run gets."""
+    """One seat's tables and TensorBoard scalars. They have the run's `columns`, which may be fewer than a new run's."""
 
     def __init__(
         self,
@@ -74,16 +73,16 @@ class Logbook:
         self._task = task
         self._group = group
         self._new_columns = columns.of_a_new_run(task.spec)
-        tallied = columns.tallied(task.spec.alone(group))
-        # Another group's kind is read from a column of zeros after the stats's.
-        self._episode_columns = [tallied.index(name) if name in tallied else -1 for name in names["episodes"]]
+        counted = columns.tallied(task.spec.alone(group))
+        # Another group's kind is read from a column of zeros after the counted ones.
+        self._episode_columns = [counted.index(name) if name in counted else -1 for name in names["episodes"]]
         self._logged_values = columns.logged_values_in(names, task.spec)
         self._logs_steps = "states" in tables_of(rank, names)
         self._state_width = len(names["states"]) + layout.features
         self._states = np.zeros((0 if self._logs_steps else state_log_size, self._state_width), dtype=np.float64)
         self._process = psutil.Process()
         self._tables: dict[str, Table] = {}
-        self._events: EventLog | None = None
+        self._open_files = contextlib.ExitStack()
 
     def open(self, step: int, may_be_shorter: bool = False) -> None:
         """Cuts the logs back to their positions, and goes on from there."""
@@ -97,10 +96,12 @@ class Logbook:
             if may_be_shorter:  # an acting rank may have moved to another machine
                 setattr(positions, name, min(checked_rows(path, width, None)[0], getattr(positions, name)))
             self._tables[name] = table = Table(path, width, getattr(positions, name))
-            if name in _IN_TENSORBOARD and table.rows:
+            self._open_files.callback(table.close)
+            if name in ("progress", "evaluations") and table.rows:
                 self.latest |= zip(self.columns[name], table.read_from(table.rows - 1)[0], strict=True)
         positions.averaged_episodes = min(positions.averaged_episodes, positions.episodes)
-        self._open_events(step)
+        self._events = EventLog(self._folder.events(self._rank), step, positions.event_files, positions.event_bytes)
+        self._open_files.callback(self._events.close)
         self._write_states()
         self._last_row = (step, time.perf_counter(), time.process_time())
 
@@ -108,11 +109,14 @@ class Logbook:
         """`row` and `status` are the first match's. `ended` has a row for each episode that the step ended."""
         if len(ended):
             rows = np.hstack([ended, np.zeros((len(ended), 1))])[:, self._episode_columns]
-            self._add_episode_events(self._tables["episodes"].rows, rows)
+            for number, episode in enumerate(rows if self._logs_steps else (), self._tables["episodes"].rows):
+                values = zip(self.columns["episodes"], episode, strict=True)
+                self._events.add(number, {f"episode/{name}": value for name, value in values})
             self._tables["episodes"].append(rows)
         if self._logs_steps:
-            self._tables["states"].append(state := self._state_row(row, status, step))
-            self._add_step_events(state)
+            self._tables["states"].append(self._state_row(row, status, step))
+            rewards = {"reward": row[episodes.REWARD], columns.STEP_INTRINSIC: row[episodes.INTRINSIC]}
+            self._events.add(step, {f"step/{name}": value for name, value in rewards.items()})
         elif len(self._states):
             self._states[self.positions.states % len(self._states)] = self._state_row(row, status, step)
             self.positions.states += 1
@@ -139,8 +143,8 @@ class Logbook:
             measures = [summary[name.removeprefix("eval_")] for name in columns.measures_of(self._task.spec)]
             values = (step, *(math.nan if value is None else value for value in measures), *shares)
             named = dict(zip(self._new_columns["evaluations"], values, strict=True))
-            for own in (summary, summary[self._task.spec.groups[1].name]) if "anchors" in summary else ():
-                named |= zip(columns.of_anchors({own["side"]: own["anchors"]}), own["anchors"].values(), strict=True)
+            for side in (summary, summary[self._task.spec.groups[1].name]) if "anchors" in summary else ():
+                named |= zip(columns.of_anchors({side["side"]: side["anchors"]}), side["anchors"].values(), strict=True)
             self._add("evaluations", named)
 
     @property
@@ -149,7 +153,6 @@ class Logbook:
         return int(table.read_from(table.rows - 1)[0, 0]) if table.rows else 0
 
     def note_positions(self) -> Positions:
-        assert self._events is not None
         for name, table in self._tables.items():
             setattr(self.positions, name, table.rows)
         self.positions.event_files, self.positions.event_bytes = self._events.number, self._events.size
@@ -157,79 +160,35 @@ class Logbook:
 
     def sync(self) -> None:
         """Flushes the logs to disk, and notes their positions and checksums for a checkpoint."""
-        assert self._events is not None
         self.note_positions()
         for table in self._tables.values():
             table.sync()
         self._events.sync()
         self._checksums.by_log = {name: table.checksum for name, table in self._tables.items()}
-        self._checksums.by_log[_EVENTS] = self._events.checksum
         self._write_states()
 
     def state(self) -> State:
         return {"positions": self.positions, "checksums": self._checksums, "states": self._states}
 
     def close(self) -> None:
-        for table in self._tables.values():
-            table.close()
-        if self._events:
-            self._events.close()
+        self._open_files.close()
 
     def _state_row(self, row: np.ndarray, status: int, step: int) -> np.ndarray:
         layout, task = self._layout, self._task
-        move, own_size = np.zeros(task.spec.move_size), self._group.actions.move_size
-        move[:own_size] = layout.actions(row)[:own_size]
+        move, size = np.zeros(task.spec.move_size), self._group.actions.move_size
+        move[:size] = layout.actions(row)[:size]
         facts = step, status, row[episodes.REWARD], *move, *task.state_facts(self._group, layout.observations(row))
         named = dict(zip(self._new_columns["states"], facts, strict=False))
         named[columns.STEP_INTRINSIC] = row[episodes.INTRINSIC]
         return np.concatenate([[named[name] for name in self.columns["states"]], layout.observations(row)])
 
-    def _open_events(self, step: int) -> None:
-        """TensorBoard's files only repeat the tables, so damaged or missing ones are written again."""
-        folder = self._folder.events(self._rank)
-        found = events_checksum(folder, self.positions.event_files, self.positions.event_bytes)
-        if self._checksums.by_log.get(_EVENTS, found) == found:
-            self._events = EventLog(folder, step, self.positions.event_files, self.positions.event_bytes)
-            return
-        log.warning(f"{folder} has lost events. They are written again from the logs.")
-        for path in event_files(folder).values():
-            set_aside(path, self._folder.aside(self._rank), copy=True)
-        self._events = EventLog(folder, -1, unused_number=self.positions.event_files + 1)
-        rows = [
-            dict(zip(self.columns[name], row, strict=True))
-            for name, table in self._tables.items()
-            if name in _IN_TENSORBOARD
-            for row in table.read_from(0)
-        ]
-        for values in sorted(rows, key=lambda values: values["total_steps"]):
-            self._add_events(values)
-        if self._logs_steps:
-            self._add_episode_events(0, self._tables["episodes"].mapped())
-            for state in self._tables["states"].mapped():
-                self._add_step_events(state)
-
     def _add(self, table: str, values: dict[str, float]) -> None:
+        """Logs a row of progress or of an evaluation."""
         values = {name: values[name] for name in self.columns[table]}
         self._tables[table].append(np.array(list(values.values())))
         self.latest |= values
-        self._add_events(values)
-
-    def _add_events(self, values: dict[str, float]) -> None:
-        assert self._events is not None
         scalars = {self._tag(name): value for name, value in values.items() if name != "total_steps"}
         self._events.add(int(values["total_steps"]), scalars)
-
-    def _add_episode_events(self, first: int, rows: np.ndarray) -> None:
-        """Their axis counts episodes."""
-        assert self._events is not None
-        for number, row in enumerate(rows if self._logs_steps else (), first):
-            values = zip(self.columns["episodes"], row, strict=True)
-            self._events.add(number, {f"episode/{name}": value for name, value in values})
-
-    def _add_step_events(self, state: np.ndarray) -> None:
-        assert self._events is not None
-        values = dict(zip(self.columns["states"], state, strict=False))
-        self._events.add(int(values["total_steps"]), {f"step/{name}": values[name] for name in _STEP_REWARDS})
 
     def _recent_means(self) -> dict[str, float]:
         rows, names = self._tables["episodes"].read_from(self.positions.averaged_episodes), self.columns["episodes"]

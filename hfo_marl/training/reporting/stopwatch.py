@@ -16,6 +16,8 @@ def _now() -> float:
 
 
 class Stopwatch:
+    """The seconds that each phase of the loop has taken."""
+
     def __init__(self) -> None:
         self.by_phase = np.zeros(len(PHASES))
         self.restart()

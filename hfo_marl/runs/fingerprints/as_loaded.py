@@ -33,7 +33,7 @@ _CHANGING_METHODS = ("append", "extend", "add", "update", "setdefault", "pop", "
 _MISSING = object()
 
 
-def code_in_memory(value: Any) -> str:
+def code_as_loaded(value: Any) -> str:
     """A text that changes when the code does."""
     first_reading = _Reader(set())
     first_reading.describe(value)
@@ -52,7 +52,7 @@ def _is_users_function(function: types.FunctionType) -> bool:
 
 
 def _instructions(code: types.CodeType) -> list[dis.Instruction]:
-    return [own for own in dis.get_instructions(code) if own.opname not in _PADDING]
+    return [instruction for instruction in dis.get_instructions(code) if instruction.opname not in _PADDING]
 
 
 def _names_changed_by(code: types.CodeType) -> Iterator[str]:
@@ -61,7 +61,7 @@ def _names_changed_by(code: types.CodeType) -> Iterator[str]:
     receivers: dict[str, Any] = {}  # of the attributes that are loaded, as in `a.b += 1`
     for place, instruction in enumerate(instructions):
         name, following = instruction.argval, instructions[place + 1 : place + 4]
-        kinds = [own.opname for own in following]
+        kinds = [instruction.opname for instruction in following]
         if instruction.opname == "STORE_GLOBAL":
             yield name
         elif instruction.opname == "STORE_ATTR":

@@ -1,4 +1,4 @@
-"""Which of a run's evaluated policies is the best, and what that policy truly scores."""
+"""A run's results: which of its policies is the best, what that truly scores, and under which conditions."""
 
 import math
 from collections.abc import Mapping
@@ -19,8 +19,9 @@ _STEP_DISCOUNT = 0.999
 
 
 def policy_score(summary: Mapping[str, Any], goal_sign: int) -> float:
-    """`goal_sign` is 1 for learners that want goals, -1 for those that want none, and 0 if they play each other.
+    """The number by which evaluations are ranked.
 
+    `goal_sign` is 1 for learners that want goals, -1 for those that want none, and 0 if they play each other.
     Sides that play each other have no best policy. All of theirs score alike, and so the latest is kept.
     """
     if "goal_rate" not in summary:
@@ -47,7 +48,7 @@ def best_evaluation(folder: RunFolder) -> dict[str, float]:
 
 
 def last_evaluation(folder: RunFolder) -> dict[str, float]:
-    """The last policy's, as a row of evaluations.npy. Is empty if there has been none."""
+    """The last policy's evaluation, as a row of evaluations.npy. Is empty if there has been none."""
     row = last_row(folder, "evaluations")
     result = folder.read_result() if row and folder.result.exists() else {}
     if result.get("stopped_by") == "max_seconds" and row["total_steps"] < result["steps"]:
@@ -66,3 +67,14 @@ def _as_columns(summary: Mapping[str, Any], spec: GameSpec) -> dict[str, float]:
     for side in (summary, summary[spec.groups[1].name]) if "anchors" in summary else ():
         row |= zip(columns.of_anchors({side["side"]: side["anchors"]}), side["anchors"].values(), strict=True)
     return {name: math.nan if value is None else float(value) for name, value in row.items()}
+
+
+def describe_conditions(conditions: Mapping[str, Any], name_side: bool = True) -> str:
+    """The words for a result's `Task.conditions`, such as " against base in the full view", or none."""
+    if "view" not in conditions:
+        return ""
+    defends, teammates, opponent = conditions["side"] == "defense", conditions["teammates"], conditions["opponent"]
+    words = " in defense" * (defends and name_side) + f" beside {teammates}" * bool(teammates)
+    words += f" against {opponent or 'an empty goal'} in the {conditions['view']} view"
+    learners = "learning attackers" if defends else "learning defenders"
+    return words.replace("Helios model", "the Helios model").replace("learners", learners)
