@@ -20,7 +20,7 @@ def probability_of_improvement(first: np.ndarray, second: np.ndarray) -> float:
 
 
 def improvement_interval(probability: float, first_runs: int, second_runs: int) -> tuple[float, float]:
-    """Its 95% score interval, which is Wilson's for as many trials as the smaller group has runs.
+    """The 95% interval of a probability of improvement: Wilson's, for as many trials as the smaller group has runs.
 
     That is the largest variance that it can have. It has it if one method is steady and the other is not, where an
     interval that takes the groups' spreads for alike covers as little as two times in three.

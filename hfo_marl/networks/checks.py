@@ -13,7 +13,7 @@ _TRAINING_PASSES = 32  # so that state which changes only now and then shows too
 
 
 class _Unusable(Exception):
-    """Its text says what the module does wrong."""
+    """A module cannot be used. The text says what it does wrong."""
 
 
 def check_torso(torso: Torso, inputs: Tensor) -> None:

@@ -67,6 +67,6 @@ def seat_order(request: SeatRequest) -> tuple[bool, bool]:
 
 
 def first_free_seat(scenario: Scenario, admitted: list[SeatRequest]) -> int:
-    """In upstream's order, which fills the offense first. It is the number of agents once all have come."""
+    """The next seat in upstream's order, which fills the offense first, or the number of agents if all have come."""
     attackers = sum(request.side == rules.OFFENSE for request in admitted)
     return attackers if attackers < scenario.offense_agents else len(admitted)

@@ -76,7 +76,7 @@ class GridPoint:
 
     @property
     def default_steps(self) -> int | None:
-        """Its budget, if that was left to the defaults."""
+        """The budget in steps if it was left to the defaults, and else None."""
         return self.config.run.max_steps if self.has_default_limit else None
 
     def with_steps(self, steps: int) -> "GridPoint":

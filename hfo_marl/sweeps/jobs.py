@@ -55,9 +55,8 @@ class Job:
         """Whether the run in its folder is the one that it asks for, or can become that."""
         with contextlib.suppress(InputError, OSError):
             run = StoredRun(self.folder)
-            return (self.arm is None or run.arm == self.arm.name or self.is_begun) and not run.why_not_reusable(
-                self.wanted
-            )
+            is_of_its_arm = self.arm is None or run.arm == self.arm.name or self.is_begun
+            return is_of_its_arm and not run.why_not_reusable(self.wanted)
         return False
 
     def edited_options(self) -> list[str]:

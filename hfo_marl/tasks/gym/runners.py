@@ -31,7 +31,7 @@ _STANDARD_ERROR = 2
 
 
 class WorkerLost(Exception):
-    """Its text says whether the process died or hung."""
+    """A worker has died or hung. The text says which."""
 
 
 class MatchRunner(Protocol):
