@@ -10,8 +10,6 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import filelock
-
 import hfo_marl
 from hfo_marl.config.declaring import flag
 from hfo_marl.errors import InputError
@@ -113,6 +111,8 @@ class RunFolder:
     @contextlib.contextmanager
     def lock(self, rank: int) -> Iterator[None]:
         """Holds a rank's folder for this process. The system frees it if the process dies."""
+        import filelock  # only trainers need it
+
         # A soft lock is a marker file, which `is_running` would not see.
         lock = filelock.FileLock(self.lock_file(rank), _LOCK_SECONDS, thread_local=False, fallback_to_soft=False)
         try:

@@ -1,4 +1,4 @@
-"""Reads logs, of runs that are finished or still going, and older bare .npy files."""
+"""Reads logs, of runs that are finished or still going, and older bare .npy files with what their names say."""
 
 import dataclasses
 import os
