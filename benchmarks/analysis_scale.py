@@ -9,11 +9,11 @@ from pathlib import Path
 
 import numpy as np
 
-from hfo_marl.config.settings import new_config
 from hfo_marl.game.scenario import Scenario
 from hfo_marl.game.spec import spec_of
 from hfo_marl.runs import columns
 from hfo_marl.runs.folder import RunFolder, write_json
+from hfo_marl.training.planning.resolve import config_for
 
 
 def write_runs(home: Path, episodes: int) -> None:
@@ -28,7 +28,7 @@ def write_runs(home: Path, episodes: int) -> None:
         folder = RunFolder(home / f"run{run}")
         folder.rank(0).mkdir(parents=True)
         folder.write_config(
-            new_config({"seed": run % 5, "ro": float(run // 5)}, ranks=1).settings(), 1, None, names, spec
+            config_for({"seed": run % 5, "ro": float(run // 5)}, ranks=1).settings(), 1, None, names, spec
         )
         np.save(folder.rank(0) / "episodes.npy", rows)
         np.save(folder.rank(0) / "progress.npy", progress)

@@ -5,21 +5,21 @@ import time
 import numpy as np
 import torch
 
-from hfo_marl.config.settings import new_config
 from hfo_marl.distributed.exchange import ControlFlags
 from hfo_marl.distributed.group import join_world, leave_world
-from hfo_marl.tasks.choosing import spec_for
+from hfo_marl.tasks.task import task_for
 from hfo_marl.training.apex.channel import Channel
 from hfo_marl.training.collector import StepMessage
-from hfo_marl.training.learners.storage import plan_store
 from hfo_marl.training.modules import AgentModules
+from hfo_marl.training.planning.resolve import config_for
+from hfo_marl.training.storage import plan_store
 
 REPEATS = 300
 
-world, config = join_world(60), new_config({}, ranks=2)
-modules = AgentModules(config, spec_for(config), range(1))
+world, config = join_world(60), config_for({}, ranks=2)
+modules = AgentModules(config, task_for(config).spec, range(1))
 agent, channel = modules.agents[0], Channel(world, 1 - world.rank)
-layout = plan_store(config, spec_for(config), range(1)).layout
+layout = plan_store(config, task_for(config).spec, range(1)).layout
 
 
 def average(array: np.ndarray) -> None:

@@ -13,7 +13,7 @@ from hfo_marl.evaluation.episodes import describe, evaluate
 from hfo_marl.game.scenario import Scenario, named_settings
 from hfo_marl.modelling.record import attackers_named
 from hfo_marl.system.tuning import tune_process
-from hfo_marl.tasks.hfo.game import HfoTask
+from hfo_marl.tasks.hfo.task import HfoTask
 
 tune_process(threads=1)
 match = Scenario(**named_settings(sys.argv[1]), defense_team=sys.argv[2])

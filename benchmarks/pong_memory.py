@@ -13,11 +13,11 @@ import numpy as np
 import psutil
 from common import kill, progress, rows_in, start
 
-from hfo_marl.config.settings import stored_config
 from hfo_marl.replay.episodes import STEPS_LEFT
 from hfo_marl.replay.priorities import Priorities
-from hfo_marl.tasks.choosing import spec_for
-from hfo_marl.training.learners.storage import plan_store
+from hfo_marl.runs.upgrade import stored_config
+from hfo_marl.tasks.task import task_for
+from hfo_marl.training.storage import plan_store
 
 CASES = {"r2d2": "r2d2", "agent57": "agent57", "slow-r2d2": "slowed:SlowR2d2", "slow-agent57": "slowed:SlowAgent57"}
 RANKS, REPLAY_STEPS = 3, 10_000
@@ -48,7 +48,7 @@ def is_full_and_training(folder: Path, limit: float) -> bool:
 def bytes_a_step(folder: Path) -> float:
     """All that the replay has claimed, by the steps that it holds at the last checkpoint."""
     config = stored_config(json.loads((folder / "config.json").read_text())["settings"])
-    plan = plan_store(config, spec_for(config), range(1))
+    plan = plan_store(config, task_for(config).spec, range(1))
     with np.load(max((folder / "rank0/checkpoints").glob("*.npz"))) as saved:
         steps = sum((saved[name][:, 0, STEPS_LEFT] > 0).sum() for name in saved if "replay/rows/" in name)
     return (plan.capacity * plan.layout.row_bytes + 8 * Priorities.tree_size(plan.capacity)) / steps

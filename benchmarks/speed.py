@@ -22,7 +22,6 @@ from speed_of_commands import default_run, first_run, time_to_score
 from speed_of_ppo import ppo_against_eager, ppo_against_sb3, ppo_learning, ppo_scaling
 
 from hfo_marl.agents.acting.hfo_encoders import encoder_for
-from hfo_marl.config.settings import new_config
 from hfo_marl.game import rules
 from hfo_marl.game.scenario import Scenario, named_settings
 from hfo_marl.modelling.record import attackers_named
@@ -33,12 +32,13 @@ from hfo_marl.server.installation import find_installation
 from hfo_marl.server.process import ServerProcess, launcher_flags
 from hfo_marl.sim.simulator import Simulator
 from hfo_marl.system.tuning import tune_process
-from hfo_marl.tasks.choosing import spec_for
 from hfo_marl.tasks.hfo.connections import MatchControls
-from hfo_marl.training.learners.replay import EpisodeLearner
-from hfo_marl.training.learners.storage import plan_store
+from hfo_marl.tasks.task import task_for
+from hfo_marl.training.learners.replay import ReplayLearner
 from hfo_marl.training.modules import AgentModules
+from hfo_marl.training.planning.resolve import config_for
 from hfo_marl.training.reporting.stopwatch import Stopwatch
+from hfo_marl.training.storage import plan_store
 
 
 def upstream_rates(name: str, scratch: Path, seconds: float = 8.0) -> tuple[float, float]:
@@ -90,11 +90,14 @@ def simulator(scratch: Path, _: Path | None) -> None:
         print(name, striker, *(f"{speed:,.0f}" for speed in speeds), sep=" | ")
 
 
-def filled_learner(compiled: bool) -> EpisodeLearner:
-    config = new_config({"compiled": compiled}, ranks=2)
-    scenario, random = config.match.build(), np.random.default_rng(0)
-    modules, plan = AgentModules(config, spec_for(config), range(1)), plan_store(config, spec_for(config), range(1))
-    learner, episode = EpisodeLearner(config, modules, plan, Stopwatch()), plan.layout.empty(100)
+def filled_learner(compiled: bool) -> ReplayLearner:
+    config = config_for({"compiled": compiled}, ranks=2)
+    scenario, random = config.lineup.scenario, np.random.default_rng(0)
+    modules, plan = (
+        AgentModules(config, task_for(config).spec, range(1)),
+        plan_store(config, task_for(config).spec, range(1)),
+    )
+    learner, episode = ReplayLearner(config, modules, plan, Stopwatch()), plan.layout.empty(100)
     matches = Simulator(scenario, 1, 0)
     for row in episode:
         plan.layout.observations(row)[:] = matches.observations[0]
@@ -108,9 +111,9 @@ def filled_learner(compiled: bool) -> EpisodeLearner:
 
 
 def updates(scratch: Path, _: Path | None) -> None:
-    config = new_config({}, ranks=2)
+    config = config_for({}, ranks=2)
     inputs, hidden, rows = (
-        encoder_for(spec_for(config).team, "compact").size,
+        encoder_for(task_for(config).spec.team, "compact").size,
         config.learning.hidden,
         config.learning.batch_size,
     )

@@ -11,7 +11,7 @@ from common import progress, train
 import hfo_marl
 from hfo_marl.config.requests import parse_request
 from hfo_marl.runs.columns import PHASES
-from hfo_marl.training.planning.plan import config_for
+from hfo_marl.training.planning.resolve import config_for
 
 ROUNDS, SECONDS = 5, 5
 SEEDS = (1, 2, 3)

@@ -11,16 +11,24 @@ import numpy as np
 from hfo_marl.errors import InputError, suggestion
 
 Built = TypeVar("Built", bound="Part")
+# Names of options with spaces between them, whether they have no effect on a run, and why, such as "without --env".
+IdleOptions = Iterator[tuple[str, bool, str]]
 
 
-@dataclasses.dataclass(frozen=True)
+@dataclasses.dataclass
 class Hyperparameter:
+    """An option that a class declares."""
+
     kind: type
     default: Any
     help: str
     low: float
     high: float
     choices: Sequence[str]
+    is_built_in: bool = False  # if so every run has it, whichever class is in use
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self.is_built_in = owner.__module__.startswith("hfo_marl.algorithms.")
 
     def __get__(self, part: object, owner: type) -> Any:
         """The default. A value that `build` has put on the instance takes precedence."""
@@ -88,6 +96,11 @@ class Part:
 
     logged_values: ClassVar[Sequence[str]] = ()  # the names that `log` takes; each becomes a column of progress.npy
 
+    @classmethod
+    def logged_values_for(cls, settings: Mapping[str, Any]) -> Sequence[str]:
+        """`logged_values`, unless a subclass has names that depend on the run's options."""
+        return cls.logged_values
+
     def log(self, **values: Any) -> None:
         """Records numbers, arrays or tensors. A row of the log has the mean of all elements since the row before."""
         for name, value in values.items():
@@ -114,12 +127,12 @@ def build(part: type[Built], values: Mapping[str, Any], *arguments: Any) -> Buil
     return built
 
 
-def checked_result(part: Part, method: str, result: Any, *shape: int, finite: Any = ...) -> np.ndarray:
+def checked_result(part: Part, method: str, result: Any, *shape: int, finite: Any = ..., hint: str = "") -> np.ndarray:
     """Returns what a part's method gave as an array, or says what is wrong. `finite` indexes what must be, if any."""
     array = np.asarray(result)
     if array.shape != shape or array.dtype.kind not in "biuf":
         got = f"shape {array.shape}" if array.dtype.kind in "biuf" else f"a {type(result).__name__}"
-        raise InputError(f"{name_of(type(part))}.{method} must return numbers of shape {shape} here, not {got}.")
+        raise InputError(f"{name_of(type(part))}.{method} must return numbers of shape {shape} here, not {got}.{hint}")
     if finite is not None and not np.isfinite(array[finite]).all():
         raise FloatingPointError(f"{name_of(type(part))}.{method} returned NaN or infinity")
     return array

@@ -84,6 +84,11 @@ class ActionSpec:
     def move_size(self) -> int:
         return 1 + self.width
 
+    @property
+    def parameter_count(self) -> int:
+        """Of all kinds together, each padded to `width`. It is at least 1, as an actor needs an output."""
+        return max(1, len(self.kinds) * self.width)
+
 
 @dataclasses.dataclass(frozen=True)
 class GroupSpec:
@@ -178,7 +183,7 @@ class GameSpec:
 
     @property
     def move_size(self) -> int:
-        """Likewise."""
+        """Of the group with the widest moves."""
         return max(group.actions.move_size for group in self.groups)
 
     @property

@@ -5,8 +5,6 @@ import sys
 import time
 from collections.abc import Sequence
 
-from hfo_marl.config.classes import IMPORTED_MODULES
-from hfo_marl.config.requests import Request, parse_request, parser_for
 from hfo_marl.distributed.signals import StopSignals
 from hfo_marl.errors import InputError, SharedError
 from hfo_marl.system.console import run_command
@@ -22,8 +20,10 @@ def main(arguments: Sequence[str]) -> int:
 
 def _train(arguments: Sequence[str]) -> int:
     interrupted = StopSignals().install()
+    # Not earlier, as NumPy takes a moment to load, and may fail to for want of RAM.
+    from hfo_marl.config.requests import parse_request, parser_for
     from hfo_marl.runs.fingerprints import note_launch
-    from hfo_marl.runs.folder import stored_settings  # not earlier, as NumPy may fail to load for want of RAM
+    from hfo_marl.runs.folder import stored_settings
 
     speaks = os.environ.get("LOCAL_RANK", "0") == "0"
     if "--help" in arguments or "-h" in arguments:
@@ -33,10 +33,14 @@ def _train(arguments: Sequence[str]) -> int:
     try:
         try:
             request = parse_request(arguments, stored_settings)
+            if request.dry_run and speaks:
+                from hfo_marl.training.planning.dry_run import print_settings
+
+                print_settings(request, ranks=int(os.environ.get("WORLD_SIZE", 1)))
         except InputError as error:
             raise SharedError(str(error), error.exit_code) from None
         if request.dry_run:
-            return _dry_run(request) if speaks else 0
+            return 0
         note_launch(request.given)
         with importing_for_good():  # torch takes seconds to import, and a typo need not wait for it
             from hfo_marl.training.session import train
@@ -53,19 +57,11 @@ def _train(arguments: Sequence[str]) -> int:
     return 0
 
 
-def _dry_run(request: Request) -> int:
-    from hfo_marl.training.planning.dry_run import print_settings
-
-    try:
-        print_settings(request, ranks=int(os.environ.get("WORLD_SIZE", 1)))
-    except InputError as error:
-        raise SharedError(str(error), error.exit_code) from None
-    return 0
-
-
 if __name__ == "__main__":
     if exit_code := main(sys.argv[1:]):
         # After a failure gloo's threads may still wait for a rank that is gone, and would hold up an orderly exit.
         os._exit(exit_code)
+    from hfo_marl.config.classes import IMPORTED_MODULES
+
     if not IMPORTED_MODULES:  # a user's class may have files open
         exit_at_once(0)

@@ -2,10 +2,10 @@
 
 from hfo_marl.config.declaring import as_text, flag
 from hfo_marl.config.requests import parse_request
-from hfo_marl.tasks.choosing import spec_for
-from hfo_marl.training.checks.idle_options import idle_options
+from hfo_marl.tasks.task import task_for
+from hfo_marl.training.checks.idle_options import idle_options, reasons_by_option
 from hfo_marl.training.launcher import ranks_for
-from hfo_marl.training.planning.plan import config_for
+from hfo_marl.training.planning.resolve import config_for
 
 OPTIONS = """max_steps num_envs eval_every eval_episodes action_set kicks reward team_reward share_weights
     hidden discount actor_lr critic_lr lr_final_share max_grad_norm steps_per_update batch_size
@@ -40,10 +40,10 @@ def column(flags):
     """An option that has no effect is blank."""
     given = parse_request(flags.split()).given
     config = config_for(given, ranks_for(given))
-    spec, settings = spec_for(config), config.settings()
-    is_idle = {name: name in idle_options(config, spec) for name in OPTIONS.split()}
+    settings, idle = config.settings(), reasons_by_option(idle_options(config, task_for(config)))
+    is_idle = {name: name in idle for name in OPTIONS.split()}
     is_idle["kicks"] = settings["action_set"] == "high"
-    return {name: "" if idle else shown(settings[name]) for name, idle in is_idle.items()}
+    return {name: "" if is_blank else shown(settings[name]) for name, is_blank in is_idle.items()}
 
 
 def table(common, variants):

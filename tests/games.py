@@ -19,7 +19,7 @@ class Orchard(ParallelEnv):
     """
 
     possible_agents = ("picker_0", "picker_1")
-    metadata = {"render_fps": 5}  # noqa: RUF012
+    metadata = {"render_fps": 5}
     _SIDE, _DROPS = 5, 4
 
     def __init__(self, scale=2, render_mode=None):
@@ -71,7 +71,7 @@ class Zoo(ParallelEnv):
 
     possible_agents = ("bird_0", "crab", "bird_1", "snail", "late")
     _BIRD = spaces.Dict(observation=spaces.Discrete(2, start=5), action_mask=spaces.MultiBinary(4))
-    _SPACES = {  # noqa: RUF012
+    _SPACES = {
         "bird": (_BIRD, spaces.Discrete(4, start=-1)),
         "crab": (spaces.Tuple([spaces.Box(0, 1, (2, 2)), spaces.Discrete(3)]), spaces.MultiDiscrete([2, 3])),
         "snail": (spaces.Box(0, 1, (1,), np.float64), spaces.Box(np.float32([0, -5]), np.float32([10, 5]))),

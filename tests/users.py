@@ -103,7 +103,7 @@ class Scaled(Td3):
     style = hyperparameter("plain", choices=("plain", "fancy"))
     logged_values = ("seen_rounds",)
     tag = hyperparameter("")
-    option_defaults = {"discount": 0.5, "reward": Fined}  # noqa: RUF012
+    option_defaults = {"discount": 0.5, "reward": Fined}
 
     def __init__(self, setup):
         super().__init__(setup)

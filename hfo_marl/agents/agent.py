@@ -1,8 +1,8 @@
 """What the training loop asks of an algorithm."""
 
 import dataclasses
-from collections.abc import Callable, Mapping
-from typing import Any, ClassVar, NamedTuple, TypeVar
+from collections.abc import Callable, Sequence
+from typing import ClassVar, NamedTuple, TypeVar
 
 import numpy as np
 import torch
@@ -11,20 +11,21 @@ from torch import Tensor, nn
 from hfo_marl.agents.acting.encoders import BaseEncoder
 from hfo_marl.agents.acting.hfo_encoders import Encoder
 from hfo_marl.agents.acting.standardizing import Standardizer
-from hfo_marl.agents.aimed import BY_KICKS
+from hfo_marl.agents.aimed import AimedPolicy
 from hfo_marl.agents.choices import torch_optimizer
 from hfo_marl.agents.policy import BoxPolicy, Policy, VectorPolicy
+from hfo_marl.algorithms.algorithm import Algorithm, Settings
+from hfo_marl.checkpointing import State
 from hfo_marl.config import LearningOptions
-from hfo_marl.config.memory_options import MemoryOptions
+from hfo_marl.config.options import MemoryOptions
 from hfo_marl.networks.architecture import Torso, new_network
 from hfo_marl.networks.mlp import Mlp
 from hfo_marl.networks.network import Network
 from hfo_marl.networks.optimizers import Adam, Average, Optimizer, TorchOptimizer
 from hfo_marl.networks.recurrent import Recurrence
-from hfo_marl.parts import Part
+from hfo_marl.parts import hyperparameters_of
 from hfo_marl.replay.batch import Batch, Teammates
 from hfo_marl.replay.rollouts import RolloutPlan, RolloutStore
-from hfo_marl.replay.stores import FreshEpisodes, Store, Transitions
 from hfo_marl.specs import ActionSpec
 
 SomePolicy = TypeVar("SomePolicy", bound=Policy)
@@ -34,8 +35,8 @@ SomePolicy = TypeVar("SomePolicy", bound=Policy)
 class Setup:
     """What an algorithm or an intrinsic reward is built from. Its methods honour --network and --optimizer."""
 
-    options: LearningOptions
-    encoder: BaseEncoder
+    options: LearningOptions  # with those of all built-in algorithms
+    encoder: BaseEncoder  # from observations to the networks' inputs
     initial: np.random.Generator  # for first weights; the same on ranks that share weights
     random: np.random.Generator  # for everything else; saved in checkpoints
     average: Average | None = None  # replaces a tensor by its mean over the ranks that share weights
@@ -56,10 +57,11 @@ class Setup:
         return self.torso.recurrence if self.torso else None
 
     def context_size(self, action_inputs: int) -> int:
+        """How many inputs `Agent.with_context` adds, if it describes each teammate's action by so many."""
         return self.critic_teammates * (self.encoder.own_size + action_inputs)
 
     def network(self, outputs: int, actions: int = 0, context: int = 0, copies: int = 1) -> Network:
-        """A network from the encoder's inputs, `context` further ones and `actions` to `outputs`.
+        """A network from inputs [row, encoder.size + context] and actions [row, actions] to [copies, row, outputs].
 
         Call its `initialized(setup.initial)` to draw its first weights.
         """
@@ -67,11 +69,14 @@ class Setup:
         return new_network(self.torso, options.hidden, options.compiled, inputs, outputs, actions, copies)
 
     def policy(self, kind: type[SomePolicy]) -> SomePolicy:
+        """A new policy of a built-in class. Its actor's first weights are still to be drawn."""
         return kind(self.encoder, self.options.hidden, self.options.compiled, self.torso)
 
     def vector_policy(self) -> VectorPolicy:
         """A new policy of the class that suits the game and --kicks."""
-        return self.policy(BY_KICKS[self.options.kicks] if isinstance(self.encoder, Encoder) else BoxPolicy)
+        if not isinstance(self.encoder, Encoder):
+            return self.policy(BoxPolicy)
+        return self.policy(AimedPolicy if self.options.kicks == "aimed" else VectorPolicy)
 
     def optimizer(self, network: nn.Module, learning_rate: float) -> Optimizer:
         """For any torch module. It clips gradients, and averages them over the ranks that share weights."""
@@ -84,56 +89,53 @@ class Setup:
 class Report(NamedTuple):
     """The means of one update, and each transition's error [row] for priorities."""
 
-    current_q: float
-    mixed_q: float
+    current_q: float  # the critic's estimate
+    mixed_q: float  # its target
     critic_loss: float
     errors: np.ndarray
 
 
-class Agent(Part, nn.Module):
-    """An algorithm. Observations are float32 rows [row, feature], of one seat or of several that share weights.
+class Agent(Algorithm, nn.Module):
+    """An algorithm's networks, with how they act and learn. `Algorithm` has what a class declares.
 
-    Checkpoints save its parameters, buffers and torch optimizers, `setup.random` and the global random generators.
-    It must keep no other state.
+    Observations are float32 rows [row, feature], of one seat or of several that share weights. Checkpoints save an
+    agent's parameters, buffers and torch optimizers, `setup.random` and the global random generators. It must keep no
+    other state.
     """
 
-    # The width of an action row in HFO: a move, then whatever the algorithm wants back in `Batch.actions`.
-    action_size: ClassVar[int]
-    # Off-policy algorithms get random batches. On-policy ones get all new episodes, in order, once.
-    on_policy: ClassVar[bool] = False
-    # If so it is on-policy, records each step in `rollouts` as it acts, and gets a `RolloutBatch` to update from.
-    learns_from_rollouts: ClassVar[bool] = False
-    can_centralize: ClassVar[bool] = False  # whether it honours --central-critic
-    mixes_by_state: ClassVar[bool] = False  # whether its batches have the true state of a game of --env that has one
-    can_aim: ClassVar[bool] = False  # whether it honours --kicks aimed
-    option_defaults: ClassVar[Mapping[str, Any]] = {}  # for built-in options, such as {"discount": 0.9}
-    policy: Policy
-    rollouts: RolloutStore
+    policy: Policy  # what is evaluated and saved. Make it with `setup.policy` or `setup.vector_policy`
+    rollouts: RolloutStore  # where an on-policy agent records each step as it acts
 
     def __init__(self, setup: Setup) -> None:
         super().__init__()
         self.setup = setup
+        built_in = [name for name, declared in hyperparameters_of(type(self)).items() if declared.is_built_in]
+        vars(self).update({name: getattr(setup.options, name) for name in built_in})
 
     @classmethod
     def action_size_for(cls, actions: ActionSpec) -> int | None:
-        """The width of an action row in a game other than HFO. None says that it plays no other."""
-        return None
+        """The width of an action row: a move, then whatever the agent wants back in `Batch.actions`.
 
-    @classmethod
-    def store_class(cls) -> type[Store]:
-        """What keeps its experience, and makes its batches."""
-        return FreshEpisodes if cls.on_policy else Transitions
+        None says that it cannot play with these actions.
+        """
+        return actions.move_size
 
     def act(self, observations: np.ndarray, at_random: np.ndarray) -> np.ndarray:
-        """Returns action rows [row, action_size] to explore with; uniformly random ones where `at_random` is true."""
+        """Returns the action rows [row, action_size] to explore with.
+
+        Where `at_random` [row] is true, the action must be uniformly random among those that are allowed.
+        """
         raise NotImplementedError
 
     def value(self, observations: np.ndarray, teammates: Teammates | None = None) -> np.ndarray:
-        """Estimates the return [row] from each observation. It completes the return of an episode that timed out."""
+        """Estimates the return [row] from each observation. It completes the return of an episode that timed out.
+
+        `teammates` is given only with --central-critic.
+        """
         raise NotImplementedError
 
     def update(self, batch: Batch, pace: float) -> Report:
-        """Learns from a batch, at `pace` times the learning rates."""
+        """Learns from a batch. `pace` is the schedule's factor on the learning rates, for `Optimizer.minimize`."""
         raise NotImplementedError
 
     def action_value(self, batch: Batch) -> np.ndarray:
@@ -171,9 +173,39 @@ class Agent(Part, nn.Module):
         first_errors = errors.numpy(force=True).reshape(-1, len(target))[0]
         return Report(float((first_errors + target).mean()), float(target.mean()), loss.item(), first_errors)
 
-    regress = fit_critic  # its earlier name, which users' copies of paddpg.py still call
-
     def mixed_target(self, batch: Batch, next_values: np.ndarray) -> np.ndarray:
         """beta x the Monte-Carlo return + (1 - beta) x the bootstrapped target."""
         beta = self.setup.options.beta
         return beta * batch.returns + (1 - beta) * (batch.rewards + batch.discounts * next_values)
+
+
+class RecurrentAgent(Agent):
+    """The loop keeps a memory for each row, as `hfo_marl.memories` says, and calls `act_by_memory` in place of `act`.
+
+    A memory begins with the policy's own. With sequence replay, an action row ends with the whole memory.
+    """
+
+    is_recurrent = True
+    option_defaults = dict(network="gru")
+    uncalled_methods: ClassVar[Sequence[str]] = ("act", "value")  # which a subclass would override in vain
+
+    def __init__(self, setup: Setup) -> None:
+        super().__init__(setup)
+        assert setup.recurrence is not None
+        self.memory_size = self.memory_size_for(setup.recurrence, vars(setup.options))
+
+    @classmethod
+    def memory_size_for(cls, recurrence: Recurrence, settings: Settings) -> int:
+        """The width of a memory row."""
+        return recurrence.memory_size
+
+    def act_by_memory(self, observations: np.ndarray, at_random: np.ndarray, memory: np.ndarray) -> np.ndarray:
+        """As `act`. It changes `memory` [row, memory_size] in place."""
+        raise NotImplementedError
+
+    def end_episodes(self, memory: np.ndarray, last_rewards: np.ndarray) -> None:
+        """Is called with the memories of the episodes that have just ended, before they are reset."""
+
+    def local_state(self) -> State:
+        """What checkpoints save beside the weights, and an Ape-X learner does not send to its actors."""
+        return {}

@@ -5,6 +5,7 @@ Q_intrinsic, with a discount of its own. The arms share all layers but the last,
 The first, which is not curious, is the one that is evaluated.
 """
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -12,12 +13,11 @@ import torch
 from torch import Tensor
 
 from hfo_marl.agents.agent import Setup
-from hfo_marl.agents.bandit import Bandit
 from hfo_marl.agents.r2d2 import Fit, R2d2, Replayed, shifted_back
 from hfo_marl.agents.targets import n_step_targets, retrace_targets
+from hfo_marl.algorithms.algorithm import Settings
+from hfo_marl.algorithms.q_learning import Agent57Algorithm
 from hfo_marl.checkpointing import State
-from hfo_marl.config.algorithms import bandit_values
-from hfo_marl.config.memory_options import MemoryOptions
 from hfo_marl.memories import LAST_REWARD
 from hfo_marl.networks.architecture import new_recurrent_network
 from hfo_marl.networks.recurrent import Recurrence
@@ -37,70 +37,105 @@ def arm_discounts(arms: int, first: float, last: float) -> np.ndarray:
     return 1 - np.geomspace(1 - first, 1 - min(first, last), arms)
 
 
-class Agent57(R2d2):
+class Bandit:
+    """UCB on the last `window` returns (Garivier and Moulines 2008), as an arm's worth changes while it learns."""
+
+    def __init__(self, arms: int, window: int, epsilon: float) -> None:
+        self._arms, self._epsilon = arms, epsilon
+        self._pulled, self._returns = np.zeros(window, dtype=np.int64), np.zeros(window)
+        self._count = np.zeros((), dtype=np.int64)
+
+    def best_arm(self) -> int:
+        """By mean return + sqrt(1 / pulls). An arm that is not in the window comes first."""
+        pulled, returns = self._pulled[: self._count], self._returns[: self._count]
+        pulls = np.bincount(pulled, minlength=self._arms)
+        if not pulls.all():
+            return int(pulls.argmin())
+        return int((np.bincount(pulled, returns) / pulls + pulls**-0.5).argmax())
+
+    def choose(self, count: int, random: np.random.Generator) -> np.ndarray:
+        at_random = random.random(count) < self._epsilon
+        return np.where(at_random, random.integers(self._arms, size=count), self.best_arm())
+
+    def record(self, arms: np.ndarray, returns: np.ndarray) -> None:
+        places = (self._count + np.arange(len(arms))) % len(self._pulled)
+        self._pulled[places], self._returns[places] = arms, returns
+        self._count += len(arms)
+
+    def state(self) -> State:
+        return {"pulled": self._pulled, "returns": self._returns, "count": self._count}
+
+
+def _bandit_values(arms: int) -> list[str]:
+    return ["best_arm", *(f"arm_{arm}_share" for arm in range(arms))] if arms > 1 else []
+
+
+class Agent57(Agent57Algorithm, R2d2):
     shares: Tensor  # [arm]
     discounts: Tensor  # [arm]
 
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup)
-        options = setup.memory
-        discounts = arm_discounts(options.arms, setup.options.discount, options.last_arm_discount)
-        for name, values in (("shares", curiosity_shares(options.arms)), ("discounts", discounts)):
+        discounts = arm_discounts(self.arms, setup.options.discount, self.last_arm_discount)
+        for name, values in (("shares", curiosity_shares(self.arms)), ("discounts", discounts)):
             self.register_buffer(name, torch.from_numpy(values).float(), persistent=False)
-        if options.split_values:
+        if self.split_values:
             assert setup.torso is not None
             self.curiosity = new_recurrent_network(setup.torso, setup.encoder.size, self.policy.kinds + 1, place=1)
             self.target_curiosity = self.curiosity.initialized(setup.initial, output_scale=0.1).frozen_copy()
             self.optimizers.append(setup.optimizer(self.curiosity, setup.options.critic_lr))
-        self.bandit = Bandit(options.arms, options.bandit_window, options.bandit_epsilon if options.bandit else 1.0)
-        # The names depend on --arms, so this instance overrides the class variable.
-        vars(self)["logged_values"] = (*bandit_values(options.arms), *self.logged_values)
+        self.chooser = Bandit(self.arms, self.bandit_window, self.bandit_epsilon if self.bandit else 1.0)
+        vars(self)["logged_values"] = self.logged_values_for(vars(setup.options))
 
     @classmethod
-    def memory_size_for(cls, recurrence: Recurrence, options: MemoryOptions) -> int:
-        return recurrence.state(int(options.split_values)).stop + len((_ARM, _RETURN))
+    def logged_values_for(cls, settings: Settings) -> Sequence[str]:
+        return (*_bandit_values(settings["arms"]), *cls.logged_values)
+
+    @classmethod
+    def memory_size_for(cls, recurrence: Recurrence, settings: Settings) -> int:
+        return recurrence.state(int(settings["split_values"])).stop + len((_ARM, _RETURN))
 
     def act_by_memory(self, observations: np.ndarray, at_random: np.ndarray, memory: np.ndarray) -> np.ndarray:
         if len(beginning := np.flatnonzero(memory[:, _ARM] == 0)):
-            memory[beginning, _ARM] = 1 + self.bandit.choose(len(beginning), self.setup.random)
+            memory[beginning, _ARM] = 1 + self.chooser.choose(len(beginning), self.setup.random)
         memory[:, _RETURN] += memory[:, LAST_REWARD]
         return super().act_by_memory(observations, at_random, memory)
 
     def end_episodes(self, memory: np.ndarray, last_rewards: np.ndarray) -> None:
-        arms, count = memory[:, _ARM].astype(np.int64) - 1, self.setup.memory.arms
-        self.bandit.record(arms, memory[:, _RETURN] + last_rewards)
-        values = (self.bandit.best_arm(), *(arms == arm for arm in range(count)))
-        self.log(**dict(zip(bandit_values(count), values, strict=False)))
+        arms, count = memory[:, _ARM].astype(np.int64) - 1, self.arms
+        self.chooser.record(arms, memory[:, _RETURN] + last_rewards)
+        values = (self.chooser.best_arm(), *(arms == arm for arm in range(count)))
+        self.log(**dict(zip(_bandit_values(count), values, strict=False)))
 
-    def own_state(self) -> State:
-        return {"bandit": self.bandit.state()}
+    def local_state(self) -> State:
+        return {"bandit": self.chooser.state()}
 
     def scores(self, inputs: np.ndarray, memory: np.ndarray) -> np.ndarray:
         rows, arms = np.arange(len(inputs)), memory[:, _ARM].astype(np.int64) - 1
         outputs = np.stack([network.advance(inputs, memory) for network in self._networks(for_target=False)], axis=1)
-        own = outputs.reshape(*outputs.shape[:2], -1, self.policy.kinds + 1)[rows, :, arms]
+        of_arms = outputs.reshape(*outputs.shape[:2], -1, self.policy.kinds + 1)[rows, :, arms]
         shares = torch.from_numpy(self.shares.numpy(force=True)[arms])
-        return self._combined(self.q_values(torch.from_numpy(own)), shares).numpy()
+        return self._combined(self.q_values(torch.from_numpy(of_arms)), shares).numpy()
 
     def fit(self, replayed: Replayed) -> Fit:
-        options, batch, tensor = self.setup.memory, replayed.batch, self.policy.actor.tensor
+        batch, tensor = replayed.batch, self.policy.actor.tensor
         kinds = replayed.kinds[:, :, None]
         online = self._all_values(replayed, for_target=False)
         with torch.no_grad():
             target = self._all_values(replayed, for_target=True)
-            scores = self._combined(online if self.setup.options.double_q else target, self.shares)
+            scores = self._combined(online if self.double_q else target, self.shares)
             best = scores.masked_fill(~replayed.masks[:, :, None], -torch.inf).argmax(dim=3)
             next_values = self.plain(_values_of(target[1:], best[1:]))
 
             # These are all [step, sequence, arm, network], or can be broadcast to that.
             extrinsic, intrinsic = tensor(batch.rewards)[..., None], tensor(batch.intrinsic_rewards)[..., None]
             rewards = torch.stack(
-                [extrinsic, intrinsic] if options.split_values else [extrinsic + self.shares * intrinsic], dim=3
+                [extrinsic, intrinsic] if self.split_values else [extrinsic + self.shares * intrinsic], dim=3
             )
             discounts = (tensor(batch.goes_on)[..., None] * self.discounts)[..., None]
-            if options.retrace:
+            if self.retrace:
                 # An arm's target policy is greedy, so min(1, its probability / that in play) is 1 or 0.
-                traces = options.retrace_lambda * ((best[:-1] == kinds) & tensor(batch.active)[..., None])
+                traces = self.retrace_lambda * ((best[:-1] == kinds) & tensor(batch.active)[..., None])
                 played = self.plain(_values_of(target[:-1], kinds))
                 targets = retrace_targets(rewards, discounts, next_values, played, traces[..., None])
             else:
@@ -115,7 +150,7 @@ class Agent57(R2d2):
     def _networks(self, for_target: bool) -> list[Any]:
         """The Q-network for the extrinsic reward, and with --split-values that for the intrinsic one."""
         first = self.target_actor if for_target else self.policy.actor
-        if not self.setup.memory.split_values:
+        if not self.split_values:
             return [first]
         return [first, self.target_curiosity if for_target else self.curiosity]
 

@@ -1,6 +1,5 @@
 """What --network and --optimizer name."""
 
-import dataclasses
 import functools
 import inspect
 import json
@@ -14,7 +13,6 @@ from torch import nn
 from hfo_marl.agents.acting.encoders import BaseEncoder
 from hfo_marl.config import LearningOptions
 from hfo_marl.config.classes import find_class
-from hfo_marl.config.memory_options import MemoryOptions
 from hfo_marl.errors import InputError, suggestion
 from hfo_marl.networks.architecture import Torso
 from hfo_marl.networks.attention import PlayerAttention
@@ -24,9 +22,9 @@ from hfo_marl.networks.recurrent import Recurrence, dense_layers
 from hfo_marl.specs import ActionSpec
 
 
-def recurrence_for(options: MemoryOptions, actions: ActionSpec) -> Recurrence | None:
-    move_size = len(actions.kinds) * actions.move_size
-    return Recurrence(options.gru_size, move_size, options.reward_input, options.arms) if options.gru_size else None
+def recurrence_for(settings: Mapping[str, Any], actions: ActionSpec) -> Recurrence | None:
+    size, move_size = settings["gru_size"], len(actions.kinds) * actions.move_size
+    return Recurrence(size, move_size, settings["reward_input"], settings["arms"]) if size else None
 
 
 def torso_name(network: str, sees_images: bool) -> str:
@@ -35,10 +33,9 @@ def torso_name(network: str, sees_images: bool) -> str:
 
 
 def torso_for(settings: Mapping[str, Any], encoder: BaseEncoder) -> Torso | None:
-    """Imports the class if the network is a user's. Is None for the MLP without memory."""
+    """What --network names, or None for the MLP without memory. It imports a user's class."""
     network, network_args = settings["network"], settings["network_args"]
-    memory = MemoryOptions(**{field.name: settings[field.name] for field in dataclasses.fields(MemoryOptions)})
-    arguments, recurrence = json.loads(network_args), recurrence_for(memory, encoder.actions)
+    arguments, recurrence = json.loads(network_args), recurrence_for(settings, encoder.actions)
     network = torso_name(network, encoder.sees_images)
     if network == "mlp":
         if arguments:

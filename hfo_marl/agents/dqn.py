@@ -8,16 +8,17 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from hfo_marl.agents.acting.heads import best_allowed, random_kinds
 from hfo_marl.agents.agent import Agent, Report, Setup
-from hfo_marl.agents.policy import ValuePolicy, best_allowed, random_kinds
+from hfo_marl.agents.policy import ValuePolicy
+from hfo_marl.algorithms.q_learning import DqnAlgorithm, QLearningAlgorithm
 from hfo_marl.networks.optimizers import minimize_together
 from hfo_marl.replay.batch import Batch, Teammates
-from hfo_marl.specs import ActionSpec
 
 Values = TypeVar("Values", np.ndarray, Tensor)
 
 
-class QLearning(Agent):
+class QLearning(QLearningAlgorithm, Agent):
     """What DQN and R2D2 share: a Q-network, its target network, and their updates."""
 
     policy: ValuePolicy
@@ -28,14 +29,10 @@ class QLearning(Agent):
         self.target_actor = self.policy.actor.initialized(setup.initial, output_scale=0.1).frozen_copy()
         self.optimizers = torch.nn.ModuleList([setup.optimizer(self.policy.actor, setup.options.critic_lr)])
 
-    @classmethod
-    def action_size_for(cls, actions: ActionSpec) -> int | None:
-        return None if actions.width else actions.move_size
-
     def q_values(self, outputs: Values) -> Values:
         """[..., kind], from a network's outputs. With --dueling, Q = V + A - mean(A)."""
         advantages, value = outputs[..., :-1], outputs[..., -1:]
-        return value + advantages - advantages.mean(-1)[..., None] if self.setup.options.dueling else advantages
+        return value + advantages - advantages.mean(-1)[..., None] if self.dueling else advantages
 
     def gradient_step(self, loss: Tensor, lr_scale: float) -> None:
         minimize_together(list(self.optimizers), loss, lr_scale)  # type: ignore[arg-type]
@@ -45,7 +42,7 @@ class QLearning(Agent):
         self.target_actor.soft_update(self.policy.actor, self.setup.options.tau)
 
 
-class Dqn(QLearning):
+class Dqn(DqnAlgorithm, QLearning):
     def act(self, observations: np.ndarray, at_random: np.ndarray) -> np.ndarray:
         moves = self.policy.moves(observations)
         if at_random.any():
@@ -57,7 +54,7 @@ class Dqn(QLearning):
         """The target network's value of the best allowed kind. With --double-q the online network picks that."""
         inputs = self.setup.encoder(observations).inputs
         values = self.q_values(self.target_actor.evaluate(inputs)[0])
-        scores = self.policy.actor.evaluate(inputs)[0] if self.setup.options.double_q else values
+        scores = self.policy.actor.evaluate(inputs)[0] if self.double_q else values
         return values[np.arange(len(values)), best_allowed(scores, self.policy.masks(inputs))]
 
     def estimates(self, batch: Batch) -> Tensor:

@@ -3,16 +3,15 @@
 import numpy as np
 import torch
 
+from hfo_marl.agents.acting.heads import best_allowed
 from hfo_marl.agents.agent import Agent, Report, Setup
-from hfo_marl.agents.bounded import PARAMETERS, MultiPassPolicy, inverted_gradient_loss, parameter_count
-from hfo_marl.agents.policy import best_allowed
-from hfo_marl.game.actions import MOVE_SIZE
+from hfo_marl.agents.bounded import MultiPassPolicy, inverted_gradient_loss
+from hfo_marl.algorithms.bounded import MpDqnAlgorithm
 from hfo_marl.replay.batch import Batch, Teammates
 from hfo_marl.specs import ActionSpec
 
 
-class MpDqn(Agent):
-    action_size = MOVE_SIZE + PARAMETERS
+class MpDqn(MpDqnAlgorithm, Agent):
     policy: MultiPassPolicy
 
     def __init__(self, setup: Setup) -> None:
@@ -26,7 +25,7 @@ class MpDqn(Agent):
 
     @classmethod
     def action_size_for(cls, actions: ActionSpec) -> int:
-        return actions.move_size + parameter_count(actions)
+        return actions.move_size + actions.parameter_count
 
     def act(self, observations: np.ndarray, at_random: np.ndarray) -> np.ndarray:
         policy, (inputs, frames) = self.policy, self.setup.encoder(observations)

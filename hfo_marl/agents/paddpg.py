@@ -3,16 +3,15 @@
 import numpy as np
 import torch
 
+from hfo_marl.agents.acting.heads import best_allowed
 from hfo_marl.agents.agent import Agent, Report, Setup
-from hfo_marl.agents.bounded import PARAMETERS, ScoredParametersPolicy, inverted_gradient_loss, parameter_count
-from hfo_marl.agents.policy import best_allowed
-from hfo_marl.game.actions import KINDS, MOVE_SIZE
+from hfo_marl.agents.bounded import ScoredParametersPolicy, inverted_gradient_loss
+from hfo_marl.algorithms.bounded import PaDdpgAlgorithm
 from hfo_marl.replay.batch import Batch, Teammates
 from hfo_marl.specs import ActionSpec
 
 
-class PaDdpg(Agent):
-    action_size = MOVE_SIZE + KINDS + PARAMETERS  # the critic sees all outputs, not just those that were played
+class PaDdpg(PaDdpgAlgorithm, Agent):
     policy: ScoredParametersPolicy
 
     def __init__(self, setup: Setup) -> None:
@@ -27,7 +26,8 @@ class PaDdpg(Agent):
 
     @classmethod
     def action_size_for(cls, actions: ActionSpec) -> int:
-        return actions.move_size + len(actions.kinds) + parameter_count(actions)
+        """The critic sees all outputs, not just those that were played."""
+        return actions.move_size + len(actions.kinds) + actions.parameter_count
 
     def act(self, observations: np.ndarray, at_random: np.ndarray) -> np.ndarray:
         policy, (inputs, frames) = self.policy, self.setup.encoder(observations)

@@ -9,19 +9,15 @@ from torch import Tensor
 from torch.nn import functional
 
 from hfo_marl.agents.agent import Setup
-from hfo_marl.agents.dqn import QLearning
-from hfo_marl.agents.vdn import Vdn
+from hfo_marl.agents.vdn import RecurrentVdn, Vdn
+from hfo_marl.algorithms.q_learning import QmixAlgorithm
 from hfo_marl.networks.mlp import Mlp
 
 _MIXING_WIDTH = 32
 _HYPERNETWORK_WIDTH = 64
 
 
-class MonotonicMixing(QLearning):
-    """The mixer, which QMIX has with or without memory."""
-
-    mixes_by_state = True
-
+class Qmix(QmixAlgorithm, Vdn):
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup)
         seats, options = setup.team_size, setup.options
@@ -31,9 +27,10 @@ class MonotonicMixing(QLearning):
         self.target_hypernetwork = self.hypernetwork.frozen_copy()
         self.optimizers.append(setup.optimizer(self.hypernetwork, options.critic_lr))
 
-    def mix_encoded(self, values: Tensor, inputs: Tensor, for_target: bool) -> Tensor:
-        hypernetwork = self.target_hypernetwork if for_target else self.hypernetwork
-        states = inputs.reshape(len(values), -1)
+    def mix(self, values: Tensor, seen: np.ndarray, for_target: bool) -> Tensor:
+        setup, hypernetwork = self.setup, self.target_hypernetwork if for_target else self.hypernetwork
+        inputs = setup.state_inputs(seen[:: setup.team_size]) if setup.state_size else setup.encoder(seen).inputs
+        states = hypernetwork.tensor(inputs).reshape(len(values), -1)
         first_weights, first_biases, second_weights, second_bias = hypernetwork(states)[0].split(self._sizes, dim=1)
         first_weights = first_weights.abs().unflatten(1, (-1, _MIXING_WIDTH))
         # Means, where the paper has sums. A mixer that magnifies the seats' values also magnifies their overestimation.
@@ -45,8 +42,5 @@ class MonotonicMixing(QLearning):
         self.target_hypernetwork.soft_update(self.hypernetwork, self.setup.options.tau)
 
 
-class Qmix(MonotonicMixing, Vdn):
-    def mix(self, values: Tensor, seen: np.ndarray, for_target: bool) -> Tensor:
-        setup = self.setup
-        inputs = setup.state_inputs(seen[:: setup.team_size]) if setup.state_size else setup.encoder(seen).inputs
-        return self.mix_encoded(values, self.hypernetwork.tensor(inputs), for_target)
+class RecurrentQmix(RecurrentVdn, Qmix):  # type: ignore[misc]
+    """With memory, as in the paper."""

@@ -9,14 +9,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from hfo_marl.agents.agent import Report
+from hfo_marl.agents.acting.heads import best_allowed, random_kinds
+from hfo_marl.agents.agent import RecurrentAgent, Report
 from hfo_marl.agents.dqn import QLearning
-from hfo_marl.agents.policy import best_allowed, random_kinds
-from hfo_marl.agents.recurrent import RecurrentAgent
 from hfo_marl.agents.targets import n_step_targets, rescaled, unrescaled
+from hfo_marl.algorithms.q_learning import R2d2Algorithm
 from hfo_marl.memories import LAST_REWARD
-from hfo_marl.replay.sequences import SequenceBatch, Sequences, Stretch
-from hfo_marl.replay.stores import Store
+from hfo_marl.replay.sequences import SequenceBatch, Stretch
 
 _LARGEST_ERRORS_SHARE = 0.9  # of a window's priority. The rest is its mean error
 
@@ -46,12 +45,11 @@ class Fit(NamedTuple):
     targets: Tensor
 
 
-class R2d2(QLearning, RecurrentAgent):
-    """An action row is the kind, and then the memory that it was chosen with."""
+class SequenceQLearning(QLearning, RecurrentAgent):
+    """R2D2's learning, which VDN and QMIX also have with memory.
 
-    @classmethod
-    def store_class(cls) -> type[Store]:
-        return Sequences
+    An action row is the kind, and then the memory that it was chosen with.
+    """
 
     def act_by_memory(self, observations: np.ndarray, at_random: np.ndarray, memory: np.ndarray) -> np.ndarray:
         inputs, before = self.setup.encoder(observations).inputs, memory.copy()
@@ -93,7 +91,7 @@ class R2d2(QLearning, RecurrentAgent):
         online = self.unrolled(self.policy.actor, replayed)[:, :, 0]
         with torch.no_grad():
             target = self.unrolled(self.target_actor, replayed)[:, :, 0]
-            best = (online if self.setup.options.double_q else target).masked_fill(~replayed.masks, -torch.inf)
+            best = (online if self.double_q else target).masked_fill(~replayed.masks, -torch.inf)
             next_values = target.gather(2, best.argmax(dim=2, keepdim=True))[1:, :, 0]
         return online[:-1].gather(2, replayed.kinds[..., None])[..., 0], next_values
 
@@ -146,6 +144,10 @@ class R2d2(QLearning, RecurrentAgent):
         memories = np.ascontiguousarray(stretch.actions[..., -self.memory_size :])
         encoded = EncodedStretch(tensor(inputs.reshape(*shape, -1)), tensor(memories), stretch.joins)
         return encoded, self.policy.masks(inputs).reshape(*shape, -1)
+
+
+class R2d2(R2d2Algorithm, SequenceQLearning):
+    """Each seat learns from its own rewards."""
 
 
 def shifted_back(flags: np.ndarray) -> np.ndarray:

@@ -7,16 +7,16 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from hfo_marl.agents.actor_critic import Minibatch
-from hfo_marl.agents.agent import Report
-from hfo_marl.agents.recurrent import RecurrentAgent
-from hfo_marl.agents.rollout_ppo import RolloutPpo
+from hfo_marl.agents.agent import RecurrentAgent, Report
+from hfo_marl.agents.rollout_ppo import Minibatch, RolloutPpo
 from hfo_marl.memories import LAST_REWARD
 from hfo_marl.replay.rollouts import RolloutBatch
 
 
 class RecurrentPpo(RolloutPpo, RecurrentAgent):
     """A step's choices end with the memory before it, and then that after it."""
+
+    uncalled_methods = ("act", "choose")
 
     def act_by_memory(self, observations: np.ndarray, at_random: np.ndarray, memory: np.ndarray) -> np.ndarray:
         actor, before = self.policy.recurrent_actor, memory.copy()
@@ -39,13 +39,13 @@ class RecurrentPpo(RolloutPpo, RecurrentAgent):
         )
         return super().update(batch, pace)
 
-    def minibatches(self, indices: Tensor, advantages: Tensor) -> list[Tensor]:
+    def draw_minibatches(self, indices: Tensor, advantages: Tensor) -> list[Tensor]:
         """Shuffles whole sequences rather than single steps."""
-        options, steps = self.setup.options, self._largest(indices, advantages).numpy(force=True)
+        steps = self._largest(indices, advantages).numpy(force=True)
         starts, sequence_of = np.unique(self._starts(steps), return_inverse=True)
-        count = max(len(starts), options.minibatches)
-        orders = [np.resize(self.setup.random.permutation(len(starts)), count) for _ in range(options.epochs)]
-        parts = [part for order in orders for part in np.array_split(order, options.minibatches)]
+        count = max(len(starts), self.minibatches)
+        orders = [np.resize(self.setup.random.permutation(len(starts)), count) for _ in range(self.epochs)]
+        parts = [part for order in orders for part in np.array_split(order, self.minibatches)]
         return [self.critic.tensor(steps[np.isin(sequence_of, part)]) for part in parts]
 
     def _played(self, batch: RolloutBatch, indices: Tensor) -> Minibatch:

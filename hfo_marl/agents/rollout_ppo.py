@@ -5,47 +5,69 @@ All of it runs on the networks' device. A step takes one upload and one download
 
 import math
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from hfo_marl.agents.actor_critic import ActorCritic, Minibatch
-from hfo_marl.agents.agent import Report, Setup
-from hfo_marl.agents.aimed import PASS, SHOT, AimedPolicy
-from hfo_marl.agents.compiled.ppo_kernels import KIND, LOG_PROBABILITY, VECTOR
+from hfo_marl.agents.agent import Agent, Report, Setup
+from hfo_marl.agents.aimed import AimedPolicy
+from hfo_marl.agents.compiled.ppo_kernels import FIRST_LOG_STD, KIND, LOG_PROBABILITY, LOG_STDS, MOST_LOG_RATIO, VECTOR
+from hfo_marl.agents.policy import VectorPolicy
 from hfo_marl.agents.targets import decayed_sums
-from hfo_marl.config.algorithms import PPO_VALUES
-from hfo_marl.game.actions import MOVE_SIZE
+from hfo_marl.algorithms.ppo import PpoAlgorithm
+from hfo_marl.game.aimed_kicks import PASS, SHOT
+from hfo_marl.networks.mlp import Mlp
 from hfo_marl.networks.optimizers import minimize_together
 from hfo_marl.replay.rollouts import RolloutBatch, RolloutStore
-from hfo_marl.specs import ActionSpec
 
+_MASKED = 1e4  # taken off the score of a kind that is not allowed
 _FIRST_RELUCTANCE = 2.0  # at first a shot or a pass is e^2 = 7 times less likely than any other kind
 
 
-class RolloutPpo(ActorCritic):
-    """A step's choices are its kind, its log-probability, its vector, and which kinds were allowed."""
+class Minibatch(NamedTuple):
+    """Steps as they were chosen, a row each."""
 
-    action_size = MOVE_SIZE
-    learns_from_rollouts = True
-    logged_values = PPO_VALUES
+    inputs: Tensor  # [row, input]
+    allowed: Tensor  # [row, kind]: 1 or 0
+    kinds: Tensor  # [row, 1]
+    vectors: Tensor  # [row, width]
+    log_probabilities: Tensor  # [row], up to a constant
+    outputs: Tensor | None = None  # [row, output]: a recurrent actor's, which the inputs alone do not determine
+
+
+class RolloutPpo(PpoAlgorithm, Agent):
+    """The kind is drawn from a softmax of the actor's scores, and its vector from a Gaussian around the actor's.
+
+    A step's *choices*, which `act` records, are its kind, its log-probability, its vector, and the allowed kinds.
+    """
+
+    logged_values = ("approx_kl", "clip_fraction", "kind_entropy", "explained_variance")
+    policy: VectorPolicy
 
     def __init__(self, setup: Setup) -> None:
+        super().__init__(setup)
         assert setup.rollout_plan is not None
         memory_size = setup.recurrence.memory_size if setup.recurrence else 0  # see recurrent_ppo.py
-        super().__init__(setup, setup.rollout_plan.context_size + memory_size)
+        options = setup.options
+        self.policy = setup.vector_policy()
+        self.policy.actor.initialized(setup.initial, output_scale=0.1)
+        # The log of each kind's standard deviation. Stored runs know it by this name.
+        self.spread = Mlp([setup.encoder.size, self.policy.kinds], compiled=options.compiled)
+        self.critic = setup.network(1, context=setup.rollout_plan.context_size + memory_size)
+        self.critic.initialized(setup.initial, output_scale=0.1)
+        self.actor_optimizer = setup.optimizer(self.policy.actor, options.actor_lr)
+        # Adam moves each weight by about its rate, and an image's thousands of pixels would all push the same way.
+        spread_lr = options.actor_lr / (setup.encoder.size**0.5 if setup.encoder.sees_images else 1)
+        self.spread_optimizer = setup.optimizer(self.spread, spread_lr)
+        self.critic_optimizer = setup.optimizer(self.critic, options.critic_lr)
         if isinstance(self.policy, AimedPolicy):
             # A team that finds long shots first may keep to them for millions of steps, and never learn to dribble.
             is_held_back = np.isin(np.arange(self.policy.outputs), (SHOT, PASS))
             self.policy.actor.shift_outputs(np.float32(-_FIRST_RELUCTANCE) * is_held_back)
-        self.rollouts = RolloutStore(
-            setup.rollout_plan, VECTOR + self.policy.width + self.policy.kinds + 2 * memory_size
-        )
-
-    @classmethod
-    def action_size_for(cls, actions: ActionSpec) -> int:
-        return actions.move_size
+        choice_size = VECTOR + self.policy.width + self.policy.kinds + 2 * memory_size
+        self.rollouts = RolloutStore(setup.rollout_plan, choice_size)
 
     def act(self, observations: np.ndarray, at_random: np.ndarray) -> np.ndarray:
         return self._draw_moves(observations, self.choose)
@@ -96,26 +118,28 @@ class RolloutPpo(ActorCritic):
         variance, mean = torch.var_mean(advantages[valid], correction=0)
         advantages = (advantages - mean) / (variance.sqrt() + 1e-8)
 
-        minibatches = self.minibatches(valid, advantages)
+        minibatches = self.draw_minibatches(valid, advantages)
         pairs = zip(minibatches, self._for_the_critic(valid, minibatches), strict=True)
         metrics = torch.stack([self.train_on(batch, *pair, advantages, targets, pace) for pair in pairs])
         explained_variance = 1 - variance / valid_targets.var(correction=0).clamp(min=1e-12)
         overall = torch.stack([explained_variance, valid_values.mean(), valid_targets.mean()])
-        critic_loss, *logged, mean_value, mean_target = torch.cat([metrics.mean(dim=0), overall]).tolist()
-        self.log(**dict(zip(PPO_VALUES, logged, strict=True)))
+        critic_loss, kl, clipped, entropy, explained, mean_value, mean_target = torch.cat(
+            [metrics.mean(dim=0), overall]
+        ).tolist()
+        self.log(approx_kl=kl, clip_fraction=clipped, kind_entropy=entropy, explained_variance=explained)
         return Report(mean_value, mean_target, critic_loss, np.zeros(0))
 
-    def minibatches(self, indices: Tensor, advantages: Tensor) -> list[Tensor]:
+    def draw_minibatches(self, indices: Tensor, advantages: Tensor) -> list[Tensor]:
         """The actor's indices in each gradient step, through all epochs."""
-        options, random, indices = self.setup.options, self.setup.random, self._largest(indices, advantages)
+        random, indices = self.setup.random, self._largest(indices, advantages)
         count = len(indices)
-        orders = [np.resize(random.permutation(count), max(count, options.minibatches)) for _ in range(options.epochs)]
+        orders = [np.resize(random.permutation(count), max(count, self.minibatches)) for _ in range(self.epochs)]
         epochs = indices[self.critic.tensor(np.stack(orders))]
-        return [minibatch for epoch in epochs for minibatch in epoch.tensor_split(options.minibatches)]
+        return [minibatch for epoch in epochs for minibatch in epoch.tensor_split(self.minibatches)]
 
     def _for_the_critic(self, indices: Tensor, minibatches: list[Tensor]) -> list[Tensor]:
         """As many steps as the actor has, but drawn uniformly. Surprising steps alone would bias the values."""
-        if self.setup.options.advantage_share == 1:
+        if self.advantage_share == 1:
             return minibatches
         sizes = [len(minibatch) for minibatch in minibatches]
         order = np.resize(self.setup.random.permutation(len(indices)), sum(sizes))
@@ -123,7 +147,7 @@ class RolloutPpo(ActorCritic):
 
     def _largest(self, indices: Tensor, advantages: Tensor) -> Tensor:
         """The indices with the largest absolute advantages, as many as --advantage-share keeps."""
-        count = math.ceil(self.setup.options.advantage_share * len(indices))
+        count = math.ceil(self.advantage_share * len(indices))
         return indices[advantages[indices].abs().topk(count, sorted=False).indices] if count < len(indices) else indices
 
     @torch.no_grad()
@@ -140,18 +164,31 @@ class RolloutPpo(ActorCritic):
         if len(batch.cut_inputs):
             next_values.view(-1)[batch.cut_indices] = self.values(batch.cut_inputs)
         errors = (batch.rewards + options.discount * next_values - values) * batch.is_valid
-        advantages = decayed_sums(errors, options.discount * options.gae_lambda * batch.goes_on)
+        advantages = decayed_sums(errors, options.discount * self.gae_lambda * batch.goes_on)
         return values.flatten(), advantages.flatten()
 
     def values(self, critic_inputs: Tensor) -> Tensor:
         """[row]. It goes in parts, so that it takes no more memory than a minibatch."""
         plan = self.rollouts.plan
-        parts = critic_inputs.split(max(plan.rows, plan.steps * plan.rows // self.setup.options.minibatches))
+        parts = critic_inputs.split(max(plan.rows, plan.steps * plan.rows // self.minibatches))
         return torch.cat([self.critic(part)[0, :, 0] for part in parts])
 
     def policy_loss(self, played: Minibatch, advantages: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """The place for a subclass to change the objective."""
-        return self._clipped_loss(played, advantages)
+        """The clipped objective for a minibatch and its standardized advantages [row].
+
+        Returns the loss, each row's ratio of its probability now to that in play, and the kinds' mean entropy.
+        """
+        outputs = self.policy.actor(played.inputs)[0] if played.outputs is None else played.outputs
+        log_kinds = self._log_kinds(outputs, played.allowed)
+        means, log_stds = self._gaussian(played.inputs, outputs, played.kinds)
+        noise = (played.vectors - means) * (-log_stds).exp()
+        log_ratios = self._log_probabilities(log_kinds, played.kinds, log_stds, noise) - played.log_probabilities
+        ratios = log_ratios.clamp(max=MOST_LOG_RATIO).exp()
+        gains = torch.minimum(ratios * advantages, ratios.clamp(1 - self.clip, 1 + self.clip) * advantages)
+        entropy = -(log_kinds.exp() * log_kinds).sum(dim=1).mean()
+        # With a single kind, as for a Box, all that there is to keep open is the Gaussian.
+        bonus = entropy if self.policy.kinds > 1 else self.policy.width * log_stds.mean()
+        return -gains.mean() - self.entropy_weight * bonus, ratios, entropy
 
     def train_on(
         self,
@@ -172,7 +209,7 @@ class RolloutPpo(ActorCritic):
         minimize_together(optimizers, policy_loss + critic_loss, lr_scale)
         with torch.no_grad():
             kl = (ratios - 1 - ratios.clamp(min=1e-30).log()).mean()
-            clip_fraction = ((ratios - 1).abs() > self.setup.options.clip).float().mean()
+            clip_fraction = ((ratios - 1).abs() > self.clip).float().mean()
             return torch.stack([critic_loss, kl, clip_fraction, entropy])
 
     def _played(self, batch: RolloutBatch, indices: Tensor) -> Minibatch:
@@ -184,3 +221,17 @@ class RolloutPpo(ActorCritic):
             vectors=choices[:, VECTOR:stop],
             log_probabilities=choices[:, LOG_PROBABILITY],
         )
+
+    def _log_kinds(self, outputs: Tensor, allowed: Tensor) -> Tensor:
+        """[row, kind]: each kind's log-probability, from the actor's outputs."""
+        return (outputs[:, : self.policy.kinds] - _MASKED * (1 - allowed)).log_softmax(dim=1)
+
+    def _gaussian(self, inputs: Tensor, outputs: Tensor, kinds: Tensor) -> tuple[Tensor, Tensor]:
+        """The means [row, width] and the log deviation [row, 1] of the vector of one kind [row, 1] in each row."""
+        count, width = self.policy.kinds, self.policy.width
+        means = outputs.gather(1, count + width * kinds + torch.arange(width, device=kinds.device))
+        return means, (self.spread(inputs)[0].gather(1, kinds) + FIRST_LOG_STD).clamp(*LOG_STDS)
+
+    def _log_probabilities(self, log_kinds: Tensor, kinds: Tensor, log_stds: Tensor, noise: Tensor) -> Tensor:
+        """[row]: of a kind and its vector, which is `noise` deviations from its mean."""
+        return (log_kinds.gather(1, kinds) - self.policy.width * log_stds)[:, 0] - noise.square().sum(dim=1) / 2

@@ -8,19 +8,19 @@ import numpy as np
 import torch
 from torch.nn import functional
 
+from hfo_marl.agents.acting.heads import best_allowed, random_kinds
 from hfo_marl.agents.agent import Agent, Report, Setup
-from hfo_marl.agents.aimed import TOUCH, AimedPolicy
+from hfo_marl.agents.aimed import AimedPolicy
 from hfo_marl.agents.compiled.td3_kernels import LENGTH_WEIGHT, SCORE_TEMPERATURE, SCORE_WEIGHT, jittered
-from hfo_marl.agents.policy import VectorPolicy, best_allowed, random_kinds
-from hfo_marl.game.actions import MOVE_SIZE
+from hfo_marl.agents.policy import VectorPolicy
+from hfo_marl.algorithms.td3 import Td3Algorithm
+from hfo_marl.game.aimed_kicks import TOUCH
 from hfo_marl.networks.network import Network
 from hfo_marl.replay.batch import Batch, Teammates
 from hfo_marl.specs import ActionSpec
 
 
-class Td3(Agent):
-    action_size = MOVE_SIZE + 3  # the move, its vector, and its kind among the policy's
-    can_centralize = can_aim = True
+class Td3(Td3Algorithm, Agent):
     policy: VectorPolicy
 
     def __init__(self, setup: Setup) -> None:
@@ -39,12 +39,12 @@ class Td3(Agent):
 
     @classmethod
     def action_size_for(cls, actions: ActionSpec) -> int:
-        return actions.move_size + actions.width + 1
+        return actions.move_size + actions.width + 1  # the move, its vector, and its kind among the policy's
 
     def act(self, observations: np.ndarray, at_random: np.ndarray) -> np.ndarray:
-        options, policy = self.setup.options, self.policy
+        policy = self.policy
         inputs, frames = self.setup.encoder(observations)
-        kinds, vectors = self._choose(self.actor, inputs, options.action_noise, options.hold_back)
+        kinds, vectors = self._choose(self.actor, inputs, self.action_noise, self.hold_back)
         rows = np.flatnonzero(at_random)
         draws = self.setup.random.random((len(rows), 1 + policy.width))
         kinds[rows] = random_kinds(policy.masks(inputs[rows]), draws[:, 0])
@@ -54,7 +54,7 @@ class Td3(Agent):
 
     def value(self, observations: np.ndarray, teammates: Teammates | None = None) -> np.ndarray:
         policy, inputs = self.policy, self.setup.encoder(observations).inputs
-        smoothed = policy.action_inputs(*self._choose(policy.actor, inputs, self.setup.options.target_noise))
+        smoothed = policy.action_inputs(*self._choose(policy.actor, inputs, self.target_noise))
         first, second = self.target_critics.evaluate(self.with_context(inputs, teammates, self._played), smoothed)
         return np.minimum(first[:, 0], second[:, 0])
 
@@ -63,15 +63,14 @@ class Td3(Agent):
         return self.critics.evaluate(inputs, self._played(batch.actions))[0, :, 0]
 
     def update(self, batch: Batch, pace: float) -> Report:
-        options = self.setup.options
         inputs = self.setup.encoder(batch.observations).inputs
         critic_inputs = self.with_context(inputs, batch.teammates, self._played)
         target = self.mixed_target(batch, self.value(batch.next_observations, batch.next_teammates))
         report = self.train_critics(critic_inputs, self._played(batch.actions), target, batch.weights, pace)
-        if self.critic_optimizer.step_count % options.policy_delay == 0:
+        if self.critic_optimizer.step_count % self.policy_delay == 0:
             self.train_actor(inputs, critic_inputs, pace)
-            self.policy.actor.soft_update(self.actor, options.tau)
-            self.target_critics.soft_update(self.critics, options.tau)
+            self.policy.actor.soft_update(self.actor, self.setup.options.tau)
+            self.target_critics.soft_update(self.critics, self.setup.options.tau)
         return report
 
     def train_critics(
@@ -84,7 +83,7 @@ class Td3(Agent):
         tensor, count = self.actor.tensor, self.policy.kinds
         outputs = self.actor(tensor(inputs))[0]
         scores, vectors = outputs[:, :count], outputs[:, count:]
-        if self.setup.options.actor_noise:
+        if self.actor_noise:
             vectors = vectors + tensor(self._actor_jitter(len(inputs)))
         vectors = vectors.unflatten(1, (count, self.policy.width))
 
@@ -104,7 +103,7 @@ class Td3(Agent):
     def _actor_jitter(self, rows: int) -> np.ndarray:
         """For each kind's vector. The actor then seeks actions that stay good when they are played inexactly."""
         jitter = self.setup.random.standard_normal((rows, self.policy.kinds * self.policy.width), dtype=np.float32)
-        return jittered(np.zeros_like(jitter), jitter, self.setup.options.actor_noise)
+        return jittered(np.zeros_like(jitter), jitter, self.actor_noise)
 
     def _played(self, rows: np.ndarray) -> np.ndarray:
         policy, start = self.policy, self.setup.encoder.actions.move_size

@@ -6,9 +6,9 @@ import numpy as np
 from torch import nn
 
 from hfo_marl.agents.acting.encoders import BaseEncoder
-from hfo_marl.agents.aimed import AimedPolicy
 from hfo_marl.errors import InputError
 from hfo_marl.game.actions import KICK, KINDS
+from hfo_marl.game.aimed_kicks import PASS
 from hfo_marl.networks.mlp import Mlp
 from hfo_marl.networks.network import Network
 
@@ -45,7 +45,7 @@ def import_networks(
         saved = {name.partition("/")[2]: array for name, array in arrays.items() if name.startswith(f"{role}/")}
         if isinstance(network, Mlp) and "0/matrix" in saved and role != "hypernetwork":
             saved["0/matrix"] = _widened(saved["0/matrix"], source, encoder, network)
-        shapes, wanted = ({name: array.shape for name, array in own.items()} for own in (saved, network.to_arrays()))
+        shapes, wanted = ({name: array.shape for name, array in one.items()} for one in (saved, network.to_arrays()))
         if shapes != wanted:
             raise InputError(f"The stored network '{role}' is missing or has other sizes than this one.")
         network.load_arrays(saved)
@@ -54,7 +54,7 @@ def import_networks(
 def with_aimed_kicks(arrays: Networks, source: BaseEncoder) -> Networks:
     """Converts MLPs from plain to aimed kicks. Each kind of kick starts with the kick's score and a zero vector."""
     arrays = dict(arrays)
-    kinds = np.minimum(np.arange(AimedPolicy.kinds), KICK)
+    kinds = np.minimum(np.arange(PASS + 1), KICK)
 
     def spread_out(array: np.ndarray, axis: int) -> np.ndarray:
         plain = np.moveaxis(array, axis, 0)

@@ -2,6 +2,7 @@
 
 import collections
 import contextlib
+import dataclasses
 import math
 import re
 from collections.abc import Iterator, Sequence
@@ -13,20 +14,19 @@ import numpy as np
 from hfo_marl.analysis.summary import ARM, OUTCOME_COLUMNS, RunSummary, Series, bin_logs, count_positions
 from hfo_marl.config import FIELDS, Config
 from hfo_marl.config.options import HYPERPARAMETERS
-from hfo_marl.config.settings import flattened, grouped
-from hfo_marl.config.upgrade import lacking_options, upgraded
+from hfo_marl.config.settings import flattened, from_settings
 from hfo_marl.errors import InputError, describe_os_error
-from hfo_marl.game.conditions import conditions_of
 from hfo_marl.game.rules import DEFENSE, OFFENSE
 from hfo_marl.game.scenario import named_settings
 from hfo_marl.game.spec import side_of
-from hfo_marl.runs import columns
+from hfo_marl.runs import columns, upgrade
 from hfo_marl.runs.fingerprints import as_settings, fingerprints_in
 from hfo_marl.runs.folder import RunFolder
 from hfo_marl.runs.reading import Log, is_older_state_log, map_log, parse_older_name, place_in_run
 from hfo_marl.runs.results import best_evaluation, describe_conditions, last_evaluation
-from hfo_marl.runs.software import comparable_settings, describe_software, software_in
+from hfo_marl.runs.software import describe_software, software_in
 from hfo_marl.runs.state import most_overshoot
+from hfo_marl.runs.upgrade import lacking_options
 from hfo_marl.specs import HFO, GameSpec
 
 
@@ -95,10 +95,12 @@ class RunCollection:
             if {"scenario", "algorithm", "exploration", "seed"}.intersection(lacking):
                 raise InputError(f"{fault} Restore the file.")
             self.warnings.append(f"{fault} The default is assumed.")
-        settings = upgraded(stored)
+        settings = upgrade.settings(stored)
         try:
-            config = grouped({name: value for name, value in settings.items() if name in (*FIELDS, HYPERPARAMETERS)})
-            return config, flattened(settings | comparable_settings(config))
+            config = from_settings(
+                {name: value for name, value in settings.items() if name in (*FIELDS, HYPERPARAMETERS)}
+            )
+            return config, flattened(settings | config.settings())
         except InputError as error:
             raise InputError(f"{folder.config} has a setting that cannot be: {error}") from None
 
@@ -233,13 +235,14 @@ def _conditions_by_table(folder: RunFolder, config: Config, run: RunSummary) -> 
     """Each log's opponent and view. A run may train against the Helios model, and be evaluated against Helios."""
     side = DEFENSE if run.defends else OFFENSE
     try:
-        match = config.match.build()
+        lineup = config.lineup
     except InputError as error:
         raise InputError(f"{folder.config} has a match that cannot be: {error}") from None
-    others = config.guest_names(), config.league.self_play
     backends = dict.fromkeys(run.series, config.run.backend) | {"evaluations": config.eval_backend}
     conditions = {
-        table: describe_conditions(conditions_of(match, backend, side, *others), name_side=False).strip()
+        table: describe_conditions(
+            dataclasses.replace(lineup, backend=backend).conditions(side), name_side=False
+        ).strip()
         for table, backend in backends.items()
     }
     if config.league.self_play:

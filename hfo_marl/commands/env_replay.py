@@ -61,10 +61,10 @@ def write_env_gif(setup: EvalSetup, out: Path) -> str:
         raise InputError(f"The page with a player is for HFO. For {setup.task.name}, --out must end in .gif.")
     camera, total = _Camera(setup.task.spec), 0.0
     watched = dataclasses.replace(setup, task=dataclasses.replace(setup.task, watcher=camera), matches=1)
-    with open_game(watched) as opened:
+    with open_game(watched) as game:
         out.parent.mkdir(parents=True, exist_ok=True)
         with replacing(out) as file, gif_writer(file) as gif:
-            for step in play(opened.team, opened.game, opened.episodes):
+            for step in play(setup.team, game, setup.episodes):
                 # The last image is the one that the next step begins with.
                 gif.add(camera.images.pop(0), camera.milliseconds)
                 if step.result.status[0] != IN_PLAY:

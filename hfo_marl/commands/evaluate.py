@@ -44,21 +44,21 @@ def measure(
     table, dataset = _output_file(options, "save_episodes", ".csv"), _output_file(options, "save_trajectories", ".npz")
     if dataset:
         check_replaceable(dataset)
-    fixture = prepare(run, options, in_tournament)
-    if dataset and (reward := fixture.unnamed_reward):
+    setup = prepare(run, options, in_tournament)
+    if dataset and (reward := setup.unnamed_reward):
         raise InputError(
             f"A dataset needs rewards, and this run's are of {reward}, which is imported only if you name it. "
             f'Add --reward {reward}, or in Python reward="{reward}".'
         )
     with contextlib.ExitStack() as stack:
-        writer = stack.enter_context(TrajectoryWriter(dataset, fixture.task.spec)) if dataset else None
-        result = _play(fixture, writer)
-        task, rows = fixture.task, result.rows()
+        writer = stack.enter_context(TrajectoryWriter(dataset, setup.task.spec)) if dataset else None
+        result = _play(setup, writer)
+        task, rows = setup.task, result.rows()
         facts = {"reward": task.reward_name, "scenario": task.name, "backend": task.backend, **task.conditions}
-        summary = result.summary() | facts | {"step": fixture.team.about["step"]}
-        if fixture.unnamed_reward:
+        summary = result.summary() | facts | {"step": setup.team.about["step"]}
+        if setup.unnamed_reward:
             summary, rows = without_returns(summary) | {"reward": None}, map(without_returns, rows)
-        show(summary, fixture.unnamed_reward)
+        show(summary, setup.unnamed_reward)
         try:
             if table:
                 table.parent.mkdir(parents=True, exist_ok=True)
@@ -71,14 +71,14 @@ def measure(
     return summary
 
 
-def _play(fixture: EvalSetup, writer: TrajectoryWriter | None) -> Evaluation:
-    with open_game(fixture) as sitting, tqdm(total=sitting.episodes, unit="episode", leave=False, disable=None) as bar:
+def _play(setup: EvalSetup, writer: TrajectoryWriter | None) -> Evaluation:
+    with open_game(setup) as game, tqdm(total=setup.episodes, unit="episode", leave=False, disable=None) as bar:
 
         def advance(played: int) -> bool:
             bar.update(played - bar.n)
             return True
 
-        result = evaluate(sitting.team, sitting.game, sitting.episodes, advance, writer.add if writer else None)
+        result = evaluate(setup.team, game, setup.episodes, advance, writer.add if writer else None)
     assert result is not None
     return result
 

@@ -17,7 +17,7 @@ from hfo_marl.evaluation.episodes import play
 from hfo_marl.export.package import write_package
 from hfo_marl.runs.files import check_room_beside
 from hfo_marl.runs.policies import TeamPolicy, load_policy
-from hfo_marl.tasks.hfo.game import HfoTask
+from hfo_marl.tasks.hfo.task import HfoTask
 
 _TAKEN_NAMES = (*sys.stdlib_module_names, "hfo", "hfo_py", "hfo_marl", "numpy", "torch", "gymnasium", "PIL")
 _EPISODES, _MOST_STEPS, _MOST_EXAMPLES = 8, 500, 200  # of the play that a user's network is checked on
@@ -33,13 +33,13 @@ def _own_game(team: TeamPolicy, options: argparse.Namespace) -> EvalSetup | None
     return prepare(options.run, given | {"episodes": _EPISODES} | ({"env_workers": 0} if team.spec.team.spaces else {}))
 
 
-def _observations_in(fixture: EvalSetup) -> list[np.ndarray]:
+def _observations_in(setup: EvalSetup) -> list[np.ndarray]:
     """A sample [row, feature] of what each seat sees as the team plays."""
-    seen: list[list[np.ndarray]] = [[] for _ in fixture.team]
+    seen: list[list[np.ndarray]] = [[] for _ in setup.team]
     random = np.random.default_rng(0)
-    with open_game(fixture) as sitting:
-        for step in itertools.islice(play(sitting.team, sitting.game, sitting.episodes), _MOST_STEPS):
-            for seat, (rows, policy) in enumerate(zip(seen, fixture.team, strict=True)):
+    with open_game(setup) as game:
+        for step in itertools.islice(play(setup.team, game, setup.episodes), _MOST_STEPS):
+            for seat, (rows, policy) in enumerate(zip(seen, setup.team, strict=True)):
                 is_playing = step.counted & ~step.inactive[:, seat]
                 rows += list(step.observations[is_playing, seat, : policy.encoder.feature_count])
     return [random.permutation(np.array(rows))[:_MOST_EXAMPLES] for rows in seen]
@@ -65,8 +65,8 @@ def main(arguments: Sequence[str]) -> None:
     check_room_beside(out)
     team = load_policy(options.run, options.policy, options.network, options.scenario)
     team = team.side(options.side.lower()) if options.side else team
-    fixture = _own_game(team, options) if is_users(team.network) else None
-    needs = write_package(team, out, _observations_in(fixture) if fixture else [np.empty(0)] * len(team))
+    setup = _own_game(team, options) if is_users(team.network) else None
+    needs = write_package(team, out, _observations_in(setup) if setup else [np.empty(0)] * len(team))
     print(f"Wrote {out}: {', '.join(team.spec.seat_names)}, of step {team.about['step']:,}.")
     print(f"It needs Python 3.11 or newer and {', '.join(needs)}. From the folder above it:")
     print(f"  import {name}\n  team = {name}.load()\n  actions = team.act(observations)")

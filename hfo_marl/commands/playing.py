@@ -8,41 +8,37 @@ from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from hfo_marl.commands.sides import guests_in_training, playing_side, with_its_sides
+from hfo_marl.commands.sides import guests_in_training, playing_side
 from hfo_marl.config import BACKENDS, FIELDS, Config, EnvOptions, MatchOptions
 from hfo_marl.config.classes import is_users
-from hfo_marl.config.declaring import flag, whole_number
-from hfo_marl.config.options import ENV
+from hfo_marl.config.declaring import whole_number
+from hfo_marl.config.lineup import ROLES, kept_for_playing
 from hfo_marl.config.parser import Parser
-from hfo_marl.config.settings import checked, checked_hyperparameters, new_config
-from hfo_marl.config.upgrade import upgraded
+from hfo_marl.config.settings import checked, checked_hyperparameters
 from hfo_marl.distributed.group import Group
 from hfo_marl.errors import InputError, SharedError, suggestion
 from hfo_marl.evaluation.episodes import matches_for
 from hfo_marl.game.scenario import named_settings
-from hfo_marl.game.spec import GROUP_NAMES
-from hfo_marl.runs.env_policies import check_fits, game_of
 from hfo_marl.runs.guests import load_guests
 from hfo_marl.runs.policies import TeamPolicy, load_guest, load_policy
 from hfo_marl.seeds import Stream, entropy, seeded
 from hfo_marl.system import ram
-from hfo_marl.system.console import collected_messages, log
+from hfo_marl.system.console import collected_messages
 from hfo_marl.system.tuning import tuned_process
-from hfo_marl.tasks.choosing import task_for
-from hfo_marl.tasks.game import Game, Task
-from hfo_marl.tasks.hfo.game import HfoTask
+from hfo_marl.tasks.game import Game
+from hfo_marl.tasks.task import Task, task_for
+from hfo_marl.training.checks.idle_options import warn_of_idle
+from hfo_marl.training.planning.resolve import config_for
 
-EPISODES, ENV_EPISODES = 1000, 100
 _BYTES_A_RESULT = 250  # of one episode, while an evaluation collects them
 _MATCH_NAMES = [field.name for field in dataclasses.fields(MatchOptions)]
 _SERVER_NAMES = ("host", "port", "open_ports", "viewer", "server_restarts", "server_timeout")
 _ENV_NAMES = ("env", "env_args", "env_workers", "env_timeout")
-_GUESTS = ("opponent", "teammate")
 # The match's settings that do not say who plays, or how.
 _CONDITIONS = [name for name in _MATCH_NAMES if not name.endswith(("_agents", "_npcs", "_team", "_set", "_goalie"))]
 _NAMES = (
     "side",
-    *_GUESTS,
+    *ROLES,
     "episodes",
     "policy",
     "network",
@@ -73,13 +69,13 @@ def add_playing_flags(parser: Parser, episodes: int | None = None) -> None:
 def add_match_flags(parser: Parser, episodes: int | None, for_one_team: bool = True) -> None:
     """In a tournament, the entrants decide who plays."""
     backend = "the back end that it was trained on" if for_one_team else "builtin"
-    usual = episodes or f"{EPISODES}, or {ENV_EPISODES} in a game of --env"
+    usual = episodes or f"{Task.usual_episodes}, or fewer in a game of --env"
     parser.add_argument("--episodes", default=episodes, metavar="N", help=f"Default: {usual}.")
     parser.add_argument("--network", metavar="module:Class", help="Your own network, if a run was trained with one.")
     parser.add_argument("--backend", metavar="|".join(BACKENDS), help=f"Default: {backend}.")
     parser.add_argument("--seed", metavar="N", help="No seed here gives a match that training played. Default: 0.")
     parser.add_argument("--num-envs", metavar="N", help="Matches at once. Default: one server, or a large batch.")
-    names = [*_MATCH_NAMES, *_GUESTS] if for_one_team else _CONDITIONS
+    names = [*_MATCH_NAMES, *ROLES] if for_one_team else _CONDITIONS
     trained = "the one that it was trained on" if for_one_team else "the first run's scenario"
     parser.add_options(f"The match. Default: {trained}", [FIELDS[name] for name in names])
     parser.add_options("Servers", [FIELDS[name] for name in _SERVER_NAMES])
@@ -98,14 +94,6 @@ class EvalSetup:
     unnamed_reward: str | None = None
 
 
-@dataclasses.dataclass(frozen=True)
-class Sitting:
-    team: TeamPolicy
-    task: Task
-    game: Game
-    episodes: int
-
-
 @collected_messages()
 def prepare(
     run: Any, options: Mapping[str, Any], in_tournament: bool = False, episode_bytes: int = _BYTES_A_RESULT
@@ -120,48 +108,28 @@ def prepare(
     episodes = None if options.get("episodes") is None else _episodes(options["episodes"])
     given = checked({name: value for name, value in options.items() if name in FIELDS and value is not None})
     choice, network = "best" if options.get("policy") is None else options["policy"], given.pop("network", None)
-    is_for_any = in_tournament or bool(given.keys() & _GUESTS)  # --network may be meant for another team
+    is_for_any = in_tournament or bool(given.keys() & ROLES)  # --network may be meant for another team
     team = load_guest(run, network, choice) if is_for_any else load_policy(run, choice, network)
     team = playing_side(team, options.get("side"), given, network)
     trained_with = {} if in_tournament else guests_in_training(team, run, given)
     config = _config(team, trained_with | given, () if in_tournament else _CONDITIONS)
     task = task_for(config, load_guests(config, network=network))
-    if isinstance(task, HfoTask):
-        names = {side: team.about["settings"][role] for role, side, _ in config.guests() if role in trained_with}
-        task = dataclasses.replace(task, guest_names={**task.guest_names, **names}).with_an_end()
-        team = team.seated_in(task.scenario)
-    elif config.env.env:
-        task = task.for_evaluation()
-        check_fits(team, task.spec)
-    episodes = episodes or (ENV_EPISODES if config.env.env else EPISODES)
+    if trained_with:  # results name these as the run did, and not by its copies of them
+        task = dataclasses.replace(task, **{role: team.about["settings"][role] for role in trained_with})  # type: ignore[type-var]
+    task = task.with_an_end()
+    team, episodes = team.playing(task.description), episodes or task.usual_episodes
     matches = min(given.get("num_envs", matches_for(episodes, task)), episodes)
     task.check()
-    _warn_of_idle_options(task, given)
+    warn_of_idle(task.idle_options(config), given)
     ram.check_room({**task.process_bytes(matches), f"Lower --episodes {episodes:,}": episodes * episode_bytes})
-    reward = team.about["settings"].get("reward")
+    reward = team.about["settings"]["reward"]
     unnamed_reward = reward if is_users(reward) and "reward" not in given else None
     return EvalSetup(team, task, episodes, matches, config.run.seed, unnamed_reward)
 
 
-def _warn_of_idle_options(task: Task, given: Collection[str]) -> None:
-    idle = dict.fromkeys(
-        ("server_restarts", "server_timeout") if task.backend in ("builtin", ENV) else (), "without a server"
-    )
-    if task.backend != "hfo" or "port" in given:
-        idle["open_ports"] = "unless the command starts upstream's server"
-    idle |= dict.fromkeys(() if task.backend == ENV else _ENV_NAMES, "without --env")
-    idle |= dict.fromkeys(() if isinstance(task, HfoTask) else _MATCH_NAMES, f"in {task.name}")
-    if isinstance(task, HfoTask):
-        for side, name in GROUP_NAMES.items():
-            if side in task.guests or not getattr(task.scenario, f"{name}_npcs"):
-                idle[f"{name}_team"] = f"without scripted players in the {name}"
-    for name in filter(idle.__contains__, given):
-        log.warning(f"{flag(name)} has no effect {idle[name]}.")
-
-
 @contextlib.contextmanager
-def open_game(fixture: EvalSetup) -> Iterator[Sitting]:
-    logs, seed = Path(tempfile.mkdtemp(prefix="hfo-marl-")), entropy(fixture.seed, Stream.EVALUATION)
+def open_game(setup: EvalSetup) -> Iterator[Game]:
+    logs, seed = Path(tempfile.mkdtemp(prefix="hfo-marl-")), entropy(setup.seed, Stream.EVALUATION)
     with tuned_process(threads=1), seeded(seed), contextlib.ExitStack() as stack:
         # A server's failure names its logs, so they stay.
         stack.push(
@@ -169,9 +137,9 @@ def open_game(fixture: EvalSetup) -> Iterator[Sitting]:
                 None if isinstance(error, SharedError) and any(logs.iterdir()) else shutil.rmtree(logs)
             )
         )
-        game = fixture.task.open(fixture.matches, seed, Group(), logs / "server")
+        game = setup.task.open(setup.matches, seed, Group(), logs / "server")
         stack.callback(game.close)
-        yield Sitting(fixture.team, fixture.task, game, fixture.episodes)
+        yield game
 
 
 def _episodes(given: object) -> int:
@@ -183,20 +151,20 @@ def _episodes(given: object) -> int:
 
 def _config(team: TeamPolicy, given: dict[str, Any], kept_conditions: Collection[str]) -> Config:
     settings = team.about["settings"]
-    if given.pop("network_args", stored_args := settings.get("network_args", "{}")) != stored_args:
+    if given.pop("network_args", stored_args := settings["network_args"]) != stored_args:
         raise InputError(f"This policy has the --network-args {stored_args}. Leave them out.")
     trained = {name: value for name, value in settings.items() if name in (*_MATCH_NAMES, "backend", "game", "reward")}
     trained = {name: value for name, value in trained.items() if name in kept_conditions or name not in _CONDITIONS}
     if "scenario" in given:
         trained = {name: value for name, value in trained.items() if name not in named_settings(given["scenario"])}
     if team.scenario:
-        trained = with_its_sides(trained, given, team.scenario)
-    if team.spec.team.spaces:
-        given = given | game_of(team, given)
-        trained |= {field.name: upgraded(settings)[field.name] for field in dataclasses.fields(EnvOptions)}
+        trained = kept_for_playing(team.scenario, trained, given)
+    if team.spec.is_external:
+        given = given | team.env_options(given)
+        trained |= {field.name: settings[field.name] for field in dataclasses.fields(EnvOptions)}
     elif given.get("env"):
         raise InputError(f"This policy plays {team.spec.name}, not a game of --env. Leave --env out.")
     if is_users(trained.get("reward")):  # a file must not decide which code is imported
         trained["reward"] = "shaped"
-    config = new_config({**trained, **given, "one_process": True, "grow_goals": 0}, len(team) if team.scenario else 1)
+    config = config_for({**trained, **given, "one_process": True, "grow_goals": 0}, len(team) if team.scenario else 1)
     return dataclasses.replace(config, hyperparameters=checked_hyperparameters(settings))

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from hfo_marl.analysis.recordings import Recording, write_gif, write_html
-from hfo_marl.commands.playing import Sitting, add_playing_flags, open_game, prepare
+from hfo_marl.commands.playing import EvalSetup, add_playing_flags, open_game, prepare
 from hfo_marl.config.options import ENV
 from hfo_marl.config.parser import Parser
 from hfo_marl.errors import InputError
@@ -17,6 +17,7 @@ from hfo_marl.game.scenario import Scenario
 from hfo_marl.runs.files import replacing, writable_file
 from hfo_marl.runs.results import describe_conditions
 from hfo_marl.sim.forecast import scene
+from hfo_marl.tasks.game import Game
 from hfo_marl.tasks.hfo.connections import MatchControls
 
 _BYTES_A_FILM = 100_000  # about a hundred frames
@@ -32,11 +33,11 @@ def _add_frame(film: Recording, scenario: Scenario, observations: np.ndarray) ->
     film.players.append(players)
 
 
-def record_films(sitting: Sitting, scenario: Scenario) -> list[Recording]:
+def record_films(setup: EvalSetup, game: Game, scenario: Scenario) -> list[Recording]:
     films: list[Recording] = []
     rolling: dict[int, Recording] = collections.defaultdict(Recording)
     controls = MatchControls(scenario)
-    for step in play(sitting.team, sitting.game, sitting.episodes):
+    for step in play(setup.team, game, setup.episodes):
         commands = controls.commands(step.moves, step.observations)
         for match in np.flatnonzero(step.counted).tolist():
             film = rolling[match]
@@ -60,17 +61,17 @@ def main(arguments: Sequence[str]) -> None:
     if out.is_dir():
         raise InputError(f"--out must name a file, and {out} is a folder.")
     is_gif, out = out.suffix.lower() == ".gif", writable_file(out)
-    fixture = prepare(run, options, episode_bytes=_BYTES_A_FILM)
-    if fixture.task.backend == ENV:
+    setup = prepare(run, options, episode_bytes=_BYTES_A_FILM)
+    if setup.task.backend == ENV:
         from hfo_marl.commands.env_replay import write_env_gif  # it imports Gymnasium
 
-        print(write_env_gif(fixture, out))
+        print(write_env_gif(setup, out))
         return
-    with open_game(fixture) as sitting:
-        if (scenario := sitting.team.scenario) is None:
-            raise InputError(f"{sitting.task.name} has no pictures. Use `hfo-marl evaluate`.")
-        films = record_films(sitting, scenario)
-    match = f"{scenario.name}{describe_conditions(sitting.task.conditions)} on the {sitting.task.backend} back end"
+    with open_game(setup) as game:
+        if (scenario := setup.team.scenario) is None:
+            raise InputError(f"{setup.task.name} has no pictures. Use `hfo-marl evaluate`.")
+        films = record_films(setup, game, scenario)
+    match = f"{scenario.name}{describe_conditions(setup.task.conditions)} on the {setup.task.backend} back end"
     out.parent.mkdir(parents=True, exist_ok=True)
     with replacing(out) as file:
         if is_gif:

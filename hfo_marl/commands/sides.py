@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from typing import Any
 
-from hfo_marl.config.presets import only_defenders_learn
+from hfo_marl.config.lineup import only_defenders_learn, sides_by_role
 from hfo_marl.errors import InputError
-from hfo_marl.game.scenario import BUILT_IN_GUESTS, TEAMS, Scenario, named_settings
+from hfo_marl.game.scenario import BUILT_IN_GUESTS, TEAMS
 from hfo_marl.game.spec import GROUP_NAMES
 from hfo_marl.runs.folder import RunFolder
 from hfo_marl.runs.policies import TeamPolicy, load_guest
@@ -20,7 +20,7 @@ def playing_side(team: TeamPolicy, side: str | None, given: Mapping[str, Any], n
         if side not in GROUP_NAMES.values():
             raise InputError(f"--side must be offense or defense, not '{side}'.")
         return team.side(side)
-    is_of_one_side = team.about["settings"].get("self_play") or given.keys() & {"opponent", "teammate"}
+    is_of_one_side = team.about["settings"]["self_play"] or given.keys() & {"opponent", "teammate"}
     if team.scenario is None or len(team.spec.groups) == 1 or not is_of_one_side:
         return team
     if only_defenders_learn({"scenario": team.scenario.name, "defense_agents": 1} | dict(given)):
@@ -38,41 +38,12 @@ def guests_in_training(team: TeamPolicy, run: Any, given: Mapping[str, Any]) -> 
     """Its --opponent and --teammate, unless a flag says who plays in their place. A run has copies of them."""
     if team.scenario is None:
         return {}
-    own, other = ("offense", "defense") if team.scenario.offense_agents else ("defense", "offense")
     guests, path = {}, named_path(run)
-    for role, side in (("teammate", own), ("opponent", other)):
-        name = team.about["settings"].get(role)
+    for role, side in sides_by_role(bool(team.scenario.offense_agents)).items():
+        name = team.about["settings"][role]
         is_replaced = given.keys() & {role, f"{side}_team", f"{side}_agents", f"{side}_npcs"}
         if name and name not in TEAMS and not is_replaced:
             folders = [RunFolder(place) for place in (path, *path.resolve().parents[:2])]
             folder = next((folder for folder in folders if folder.config.is_file()), None)
             guests[role] = str(folder.guest(role)) if folder and name not in BUILT_IN_GUESTS else name
     return guests
-
-
-def with_its_sides(trained: dict[str, Any], given: dict[str, Any], match: Scenario) -> dict[str, Any]:
-    """A side that was scripted stays so in another scenario, and one that learned may be scripted by either flag."""
-    settings = dict(trained)
-    if given.keys() & _ATTACKERS:  # one follows from the other
-        settings = {name: value for name, value in trained.items() if name not in _ATTACKERS}
-    if settings.get("feature_set") == "low":  # which is the default, but is refused where only defenders play
-        del settings["feature_set"]
-    if not match.offense_agents and not given.keys() & _ATTACKERS:
-        settings |= {"offense_agents": 0, "offense_npcs": None}
-    if "defense_agents" in given:
-        settings.pop("defense_npcs", None)
-    elif match.defense_agents and "defense_npcs" in given:
-        defenders = named_settings(given.get("scenario", match.name))["defense_npcs"]
-        settings["defense_agents"] = max(0, defenders - given["defense_npcs"])
-    if not (settings | given).get("defense_agents"):
-        settings["agent_play_goalie"] = False
-    own, other = ("offense", "defense") if match.offense_agents else ("defense", "offense")
-    for role, side in (("teammate", own), ("opponent", other)):
-        if role in given:
-            settings.pop(f"{side}_team", None)
-    counts = {f"{own}_agents", f"{own}_npcs"}
-    if "teammate" in given and not getattr(match, f"{own}_npcs") and not given.keys() & counts:
-        settings = {name: value for name, value in settings.items() if name not in counts}
-        if own == "defense":
-            settings["defense_agents"] = max(1, named_settings(given.get("scenario", match.name))["defense_npcs"] - 1)
-    return settings

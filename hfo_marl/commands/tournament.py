@@ -23,7 +23,7 @@ from hfo_marl.game.scenario import SCRIPTS, SPARRING, TEAMS, named_settings
 from hfo_marl.runs.files import check_room_beside
 from hfo_marl.runs.policies import load_guest
 from hfo_marl.system.console import collected_messages
-from hfo_marl.tasks.hfo.game import HfoTask
+from hfo_marl.tasks.hfo.task import HfoTask
 
 EPISODES = 500
 _SIDES = ("offense", "defense")
@@ -45,7 +45,7 @@ def _entrant(name: str, network: str | None) -> Entrant:
     return Entrant(name, [group.name for group in team.spec.groups], team.scenario.name)
 
 
-def _fixture(offense: Entrant, defense: Entrant, options: Mapping[str, Any]) -> tuple[str, dict[str, Any]]:
+def _pairing(offense: Entrant, defense: Entrant, options: Mapping[str, Any]) -> tuple[str, dict[str, Any]]:
     """The arguments with which `evaluate` plays it."""
     run, opponent, side = (offense, defense, "offense") if offense.scenario else (defense, offense, "defense")
     return run.name, {**options, "opponent": opponent.name, "side": side}
@@ -57,9 +57,9 @@ def _scripted_match(offense: str, defense: str, like: EvalSetup) -> dict[str, An
     everyone = {"offense_agents": match.attackers, "offense_npcs": 0, "defense_agents": match.defenders}
     task = HfoTask(dataclasses.replace(match, **everyone, defense_npcs=0, agent_play_goalie=True))
     scripts = [names.index(name) for name, names in zip((offense, defense), SCRIPTS.values(), strict=True)]
-    with open_game(dataclasses.replace(like, task=task)) as sitting:
-        sitting.game.hand_over(np.tile(scripts, (like.matches, 1)))
-        result = evaluate(lambda seen: np.zeros((*seen.shape[:2], task.spec.move_size)), sitting.game, like.episodes)
+    with open_game(dataclasses.replace(like, task=task)) as game:
+        game.hand_over(np.tile(scripts, (like.matches, 1)))
+        result = evaluate(lambda seen: np.zeros((*seen.shape[:2], task.spec.move_size)), game, like.episodes)
     assert result is not None
     return result.summary() | {"scenario": task.name, "backend": task.backend, **task.conditions}
 
@@ -81,13 +81,13 @@ def play_tournament(names: Sequence[str], options: Mapping[str, Any]) -> CrossTa
         offenses = [entrant for entrant in offenses if entrant.scenario]
     if on_a_server and not any(entrant.scenario for entrant in offenses):
         defenses = [entrant for entrant in defenses if entrant.scenario]
-    fixtures = {
-        (row, column): _fixture(offense, defense, options)
+    pairings = {
+        (row, column): _pairing(offense, defense, options)
         for row, offense in enumerate(offenses)
         for column, defense in enumerate(defenses)
         if offense.scenario or defense.scenario
     }
-    for (row, column), (run, own) in fixtures.items():
+    for (row, column), (run, own) in pairings.items():
         try:
             with collected_messages(shown=False):  # each is shown as its pair plays
                 prepared = prepare(run, own, in_tournament=True)
@@ -96,11 +96,11 @@ def play_tournament(names: Sequence[str], options: Mapping[str, Any]) -> CrossTa
 
     results = {}
     goals, episodes = np.zeros((2, len(offenses), len(defenses)))
-    cells = list(fixtures if on_a_server else itertools.product(range(len(offenses)), range(len(defenses))))
+    cells = list(pairings if on_a_server else itertools.product(range(len(offenses)), range(len(defenses))))
     for count, cell in enumerate(cells, 1):
         pair = offenses[cell[0]].name, defenses[cell[1]].name
         print(f"{count}/{len(cells)}: {printable(' against '.join(pair))}", file=sys.stderr)
-        result = measure(*fixtures[cell], in_tournament=True) if cell in fixtures else _scripted_match(*pair, prepared)
+        result = measure(*pairings[cell], in_tournament=True) if cell in pairings else _scripted_match(*pair, prepared)
         results[cell] = result
         goals[cell], episodes[cell] = result["outcomes"]["goal"], result["episodes"]
     spreads = np.full(len(offenses) + len(defenses), _SPREAD)

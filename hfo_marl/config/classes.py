@@ -3,15 +3,18 @@
 import dataclasses
 import importlib
 import os
+import pkgutil
 import sys
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any, TypeVar
 
-from hfo_marl.config.declaring import convert, flag, option
+from hfo_marl.algorithms import ALGORITHMS
+from hfo_marl.algorithms.algorithm import Algorithm
+from hfo_marl.config.declaring import as_field, convert, flag
 from hfo_marl.config.options import CLASS_OPTIONS, FIELDS, HYPERPARAMETERS, PARTS
 from hfo_marl.config.presets import KAZ
-from hfo_marl.config.upgrade import RESERVED_NAMES
 from hfo_marl.errors import InputError, as_input_error
+from hfo_marl.parts import Hyperparameter, hyperparameters_of
 
 Base = TypeVar("Base")
 Fields = dict[str, dataclasses.Field]
@@ -31,9 +34,11 @@ def named(value: Any) -> Any:
     """Gives a class or a function a name that this process finds it by, even if it is local. Other values stay."""
     if not callable(value):
         return value
-    own_name = getattr(value, "__name__", type(value).__name__).strip("<>")  # a partial has none, and a lambda's has <>
-    GIVEN_AS_OBJECTS[name := f"{value.__module__}:{own_name}"] = value
-    if getattr(sys.modules.get(value.__module__), own_name, None) is value:
+    short_name = getattr(value, "__name__", type(value).__name__).strip(
+        "<>"
+    )  # a partial has none, and a lambda's has <>
+    GIVEN_AS_OBJECTS[name := f"{value.__module__}:{short_name}"] = value
+    if getattr(sys.modules.get(value.__module__), short_name, None) is value:
         del GIVEN_AS_OBJECTS[name]  # an import finds it, and will find the new one if its cell is run again
     return name
 
@@ -78,12 +83,19 @@ def find_class(name: str, built_in: Mapping[str, type[Base]], base: type[Base]) 
     return found
 
 
-def builds_on_the_sparse_reward(name: Any) -> bool:
-    if not is_users(name):
-        return False
-    from hfo_marl.game.rewards import SparseReward  # it imports Numba
+def algorithm_named(name: str) -> type[Algorithm]:
+    """A built-in algorithm's declaration, which needs no torch, or a user's whole class."""
+    return ALGORITHMS.get(name) or find_class(name, {}, pkgutil.resolve_name(Algorithm.implementation))
 
-    return issubclass(import_class(name), SparseReward)
+
+def option_defaults_of(part: type) -> dict[str, Any]:
+    """A class's defaults for built-in options: its parents' and its own, and any that it assigns to by name."""
+    defaults: dict[str, Any] = {}
+    inherited = [name for name, declared in hyperparameters_of(part).items() if declared.is_built_in]
+    for members in map(vars, reversed(part.__mro__)):
+        assigned = [name for name in inherited if name in members and not isinstance(members[name], Hyperparameter)]
+        defaults |= {name: members[name] for name in assigned} | dict(members.get("option_defaults", {}))
+    return {name: named(value) for name, value in defaults.items()}
 
 
 def users_parts(*sources: Mapping[str, Any]) -> Iterator[tuple[str, type]]:
@@ -95,55 +107,42 @@ def users_parts(*sources: Mapping[str, Any]) -> Iterator[tuple[str, type]]:
     pairs = [(part, one) for part, value in values for one in (value if isinstance(value, list) else [value])]
     for name in dict.fromkeys(convert(FIELDS[part], value) for part, value in pairs if is_users(value)):
         yield name, (found := import_class(name))
-        brought = {
-            part: named(value) for part, value in getattr(found, "option_defaults", {}).items() if part != "algorithm"
-        }
+        overridden = {"algorithm"}.union(*sources)
         yield from users_parts(
-            {part: value for part, value in brought.items() if not any(part in source for source in sources)}
+            {part: value for part, value in option_defaults_of(found).items() if part not in overridden}
         )
 
 
-def _fields_of(owner: str, part: type) -> Iterator[dataclasses.Field]:
-    from hfo_marl.parts import hyperparameters_of  # it imports NumPy
+def _declared_fields(*sources: Mapping[str, Any]) -> Iterator[tuple[str, dataclasses.Field]]:
+    """Each hyper-parameter that `users_parts` add to the built-in options, after the name of its class."""
+    for owner, part in users_parts(*sources):
+        for name, declared in hyperparameters_of(part).items():
+            if not declared.is_built_in:
+                yield owner, as_field(name, dataclasses.replace(declared, help=declared.help or f"Of {owner}."))
 
-    for name, declared in hyperparameters_of(part).items():
-        if name in (*RESERVED_NAMES, *_OTHER_FLAGS, HYPERPARAMETERS) or name.startswith(("_", "no_")):
-            raise InputError(f"{owner} declares '{name}', but {flag(name)} is taken or reserved. Rename it.")
-        rule: dict[str, Any] = {"low": declared.low, "high": declared.high, "choices": declared.choices}
-        if declared.kind is str:
-            rule["parse"] = str.strip  # built-in texts are names, and may not be empty
-        field = option(declared.default, declared.help or f"Of {owner}.", **rule)
-        field.name, field.type = name, declared.kind
-        field.default = convert(field, declared.default)
-        yield field
+
+def _is_taken(name: str) -> bool:
+    return name in (*FIELDS, *_OTHER_FLAGS, HYPERPARAMETERS) or name.startswith(("_", "no_"))
 
 
 def declared_options(*sources: Mapping[str, Any]) -> Fields:
-    """The hyper-parameters of `users_parts`, in the form of the built-in options."""
-    return {field.name: field for owner, part in users_parts(*sources) for field in _fields_of(owner, part)}
+    """The flags that users' classes add."""
+    return {field.name: field for _, field in _declared_fields(*sources) if not _is_taken(field.name)}
+
+
+def declared_names(settings: Mapping[str, Any]) -> set[str]:
+    """Of all hyper-parameters of a run's classes. A stored run may have one whose name has since been taken."""
+    return {field.name for _, field in _declared_fields(settings)}
 
 
 def hyperparameter_defaults(settings: Mapping[str, Any]) -> dict[str, Any]:
-    """Classes of one run that declare the same name share that option."""
+    """For a new run. Classes that declare the same name share that option."""
     defaults: dict[str, Any] = {}
-    for owner, part in users_parts(settings):
-        for field in _fields_of(owner, part):
-            if repr(defaults.setdefault(field.name, field.default)) != repr(field.default):
-                raise InputError(
-                    f"Two of this run's classes declare '{field.name}' with different defaults. Rename one."
-                )
+    for owner, field in _declared_fields(settings):
+        if _is_taken(field.name):
+            raise InputError(
+                f"{owner} declares '{field.name}', but {flag(field.name)} is taken or reserved. Rename it."
+            )
+        if repr(defaults.setdefault(field.name, field.default)) != repr(field.default):
+            raise InputError(f"Two of this run's classes declare '{field.name}' with different defaults. Rename one.")
     return defaults
-
-
-def logged_values(settings: Mapping[str, Any], taken: Iterable[str]) -> list[str]:
-    """The names that a run's classes log. `taken` are those that they may not use."""
-    names: list[str] = []
-    for owner, part in users_parts(settings):
-        own = getattr(part, "logged_values", ())
-        if not isinstance(own, list | tuple) or not all(isinstance(name, str) and name.isidentifier() for name in own):
-            raise InputError(f'The logged_values of {owner} must be a tuple of plain names, such as ("distance",).')
-        for name in own:
-            if name in (*taken, *names) or name.startswith("eval_"):
-                raise InputError(f"{owner} logs '{name}', a name that is taken or reserved in the logs. Rename it.")
-            names.append(name)
-    return names

@@ -10,6 +10,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from hfo_marl.errors import InputError
+from hfo_marl.parts import Hyperparameter
 
 _PLUGIN = re.compile(r"[A-Za-z_][\w.]*:[A-Za-z_]\w*")
 
@@ -23,11 +24,21 @@ class Rule:
     plugin: bool = False  # also takes `module:Class`
     resumable: bool = False  # may differ when a run is resumed
     parse: Callable[[str], Any] | None = None
-    before: Any = None  # what a run from before the option has, if not the default
 
 
 def option(default: Any, help: str, **rule: Any) -> Any:
     return dataclasses.field(default=default, metadata={"rule": Rule(help, **rule)})
+
+
+def as_field(name: str, declared: Hyperparameter) -> dataclasses.Field:
+    """A class's hyper-parameter, in the form of the other options."""
+    parse = str.strip if declared.kind is str else None  # other texts are names, and may not be empty
+    field = option(
+        declared.default, declared.help, low=declared.low, high=declared.high, choices=declared.choices, parse=parse
+    )
+    field.name, field.type = name, declared.kind
+    field.default = convert(field, declared.default)
+    return field
 
 
 def flag(name: str) -> str:
@@ -131,6 +142,11 @@ def convert(field: dataclasses.Field, value: Any) -> Any:
     except ValueError as wanted:
         raise InputError(f"{flag(field.name)} must be {wanted}, not '{text}'.") from None
     return result
+
+
+def as_flag(name: str, value: Any) -> str:
+    """How an option is typed with a value."""
+    return flag(name if value else f"no_{name}") if isinstance(value, bool) else f"{flag(name)} {as_text(value)}"
 
 
 def as_text(value: Any) -> str:

@@ -1,37 +1,43 @@
-"""Every training option, once. `settings.py` fills them in from presets, files and flags."""
+"""The options that no one algorithm owns, and `Config`, which holds a run's values of all options."""
 
 import dataclasses
-from typing import Any
+import functools
+from typing import Any, TypeVar
 
+from hfo_marl.algorithms import ALGORITHMS
 from hfo_marl.config import texts
-from hfo_marl.config.algorithms import PPO_FORMS, VALUE_BASED
-from hfo_marl.config.declaring import json_object, optimizer_name, option
-from hfo_marl.config.env_options import EnvOptions
-from hfo_marl.config.memory_options import MemoryOptions
-from hfo_marl.config.server_options import ServerOptions
-from hfo_marl.game.rules import DEFENSE, OFFENSE
-from hfo_marl.game.scenario import ACTION_SETS, FEATURE_SETS, TEAMS, Scenario, match_settings
+from hfo_marl.config.declaring import as_field, json_object, optimizer_name, option
+from hfo_marl.config.lineup import Lineup
+from hfo_marl.game.scenario import ACTION_SETS, FEATURE_SETS, TEAMS
+from hfo_marl.parts import hyperparameters_of
 from hfo_marl.specs import HFO
 
-TWO_SIDED_GAME = "rock-paper-scissors"
-GAMES = (
-    HFO,
-    "delayed-reward",
-    "masked-action",
-    "dying-seat",
-    "team-reward",
-    "two-step",
-    "cue-recall",
-    "deep-sea",
-    TWO_SIDED_GAME,
-)
 ENV = "env"  # the `game` of a run with --env
+_DIAGNOSTIC = "delayed-reward masked-action dying-seat team-reward two-step cue-recall deep-sea rock-paper-scissors"
+# What --game takes, each with its `Task`.
+GAMES = {
+    HFO: "hfo_marl.tasks.hfo.task:HfoTask",
+    ENV: "hfo_marl.tasks.gym.task:EnvTask",
+    **dict.fromkeys(_DIAGNOSTIC.split(), "hfo_marl.tasks.diagnostic:DiagnosticTask"),
+}
 PARTS = ("algorithm", "reward", "intrinsic")  # the options whose classes may declare hyper-parameters
 CLASS_OPTIONS = (*PARTS, "network", "optimizer")
 HYPERPARAMETERS = "hyperparameters"  # where stored settings have those, apart from the built-in options
 BACKENDS = ("builtin", "hfo", "served")
 LONGEST_WAIT = 1e6  # seconds; a longer time-out means this one, as it would overflow the libraries' clocks
 LONGEST_PIECE = 1000  # steps
+RETIRED = ("whole_episodes",)  # what `Config.retired` may hold
+
+Options = TypeVar("Options", bound=type)
+
+
+def _with_the_algorithms_options(group: Options) -> Options:
+    """Adds a field for each option that a built-in algorithm declares."""
+    declared = {name: one for algorithm in ALGORITHMS.values() for name, one in hyperparameters_of(algorithm).items()}
+    for name, hyperparameter in declared.items():
+        group.__annotations__[name] = hyperparameter.kind
+        setattr(group, name, as_field(name, hyperparameter))
+    return group
 
 
 @dataclasses.dataclass(frozen=True)
@@ -81,12 +87,6 @@ class MatchOptions:
         choices=ACTION_SETS,
     )
 
-    def build(self) -> Scenario:
-        given = {key: value for key, value in dataclasses.asdict(self).items() if value is not None}
-        # Upstream's low-level features show a defender no other player.
-        given["defense_feature_set"] = "high" if self.defense_agents else "low"
-        return Scenario(**match_settings(given.pop("scenario"), given))
-
 
 @dataclasses.dataclass(frozen=True)
 class RunOptions:
@@ -96,7 +96,7 @@ class RunOptions:
     game: str = option(
         HFO,
         "--env sets env. Any other is a tiny diagnostic game, which tests one ability of an algorithm.",
-        choices=(*GAMES, ENV),
+        choices=tuple(GAMES),
     )
     backend: str = option(
         "builtin", "The simulator, upstream's server, or the simulator behind a socket.", choices=BACKENDS
@@ -108,7 +108,10 @@ class RunOptions:
     device: str = option("cpu", "Where the networks learn.", choices=("cpu", "cuda"), resumable=True)
     threads: int = option(1, "Torch's threads per rank.", low=1, high=256, resumable=True)
     max_steps: int | None = option(
-        None, "Stop at this total of steps. A step is one cycle of one match.", low=1, resumable=True
+        None,
+        "Stop at this total of steps, each one cycle of one match. The task sets the default.",
+        low=1,
+        resumable=True,
     )
     max_episodes: int | None = option(None, "Stop at this total of episodes.", low=1, resumable=True)
     max_seconds: float | None = option(None, "Stop at this total of training time.", low=1e-3, resumable=True)
@@ -127,7 +130,7 @@ class RunOptions:
     log_steps: bool = option(
         False, "Log all of the first match's steps in states.npy. TensorBoard gets their rewards, and each episode."
     )
-    shortest_pass: float = option(3.0, "Metres that the ball must travel to a teammate to count.", low=0, before=0.0)
+    shortest_pass: float = option(3.0, "Metres that the ball must travel to a teammate to count.", low=0)
     state_log_size: int = option(0, "Keep this many of the first match's last steps in states.npy.", low=0)
     checkpoint_seconds: float | None = option(
         None, "Time between checkpoints. Default: a minute, or longer if saving is slow.", low=0, resumable=True
@@ -145,14 +148,15 @@ class RunOptions:
 
 
 @dataclasses.dataclass(frozen=True)
+@_with_the_algorithms_options
 class LearningOptions:
-    """Learning. The algorithm, the back end, defenders and a preset change some of these defaults."""
+    """Learning. The task and the algorithm change many of these defaults: --dry-run shows those in force."""
 
     algorithm: str = option(
         "td3",
         "The learner. mappo is ppo with --central-critic, and ippo is ppo without. dqn, vdn, qmix, r2d2 and "
         "agent57 need actions without parameters.",
-        choices=("td3", "paddpg", "mpdqn", *PPO_FORMS, *VALUE_BASED),
+        choices=tuple(ALGORITHMS),
         plugin=True,
     )
     reward: str = option(
@@ -168,6 +172,7 @@ class LearningOptions:
         False,
         "TD3: the critic also sees what teammates saw and did. PPO: it sees the true state, or else what they saw.",
     )
+    env_state: bool = option(True, "MAPPO and QMIX read the game's state(), if it has that, and MAPPO the simulator's.")
     inputs: str = option(
         "compact",
         "What networks see: geometry derived from the features and mirrored to one half of the pitch; the same "
@@ -196,22 +201,6 @@ class LearningOptions:
     lr_decay_episodes: int = option(0, "The same in episodes. With --max-episodes, that is its default.", low=0)
     lr_final_share: float = option(0.05, "The share of the learning rates that is left after that.", low=0, high=1)
     max_grad_norm: float = option(10.0, "Longer gradients are scaled down to this.", low=1e-9)
-    policy_delay: int = option(2, "TD3: critic updates per actor update.", low=1)
-    action_noise: float = option(0.2, "TD3: deviation of the noise on the parameters that are played.", low=0)
-    hold_back: float = option(
-        0.9,
-        "TD3 with aimed kicks: the share of shots and passes that are played as touches, to explore.",
-        low=0,
-        high=1,
-    )
-    target_noise: float = option(0.12, "TD3: deviation of the noise that smooths the target.", low=0)
-    epochs: int = option(3, "PPO: passes over the new steps in one update.", low=1, high=10_000)
-    minibatches: int = option(16, "PPO: gradient steps per pass.", low=1, high=1_000_000)
-    clip: float = option(0.2, "PPO: how far a probability ratio may stray from 1.", low=0, high=1)
-    gae_lambda: float = option(0.9, "PPO: the decay of generalized advantages.", low=0, high=1)
-    entropy_weight: float = option(
-        0.005, "PPO: the bonus for the entropy of the kind, or with one kind of its Gaussian.", low=0
-    )
     replay_size: str = option(
         "400000",
         "Per rank, in transitions (5e5) or in bytes (500MB). PPO sizes its own.",
@@ -232,19 +221,10 @@ class LearningOptions:
     network_args: str = option("{}", "Keywords for the network's class, as JSON.", parse=json_object)
     optimizer: str = option("adam", "A class of torch.optim by its name, or module:Class.", parse=optimizer_name)
     optimizer_args: str = option("{}", "Keywords for the optimizer's class, as JSON.", parse=json_object)
-    actor_noise: float = option(
-        0.0, "TD3: deviation of the noise on the vectors that the actor is trained with.", low=0
-    )
     policy_average: float = option(
         0.0,
         "Evaluate and save a running mean of the policy's weights, over about this share of the updates so far.",
         low=0,
-        high=1,
-    )
-    advantage_share: float = option(
-        1.0,
-        "PPO: learn from this share of a rollout's steps. The actor gets those with the largest advantages in size.",
-        low=0.01,
         high=1,
     )
     piece_steps: int = option(
@@ -253,19 +233,9 @@ class LearningOptions:
         low=1,
         high=LONGEST_PIECE,
     )
-    whole_episodes: bool = option(
-        False, "PPO: learn from episodes once they have ended, not from rollouts. It is slower."
-    )
-
     grow_goals: int = option(
         0, "A curriculum: a match begins as 2v2, and each side gains a player after so many goals; 0 for none.", low=0
     )
-    double_q: bool = option(True, "Q-learning: the online network picks the action that the target network values.")
-    dueling: bool = option(True, "Q-learning: Q is the state's value plus the action's advantage.")
-
-    @property
-    def is_rollout_ppo(self) -> bool:
-        return self.algorithm in PPO_FORMS and not self.whole_episodes
 
     def replay_rows(self, row_bytes: int, transitions_per_row: int) -> int:
         if (in_bytes := texts.byte_count(self.replay_size)) is not None:
@@ -344,7 +314,7 @@ class SelfPlayOptions:
     near_starts: float = option(
         0.7, "This x the defenders' win rate is the share of episodes that start near the goal.", low=0, high=1
     )
-    rate_near_starts: bool = option(False, "Those episodes count in win rates and ratings too.", before=True)
+    rate_near_starts: bool = option(False, "Those episodes count in win rates and ratings too.")
     sharp_defenders: bool = option(
         True, "The INTERCEPT of the defenders' pool cuts a dribbler off. Upstream's, and the learners', does not."
     )
@@ -360,32 +330,109 @@ class SelfPlayOptions:
 
 
 @dataclasses.dataclass(frozen=True)
+class EnvOptions:
+    """Other games. They have defaults of their own for learning and evaluating."""
+
+    env: str | None = option(
+        None, "A PettingZoo parallel or a Gymnasium environment in place of HFO: module:factory, or a registered id."
+    )
+    env_args: str = option("{}", "Keywords for it, as JSON.", parse=json_object)
+    one_group: bool = option(
+        False, "All agents share weights, not only those of one kind. It is the default for vdn and qmix."
+    )
+    frame_size: int | None = option(
+        None, "Resize images to this many pixels a side. Default: 84, if a side has over 128.", low=1, high=4096
+    )
+    grayscale: bool = option(False, "Turn colour images grey.")
+    frame_stack: int = option(1, "An agent sees so many of its last observations.", low=1, high=256)
+    channel_axis: str = option(
+        "auto",
+        "Where an image has its channels. auto refuses a shape that leaves it unclear; guess takes the first axis if "
+        "the other two are equal or it is at most 4 long.",
+        choices=("auto", "first", "last", "guess"),
+    )
+    nested_pictures: bool = option(
+        True, "Images in a Dict, a Tuple or a stack of four axes count as images, not as numbers."
+    )
+    standardize_observations: bool = option(
+        True, "Scale a Box's numbers by their running mean and deviation, which the policy keeps."
+    )
+    mask_method: bool = option(True, "Take masks from the game's action_masks(), if it has that.")
+    env_workers: int | None = option(
+        None,
+        "Processes that play a rank's matches; 0 for the rank's own. Default: the rank's share of the cores.",
+        low=0,
+        high=1024,
+        resumable=True,
+    )
+    env_timeout: float = option(20.0, "Seconds after which a silent worker counts as hung.", low=0.1, resumable=True)
+
+
+@dataclasses.dataclass(frozen=True)
+class ServerOptions:
+    """Servers, for the back ends hfo and served"""
+
+    host: str = option("127.0.0.1", "The host of a running server.", resumable=True)
+    port: int | None = option(
+        None,
+        "Join a running server instead of starting one. Further matches join every third port after it.",
+        low=1,
+        high=65_533,
+        resumable=True,
+    )
+    open_ports: bool = option(
+        False,
+        "Start upstream's server without a private network. It then listens on every interface, with no password.",
+        resumable=True,
+    )
+    viewer: bool = option(False, "Open upstream's viewer on the first match.", resumable=True)
+    game_logs: bool = option(False, "Keep upstream's .rcg and .rcl logs, about 4 kB a step.", resumable=True)
+    server_restarts: int = option(10, "How often servers may be lost before the run stops.", low=0, resumable=True)
+    server_timeout: float = option(15.0, "Seconds after which a silent server counts as hung.", low=1, resumable=True)
+
+    def for_evaluation(self) -> "ServerOptions":
+        """A run's evaluations start a plain server of their own."""
+        return dataclasses.replace(self, host=ServerOptions.host, port=None, viewer=False, game_logs=False)
+
+
+@dataclasses.dataclass(frozen=True)
+class MemoryOptions:
+    """Memory. The game and the algorithm change some of these defaults."""
+
+    gru_size: int = option(
+        0, "Units of a GRU on top of any --network; 0 for none. gru, r2d2 and agent57 have 64 or 128.", low=0, high=4096
+    )
+    reward_input: bool = option(False, "The GRU sees the last reward. r2d2 and agent57 have that, except in HFO.")
+    sequence_length: int = option(80, "Steps of a sequence that is learned from.", low=1, high=1000)
+    burn_in_length: int = option(
+        40, "Earlier steps that bring a replayed sequence's stored memory up to date.", low=0, high=1000
+    )
+    sequence_period: int | None = option(
+        None, "Steps between the starts of replayed sequences. Default: half of their length.", low=1, high=1000
+    )
+    value_rescaling: bool = option(True, "With sequence replay: learn about the square root of a large value.")
+
+
+@dataclasses.dataclass(frozen=True)
 class Config:
+    """All settings of a run, each checked."""
+
     match: MatchOptions
     run: RunOptions
     learning: LearningOptions
     exploration: ExplorationOptions
     server: ServerOptions
     apex: ApexOptions
-    hyperparameters: dict[str, Any] = dataclasses.field(default_factory=dict)  # those of users' classes
-    league: SelfPlayOptions = SelfPlayOptions()
-    env: EnvOptions = EnvOptions()  # noqa: RUF009
-    memory: MemoryOptions = MemoryOptions()  # noqa: RUF009
+    league: SelfPlayOptions
+    env: EnvOptions
+    memory: MemoryOptions
+    hyperparameters: dict[str, Any]  # those of users' classes
+    retired: dict[str, Any]  # how a stored run began, where no option says that any more
 
-    def guests(self) -> list[tuple[str, int, str]]:
-        """For --opponent and --teammate, if given: the option's name, the side that it plays for, and its value."""
-        named = [(role, name) for role in ("opponent", "teammate") if (name := getattr(self.run, role))]
-        own = DEFENSE if named and not self.match.build().offense_agents else OFFENSE
-        return [(role, own if role == "teammate" else -own, name) for role, name in named]
-
-    def guest_names(self) -> dict[int, str]:
-        """By side, without upstream's teams, which stay scripted players."""
-        return {side: name for _, side, name in self.guests() if name not in TEAMS}
-
-    @property
-    def game_flag(self) -> str:
-        """For messages."""
-        return f"--env {self.env.env}" if self.env.env else f"--game {self.run.game}"
+    @functools.cached_property
+    def lineup(self) -> Lineup:
+        """Who plays, if the game is HFO."""
+        return Lineup.of(self.settings())
 
     @property
     def eval_backend(self) -> str:
@@ -393,12 +440,16 @@ class Config:
 
     def settings(self) -> dict[str, Any]:
         """Every built-in option by name, and the hyper-parameters, if there are any, under HYPERPARAMETERS."""
-        groups = dataclasses.asdict(self)
-        own = {HYPERPARAMETERS: values} if (values := groups.pop(HYPERPARAMETERS)) else {}
-        return {name: value for group in groups.values() for name, value in group.items()} | own
+        built_in = {name: value for group in GROUPS for name, value in vars(getattr(self, group)).items()}
+        return built_in | self.retired | ({HYPERPARAMETERS: dict(self.hyperparameters)} if self.hyperparameters else {})
 
 
 GROUPS: dict[str, Any] = {
-    field.name: field.type for field in dataclasses.fields(Config) if field.name != HYPERPARAMETERS
+    field.name: field.type for field in dataclasses.fields(Config) if dataclasses.is_dataclass(field.type)
 }
 FIELDS = {field.name: field for group in GROUPS.values() for field in dataclasses.fields(group)}
+
+
+def names_in(group: type, but: str = "") -> str:
+    """The names of a group's options, with spaces between them."""
+    return " ".join(field.name for field in dataclasses.fields(group) if field.name != but)

@@ -3,7 +3,7 @@
 import argparse
 import dataclasses
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -38,22 +38,12 @@ class Parser(argparse.ArgumentParser):
             raise InputError(f"Unknown option '{word}'.{hint} See `{self.prog} --help`.")
         return parsed
 
-    def add_options(
-        self,
-        title: str,
-        fields: Sequence[dataclasses.Field],
-        several: bool = False,
-        defaults: Mapping[str, Any] | None = None,
-    ) -> None:
-        """Adds a flag for each field. Only the flags that were typed appear in the result, as text.
-
-        `defaults` are shown in place of the fields' own.
-        """
-        group = self.add_argument_group(title, conflict_handler="resolve")  # a user's class may take over a flag
+    def add_options(self, title: str, fields: Sequence[dataclasses.Field], several: bool = False) -> None:
+        """Adds a flag for each field. Only the flags that were typed appear in the result, as text."""
+        group = self.add_argument_group(title)
         for field in fields:
             rule = rule_of(field)
-            default = (defaults or {}).get(field.name, field.default)
-            shown = "" if default is None else f" Default: {as_text(default)}."
+            shown = "" if field.default is None else f" Default: {as_text(field.default)}."
             keywords: dict[str, Any] = {"default": argparse.SUPPRESS, "help": (rule.help + shown).replace("%", "%%")}
             metavar = "{" + ",".join([*rule.choices, *["module:Class"] * rule.plugin]) + "}" if rule.choices else "X"
             if value_type(field) is not bool:

@@ -33,10 +33,10 @@ class Request:
 
     @classmethod
     def of(
-        cls, options: Mapping[str, Any], own: Fields, run_dir: Path | None = None, resume: bool = False
+        cls, options: Mapping[str, Any], declared: Fields, run_dir: Path | None = None, resume: bool = False
     ) -> "Request":
-        """`own` are the options that its classes declare."""
-        given, preset = checked(options, own), str(options.get("preset", "")).lower() or None
+        """`declared` are the options that its classes declare."""
+        given, preset = checked(options, declared), str(options.get("preset", "")).lower() or None
         typed = {name: value for name, value in given.items() if name in options}
         sources = {name: "flag" if name in typed else f"preset ({preset})" for name in given}
         return cls(given, run_dir, resume, preset, typed, sources)
@@ -46,11 +46,11 @@ def add_training_options(parser: Parser, several: bool = False) -> None:
     parser.add_argument("--config", metavar="FILE", type=Path, help="A TOML file of options. Flags override it.")
     parser.add_argument("--preset", metavar="{" + ",".join(presets.NAMED) + "}", help="A named set of defaults.")
     for group in GROUPS.values():
-        parser.add_options(str(group.__doc__), dataclasses.fields(group), several, presets.defaults_for({}).values)
+        parser.add_options(str(group.__doc__), dataclasses.fields(group), several)
 
 
-def add_declared_options(parser: Parser, own: Fields, several: bool = False) -> None:
-    parser.add_options("Hyper-parameters of your own classes", list(own.values()), several)
+def add_declared_options(parser: Parser, declared: Fields, several: bool = False) -> None:
+    parser.add_options("Hyper-parameters of your own classes", list(declared.values()), several)
 
 
 def known_flags(parser: Parser, arguments: Sequence[str]) -> dict[str, Any]:
@@ -96,8 +96,8 @@ def request_of(
     options: Mapping[str, Any], stored: StoredSettings | None = None, read: FileReader | None = None
 ) -> Request:
     """`options` are by the flags' names, with `config`, `run_dir` and `resume` among them."""
-    given, own, folder, resume = _read(options, stored, read)
-    request = Request.of(given, own, folder, resume)
+    given, declared, folder, resume = _read(options, stored, read)
+    request = Request.of(given, declared, folder, resume)
     in_file = {name: f"file ({options.get('config')})" for name in request.typed if name not in options}
     return dataclasses.replace(request, sources=request.sources | in_file)
 
@@ -123,9 +123,9 @@ def _read(
         folder = None if run_dir is None else named_path(run_dir)
     except InputError as error:
         raise InputError(f"--run-dir: {error}") from None
-    own = declared_options(given, stored(folder) if stored and resume and folder else {})
-    check_keys(path, in_file, [*own, "run_dir"])
-    return given, own, folder, resume
+    declared = declared_options(given, stored(folder) if stored and resume and folder else {})
+    check_keys(path, in_file, [*declared, "run_dir"])
+    return given, declared, folder, resume
 
 
 def check_keys(path: Path | None, options: Iterable[str], further: Iterable[str]) -> None:
@@ -142,9 +142,7 @@ def read_toml(path: Path) -> dict[str, Any]:
 
 def parse_toml(path: Path) -> dict[str, Any]:
     try:
-        content = path.read_bytes()
-        text = content.decode("utf-16" if content[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig")
-        return tomllib.loads(text.replace("\r\n", "\n").replace("\r", "\n"))
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from None
     except UnicodeError:

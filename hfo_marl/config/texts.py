@@ -17,7 +17,7 @@ def layer_sizes(text: str) -> tuple[int, ...]:
 
 
 def byte_count(text: str) -> int | None:
-    """Is None for a text without a unit."""
+    """The bytes that a text such as 500MB stands for, or None if it has no unit."""
     parts = _BYTES.fullmatch(text)
     return int(float(parts[1]) * _BYTE_UNITS[parts[2].lower()]) if parts else None
 

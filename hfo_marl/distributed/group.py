@@ -98,6 +98,10 @@ class Group:
 
         return wait
 
+    def held_seats(self, seats: int) -> range:
+        """This rank's, in a team with so many. A team of one rank holds all."""
+        return range(self.rank, self.rank + 1) if self.size > 1 else range(seats)
+
     def gather(self, array: np.ndarray) -> np.ndarray:
         return self.start_gather(array)()
 
@@ -205,7 +209,3 @@ def join_world(timeout: float) -> Group:
             f"The ranks could not meet ({cause}). They need a running torchrun; see docs/scaling.md."
         ) from None
     return Group(rank, size).split([range(size)], timeout)
-
-
-def held_seats(team: Group, seats: int) -> range:
-    return range(team.rank, team.rank + 1) if team.size > 1 else range(seats)

@@ -3,7 +3,7 @@
 import dataclasses
 
 from hfo_marl.config import Config
-from hfo_marl.distributed.group import Group, held_seats
+from hfo_marl.distributed.group import Group
 from hfo_marl.specs import GameSpec
 
 
@@ -51,4 +51,4 @@ def arrange(world: Group, config: Config, spec: GameSpec) -> Ranks:
     # An actor makes no call while it waits for a server.
     channels = world.split([everyone] if is_apex else [], timeout + config.server.server_timeout)
     lockstep = team if is_apex else world
-    return Ranks(world, team, lockstep, world.split(sharing, timeout), channels, held_seats(team, spec.seats))
+    return Ranks(world, team, lockstep, world.split(sharing, timeout), channels, team.held_seats(spec.seats))

@@ -40,6 +40,13 @@ class AnchoredEvaluator(PeriodicEvaluator):
         )
         return None if summaries is None else summaries[0] | {second: summaries[1]}
 
+    def describe_best(self, summary: dict[str, Any]) -> str:
+        lines = []
+        for side, verb in ((summary, "scores"), (summary[self._task.spec.groups[1].name], "lets in")):
+            rates = ", ".join(f"{name} {rate:.3f}" for name, rate in side["anchors"].items())
+            lines.append(f"Best {side['side']}, from step {side['step']:,}, {verb} against: {rates}.")
+        return "\n".join(lines)
+
     def _about_best(self) -> dict[str, Any]:
         second = self._task.spec.groups[1].name
         return {f"{second}_step": self.record.best[second]["step"]} if self.record.best else {}
@@ -66,7 +73,7 @@ class AnchoredEvaluator(PeriodicEvaluator):
                 return None
             results[name] = result
         whole = Evaluation.joined(list(results.values()))
-        score = float(task.scores(whole.statuses).mean())
+        score = float(task.wins(whole.statuses).mean())
         return self._summary_of(whole) | {
             "side": task.spec.groups[side].name,
             "step": seeds[1],

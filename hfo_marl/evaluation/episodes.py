@@ -9,7 +9,8 @@ import numpy as np
 
 from hfo_marl.memories import blank_memory, carry_over
 from hfo_marl.specs import IN_PLAY, GameSpec
-from hfo_marl.tasks.game import Game, Step, Task
+from hfo_marl.tasks.game import Game, Step
+from hfo_marl.tasks.task import Task
 
 Team = Callable[[np.ndarray], np.ndarray]  # from observations [match, seat, feature] to moves [match, seat, move_size]
 

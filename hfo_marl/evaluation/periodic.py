@@ -13,14 +13,14 @@ from hfo_marl.checkpointing import State
 from hfo_marl.config import Config
 from hfo_marl.distributed.group import Group
 from hfo_marl.errors import InputError
-from hfo_marl.evaluation.episodes import Evaluation, evaluate, matches_for, without_returns
+from hfo_marl.evaluation.episodes import Evaluation, describe, evaluate, matches_for, without_returns
 from hfo_marl.networks.packing import forms_of, pack, packed_size, unpack, zeros_of
 from hfo_marl.runs.files import UnreadableFileError, read_about, set_aside
 from hfo_marl.runs.folder import RunFolder
 from hfo_marl.runs.policies import TeamPolicy, load_policy
-from hfo_marl.runs.results import policy_score
+from hfo_marl.runs.results import describe_conditions
 from hfo_marl.seeds import Stream, entropy, seeded
-from hfo_marl.tasks.game import Task
+from hfo_marl.tasks.task import Task
 
 _PARTS = 2  # of an evaluation, which ranks play side by side
 Seeds = tuple[Stream, int]  # the stream, and the policy's step
@@ -91,7 +91,7 @@ class PeriodicEvaluator:
         if (summary := self._summary(weights, (Stream.PERIODIC_EVALUATION, step), give_up)) is None:
             return None
         self.record.last_step = step
-        score = policy_score(summary, self._task.goal_sign)
+        score = self._task.score(summary)
         if self.record.best is None or not self.ranks_policies or score >= self.record.best_score:
             self._keep_if_better_measured(summary)
             self.record.best_step, self.record.best_score, self.record.best = step, score, summary
@@ -102,6 +102,11 @@ class PeriodicEvaluator:
     def evaluate_best(self, give_up: Callable[[], bool]) -> dict[str, Any] | None:
         """Plays the best policy on fresh seeds. The evaluation that chose it was the luckiest of many."""
         return self._summary(self._best_weights, (Stream.BEST_POLICY, self.record.best_step), give_up)
+
+    def describe_best(self, summary: dict[str, Any]) -> str:
+        """The closing lines on what `evaluate_best` returned."""
+        result = describe(summary) + describe_conditions(self._task.for_evaluation().conditions, name_side=False)
+        return f"{'Best' if self.ranks_policies else 'Latest'} policy, from step {self.record.best_step:,}: {result}."
 
     def return_to(self, step: int) -> None:
         """Sets aside the policy files that are newer than a resumed checkpoint. It needs no other rank."""

@@ -10,9 +10,7 @@ from typing import Any
 import numpy as np
 from torch import Tensor
 
-from hfo_marl.agents.bounded import MultiPassPolicy
 from hfo_marl.agents.policy import Policy
-from hfo_marl.config.upgrade import upgraded
 from hfo_marl.export import tracing
 from hfo_marl.export.sources import runtime_sources
 from hfo_marl.networks.compiled.passes import LEAK
@@ -47,7 +45,7 @@ class _Contents:
 
     def add_seat(self, seat: int, policy: Policy, inputs: str, observations: np.ndarray) -> dict[str, Any]:
         """Returns its entry in policy.json."""
-        names = ("actor", "critic") if isinstance(policy, MultiPassPolicy) else ("actor",)
+        names = ("actor", "critic") if policy.has_critic else ("actor",)
         described = {"head": policy.head, "inputs": inputs, "kinds": policy.kinds, "memory_size": policy.memory_size}
         self.weights |= {f"agent{seat}/{name}": array for name, array in policy.encoder.statistics.items()}
         if policy.memory_size:
@@ -73,11 +71,11 @@ def write_package(team: TeamPolicy, folder: Path, observations: Sequence[np.ndar
 
     Each seat's traced networks are checked on its `observations` [row, feature].
     """
-    settings, contents = upgraded(team.about["settings"]), _Contents()
+    settings, contents = team.about["settings"], _Contents()
     seats = [
         contents.add_seat(seat, policy, settings["inputs"], observations[seat]) for seat, policy in enumerate(team)
     ]
-    needs = ["numpy", *["torch"] * bool(contents.functions), *["gymnasium", "pillow"] * bool(team.spec.team.spaces)]
+    needs = ["numpy", *["torch"] * bool(contents.functions), *["gymnasium", "pillow"] * team.spec.is_external]
     description = {"format": FORMAT, "needs": needs, "seats": seats, "sees_reward": settings["reward_input"]}
     description |= {"specs": team.spec.as_json(), "about": team.about, "exported_by": current_software()}
     texts = runtime_sources() | {Path("policy.json"): json.dumps(description, indent=1) + "\n"}

@@ -15,11 +15,9 @@ from typing import Any
 
 import numpy as np
 
-from hfo_marl.agents.acting import heads
+from hfo_marl.agents.acting.heads import HEADS
 from hfo_marl.agents.acting.hfo_encoders import encoder_for
 from hfo_marl.agents.acting.players import SeatPlayer, TeamPlayer
-from hfo_marl.game.aimed_kicks import aimed_moves
-from hfo_marl.memories import blank_memory
 from hfo_marl.specs import GameSpec, GroupSpec
 
 Arrays = Mapping[str, np.ndarray]
@@ -60,55 +58,33 @@ class TracedNetwork:
 
 
 class ExportedPolicy(SeatPlayer):
-    """`described` is a seat's entry in policy.json."""
+    """`described` is a seat's entry in policy.json. It plays once it also inherits from a head."""
 
     def __init__(self, group: GroupSpec, described: Mapping[str, Any], weights: Arrays, sees_reward: bool) -> None:
-        self.encoder = encoder_for(group, described["inputs"])
+        super().__init__(encoder_for(group, described["inputs"]))
         if self.encoder.standardizer:
             self.encoder.standardizer.load(weights)
-        self.kinds, self.memory_size, self._head = described["kinds"], described["memory_size"], described["head"]
+        self.memory_size = described["memory_size"]
         self.sees_reward = sees_reward and self.memory_size > 0
-        self._teammates = group.observations.players[0] if group.observations.players else 0
-        self._last_move, self._state = (slice(*described.get(part, [0])) for part in ("last_move", "state"))
+        self.last_move, self._state = (slice(*described.get(part, [0])) for part in ("last_move", "state"))
         self._networks: dict[str, NumpyMlp | TracedNetwork] = {}
         for name, form in described["networks"].items():
-            own = _under(f"{name}/", weights)
+            arrays = _under(f"{name}/", weights)
             self._networks[name] = (
-                NumpyMlp(own, form["leak"]) if "leak" in form else TracedNetwork(own, form["function"])
+                NumpyMlp(arrays, form["leak"]) if "leak" in form else TracedNetwork(arrays, form["function"])
             )
 
-    def moves(self, observations: np.ndarray) -> np.ndarray:
-        if self.memory_size:
-            raise ValueError("This policy has memory, and cannot play single steps. Use its `reset` and `act`.")
-        return self.moves_by_memory(observations, blank_memory(len(observations), 0))
-
-    def moves_by_memory(self, observations: np.ndarray, memory: np.ndarray) -> np.ndarray:
-        inputs, frames = self.encoder(observations)
+    def actor_outputs(self, inputs: np.ndarray, memory: np.ndarray) -> np.ndarray:
         if not self.memory_size:
-            return self._decoded(self._networks["actor"](inputs)[0], inputs, frames, observations)
+            return self._networks["actor"](inputs)[0]
         outputs, memory[:, self._state] = self._networks["actor"](inputs, memory[:, : self.memory_size])
-        moves = self._decoded(outputs, inputs, frames, observations)
-        memory[:, self._last_move] = self.encoder.move_inputs(moves)
-        return moves
+        return outputs
 
-    def _decoded(self, outputs: np.ndarray, inputs: np.ndarray, frames: np.ndarray, seen: np.ndarray) -> np.ndarray:
-        encoder, masks = self.encoder, self.masks(inputs)
-        if self._head == "scores-and-parameters":
-            outputs = outputs.clip(-1, 1)
-            kinds = heads.best_allowed(outputs, masks)
-            return heads.bounded_moves(encoder, kinds, outputs[:, self.kinds :], frames)
-        if self._head == "multi-pass":
-            parameters, critic = outputs.clip(-1, 1), self._networks["critic"]
-            owned = heads.own_parameters(encoder)
-            values = heads.multi_pass_values(lambda *both: critic(*both)[0], inputs, parameters, owned)
-            return heads.bounded_moves(encoder, heads.best_allowed(values, masks), parameters, frames)
-        kinds = heads.best_allowed(outputs, masks)
-        if self._head == "values":
-            return kinds[:, None].astype(np.float32)
-        vectors = heads.vectors_of(outputs, kinds, self.kinds, encoder.actions.width)
-        if self._head == "aimed-vectors":
-            return aimed_moves(kinds, vectors, frames, seen, self._teammates)
-        return encoder.to_moves(kinds, vectors, frames)
+    def critic_values(self, inputs: np.ndarray, parameters: np.ndarray) -> np.ndarray:
+        return self._networks["critic"](inputs, parameters)[0]
+
+
+_WITH_HEADS = {name: type(ExportedPolicy.__name__, (ExportedPolicy, head), {}) for name, head in HEADS.items()}
 
 
 class ExportedTeam(TeamPlayer[ExportedPolicy]):
@@ -117,7 +93,9 @@ class ExportedTeam(TeamPlayer[ExportedPolicy]):
     def __init__(self, description: Mapping[str, Any], weights: Arrays) -> None:
         spec = GameSpec.from_json(description["specs"])
         policies = [
-            ExportedPolicy(spec.group_of(seat), described, _under(f"agent{seat}/", weights), description["sees_reward"])
+            _WITH_HEADS[described["head"]](
+                spec.group_of(seat), described, _under(f"agent{seat}/", weights), description["sees_reward"]
+            )
             for seat, described in enumerate(description["seats"])
         ]
         super().__init__(spec, policies)

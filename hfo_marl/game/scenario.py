@@ -148,6 +148,11 @@ class Scenario:
         return agents + (rules.OFFENSE,) * self.offense_npcs + (rules.DEFENSE,) * self.defense_npcs
 
     @property
+    def agent_shirts(self) -> list[tuple[int, int]]:
+        """Each agent's side and number."""
+        return list(zip(self.sides, self.shirts, strict=True))[: self.agents]
+
+    @property
     def name(self) -> str:
         """The name that `named_settings` knows; it leaves out settings that were changed one by one."""
         near = all(getattr(self, key) == value for key, value in _near_start(self.attackers).items())

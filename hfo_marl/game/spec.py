@@ -9,6 +9,7 @@ from hfo_marl.game.scenario import Scenario
 from hfo_marl.specs import HFO, ActionKind, ActionSpec, GameSpec, GroupSpec, ObservationSpec, Outcome
 
 GROUP_NAMES = {rules.OFFENSE: "offense", rules.DEFENSE: "defense"}
+TRUE_BALL_SIZE, TRUE_PLAYER_SIZE = 4, 8  # their numbers in the simulator's true state
 
 # Each takes a power and a direction. No spec here is `masked`, as the masks follow from the features.
 ACTIONS = ActionSpec(
@@ -85,10 +86,11 @@ def _group(scenario: Scenario, side: int, feature_set: str, action_set: str, age
     return GroupSpec(GROUP_NAMES[side], seats, seen, actions_of(action_set, side, *players))
 
 
-def spec_of(scenario: Scenario) -> GameSpec:
+def spec_of(scenario: Scenario, with_true_state: bool = False) -> GameSpec:
     """It has a group for each side that has agents, the offense first. In a `MixedScenario` a side may have several."""
     forms = list(zip(scenario.sides, scenario.feature_sets, scenario.action_sets, strict=False))
     alike = itertools.groupby(range(scenario.agents), forms.__getitem__)
     groups = tuple(_group(scenario, *form, agents) for form, agents in alike)
     longest = None if scenario.longest_episode == math.inf else int(scenario.longest_episode)
-    return GameSpec(HFO, groups, OUTCOMES, longest, ("passes",))
+    state_size = (TRUE_BALL_SIZE + TRUE_PLAYER_SIZE * scenario.players) * with_true_state
+    return GameSpec(HFO, groups, OUTCOMES, longest, ("passes",), state_size)

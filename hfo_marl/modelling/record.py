@@ -25,7 +25,7 @@ from hfo_marl.server.installation import find_installation
 from hfo_marl.server.process import ServerProcess, launcher_flags
 from hfo_marl.system.console import run_command
 from hfo_marl.system.tuning import tune_process
-from hfo_marl.tasks.hfo.game import HfoTask
+from hfo_marl.tasks.hfo.task import HfoTask
 
 
 def attackers_named(name: str, scenario: Scenario) -> tuple[Team, Scenario]:

@@ -177,26 +177,6 @@ class ReplayBuffer:
         if self._priorities is not None:
             self._priorities.assign(indices, self._priorities.from_errors(errors))
 
-    def everything(self, mix: RewardMix) -> Batch:
-        """All single steps, agent by agent and in the order of play."""
-        rows = self._span(self._ring.oldest, self._ring.used)
-        indices = self._indices(rows[self.rows[rows, 0, episodes.STEPS_LEFT] > 0])
-        indices = indices[self.rows[..., episodes.INACTIVE][np.divmod(indices, self.layout.agents)] == 0]
-        batch = transitions(self.layout, self.rows, indices, np.ones(len(indices), np.float32), 1, self._discount, mix)
-        starts, agents = np.divmod(indices, self.layout.agents)
-        batch.steps_left[self.rows[(starts + 1) % len(self.rows), agents, episodes.INACTIVE] > 0] = 1  # it leaves
-        return batch
-
-    def clear(self) -> None:
-        self._ring.oldest = self._ring.used = self._ring.reached = self._ring.revised = 0
-
-    def unwrap(self) -> None:
-        """Moves the oldest episode to the first row. Priorities do not follow."""
-        ring = self._ring
-        if ring.oldest:
-            self.rows[: ring.reached] = np.roll(self.rows[: ring.reached], -ring.oldest, axis=0)
-            ring.oldest = 0
-
     def revise(self, change: Callable[[np.ndarray], None]) -> int:
         """Lets `change` rewrite the rewards of the next episode in turn, oldest first. Returns its steps."""
         if self._ring.revised >= self._ring.used:

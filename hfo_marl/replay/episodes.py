@@ -117,13 +117,3 @@ def write_returns(episode: np.ndarray, discount: float) -> None:
             if row[INACTIVE] != CUT_SHORT:
                 for policy in range(POLICIES):
                     row[TAIL_VALUE + policy] = discount * later[TAIL_VALUE + policy]
-
-
-@kernel
-def generalized_advantages(errors: np.ndarray, steps_left: np.ndarray, decay: float) -> np.ndarray:
-    """GAE, from the TD errors of whole episodes that follow one another."""
-    advantages = errors.copy()
-    for row in range(len(errors) - 2, -1, -1):
-        if steps_left[row] > 1:
-            advantages[row] += decay * advantages[row + 1]
-    return advantages

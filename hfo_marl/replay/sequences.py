@@ -39,7 +39,6 @@ class SequenceBatch(NamedTuple):
 class Sequences(Store):
     """Windows begin every `period` steps, and end with their episode at the latest."""
 
-    keeps_sequences = True
     whole_team: ClassVar[bool] = False
 
     @classmethod
@@ -84,9 +83,6 @@ class Sequences(Store):
             weights,
             indices,
         )
-
-    def batch(self, mix: RewardMix) -> SequenceBatch:  # type: ignore[override]
-        return self.batch_at(self.plan, self.rows, *self.draw(self.plan.batch_size), mix)
 
     @classmethod
     def _run_lengths(cls, rows: np.ndarray, starts: np.ndarray, seats: np.ndarray, offsets: np.ndarray) -> np.ndarray:

@@ -1,9 +1,8 @@
-"""Stores: what keeps an algorithm's experience, and makes its batches."""
+"""Stores: replay buffers that make an off-policy algorithm's batches."""
 
 import dataclasses
-import math
 from collections.abc import Sequence
-from typing import ClassVar, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -40,10 +39,7 @@ class StorePlan:
 
 
 class Store(ReplayBuffer):
-    """Takes whole episodes by `add`. A round of updates asks for a `batch` for each, and then calls `end_round`."""
-
-    on_policy: ClassVar[bool] = False  # whether a round uses up all that is stored
-    keeps_sequences: ClassVar[bool] = False  # if so its plan has `windows`, and it needs no Monte-Carlo returns
+    """Takes episodes by `add`, and draws a `batch` for each update. This one has n-step transitions of single seats."""
 
     def __init__(self, plan: StorePlan, random: np.random.Generator) -> None:
         exponents = plan.priority_exponents
@@ -52,11 +48,6 @@ class Store(ReplayBuffer):
             plan.layout, plan.capacity, plan.learned_from, plan.discount, random, priorities, plan.retention
         )
         self.plan = plan
-
-    @staticmethod
-    def capacity(replay_rows: int, steps_per_update: float, matches: int, longest_stretch: int) -> int:
-        """The rows that it needs. `replay_rows` is what --replay-size asks for."""
-        return replay_rows
 
     @classmethod
     def drawable(cls, plan: StorePlan, episode: np.ndarray) -> np.ndarray:
@@ -69,26 +60,13 @@ class Store(ReplayBuffer):
         return transitions(plan.layout, rows, indices, weights, plan.n_step, plan.discount, mix)
 
     def batch(self, mix: RewardMix) -> Batch:
-        raise NotImplementedError
-
-    def end_round(self) -> None:
-        pass
-
-    def after_restoring(self) -> None:
-        pass
+        return self.batch_at(self.plan, self.rows, *self.draw(self.plan.batch_size), mix)
 
     def _drawable(self, episode: np.ndarray) -> np.ndarray:
         return self.drawable(self.plan, episode)
 
 
-class Transitions(Store):
-    """Random n-step transitions, for off-policy algorithms."""
-
-    def batch(self, mix: RewardMix) -> Batch:
-        return self.batch_at(self.plan, self.rows, *self.draw(self.plan.batch_size), mix)
-
-
-class TeamTransitions(Transitions):
+class TeamTransitions(Store):
     """Whole steps: a transition that is drawn brings those of all seats with it, in the seats' order."""
 
     @staticmethod
@@ -99,25 +77,3 @@ class TeamTransitions(Transitions):
             plan.layout, rows, of_all, weights.repeat(seats), plan.n_step, plan.discount, mix, as_a_team=True
         )
         return batch._replace(active=(rows[steps, :, INACTIVE] == 0).ravel())
-
-
-class FreshEpisodes(Store):
-    """Every step since the last update, seat by seat and in the order of play, for on-policy algorithms."""
-
-    on_policy = True
-
-    @staticmethod
-    def capacity(replay_rows: int, steps_per_update: float, matches: int, longest_stretch: int) -> int:
-        """The most rows that can come in between two updates, so that no step is overwritten."""
-        unfinished = matches * longest_stretch  # at the last update; it is also the longest wait for any episode to end
-        played = max(math.ceil(steps_per_update), unfinished) + 3 * matches
-        return unfinished + 2 * played  # an episode takes one row more than it has steps
-
-    def batch(self, mix: RewardMix) -> Batch:
-        return self.everything(mix)
-
-    def end_round(self) -> None:
-        self.clear()
-
-    def after_restoring(self) -> None:
-        self.unwrap()  # an older run's ring may have been smaller, and have wrapped around

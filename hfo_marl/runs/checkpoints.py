@@ -1,5 +1,6 @@
 """One rank's checkpoints. A step counts as saved only if every learning rank has a whole file for it."""
 
+import collections
 import contextlib
 import dataclasses
 from collections.abc import Iterator, Mapping
@@ -13,8 +14,8 @@ from hfo_marl.checkpointing import Prefix, Snapshot, State
 from hfo_marl.runs import upgrade
 from hfo_marl.runs.files import PARTIAL_SUFFIX, DamagedFileError, open_archive, write_archive
 from hfo_marl.runs.folder import steps_in
-from hfo_marl.runs.plain import as_plain, from_plain
 
+_CONTAINERS: dict[str, Any] = {"list": list, "tuple": tuple, "counter": collections.Counter, "dict": dict}
 _PIECE_BYTES = 16 * 2**20  # a large array is stored in pieces, so that reading it needs no second copy
 
 
@@ -62,17 +63,21 @@ class Checkpoints:
         with self._open(step) as (header, _):
             return header
 
-    def restore(self, step: int, state: State) -> None:
-        """Overwrites the live objects of `state` with what was saved under their names."""
+    def restore(self, step: int, state: State) -> bool:
+        """Overwrites the live objects of `state` with what was saved under their names. Returns whether all were."""
         with self._open(step) as (header, arrays):
+            leaves = dict(_leaves(state))
+            fresh = upgrade.left_fresh(header, leaves)
             try:
-                for name, leaf in _leaves(state):
-                    _restore_leaf(name, leaf, header, arrays)
+                for name, leaf in leaves.items():
+                    if name not in fresh:
+                        _restore_leaf(name, leaf, header, arrays)
             except (KeyError, ValueError) as error:
                 raise DamagedFileError(
                     f"{self.path(step)} does not fit this run ({error}). Undo any edit to config.json, or to the "
                     "classes of your own that it names."
                 ) from None
+        return not fresh
 
     def leftovers(self, step: int) -> list[Path]:
         """The checkpoints after a step, and whatever a crash left half written."""
@@ -112,3 +117,32 @@ def _restore_leaf(name: str, leaf: Any, header: dict[str, Any], arrays: Mapping[
         if saved.shape != tuple(leaf.shape):
             raise ValueError(f"{name} has shape {saved.shape}, not {tuple(leaf.shape)}")
         leaf[...] = torch.from_numpy(saved) if isinstance(leaf, torch.Tensor) else saved
+
+
+def as_plain(value: Any, name: str, arrays: dict[str, np.ndarray]) -> Any:
+    """Returns what JSON can hold, and adds the arrays under names that begin with `name`. Else raises TypeError."""
+    if isinstance(value, torch.Tensor):
+        arrays[name] = value.numpy(force=True)
+        return {"tensor": name}
+    if isinstance(value, np.ndarray):
+        arrays[name] = value
+        return {"array": name}
+    if isinstance(value, np.generic):
+        return value.item()
+    if value is None or isinstance(value, int | float | str):
+        return value
+    for word, kind in _CONTAINERS.items():
+        if isinstance(value, kind):
+            items = value.items() if isinstance(value, dict) else value
+            return {word: [as_plain(item, f"{name}/{index}", arrays) for index, item in enumerate(items)]}
+    raise TypeError(f"a checkpoint cannot hold the {type(value).__name__} in {name.partition('/')[0]}")
+
+
+def from_plain(plain: Any, arrays: Mapping[str, np.ndarray]) -> Any:
+    if not isinstance(plain, dict):
+        return plain
+    ((word, content),) = plain.items()
+    if word in ("tensor", "array"):
+        return torch.from_numpy(arrays[content]) if word == "tensor" else arrays[content]
+    items = [from_plain(item, arrays) for item in content]
+    return _CONTAINERS[word](items if word in ("list", "tuple") else dict(items))

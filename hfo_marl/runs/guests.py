@@ -1,30 +1,48 @@
-"""Loads the guests that --opponent and --teammate name."""
+"""Loads the policies that --opponent and --teammate name, and gives all ranks the same."""
 
-from collections.abc import Mapping
+import dataclasses
 
 from hfo_marl.config import Config
+from hfo_marl.config.lineup import Control
+from hfo_marl.distributed.group import Group
 from hfo_marl.errors import InputError
-from hfo_marl.game.scenario import BUILT_IN_GUESTS
 from hfo_marl.game.spec import GROUP_NAMES
+from hfo_marl.networks.packing import forms_of, pack, unpack, zeros_of
 from hfo_marl.runs.folder import RunFolder
-from hfo_marl.runs.policies import TeamPolicy, load_guest
+from hfo_marl.runs.policies import TeamPolicy, described, load_guest
 
-GuestPolicies = Mapping[str, TeamPolicy]  # by the option that names each
+GuestPolicies = dict[str, TeamPolicy]  # by the option that names each
 
 
-def load_guests(config: Config, resumed: RunFolder | None = None, network: str | None = None) -> dict[str, TeamPolicy]:
+def load_guests(config: Config, resumed: RunFolder | None = None, network: str | None = None) -> GuestPolicies:
     """Each is seated in all shirts of its side. A `resumed` run has copies, as their sources may have changed."""
     teams = {}
-    for role, side, name in config.guests():
-        if name in BUILT_IN_GUESTS:
+    for role, name in config.lineup.names_by_role.items() if config.run.opponent or config.run.teammate else ():
+        shirt = config.lineup.beside_the_learners(config.lineup.side_of(role))
+        if not shirt or shirt.control != Control.POLICY:
             continue
         copy = resumed.guest(role) if resumed else None
         try:
             if copy and not copy.is_file():
                 raise InputError(f"{copy}, the run's copy of it, is missing.")
             team = load_guest(copy or name, network or config.learning.network)
-            teams[role] = team.side(GROUP_NAMES[side]).in_all_shirts(config.match.build())
+            teams[role] = team.side(GROUP_NAMES[shirt.side]).in_all_shirts(config.lineup.scenario)
         except InputError as error:
             fix = f" Restore {copy.name}, or start a new run from this one with --init-from." if copy else ""
             raise InputError(f"--{role} {name} cannot play: {error}{fix}") from None
+    return teams
+
+
+def shared_guests(world: Group, config: Config, resumed: RunFolder | None) -> GuestPolicies:
+    """As `load_guests`, from files that only the first rank's machine need have. All ranks must call it."""
+    teams = world.together(lambda: load_guests(config, resumed) if world.rank == 0 else {})
+    headers = {
+        role: (dataclasses.asdict(team.scenario), team.about, [forms_of(seat) for seat in team.networks])
+        for role, team in teams.items()
+    }
+    for role, (scenario, about, forms) in world.gather_json(headers)[0].items():
+        likes = [zeros_of(seat) for seat in forms]
+        sent = teams[role].networks if world.rank == 0 else likes
+        networks = [unpack(world.gather(pack(seat))[0], like) for seat, like in zip(sent, likes, strict=True)]
+        teams[role] = TeamPolicy(described({"scenario": scenario}), networks, about)
     return teams

@@ -9,18 +9,18 @@ from typing import Any
 
 from hfo_marl.agents.acting.hfo_encoders import encoder_for
 from hfo_marl.agents.acting.players import TeamPlayer
-from hfo_marl.agents.algorithms import POLICIES
 from hfo_marl.agents.choices import torso_for
 from hfo_marl.agents.policy import Policy
+from hfo_marl.agents.registry import POLICIES
 from hfo_marl.agents.transfer import Networks, export_networks, import_networks
-from hfo_marl.config.classes import is_users, named
-from hfo_marl.config.declaring import whole_number
+from hfo_marl.config.classes import is_users, must_be_named, named
+from hfo_marl.config.declaring import merged_objects, whole_number
 from hfo_marl.config.settings import checked
-from hfo_marl.config.upgrade import upgraded
 from hfo_marl.errors import InputError, as_input_error
 from hfo_marl.game.rules import DEFENSE
 from hfo_marl.game.scenario import CLIENT_SETTINGS, Scenario, named_settings
 from hfo_marl.game.spec import is_low_level_offense, side_of, spec_of
+from hfo_marl.runs import upgrade
 from hfo_marl.runs.files import POLICY_FORMAT, DamagedFileError, open_archive, read_about, write_archive
 from hfo_marl.runs.folder import RunFolder
 from hfo_marl.seeds import seeded
@@ -42,7 +42,7 @@ class TeamPolicy(TeamPlayer[Policy]):
         self.spec = spec_of(game) if isinstance(game, Scenario) else game
         self._stored = networks
         self.about = about
-        self._settings = upgraded(about["settings"])
+        self._settings = about["settings"]
         self.network = self._settings["network"]
         policies = [self._policy(self.spec.group_of(seat), arrays) for seat, arrays in enumerate(networks)]
         super().__init__(self.spec, policies)
@@ -114,6 +114,35 @@ class TeamPolicy(TeamPlayer[Policy]):
             networks += [by_name.get(name, by_name[own.seats[0]]) for name in wanted.seats]
         return TeamPolicy(scenario, networks, self.about)
 
+    def playing(self, game: Scenario | GameSpec) -> "TeamPolicy":
+        """The team for a task's `description`. A game may have moved or changed, if its agents see and do the same."""
+        if isinstance(game, Scenario):
+            return self.seated_in(game)
+        trained, asked = (
+            [dataclasses.replace(group, spaces=(), mask_source="") for group in spec.groups]
+            for spec in (self.spec, game)
+        )
+        if trained != asked:
+            raise InputError(
+                f"This policy plays {_agents_of(self.spec)}, and --env {game.name} has {_agents_of(game)}. "
+                "Give the --env and --env-args that it was trained with."
+            )
+        return self
+
+    def env_options(self, given: Mapping[str, Any]) -> dict[str, Any]:
+        """For a game of --env: the run's `env` and `env_args`, with the changes that were given."""
+        trained = self._settings
+        if not given.get("env") and must_be_named(name := trained["env"]):
+            raise InputError(
+                f"This policy plays {name}, which is imported only if you name it. "
+                f'Add --env {name}, or in Python env="{name}".'
+            )
+        name, arguments = given.get("env") or trained["env"], given.get("env_args") or trained["env_args"]
+        return {
+            "env": name,
+            "env_args": merged_objects(trained["env_args"], arguments) if name == trained["env"] else arguments,
+        }
+
     def check_carries_to(self, scenario: Scenario, may_lack_a_side: bool = False) -> None:
         """Refuses a match in which training cannot go on from these networks."""
         way = f"from {self.scenario.name} to {scenario.name}"
@@ -155,6 +184,10 @@ class TeamPolicy(TeamPlayer[Policy]):
         header = {"format": POLICY_FORMAT, "scenario": scenario, "specs": self.spec.as_json(), "about": self.about}
         arrays = {f"agent{seat}/{name}": array for seat, own in enumerate(self.networks) for name, array in own.items()}
         write_archive(named_path(path), header, arrays)
+
+
+def _agents_of(spec: GameSpec) -> str:
+    return "; ".join(f"{', '.join(group.seats)} with {group.describe()}" for group in spec.groups)
 
 
 def _resized(trained: Scenario, name: str) -> Scenario:
@@ -259,8 +292,8 @@ def _read(path: Path, network: str | type | None) -> TeamPolicy:
                 {name.removeprefix(prefix): arrays[name] for name in arrays if name.startswith(prefix)}
                 for prefix in prefixes
             ]
-            about = header["about"]
-            stored = about["settings"].get("network", "mlp")
+            about = header["about"] | {"settings": upgrade.settings(header["about"]["settings"])}
+            stored = about["settings"]["network"]
         except damage as error:
             raise not_a_policy(error) from None
     if is_users(chosen := _named_network(path, stored, network)):

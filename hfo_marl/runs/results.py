@@ -1,4 +1,4 @@
-"""A run's results: which of its policies is the best, what that truly scores, and under which conditions."""
+"""A run's results: what its best and last policies truly score, and under which conditions."""
 
 import math
 from collections.abc import Mapping
@@ -14,21 +14,6 @@ HOW_TO_MEASURE_THE_BEST = (
     "A best policy is measured on fresh seeds as its run finishes. If an earlier release finished the run, "
     "`hfo-marl train --resume RUN` does that, and trains no further."
 )
-# Of two policies that nearly always score, the quicker is better: a step is worth a thousandth of a goal.
-_STEP_DISCOUNT = 0.999
-
-
-def policy_score(summary: Mapping[str, Any], goal_sign: int) -> float:
-    """The number by which evaluations are ranked.
-
-    `goal_sign` is 1 for learners that want goals, -1 for those that want none, and 0 if they play each other.
-    Sides that play each other have no best policy. All of theirs score alike, and so the latest is kept.
-    """
-    if "goal_rate" not in summary:
-        return summary["return"]
-    if goal_sign > 0:
-        return summary["goal_rate"] * _STEP_DISCOUNT ** (summary["steps_to_goal"] or 0)
-    return 1 - summary["goal_rate"] if goal_sign else 0.0
 
 
 def best_evaluation(folder: RunFolder) -> dict[str, float]:

@@ -1,7 +1,6 @@
-"""Which versions and commits make a run, for its config.json, and how runs of different releases compare."""
+"""Which versions and commits make a run, for its config.json."""
 
 import contextlib
-import dataclasses
 import importlib.metadata
 import json
 import platform
@@ -10,9 +9,6 @@ from pathlib import Path
 from typing import Any
 
 import hfo_marl
-from hfo_marl.config import FIELDS, Config
-from hfo_marl.config.declaring import rule_of
-from hfo_marl.specs import HFO
 
 _LIBRARIES = ("torch", "numpy", "numba", "gymnasium", "pettingzoo")
 _PACKAGE = Path(__file__).parents[1]
@@ -32,14 +28,6 @@ def current_software() -> dict[str, Any]:
         "python": platform.python_version(),
         "libraries": {name: _version_of(name) for name in _LIBRARIES},
     }
-
-
-def comparable_settings(config: Config) -> dict[str, Any]:
-    """An option that keeps an earlier release's behaviour has its default here, wherever it cannot have an effect."""
-    idle = [FIELDS["shortest_pass"]] * (config.run.game != HFO)
-    idle += () if config.env.env else dataclasses.fields(config.env)
-    idle += () if config.league.self_play else dataclasses.fields(config.league)
-    return config.settings() | {field.name: field.default for field in idle if rule_of(field).before is not None}
 
 
 def software_in(description: dict[str, Any]) -> list[dict[str, Any]]:

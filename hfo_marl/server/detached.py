@@ -14,8 +14,9 @@ import psutil
 
 from hfo_marl.config import MatchOptions
 from hfo_marl.config.declaring import whole_number
+from hfo_marl.config.lineup import Lineup, implied_players
 from hfo_marl.config.parser import Parser
-from hfo_marl.config.settings import checked, new_config
+from hfo_marl.config.settings import checked
 from hfo_marl.errors import InputError
 from hfo_marl.game.scenario import CLIENT_SETTINGS, Scenario
 from hfo_marl.server.installation import find_installation
@@ -80,7 +81,9 @@ def start(arguments: Sequence[str]) -> None:
     parser.add_options("The match. Default: 2v0", match_fields)
     options = vars(parser.parse_fully(arguments))
     given = checked({name: value for name, value in options.items() if name not in ("port", "seed", "log_file")})
-    scenario = new_config(given, ranks=2).match.build()
+    lineup = Lineup.of(implied_players(given) | given)
+    lineup.check(eval_backend=lineup.backend, one_process=True)
+    scenario = lineup.scenario
     installation = find_installation(options["backend"], options["viewer"], True, scenario, options["open_ports"])
     port = options["port"] or free_port()
     if not ports_are_free(port):

@@ -12,14 +12,14 @@ from typing import Any
 
 from hfo_marl.config import FIELDS, Config, parse_condition
 from hfo_marl.config.declaring import as_text, rule_of
-from hfo_marl.config.settings import LIMITS, flattened, stored_config
+from hfo_marl.config.settings import LIMITS, flattened
 from hfo_marl.errors import InputError
 from hfo_marl.runs.files import DamagedFileError
 from hfo_marl.runs.fingerprints import as_settings, fingerprints_in
 from hfo_marl.runs.folder import RunFolder
 from hfo_marl.runs.reading import map_log
-from hfo_marl.runs.software import comparable_settings
 from hfo_marl.runs.state import most_overshoot, used_so_far
+from hfo_marl.runs.upgrade import stored_config
 from hfo_marl.system.console import log
 from hfo_marl.training.schedules import stop_condition_holds
 
@@ -31,7 +31,7 @@ _FREE = {"seed", *(name for name, field in FIELDS.items() if rule_of(field).resu
 
 
 def identity_of(config: Config, ranks: int, fingerprints: Mapping[str, str]) -> Identity:
-    settings = {name: value for name, value in comparable_settings(config).items() if name not in _FREE}
+    settings = {name: value for name, value in config.settings().items() if name not in _FREE}
     return {name: as_text(value) for name, value in {**fingerprints, **flattened(settings), "ranks": ranks}.items()}
 
 

@@ -14,11 +14,13 @@ from hfo_marl.runs.fingerprints import Fingerprints, fingerprints_for
 from hfo_marl.runs.guests import load_guests
 from hfo_marl.specs import HFO
 from hfo_marl.system import ram
-from hfo_marl.tasks.choosing import task_for
+from hfo_marl.tasks.task import task_for
 from hfo_marl.training.checks.ram import planned_bytes, team_process_bytes
 from hfo_marl.training.checks.settings import check_parts
 from hfo_marl.training.launcher import ranks_for
-from hfo_marl.training.planning.plan import check_rank_count, config_for
+from hfo_marl.training.planning.plan import columns_for
+from hfo_marl.training.planning.resolve import check_rank_count, config_for
+from hfo_marl.training.schedules import check_stop_condition
 
 _MOST_RUNS = 100_000
 
@@ -89,6 +91,7 @@ def _checked_point(options: dict[str, Any]) -> GridPoint:
     ranks = ranks_for(request.given)
     config = config_for(request.given, ranks)
     check_rank_count(config, ranks)
+    check_stop_condition(config.run, columns_for(config))
     task = task_for(config, load_guests(config))
     team_size = 1 if config.run.one_process else task.spec.seats
     plans = check_parts(config, task, request, range(task.spec.seats // team_size))

@@ -21,7 +21,7 @@ from hfo_marl.sweeps.earlier import EarlierRuns, StoredRun, WantedRun, identity_
 from hfo_marl.sweeps.folders import folder_name, is_vacant, numbered
 from hfo_marl.sweeps.grid import GridPoint, axes_of, check_size, points_of
 from hfo_marl.system.console import collected_messages, log
-from hfo_marl.tasks.choosing import task_for
+from hfo_marl.tasks.task import task_for
 from hfo_marl.training.checks.trial import run_trial, unproven_choices
 
 

@@ -1,16 +1,24 @@
 """Tiny games that each need one ability of an algorithm. An episode played perfectly ends in a goal."""
 
 import zlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
+from hfo_marl.algorithms.algorithm import Settings
+from hfo_marl.algorithms.traits import TaskDefaults, when
 from hfo_marl.checkpointing import State
-from hfo_marl.distributed.group import Group, held_seats
-from hfo_marl.errors import RunError
+from hfo_marl.config import Config
+from hfo_marl.errors import InputError, RunError
+from hfo_marl.parts import IdleOptions
 from hfo_marl.specs import IN_PLAY, ActionKind, ActionSpec, GameSpec, GroupSpec, ObservationSpec, Outcome
-from hfo_marl.tasks.game import Game, Step, Task, View
+from hfo_marl.tasks.game import Game, Step, View
+from hfo_marl.tasks.task import Task
+
+if TYPE_CHECKING:
+    from hfo_marl.distributed.group import Group  # it imports torch
 
 _GOAL, _MISS, _DRAW = 1, 2, 3
 
@@ -30,6 +38,9 @@ class DiagnosticGame(Game):
 
     Each rank of a team steps its own copy, with all seats in it. The arrays are [match, seat].
     """
+
+    training_steps = 12_000  # of a run by default. A few thousand short episodes are enough
+    scripts: dict[str, int] = {}  # as `Task.scripts` gives them
 
     def __init__(self, matches: int, seed: Sequence[int] | int, seats: range) -> None:
         self.seats = seats
@@ -61,9 +72,11 @@ class DiagnosticGame(Game):
 
     @property
     def view(self) -> View:
-        own = np.s_[:, self.seats.start : self.seats.stop]
+        held = np.s_[:, self.seats.start : self.seats.stop]
         return View(
-            self.seen()[own], self.masks[own].copy() if self.spec.team.actions.masked else None, self.active[own].copy()
+            self.seen()[held],
+            self.masks[held].copy() if self.spec.team.actions.masked else None,
+            self.active[held].copy(),
         )
 
     def step(self, moves: np.ndarray) -> Step:
@@ -175,6 +188,7 @@ class CueRecall(DiagnosticGame):
     """Only the first of 12 steps shows the cue, and the last pays 1 for naming it. Without memory that is a guess."""
 
     spec = _spec("cue-recall", 1, 12, ActionSpec(_kinds("minus", "plus")))
+    training_steps = 30_000
 
     def play(self, kinds: np.ndarray, parameters: np.ndarray) -> np.ndarray:
         self.flawless[:] = kinds == (self.cue > 0)
@@ -194,6 +208,7 @@ class DeepSea(DiagnosticGame):
     """
 
     _SIZE = 20
+    training_steps = 200_000
     spec = _spec("deep-sea", 1, _SIZE, ActionSpec(_kinds("a", "b")), features=_SIZE**2)
     _RIGHT = np.random.default_rng(0).integers(2, size=(_SIZE, _SIZE))
 
@@ -222,6 +237,7 @@ class RockPaperScissors(DiagnosticGame):
         (Outcome("goal", "goal"), Outcome("miss", "miss"), Outcome("draw", "draw")),
         longest_episode=1,
     )
+    scripts = {"rock": 0}
     _scripts: np.ndarray | int = -1
 
     def begin(self) -> None:
@@ -240,10 +256,7 @@ class RockPaperScissors(DiagnosticGame):
         return np.select([self.note[:, 0] > 0, self.note[:, 0] < 0], [_GOAL, _MISS], _DRAW)
 
 
-DIAGNOSTIC_GAMES = {
-    game.spec.name: game
-    for game in (DelayedReward, MaskedAction, DyingSeat, TeamReward, TwoStep, CueRecall, DeepSea, RockPaperScissors)
-}
+DIAGNOSTIC_GAMES = {game.spec.name: game for game in DiagnosticGame.__subclasses__()}
 
 
 class DiagnosticTask(Task):
@@ -252,14 +265,45 @@ class DiagnosticTask(Task):
         self.spec, self.name, self.reward_name = self._game.spec, name, name
         self.goal_sign = int(len(self.spec.groups) == 1)
 
-    def scripts(self, group: GroupSpec) -> dict[str, int]:
-        return {"rock": 0} if self._game is RockPaperScissors else {}
+    @classmethod
+    def traits(cls, settings: Settings) -> set[str]:
+        return {"diagnostic"}
 
-    def scores(self, status: np.ndarray) -> np.ndarray:
+    @classmethod
+    def defaults(cls, settings: Settings) -> Sequence[TaskDefaults]:
+        steps = DIAGNOSTIC_GAMES[settings["game"]].training_steps
+        return (
+            *super().defaults(settings),
+            when("diagnostic", max_steps=steps, num_envs=32, hidden=(32, 32), discount=0.95, lr_decay_steps=0),
+            when("diagnostic", eval_every=4000, eval_episodes=200, log_every=1000),
+            when("memory", max_steps=max(steps, 30_000)),
+            # A policy that always plays one move could not find the next.
+            when("self_play", pool_every=250, practice_until=0, scripted_share=0, entropy_weight=0.2),
+        )
+
+    @classmethod
+    def check_config(cls, config: Config) -> None:
+        super().check_config(config)
+        if config.league.self_play and len(DIAGNOSTIC_GAMES[config.run.game].spec.groups) == 1:
+            two_sided = RockPaperScissors.spec.name
+            raise InputError(f"--self-play needs two sides, and {config.run.game} has one. Try --game {two_sided}.")
+
+    @classmethod
+    def of(cls, config: Config, guest_policies: Mapping[str, Any]) -> Self:
+        return cls(config.run.game)
+
+    def idle_options(self, config: Config) -> IdleOptions:
+        yield from super().idle_options(config)
+        yield "env_state", True, f"in {self.name}, which has no true state"
+
+    def scripts(self, group: GroupSpec) -> dict[str, int]:
+        return self._game.scripts
+
+    def wins(self, status: np.ndarray) -> np.ndarray:
         return (status == _GOAL) + (status == _DRAW) / 2
 
-    def open(self, matches: int, seed: Sequence[int], team: Group, log_stem: Path, team_index: int = 0) -> Game:
-        return self._game(matches, seed, held_seats(team, self.spec.seats))
+    def open(self, matches: int, seed: Sequence[int], team: "Group", log_stem: Path, team_index: int = 0) -> Game:
+        return self._game(matches, seed, team.held_seats(self.spec.seats))
 
     def open_trial(self, matches: int) -> Game:
         return self._game(matches, 0, range(self.spec.seats))

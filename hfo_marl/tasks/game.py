@@ -1,15 +1,16 @@
 """What the training loop and evaluation ask of a game."""
 
-from collections.abc import Mapping, Sequence
-from pathlib import Path
-from typing import Any, NamedTuple, Self
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from hfo_marl.checkpointing import State
-from hfo_marl.distributed.group import Group
 from hfo_marl.parts import Part
-from hfo_marl.specs import GameSpec, GroupSpec
+from hfo_marl.specs import GameSpec
+
+if TYPE_CHECKING:
+    from hfo_marl.distributed.group import Group  # it imports torch
 
 
 class View(NamedTuple):
@@ -90,6 +91,17 @@ class Game:
     def restart_easier(self, chosen: np.ndarray) -> None:
         """For self-play: restarts the `chosen` matches, which have just begun, from a start that favours group 0."""
 
+    def lr_shares(self) -> Mapping[str, float]:
+        """Factors on some groups' learning rates, by the groups' names."""
+        return {}
+
+    def review(self, earlier_step: int, step: int, ranks: "Group") -> None:
+        """Does what falls due between two of the run's step counts. All `ranks` call it together."""
+
+    def standings(self) -> dict[str, Any]:
+        """What the game adds to result.json."""
+        return {}
+
     def progress(self) -> dict[str, float]:
         """The game's columns of progress.npy."""
         return {}
@@ -121,59 +133,3 @@ class GameWrapper(Game):
 
     def close(self) -> None:
         self._game.close()
-
-
-class Task:
-    """A game with a run's settings. It knows what the game needs, and opens batches of it."""
-
-    spec: GameSpec
-    name: str  # as the user knows it, such as 2v1
-    backend: str = "builtin"
-    reward_name: str  # of the rewards that its games give
-    goal_sign: int = 1  # 1 if its learners want goals, -1 if they want none, 0 if they play each other
-
-    @property
-    def conditions(self) -> dict[str, Any]:
-        """What a result must name beside the scenario, as plain values for JSON."""
-        return {}
-
-    @property
-    def description(self) -> Any:
-        """What a `TeamPolicy` is made for."""
-        return self.spec
-
-    @property
-    def most_matches(self) -> int:
-        """How many an evaluation plays at once. On the other back ends of HFO, each is a server."""
-        return 1024 if self.backend == "builtin" else 1
-
-    def scripts(self, group: GroupSpec) -> dict[str, int]:
-        """For self-play: the built-in players that can replace a group, with their numbers for `Game.hand_over`."""
-        return {}
-
-    def scores(self, status: np.ndarray) -> np.ndarray:
-        """For self-play: 1 where the first group has won, 0 where the second has, and 0.5 for a draw."""
-        return (status == 1).astype(np.float64)
-
-    def check(self) -> None:
-        """Refuses what is not installed or cannot be imported, and logs what the user should know."""
-
-    def process_bytes(self, matches: int) -> dict[str, int]:
-        """The memory of the further processes that a team's batch starts, by what the user can do about it."""
-        return {}
-
-    def open(self, matches: int, seed: Sequence[int], team: Group, log_stem: Path, team_index: int = 0) -> Game:
-        """All ranks of `team` must call it. A team of one holds every seat. Logs' names begin with `log_stem`."""
-        raise NotImplementedError
-
-    def open_trial(self, matches: int) -> Game:
-        """A throwaway batch with every seat and short episodes, which writes nothing and starts no server."""
-        raise NotImplementedError
-
-    def for_evaluation(self) -> Self:
-        """The task that a run's evaluations play. Its episodes always end."""
-        return self
-
-    def state_facts(self, group: GroupSpec, observation: np.ndarray) -> Sequence[float]:
-        """The columns of states.npy between a step's move and its observation."""
-        return ()

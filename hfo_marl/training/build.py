@@ -1,8 +1,11 @@
 """Builds one rank's trainer from a plan. Every check comes before the first write."""
 
 import contextlib
+import os
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
+
+import torch
 
 from hfo_marl.config import Config
 from hfo_marl.config.requests import Request
@@ -16,26 +19,22 @@ from hfo_marl.evaluation.periodic import PeriodicEvaluator, SeatExport
 from hfo_marl.replay.stores import StorePlan
 from hfo_marl.runs.checkpoints import Checkpoints
 from hfo_marl.runs.folder import RunFolder
-from hfo_marl.runs.guests import GuestPolicies
+from hfo_marl.runs.guests import GuestPolicies, shared_guests
 from hfo_marl.runs.policies import load_policy
 from hfo_marl.seeds import Stream, entropy, generator, seeded
 from hfo_marl.system import ram
 from hfo_marl.system.console import collected_messages
 from hfo_marl.system.tuning import claim_heap, limit_convolution_caches, tuned_process
-from hfo_marl.tasks.choosing import task_for
-from hfo_marl.tasks.game import Task
+from hfo_marl.tasks.task import Task, task_for
 from hfo_marl.training.apex.acting_role import ActingRole
 from hfo_marl.training.apex.learner_server import LearnerServer
 from hfo_marl.training.checks.ram import on_this_machine, planned_bytes, team_process_bytes, workspace_bytes
 from hfo_marl.training.checks.resuming import Start, find_start, set_aside_newer_files
-from hfo_marl.training.checks.settings import check_parts, choose_device
+from hfo_marl.training.checks.settings import check_parts
 from hfo_marl.training.checks.trial import run_trial
 from hfo_marl.training.collector import Collector
 from hfo_marl.training.compiling import compile_own_share, helper_compiling
-from hfo_marl.training.guests import shared_guests
-from hfo_marl.training.learners.choosing import new_learner
-from hfo_marl.training.learners.replay import EpisodeLearner
-from hfo_marl.training.learners.storage import AnyPlan
+from hfo_marl.training.learners import new_learner
 from hfo_marl.training.learning_role import LearningRole
 from hfo_marl.training.loop import RankContext, Role
 from hfo_marl.training.modules import AgentModules, layout_of, weight_sets
@@ -45,6 +44,7 @@ from hfo_marl.training.reporting.logbook import Logbook
 from hfo_marl.training.reporting.stopwatch import Stopwatch
 from hfo_marl.training.self_play.game import LeagueGame
 from hfo_marl.training.self_play.league import League
+from hfo_marl.training.storage import AnyPlan
 
 
 def _check(config: Config, task: Task, request: Request, ranks: Ranks, learns: bool) -> list[AnyPlan]:
@@ -58,8 +58,14 @@ def _check(config: Config, task: Task, request: Request, ranks: Ranks, learns: b
     return plans
 
 
+def _choose_device(device: str) -> None:
+    """CUDA keeps a current device for each thread, so each thread that builds networks must call this."""
+    if device == "cuda":
+        torch.cuda.set_device(int(os.environ.get("LOCAL_RANK", 0)) % torch.cuda.device_count())
+
+
 def _new_modules(config: Config, task: Task, ranks: Ranks, is_fresh: bool) -> list[AgentModules]:
-    choose_device(config.run.device)
+    _choose_device(config.run.device)
     average = ranks.weight_group.average if ranks.weight_group.size > 1 else None
     built = []
     for spec, seats in weight_sets(config, task.spec, ranks.seats):
@@ -86,7 +92,7 @@ def build_rank(
     log_ranks, home = [ranks.rank_of(seat) for seat in ranks.seats], ranks.home
     with collected_messages(shown=world.rank == 0):
         plans = _check(config, task, request, ranks, learns)
-    choose_device(run.device)
+    _choose_device(run.device)
 
     workspace = workspace_bytes(task.spec, plans, learns)
     with tuned_process(run.threads, keeps_ram=workspace > 0), contextlib.ExitStack() as stack:
@@ -143,8 +149,7 @@ def _learning_role(context: RankContext, plans: Sequence[AnyPlan], folder: RunFo
     server = LearnerServer(config, ranks, modules, _of_episodes(plans)) if config.run.topology == "apex" else None
     learners = [new_learner(config, own, plan, context.stopwatch) for own, plan in zip(modules, plans, strict=True)]
     for learner in learners:
-        if isinstance(learner, EpisodeLearner) and learner.store.layout.frames:
-            learner.store.claim_memory()  # a slow game would otherwise run out of memory only hours later
+        learner.claim_ram()
     exports = context.for_each_seat([SeatExport(own.agents[0].policy.head, own.saved_networks) for own in modules])
     kind = AnchoredEvaluator if config.league.self_play else PeriodicEvaluator
     evaluator = kind(config, context.task, ranks.team, ranks.lockstep, exports, folder)

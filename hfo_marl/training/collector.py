@@ -14,10 +14,10 @@ from hfo_marl.replay.unfinished import UnfinishedEpisodes, UnfinishedImages
 from hfo_marl.specs import IN_PLAY
 from hfo_marl.tasks.game import Game, View
 from hfo_marl.training.curiosity import steps_between
-from hfo_marl.training.learners.storage import AnyPlan
 from hfo_marl.training.modules import AgentModules, frames_of
 from hfo_marl.training.reporting.stopwatch import Stopwatch
 from hfo_marl.training.seat_memories import SeatMemories
+from hfo_marl.training.storage import AnyPlan
 
 _RESULTS = slice(episodes.REWARD, episodes.INTRINSIC + 1)
 
@@ -145,7 +145,7 @@ class Collector:
         # The team's step that is about to be played, and the one before.
         self._rows, self._played_rows = self.layout.empty(2, matches)
         self._earlier_intrinsic = np.zeros((matches, game.spec.seats), dtype=np.float32)
-        self._keeps_last_actions = modules[0].setup.options.central_critic and not modules[0].agents[0].on_policy
+        self._keeps_last_actions = modules[0].setup.options.central_critic and self._unfinished is not None
         self._message = StepMessage.empty(self.layout, len(game.seats), matches, self._keeps_last_actions)
         self._own_results: tuple = ()
         self._memories = [SeatMemories(own, matches) for own in modules]

@@ -23,10 +23,10 @@ from hfo_marl.replay.episodes import Layout
 from hfo_marl.seeds import seeded
 from hfo_marl.specs import HFO, GameSpec
 from hfo_marl.system.processes import usable_cores
-from hfo_marl.tasks.choosing import task_for
 from hfo_marl.tasks.game import Game, Step, View
+from hfo_marl.tasks.task import task_for
 from hfo_marl.training.checks.trial import in_miniature, play_and_learn, unproven_choices, whole_groups
-from hfo_marl.training.reporting.episode_stats import LEARNING_SUMS, EpisodeStats
+from hfo_marl.training.reporting.episode_stats import EpisodeStats, Metrics
 
 
 class _BlankGame(Game):
@@ -63,9 +63,7 @@ def _compile_the_learner(config: Config) -> None:
 def _compile_the_game(config: Config) -> None:
     """It takes on the stats's and the optimizer's kernels too, so that both processes have about as much to do."""
     task, layout = task_for(config), Layout(1, 1, 1)
-    EpisodeStats(task.spec, layout, 1).count(
-        layout.empty(), np.zeros((1, 0)), np.zeros(1, np.int32), np.zeros(LEARNING_SUMS), 0
-    )
+    EpisodeStats(task.spec, layout, 1).count(layout.empty(), np.zeros((1, 0)), np.zeros(1, np.int32), Metrics(), 0)
     network = Mlp([1, 1])
     Adam(network, learning_rate=0.0, max_norm=1.0).descend(np.zeros_like(network.array), 1.0)
     network.soft_update(network, 1.0)

@@ -5,27 +5,28 @@ import sys
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from hfo_marl.config.lineup import DEFAULT_AGENTS
 from hfo_marl.config.requests import parse_request
-from hfo_marl.config.settings import DEFAULT_AGENTS, stored_config
 from hfo_marl.distributed.torchrun import ONE_MACHINE
 from hfo_marl.runs.folder import RunFolder, stored_settings
+from hfo_marl.runs.upgrade import stored_config
 from hfo_marl.system.console import run_command
-from hfo_marl.tasks.choosing import spec_for
-from hfo_marl.training.planning.plan import check_rank_count, config_for
+from hfo_marl.tasks.task import task_class, task_for
+from hfo_marl.training.planning.resolve import check_rank_count, config_for
 
 _DEFAULT_TEAMS = 2  # for the topologies that need more than one
 
 
 def ranks_for(given: Mapping[str, Any]) -> int:
     agents = DEFAULT_AGENTS
-    if given.get("env"):  # its workers use the other cores
+    if task_class(given).is_played_by_one_process:  # its workers use the other cores
         agents = 1
     elif given.get("init_from") and not given.get("scenario"):
         from hfo_marl.runs.policies import load_policy  # it imports torch
 
         agents = len(load_policy(given["init_from"], network=given.get("network")))
     config = config_for(dict(given), agents)
-    team_size = 1 if config.run.one_process else spec_for(config).seats
+    team_size = 1 if config.run.one_process else task_for(config).spec.seats
     return team_size * (1 if config.run.topology == "team" else _DEFAULT_TEAMS)
 
 

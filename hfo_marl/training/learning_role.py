@@ -1,4 +1,4 @@
-"""The role of a rank that learns: it paces updates, evaluations and checkpoints, and decides when to stop."""
+"""The role of a rank that learns: it has the learners, evaluates, writes checkpoints, and decides when to stop."""
 
 import dataclasses
 import math
@@ -18,9 +18,9 @@ from hfo_marl.training import schedules
 from hfo_marl.training.apex.learner_server import LearnerServer
 from hfo_marl.training.collector import CompletedStep
 from hfo_marl.training.learners.learner import Learner
-from hfo_marl.training.learners.replay import EpisodeLearner
+from hfo_marl.training.learners.replay import ReplayLearner
 from hfo_marl.training.loop import INTERRUPTED, RankContext
-from hfo_marl.training.self_play.game import LeagueGame
+from hfo_marl.training.reporting.episode_stats import Metrics
 
 _CHECKPOINT_SECONDS = 60.0
 _WORK_PER_SAVE = 60  # training between checkpoints lasts at least this many times as long as saving one
@@ -28,8 +28,6 @@ _WORK_PER_SAVE = 60  # training between checkpoints lasts at least this many tim
 
 @dataclasses.dataclass
 class _Pacing:
-    updates_owed: float = 0.0
-    may_update: bool = False
     evaluation_owed: bool = False  # one is due, and has not been played to its end
 
 
@@ -52,19 +50,21 @@ class LearningRole:
         self._counts = learners[0].counts  # all make the same number of updates
         self._checkpoints = checkpoints
         self._server = server
-        self._league_game = game if isinstance(game := context.collector.game, LeagueGame) else None
+        self._game = context.collector.game
         self._leads = context.ranks.lockstep.rank == 0
-        self._on_policy = learners[0].on_policy
         self._pacing = _Pacing()
-        self._last_updates = 0
+        self._has_next_moves = False  # which a checkpoint has, unless its matches could not be saved
         self._has_warned = False
         self._saved_step, self._saved_at, self._save_seconds = -1, 0.0, 0.0
 
     def restore(self, saved_step: int) -> None:
-        self._checkpoints.restore(saved_step, self._state())
+        is_whole = self._checkpoints.restore(saved_step, self._state())
         self._context.collector.after_restoring()
-        for learner in self._learners:
-            learner.after_restoring(has_matches=bool(self._context.collector.state()))
+        self._has_next_moves = is_whole and bool(self._context.collector.state())
+        for learner in () if self._has_next_moves else self._learners:
+            learner.forget_matches()
+        if not is_whole and self._context.ranks.world.rank == 0:
+            log.info("this run learned from whole episodes. It goes on with rollouts, and keeps its weights and logs.")
         self._saved_step, self._saved_at = saved_step, self._context.stopwatch.seconds
 
     def start(self, saved_step: int | None) -> None:
@@ -79,7 +79,7 @@ class LearningRole:
         context.stopwatch.restart()
         if self._server:
             self._server.open(self._counts.updates)
-        if saved_step is None or not context.collector.state():
+        if not self._has_next_moves:
             context.decide_first_step(self.epsilon())
         if saved_step is None:
             if self._config.run.init_from:
@@ -109,48 +109,29 @@ class LearningRole:
             episodes=episodes * self._leads,
         )
 
-    def learn(self) -> list[np.ndarray]:
-        if self._learners[0].learns_when_full:  # its store fills at the same step on all ranks
-            due = int(self._learners[0].has_data)
-        else:
-            due = int(self._pacing.updates_owed) if self._pacing.may_update else 0
-            self._pacing.updates_owed -= due
-        self._last_updates = min(due, 1) if self._on_policy else due
-        lr_scale = schedules.lr_scale(self._config, self._context.counters)
-        groups = self._context.task.spec.groups
-        shares = self._league_game.league.update_shares().tolist() if self._league_game else [1.0] * len(groups)
+    def learn(self) -> list[Metrics]:
+        lr_scale, shares = schedules.lr_scale(self._config, self._context.counters), self._game.lr_shares()
         return [
-            learner.learn(self._last_updates, lr_scale * shares[groups.index(modules.spec.team)])
+            learner.learn(lr_scale * shares.get(modules.spec.team.name, 1.0))
             for learner, modules in zip(self._learners, self._context.modules, strict=True)
         ]
 
-    def keep(self, played: Mapping[str, CompletedStep], flags: ControlFlags) -> None:
+    def keep(self, steps: Mapping[str, CompletedStep], flags: ControlFlags) -> None:
         for learner, modules in zip(self._learners, self._context.modules, strict=True):
-            learner.keep(played[modules.spec.team.name])
-        if self._server:
-            for index, episode, errors in self._server.deliver(self._counts.updates):
-                learner = self._learners[index]
-                assert isinstance(learner, EpisodeLearner)
-                learner.store.add(episode, errors)
-        if self._learners[0].learns_when_full:
-            return
-        options, pacing = self._config.learning, self._pacing
-        has_data = not flags.replay_empty and not (
-            self._on_policy and self._last_updates
-        )  # an update empties the store
-        warm = self._context.counters.steps >= options.warmup_steps
-        if warm and (has_data or self._on_policy):
-            pacing.updates_owed += self._config.run.num_envs / options.steps_per_update
-        pacing.may_update = warm and has_data and (flags.episodes > 0 or not options.update_after_episode)
+            learner.keep(steps[modules.spec.team.name])
+            learner.pace(self._context.counters.steps, flags)
+        for index, episode, errors in self._server.deliver(self._counts.updates) if self._server else ():
+            learner = self._learners[index]
+            assert isinstance(learner, ReplayLearner), "Ape-X is refused for on-policy algorithms"
+            learner.store.add(episode, errors)
 
     def progress(self) -> dict[str, float]:
         return {"updates": self._counts.updates, "weight_age": 0}
 
     def review(self, earlier_step: int, flags: ControlFlags) -> str | None:
         counters, run = self._context.counters, self._config.run
-        if self._league_game and schedules.crossed(self._config.league.pool_every, earlier_step, counters.steps):
-            self._league_game.end_round(counters.steps, self._context.ranks.lockstep)
-            self._context.stopwatch.lap("store")
+        self._game.review(earlier_step, counters.steps, self._context.ranks.lockstep)
+        self._context.stopwatch.lap("store")
         if schedules.crossed(run.snapshot_every, earlier_step, counters.steps):
             self.evaluator.save_snapshot(counters.steps - counters.steps % run.snapshot_every, counters.steps)
             self._context.stopwatch.lap("checkpoint")
@@ -203,7 +184,7 @@ class LearningRole:
         group, weights = self._context.ranks.weight_group, dict(self._context.modules[0].named_parameters())
         if group.size == 1 or self._has_warned:
             return
-        checksums = group.gather(np.array([zlib.crc32(own.numpy(force=True).tobytes()) for own in weights.values()]))
+        checksums = group.gather(np.array([zlib.crc32(one.numpy(force=True).tobytes()) for one in weights.values()]))
         unequal = [name for name, gap in zip(weights, np.ptp(checksums, axis=0), strict=True) if gap]
         self._has_warned = bool(unequal)
         if unequal and group.rank == 0:

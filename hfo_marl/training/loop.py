@@ -15,11 +15,11 @@ from hfo_marl.errors import GameLostError
 from hfo_marl.parts import Part, recorder_of
 from hfo_marl.seeds import GLOBAL_GENERATORS
 from hfo_marl.specs import IN_PLAY
-from hfo_marl.tasks.game import Task
+from hfo_marl.tasks.task import Task
 from hfo_marl.training.collector import Collector, CompletedStep
 from hfo_marl.training.modules import AgentModules
 from hfo_marl.training.reporting.display import ProgressBar
-from hfo_marl.training.reporting.episode_stats import EpisodeStats
+from hfo_marl.training.reporting.episode_stats import EpisodeStats, Metrics
 from hfo_marl.training.reporting.logbook import Logbook
 from hfo_marl.training.reporting.stopwatch import Stopwatch
 from hfo_marl.training.schedules import Counters, crossed
@@ -31,7 +31,7 @@ _CYCLES_APART = 16  # between exchanges, where each rank is a whole team and lea
 
 @dataclasses.dataclass
 class RankContext:
-    """The parts that every rank has. `assembly.py` builds them."""
+    """The parts that every rank has. `build.py` builds them."""
 
     config: Config
     task: Task
@@ -39,7 +39,7 @@ class RankContext:
     modules: Sequence[AgentModules]  # one for each set of weights in this process
     collector: Collector
     logbooks: Sequence[Logbook]  # one for each seat of this process
-    episode_stats: Sequence[EpisodeStats]  # likewise
+    episode_stats: Sequence[EpisodeStats]  # one for each seat too
     stopwatch: Stopwatch
     interrupted: Callable[[], bool]
     counters: Counters = dataclasses.field(default_factory=Counters)
@@ -62,7 +62,7 @@ class RankContext:
         in_game = {group: [part] for group, part in self.collector.game.parts.items()}
         # Popped, so that a game's part is saved only with its group's first modules.
         parts = [in_game.pop(own.spec.team.name, []) + own.parts for own in self.modules]
-        of_agents = [own.recurrent_agent.own_state() if own.recurrent_agent else {} for own in self.modules]
+        of_agents = [own.recurrent_agent.local_state() if own.recurrent_agent else {} for own in self.modules]
         logged = [{name: sums for part in own for name, sums in recorder_of(part).sums.items()} for own in parts]
         return {
             "counters": self.counters,
@@ -93,10 +93,10 @@ class Role(Protocol):
     def flags(self) -> ControlFlags:
         """This rank's control flags, for the next exchange."""
 
-    def learn(self) -> Sequence[np.ndarray]:
-        """Makes the updates that are due, and returns each learner's sums."""
+    def learn(self) -> Sequence[Metrics]:
+        """Makes the updates that are due, and returns each learner's metrics."""
 
-    def keep(self, played: Mapping[str, CompletedStep], flags: ControlFlags) -> None:
+    def keep(self, steps: Mapping[str, CompletedStep], flags: ControlFlags) -> None:
         """Stores or queues the step that `Collector.absorb` returned."""
 
     def progress(self) -> dict[str, float]:

@@ -8,20 +8,16 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from hfo_marl.agents.acting.hfo_encoders import encoder_for, is_low_level_offense
+from hfo_marl.agents.acting.hfo_encoders import encoder_for
 from hfo_marl.agents.acting.standardizing import Standardizer
-from hfo_marl.agents.agent import Agent, Setup
-from hfo_marl.agents.algorithms import ALGORITHMS, INTRINSIC_REWARDS, WITH_MEMORY
+from hfo_marl.agents.agent import Agent, RecurrentAgent, Setup
 from hfo_marl.agents.choices import recurrence_for, torso_for
-from hfo_marl.agents.intrinsic import IntrinsicReward, Steps
+from hfo_marl.agents.intrinsic import Steps
 from hfo_marl.agents.intrinsic.ngu import Ngu
-from hfo_marl.agents.ppo import Ppo
-from hfo_marl.agents.recurrent import RecurrentAgent
+from hfo_marl.agents.registry import agent_class, intrinsic_class
 from hfo_marl.agents.transfer import Networks, export_networks, import_networks, with_aimed_kicks
 from hfo_marl.checkpointing import Snapshot
 from hfo_marl.config import Config
-from hfo_marl.config.algorithms import PPO_FORMS
-from hfo_marl.config.classes import find_class
 from hfo_marl.errors import InputError
 from hfo_marl.networks.network import Network
 from hfo_marl.networks.optimizers import Average, Optimizer, held_optimizers, share_steps
@@ -34,50 +30,32 @@ from hfo_marl.runs.policies import TeamPolicy
 from hfo_marl.seeds import Stream, entropy, generator, seeded
 from hfo_marl.specs import GameSpec, GroupSpec
 
+_WIDTH_HINT = " `action_size_for` gives the width."
 _GOLDEN_RATIO = (5**0.5 - 1) / 2
 
 
-def algorithm_of(config: Config) -> type[Agent]:
-    options = config.learning
-    if options.whole_episodes and options.algorithm in PPO_FORMS:
-        return Ppo
-    if config.memory.gru_size and options.algorithm in WITH_MEMORY:
-        return WITH_MEMORY[options.algorithm]
-    return find_class(options.algorithm, ALGORITHMS, Agent)
-
-
-def intrinsic_of(config: Config) -> type[IntrinsicReward] | None:
-    name = config.exploration.intrinsic_name
-    return find_class(name, INTRINSIC_REWARDS, IntrinsicReward) if name else None
-
-
 def has_episodic_memory(config: Config) -> bool:
-    intrinsic = intrinsic_of(config)
+    intrinsic = intrinsic_class(config)
     return intrinsic is not None and issubclass(intrinsic, Ngu) and config.exploration.episodic_novelty
 
 
 def memory_size(config: Config, group: GroupSpec) -> int:
-    algorithm, recurrence = algorithm_of(config), recurrence_for(config.memory, group.actions)
-    if recurrence is None or not issubclass(algorithm, RecurrentAgent):
-        return 0
-    return algorithm.memory_size_for(recurrence, config.memory)
+    agent, settings = agent_class(config), config.settings()
+    recurrence = recurrence_for(settings, group.actions)
+    return agent.memory_size_for(recurrence, settings) if recurrence and issubclass(agent, RecurrentAgent) else 0
 
 
 def action_size(config: Config, group: GroupSpec) -> int | None:
-    """The width of an action row, with any stored memory. None if the algorithm cannot play for the group."""
-    algorithm = algorithm_of(config)
-    own = (
-        getattr(algorithm, "action_size", None)
-        if is_low_level_offense(group)
-        else algorithm.action_size_for(group.actions)
-    )
-    return own + memory_size(config, group) if own and algorithm.store_class().keeps_sequences else own
+    """The width of an action row, with any memory that is replayed. None if the algorithm cannot play for the group."""
+    agent, actions = agent_class(config), encoder_for(group, config.learning.inputs).actions
+    size = agent.action_size_for(actions) if agent.takes_parameters or not actions.width else None
+    return size if size is None or agent.on_policy else size + memory_size(config, group)
 
 
 def layout_of(config: Config, spec: GameSpec) -> Layout:
     """The layout of a step of all seats. It is as wide as the widest group needs."""
     sizes = [action_size(config, group) or 0 for group in spec.groups]
-    state_size = spec.true_state_size * algorithm_of(config).mixes_by_state
+    state_size = 0 if agent_class(config).on_policy else spec.true_state_size  # a rollout keeps it apart
     return Layout(spec.seats, spec.row_size, max(sizes), state_size=state_size)
 
 
@@ -99,16 +77,16 @@ def weight_sets(config: Config, spec: GameSpec, held: range) -> list[WeightSet]:
     sets = []
     for group, share in spec.split(held):
         first = spec.seats_of(group).start
-        own = range(share.start - first, share.stop - first)
-        parts = [own] if config.learning.share_weights else [range(seat, seat + 1) for seat in own]
+        within = range(share.start - first, share.stop - first)
+        parts = [within] if config.learning.share_weights else [range(seat, seat + 1) for seat in within]
         sets += [WeightSet(spec.alone(group), seats) for seats in parts]
     return sets
 
 
 def plan_rollouts(config: Config, spec: GameSpec, seats: range) -> RolloutPlan | None:
-    """The rollout's shape for one of `weight_sets`, or None if the algorithm learns from episodes."""
-    options, matches, algorithm = config.learning, config.run.num_envs, algorithm_of(config)
-    if not algorithm.learns_from_rollouts:
+    """The rollout's shape for one of `weight_sets`, or None if the algorithm is off-policy."""
+    options, matches = config.learning, config.run.num_envs
+    if not agent_class(config).on_policy:
         return None
     encoder = encoder_for(spec.team, options.inputs)
     context_size = (spec.true_state_size or (spec.seats - 1) * encoder.own_size) * options.central_critic
@@ -148,7 +126,7 @@ class AgentModules(nn.Module):
             state_standardizer=Standardizer("states", spec.true_state_size) if standardizes_states else None,
         )
         self.memory_size, self.has_episodic_memory = memory_size(config, spec.team), has_episodic_memory(config)
-        algorithm, intrinsic = algorithm_of(config), intrinsic_of(config)
+        algorithm, intrinsic = agent_class(config), intrinsic_class(config)
         self.mixes = [RewardMix(1.0, float(intrinsic is not None and options.explorer == "none"), 0)]
         if intrinsic and options.explorer != "none":
             self.mixes.append(RewardMix(float(options.explorer == "mixed"), 1.0, 1))
@@ -207,7 +185,9 @@ class AgentModules(nn.Module):
                     "--central-critic; attention only players."
                 ) from None
         of_states = self.setup.state_standardizer
-        if of_states and all(np.shape(networks.get(name, ())) == own.shape for name, own in of_states.arrays.items()):
+        if of_states and all(
+            np.shape(networks.get(name, ())) == array.shape for name, array in of_states.arrays.items()
+        ):
             of_states.load(networks)
         self.average_policy(0)
 
@@ -250,8 +230,8 @@ class AgentModules(nn.Module):
             return self.act(observations, epsilon, episode_numbers, memory)
         rows, actions = np.flatnonzero(active), np.zeros((len(active), self.layout.action_size), dtype=np.float32)
         with self.agents[0].rollouts.only_for(rows) if self.setup.rollout_plan else contextlib.nullcontext():
-            actions[rows] = self.act(observations[rows], epsilon, episode_numbers[rows], own := memory[rows])
-        memory[rows] = own
+            actions[rows] = self.act(observations[rows], epsilon, episode_numbers[rows], of_rows := memory[rows])
+        memory[rows] = of_rows
         return actions
 
     def intrinsic_rewards(self, steps: Steps) -> np.ndarray:
@@ -272,7 +252,9 @@ class AgentModules(nn.Module):
         else:
             rows = agent.act(observations, at_random)
         moves = np.s_[:, : self.setup.encoder.actions.move_size]
-        return checked_result(agent, "act", rows, len(observations), self.layout.action_size, finite=moves)
+        return checked_result(
+            agent, "act", rows, len(observations), self.layout.action_size, finite=moves, hint=_WIDTH_HINT
+        )
 
     def _take_optimizers(self) -> dict[str, Any]:
         return {name: (held.state_dict(), self._loose(held)) for name, _, held in held_optimizers(self)}

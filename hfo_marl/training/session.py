@@ -11,16 +11,14 @@ from hfo_marl.config.requests import Request
 from hfo_marl.distributed.group import Group, from_cuda, is_cuda_error, join_world, leave_world
 from hfo_marl.distributed.signals import abandonable
 from hfo_marl.errors import HfoMarlError, RunError, describe_os_error
-from hfo_marl.evaluation.episodes import describe
 from hfo_marl.runs.folder import FORMAT, RunFolder, write_json
 from hfo_marl.runs.results import describe_conditions
 from hfo_marl.training import loop
 from hfo_marl.training.build import build_rank
 from hfo_marl.training.learning_role import LearningRole
 from hfo_marl.training.loop import RankContext, Role
-from hfo_marl.training.planning.plan import Plan, make_plan, name_of_match
+from hfo_marl.training.planning.plan import Plan, make_plan
 from hfo_marl.training.reporting.display import Hints, ProgressBar
-from hfo_marl.training.self_play.game import LeagueGame
 
 
 def train(request: Request, interrupted: Callable[[], bool]) -> None:
@@ -75,13 +73,13 @@ def _opening(context: RankContext, folder: RunFolder) -> str:
     config = context.config
     verb = f"Resuming at step {context.counters.steps:,}:" if context.counters.steps else "Training"
     elsewhere = "" if config.run.eval_backend == config.run.backend else f", evaluated on {config.run.eval_backend}"
-    match, method = name_of_match(config), _method(config)
+    match, method = context.task.name, _method(config)
     if len(context.ranks.seats) > 1:
         match += f" ({len(context.ranks.seats)} seats in one process)"
     match += describe_conditions(context.task.conditions)
     if config.learning.grow_goals:
         match += f", growing from 2v2 by --grow-goals {config.learning.grow_goals},"
-    if config.env.env is None:
+    if not context.task.spec.is_external:
         return f"{verb} {match} with {method} on the {config.run.backend} back end{elsewhere}, in {folder.path}"
     ranks = f" on {context.ranks.world.size} ranks ({config.run.topology})" if context.ranks.world.size > 1 else ""
     groups = "".join(
@@ -109,19 +107,11 @@ def _close(context: RankContext, role: LearningRole, folder: RunFolder, reason: 
 
     has_curve = draw_learning_curve(folder)
     totals = {"steps": counters.steps, "episodes": counters.episodes, "seconds": seconds}
-    pools = {"pools": game.league.standings()} if isinstance(game := context.collector.game, LeagueGame) else {}
-    record = role.evaluator.record
+    record, standings = role.evaluator.record, context.collector.game.standings()
     chosen = {"best": best, "best_step": record.best_step, "chosen_by": record.best}
-    write_json(folder.result, {"format": FORMAT, "stopped_by": reason, **totals, **chosen, **pools})
+    write_json(folder.result, {"format": FORMAT, "stopped_by": reason, **totals, **chosen, **standings})
     print(f"Reached {flag(reason)}: {done}.")
-    if pools:
-        for own, verb in ((best, "scores"), (best[context.task.spec.groups[1].name], "lets in")):
-            rates = ", ".join(f"{name} {rate:.3f}" for name, rate in own["anchors"].items())
-            print(f"Best {own['side']}, from step {own['step']:,}, {verb} against: {rates}.")
-    else:
-        result = describe(best) + describe_conditions(context.task.for_evaluation().conditions, name_side=False)
-        which = "Best" if role.evaluator.ranks_policies else "Latest"
-        print(f"{which} policy, from step {record.best_step:,}: {result}.")
+    print(role.evaluator.describe_best(best))
     if has_curve:
         print(f"Learning curve: {folder.curve}")
     else:

@@ -6,17 +6,16 @@ import torch
 
 from hfo_marl.agents.acting.hfo_encoders import Encoder
 from hfo_marl.agents.agent import Setup
-from hfo_marl.agents.aimed import BY_KICKS, SHOT, TOUCH
-from hfo_marl.agents.algorithms import INTRINSIC_REWARDS
 from hfo_marl.agents.compiled.td3 import CompiledTd3
 from hfo_marl.agents.intrinsic import Steps
 from hfo_marl.agents.mpdqn import MpDqn
 from hfo_marl.agents.paddpg import PaDdpg
-from hfo_marl.agents.ppo import Ppo, generalized_advantages
+from hfo_marl.agents.registry import INTRINSIC_REWARDS
 from hfo_marl.agents.td3 import Td3
 from hfo_marl.agents.transfer import export_networks, import_networks, with_aimed_kicks
 from hfo_marl.config import ExplorationOptions, LearningOptions
 from hfo_marl.game import actions, features
+from hfo_marl.game.aimed_kicks import SHOT, TOUCH
 from hfo_marl.game.scenario import Scenario, named_settings
 from hfo_marl.replay.batch import Batch, Teammates
 from hfo_marl.sim.simulator import Simulator

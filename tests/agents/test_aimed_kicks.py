@@ -6,8 +6,9 @@ from helpers import commands_from_moves
 
 from hfo_marl import cli
 from hfo_marl.agents.acting.hfo_encoders import Encoder
-from hfo_marl.agents.aimed import PASS, SHOT, TOUCH, AimedPolicy
+from hfo_marl.agents.aimed import AimedPolicy
 from hfo_marl.game import rules
+from hfo_marl.game.aimed_kicks import PASS, SHOT, TOUCH
 from hfo_marl.game.scenario import Scenario
 from hfo_marl.sim.simulator import Simulator
 

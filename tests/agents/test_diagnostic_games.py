@@ -8,8 +8,7 @@ from helpers import assert_same_run, flags, saved_arrays
 
 import hfo_marl
 from hfo_marl import HfoMarlError, cli, load_log
-from hfo_marl.agents.algorithms import ALGORITHMS
-from hfo_marl.config.algorithms import VALUE_BASED
+from hfo_marl.algorithms import ALGORITHMS
 from hfo_marl.replay import episodes
 from hfo_marl.specs import GameSpec
 from hfo_marl.tasks.diagnostic import DIAGNOSTIC_GAMES

@@ -80,8 +80,8 @@ def test_hyperparameters_come_from_flags_and_files_are_stored_and_hold_on_resume
     with pytest.raises(HfoMarlError, match=r"--fine cannot change on --resume: the run has 2\.0"):
         train_here("--resume --fine 1 --run-dir", folder)
     (folder / "config.json").write_text((folder / "config.json").read_text().replace('"rounds": 4', '"rounds": 5'))
-    with pytest.raises(HfoMarlError, match="differs from rank 0's checkpoint"):
-        train_here("--resume --run-dir", folder)
+    train_here("--resume --run-dir", folder)
+    assert json.loads((folder / "config.json").read_text())["settings"]["hyperparameters"]["rounds"] == 4
 
 
 @pytest.mark.parametrize(

@@ -19,9 +19,9 @@ from hfo_marl.memories import LAST_REWARD
 from hfo_marl.networks.recurrent import RecurrentNetwork
 from hfo_marl.replay import episodes
 from hfo_marl.sim.simulator import Simulator
-from hfo_marl.tasks.choosing import spec_for
-from hfo_marl.training.learners.storage import plan_store
-from hfo_marl.training.planning.plan import config_for
+from hfo_marl.tasks.task import task_for
+from hfo_marl.training.planning.resolve import config_for
+from hfo_marl.training.storage import plan_store
 
 pytestmark = pytest.mark.usefixtures("no_curves")
 
@@ -238,7 +238,7 @@ def test_an_apex_actor_ranks_its_windows_and_has_a_bandit_of_its_own(tmp_path):
 @pytest.mark.parametrize("algorithm", ["r2d2", "agent57"])
 def test_a_step_of_pong_takes_under_9_kb(algorithm):
     config = config_for({**PONG, "algorithm": algorithm, "frame_stack": 4}, 1)
-    plan = plan_store(config, spec_for(config), range(1))
+    plan = plan_store(config, task_for(config).spec, range(1))
     assert plan.windows == (80, 40, 40)
     assert 84 * 84 < plan.layout.row_bytes * (1 + 4 / plan.longest_stretch) < 9000
 
@@ -271,8 +271,8 @@ def test_what_cannot_work_is_refused_before_anything_is_written(tmp_path, option
 @pytest.mark.parametrize("features", ["--feature-set low", "--feature-set high --action-set mid"])
 def test_a_grus_inputs_do_not_flip_when_the_ball_crosses_the_middle(features):
     config = config_for(parse_request(flags("--scenario 2v1 --algorithm ppo --network gru", features)).given, 1)
-    match = config.match.build()
-    encoder = encoder_for(spec_for(config).team, config.learning.inputs)
+    match = config.lineup.scenario
+    encoder = encoder_for(task_for(config).spec.team, config.learning.inputs)
     above, below = (
         encoder(Simulator(dataclasses.replace(match, ball_y_min=y, ball_y_max=y), 8, seed=0).observations[:, 0].copy())
         for y in (1e-5, -1e-5)

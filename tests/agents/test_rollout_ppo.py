@@ -12,18 +12,17 @@ from helpers import assert_same_logs, assert_same_run, flags, saved_arrays, trai
 
 from hfo_marl import HfoMarlError, cli, load_log, load_policy
 from hfo_marl.agents.compiled.ppo_kernels import KIND, LOG_PROBABILITY
-from hfo_marl.agents.ppo import Ppo
+from hfo_marl.agents.registry import agent_class
 from hfo_marl.agents.rollout_ppo import RolloutPpo
-from hfo_marl.config.algorithms import PPO_VALUES
 from hfo_marl.config.requests import parse_request
-from hfo_marl.config.settings import stored_config
 from hfo_marl.distributed.group import Group
 from hfo_marl.parts import recorder_of
-from hfo_marl.tasks.choosing import task_for
+from hfo_marl.runs.upgrade import stored_config
+from hfo_marl.tasks.task import task_for
 from hfo_marl.training.collector import Collector
-from hfo_marl.training.learners.choosing import new_learner
-from hfo_marl.training.modules import AgentModules, algorithm_of
-from hfo_marl.training.planning.plan import config_for
+from hfo_marl.training.learners import new_learner
+from hfo_marl.training.modules import AgentModules
+from hfo_marl.training.planning.resolve import config_for
 from hfo_marl.training.reporting.stopwatch import Stopwatch
 
 pytestmark = pytest.mark.usefixtures("no_curves")
@@ -140,7 +139,7 @@ def test_kinds_are_drawn_with_the_probabilities_that_are_recorded_and_nothing_mo
 
 def test_each_epoch_has_the_steps_with_the_largest_advantages_once():
     agent = trainer("--algorithm ppo --epochs 3 --advantage-share 0.5").agent
-    minibatches = agent.minibatches(torch.arange(1, 9), torch.tensor([9.0, 0, -5, 1, 4, -1, 0, 3, -2]))
+    minibatches = agent.draw_minibatches(torch.arange(1, 9), torch.tensor([9.0, 0, -5, 1, 4, -1, 0, 3, -2]))
     assert [len(indices) for indices in minibatches] == [2] * 6
     assert torch.cat(minibatches).view(3, 4).sort().values.tolist() == [[2, 4, 7, 8]] * 3
 
@@ -219,8 +218,8 @@ def test_a_named_form_cannot_be_made_the_other(tmp_path, text):
 def test_a_stored_run_and_a_subclass_keep_to_whole_episodes():
     new = planned("--algorithm ppo")
     stored = {name: value for name, value in new.settings().items() if name != "whole_episodes"}
-    assert issubclass(algorithm_of(new), RolloutPpo)
-    assert algorithm_of(stored_config(stored)) is Ppo
+    assert issubclass(agent_class(new), RolloutPpo)
+    assert agent_class(stored_config(stored)) is Ppo
     assert not stored_config(stored | {"algorithm": "td3"}).learning.whole_episodes
     for text in ("--algorithm hfo_marl.agents.ppo:Ppo", "--algorithm ppo --whole-episodes"):
         learning = planned(f"{text} --scenario 2v0").learning

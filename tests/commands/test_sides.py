@@ -23,8 +23,8 @@ from hfo_marl.replay import episodes
 from hfo_marl.server.installation import find_installation
 from hfo_marl.sim.forecast import Forecaster
 from hfo_marl.sim.simulator import Simulator
-from hfo_marl.tasks.hfo.game import HfoTask
-from hfo_marl.training.planning.plan import config_for
+from hfo_marl.tasks.hfo.task import HfoTask
+from hfo_marl.training.planning.resolve import config_for
 
 pytestmark = pytest.mark.usefixtures("no_curves")
 
@@ -53,7 +53,7 @@ def both(tmp_path_factory):
 
 
 def match_of(text):
-    return config_for(parse_request(flags(text)).given, 1).match.build()
+    return config_for(parse_request(flags(text)).given, 1).lineup.scenario
 
 
 @pytest.mark.parametrize(

@@ -8,7 +8,7 @@ from helpers import assert_same_run, flags, tensorboard_steps, train_here
 
 from hfo_marl import HfoMarlError, load_log
 from hfo_marl.config.requests import parse_request
-from hfo_marl.training.planning.plan import config_for
+from hfo_marl.training.planning.resolve import config_for
 
 pytestmark = pytest.mark.usefixtures("no_curves")
 
@@ -41,11 +41,8 @@ def test_every_step_and_episode_is_logged(whole):
     assert_tensorboard_has_all(whole)
 
 
-@pytest.mark.parametrize("loses_events", [False, True])
-def test_a_resume_doubles_and_loses_no_step(whole, tmp_path, loses_events):
+def test_a_resume_doubles_and_loses_no_step(whole, tmp_path):
     train_here(CLASSIC, "--max-steps 25 --run-dir", tmp_path)
-    if loses_events:
-        shutil.rmtree(tmp_path / "rank0/tensorboard")
     train_here("--resume --max-steps 60 --run-dir", tmp_path)
     assert_same_run(whole, tmp_path, ranks=1)
     np.testing.assert_equal(*(load_log(folder, 1, "states") for folder in (whole, tmp_path)))

@@ -6,7 +6,7 @@ import pytest
 from helpers import flags, train, train_here
 
 from hfo_marl import cli
-from hfo_marl.agents import agent57, dqn, mpdqn, paddpg, ppo, qmix, r2d2, recurrent_ppo, rollout_ppo, td3, vdn
+from hfo_marl.agents import agent57, dqn, mpdqn, paddpg, qmix, r2d2, recurrent_ppo, rollout_ppo, td3, vdn
 from hfo_marl.config import FIELDS
 from hfo_marl.config.classes import named
 from hfo_marl.config.declaring import rule_of, value_type
@@ -15,7 +15,7 @@ from hfo_marl.errors import InputError
 from hfo_marl.game.rewards import SparseReward
 from hfo_marl.training import schedules
 from hfo_marl.training.launcher import ranks_for
-from hfo_marl.training.planning.plan import config_for
+from hfo_marl.training.planning.resolve import config_for
 
 pytestmark = pytest.mark.usefixtures("no_curves")
 

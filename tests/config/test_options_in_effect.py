@@ -8,7 +8,6 @@ import pytest
 from helpers import ENVIRONMENT, TINY, flags, rows_in, train, train_here
 
 from hfo_marl import HfoMarlError, cli, hyperparameter, load_log, load_policy
-from hfo_marl.agents.ppo import Ppo
 from hfo_marl.agents.td3 import Td3
 from hfo_marl.networks.compiled import passes
 from hfo_marl.training.modules import AgentModules
@@ -19,7 +18,6 @@ SMALL_PPO = "--num-envs 16 --hidden 16 --frames-per-trial 20 --eval-every 0 --ev
 
 SPY = """
 import os
-from hfo_marl.agents.ppo import Ppo
 
 class Spy(Ppo):
     def update(self, batch, pace):

@@ -13,11 +13,13 @@ from hfo_marl.agents.transfer import export_networks
 from hfo_marl.config import FIELDS
 from hfo_marl.config.declaring import flag
 from hfo_marl.config.requests import parse_request
-from hfo_marl.config.settings import from_settings, resumed_config
+from hfo_marl.config.settings import from_settings
 from hfo_marl.errors import InputError
 from hfo_marl.game.scenario import Scenario
+from hfo_marl.runs.folder import settings_checksum
 from hfo_marl.training.launcher import ranks_for
-from hfo_marl.training.planning.plan import config_for, make_plan
+from hfo_marl.training.planning.plan import make_plan, resumed_config
+from hfo_marl.training.planning.resolve import config_for
 
 
 def planned(*parts, ranks=2):
@@ -27,7 +29,7 @@ def planned(*parts, ranks=2):
 def test_counts_may_be_typed_as_1e6_and_names_in_any_case():
     config = planned("--max-steps 1e6 --exploration rnd+Eg --scenario 2V1-Near --algorithm TD3 --hidden 64,32")
     assert (config.run.max_steps, config.exploration.exploration, config.learning.hidden) == (10**6, "RND+EG", (64, 32))
-    assert config.match.build().name == "2v1-near"
+    assert config.lineup.scenario.name == "2v1-near"
 
 
 def test_the_default_has_one_attacker_per_rank_and_ends_by_itself():
@@ -37,7 +39,7 @@ def test_the_default_has_one_attacker_per_rank_and_ends_by_itself():
 
 
 def test_scripted_attackers_take_the_place_of_learners():
-    scenario = planned("--scenario 3v1 --offense-npcs 1").match.build()
+    scenario = planned("--scenario 3v1 --offense-npcs 1").lineup.scenario
     assert (scenario.offense_agents, scenario.shirts) == (2, (7, 11, 8, 1))
 
 
@@ -198,5 +200,6 @@ def test_a_new_limit_lifts_those_that_an_earlier_release_gave_by_default(tmp_pat
     folder = shutil.copytree(DATA / "release_2/ppo", tmp_path / "run")
     description = json.loads((folder / "config.json").read_text())
     description["settings"] |= {"max_steps": steps, "max_seconds": seconds}
+    description["settings_checksum"] = settings_checksum(description["settings"])
     (folder / "config.json").write_text(json.dumps(description))
     assert planned("--max-steps 1e7 --resume", folder, ranks=1).run.max_seconds == (None if lifted else seconds)

@@ -15,9 +15,9 @@ from pettingzoo.utils import parallel_to_aec
 
 import hfo_marl
 from hfo_marl.config.requests import parse_request
-from hfo_marl.config.settings import new_config
 from hfo_marl.game import rules
 from hfo_marl.game.spec import spec_of
+from hfo_marl.training.planning.resolve import config_for
 
 STAND = (0, np.zeros(5))
 START = {"ball": [20.5, 0, 0, 0], "players": [[20, 0, 0, 0, 0, 8000, 1, 1]]}
@@ -136,7 +136,7 @@ def test_the_environments_import_no_torch():
 @pytest.mark.parametrize("text", ["--scenario 3v1 --offense-npcs 1", "--scenario 3v1-near --offense-agents 2"])
 def test_an_environment_plays_the_match_that_training_does(text):
     given = parse_request(text.split()).given
-    env, trained = hfo_marl.parallel_env(**given), new_config(given, 2).match.build()
+    env, trained = hfo_marl.parallel_env(**given), config_for(given, 2).lineup.scenario
     assert (len(env.possible_agents), env.observation_space("offense_7").shape) == (
         2,
         spec_of(trained).team.observations.shape,

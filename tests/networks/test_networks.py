@@ -8,7 +8,8 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hfo_marl.agents.networks import Adam, Mlp
+from hfo_marl.networks.mlp import Mlp
+from hfo_marl.networks.optimizers import Adam
 
 
 @given(st.lists(st.integers(2, 90), min_size=2, max_size=4), st.integers(1, 40), st.integers(1, 2))

@@ -8,8 +8,8 @@ from helpers import DATA, TINY, assert_same_run, saved_arrays, train, train_here
 
 from hfo_marl import load_log
 from hfo_marl.agents.intrinsic import IntrinsicReward
-from hfo_marl.config.settings import stored_config
 from hfo_marl.replay import episodes
+from hfo_marl.runs.upgrade import stored_config
 
 pytestmark = pytest.mark.usefixtures("no_curves")
 

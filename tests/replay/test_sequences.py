@@ -6,8 +6,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hfo_marl.agents.agent57 import arm_discounts, curiosity_shares
-from hfo_marl.agents.bandit import Bandit
+from hfo_marl.agents.agent57 import Bandit, arm_discounts, curiosity_shares
 from hfo_marl.agents.intrinsic import Steps
 from hfo_marl.agents.intrinsic.episodic import EMBEDDING_SIZE, EpisodicMemory, Visits
 from hfo_marl.agents.intrinsic.ngu import episodic_novelty
@@ -17,10 +16,10 @@ from hfo_marl.replay.batch import RewardMix
 from hfo_marl.replay.episodes import Layout
 from hfo_marl.replay.sequences import Sequences, TeamSequences
 from hfo_marl.replay.stores import StorePlan, Windows
-from hfo_marl.tasks.choosing import spec_for
-from hfo_marl.training.learners.storage import plan_store
+from hfo_marl.tasks.task import task_for
 from hfo_marl.training.modules import AgentModules
-from hfo_marl.training.planning.plan import config_for
+from hfo_marl.training.planning.resolve import config_for
+from hfo_marl.training.storage import plan_store
 
 MIX = RewardMix(1.0, 1.0, 0)
 
@@ -140,7 +139,7 @@ def test_retrace(traces, wanted):
 def agent_and_batch(algorithm, kinds, **options):
     """One episode of cue-recall's shape. Each step pays 1, and 2 for curiosity."""
     config = config_for({"game": "cue-recall", "algorithm": algorithm, "discount": 0.5, **options}, 1)
-    spec = spec_for(config)
+    spec = task_for(config).spec
     plan = plan_store(config, spec, range(1))
     store, episode = plan.kind(plan, np.random.default_rng(0)), episode_of(plan.layout, len(kinds))
     plan.layout.actions(episode)[:-1] = np.random.default_rng(0).random((len(kinds), 1, plan.layout.action_size))
@@ -227,7 +226,7 @@ def test_an_episodic_memory_finds_the_nearest_of_its_own_slot():
 @pytest.mark.parametrize(("off", "by_episode", "by_life"), [("", 1, 1), ("episodic", 0, 1), ("lifelong", 1, 0)])
 def test_ngu_pays_less_for_a_revisit_and_for_what_it_has_learned(off, by_episode, by_life):
     config = config_for({"game": "deep-sea", "intrinsic": "NGU"} | ({f"{off}_novelty": False} if off else {}), 1)
-    ngu, cells = AgentModules(config, spec_for(config), range(1)).intrinsic, np.eye(400, dtype=np.float32)
+    ngu, cells = AgentModules(config, task_for(config).spec, range(1)).intrinsic, np.eye(400, dtype=np.float32)
 
     def steps(*visited):
         visits = Visits(EpisodicMemory(1, 20), np.zeros(len(visited), np.int64))

@@ -67,8 +67,10 @@ def listening(pid):
     """The addresses that `ss -ltu` would show in a process's network."""
     found = set()
     for table, state in {"tcp": "0A", "tcp6": "0A", "udp": "07", "udp6": "07"}.items():
-        for _, local, _, own_state, *_ in map(str.split, Path(f"/proc/{pid}/net/{table}").read_text().splitlines()[1:]):
-            if own_state == state:
+        for _, local, _, local_state, *_ in map(
+            str.split, Path(f"/proc/{pid}/net/{table}").read_text().splitlines()[1:]
+        ):
+            if local_state == state:
                 words = re.findall(".{8}", local.partition(":")[0])
                 found.add(
                     str(ipaddress.ip_address(b"".join(int(word, 16).to_bytes(4, sys.byteorder) for word in words)))

@@ -27,7 +27,7 @@ from helpers import (
 )
 
 from hfo_marl import HfoMarlError, evaluate, load_log
-from hfo_marl.config import ServerOptions
+from hfo_marl.config.options import ServerOptions
 from hfo_marl.distributed.group import Group
 from hfo_marl.game import geometry, rules
 from hfo_marl.game.scenario import Scenario
@@ -35,7 +35,7 @@ from hfo_marl.replay import episodes
 from hfo_marl.server import detached
 from hfo_marl.server.installation import find_installation
 from hfo_marl.server.process import ServerProcess, free_port, launcher_flags
-from hfo_marl.tasks.hfo.game import HfoTask
+from hfo_marl.tasks.hfo.task import HfoTask
 
 SMALL = (
     "--hidden 32-32 --batch-size 32 --warmup-steps 200 --frames-per-trial 30 --eval-backend builtin --eval-episodes 4"

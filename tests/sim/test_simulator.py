@@ -17,7 +17,7 @@ from hfo_marl.sim import angles
 from hfo_marl.sim.forecast import Forecaster, scene
 from hfo_marl.sim.scripted import model, situation
 from hfo_marl.sim.simulator import Simulator
-from hfo_marl.tasks.hfo.game import HfoTask
+from hfo_marl.tasks.hfo.task import HfoTask
 
 
 def player(x, y, body=0.0):

@@ -15,7 +15,7 @@ from hfo_marl.modelling.fit import fit
 from hfo_marl.modelling.game_log import load_recording
 from hfo_marl.modelling.record import attackers_named
 from hfo_marl.sim.simulator import Simulator
-from hfo_marl.tasks.hfo.game import HfoTask
+from hfo_marl.tasks.hfo.task import HfoTask
 
 HIGH = {"feature_set": "high", "defense_feature_set": "high"}
 

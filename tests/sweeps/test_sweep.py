@@ -31,7 +31,7 @@ from hfo_marl.runs.folder import Arm, RunFolder
 from hfo_marl.sweeps import folders, progress, scheduler
 from hfo_marl.sweeps.jobs import plan_jobs
 from hfo_marl.sweeps.study import arms_of, read_sweep_file
-from hfo_marl.tasks.choosing import spec_for
+from hfo_marl.tasks.task import task_for
 
 
 def test_a_sweep_survives_a_failure_skips_what_is_done_and_becomes_a_report(tmp_path, capsys):
@@ -312,7 +312,7 @@ def test_an_edited_study_continues_only_an_arms_own_runs(tmp_path, before, after
 
     for job in planned(before):
         job.folder.write_arm(job.arm)
-        spec = spec_for(job.config)
+        spec = task_for(job.config).spec
         job.folder.write_config(job.config.settings(), job.ranks, None, columns.of_a_new_run(spec), spec)
     assert {job.arm.name: job.folder.read_arm().name for job in planned(after) if job.folder.config.exists()} == found
 

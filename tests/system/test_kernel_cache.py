@@ -92,7 +92,7 @@ def test_a_lone_process_has_a_helper_compile_the_learners_kernels(tmp_path):
     program = """
 import psutil
 from hfo_marl.training import compiling
-from hfo_marl.training.planning.plan import config_for
+from hfo_marl.training.planning.resolve import config_for
 compiling.usable_cores = lambda: 2
 for _ in range(2):
     with compiling.helper_compiling(config_for({"algorithm": "ppo"}, 1)):

@@ -16,7 +16,7 @@ from hfo_marl.analysis.recordings import Recording, write_gif
 from hfo_marl.game.drawing import draw_match
 from hfo_marl.game.scenario import Scenario
 from hfo_marl.system.ram import cgroup_room
-from hfo_marl.tasks.hfo.game import HfoTask
+from hfo_marl.tasks.hfo.task import HfoTask
 
 VERSION_2 = ("0::/a/b", "a", "memory.max")
 VERSION_1 = ("4:memory:/a/b", "memory/a", "memory.limit_in_bytes")

@@ -14,14 +14,14 @@ import hfo_marl
 from hfo_marl.networks.cnn import Cnn
 from hfo_marl.replay.batch import RewardMix
 from hfo_marl.specs import ObservationSpec
-from hfo_marl.tasks.choosing import spec_for
 from hfo_marl.tasks.spaces.actions import ActionCodec
 from hfo_marl.tasks.spaces.images import images_in, joint_shape
 from hfo_marl.tasks.spaces.observations import ObservationCodec
 from hfo_marl.tasks.spaces.plain import as_plain, from_plain
+from hfo_marl.tasks.task import task_for
 from hfo_marl.training import loop
-from hfo_marl.training.learners.storage import plan_store
-from hfo_marl.training.planning.plan import config_for
+from hfo_marl.training.planning.resolve import config_for
+from hfo_marl.training.storage import plan_store
 
 pytestmark = pytest.mark.usefixtures("no_curves")
 
@@ -47,7 +47,7 @@ def test_a_stack_that_is_drawn_is_the_one_that_was_seen(tmp_path, monkeypatch, d
 def test_100_000_grey_frames_take_under_900_mb_at_any_depth(depth, options):
     game = {"env": "games:Numbered", "env_args": '{"side": 84}', "env_workers": 0, "frame_stack": depth}
     config = config_for({**game, **options, "algorithm": "dqn"}, 1)
-    plan = plan_store(config, spec_for(config), range(1))
+    plan = plan_store(config, task_for(config).spec, range(1))
     rows_a_step = (plan.longest_stretch + depth) / plan.longest_stretch  # a piece has its first stack's older frames
     assert 84 * 84 < plan.layout.row_bytes * rows_a_step < 9000
 
@@ -95,7 +95,7 @@ def test_which_spaces_are_images(space, shape):
 def test_where_the_channels_are_unclear_a_flag_must_say(shape, first, last):
     def seen(**options):
         game = {"env": "games:Blank", "env_args": json.dumps({"shape": shape}), "env_workers": 0}
-        return spec_for(config_for(game | options, 1)).team.observations.shape
+        return task_for(config_for(game | options, 1)).spec.team.observations.shape
 
     with pytest.raises(ValueError, match="Give --channel-axis first or last"):
         seen()

@@ -11,8 +11,8 @@ from hfo_marl.config.requests import parse_request
 from hfo_marl.distributed.group import Group
 from hfo_marl.game import perception, rules
 from hfo_marl.game.scenario import Scenario
-from hfo_marl.tasks.hfo.game import HfoTask
-from hfo_marl.training.planning.plan import config_for
+from hfo_marl.tasks.hfo.task import HfoTask
+from hfo_marl.training.planning.resolve import config_for
 
 pytestmark = pytest.mark.usefixtures("no_curves")
 

@@ -14,14 +14,14 @@ from PIL import Image
 
 import hfo_marl
 from hfo_marl import HfoMarlError, cli, load_log
-from hfo_marl.config import EnvOptions
 from hfo_marl.config.classes import named
+from hfo_marl.config.options import EnvOptions
 from hfo_marl.config.requests import parse_request
 from hfo_marl.runs.checkpoints import Checkpoints
-from hfo_marl.tasks.choosing import spec_for
 from hfo_marl.tasks.gym.task import EnvTask, cached_description
+from hfo_marl.tasks.task import task_for
 from hfo_marl.training import loop
-from hfo_marl.training.planning.plan import config_for
+from hfo_marl.training.planning.resolve import config_for
 
 pytestmark = pytest.mark.usefixtures("no_curves")
 
@@ -379,5 +379,5 @@ def test_masks_are_read_through_a_wrapper_unless_it_changes_the_actions(changes_
         swapped = gymnasium.wrappers.TransformAction(game, lambda action: 1 - action, game.action_space)
         return swapped if changes_actions else gymnasium.wrappers.TimeLimit(game, 5)
 
-    assert spec_for(config_for({"env": named(wrapped)}, 1)).team.actions.masked != changes_actions
+    assert task_for(config_for({"env": named(wrapped)}, 1)).spec.team.actions.masked != changes_actions
     cached_description.cache_clear()

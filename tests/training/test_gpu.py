@@ -82,7 +82,10 @@ def test_a_cuda_error_is_shown_as_itself(tmp_path, gpu):
     gpu.failing = ("var_mean",)
     with pytest.raises(HfoMarlError, match=r"The GPU failed: CUDA error: an illegal.* The last checkpoint is intact"):
         train_here(MAPPO, "--device cuda --max-steps 200 --run-dir", tmp_path)
-    for text, shown in (("CUDA out of memory.", "CUDA out of memory"), ("Connection reset", "Another rank")):
+    for error, shown in (
+        (torch.OutOfMemoryError("CUDA out of memory."), "CUDA out of memory"),
+        (RuntimeError("Connection reset"), "Another rank"),
+    ):
         with pytest.raises(HfoMarlError, match=shown) as raised, communicating():
-            raise RuntimeError(text)
-        assert isinstance(raised.value, LostRankError) == ("CUDA" not in text)
+            raise error
+        assert isinstance(raised.value, LostRankError) == ("CUDA" not in shown)

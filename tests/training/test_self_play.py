@@ -18,9 +18,9 @@ from hfo_marl.game import rules
 from hfo_marl.game.scenario import SCRIPTS, Scenario
 from hfo_marl.runs.checkpoints import Checkpoints
 from hfo_marl.sim.simulator import Simulator
-from hfo_marl.tasks.choosing import task_for
+from hfo_marl.tasks.task import task_for
 from hfo_marl.training.checks.trial import whole_groups
-from hfo_marl.training.planning.plan import config_for
+from hfo_marl.training.planning.resolve import config_for
 from hfo_marl.training.self_play.game import LeagueGame
 from hfo_marl.training.self_play.league import LEARNER, League
 

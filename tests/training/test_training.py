@@ -17,10 +17,9 @@ from hfo_marl.game.spec import spec_of
 from hfo_marl.replay import episodes
 from hfo_marl.replay.episodes import Layout
 from hfo_marl.runs import columns
+from hfo_marl.specs import Outcome
 from hfo_marl.tasks.game import Game, Step, View
-from hfo_marl.tasks.hfo.connections import Outcome
 from hfo_marl.tasks.hfo.game import HfoGame
-from hfo_marl.training.reporting import tally
 
 pytestmark = pytest.mark.usefixtures("no_curves")
 

@@ -16,6 +16,13 @@ from hfo_marl.jit import relaxed_kernel
 from hfo_marl.specs import ActionSpec, GroupSpec, Players
 
 
+class _LowLevelActions(ActionSpec):
+    parameter_count = 5  # a dash's power and direction, a turn's direction, a kick's power and direction
+
+
+_LOW_LEVEL_ACTIONS = _LowLevelActions(ACTIONS.kinds)
+
+
 @relaxed_kernel
 def possible_mask(inputs: np.ndarray, count: int) -> np.ndarray:
     """[row, kind]. Kicks are the last kinds. One at a ball that is out of reach does nothing, so it is no choice."""
@@ -53,7 +60,7 @@ class Encoder(BaseEncoder):
 
     @property
     def actions(self) -> ActionSpec:
-        return ACTIONS
+        return _LOW_LEVEL_ACTIONS
 
     @functools.cached_property
     def controls(self) -> Controls:

@@ -1,11 +1,11 @@
-"""How a user's own loop plays a policy. It needs no torch, as exported policies use it too."""
+"""Plays a seat or a team from observations, in an evaluation or in a user's own loop."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
 
-from hfo_marl.agents.acting.encoders import BaseEncoder
+from hfo_marl.agents.acting.heads import Head
 from hfo_marl.agents.acting.hfo_encoders import Encoder, SceneEncoder
 from hfo_marl.errors import InputError
 from hfo_marl.game import perception
@@ -15,26 +15,39 @@ from hfo_marl.memories import blank_memory, carry_over
 from hfo_marl.specs import HFO, GameSpec
 
 
-class SeatPlayer:
-    """Plays one seat. A subclass says how observations become moves."""
+class SeatPlayer(Head):
+    """Plays one seat greedily. A subclass has the networks, and is also one of the heads."""
 
-    encoder: BaseEncoder
-    kinds: int  # that it chooses from
-    memory_size: int
-    sees_reward: bool
+    memory_size = 0
+    sees_reward = False
+    last_move = slice(0)  # the columns of a memory that have it
     _memory: np.ndarray | None = None  # of `act`
 
-    def moves(self, observations: np.ndarray) -> np.ndarray:
-        """From observations [row, feature] to moves [row, move_size]. Refuses if it has memory."""
+    def actor_outputs(self, inputs: np.ndarray, memory: np.ndarray) -> np.ndarray:
+        """[row, output]. A recurrent actor advances its state in `memory`."""
         raise NotImplementedError
+
+    def critic_values(self, inputs: np.ndarray, parameters: np.ndarray) -> np.ndarray:
+        """[row, kind], for a head that `has_critic`."""
+        raise NotImplementedError
+
+    def moves(self, observations: np.ndarray) -> np.ndarray:
+        """From observations [row, feature] to moves [row, move_size]. In HFO a move is (kind, power, direction)."""
+        if self.memory_size:
+            raise InputError("This policy has memory, and cannot play single steps. Use its `reset` and `act`.")
+        return self.moves_by_memory(observations, blank_memory(len(observations), 0))
 
     def moves_by_memory(self, observations: np.ndarray, memory: np.ndarray) -> np.ndarray:
         """As `moves`, for any policy. It changes `memory` [row, memory_size or more] in place."""
-        raise NotImplementedError
+        encoded = self.encoder(observations)
+        moves = self.decode(self.actor_outputs(encoded.inputs, memory), encoded, observations, self.critic_values)
+        if self.memory_size:
+            self.remember(moves, memory)
+        return moves
 
-    def masks(self, inputs: np.ndarray) -> np.ndarray:
-        """[row, kind]: what can be chosen."""
-        return self.encoder.masks(inputs, self.kinds)
+    def remember(self, moves: np.ndarray, memory: np.ndarray) -> None:
+        """Notes the moves that are played, which the next step sees."""
+        memory[:, self.last_move] = self.encoder.move_inputs(moves)
 
     def reset(self, rows: Any = None) -> None:
         """Call it when an episode begins. For a batch, `rows` may be a mask of those whose episodes do."""
@@ -65,7 +78,7 @@ class SeatPlayer:
 
     @property
     def _controls(self) -> Controls | None:
-        """Is None in a game other than HFO."""
+        """What turns its moves into HFO's commands, or None in another game."""
         return self.encoder.controls if isinstance(self.encoder, Encoder | SceneEncoder) else None
 
     def _checked(self, observation: Any) -> np.ndarray:
@@ -157,6 +170,6 @@ class TeamPlayer(Sequence[Seat]):
         moves = np.zeros((len(observations), len(self), self.spec.move_size), dtype=np.float32)
         for seat, policy in enumerate(self):
             seen = observations[:, seat, : policy.encoder.feature_count]
-            own = policy.moves(seen) if memory is None else policy.moves_by_memory(seen, memory[:, seat])
-            moves[:, seat, : own.shape[1]] = own
+            chosen = policy.moves(seen) if memory is None else policy.moves_by_memory(seen, memory[:, seat])
+            moves[:, seat, : chosen.shape[1]] = chosen
         return moves

@@ -44,7 +44,7 @@ class CompiledRolloutPpo(RolloutPpo):
     ) -> Tensor:
         if not self._is_compiled:
             return super().train_on(batch, indices, critic_indices, advantages, targets, lr_scale)
-        options, share = self.setup.options, 1 / len(indices)
+        share = 1 / len(indices)
         optimizers: list[Any] = [self.actor_optimizer, self.spread_optimizer, self.critic_optimizer]
         networks: list[Any] = [self.policy.actor, self.spread, self.critic]
         gradients = [np.zeros_like(network.array) for network in networks]
@@ -64,13 +64,13 @@ class CompiledRolloutPpo(RolloutPpo):
                 for network, rows in zip(networks, (inputs, inputs, critic_inputs), strict=True)
             ]
             # Each pass's outputs are replaced by the loss's gradient.
-            outputs, spreads, values = (own.outputs[0] for own in passes)
+            outputs, spreads, values = (recorded.outputs[0] for recorded in passes)
             played = all_choices.take(block, axis=0), all_advantages[block]
-            ppo_kernels.clipped_objective(outputs, spreads, *played, options.clip, options.entropy_weight, share, sums)
+            ppo_kernels.clipped_objective(outputs, spreads, *played, self.clip, self.entropy_weight, share, sums)
             values[:, 0] -= all_targets[critic_block]
             sums[ppo_kernels.CRITIC_LOSS] += share * np.square(values).sum()
             values *= 2 * share
-            for gradient, own in zip(gradients, passes, strict=True):
-                gradient += own.weight_gradient(own.outputs)
+            for gradient, recorded in zip(gradients, passes, strict=True):
+                gradient += recorded.weight_gradient(recorded.outputs)
         descend_together(optimizers, gradients, lr_scale)
         return torch.from_numpy(sums).float()

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from hfo_marl.agents.acting.heads import action_inputs
 from hfo_marl.agents.acting.hfo_encoders import Encoder
 from hfo_marl.agents.agent import Report
 from hfo_marl.agents.compiled.td3_kernels import actor_gradients, allowed_pairs, critic_gradients
-from hfo_marl.agents.policy import action_inputs
 from hfo_marl.agents.td3 import Td3
 from hfo_marl.networks.compiled.passes import joined
 from hfo_marl.networks.mlp import Mlp
@@ -42,7 +42,7 @@ class CompiledTd3(Td3):
         if not (compiled and isinstance(self.setup.encoder, Encoder)):
             return super().train_actor(inputs, critic_inputs, lr_scale)
         count, chosen = self.policy.kinds, actor.recorded_pass(inputs)
-        if self.setup.options.actor_noise:
+        if self.actor_noise:
             chosen.outputs[0, :, count:] += self._actor_jitter(len(inputs))
         rows, kinds, vectors = allowed_pairs(inputs, chosen.outputs[0], count)
         paired = joined(critic_inputs.take(rows, axis=0), action_inputs(kinds, vectors, count))

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from hfo_marl.agents.acting.hfo_encoders import KICKABLE
-from hfo_marl.agents.policy import SHORTEST_TURN
+from hfo_marl.agents.acting.heads import SHORTEST_TURN
 from hfo_marl.game.actions import KICK, TURN
+from hfo_marl.game.compact_inputs import KICKABLE
 from hfo_marl.jit import inlined, kernel, relaxed_kernel
 
 SCORE_TEMPERATURE = 0.04  # a kind that is worse by this much is scored e times less likely

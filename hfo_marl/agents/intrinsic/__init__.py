@@ -1,22 +1,16 @@
-"""Intrinsic rewards: a predictor's error, which falls where the agent has often been."""
+"""What the training loop asks of an intrinsic reward."""
 
 import dataclasses
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
-import torch
-from torch import Tensor, nn
+from torch import nn
 
 from hfo_marl.agents.agent import Setup
 from hfo_marl.agents.intrinsic.episodic import Visits
 from hfo_marl.config import ExplorationOptions
 from hfo_marl.errors import InputError
-from hfo_marl.networks.mlp import Mlp
 from hfo_marl.parts import Part
-
-LEARNING_RATE = 3e-4
-_STATISTICS_RATE = 0.01
-_CLIP = 5.0  # of standardized inputs, and of an error as a multiple of the mean
 
 
 class TeammateSteps(NamedTuple):
@@ -74,96 +68,3 @@ class IntrinsicReward(Part, nn.Module):
     def update(self, steps: Steps) -> float:
         """Learns from steps drawn from the replay, and returns the loss to log. A fixed reward can leave it out."""
         return 0.0
-
-
-class PredictionError(IntrinsicReward):
-    """What RND and CE share.
-
-    Normalized, a step of mean error earns ro x (1 - discount). An endless run of such steps is then worth ro,
-    whatever the scenario, the discount and the predictor's progress.
-    """
-
-    input_mean: Tensor
-    input_variance: Tensor
-    mean_error: Tensor
-
-    def __init__(self, setup: Setup, options: ExplorationOptions, inputs: int, outputs: int) -> None:
-        super().__init__(setup, options)
-        self.predictor = self.network(inputs, outputs)
-        self.optimizer = setup.optimizer(self.predictor, LEARNING_RATE)
-        self.register_buffer("input_mean", torch.zeros(setup.encoder.size))
-        self.register_buffer("input_variance", torch.ones(setup.encoder.size))
-        self.register_buffer("mean_error", torch.ones(1))
-
-    def problem(self, steps: Steps) -> tuple[np.ndarray, np.ndarray]:
-        """Returns the predictor's inputs and what it should predict."""
-        raise NotImplementedError
-
-    def network(self, inputs: int, outputs: int) -> Mlp:
-        return Mlp([inputs, 128, 128, outputs], compiled=self.setup.options.compiled).initialized(self.setup.initial)
-
-    def standardized(self, observations: np.ndarray) -> np.ndarray:
-        inputs = self.setup.encoder(observations).inputs
-        if not self.options.normalize_intrinsic:
-            return inputs
-        std = np.sqrt(self.input_variance.numpy(force=True) + 1e-3)
-        return ((inputs - self.input_mean.numpy(force=True)) / std).clip(-_CLIP, _CLIP)
-
-    def novelty(self, steps: Steps) -> np.ndarray:
-        errors = self._errors(*self.problem(steps))
-        if not self.options.normalize_intrinsic:
-            return errors
-        return np.minimum(errors / self.mean_error.item(), _CLIP) * (1 - self.setup.options.discount)
-
-    def update(self, steps: Steps) -> float:
-        self._track_inputs(steps)
-        return self._fit_predictor(*self.problem(steps))
-
-    def _errors(self, inputs: np.ndarray, wanted: np.ndarray) -> np.ndarray:
-        return np.linalg.norm(self.predictor.evaluate(inputs)[0] - wanted, axis=1)
-
-    def _track_inputs(self, steps: Steps) -> None:
-        seen = self.predictor.tensor(self.setup.encoder(steps.next_observations).inputs)
-        self._track(self.input_mean, seen.mean(dim=0))
-        self._track(self.input_variance, (seen - self.input_mean).square().mean(dim=0))
-
-    def _fit_predictor(self, inputs: np.ndarray, wanted: np.ndarray) -> float:
-        squared_errors = (self.predictor(self.predictor.tensor(inputs))[0] - self.predictor.tensor(wanted)).square()
-        self._track(self.mean_error, squared_errors.detach().sum(dim=1).sqrt().mean(dim=0, keepdim=True))
-        loss = squared_errors.mean()
-        self.optimizer.minimize(loss)
-        return loss.item()
-
-    def _track(self, statistic: Tensor, sample: Tensor) -> None:
-        if self.setup.average:
-            self.setup.average(sample)
-        statistic.lerp_(sample, max(_STATISTICS_RATE, 1 / (1 + self.optimizer.step_count)))
-
-
-class Rnd(PredictionError):
-    """Random network distillation: |predictor(s') - frozen random target(s')|."""
-
-    def __init__(self, setup: Setup, options: ExplorationOptions) -> None:
-        super().__init__(setup, options, setup.encoder.size, 32)
-        self.target = self.network(setup.encoder.size, 32).requires_grad_(False)
-
-    def problem(self, steps: Steps) -> tuple[np.ndarray, np.ndarray]:
-        inputs = self.standardized(steps.next_observations)
-        return inputs, self.target.evaluate(inputs)[0]
-
-
-class ForwardModel(PredictionError):
-    """CE: |(s', r) - forward model(s, a)|. The model gives s' as a change to s."""
-
-    def __init__(self, setup: Setup, options: ExplorationOptions) -> None:
-        # The inputs' mirroring can flip between s and s', which would look like a surprise.
-        setup = dataclasses.replace(setup, encoder=setup.encoder.unmirrored())
-        actions = setup.encoder.actions
-        super().__init__(
-            setup, options, setup.encoder.size + len(actions.kinds) * actions.move_size, setup.encoder.size + 1
-        )
-
-    def problem(self, steps: Steps) -> tuple[np.ndarray, np.ndarray]:
-        before, after = self.standardized(steps.observations), self.standardized(steps.next_observations)
-        inputs = np.concatenate([before, self.setup.encoder.move_inputs(steps.moves)], axis=1)
-        return inputs, np.concatenate([after - before, steps.rewards[:, None]], axis=1)

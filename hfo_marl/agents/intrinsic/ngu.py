@@ -12,8 +12,9 @@ from torch import Tensor
 from torch.nn import functional
 
 from hfo_marl.agents.agent import Setup
-from hfo_marl.agents.intrinsic import LEARNING_RATE, Rnd, Steps
+from hfo_marl.agents.intrinsic import Steps
 from hfo_marl.agents.intrinsic.episodic import EMBEDDING_SIZE
+from hfo_marl.agents.intrinsic.prediction import LEARNING_RATE, Rnd
 from hfo_marl.config import ExplorationOptions
 from hfo_marl.networks.mlp import Mlp
 from hfo_marl.networks.optimizers import minimize_together

@@ -10,11 +10,10 @@ from hfo_marl.game import rules
 from hfo_marl.game.controls import Controls
 from hfo_marl.game.rewards import relative_holder
 from hfo_marl.game.scenario import Scenario
-from hfo_marl.game.spec import spec_of
+from hfo_marl.game.spec import TRUE_BALL_SIZE, TRUE_PLAYER_SIZE, spec_of
 from hfo_marl.jit import relaxed_kernel
 from hfo_marl.sim.simulator import Seed, Simulator
 
-_BALL_SIZE, _PLAYER_SIZE = 4, 8
 _METRES = 20.0  # to a unit
 
 
@@ -67,10 +66,6 @@ class MatchControls:
         return commands
 
 
-def true_state_size(players: int) -> int:
-    return _BALL_SIZE + _PLAYER_SIZE * players
-
-
 @relaxed_kernel
 def true_states(matches: np.ndarray, players: np.ndarray, first_seat: int, seats: int) -> np.ndarray:
     """The simulator's numbers [match, seat, number] for a centralized critic. No server shows them.
@@ -79,7 +74,7 @@ def true_states(matches: np.ndarray, players: np.ndarray, first_seat: int, seats
     that the ball is at y >= 0.
     """
     count = players.shape[1]
-    states = np.empty((len(matches), seats, _BALL_SIZE + _PLAYER_SIZE * count), dtype=np.float32)
+    states = np.empty((len(matches), seats, TRUE_BALL_SIZE + TRUE_PLAYER_SIZE * count), dtype=np.float32)
     for index in range(len(matches)):
         ball = matches[index]
         mirror = -1.0 if ball.y < 0 else 1.0
@@ -89,7 +84,7 @@ def true_states(matches: np.ndarray, players: np.ndarray, first_seat: int, seats
             out[2], out[3] = ball.vx, mirror * ball.vy
             for place in range(count):
                 player = players[index, place - (place <= observer) if place else observer]
-                start = _BALL_SIZE + _PLAYER_SIZE * place
+                start = TRUE_BALL_SIZE + TRUE_PLAYER_SIZE * place
                 out[start], out[start + 1] = (player.x - ball.x) / _METRES, mirror * (player.y - ball.y) / _METRES
                 out[start + 2], out[start + 3] = 2 * player.vx, 2 * mirror * player.vy
                 out[start + 4], out[start + 5] = player.facing_x, mirror * player.facing_y

@@ -12,11 +12,11 @@ from hfo_marl.networks.packing import packed_size, unpack
 from hfo_marl.replay.stores import StorePlan
 from hfo_marl.training.apex.channel import POSITIONS, Answer, Call, Channel, progress_size, weights_of
 from hfo_marl.training.collector import CompletedStep
-from hfo_marl.training.learners.storage import prepared
 from hfo_marl.training.loop import INTERRUPTED, RankContext
 from hfo_marl.training.modules import AgentModules
-from hfo_marl.training.reporting.episode_stats import LEARNING_SUMS
+from hfo_marl.training.reporting.episode_stats import Metrics
 from hfo_marl.training.reporting.logbook import Positions
+from hfo_marl.training.storage import prepared
 
 _BASE_EPSILON = 0.4
 _CALL_SECONDS = 1.0  # the longest gap between calls, so that a stop gets through and silence means a hang
@@ -61,12 +61,12 @@ class ActingRole:
     def flags(self) -> ControlFlags:
         return ControlFlags(interrupted=self._told_to_stop, due=time.monotonic() > self._called_at + _CALL_SECONDS)
 
-    def learn(self) -> list[np.ndarray]:
-        return [np.zeros(LEARNING_SUMS) for _ in self._plans]
+    def learn(self) -> list[Metrics]:
+        return [Metrics() for _ in self._plans]
 
-    def keep(self, played: Mapping[str, CompletedStep], flags: ControlFlags) -> None:
+    def keep(self, steps: Mapping[str, CompletedStep], flags: ControlFlags) -> None:
         for outbox, modules, plan in zip(self._outboxes, self._context.modules, self._plans, strict=True):
-            outbox += prepared(played[modules.spec.team.name].finished, modules, plan)
+            outbox += prepared(steps[modules.spec.team.name].finished, modules, plan)
 
     def progress(self) -> dict[str, float]:
         return {"updates": self._version, "weight_age": self._weight_age}

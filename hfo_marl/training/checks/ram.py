@@ -17,9 +17,9 @@ from hfo_marl.replay.stores import StorePlan
 from hfo_marl.runs import columns
 from hfo_marl.specs import GameSpec
 from hfo_marl.system.ram import Needs, total
-from hfo_marl.tasks.game import Task
-from hfo_marl.training.learners.storage import AnyPlan
+from hfo_marl.tasks.task import Task
 from hfo_marl.training.modules import has_episodic_memory
+from hfo_marl.training.storage import AnyPlan
 
 _FLOAT = 4  # bytes
 _STILL_TO_LOAD = 250_000_000  # compiled kernels, evaluations and the plot, beyond what a rank holds when it checks
@@ -60,10 +60,11 @@ def _for_a_learner(config: Config, spec: GameSpec, plan: AnyPlan, learns: bool) 
         f"Lower --pool-size {config.league.pool_size}": weights * config.league.pool_size * config.league.self_play,
     }
     if isinstance(plan, RolloutPlan):
+        epochs, minibatches = (getattr(options, name) for name in ("epochs", "minibatches"))
         # Each epoch has a permutation of the steps, in 8 bytes each.
-        step = _FLOAT * (plan.input_size + plan.context_size + config.memory.gru_size) + 8 * options.epochs
+        step = _FLOAT * (plan.input_size + plan.context_size + config.memory.gru_size) + 8 * epochs
         step += plan.layout.row_bytes * (config.exploration.intrinsic_name is not None) // len(plan.seats)
-        rollout = plan.steps * plan.rows * (step + batch_row // options.minibatches)
+        rollout = plan.steps * plan.rows * (step + batch_row // minibatches)
         return needs | {f"Lower --steps-per-update {options.steps_per_update:g}": rollout}
     replay = plan.capacity * plan.layout.row_bytes
     if plan.priority_exponents:

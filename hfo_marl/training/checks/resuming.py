@@ -13,7 +13,6 @@ from hfo_marl.checkpointing import by_seat
 from hfo_marl.config import FIELDS
 from hfo_marl.config.declaring import rule_of
 from hfo_marl.config.options import HYPERPARAMETERS
-from hfo_marl.config.settings import stored_config
 from hfo_marl.distributed.group import Group
 from hfo_marl.errors import InputError, SharedError
 from hfo_marl.runs import columns
@@ -22,6 +21,7 @@ from hfo_marl.runs.events import event_files
 from hfo_marl.runs.files import PARTIAL_SUFFIX, DamagedFileError, read_about, set_aside
 from hfo_marl.runs.folder import RunFolder
 from hfo_marl.runs.tables import HEADER_BYTES, checked_rows
+from hfo_marl.runs.upgrade import stored_config
 from hfo_marl.system.console import log
 from hfo_marl.training.reporting.logbook import tables_of
 

@@ -7,13 +7,14 @@ time on the ranks that wait for it, and could pass --rank-timeout.
 import contextlib
 import dataclasses
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import torch
 
 from hfo_marl.agents.acting.hfo_encoders import encoder_for
-from hfo_marl.agents.algorithms import POLICIES
 from hfo_marl.agents.choices import torso_for
+from hfo_marl.agents.registry import POLICIES, agent_class
 from hfo_marl.agents.transfer import export_networks
 from hfo_marl.config import FIELDS, Config
 from hfo_marl.config.classes import users_classes
@@ -25,20 +26,21 @@ from hfo_marl.memories import blank_memory
 from hfo_marl.networks.checks import check_torso
 from hfo_marl.networks.optimizers import Average
 from hfo_marl.parts import name_of
-from hfo_marl.runs.plain import as_plain
+from hfo_marl.runs.checkpoints import as_plain
 from hfo_marl.runs.policies import TeamPolicy
 from hfo_marl.seeds import seeded
 from hfo_marl.specs import GameSpec, GroupSpec
 from hfo_marl.system.console import log
-from hfo_marl.tasks.game import Game, Task
+from hfo_marl.tasks.game import Game
+from hfo_marl.tasks.task import Task
 from hfo_marl.training.collector import Collector
-from hfo_marl.training.learners.choosing import new_learner
-from hfo_marl.training.learners.storage import plan_store
-from hfo_marl.training.modules import AgentModules, algorithm_of, layout_of, weight_sets
-from hfo_marl.training.reporting.episode_stats import EpisodeStats
+from hfo_marl.training.learners import new_learner
+from hfo_marl.training.modules import AgentModules, layout_of, weight_sets
+from hfo_marl.training.reporting.episode_stats import EpisodeStats, Metrics
 from hfo_marl.training.reporting.stopwatch import Stopwatch
 from hfo_marl.training.self_play.game import LeagueGame
 from hfo_marl.training.self_play.league import League
+from hfo_marl.training.storage import plan_store
 
 _STEPS = 6
 _EPSILON = 0.5
@@ -47,6 +49,7 @@ _LR_SCALE, _MOST_RO = 1e-6, 1000.0
 _MOST_MATCHES = 256
 _MOST_EPISODES = 32  # that are stored at a step
 _TORSO_ROWS = 32
+_ONE_PASS: dict[str, Any] = {"policy_delay": 1, "epochs": 1, "minibatches": 1}
 
 
 def in_miniature(config: Config) -> Config:
@@ -59,10 +62,8 @@ def in_miniature(config: Config) -> Config:
         learning=replace(
             config.learning,
             replay_size=config.learning.replay_size if config.env.env else "20000",  # images may be large
-            steps_per_update=_STEPS * matches if algorithm_of(config).learns_from_rollouts else steps_per_update,
-            policy_delay=1,
-            epochs=1,
-            minibatches=1,
+            steps_per_update=_STEPS * matches if agent_class(config).on_policy else steps_per_update,
+            **_ONE_PASS,
         ),
         exploration=replace(config.exploration, ro=min(config.exploration.ro, _MOST_RO)),
     )
@@ -148,9 +149,9 @@ def play_and_learn(config: Config, game: Game, modules: Sequence[AgentModules], 
         by_group = collector.absorb(collector.play(_EPSILON).array)
         for played, learner, stats in zip(by_group.values(), learners, episode_stats, strict=True):
             learner.keep(played._replace(finished=played.finished[:_MOST_EPISODES]))
-            stats.count(played.team.rows[:, 0], played.statistics[0], played.status, learner.learn(0, 1.0), 0)
+            stats.count(played.team.rows[:, 0], played.statistics[0], played.status, Metrics(), 0)
     for learner in (learner for learner in learners if learner.has_data):  # a group may appear later
-        learner.learn(1, _LR_SCALE / max(1, config.learning.actor_lr, config.learning.critic_lr))
+        learner.update(_LR_SCALE / max(1, config.learning.actor_lr, config.learning.critic_lr))
 
 
 def _check_policies(config: Config, task: Task, modules: Sequence[AgentModules], game: Game) -> None:
@@ -161,7 +162,16 @@ def _check_policies(config: Config, task: Task, modules: Sequence[AgentModules],
         built_in = POLICIES.get(getattr(policy, "head", ""))
         if policy is None or built_in is None or not isinstance(policy, built_in):
             raise InputError(f"The policy of {owner} is missing, or of a kind that a policy file cannot hold. {advice}")
-        for method in ("moves", "moves_by_memory", "to_moves", "masks", "choose", "vectors_of"):
+        for method in (
+            "moves",
+            "moves_by_memory",
+            "actor_outputs",
+            "decode",
+            "to_moves",
+            "masks",
+            "choose",
+            "vectors_of",
+        ):
             if getattr(getattr(policy, method, None), "__func__", None) is not getattr(built_in, method, None):
                 raise InputError(
                     f"The policy of {owner} has its own `{method}`, which a policy file cannot hold. {advice}"

@@ -1,4 +1,4 @@
-"""The learner whose store takes whole episodes."""
+"""The learner of off-policy algorithms. Its replay takes finished episodes, and pieces of long ones."""
 
 import dataclasses
 import math
@@ -10,6 +10,7 @@ from hfo_marl.agents.intrinsic import Steps
 from hfo_marl.agents.intrinsic.episodic import EpisodicMemory, Visits
 from hfo_marl.checkpointing import State
 from hfo_marl.config import Config
+from hfo_marl.distributed.exchange import ControlFlags
 from hfo_marl.parts import checked_result, recorder_of
 from hfo_marl.replay import episodes
 from hfo_marl.replay.batch import Batch, RewardMix
@@ -18,42 +19,65 @@ from hfo_marl.replay.stores import StorePlan
 from hfo_marl.training.collector import CompletedStep
 from hfo_marl.training.curiosity import stored_steps
 from hfo_marl.training.learners.learner import Learner
-from hfo_marl.training.learners.storage import prepared
 from hfo_marl.training.modules import AgentModules
+from hfo_marl.training.reporting.episode_stats import Metrics
 from hfo_marl.training.reporting.stopwatch import Stopwatch
+from hfo_marl.training.storage import prepared
 
+_UPDATES_PER_PREDICTOR_UPDATE = 4
 _REFRESHED_SHARE = 0.25  # intrinsic rewards that are recomputed at each update, as a share of the batch size
 _REFRESHED_STEPS = 8  # the same with sequence replay, for each sequence of a batch
 _REFRESHED_IMAGES = 64  # at once, as they take far more memory when they are stacked
 _PREDICTED_STEPS = 5  # for each sequence of a batch, as in NGU
 
 
-class EpisodeLearner(Learner):
+class ReplayLearner(Learner):
+    """After the warm-up it makes one update for every --steps-per-update steps."""
+
     def __init__(self, config: Config, modules: AgentModules, plan: StorePlan, stopwatch: Stopwatch) -> None:
         super().__init__(config, modules, stopwatch)
         self.store = plan.kind(plan, modules.setup.random)
-        self.on_policy = self.store.on_policy
-        self._refreshes = config.exploration.refresh_intrinsic and not self.on_policy
         self._plan = plan
+        self._refreshes = config.exploration.refresh_intrinsic
+        self._updates_a_cycle = config.run.num_envs / config.learning.steps_per_update
+        self._all_have_data = False
 
     @property
     def has_data(self) -> bool:
         return len(self.store) > 0
 
-    def _store(self, played: CompletedStep) -> None:
-        # In self-play, these seats sit out the episodes that a pool's member plays for their side.
-        self.keep_episodes([episode for episode in played.finished if not episode[..., episodes.INACTIVE].all()])
+    def pace(self, total_steps: int, flags: ControlFlags) -> None:
+        is_ready = total_steps >= self._options.warmup_steps and not flags.replay_empty
+        self.counts.updates_owed += self._updates_a_cycle * is_ready
+        self.counts.may_update = is_ready and (flags.episodes > 0 or not self._options.update_after_episode)
 
-    def keep_episodes(self, finished: list[np.ndarray]) -> None:
-        """Takes episodes [step, seat, column] of the whole team."""
-        for stored in prepared(finished, self._modules, self._plan):
-            self.store.add(stored)
+    def learn(self, lr_scale: float) -> Metrics:
+        due = int(self.counts.updates_owed) if self.counts.may_update else 0
+        self.counts.updates_owed -= due
+        if due and not self._can_update():  # its agents have not played yet, and others have
+            self.counts.updates += due
+            return Metrics()
+        return Metrics(*map(sum, zip(*[self.update(lr_scale) for _ in range(due)], strict=True)))
+
+    def claim_ram(self) -> None:
+        if self._plan.layout.frames:  # a slow game would otherwise run out of RAM only hours later
+            self.store.claim_memory()
 
     def state(self) -> State:
         return {"counts": self.counts, "replay": self.store.state()}
 
-    def after_restoring(self, has_matches: bool) -> None:
-        self.store.after_restoring()
+    def _can_update(self) -> bool:
+        """Whether all ranks that share its weights have data."""
+        if not self._all_have_data:
+            self._share(lacking := np.array([float(not self.has_data)]))
+            self._all_have_data = not lacking[0]
+        return self._all_have_data
+
+    def _store(self, step: CompletedStep) -> None:
+        # In self-play, these seats sit out the episodes that a pool's member plays for their side.
+        finished = [episode for episode in step.finished if not episode[..., episodes.INACTIVE].all()]
+        for stored in prepared(finished, self._modules, self._plan):
+            self.store.add(stored)
 
     def _batch(self, mix: RewardMix) -> Batch:
         return self.store.batch(mix)
@@ -63,9 +87,6 @@ class EpisodeLearner(Learner):
             errors = checked_result(agent, "update's errors", report.errors, len(batch.places), finite=None)
             self.store.reprioritize(batch.places, errors)
 
-    def _end_round(self) -> None:
-        self.store.end_round()
-
     def _predictor_steps(self, count: int) -> Steps:
         plan, batch = self._plan, self.store.sample(count, 1, RewardMix(1.0, 0.0, 0), uniform=True)
         return stored_steps(
@@ -73,7 +94,9 @@ class EpisodeLearner(Learner):
         )
 
     def _predictor_batches(self) -> tuple[int, int]:
-        return (1, _PREDICTED_STEPS * self._options.batch_size) if self._plan.windows else super()._predictor_batches()
+        if self._plan.windows:
+            return 1, _PREDICTED_STEPS * self._options.batch_size
+        return int(self.counts.updates % _UPDATES_PER_PREDICTOR_UPDATE == 0), self._options.batch_size
 
     def _train_predictor(self) -> tuple[float, int]:
         assert self._modules.intrinsic is not None

@@ -1,4 +1,4 @@
-"""The learner whose store takes rollouts. It learns from its own seats' steps, whether or not their episodes end."""
+"""The learner of on-policy algorithms. It learns from its own seats' steps, whether or not their episodes end."""
 
 import numpy as np
 
@@ -11,19 +11,20 @@ from hfo_marl.replay.rollouts import Feedback, RolloutBatch, RolloutPlan
 from hfo_marl.training.collector import CompletedStep, TeamStep
 from hfo_marl.training.curiosity import steps_between
 from hfo_marl.training.learners.learner import Learner
-from hfo_marl.training.learners.storage import team_rewards
 from hfo_marl.training.modules import AgentModules
+from hfo_marl.training.reporting.episode_stats import Metrics
 from hfo_marl.training.reporting.stopwatch import Stopwatch
+from hfo_marl.training.storage import team_rewards
 
 
 class RolloutLearner(Learner):
-    learns_when_full = True
+    """It makes one update whenever its rollout is full, which is at the same step on all ranks."""
 
     def __init__(self, config: Config, modules: AgentModules, plan: RolloutPlan, stopwatch: Stopwatch) -> None:
         super().__init__(config, modules, stopwatch)
         self.store = modules.agents[0].rollouts
         self._plan = plan
-        self._own = slice(plan.seats.start, plan.seats.stop)
+        self._seats = slice(plan.seats.start, plan.seats.stop)
         self._dropped = modules.spec.dropped
         self._teammates = plan.layout.others(np.array(plan.seats))
         # An intrinsic reward learns from observations, and the store has only inputs.
@@ -33,36 +34,42 @@ class RolloutLearner(Learner):
     def has_data(self) -> bool:
         return self.store.is_full
 
-    def _store(self, played: CompletedStep) -> None:
-        store, team, own = self.store, played.team, self._own
+    def learn(self, lr_scale: float) -> Metrics:
+        if not self.store.is_full:
+            return Metrics()
+        metrics = self.update(lr_scale)
+        self.store.begin_next()
+        return metrics
+
+    def _store(self, step: CompletedStep) -> None:
+        store, team, seats = self.store, step.team, self._seats
         if self._modules.intrinsic is not None:
             for kept, values in zip(self._history, team, strict=True):
                 kept[store.counts.completed] = values
         rewards = team_rewards(team.rows) if self._options.team_reward else team.rows[..., episodes.REWARD]
-        rewards = rewards[:, own].T + team.rows[:, own, episodes.INTRINSIC].T
-        is_valid = (team.rows[:, own, episodes.INACTIVE].T == 0) & (played.status != self._dropped)
-        stays = is_valid & (team.last_inactive[:, own].T == 0)
+        rewards = rewards[:, seats].T + team.rows[:, seats, episodes.INTRINSIC].T
+        is_valid = (team.rows[:, seats, episodes.INACTIVE].T == 0) & (step.status != self._dropped)
+        stays = is_valid & (team.last_inactive[:, seats].T == 0)
         is_last = store.counts.completed + 1 == self._plan.steps
         goes_on = stays & ~team.ended & (not is_last)
         is_cut = stays & (team.truncated | (is_last & ~team.ended))
-        is_cut |= is_valid & (team.last_inactive[:, own].T == episodes.CUT_SHORT)
+        is_cut |= is_valid & (team.last_inactive[:, seats].T == episodes.CUT_SHORT)
 
         observations = self._plan.layout.observations(team.rows)
-        context = self._context(observations, played.true_states, played.held, np.s_[:])
+        context = self._context(observations, step.true_states, step.held, np.s_[:])
         store.complete(Feedback(rewards.ravel(), goes_on.ravel(), is_valid.ravel()), context)
         if len(rows := np.flatnonzero(is_cut)):
-            inputs = self._modules.setup.encoder(team.last_observations[:, own].swapaxes(0, 1)[is_cut]).inputs
-            context = self._context(team.last_observations, played.last_true_states, played.held, rows)
+            inputs = self._modules.setup.encoder(team.last_observations[:, seats].swapaxes(0, 1)[is_cut]).inputs
+            context = self._context(team.last_observations, step.last_true_states, step.held, rows)
             store.cut_off(rows, inputs if context is None else np.concatenate([inputs, context], axis=1))
 
     def state(self) -> State:
         kept = self.store.counts.completed if self._modules.intrinsic is not None else None
-        history = {} if kept is None else {name: Prefix(own, kept) for name, own in self._history._asdict().items()}
+        history = {} if kept is None else {name: Prefix(array, kept) for name, array in self._history._asdict().items()}
         return {"counts": self.counts, "rollouts": self.store.state(), "history": history}
 
-    def after_restoring(self, has_matches: bool) -> None:
-        if not has_matches:
-            self.store.clear()
+    def forget_matches(self) -> None:
+        self.store.clear()
 
     def _context(
         self, observations: np.ndarray, true_states: np.ndarray | None, held: range, rows: np.ndarray | slice
@@ -72,16 +79,17 @@ class RolloutLearner(Learner):
         if not plan.context_size:
             return None
         if true_states is not None:
-            own = true_states[:, plan.seats.start - held.start : plan.seats.stop - held.start]
-            return self._modules.setup.state_inputs(own.swapaxes(0, 1).reshape(plan.rows, -1)[rows])
+            states = true_states[:, plan.seats.start - held.start : plan.seats.stop - held.start]
+            return self._modules.setup.state_inputs(states.swapaxes(0, 1).reshape(plan.rows, -1)[rows])
         theirs = observations[:, self._teammates].swapaxes(0, 1).reshape(plan.rows, -1)[rows]
         return encoder(theirs.reshape(-1, encoder.feature_count)).inputs[:, : encoder.own_size].reshape(len(theirs), -1)
 
     def _batch(self, mix: RewardMix) -> RolloutBatch:
         return self.store.batch()
 
-    def _end_round(self) -> None:
-        self.store.begin_next()
+    def _predictor_batches(self) -> tuple[int, int]:
+        options = self._options  # its own updates are few and large
+        return max(1, round(options.steps_per_update / options.batch_size)), options.batch_size
 
     def _predictor_steps(self, count: int) -> Steps:
         plan, history = self._plan, self._history

@@ -1,1 +1,1 @@
-"""From a training command to a run's folder and settings. Launchers use it, so it starts without torch."""
+"""From a training command to a run's folder and settings. Launchers use `resolve`, which needs no torch."""

@@ -4,9 +4,8 @@ import json
 
 from hfo_marl.config.declaring import as_text, flag
 from hfo_marl.config.requests import Request
-from hfo_marl.config.settings import flattened, from_settings
-from hfo_marl.config.sources import Sourced
-from hfo_marl.tasks.choosing import task_for
+from hfo_marl.config.settings import Sourced, flattened, from_settings
+from hfo_marl.tasks.task import task_for
 from hfo_marl.training.checks.settings import check_settings
 from hfo_marl.training.planning.plan import make_plan
 from hfo_marl.training.planning.resolve import resolve
@@ -18,8 +17,8 @@ def print_settings(request: Request, ranks: int) -> None:
     """Refuses and warns as training would, but for what depends on the machine."""
     plan = make_plan(request, ranks, may_be_restarted=False)
     config = from_settings(plan.settings)
-    spec = task_for(config).spec
-    check_settings(config, spec, request, range(spec.seats if config.run.one_process else 1))
+    task = task_for(config)
+    check_settings(config, task, request, range(task.spec.seats if config.run.one_process else 1))
 
     values, given = flattened(plan.settings), Sourced("", request.given)
     given.sources = request.sources

@@ -7,27 +7,27 @@ import os
 import re
 import socket
 import time
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
 import psutil
 
+from hfo_marl.agents.registry import parts_of
 from hfo_marl.config import Config
-from hfo_marl.config.algorithms import PPO_VALUES, bandit_values
-from hfo_marl.config.classes import logged_values
+from hfo_marl.config.declaring import as_text, flag, rule_of
+from hfo_marl.config.options import FIELDS, HYPERPARAMETERS
 from hfo_marl.config.requests import Request
-from hfo_marl.config.settings import LIMITS, from_settings, resumed_config
-from hfo_marl.config.sources import Sourced
-from hfo_marl.config.upgrade import options_taken_as_typed
+from hfo_marl.config.settings import LIMITS, flattened
 from hfo_marl.distributed.signals import under_torchrun
 from hfo_marl.errors import InputError
+from hfo_marl.parts import name_of
 from hfo_marl.runs import columns
 from hfo_marl.runs.files import PARTIAL_SUFFIX
 from hfo_marl.runs.folder import RunFolder
-from hfo_marl.specs import HFO
-from hfo_marl.tasks.choosing import spec_for, task_for
-from hfo_marl.training.planning.resolve import resolve
+from hfo_marl.runs.upgrade import stored_config, typed_options
+from hfo_marl.tasks.task import task_for
+from hfo_marl.training.planning.resolve import check_rank_count, checked_config, config_for
 from hfo_marl.training.schedules import check_stop_condition
 
 RUNS_HOME = Path("agent_log")
@@ -69,45 +69,18 @@ def holds_nothing(path: Path) -> bool:
     )
 
 
-def name_of_match(config: Config) -> str:
-    return str(config.match.scenario) if config.run.game == HFO else config.env.env or config.run.game
-
-
-def check_rank_count(config: Config, ranks: int) -> None:
-    agents, topology = spec_for(config).seats, config.run.topology
-    if config.run.one_process and topology != "team":
-        if ranks == 1:
-            raise InputError(f"--topology {topology} needs two or more ranks. Start it with `hfo-marl train`.")
-        return
-    if config.run.one_process and ranks > 1:
-        raise InputError(f"--one-process holds all seats in one rank, but {ranks} started. Run it without torchrun.")
-    if topology == "team" and ranks != agents and not config.run.one_process:
-        more = " Further teams need another --topology." if ranks > agents and ranks % agents == 0 else ""
-        raise InputError(
-            f"{name_of_match(config)} has {agents} learning agent(s) and needs a rank for each, or one for all, but "
-            f"{ranks} started. Run: torchrun --nproc_per_node={agents} -m hfo_marl.train ...{more}"
-        )
-    if topology != "team" and (ranks % agents or ranks < 2 * agents):
-        whole = " With --one-process each rank is a whole team." if ranks > 1 else ""
-        raise InputError(
-            f"--topology {topology} needs two or more whole teams of {agents}, but {ranks} rank(s) started. "
-            f"Run, say, {2 * agents} ranks, or name a --scenario with fewer agents.{whole}"
-        )
-
-
 def make_plan(request: Request, ranks: int, may_be_restarted: bool = True) -> Plan:
     launch, path = _launch_name() if may_be_restarted else None, request.run_dir
     candidates = [path] if path else sorted(RUNS_HOME.glob("*"), reverse=True) if launch else []
     restarted = next((candidate for candidate in candidates if _begun_by(launch, candidate)), None)
     if resumed := (path if request.resume else restarted):
         stored = RunFolder(resumed).read_config_to_resume()
-        typed = stored.get("typed", options_taken_as_typed(stored["settings"]))
+        typed = typed_options(stored)
         # A preset may have gained options since the run began with it.
         given = {name: value for name, value in request.given.items() if name in (*request.typed, *stored["settings"])}
         config = resumed_config(stored["settings"], given, [name for name in LIMITS if name not in typed])
         names = RunFolder(resumed).read_columns()
         _check_columns(resumed, names, columns_for(config))
-        check_stop_condition(config.run, names)
         if ranks != stored["ranks"] and config.run.topology != "apex":
             raise InputError(
                 f"{resumed} was trained on {stored['ranks']} rank(s), not {ranks}. "
@@ -119,31 +92,59 @@ def make_plan(request: Request, ranks: int, may_be_restarted: bool = True) -> Pl
             raise InputError(f"{path} already exists. {fix} another --run-dir.")
         config, typed = config_for(request.given, ranks), []
         names = columns_for(config)
+    check_stop_condition(config.run, names)
     check_rank_count(config, ranks)
     folder = resumed or path
     typed = list(dict.fromkeys([*typed, *request.typed]))
     return Plan(None if folder is None else str(folder), config.settings(), bool(resumed), launch, names, typed)
 
 
-def config_for(given: Mapping[str, Any], ranks: int) -> Config:
-    """The checked settings of a new run."""
-    config = from_settings(resolve(Sourced("given", given), ranks).values)
-    check_stop_condition(config.run, columns_for(config))
-    return config
+def resumed_config(stored: Mapping[str, Any], given: Mapping[str, Any], default_limits: Collection[str] = ()) -> Config:
+    """A run's own settings, with the changes that a resumed run allows. Any new limit lifts its `default_limits`."""
+    settings = stored_config(stored).settings()
+    built_in = FIELDS.keys() - settings.get(HYPERPARAMETERS, {}).keys()
+    given = {name: value for name, value in given.items() if (name, value) != ("lr_decay_steps", None)}
+    for name, value in given.items():
+        kept = flattened(settings).get(name)
+        if value != kept and not (name in built_in and rule_of(FIELDS[name]).resumable):
+            raise InputError(
+                f"{flag(name)} cannot change on --resume: the run has {as_text(kept)}, not {as_text(value)}. "
+                "Leave it out, or start a new run from this one with --init-from."
+            )
+    if any(given.get(name) is not None for name in LIMITS):
+        settings.update(dict.fromkeys(default_limits))
+    return checked_config(settings | {name: value for name, value in given.items() if name in built_in})
 
 
 def columns_for(config: Config) -> columns.Columns:
     """The columns that a new run with these settings logs."""
-    spec = spec_for(config)
-    built_in = [name for names in columns.of_a_new_run(spec).values() for name in names]
-    by_algorithm = [*PPO_VALUES * config.learning.is_rollout_ppo, *bandit_values(config.memory.arms)]
+    task = task_for(config)
+    spec = task.spec
     by_game = columns.of_a_league(spec) if config.league.self_play else ["players"] * bool(config.learning.grow_goals)
-    by_users = logged_values(config.settings(), [*built_in, *by_algorithm, *by_game, *columns.outcome_columns(spec)])
-    names = columns.of_a_new_run(spec, [*by_algorithm, *by_game, *by_users])
+    taken = [*itertools.chain(*columns.of_a_new_run(spec, by_game).values()), *columns.outcome_columns(spec)]
+    names = columns.of_a_new_run(spec, [*_logged_values(config, taken), *by_game])
     names["states"] += [columns.STEP_INTRINSIC] * config.run.log_steps
     if config.league.self_play:
-        met = zip(spec.groups, map(task_for(config).scripts, spec.groups[::-1]), strict=True)
+        met = zip(spec.groups, map(task.scripts, spec.groups[::-1]), strict=True)
         names["evaluations"] += columns.of_anchors({group.name: anchors for group, anchors in met})
+    return names
+
+
+def _logged_values(config: Config, taken: Collection[str]) -> list[str]:
+    """The names that a run's algorithm, reward and intrinsic reward log. They may not use those that are `taken`."""
+    names: list[str] = []
+    for part in parts_of(config):
+        declared = part.logged_values_for(config.settings())
+        if not isinstance(declared, list | tuple) or not all(isinstance(n, str) and n.isidentifier() for n in declared):
+            raise InputError(
+                f'The logged_values of {name_of(part)} must be a tuple of plain names, such as ("distance",).'
+            )
+        for name in declared:
+            if name in (*taken, *names) or name.startswith("eval_"):
+                raise InputError(
+                    f"{name_of(part)} logs '{name}', a name that is taken or reserved in the logs. Rename it."
+                )
+            names.append(name)
     return names
 
 
@@ -157,7 +158,7 @@ def _check_columns(path: Path, stored: columns.Columns, known: columns.Columns) 
 
 
 def make_new_folder(config: Config) -> str:
-    name = re.sub(r"[^\w.-]", "-", name_of_match(config).removesuffix(":parallel_env").rpartition(".")[2])
+    name = re.sub(r"[^\w.-]", "-", task_for(config).name.removesuffix(":parallel_env").rpartition(".")[2])
     stem = f"{time.strftime('%Y%m%d-%H%M%S')}-{name}-seed{config.run.seed}"
     for attempt in itertools.count(1):
         path = RUNS_HOME / (stem if attempt == 1 else f"{stem}-{attempt}")

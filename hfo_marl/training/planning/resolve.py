@@ -1,84 +1,174 @@
-"""From the options that were given to all settings of a new run, with users' classes, a warm start and --env."""
+"""From the options that were given to all settings of a new run.
+
+Later layers win: the options' own defaults < the task's and the algorithm's defaults by trait < the algorithm's
+`option_defaults` < what a warm start keeps < a preset < a file < flags. No option moves another but through a trait.
+"""
 
 from collections.abc import Mapping
 from typing import Any
 
-from hfo_marl.config import presets
-from hfo_marl.config.classes import builds_on_the_sparse_reward, find_class, hyperparameter_defaults, is_users, named
-from hfo_marl.config.options import HYPERPARAMETERS
-from hfo_marl.config.settings import LIMITS, checked, from_settings, grouped, new_settings
-from hfo_marl.config.sources import Sourced
-from hfo_marl.tasks.choosing import spec_for
+from hfo_marl.algorithms.algorithm import Algorithm
+from hfo_marl.algorithms.traits import TaskDefaults
+from hfo_marl.config.classes import algorithm_named, hyperparameter_defaults, option_defaults_of
+from hfo_marl.config.options import FIELDS, HYPERPARAMETERS, LONGEST_PIECE, Config
+from hfo_marl.config.settings import LIMITS, Sourced, checked, from_settings
+from hfo_marl.errors import InputError
+from hfo_marl.tasks.task import task_class, task_for
+
+# A trained policy needs no random play, and large steps would undo it.
+_MOST_AFTER_A_WARM_START = {"epsilon_start": 0.1, "hold_back": 0.3, "actor_lr": 3e-4, "critic_lr": 3e-4}
 
 
 def resolve(given: Sourced, ranks: int) -> Sourced:
-    """Its values are as `from_settings` takes them."""
-
-    def with_defaults(options: Mapping[str, Any]) -> Sourced:
-        inherited = Sourced("warm start", options)
-        inherited.sources |= given.sources
-        return _with_defaults(inherited, ranks)
-
+    """Returns the checked settings of a new run on so many ranks, as `from_settings` takes them."""
     if given.values.get("init_from"):
-        from hfo_marl.training.planning.warm_start import (
-            inheriting_settings,  # it imports torch, which a launcher seldom needs
-        )
+        from hfo_marl.training.planning.warm_start import WarmStart  # it imports torch, which a launcher seldom needs
 
-        settings = inheriting_settings(given.values, with_defaults)
+        warm_start = WarmStart(given.values)
+        settings = _with_defaults(Sourced("warm start", warm_start.kept) | given | warm_start.env, ranks)
+        warm_start.check_fits(config := checked_config(settings.values))
     else:
         settings = _with_defaults(given, ranks)
-    config = from_settings(settings.values)
-    if ranks == 1 and config.run.topology == "team" and not config.run.one_process and spec_for(config).seats > 1:
+        config = checked_config(settings.values)
+    if ranks == 1 and config.run.topology == "team" and not config.run.one_process and task_for(config).spec.seats > 1:
         settings.add("topology (one rank)", {"one_process": True})
     return settings
 
 
-def _with_defaults(given: Sourced, ranks: int) -> Sourced:
-    declared = Sourced("your class", hyperparameter_defaults(given.values))
-    hyperparameters = {name: given.values.get(name, default) for name, default in declared.values.items()}
-    of_the_class, parents = _of_a_users_algorithm(given.values)
-    options = of_the_class | given
-    options.drop(*hyperparameters)
-    if builds_on_the_sparse_reward(options.values.get("reward")):
-        parents["reward"] = "sparse"
+def config_for(given: Mapping[str, Any], ranks: int) -> Config:
+    """As `resolve`, for those who need no sources."""
+    return from_settings(resolve(Sourced("given", given), ranks).values)
 
-    settings = new_settings(options, ranks, parents, _image(options.values))
-    # An option whose name a user's class has taken keeps the default that does nothing.
-    settings.drop(*hyperparameters)
-    settings.values[HYPERPARAMETERS] = hyperparameters
-    settings.sources |= {name: (declared | given).sources[name] for name in hyperparameters}
+
+def checked_config(settings: Mapping[str, Any]) -> Config:
+    """Refuses whole settings that their task cannot honour."""
+    config = from_settings(settings)
+    task_class(settings).check_config(config)
+    if config.league.self_play and (config.run.topology == "apex" or not config.run.one_process):
+        raise InputError(
+            "In --self-play each rank holds all seats, and further ranks are data-parallel. Leave --topology apex and "
+            "--no-one-process out."
+        )
+    return config
+
+
+def check_rank_count(config: Config, ranks: int) -> None:
+    task, topology = task_for(config), config.run.topology
+    agents = task.spec.seats
+    if config.run.one_process and topology != "team":
+        if ranks == 1:
+            raise InputError(f"--topology {topology} needs two or more ranks. Start it with `hfo-marl train`.")
+        return
+    if config.run.one_process and ranks > 1:
+        raise InputError(f"--one-process holds all seats in one rank, but {ranks} started. Run it without torchrun.")
+    if topology == "team" and ranks != agents and not config.run.one_process:
+        more = " Further teams need another --topology." if ranks > agents and ranks % agents == 0 else ""
+        raise InputError(
+            f"{task.name} has {agents} learning agent(s) and needs a rank for each, or one for all, but "
+            f"{ranks} started. Run: torchrun --nproc_per_node={agents} -m hfo_marl.train ...{more}"
+        )
+    if topology != "team" and (ranks % agents or ranks < 2 * agents):
+        whole = " With --one-process each rank is a whole team." if ranks > 1 else ""
+        raise InputError(
+            f"--topology {topology} needs two or more whole teams of {agents}, but {ranks} rank(s) started. "
+            f"Run, say, {2 * agents} ranks, or name a --scenario with fewer agents.{whole}"
+        )
+
+
+def _with_defaults(given: Sourced, ranks: int) -> Sourced:
+    of_classes = Sourced("your class", hyperparameter_defaults(given.values))
+    chosen = Sourced() | given
+    chosen.drop(*of_classes.values)
+    if "algorithm" not in chosen.values:
+        for_any_algorithm = _by_trait(_with_implied(chosen, ranks).values, Algorithm)
+        chosen.fill(for_any_algorithm.sources["algorithm"], {"algorithm": for_any_algorithm.values["algorithm"]})
+    algorithm = algorithm_named(chosen.values["algorithm"])
+    on_every_task = Sourced(f"algorithm ({chosen.values['algorithm']})", checked(option_defaults_of(algorithm)))
+    chosen = _with_implied(_under(on_every_task, chosen), ranks)
+
+    defaults = _by_trait(chosen.values, algorithm)
+    if not algorithm.can_aim:
+        defaults.drop("kicks")
+    if chosen.values.get("init_from"):
+        most = _MOST_AFTER_A_WARM_START.items()
+        defaults.add("warm start", {name: value for name, value in most if value < defaults.values.get(name, 1)})
+    _let_a_piece_hold_a_sequence(defaults, chosen)
+    settings = _under(defaults, chosen)
+    _let_the_decay_span_the_limit(settings, usual_steps=defaults.values["max_steps"])
+
+    hyperparameters = of_classes | given
+    settings.values[HYPERPARAMETERS] = {name: hyperparameters.values[name] for name in of_classes.values}
+    settings.sources |= {name: hyperparameters.sources[name] for name in of_classes.values}
     return settings
 
 
-def _of_a_users_algorithm(given: Mapping[str, Any]) -> tuple[Sourced, dict[str, Any]]:
-    """Returns the defaults that its class sets, and the options that name the built-in one that it builds on."""
-    if not is_users(given.get("algorithm")):
-        return Sourced(), {}
-    from hfo_marl.agents.algorithms import ALGORITHMS, WITH_MEMORY, Agent  # it imports torch
-    from hfo_marl.agents.recurrent import RecurrentAgent
-    from hfo_marl.agents.td3 import Td3
-
-    algorithm = find_class(given["algorithm"], ALGORITHMS, Agent)
-    names = {built_in: name for name, built_in in (*ALGORITHMS.items(), ("td3", Td3), *WITH_MEMORY.items())}
-    parent = next((names[base] for base in algorithm.__mro__ if base in names), presets.OFF_POLICY)
-    defaults, source = Sourced(), f"algorithm ({given['algorithm']})"
-    if algorithm.on_policy:
-        parent = "ppo"
-        defaults.add(source, {"whole_episodes": not algorithm.learns_from_rollouts})
-    if issubclass(algorithm, RecurrentAgent) and not given.get("gru_size"):
-        defaults.add(source, {"network": "gru"})
-    if not algorithm.can_aim:
-        defaults.add(source, {"kicks": "plain"})
-    defaults.add(source, checked({name: named(value) for name, value in algorithm.option_defaults.items()}))
-    if given.keys() & LIMITS:
-        defaults.drop(*LIMITS)
-    return defaults, {"algorithm": parent} | ({"network": "gru"} if issubclass(algorithm, RecurrentAgent) else {})
+def _under(defaults: Sourced, chosen: Sourced) -> Sourced:
+    """Any limit that was chosen replaces the default ones."""
+    settings = defaults | chosen
+    if chosen.values.keys() & LIMITS:
+        settings.drop(*set(LIMITS) - chosen.values.keys())
+    return settings
 
 
-def _image(given: Mapping[str, Any]) -> tuple[int, int, int] | None:
-    if not given.get("env"):
-        return None
-    from hfo_marl.tasks.gym.describing import first_image  # it imports Gymnasium
-    from hfo_marl.tasks.gym.task import description_for
+def _with_implied(chosen: Sourced, ranks: int) -> Sourced:
+    """Adds what follows from the chosen options: who plays, in how many processes, and where evaluations are."""
+    settings, task = Sourced() | chosen, task_class(chosen.values)
+    settings.drop(*(name for name in ("scenario", "eval_backend") if chosen.values.get(name) is None))
+    values = settings.values
+    settings.fill("task (who plays)", task.implied_options(values, ranks))
+    if task.is_played_by_one_process or values.get("self_play"):
+        more_teams = {"topology": "data-parallel"} if ranks > 1 and "one_process" not in chosen.values else {}
+        settings.fill("task (who plays)", {"one_process": True} | more_teams)
+    settings.fill(
+        "task (back end)", {"eval_backend": "builtin" if values.get("port") else values.get("backend", "builtin")}
+    )
+    return settings
 
-    return first_image(description_for(grouped(given).env))
+
+def _traits(values: Mapping[str, Any], algorithm: type[Algorithm]) -> set[str]:
+    """The task's, and those that any task can have."""
+    holds = {
+        "memory": values.get("gru_size") or values.get("network") == "gru" or algorithm.is_recurrent,
+        "self_play": values.get("self_play"),
+        "apex": values.get("topology") == "apex",
+        "warm_start": values.get("init_from"),
+    }
+    return task_class(values).traits(values) | {trait for trait, is_true in holds.items() if is_true}
+
+
+def _by_trait(values: Mapping[str, Any], algorithm: type[Algorithm]) -> Sourced:
+    """The task's and the algorithm's defaults that apply, from general to specific."""
+    task, traits = task_class(values), _traits(values, algorithm)
+    task.check_given(values, traits)
+    layers: list[tuple[str, TaskDefaults]] = [("task", layer) for layer in task.defaults(values)]
+    layers += [("algorithm", layer) for layer in algorithm.task_defaults]
+    defaults = Sourced()
+    for owner, layer in sorted(layers, key=lambda pair: pair[1].specificity):
+        if traits.issuperset(layer.traits):
+            words = [*[values.get("algorithm", "")] * (owner == "algorithm"), *layer.traits]
+            defaults.add(f"{owner} ({', '.join(words)})" if words else owner, checked(layer.values))
+    return defaults
+
+
+def _let_a_piece_hold_a_sequence(defaults: Sourced, chosen: Sourced) -> None:
+    values = (defaults | chosen).values
+    if values.get("gru_size") and "burn_in_length" in defaults.values:
+        window = values["burn_in_length"] + values.get("sequence_length", FIELDS["sequence_length"].default)
+        if window > defaults.values.get("piece_steps", LONGEST_PIECE):
+            defaults.add("memory", {"piece_steps": min(window, LONGEST_PIECE)})
+
+
+def _let_the_decay_span_the_limit(settings: Sourced, usual_steps: int) -> None:
+    """It never goes by the clock, as a run could then be neither repeated nor resumed exactly."""
+    values = settings.values
+    if values.get("lr_decay_steps") is not None:
+        return
+    if values.get("lr_decay_episodes"):
+        settings.add("--lr-decay-episodes", {"lr_decay_steps": 0})
+        return
+    if values.get("max_episodes"):  # with both spans, the rates follow whichever is further along
+        settings.fill("limit", {"lr_decay_episodes": values["max_episodes"]})
+    if values.get("max_steps") or values.get("lr_decay_episodes"):
+        settings.add("limit", {"lr_decay_steps": values.get("max_steps") or 0})
+    else:
+        settings.add("task (its default limit)", {"lr_decay_steps": usual_steps})

@@ -15,10 +15,8 @@ from tqdm import tqdm
 from hfo_marl.config import Config, RunOptions
 from hfo_marl.config.classes import must_be_named
 from hfo_marl.config.declaring import flag
-from hfo_marl.config.options import ENV
 from hfo_marl.distributed.signals import STORE_VARIABLE
-from hfo_marl.specs import HFO
-from hfo_marl.tasks.game import Task
+from hfo_marl.tasks.task import Task, task_class
 from hfo_marl.training.schedules import Counters, limit_shares
 
 _TERMINAL_SECONDS = 0.25
@@ -107,5 +105,5 @@ class Hints:
             keywords = "".join(f", {name}={value!r}" for name, value in named.items())
             return [f"hfo_marl.evaluate({str(self.folder)!r}{keywords})"]
         run = shlex.join([self._folder_word, *(word for name, value in named.items() for word in (flag(name), value))])
-        out = {HFO: "match.html", ENV: "match.gif"}.get(self.config.run.game)
+        out = task_class(self.config.settings()).replay_file
         return [f"hfo-marl evaluate {run}", *[f"hfo-marl replay {run} --out {out}"] * bool(out)]

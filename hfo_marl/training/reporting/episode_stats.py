@@ -1,15 +1,27 @@
 """Adds up one seat's episode in each match into a row of episodes.npy."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from hfo_marl.jit import kernel
 from hfo_marl.replay import episodes
 from hfo_marl.specs import IN_PLAY, GameSpec
 
-# What a learner returns: sums over its updates, and the counts that they are sums of. A match collects them for as
-# long as its episode lasts.
-CURRENT_Q, MIXED_Q, CRITIC_LOSS, UPDATES, PREDICTOR_LOSS, PREDICTOR_UPDATES = range(6)
-LEARNING_SUMS = 6
+
+class Metrics(NamedTuple):
+    """What a learner returns: sums over its updates, and the counts that they are sums of."""
+
+    current_q: float = 0.0
+    mixed_q: float = 0.0
+    critic_loss: float = 0.0
+    updates: int = 0
+    predictor_loss: float = 0.0
+    predictor_updates: int = 0
+
+
+# A match adds up the metrics for as long as its episode lasts.
+CURRENT_Q, MIXED_Q, CRITIC_LOSS, UPDATES, PREDICTOR_LOSS, PREDICTOR_UPDATES = range(LEARNING_SUMS := len(Metrics()))
 # Then these, a count for each kind, and the game's statistics. A new statistic goes at the end, where an older
 # checkpoint gets a zero for it.
 _REWARD, _INTRINSIC, _STEPS, _KINDS = range(LEARNING_SUMS, LEARNING_SUMS + 4)
@@ -24,11 +36,11 @@ class EpisodeStats:
         self._dropped = spec.dropped
 
     def count(
-        self, rows: np.ndarray, statistics: np.ndarray, status: np.ndarray, learning: np.ndarray, total_steps: int
+        self, rows: np.ndarray, statistics: np.ndarray, status: np.ndarray, metrics: Metrics, total_steps: int
     ) -> np.ndarray:
         """Counts a step's rows [match, column], and returns a new run's row for each episode that ended."""
         statistics = np.ascontiguousarray(statistics, dtype=np.float64)
-        rows = rows[:, self._columns]
+        rows, learning = rows[:, self._columns], np.array(metrics, dtype=np.float64)
         return _count(self.sums, np.ascontiguousarray(rows), statistics, status, self._dropped, learning, total_steps)
 
 

@@ -18,7 +18,7 @@ from hfo_marl.runs.files import replacing
 from hfo_marl.runs.folder import RunFolder
 from hfo_marl.runs.tables import Table, checked_rows
 from hfo_marl.specs import GroupSpec
-from hfo_marl.tasks.game import Task
+from hfo_marl.tasks.task import Task
 from hfo_marl.training.reporting.stopwatch import Stopwatch
 
 _GOAL = 1

@@ -1,5 +1,7 @@
 """A game in which a league's members play some of the sides."""
 
+from typing import Any
+
 import numpy as np
 
 from hfo_marl.checkpointing import State
@@ -7,6 +9,7 @@ from hfo_marl.distributed.group import Group
 from hfo_marl.memories import blank_memory, carry_over
 from hfo_marl.specs import IN_PLAY
 from hfo_marl.tasks.game import Game, GameWrapper, Step, View
+from hfo_marl.training.schedules import crossed
 from hfo_marl.training.self_play.league import LEARNER, League
 
 
@@ -22,7 +25,9 @@ class LeagueGame(GameWrapper):
         self._sides = [self.spec.groups.index(self.spec.group_of(seat)) for seat in self.seats]
         self._pairings = league.draw(len(game.view.observations))
         self._counts = np.ones(len(self._pairings), dtype=bool)  # it began as usual, and no member was replaced
-        self._memory = blank_memory(len(self._pairings), len(self.seats), max(own.memory_size for own in league.pools))
+        self._memory = blank_memory(
+            len(self._pairings), len(self.seats), max(pool.memory_size for pool in league.pools)
+        )
         # By member, and last for the learner: the number of its script, or -1.
         self._scripts = [
             np.array([*pool.scripts.values(), *[-1] * (len(pool.steps) - len(pool.scripts) + 1)])
@@ -56,6 +61,16 @@ class LeagueGame(GameWrapper):
             self._game.restart_easier(near)
         return step
 
+    def lr_shares(self) -> dict[str, float]:
+        return dict(zip((group.name for group in self.spec.groups), self.league.update_shares().tolist(), strict=True))
+
+    def review(self, earlier_step: int, step: int, ranks: Group) -> None:
+        if crossed(self.league.options.pool_every, earlier_step, step):
+            self.end_round(step, ranks)
+
+    def standings(self) -> dict[str, Any]:
+        return {"pools": self.league.standings()}
+
     def end_round(self, step: int, ranks: Group) -> None:
         replaced = self.league.end_round(step, self._game.view.rows(), ranks)
         self._counts &= (self._pairings != replaced).all(axis=1)
@@ -64,8 +79,8 @@ class LeagueGame(GameWrapper):
         return self.league.progress()
 
     def state(self) -> State:
-        own = {"league": self.league.state(), "pairings": self._pairings, "pairing_counts": self._counts}
-        return self._game.state() | own | ({"members_memory": self._memory} if self._memory.size else {})
+        state = {"league": self.league.state(), "pairings": self._pairings, "pairing_counts": self._counts}
+        return self._game.state() | state | ({"members_memory": self._memory} if self._memory.size else {})
 
     def _for_learners(self, view: View) -> View:
         return view._replace(active=(self._pairings == LEARNER)[:, self._sides] & ~view.inactive())

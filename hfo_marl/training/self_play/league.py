@@ -10,7 +10,7 @@ from hfo_marl.config.options import SelfPlayOptions
 from hfo_marl.distributed.group import Group
 from hfo_marl.evaluation.ratings import fit_ratings
 from hfo_marl.runs.columns import of_a_league
-from hfo_marl.tasks.game import Task
+from hfo_marl.tasks.task import Task
 from hfo_marl.training.modules import AgentModules
 from hfo_marl.training.self_play.pool import GAMES, WINS, Pool
 
@@ -76,7 +76,7 @@ class League:
 
     def record(self, pairings: np.ndarray, status: np.ndarray) -> None:
         """Adds the results of episodes that have ended to this round's."""
-        np.add.at(self._round, tuple(pairings.T), np.stack([self._task.scores(status), np.ones(len(status))], axis=1))
+        np.add.at(self._round, tuple(pairings.T), np.stack([self._task.wins(status), np.ones(len(status))], axis=1))
 
     def end_round(self, step: int, observations: np.ndarray, ranks: Group) -> list[int]:
         """Each learner joins its pool. Returns the members whose places they took. All ranks must call it."""

@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from hfo_marl.agents.algorithms import POLICIES
 from hfo_marl.agents.policy import Policy
+from hfo_marl.agents.registry import POLICIES
 from hfo_marl.checkpointing import State
 from hfo_marl.memories import blank_memory
 from hfo_marl.seeds import seeded

@@ -6,38 +6,41 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from hfo_marl.agents.registry import agent_class, intrinsic_class
 from hfo_marl.config import Config
-from hfo_marl.config.memory_options import MemoryOptions
+from hfo_marl.config.options import MemoryOptions
 from hfo_marl.errors import InputError
 from hfo_marl.parts import checked_result
 from hfo_marl.replay import episodes
 from hfo_marl.replay.episodes import Layout
 from hfo_marl.replay.rollouts import RolloutPlan
-from hfo_marl.replay.stores import StorePlan, Windows
+from hfo_marl.replay.sequences import Sequences, TeamSequences
+from hfo_marl.replay.stores import Store, StorePlan, TeamTransitions, Windows
 from hfo_marl.specs import GameSpec
-from hfo_marl.training.modules import AgentModules, algorithm_of, frames_of, intrinsic_of, layout_of, plan_rollouts
+from hfo_marl.training.modules import AgentModules, frames_of, layout_of, plan_rollouts
 
 AnyPlan = StorePlan | RolloutPlan
+# By whether the algorithm has memory, and whether it learns as a team.
+_STORES = {(False, False): Store, (False, True): TeamTransitions, (True, False): Sequences, (True, True): TeamSequences}
 
 
 def plan_store(config: Config, spec: GameSpec, seats: range) -> AnyPlan:
     """Plans the store for the learner of one of `weight_sets`."""
     if rollouts := plan_rollouts(config, spec, seats):
         return rollouts
-    options, algorithm, intrinsic = config.learning, algorithm_of(config), intrinsic_of(config)
-    kind = algorithm.store_class()
+    options, algorithm, intrinsic = config.learning, agent_class(config), intrinsic_class(config)
+    windows = _windows(config.memory) if algorithm.is_recurrent else None
+    kind = _STORES[algorithm.is_recurrent, algorithm.learns_as_a_team]
     whole_team = options.share_experience or options.central_critic or (intrinsic and intrinsic.sees_teammates)
     stored = range(spec.seats) if whole_team else seats
-    # On-policy, and with stored memories, a teammate's steps are of use only if the same weights played them.
-    from_all = options.share_experience and (options.share_weights or not (kind.on_policy or kind.keeps_sequences))
+    # With stored memories, a teammate's steps are of use only if the same weights played them.
+    from_all = options.share_experience and (options.share_weights or not windows)
     with_teammates = options.central_critic and len(stored) > 1
     layout = dataclasses.replace(layout_of(config, spec), agents=len(stored), with_teammates=with_teammates)
     layout = layout.stored_as(frames_of(spec))
-    windows = _windows(config.memory) if kind.keeps_sequences else None
     piece_steps = max(options.piece_steps, windows.burn_in_length + windows.length if windows else 0)
     longest = min(spec.longest_episode or piece_steps, piece_steps)  # each piece is like an episode that timed out
-    replay_rows = options.replay_rows(layout.row_bytes, layout.agents)
-    capacity = kind.capacity(replay_rows, options.steps_per_update, config.run.num_envs, longest)
+    capacity = options.replay_rows(layout.row_bytes, layout.agents)
     if capacity < (most_rows := longest + (layout.frames.depth if layout.frames else 1)):
         held = f"the {longest:,} steps that one sequence is cut from" if windows else "one episode"
         kilobytes = math.ceil(most_rows * layout.row_bytes / 1e3)
@@ -110,5 +113,5 @@ def _write_tail_values(cut: Sequence[tuple[np.ndarray, int]], modules: AgentModu
     observations = layout.observations(rows).reshape(-1, layout.features)
     for agent, mix in zip(modules.agents, modules.mixes, strict=True):
         values = checked_result(agent, "value", agent.value(observations, teammates), len(observations))
-        for (episode, row), own in zip(cut, np.where(is_open, values.reshape(len(rows), -1), 0), strict=True):
-            episode[row, :, episodes.TAIL_VALUE + mix.policy] = own
+        for (episode, row), of_seats in zip(cut, np.where(is_open, values.reshape(len(rows), -1), 0), strict=True):
+            episode[row, :, episodes.TAIL_VALUE + mix.policy] = of_seats

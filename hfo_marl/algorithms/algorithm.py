@@ -1,0 +1,85 @@
+"""What an algorithm declares, and the defaults that off-policy algorithms share."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar
+
+from hfo_marl.algorithms.traits import TaskDefaults, when
+from hfo_marl.parts import IdleOptions, Part
+from hfo_marl.specs import GameSpec
+
+Settings = Mapping[str, Any]  # a run's options by name
+
+OFF_POLICY = (
+    when(
+        "env",
+        num_envs=8,
+        batch_size=128,
+        steps_per_update=4,
+        warmup_steps=2000,
+        epsilon_steps=20_000,
+        epsilon_final=0.05,
+        n_step=3,
+        beta=0,
+        tau=0.01,
+        actor_lr=1e-3,
+        critic_lr=1e-3,
+        replay_size=200_000,
+        piece_steps=128,
+        eval_every=10_000,
+    ),
+    # An update costs tens of times as much, and so would going through the replay again for its intrinsic rewards.
+    when("images", batch_size=32, critic_lr=5e-4, replay_size="800MB", epsilon_steps=10_000, refresh_intrinsic=False),
+    when("small_images", replay_size=100_000),
+    when("diagnostic", batch_size=64, steps_per_update=16, warmup_steps=1000, epsilon_steps=5000),
+    when("diagnostic", replay_size=20_000, actor_lr=1e-3, tau=0.05),
+)
+OFF_POLICY_ACTOR = (*OFF_POLICY, when("env", max_steps=50_000, steps_per_update=2, epsilon_steps=4000))
+
+
+class Algorithm(Part):
+    """The half of an algorithm that needs no torch. `Agent` is a subclass, so a user's one class has both halves.
+
+    Options are declared with `hyperparameter`, and a subclass inherits everything here.
+    """
+
+    algorithm_name: ClassVar[str]  # of a built-in one, for --algorithm
+    implementation: ClassVar[str] = "hfo_marl.agents.agent:Agent"
+    recurrent_implementation: ClassVar[str | None] = None  # what plays if --network gru asks for memory
+
+    # These three choose its store: rollouts, or a replay of transitions or of sequences, of one seat or of all.
+    on_policy: ClassVar[bool] = False
+    is_recurrent: ClassVar[bool] = False  # it always has memory
+    learns_as_a_team: ClassVar[bool] = False  # a batch has whole steps, with a row for each seat
+
+    can_centralize: ClassVar[bool] = False  # whether it honours --central-critic
+    can_aim: ClassVar[bool] = False  # whether it honours --kicks aimed
+    takes_parameters: ClassVar[bool] = True  # whether its actions may have any
+
+    # They hold on every task, and win over `task_defaults`. A subclass's are added to its parents'.
+    option_defaults: ClassVar[Settings] = {}
+    task_defaults: ClassVar[Sequence[TaskDefaults]] = [
+        *OFF_POLICY_ACTOR,
+        # Beating a keeper takes a dribble, and patience. Of the ways to learn as a team, shared weights did best.
+        when("defended", discount=0.99, epsilon_final=0.03, share_weights=True),
+        when("defended", "low_level", kicks="aimed"),
+    ]
+
+    @classmethod
+    def required_options(cls, settings: Settings) -> dict[str, Any]:
+        """The values that some options must have. A run with another value is refused."""
+        required: dict[str, Any] = {"arms": 1}
+        if not cls.can_centralize:
+            required["central_critic"] = False
+        if not cls.can_aim:
+            required["kicks"] = "plain"
+        return required
+
+    @classmethod
+    def idle_options(cls, settings: Settings, spec: GameSpec) -> IdleOptions:
+        """What it ignores, beside the options that only other algorithms declare. Typing one gives a warning."""
+        yield from ()
+
+    @classmethod
+    def reads_true_state(cls, settings: Settings) -> bool:
+        """Whether a game that has a state of its own should show it."""
+        return False

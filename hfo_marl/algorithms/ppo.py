@@ -1,0 +1,102 @@
+"""The options and defaults of PPO, and of its forms IPPO and MAPPO."""
+
+from typing import Any
+
+from hfo_marl.algorithms.algorithm import Algorithm, Settings
+from hfo_marl.algorithms.traits import when
+from hfo_marl.parts import IdleOptions, hyperparameter
+from hfo_marl.specs import GameSpec
+
+# Self-play and large teams learn for longer, and then do better with larger rollouts and smaller steps.
+_LONG = dict(num_envs=1024, steps_per_update=32_768, minibatches=24, actor_lr=7e-4, critic_lr=1e-3, log_every=500_000)
+
+
+class PpoAlgorithm(Algorithm):
+    algorithm_name = "ppo"
+    implementation = "hfo_marl.agents.compiled.ppo:CompiledRolloutPpo"
+    recurrent_implementation = "hfo_marl.agents.recurrent_ppo:RecurrentPpo"
+    on_policy = can_centralize = can_aim = True
+
+    epochs = hyperparameter(3, "PPO: passes over the new steps in one update.", low=1, high=10_000)
+    minibatches = hyperparameter(16, "PPO: gradient steps per pass.", low=1, high=1_000_000)
+    clip = hyperparameter(0.2, "PPO: how far a probability ratio may stray from 1.", low=0, high=1)
+    gae_lambda = hyperparameter(0.9, "PPO: the decay of generalized advantages.", low=0, high=1)
+    entropy_weight = hyperparameter(
+        0.005, "PPO: the bonus for the entropy of the kind, or with one kind of its Gaussian.", low=0
+    )
+    advantage_share = hyperparameter(
+        1.0,
+        "PPO: learn from this share of a rollout's steps. The actor gets those with the largest advantages in size.",
+        low=0.01,
+        high=1,
+    )
+
+    # It explores by sampling its own policy, and can learn from no other.
+    option_defaults = dict(warmup_steps=0, epsilon_start=0, epsilon_final=0, explorer="none")
+    task_defaults = [
+        when(num_envs=1024, steps_per_update=32_768, epochs=1, discount=0.98, max_grad_norm=1, share_weights=True),
+        when(eval_every=1_000_000, log_every=100_000),
+        when("defended", max_steps=7_000_000, num_envs=512, steps_per_update=16_384, advantage_share=0.5),
+        when("defended", discount=0.995, team_reward=True),
+        when("defended", "low_level", kicks="aimed"),
+        when("defended", "sparse", discount=0.995),
+        when("large", **_LONG, max_steps=20_000_000, eval_every=2_000_000, grow_goals=16),
+        when("large", "warm_start", grow_goals=0),
+        # They must find a way through a back four, where long shots do not work.
+        when("four_attackers", max_steps=40_000_000, entropy_weight=0.02, reward="possession", actor_lr=1e-3),
+        when("hfo", "self_play", **_LONG, max_steps=60_000_000, eval_every=4_000_000, reward="possession"),
+        # With less entropy, attackers settle on one way past `base` and never find another.
+        when("hfo", "self_play", entropy_weight=0.03),
+        when("server", steps_per_update=4096, epochs=3, minibatches=16, actor_lr=1e-3, critic_lr=1e-3),
+        when("env", max_steps=500_000, num_envs=32, steps_per_update=1024, eval_every=50_000, log_every=5000),
+        when("env", epochs=4, minibatches=8, gae_lambda=0.95, entropy_weight=0.01, actor_lr=1e-3, critic_lr=1e-3),
+        when("images", num_envs=16, steps_per_update=512, epochs=3, actor_lr=5e-4, critic_lr=5e-4),
+        when("diagnostic", steps_per_update=512, epochs=3, minibatches=4, actor_lr=3e-3, critic_lr=3e-3),
+        when("diagnostic", "self_play", steps_per_update=128),
+        when("memory", sequence_length=32, advantage_share=1),
+        when("env", "memory", hidden=(64,), num_envs=32, steps_per_update=2048, minibatches=4, actor_lr=2e-3),
+        # The policy may have a network for each seat.
+        when("empty_goal", "warm_start", share_weights=False),
+        when("diagnostic", "warm_start", share_weights=False),
+    ]
+
+    @classmethod
+    def required_options(cls, settings: Settings) -> dict[str, Any]:
+        required = {"prioritized": False, "retention": False, "warmup_steps": 0}
+        return super().required_options(settings) | _without_other_policies(settings) | required
+
+    @classmethod
+    def idle_options(cls, settings: Settings, spec: GameSpec) -> IdleOptions:
+        with_it = f"with --algorithm {settings['algorithm']}"
+        yield "beta tau", True, with_it
+        yield "batch_size", not _is_curious(settings), f"{with_it}, which has --minibatches"
+
+    @classmethod
+    def reads_true_state(cls, settings: Settings) -> bool:
+        return settings["central_critic"]
+
+
+class IppoAlgorithm(PpoAlgorithm):
+    algorithm_name = "ippo"
+    can_centralize = False
+
+
+class MappoAlgorithm(PpoAlgorithm):
+    algorithm_name = "mappo"
+    option_defaults = dict(central_critic=True)
+
+    @classmethod
+    def required_options(cls, settings: Settings) -> dict[str, Any]:
+        return super().required_options(settings) | {"central_critic": True}
+
+
+def _is_curious(settings: Settings) -> bool:
+    return bool(settings["intrinsic"]) or settings["exploration"] != "EG"
+
+
+def _without_other_policies(settings: Settings) -> dict[str, Any]:
+    """The values with which no step is played by Ape-X's actors, at random, or by an explorer."""
+    required: dict[str, Any] = {"topology": "team"} if settings["topology"] == "apex" else {}
+    if settings["exploration"].endswith("EG"):
+        required |= {"epsilon_start": 0, "epsilon_final": 0}
+    return required | ({"explorer": "none"} if _is_curious(settings) else {})

@@ -1,0 +1,38 @@
+"""The options and defaults of TD3."""
+
+from hfo_marl.algorithms.algorithm import Algorithm, Settings
+from hfo_marl.algorithms.traits import when
+from hfo_marl.parts import IdleOptions, hyperparameter
+from hfo_marl.specs import GameSpec
+
+_EMPTY_GOAL = ("simulator", "dense", "empty_goal")
+
+
+class Td3Algorithm(Algorithm):
+    algorithm_name = "td3"
+    implementation = "hfo_marl.agents.compiled.td3:CompiledTd3"
+    can_centralize = can_aim = True
+
+    policy_delay = hyperparameter(2, "TD3: critic updates per actor update.", low=1)
+    action_noise = hyperparameter(0.2, "TD3: deviation of the noise on the parameters that are played.", low=0)
+    target_noise = hyperparameter(0.12, "TD3: deviation of the noise that smooths the target.", low=0)
+    actor_noise = hyperparameter(0.0, "TD3: deviation of the noise on the vectors that train the actor.", low=0)
+    hold_back = hyperparameter(
+        0.9, "TD3 with aimed kicks: the share of shots and passes played as touches, to explore.", low=0, high=1
+    )
+
+    task_defaults = [
+        *Algorithm.task_defaults,
+        # Small networks learn soonest.
+        when(*_EMPTY_GOAL, hidden=(64, 64), batch_size=128, piece_steps=32, max_steps=2_400_000, lr_final_share=0.1),
+        # These keep it from shots that are quick but may miss.
+        when(*_EMPTY_GOAL, discount=0.998, action_noise=0.25, actor_noise=0.2, target_noise=0.08, policy_average=0.15),
+        # With so little hurry, a lone attacker lingers by the ball until the episode times out.
+        when(*_EMPTY_GOAL, "lone", discount=0.99),
+    ]
+
+    @classmethod
+    def idle_options(cls, settings: Settings, spec: GameSpec) -> IdleOptions:
+        yield "hold_back", settings["kicks"] != "aimed", "without --kicks aimed"
+        has_parameters = any(group.actions.width for group in spec.groups)
+        yield "action_noise target_noise actor_noise", not has_parameters, "on actions without parameters"

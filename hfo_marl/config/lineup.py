@@ -1,0 +1,298 @@
+"""Who plays in a match of HFO. Training, evaluating and the servers' scripts all work that out here."""
+
+import dataclasses
+import enum
+import functools
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from hfo_marl.errors import InputError
+from hfo_marl.game.rules import DEFENSE, OFFENSE
+from hfo_marl.game.scenario import (
+    BUILT_IN_GUESTS,
+    SPARRING,
+    TEAMS,
+    MixedScenario,
+    Scenario,
+    match_settings,
+    named_settings,
+)
+from hfo_marl.game.spec import GROUP_NAMES
+
+DEFAULT_AGENTS = 2
+ROLES = ("opponent", "teammate")  # the options that name a guest
+_COUNTS = ("offense_agents", "offense_npcs", "defense_agents", "defense_npcs")
+_ATTACKERS = {"offense_agents", "offense_npcs"}
+
+Settings = Mapping[str, Any]
+
+
+class Control(enum.Enum):
+    """What moves a player."""
+
+    LEARNER = enum.auto()
+    PROGRAM = enum.auto()  # a real team's, on upstream's server
+    MODEL = enum.auto()  # of a real team, on the simulator
+    SCRIPT = enum.auto()  # a rule-based sparring partner, or one that stands still
+    POLICY = enum.auto()  # a stored one, which does not learn
+
+
+class Shirt(NamedTuple):
+    """One place on the pitch."""
+
+    side: int
+    number: int
+    control: Control
+    name: str  # of the team, the script or the policy; empty for a learner
+
+    @property
+    def is_guest(self) -> bool:
+        """A *guest* is played by us, in the place of a player that the back end would script."""
+        return self.control in (Control.SCRIPT, Control.POLICY)
+
+
+@dataclasses.dataclass(frozen=True)
+class Lineup:
+    """The scenario says which shirts learn. The others are its teams', unless a guest takes their side."""
+
+    scenario: Scenario
+    backend: str = "builtin"
+    opponent: str | None = None
+    teammate: str | None = None
+    self_play: bool = False
+
+    @classmethod
+    def of(cls, settings: Settings) -> "Lineup":
+        """`settings` must have a scenario. Any other that is absent or None has its default."""
+        given = {name: value for name, value in settings.items() if value is not None}
+        match = {field.name: given[field.name] for field in dataclasses.fields(Scenario) if field.name in given}
+        # Upstream's low-level features show a defender no other player.
+        match["defense_feature_set"] = "high" if given.get("defense_agents") else "low"
+        others = {name: given[name] for name in ("backend", *ROLES, "self_play") if name in given}
+        return cls(Scenario(**match_settings(given["scenario"], match)), **others)
+
+    def side_of(self, role: str) -> int:
+        """The side that --opponent or --teammate plays for."""
+        learners = OFFENSE if self.scenario.offense_agents else DEFENSE
+        return learners if role == "teammate" else -learners
+
+    @property
+    def names_by_role(self) -> dict[str, str]:
+        """The values of --opponent and --teammate, if given."""
+        return {role: name for role in ROLES if (name := getattr(self, role))}
+
+    @property
+    def has_guests(self) -> bool:
+        return any(shirt.is_guest for shirt in self.shirts)
+
+    @property
+    def has_low_level_attackers(self) -> bool:
+        """Whether attackers learn, with low-level features and actions."""
+        return bool(self.scenario.offense_agents) and self.scenario.feature_set == self.scenario.action_set == "low"
+
+    @functools.cached_property
+    def shirts(self) -> list[Shirt]:
+        """The learners in joining order, then the other attackers, then the other defenders."""
+        match = self.scenario
+        names = {OFFENSE: match.offense_team, DEFENSE: match.defense_team}
+        names |= {self.side_of(role): name for role, name in self.names_by_role.items()}
+        places = list(zip(match.sides, match.shirts, strict=True))
+        learners = [Shirt(side, number, Control.LEARNER, "") for side, number in places[: match.agents]]
+        others = places[match.agents :]
+        return learners + [Shirt(side, number, self._control(names[side]), names[side]) for side, number in others]
+
+    def beside_the_learners(self, side: int) -> Shirt | None:
+        """A side's first player that does not learn. Any further ones are like it."""
+        return next((shirt for shirt in self.shirts[self.scenario.agents :] if shirt.side == side), None)
+
+    def as_played(self, trained_on: Mapping[int, Scenario]) -> Scenario:
+        """The match as a back end plays it, in which the guests are agents too.
+
+        `trained_on` has the scenario of each side's guest policy, which says how that sees and acts.
+        """
+        match, sides = self.scenario, {shirt.side for shirt in self.shirts if shirt.is_guest}
+        if not sides:
+            return match
+        settings: dict[str, Any] = dataclasses.asdict(match)
+        for name in (GROUP_NAMES[side] for side in sides):
+            settings[f"{name}_agents"] += settings[f"{name}_npcs"]
+            settings |= {f"{name}_npcs": 0, f"{name}_team": "base"}
+        settings["agent_play_goalie"] |= DEFENSE in sides
+        of_learners = dict(
+            zip(match.agent_shirts, zip(match.feature_sets, match.action_sets, strict=True), strict=True)
+        )
+        of_guests = {side: (scenario.feature_sets[0], scenario.action_sets[0]) for side, scenario in trained_on.items()}
+        levels = [
+            of_learners.get((side, number)) or of_guests.get(side, ("low", "low"))
+            for side, number in Scenario(**settings).agent_shirts
+        ]
+        return MixedScenario(**settings, levels=tuple(levels))
+
+    def conditions(self, side: int | None = None) -> dict[str, Any]:
+        """What every report of a result names, as `side` sees it: by default the learners', or else the attackers'."""
+        match = self.scenario
+        both_learn = bool(match.offense_agents and match.defense_agents)
+        reported = DEFENSE if side == DEFENSE or not match.offense_agents else OFFENSE
+        teammate, opponent = (_shown_name(self.beside_the_learners(one)) for one in (reported, -reported))
+        opponents = " and ".join(filter(None, ["learners" * both_learn, opponent]))
+        return {
+            "side": "both" if both_learn and side is None else GROUP_NAMES[reported],
+            "opponent": "a pool" if self.self_play else opponents or None,
+            "teammates": teammate,
+            "view": "full" if match.fullstate else "partial",
+        }
+
+    def check(self, eval_backend: str, one_process: bool) -> None:
+        """Refuses players that the back ends cannot seat."""
+        match, backends = self.scenario, {self.backend, eval_backend}
+        if self.self_play:
+            self._check_self_play(backends)
+        for role, name in self.names_by_role.items():
+            side = self.side_of(role)
+            if not self.beside_the_learners(side):
+                raise InputError(
+                    f"--{role} replaces the scripted players of the {GROUP_NAMES[side]}, and this {match.name} match "
+                    f"has none. Name a --scenario with more players there, or lower --{GROUP_NAMES[side]}-agents."
+                )
+            is_whole_defense = side == DEFENSE and not match.defense_agents
+            if name in SPARRING and not (is_whole_defense and all(s.is_guest for s in self.shirts[match.agents :])):
+                raise InputError(
+                    f"--{role} {name} is a whole defense, and meets no scripted attacker. Name a run, base or helios."
+                )
+            if name in SPARRING and backends != {"builtin"}:
+                raise InputError(f"--{role} {name} plays only on the simulator. Use --backend builtin, or name a run.")
+            if name not in TEAMS and self.backend != "builtin" and not one_process and match.agents > 1:
+                raise InputError(f"On a server, --{role} {name} needs all seats in one process. Use --one-process.")
+        # Upstream's launcher lists the players in one message, which its server cuts at 128 characters.
+        if "hfo" in backends and (match.attackers > 8 or (match.attackers == 8 and match.defenders > 9)):
+            raise InputError(
+                f"No agent can join upstream's server at {match.name}: it cuts its set-up message short with 9 or more "
+                "attackers, and at 8v10 and 8v11. Use smaller teams, or --backend builtin or served."
+            )
+
+    def _check_self_play(self, backends: set[str]) -> None:
+        match = self.scenario
+        if self.names_by_role:
+            raise InputError("--self-play chooses each side's players itself. Leave --opponent and --teammate out.")
+        if not match.defenders:
+            raise InputError(f"--self-play needs defenders, and {match.name} has none. Name a --scenario such as 2v2.")
+        if match.agents < match.players:
+            raise InputError(
+                "In --self-play all players learn. Leave the flags for npcs and agents out, and give --scenario."
+            )
+        if backends != {"builtin"}:
+            raise InputError(
+                "--self-play runs on the simulator, as a server cannot change its teams between episodes. Leave "
+                "--backend and --eval-backend out, and afterwards use `hfo-marl evaluate RUN --backend hfo`."
+            )
+
+    def _control(self, name: str) -> Control:
+        if name in TEAMS:
+            return Control.PROGRAM if self.backend == "hfo" else Control.MODEL
+        return Control.SCRIPT if name in BUILT_IN_GUESTS else Control.POLICY
+
+
+def _shown_name(shirt: Shirt | None) -> str | None:
+    if shirt and shirt.name == "helios":
+        return "Helios" if shirt.control == Control.PROGRAM else "Helios model"
+    return shirt.name if shirt else None
+
+
+def only_defenders_learn(given: Settings) -> bool:
+    """From options that may not make a whole line-up yet."""
+    if not given.get("defense_agents") or given.get("offense_agents"):
+        return False
+    if given.get("scenario") is None or given.get("offense_agents") == 0:
+        return True
+    return (given.get("offense_npcs") or 0) >= named_settings(given["scenario"])["offense_agents"]
+
+
+def sides_by_role(attackers_learn: bool) -> dict[str, str]:
+    """The name of the side that each guest plays for."""
+    learners, others = ("offense", "defense") if attackers_learn else ("defense", "offense")
+    return {"teammate": learners, "opponent": others}
+
+
+def default_scenario(given: Settings, attackers: int = DEFAULT_AGENTS) -> str:
+    """So many `attackers` learn if no count is given. A count that is not given is 0, as for upstream's launcher."""
+    agents, npcs, defense_agents, defense_npcs = (given.get(name) or 0 for name in _COUNTS)
+    if defense_agents and not agents + npcs:
+        raise InputError(
+            "--defense-agents needs attackers. Add --offense-npcs N for scripted ones, or --offense-agents N for ones "
+            "that learn too."
+        )
+    agents = agents or (0 if defense_agents else attackers)
+    npcs = npcs or int(bool(agents and given.get("teammate")))
+    defenders = defense_agents + defense_npcs or agents * bool(given.get("self_play"))
+    return f"{agents + npcs}v{defenders}"
+
+
+def implied_players(given: Settings, attackers: int = DEFAULT_AGENTS) -> dict[str, Any]:
+    """What makes the given options a whole line-up: a scenario, and what self-play or a guest implies."""
+    if given.get("offense_agents") == 0 and not given.get("defense_agents"):
+        raise InputError("--offense-agents 0 leaves nobody to learn. Give 1 or more, or add --defense-agents.")
+    scenario = given.get("scenario") or default_scenario(given, attackers)
+    implied: dict[str, Any] = {"scenario": scenario}
+    named, attackers_learn = named_settings(scenario), not only_defenders_learn({**given, **implied})
+    if given.get("self_play") and named["defense_npcs"]:
+        implied |= {"defense_agents": named["defense_npcs"], "agent_play_goalie": True, "defense_action_set": "high"}
+    if given.get("teammate") and attackers_learn and all(given.get(name) is None for name in _ATTACKERS):
+        if named["offense_agents"] == 1:
+            raise InputError(f"{scenario} has no place for a --teammate. Name a larger --scenario.")
+        implied["offense_npcs"] = 1
+    for role, side in sides_by_role(attackers_learn).items():
+        if (name := given.get(role)) in TEAMS:
+            if given.get(f"{side}_team", name) != name:
+                raise InputError(f"--{role} {name} and --{side}-team name different teams. Leave one out.")
+            implied[f"{side}_team"] = name
+    return implied
+
+
+def kept_for_training(trained: Scenario, stored: Settings, given: Settings) -> dict[str, Any]:
+    """For a warm start: the `trained` features and actions, and its players unless the `given` options name any."""
+    kept: dict[str, Any] = {"action_set": trained.action_set}
+    if trained.feature_set != "low":  # which is the default, but is refused where only defenders learn
+        kept["feature_set"] = trained.feature_set
+    players = [given.get(name) for name in ("scenario", *_COUNTS)]
+    if given.get("self_play"):
+        kept = kept if trained.offense_agents else {}
+        kept |= {"defense_action_set": trained.action_sets[-1]} if trained.defense_agents else {}
+        kept |= {} if any(players) else {"scenario": stored["scenario"]}
+    elif all(value is None for value in players):
+        kept |= {"scenario": stored["scenario"], "offense_npcs": trained.offense_npcs}
+        kept |= {name: stored[name] for name in ("defense_agents", "agent_play_goalie")}
+        if given.get("teammate") and not trained.offense_npcs:
+            del kept["offense_npcs"]
+    if trained.defense_action_set and {**kept, **given}.get("defense_agents"):
+        kept["defense_action_set"] = trained.defense_action_set
+    return kept
+
+
+def kept_for_playing(trained: Scenario, stored: Settings, given: Settings) -> dict[str, Any]:
+    """For an evaluation: the `stored` settings, as far as the `given` options leave room for them.
+
+    A side that was scripted stays so in another scenario, and one that learned may be scripted by either flag.
+    """
+    kept, names_attackers = dict(stored), bool(given.keys() & _ATTACKERS)
+    if names_attackers:  # one count follows from the other
+        kept = {name: value for name, value in stored.items() if name not in _ATTACKERS}
+    elif not trained.offense_agents:
+        kept |= {"offense_agents": 0, "offense_npcs": None}
+    if kept.get("feature_set") == "low":  # which is the default, but is refused where only defenders play
+        del kept["feature_set"]
+    defenders = named_settings(given.get("scenario", trained.name))["defense_npcs"]
+    if "defense_agents" in given:
+        kept.pop("defense_npcs", None)
+    elif trained.defense_agents and "defense_npcs" in given:
+        kept["defense_agents"] = max(0, defenders - given["defense_npcs"])
+    if not {**kept, **given}.get("defense_agents"):
+        kept["agent_play_goalie"] = False
+    sides = sides_by_role(bool(trained.offense_agents))
+    for role in given.keys() & sides:
+        kept.pop(f"{sides[role]}_team", None)
+    counts = {f"{sides['teammate']}_agents", f"{sides['teammate']}_npcs"}
+    if "teammate" in given and not getattr(trained, f"{sides['teammate']}_npcs") and not given.keys() & counts:
+        kept = {name: value for name, value in kept.items() if name not in counts}
+        if sides["teammate"] == "defense":
+            kept["defense_agents"] = max(1, defenders - 1)
+    return kept

@@ -1,0 +1,250 @@
+"""HFO with a run's settings. What needs Numba or torch is imported only once a game is opened."""
+
+import dataclasses
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from hfo_marl.algorithms.algorithm import Settings
+from hfo_marl.algorithms.traits import TaskDefaults, when
+from hfo_marl.config.classes import find_class, import_class, is_users
+from hfo_marl.config.lineup import DEFAULT_AGENTS, ROLES, Lineup, implied_players, only_defenders_learn
+from hfo_marl.config.options import Config, RunOptions, ServerOptions
+from hfo_marl.errors import InputError
+from hfo_marl.game.scenario import SCRIPTS, TEAMS, Scenario
+from hfo_marl.game.spec import GROUP_NAMES, side_of, spec_of
+from hfo_marl.parts import IdleOptions
+from hfo_marl.server.installation import Installation, find_installation
+from hfo_marl.specs import GroupSpec
+from hfo_marl.system.console import log
+from hfo_marl.tasks.game import Game
+from hfo_marl.tasks.task import RESTART_SECONDS, Task, wants_true_state
+
+if TYPE_CHECKING:
+    from hfo_marl.distributed.group import Group
+    from hfo_marl.game.rewards import Reward
+
+_MOST_FRAMES = 10_000
+_BYTES_A_SERVER = {"served": 100_000_000, "hfo": 30_000_000}  # with its launcher and its guard
+_BYTES_A_PLAYER = 20_000_000  # a client's process; upstream's scripted players take less
+
+_DEFAULTS = (
+    when("large", algorithm="ppo"),
+    when("large", "apex", algorithm="td3"),  # Ape-X is for off-policy algorithms
+    when("defenders_only", feature_set="high", action_set="high"),
+    # The rare goal must reach far back, and exploration gets no help.
+    when("sparse", discount=0.99, n_step=5, beta=0.1, hold_back=0),
+    # A server plays a thousand times slower than the simulator: make more of each step, and evaluate less.
+    when("server", max_steps=400_000, num_envs=1, steps_per_update=2, warmup_steps=1000, epsilon_steps=10_000),
+    when("server", eval_every=50_000, eval_episodes=50, log_every=1000, send_steps=64),
+)
+
+
+@dataclasses.dataclass
+class HfoTask(Task):
+    scenario: Scenario
+    backend: str = "builtin"
+    server: ServerOptions = dataclasses.field(default_factory=ServerOptions)
+    reward_name: str = "shaped"
+    hyperparameters: Mapping[str, Any] = dataclasses.field(default_factory=dict)
+    eval_backend: str = "builtin"
+    wants_true_state: bool = False  # only the simulator has one
+    opponent: str | None = None
+    teammate: str | None = None
+    guest_policies: Mapping[str, Any] = dataclasses.field(default_factory=dict)  # `TeamPolicy`s, by those two roles
+    self_play: bool = False
+    grow_goals: int = 0
+    shortest_pass: float = RunOptions.shortest_pass
+
+    replay_file = "match.html"
+
+    def __post_init__(self) -> None:
+        self.lineup = Lineup(self.scenario, self.backend, self.opponent, self.teammate, self.self_play)
+        self.guest_teams = {self.lineup.side_of(role): team for role, team in self.guest_policies.items()}
+        self.played = self.lineup.as_played({side: team.scenario for side, team in self.guest_teams.items()})
+        self.shows_true_states = self.wants_true_state and self.backend == "builtin"
+        self.spec, self.name = spec_of(self.scenario, self.shows_true_states), self.scenario.name
+        self.goal_sign = bool(self.scenario.offense_agents) - bool(self.scenario.defense_agents)
+
+    @classmethod
+    def implied_options(cls, given: Settings, ranks: int) -> dict[str, Any]:
+        topology, backend = given.get("topology", "team"), given.get("backend", "builtin")
+        has_a_rank_each = topology == "team" and not given.get("one_process") and not given.get("self_play")
+        implied = implied_players(given, attackers=ranks if has_a_rank_each else DEFAULT_AGENTS)
+        has_guests = any(given.get(role) not in (None, *TEAMS) for role in ROLES)
+        return implied | ({"one_process": True} if has_guests and backend != "builtin" and topology != "apex" else {})
+
+    @classmethod
+    def traits(cls, settings: Settings) -> set[str]:
+        lineup, is_sparse = Lineup.of(settings), _is_sparse(settings.get("reward"))
+        match, on_simulator = lineup.scenario, lineup.backend == "builtin"
+        is_low_level = lineup.has_low_level_attackers
+        is_large = (
+            is_low_level and on_simulator and not match.defense_agents and min(match.attackers, match.defenders) >= 3
+        )
+        holds = {
+            "hfo": True,
+            "simulator" if on_simulator else "server": True,
+            "sparse" if is_sparse else "dense": True,
+            "defended" if match.defenders else "empty_goal": True,
+            "lone": match.players == 1,
+            "low_level": is_low_level,
+            "large": is_large,
+            "four_attackers": is_large and match.attackers >= 4,
+            "defenders_only": not match.offense_agents,
+        }
+        return {trait for trait, is_true in holds.items() if is_true}
+
+    @classmethod
+    def defaults(cls, settings: Settings) -> Sequence[TaskDefaults]:
+        # Mirrored inputs flip when the ball crosses the middle, and what a GRU remembers would not.
+        return (*super().defaults(settings), *_DEFAULTS, when("memory", inputs="unmirrored"))
+
+    @classmethod
+    def check_config(cls, config: Config) -> None:
+        run, match = config.run, config.lineup.scenario
+        config.lineup.check(config.eval_backend, run.one_process)
+        if config.learning.grow_goals and (run.backend != "builtin" or match.defense_agents):
+            raise InputError("--grow-goals is for attackers that learn alone, on HFO's simulator. Leave it out.")
+        if config.learning.kicks == "aimed" and not config.lineup.has_low_level_attackers:
+            raise InputError(
+                "--kicks aimed is for learning attackers with --feature-set low and --action-set low. Leave it out."
+            )
+        if run.topology == "apex" and match.offense_agents and match.defense_agents:
+            raise InputError("--topology apex trains one side only. Script the other, or use team or data-parallel.")
+        if config.memory.reward_input and config.memory.gru_size:
+            raise InputError(
+                "HFO gives its players no rewards, so a policy cannot count on them. Leave --reward-input out."
+            )
+        _check_servers(config)
+
+    @classmethod
+    def check_given(cls, given: Settings, traits: set[str]) -> None:
+        if only_defenders_learn(given) and given.get("feature_set") == "low":
+            raise InputError(
+                "--feature-set is the attackers', and only defenders learn here. They always get high-level features, "
+                "as the low-level ones show a defender no other player. Leave --feature-set low out."
+            )
+        if "memory" in traits and "warm_start" not in traits and given.get("inputs") == "compact":
+            raise InputError(
+                "--inputs compact flips when the ball crosses the middle, and what a GRU remembers would not. Leave "
+                "--inputs out, or give unmirrored or raw."
+            )
+
+    @classmethod
+    def of(cls, config: Config, guest_policies: Mapping[str, Any]) -> Self:
+        run, learning = config.run, config.learning
+        return cls(
+            config.lineup.scenario,
+            run.backend,
+            config.server,
+            learning.reward,
+            config.hyperparameters,
+            config.eval_backend,
+            wants_true_state=wants_true_state(config),
+            opponent=run.opponent,
+            teammate=run.teammate,
+            guest_policies=guest_policies,
+            self_play=config.league.self_play,
+            grow_goals=learning.grow_goals,
+            shortest_pass=run.shortest_pass,
+        )
+
+    def idle_options(self, config: Config) -> IdleOptions:
+        yield from super().idle_options(config)
+        yield "env_state", self.backend != "builtin", "on a server, which shows no true state"
+        yield "defense_action_set", not self.scenario.defense_agents, "without learning defenders"
+        for side, name in GROUP_NAMES.items():
+            shirt = self.lineup.beside_the_learners(side)
+            yield f"{name}_team", not shirt or shirt.is_guest, f"without scripted players in the {name}"
+
+    @property
+    def conditions(self) -> dict[str, Any]:
+        return self.lineup.conditions()
+
+    @property
+    def description(self) -> Scenario:
+        return self.scenario
+
+    @property
+    def most_matches(self) -> int:
+        return super().most_matches if self.backend == "builtin" else 1  # each would be a server
+
+    def scripts(self, group: GroupSpec) -> dict[str, int]:
+        """The Helios model is among them only if the scenario names it."""
+        named = getattr(self.scenario, f"{group.name}_team")
+        numbered = enumerate(SCRIPTS[side_of(group)])
+        return {name: number for number, name in numbered if name != "helios" or named == name}
+
+    def check(self) -> None:
+        self.reward_class()
+        if self.backend != "builtin" and (note := self.installation().note):
+            log.info(note)
+
+    def process_bytes(self, matches: int) -> dict[str, int]:
+        if self.backend == "builtin":
+            return {}
+        starts_servers = self.server.port is None
+        players = self.scenario.players if self.backend == "hfo" and starts_servers else self.played.agents
+        each = _BYTES_A_SERVER[self.backend] * starts_servers + _BYTES_A_PLAYER * players
+        return {f"Lower --num-envs {matches}, as each match has processes of its own": matches * each}
+
+    def open(self, matches: int, seed: Sequence[int], team: "Group", log_stem: Path, team_index: int = 0) -> Game:
+        from hfo_marl.tasks.hfo.game import open_game
+
+        return open_game(self, matches, seed, team, log_stem, team_index)
+
+    def open_trial(self, matches: int) -> Game:
+        from hfo_marl.tasks.hfo.game import open_trial
+
+        return open_trial(self, matches)
+
+    def with_an_end(self) -> Self:
+        frames = self.scenario.frames_per_trial if self.scenario.frames_per_trial > 0 else _MOST_FRAMES
+        return dataclasses.replace(self, scenario=dataclasses.replace(self.scenario, frames_per_trial=frames))
+
+    def for_evaluation(self) -> Self:
+        """Evaluations do not run a user's reward, which may count on seeing only the steps of training."""
+        reward = "shaped" if is_users(self.reward_name) else self.reward_name
+        elsewhere = dataclasses.replace(self, backend=self.eval_backend, server=self.server.for_evaluation())
+        return dataclasses.replace(elsewhere, reward_name=reward, wants_true_state=False, grow_goals=0).with_an_end()
+
+    def state_facts(self, group: GroupSpec, observation: np.ndarray) -> Sequence[float]:
+        from hfo_marl.game import perception
+
+        ball, player = perception.locate(group, observation.copy()[None])[0, :2, :2]
+        return (*player, *ball)
+
+    def reward_class(self) -> type["Reward"]:
+        from hfo_marl.game.rewards import REWARDS, Reward
+
+        return find_class(self.reward_name, REWARDS, Reward)
+
+    def installation(self) -> Installation:
+        server = self.server
+        return find_installation(self.backend, server.viewer, server.port is None, self.played, server.open_ports)
+
+
+def _is_sparse(reward: Any) -> bool:
+    if not is_users(reward):
+        return reward == "sparse"
+    from hfo_marl.game.rewards import SparseReward
+
+    return issubclass(import_class(reward), SparseReward)
+
+
+def _check_servers(config: Config) -> None:
+    run, server = config.run, config.server
+    if run.backend == "builtin" and (server.port is not None or server.host != ServerOptions.host):
+        raise InputError("--host and --port join a server. Add --backend hfo or --backend served.")
+    if server.port is None and server.host != ServerOptions.host:
+        raise InputError("--host needs the running server's --port as well.")
+    if run.backend != "builtin" and run.rank_timeout < server.server_timeout + RESTART_SECONDS:
+        raise InputError(
+            f"--rank-timeout must be at least {RESTART_SECONDS} s more than --server-timeout, or a rank that waits "
+            "for a server would be taken for hung. Raise it."
+        )
+    if server.viewer and (run.backend != "hfo" or server.port is not None):
+        raise InputError("--viewer needs --backend hfo, and a server that the run starts itself (no --port).")
