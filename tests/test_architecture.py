@@ -12,21 +12,33 @@ BASE = {"errors", "jit", "system", "checkpointing", "specs", "parts", "seeds", "
 MAY_IMPORT = {
     "game": BASE,
     "sim": BASE | {"game"},
-    "config": BASE | {"game"},
+    "algorithms": BASE,
+    "config": BASE | {"game", "algorithms"},
     "distributed": BASE | {"config"},
     "system": BASE,
     "envs": BASE | {"config", "distributed", "game", "sim", "server", "tasks"},
     "server": BASE | {"config", "game", "sim"},
-    "tasks": BASE | {"config", "distributed", "game", "sim", "server"},
+    "tasks": BASE | {"algorithms", "config", "distributed", "game", "sim", "server"},
     "networks": BASE,
     "replay": BASE,
-    "agents": BASE | {"config", "game", "networks", "replay", "tasks"},
+    "agents": BASE | {"algorithms", "config", "game", "networks", "replay", "tasks"},
     "runs": BASE | {"config", "game", "agents"},
     "analysis": BASE | {"config", "game", "runs"},
     "evaluation": BASE | {"config", "distributed", "tasks", "networks", "agents", "runs"},
     "export": BASE | {"config", "game", "networks", "agents", "runs", "evaluation"},
     "training": BASE
-    | {"config", "distributed", "tasks", "networks", "replay", "agents", "runs", "analysis", "evaluation"},
+    | {
+        "algorithms",
+        "config",
+        "distributed",
+        "tasks",
+        "networks",
+        "replay",
+        "agents",
+        "runs",
+        "analysis",
+        "evaluation",
+    },
 }
 
 
@@ -35,8 +47,10 @@ def name_of(path):
 
 
 def imports(path):
-    """Also those within functions."""
-    nodes = list(ast.walk(ast.parse(path.read_text())))
+    """Also those within functions, but not those for annotations alone."""
+    statements = ast.parse(path.read_text()).body
+    run = [one for one in statements if not (isinstance(one, ast.If) and ast.unparse(one.test) == "TYPE_CHECKING")]
+    nodes = [node for statement in run for node in ast.walk(statement)]
     package = ".".join(path.relative_to(ROOT).parent.parts)
     plain = {alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names}
     return plain | {

@@ -1,4 +1,4 @@
-"""What `evaluate` and `replay` share: a stored team, open_game in the match that the flags describe."""
+"""What `evaluate` and `replay` share: a stored team, seated in the match that the flags describe."""
 
 import contextlib
 import dataclasses

@@ -20,34 +20,34 @@ from hfo_marl.sim.forecast import scene
 from hfo_marl.tasks.game import Game
 from hfo_marl.tasks.hfo.connections import MatchControls
 
-_BYTES_A_FILM = 100_000  # about a hundred frames
+_BYTES_A_RECORDING = 100_000  # about a hundred frames
 
 
-def _add_frame(film: Recording, scenario: Scenario, observations: np.ndarray) -> None:
+def _add_frame(recording: Recording, scenario: Scenario, observations: np.ndarray) -> None:
     """Pieces the match together from what the agents see, which is all that a server tells."""
     ball, players = scene(scenario, 0, observations[0])
     for agent in range(1, len(observations)):
         other_ball, others = scene(scenario, agent, observations[agent])
         ball, players = np.where(np.isnan(ball), other_ball, ball), np.where(np.isnan(players), others, players)
-    film.balls.append(ball)
-    film.players.append(players)
+    recording.balls.append(ball)
+    recording.players.append(players)
 
 
-def record_films(setup: EvalSetup, game: Game, scenario: Scenario) -> list[Recording]:
-    films: list[Recording] = []
+def record_episodes(setup: EvalSetup, game: Game, scenario: Scenario) -> list[Recording]:
+    recordings: list[Recording] = []
     rolling: dict[int, Recording] = collections.defaultdict(Recording)
     controls = MatchControls(scenario)
     for step in play(setup.team, game, setup.episodes):
         commands = controls.commands(step.moves, step.observations)
         for match in np.flatnonzero(step.counted).tolist():
-            film = rolling[match]
-            _add_frame(film, scenario, step.observations[match])
-            film.commands.append(commands[match])
-            film.status = Status(step.result.status[match])
-            if film.status != Status.IN_GAME:
+            recording = rolling[match]
+            _add_frame(recording, scenario, step.observations[match])
+            recording.commands.append(commands[match])
+            recording.status = Status(step.result.status[match])
+            if recording.status != Status.IN_GAME:
                 _add_frame(rolling.pop(match), scenario, step.result.after.observations[match])
-                films += [film] if film.status != Status.SERVER_DOWN else []
-    return films
+                recordings += [recording] if recording.status != Status.SERVER_DOWN else []
+    return recordings
 
 
 def main(arguments: Sequence[str]) -> None:
@@ -61,7 +61,7 @@ def main(arguments: Sequence[str]) -> None:
     if out.is_dir():
         raise InputError(f"--out must name a file, and {out} is a folder.")
     is_gif, out = out.suffix.lower() == ".gif", writable_file(out)
-    setup = prepare(run, options, episode_bytes=_BYTES_A_FILM)
+    setup = prepare(run, options, episode_bytes=_BYTES_A_RECORDING)
     if setup.task.backend == ENV:
         from hfo_marl.commands.env_replay import write_env_gif  # it imports Gymnasium
 
@@ -70,13 +70,13 @@ def main(arguments: Sequence[str]) -> None:
     with open_game(setup) as game:
         if (scenario := setup.team.scenario) is None:
             raise InputError(f"{setup.task.name} has no pictures. Use `hfo-marl evaluate`.")
-        films = record_films(setup, game, scenario)
+        recordings = record_episodes(setup, game, scenario)
     match = f"{scenario.name}{describe_conditions(setup.task.conditions)} on the {setup.task.backend} back end"
     out.parent.mkdir(parents=True, exist_ok=True)
     with replacing(out) as file:
         if is_gif:
-            write_gif(films, scenario, file)
+            write_gif(recordings, scenario, file)
         else:
-            write_html(films, scenario, f"{Path(run).resolve().name}: {match}", file)
-    goals = sum(film.status == Status.GOAL for film in films)
-    print(f"{match}: wrote {len(films)} episode(s), {goals} with a goal, to {out}")
+            write_html(recordings, scenario, f"{Path(run).resolve().name}: {match}", file)
+    goals = sum(recording.status == Status.GOAL for recording in recordings)
+    print(f"{match}: wrote {len(recordings)} episode(s), {goals} with a goal, to {out}")

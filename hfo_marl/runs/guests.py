@@ -1,15 +1,11 @@
-"""Loads the policies that --opponent and --teammate name, and gives all ranks the same."""
-
-import dataclasses
+"""Loads the policies that --opponent and --teammate name."""
 
 from hfo_marl.config import Config
 from hfo_marl.config.lineup import Control
-from hfo_marl.distributed.group import Group
 from hfo_marl.errors import InputError
 from hfo_marl.game.spec import GROUP_NAMES
-from hfo_marl.networks.packing import forms_of, pack, unpack, zeros_of
 from hfo_marl.runs.folder import RunFolder
-from hfo_marl.runs.policies import TeamPolicy, described, load_guest
+from hfo_marl.runs.policies import TeamPolicy, load_guest
 
 GuestPolicies = dict[str, TeamPolicy]  # by the option that names each
 
@@ -30,19 +26,4 @@ def load_guests(config: Config, resumed: RunFolder | None = None, network: str |
         except InputError as error:
             fix = f" Restore {copy.name}, or start a new run from this one with --init-from." if copy else ""
             raise InputError(f"--{role} {name} cannot play: {error}{fix}") from None
-    return teams
-
-
-def shared_guests(world: Group, config: Config, resumed: RunFolder | None) -> GuestPolicies:
-    """As `load_guests`, from files that only the first rank's machine need have. All ranks must call it."""
-    teams = world.together(lambda: load_guests(config, resumed) if world.rank == 0 else {})
-    headers = {
-        role: (dataclasses.asdict(team.scenario), team.about, [forms_of(seat) for seat in team.networks])
-        for role, team in teams.items()
-    }
-    for role, (scenario, about, forms) in world.gather_json(headers)[0].items():
-        likes = [zeros_of(seat) for seat in forms]
-        sent = teams[role].networks if world.rank == 0 else likes
-        networks = [unpack(world.gather(pack(seat))[0], like) for seat, like in zip(sent, likes, strict=True)]
-        teams[role] = TeamPolicy(described({"scenario": scenario}), networks, about)
     return teams

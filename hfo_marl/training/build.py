@@ -1,6 +1,7 @@
 """Builds one rank's trainer from a plan. Every check comes before the first write."""
 
 import contextlib
+import dataclasses
 import os
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
@@ -16,11 +17,12 @@ from hfo_marl.distributed.signals import abandonable
 from hfo_marl.errors import InputError
 from hfo_marl.evaluation.anchored import AnchoredEvaluator
 from hfo_marl.evaluation.periodic import PeriodicEvaluator, SeatExport
+from hfo_marl.networks.packing import forms_of, pack, unpack, zeros_of
 from hfo_marl.replay.stores import StorePlan
 from hfo_marl.runs.checkpoints import Checkpoints
 from hfo_marl.runs.folder import RunFolder
-from hfo_marl.runs.guests import GuestPolicies, shared_guests
-from hfo_marl.runs.policies import load_policy
+from hfo_marl.runs.guests import GuestPolicies, load_guests
+from hfo_marl.runs.policies import TeamPolicy, described, load_policy
 from hfo_marl.seeds import Stream, entropy, generator, seeded
 from hfo_marl.system import ram
 from hfo_marl.system.console import collected_messages
@@ -58,6 +60,21 @@ def _check(config: Config, task: Task, request: Request, ranks: Ranks, learns: b
     return plans
 
 
+def _shared_guests(world: Group, config: Config, resumed: RunFolder | None) -> GuestPolicies:
+    """As `load_guests`, from files that only the first rank's machine need have. All ranks must call it."""
+    teams = world.together(lambda: load_guests(config, resumed) if world.rank == 0 else {})
+    headers = {
+        role: (dataclasses.asdict(team.scenario), team.about, [forms_of(seat) for seat in team.networks])
+        for role, team in teams.items()
+    }
+    for role, (scenario, about, forms) in world.gather_json(headers)[0].items():
+        likes = [zeros_of(seat) for seat in forms]
+        sent = teams[role].networks if world.rank == 0 else likes
+        networks = [unpack(world.gather(pack(seat))[0], like) for seat, like in zip(sent, likes, strict=True)]
+        teams[role] = TeamPolicy(described({"scenario": scenario}), networks, about)
+    return teams
+
+
 def _choose_device(device: str) -> None:
     """CUDA keeps a current device for each thread, so each thread that builds networks must call this."""
     if device == "cuda":
@@ -85,7 +102,7 @@ def build_rank(
     """Yields a rank's parts, restored from a checkpoint if the plan resumes. All ranks must enter it together."""
     limit_convolution_caches()
     config = from_settings(plan.settings)
-    guests = shared_guests(world, config, RunFolder(Path(str(plan.folder))) if plan.resume else None)
+    guests = _shared_guests(world, config, RunFolder(Path(str(plan.folder))) if plan.resume else None)
     run, task = config.run, task_for(config, guests)
     ranks = abandonable(lambda: arrange(world, config, task.spec), interrupted)
     world, learns = ranks.world, run.topology != "apex" or ranks.team_index == 0

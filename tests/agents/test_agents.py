@@ -6,11 +6,14 @@ import torch
 
 from hfo_marl.agents.acting.hfo_encoders import Encoder
 from hfo_marl.agents.agent import Setup
+from hfo_marl.agents.aimed import AimedPolicy
 from hfo_marl.agents.compiled.td3 import CompiledTd3
 from hfo_marl.agents.intrinsic import Steps
 from hfo_marl.agents.mpdqn import MpDqn
 from hfo_marl.agents.paddpg import PaDdpg
+from hfo_marl.agents.policy import VectorPolicy
 from hfo_marl.agents.registry import INTRINSIC_REWARDS
+from hfo_marl.agents.rollout_ppo import RolloutPpo
 from hfo_marl.agents.td3 import Td3
 from hfo_marl.agents.transfer import export_networks, import_networks, with_aimed_kicks
 from hfo_marl.config import ExplorationOptions, LearningOptions
@@ -18,10 +21,11 @@ from hfo_marl.game import actions, features
 from hfo_marl.game.aimed_kicks import SHOT, TOUCH
 from hfo_marl.game.scenario import Scenario, named_settings
 from hfo_marl.replay.batch import Batch, Teammates
+from hfo_marl.replay.rollouts import RolloutPlan
 from hfo_marl.sim.simulator import Simulator
 
 ROWS = 128
-ALGORITHMS = {"td3": CompiledTd3, "paddpg": PaDdpg, "mpdqn": MpDqn, "ppo": Ppo}  # those that learn from episodes
+ALGORITHMS = {"td3": CompiledTd3, "paddpg": PaDdpg, "mpdqn": MpDqn}  # those with a replay and parameters
 
 
 def setup(encoder=None, critic_teammates=0, **options):
@@ -52,9 +56,9 @@ def test_each_algorithm_learns_to_kick_hard_if_it_can_and_else_to_dash_ahead(nam
         dash = (moves[:, 0] == actions.DASH) * (1 + np.cos(np.radians(moves[:, 2]))) / 2
         return np.where(can_kick, kick, dash)
 
-    at_random = np.arange(ROWS) % 4 < (0 if agent.on_policy else 3)
+    at_random = np.arange(ROWS) % 4 < 3
     assert score(agent.act(observations, at_random)).mean() < 0.45
-    for update in range(100 if agent.on_policy else 600):
+    for update in range(600):
         rows = agent.act(observations, np.roll(at_random, update))
         agent.update(last_steps(observations, rows, score(rows)), 1.0)
     assert score(agent.policy.moves(observations)).mean() > 0.85
@@ -106,10 +110,6 @@ def test_beta_mixes_the_monte_carlo_return_into_the_target():
     assert Td3(setup(beta=0.2)).mixed_target(batch, np.full(ROWS, 4.0)) == pytest.approx(0.2 * 10 + 0.8 * 3)
 
 
-def test_advantages_stop_at_an_episodes_end():
-    assert generalized_advantages(np.array([1.0, 2, 4, 8]), np.array([2.0, 1, 2, 1]), 0.5).tolist() == [2, 2, 8, 8]
-
-
 @pytest.mark.parametrize("name", ["RND", "CE"])
 def test_a_familiar_state_earns_less_than_a_new_one(name):
     def steps(scenario):
@@ -125,15 +125,15 @@ def test_a_familiar_state_earns_less_than_a_new_one(name):
     assert module.novelty(familiar).mean() == pytest.approx(1 - LearningOptions().discount, rel=0.4)
 
 
-@pytest.mark.parametrize("kicks", BY_KICKS)
-def test_a_mirrored_match_gets_the_mirrored_move(kicks):
+@pytest.mark.parametrize("policy_class", [VectorPolicy, AimedPolicy])
+def test_a_mirrored_match_gets_the_mirrored_move(policy_class):
     simulator = Simulator(Scenario(**named_settings("2v2-near")), 2 * ROWS, 0)
     for match, (ball, players) in enumerate(
         zip(simulator.ball_states()[:ROWS], simulator.player_states(), strict=False)
     ):
         simulator.place(match, ball, players)
         simulator.place(ROWS + match, ball * (1, -1, 1, -1), players * (1, -1, 1, -1, -1, 1, 1, 1))
-    policy = BY_KICKS[kicks](Encoder("compact", 1, 2), (32,))
+    policy = policy_class(Encoder("compact", 1, 2), (32,))
     policy.actor.initialized(np.random.default_rng(0))
     moves, mirrored = np.split(policy.moves(simulator.observations[:, 0]), 2)
     np.testing.assert_allclose(mirrored * (1, 1, -1), moves, atol=0.1)
@@ -152,7 +152,7 @@ def test_a_policy_carried_to_more_players_plays_as_it_did(style):
         dataclasses.replace(setup(Encoder(style, 1, 2), critic_teammates=1), initial=np.random.default_rng(9))
     )
     import_networks(carried, carried.setup.encoder, export_networks(trained), trained.setup.encoder)
-    mates = Teammates(large.observations[:, 1:], np.ones((1, 1, Td3.action_size), np.float32))
+    mates = Teammates(large.observations[:, 1:], np.ones((1, 1, 6), np.float32))
     np.testing.assert_allclose(
         carried.policy.moves(large.observations[:, 0]), trained.policy.moves(small.observations[0]), atol=1e-3
     )
@@ -163,10 +163,16 @@ def test_a_policy_carried_to_more_players_plays_as_it_did(style):
 
 @pytest.mark.parametrize("name", ["td3", "ppo"])
 def test_a_policy_carried_to_aimed_kicks_runs_and_values_as_it_did(name):
-    plain, aimed = ALGORITHMS[name](setup(target_noise=0)), ALGORITHMS[name](setup(kicks="aimed", target_noise=0))
+    plan, agent_class = RolloutPlan(None, range(1), 1, 1, 54, 0, "cpu"), {"td3": Td3, "ppo": RolloutPpo}[name]
+    plain, aimed = (
+        agent_class(dataclasses.replace(setup(kicks=kicks, target_noise=0), rollout_plan=plan))
+        for kicks in ("plain", "aimed")
+    )
     encoder, off_the_ball = plain.setup.encoder, starts("2v0")
     off_the_ball = off_the_ball[off_the_ball[:, features.KICKABLE] < 0]
     import_networks(aimed, encoder, with_aimed_kicks(export_networks(plain), encoder), encoder)
     np.testing.assert_allclose(aimed.policy.moves(off_the_ball), plain.policy.moves(off_the_ball), atol=1e-3)
-    np.testing.assert_allclose(aimed.value(off_the_ball), plain.value(off_the_ball), atol=1e-5)
+    inputs = encoder(off_the_ball).inputs
+    values = [agent.value(off_the_ball) if name == "td3" else agent.critic.evaluate(inputs) for agent in (aimed, plain)]
+    np.testing.assert_allclose(*values, atol=1e-5)
     np.testing.assert_array_equal(aimed.policy.moves(starts())[:, 0], plain.policy.moves(starts())[:, 0])

@@ -29,7 +29,7 @@ def last_result(folder, game, **options):
         pytest.param(game, algorithm, marks=[pytest.mark.slow] * (algorithm == "agent57"))
         for game in BEST_RETURNS
         for algorithm in ALGORITHMS
-        if algorithm != "ippo" and not (algorithm in VALUE_BASED and game == "delayed-reward")  # it has a parameter
+        if algorithm != "ippo" and (ALGORITHMS[algorithm].takes_parameters or game != "delayed-reward")
     ],
 )
 def test_each_algorithm_learns_each_game(tmp_path, game, algorithm):

@@ -249,7 +249,6 @@ def test_a_step_of_pong_takes_under_9_kb(algorithm):
         ({"network": "gru"}, "td3 cannot use memory, and so no --network gru"),
         ({"algorithm": "mpdqn", "gru_size": 8}, "mpdqn cannot use memory, and so no --gru-size 8"),
         ({"algorithm": "dqn", "network": "gru"}, "use r2d2"),
-        ({"algorithm": "ppo", "whole_episodes": True, "network": "gru"}, "ppo --whole-episodes cannot use memory"),
         ({"algorithm": "ppo", "network": "gru", "gru_size": 0}, "needs a --gru-size above 0"),
         ({"algorithm": "r2d2", "gru_size": 0}, "r2d2 needs memory"),
         ({"algorithm": "r2d2", "action_set": "low"}, "Add --action-set high"),

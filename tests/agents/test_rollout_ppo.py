@@ -12,12 +12,10 @@ from helpers import assert_same_logs, assert_same_run, flags, saved_arrays, trai
 
 from hfo_marl import HfoMarlError, cli, load_log, load_policy
 from hfo_marl.agents.compiled.ppo_kernels import KIND, LOG_PROBABILITY
-from hfo_marl.agents.registry import agent_class
 from hfo_marl.agents.rollout_ppo import RolloutPpo
 from hfo_marl.config.requests import parse_request
 from hfo_marl.distributed.group import Group
 from hfo_marl.parts import recorder_of
-from hfo_marl.runs.upgrade import stored_config
 from hfo_marl.tasks.task import task_for
 from hfo_marl.training.collector import Collector
 from hfo_marl.training.learners import new_learner
@@ -76,7 +74,7 @@ def test_advantages_match_sums_that_are_worked_out_step_by_step(game):
         return agent.critic.evaluate(inputs if true_states is None else np.hstack([inputs, true_states[None]])).item()
 
     fill(parts)
-    parts.learner.learn(1, 0.0)  # the second rollout begins with steps that were chosen during the first
+    parts.learner.learn(0.0)  # the second rollout begins with steps that were chosen during the first
     steps, kinds_of_ending = fill(parts, with_lost_servers), set()
     wanted = np.zeros((len(steps) + 1, 2, 16))
     for step, seat, match in reversed(list(np.ndindex(len(steps), 2, 16))):
@@ -113,7 +111,7 @@ def test_the_compiled_form_chooses_and_learns_as_the_readable_one_does(game):
         fill(parts)
     readable, compiled = (parts.agent.rollouts.batch().choices for parts in both)
     torch.testing.assert_close(compiled, readable, atol=1e-3, rtol=0)
-    np.testing.assert_allclose(*(parts.learner.learn(1, 1.0) for parts in both), rtol=1e-3, atol=1e-5)
+    np.testing.assert_allclose(*(parts.learner.learn(1.0) for parts in both), rtol=1e-3, atol=1e-5)
     # The moments hold the gradients themselves; Adam's steps would hide a wrong scale.
     for name in ("actor_optimizer", "spread_optimizer", "critic_optimizer"):
         torch.testing.assert_close(*(getattr(parts.agent, name).moments[0] for parts in both), atol=2e-5, rtol=1e-2)
@@ -130,11 +128,11 @@ def test_kinds_are_drawn_with_the_probabilities_that_are_recorded_and_nothing_mo
         fill(parts)
         choices = parts.agent.rollouts.batch().choices.clone()
         recorder_of(parts.agent).take_means()
-        parts.learner.learn(1, 0.0)
+        parts.learner.learn(0.0)
     assert choices[..., KIND].mean() == pytest.approx(0.8, abs=0.02)
     torch.testing.assert_close(choices[..., LOG_PROBABILITY].exp(), 0.2 + 0.6 * choices[..., KIND])
     logged = recorder_of(parts.agent).take_means()
-    assert [logged[name] for name in PPO_VALUES[:3]] == pytest.approx([0, 0, 0.5004], abs=1e-4)
+    assert [logged[name] for name in RolloutPpo.logged_values[:3]] == pytest.approx([0, 0, 0.5004], abs=1e-4)
 
 
 def test_each_epoch_has_the_steps_with_the_largest_advantages_once():
@@ -157,7 +155,7 @@ def test_the_critic_learns_the_true_mean_although_the_actor_gets_only_large_adva
     values = []
     for _ in range(12):
         fill(parts, with_a_lottery)
-        values.append(parts.learner.learn(1, 1.0)[0])
+        values.append(parts.learner.learn(1.0)[0])
     assert np.mean(values[-6:]) == pytest.approx(0.1, abs=0.025)
 
 
@@ -166,7 +164,7 @@ def test_the_entropy_bonus_widens_the_gaussian_of_a_box():
         parts = trainer(f"--env Pendulum-v1 --env-workers 0 --algorithm ppo --entropy-weight {weight}")
         fill(parts)
         inputs = parts.agent.rollouts.batch().inputs.flatten(0, 1).numpy().copy()
-        parts.learner.learn(1, 1.0)
+        parts.learner.learn(1.0)
         return parts.agent.spread.evaluate(inputs).mean()
 
     assert log_deviation(10) > max(0, log_deviation(0)) + 0.005
@@ -179,7 +177,7 @@ def test_each_observation_is_encoded_once(monkeypatch):
         type(parts.agent.setup.encoder), "__call__", lambda self, seen: rows.append(len(seen)) or encode(self, seen)
     )
     fill(parts)
-    parts.learner.learn(1, 1.0)
+    parts.learner.learn(1.0)
     assert sum(rows) == 32 * (8 + 1)  # and what follows the last step, for its value
 
 
@@ -201,6 +199,7 @@ def test_the_true_state_is_the_simulators_from_each_seats_side():
         ("--scenario 2v0 --algorithm ippo", 54),
         ("--scenario 2v0 --algorithm mappo", 54 + 20),
         ("--scenario 2v0 --algorithm ppo --central-critic --backend served", 54 + 37),
+        ("--scenario 2v0 --algorithm mappo --no-env-state", 54 + 37),
         ("--game team-reward --algorithm mappo", 4 + 4),
     ],
 )
@@ -215,31 +214,10 @@ def test_a_named_form_cannot_be_made_the_other(tmp_path, text):
         train_here("--algorithm", text, "--run-dir", tmp_path)
 
 
-def test_a_stored_run_and_a_subclass_keep_to_whole_episodes():
-    new = planned("--algorithm ppo")
-    stored = {name: value for name, value in new.settings().items() if name != "whole_episodes"}
-    assert issubclass(agent_class(new), RolloutPpo)
-    assert agent_class(stored_config(stored)) is Ppo
-    assert not stored_config(stored | {"algorithm": "td3"}).learning.whole_episodes
-    for text in ("--algorithm hfo_marl.agents.ppo:Ppo", "--algorithm ppo --whole-episodes"):
-        learning = planned(f"{text} --scenario 2v0").learning
-        assert (learning.epochs, learning.minibatches, learning.hidden, learning.share_weights) == (
-            3,
-            16,
-            (128, 128),
-            False,
-        )
-
-
-def test_a_policy_carries_over_between_the_two_forms(tmp_path):
-    train_here(SMALL, "--algorithm ppo --whole-episodes --max-steps 500 --run-dir", tmp_path / "old")
-    train_here(SMALL, "--init-from", tmp_path / "old", "--max-steps 16 --run-dir", tmp_path / "new")
-    np.testing.assert_equal(*(load_policy(tmp_path / name).networks for name in ("old", "new")))
-    assert not json.loads((tmp_path / "new/config.json").read_text())["settings"]["whole_episodes"]
-
-
 def test_a_warm_start_keeps_each_seats_network_and_its_low_rates_and_forgets_another_kind_of_context(tmp_path):
-    options = "--scenario 2v0 --algorithm ppo --whole-episodes --central-critic --max-steps 16 --run-dir"
+    options = (
+        "--scenario 2v0 --algorithm ppo --central-critic --no-env-state --no-share-weights --max-steps 16 --run-dir"
+    )
     train_here(SMALL, options, tmp_path / "old")
     train_here(SMALL, "--init-from", tmp_path / "old", "--algorithm mappo --max-steps 16 --run-dir", tmp_path / "new")
     for old, new in zip(*(load_policy(tmp_path / name).networks for name in ("old", "new")), strict=True):
@@ -262,7 +240,7 @@ def test_a_rank_for_each_seat_logs_what_one_process_does(tmp_path):
     for rank in (0, 1):
         assert_same_logs(tmp_path / "one", tmp_path / "two", rank)
     progress = load_log(tmp_path / "one", 1, "progress")
-    assert np.isfinite([progress[name][1:] for name in (*PPO_VALUES, "predictor_loss")]).any(axis=1).all()
+    assert np.isfinite([progress[name][1:] for name in (*RolloutPpo.logged_values, "predictor_loss")]).any(axis=1).all()
 
 
 @pytest.mark.slow

@@ -7,6 +7,7 @@ from helpers import flags, train, train_here
 
 from hfo_marl import cli
 from hfo_marl.agents import agent57, dqn, mpdqn, paddpg, qmix, r2d2, recurrent_ppo, rollout_ppo, td3, vdn
+from hfo_marl.algorithms.traits import when
 from hfo_marl.config import FIELDS
 from hfo_marl.config.classes import named
 from hfo_marl.config.declaring import rule_of, value_type
@@ -41,7 +42,7 @@ WHO_PLAYS = "scenario offense_agents offense_npcs defense_agents defense_npcs se
 DECIDING = {
     *f"game env {WHO_PLAYS} feature_set action_set reward backend port".split(),
     *["channel_axis", "nested_pictures"],  # which say what a game's picture is
-    *["algorithm", "whole_episodes", "network", "gru_size", "topology", "one_process", "init_from"],
+    *["algorithm", "network", "gru_size", "topology", "one_process", "init_from"],
 }
 LIMITS = {"max_steps", "max_episodes", "max_seconds", "stop_when"}
 SCHEDULE = {"lr_decay_steps", "lr_decay_episodes"}
@@ -110,7 +111,6 @@ PARENTS = {
     mpdqn.MpDqn: "mpdqn",
     rollout_ppo.RolloutPpo: "ppo",
     recurrent_ppo.RecurrentPpo: "ppo --network gru",
-    ppo.Ppo: "ppo --whole-episodes",
     dqn.Dqn: "dqn",
     vdn.Vdn: "vdn",
     qmix.Qmix: "qmix",
@@ -125,6 +125,23 @@ def test_an_empty_subclass_has_its_parents_settings(parent):
     for task in (task for task in TASKS if "--init-from" not in task):
         theirs = settings(f"{task} --algorithm {PARENTS[parent]}")
         assert settings(task, algorithm=mine) == theirs | {"algorithm": mine}, task
+
+
+def test_a_subclass_gives_defaults_by_trait_by_name_and_beside_its_parents():
+    class Mine(td3.Td3):
+        policy_delay = 5
+        option_defaults = {"tau": 0.3}
+        task_defaults = [*td3.Td3.task_defaults, when("defended", discount=0.9, batch_size=7), when(n_step=4)]
+
+    class Later(Mine):
+        option_defaults = {"beta": 0.4}
+
+    mine = {"algorithm": named(Later), "policy_delay": 5, "tau": 0.3, "beta": 0.4}
+    assert settings(algorithm=named(Later)) == settings() | mine | {"n_step": 4}
+    sparse = "--scenario 2v2 --reward sparse"  # which is more specific than being defended
+    assert settings(sparse, algorithm=named(Later)) == settings(sparse) | mine | {"batch_size": 7}
+    with pytest.raises(InputError, match="Did you mean 'defended'"):
+        when("defenders", discount=0.9)
 
 
 def test_a_subclass_of_the_sparse_reward_has_its_defaults():

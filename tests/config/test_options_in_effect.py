@@ -5,56 +5,15 @@ import time
 
 import numpy as np
 import pytest
-from helpers import ENVIRONMENT, TINY, flags, rows_in, train, train_here
+from helpers import TINY, flags, rows_in, train_here
 
+import hfo_marl
 from hfo_marl import HfoMarlError, cli, hyperparameter, load_log, load_policy
 from hfo_marl.agents.td3 import Td3
 from hfo_marl.networks.compiled import passes
 from hfo_marl.training.modules import AgentModules
 
 pytestmark = pytest.mark.usefixtures("no_curves")
-
-SMALL_PPO = "--num-envs 16 --hidden 16 --frames-per-trial 20 --eval-every 0 --eval-episodes 2 --epochs 1"
-
-SPY = """
-import os
-
-class Spy(Ppo):
-    def update(self, batch, pace):
-        teammates = sorted({round(100 * float(shirt)) for shirt in batch.observations[:, 66]} - {-100})
-        print(f"rank {os.environ['RANK']} learns from the teammate of {teammates}\\n", end="")
-        return super().update(batch, pace)
-"""
-
-
-@pytest.mark.slow
-def test_ppo_does_not_learn_from_a_teammates_other_policy_even_when_asked_to(tmp_path):
-    (tmp_path / "spy.py").write_text(SPY)
-    options = "--algorithm spy:Spy --share-experience --steps-per-update 500 --max-steps 1200 --run-dir run"
-    result = train(2, SMALL_PPO, options, cwd=tmp_path, env=ENVIRONMENT)
-    assert {line for line in result.stdout.splitlines() if line.startswith("rank")} == {
-        "rank 0 learns from the teammate of [11]",
-        "rank 1 learns from the teammate of [7]",
-    }
-    assert result.stderr.count("--share-experience has no effect") == 1
-
-
-class CountingPpo(Ppo):
-    sizes = None
-
-    def update(self, batch, pace):
-        self.sizes.append(len(batch.rewards))
-        return super().update(batch, pace)
-
-
-@pytest.mark.parametrize("frames", [2, 20])
-def test_ppo_learns_from_every_step_however_many_an_update_has(tmp_path, monkeypatch, frames):
-    monkeypatch.setattr(CountingPpo, "sizes", sizes := [])
-    options = f"--algorithm {__name__}:CountingPpo --steps-per-update 1600 --replay-size 500 --max-steps 3216"
-    train_here(SMALL_PPO, options, "--frames-per-trial", frames, "--run-dir", tmp_path)
-    log, (_, *sizes) = load_log(tmp_path), sizes  # the first is the trial's
-    assert len(sizes) == 2
-    assert sum(sizes) == log["steps"][log["total_steps"] <= 3200].sum()
 
 
 def test_without_compiled_networks_no_evaluation_runs_their_kernels(tmp_path, monkeypatch):
@@ -135,19 +94,12 @@ def test_a_long_episode_is_learned_from_before_it_ends_and_is_logged_whole(tmp_p
     assert load_log(tmp_path)["steps"].max() == 39
 
 
-class WithALaterOptionsName(Td3):
-    actor_noise = hyperparameter("mine")
-    whole_episodes = hyperparameter(3)
+@pytest.mark.parametrize("name", ["actor_noise", "burn_in_length", "clip"])
+def test_a_hyperparameter_cannot_take_a_built_in_options_name(tmp_path, name):
+    with pytest.raises(HfoMarlError, match=f"declares '{name}', but .* is taken"):
+        hfo_marl.run_training(algorithm=type("Mine", (Td3,), {name: hyperparameter(1)}), run_dir=tmp_path)
 
 
-def test_a_users_hyper_parameter_wins_over_an_option_that_came_later(tmp_path, capsys):
-    options = "--actor-noise loud --whole-episodes 5 --run-dir"
-    train_here(TINY, f"--algorithm {__name__}:WithALaterOptionsName --max-steps 16", options, tmp_path)
-    train_here("--resume --max-steps 32", options, tmp_path)
-    settings = json.loads((tmp_path / "config.json").read_text())["settings"]
-    assert settings["hyperparameters"] == {"actor_noise": "loud", "whole_episodes": 5}
-    assert (settings["actor_noise"], settings["whole_episodes"], capsys.readouterr().err.count("Warning")) == (
-        0,
-        False,
-        0,
-    )
+def test_an_option_of_another_algorithm_is_idle_for_a_subclass_too(capsys):
+    assert cli.main(flags("train --dry-run --algorithm users:Scaled --clip 0.1 --policy-delay 3 --rounds 2")) == 0
+    assert [line.split()[1] for line in capsys.readouterr().err.splitlines()] == ["--clip"]

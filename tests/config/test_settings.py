@@ -71,12 +71,18 @@ def test_bad_input_names_its_cause(text, message):
         planned(text)
 
 
-@pytest.mark.parametrize(("encoding", "line_end"), [("utf-8", "\n"), ("utf-8-sig", "\r\n"), ("utf-16", "\r\n")])
+@pytest.mark.parametrize(("encoding", "line_end"), [("utf-8", "\n"), ("utf-8-sig", "\r\n"), ("utf-8", "\r")])
 def test_a_config_file_reads_the_same_from_windows_and_flags_override_it(tmp_path, encoding, line_end):
     lines = ['exploration = "ce"', "max-steps = 1e5", "hidden = [64, 32]", "prioritized = true", "seed = 3"]
     (tmp_path / "run.toml").write_bytes(line_end.join(lines).encode(encoding))
     given = parse_request(flags("--seed 4 --config", tmp_path / "run.toml")).given
     assert given == {"exploration": "CE", "max_steps": 10**5, "hidden": (64, 32), "prioritized": True, "seed": 4}
+
+
+def test_a_config_file_in_another_encoding_is_named(tmp_path):
+    (tmp_path / "run.toml").write_text("seed = 3", encoding="utf-16")
+    with pytest.raises(InputError, match=r"run\.toml is not in UTF-8"):
+        parse_request(flags("--config", tmp_path / "run.toml"))
 
 
 def test_a_config_file_may_be_a_pipe():
@@ -113,7 +119,7 @@ def test_several_teams_play_2v0_unless_told_otherwise():
 
 
 def test_a_users_class_gets_the_defaults_of_the_algorithm_that_it_builds_on():
-    assert planned("--algorithm hfo_marl.agents.ppo:Ppo").learning.warmup_steps == 0
+    assert planned("--algorithm hfo_marl.agents.rollout_ppo:RolloutPpo").learning.warmup_steps == 0
 
 
 @pytest.mark.parametrize(
@@ -134,12 +140,16 @@ def test_kicks_are_aimed_against_defenders_where_the_algorithm_can(text, kicks):
 
 def test_a_warm_start_inherits_its_players_and_imports_a_users_class_only_when_told_to(tmp_path):
     team = load_policy("1v0")
-    team.about["settings"] |= {"algorithm": "hfo_marl.agents.ppo:Ppo", "scenario": "3v0", "offense_agents": 1}
+    team.about["settings"] |= {
+        "algorithm": "hfo_marl.agents.rollout_ppo:RolloutPpo",
+        "scenario": "3v0",
+        "offense_agents": 1,
+    }
     networks = [export_networks(VectorPolicy(Encoder("compact", 2, 0), (128, 128)))]
     type(team)(Scenario(offense_npcs=2), networks, team.about).save(tmp_path / "policy.npz")
-    with pytest.raises(InputError, match=r"add --algorithm hfo_marl\.agents\.ppo:Ppo"):
+    with pytest.raises(InputError, match=r"add --algorithm hfo_marl\.agents\.rollout_ppo:RolloutPpo"):
         planned("--init-from", tmp_path, ranks=1)
-    given = {"init_from": str(tmp_path), "algorithm": "hfo_marl.agents.ppo:Ppo"}
+    given = {"init_from": str(tmp_path), "algorithm": "hfo_marl.agents.rollout_ppo:RolloutPpo"}
     assert (ranks_for(given), config_for(given, 1).learning.warmup_steps) == (1, 0)
 
 

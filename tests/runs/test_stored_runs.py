@@ -16,14 +16,14 @@ pytestmark = pytest.mark.usefixtures("no_curves")
 
 STORED = DATA / "format_1"
 RUNS = ["ppo", "paddpg", "mpdqn", "rnd_explorer", "aimed_keeper", "apex", "own_classes"]
-# Their results have since been corrected: what PPO learns from, and the keeper's catch. Ape-X goes by the clock.
+# PPO now learns from rollouts, and the keeper's catch has been corrected. Ape-X goes by the clock.
 NOT_REPEATED = ("ppo", "aimed_keeper", "apex")
 
 # A later version, as edits to today's source.
 ADDITIONS = {
     "runs/columns.py": [('"checkpoint")', '"checkpoint", "rest")')],
     "game/spec.py": [('("passes",)', '("passes", "tackles")')],
-    "backends/hfo.py": [("passes[:, :, None]", "passes[:, :, None].repeat(2, axis=2)")],
+    "tasks/hfo/game.py": [("passes[:, :, None]", "passes[:, :, None].repeat(2, axis=2)")],
     "sim/state.py": [('("reserve", "f8"),', '("reserve", "f8"), ("cards", "i8"),')],
     "config/options.py": [
         ("    threads: int =", '    offside: bool = option(False, "A later option.")\n    threads: int =')
@@ -40,7 +40,7 @@ def ranks_of(folder):
 
 
 def resume_flags(folder):
-    return flags("--resume --run-dir", folder, "--max-steps", 2000 if folder.name == "apex" else 420)
+    return flags("--resume --run-dir", folder, "--max-steps", {"apex": 2000, "ppo": 600}.get(folder.name, 420))
 
 
 def assert_acts_as_before(actions, name):

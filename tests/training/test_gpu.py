@@ -63,7 +63,6 @@ def test_ppo_learns_there_what_it_learns_on_the_cpu_and_resumes_on_either(tmp_pa
         "--exploration RND --prioritized --scenario 2v0 --central-critic",
         "--algorithm paddpg --exploration CE",
         "--algorithm mpdqn",
-        "--algorithm ppo --whole-episodes --warmup-steps 0 --steps-per-update 300 --minibatches 2",
         "--algorithm ppo --warmup-steps 0 --steps-per-update 300 --minibatches 2 --network attention --optimizer sgd",
         "--algorithm agent57 --scenario 1v1 --steps-per-update 100 --sequence-length 4",
         "--algorithm qmix --network gru --game dying-seat --steps-per-update 100",

@@ -118,7 +118,7 @@ def test_ranks_save_and_leave_when_torchrun_is_killed(tmp_path):
     [
         "--algorithm paddpg",
         "--algorithm mpdqn",
-        "--algorithm ppo --warmup-steps 0 --steps-per-update 700 --exploration RND --whole-episodes",
+        "--algorithm ppo --warmup-steps 0 --steps-per-update 700 --exploration RND",
         "--algorithm mappo --warmup-steps 0 --steps-per-update 700 --exploration CE --scenario 1v1-near",
         "--prioritized --retention --exploration CE+EG --explorer intrinsic --scenario 1v1-near",
         "--no-compiled --inputs raw --update-after-episode",

@@ -20,6 +20,7 @@ from hfo_marl.runs import columns
 from hfo_marl.specs import Outcome
 from hfo_marl.tasks.game import Game, Step, View
 from hfo_marl.tasks.hfo.game import HfoGame
+from hfo_marl.training.reporting.episode_stats import EpisodeStats, Metrics
 
 pytestmark = pytest.mark.usefixtures("no_curves")
 
@@ -99,17 +100,15 @@ def test_no_reward_is_differenced_across_a_reset_and_a_time_out_is_no_end(tiny_r
 
 def test_losses_are_averaged_over_the_updates_of_their_episode():
     layout = Layout(1, 59, 3)
-    counter, row = tally.EpisodeStats(spec_of(Scenario()), layout, 1), layout.empty(1)[:, 0]
+    counter, row = EpisodeStats(spec_of(Scenario()), layout, 1), layout.empty(1)[:, 0]
 
     def step(status, **sums):
-        learning = np.zeros(tally.LEARNING_SUMS)
-        learning[[getattr(tally, name) for name in sums]] = list(sums.values())
-        ended = counter.count(row, np.zeros((1, 1)), np.array([status], np.int32), learning, 0)
+        ended = counter.count(row, np.zeros((1, 1)), np.array([status], np.int32), Metrics(**sums), 0)
         return dict(zip(columns.EPISODE, ended.T, strict=False))
 
-    step(rules.IN_GAME, CRITIC_LOSS=6, UPDATES=3, PREDICTOR_LOSS=5, PREDICTOR_UPDATES=1)
+    step(rules.IN_GAME, critic_loss=6, updates=3, predictor_loss=5, predictor_updates=1)
     step(rules.IN_GAME)
-    ended = step(rules.GOAL, CRITIC_LOSS=10, UPDATES=1)
+    ended = step(rules.GOAL, critic_loss=10, updates=1)
     assert (ended["critic_loss"], ended["predictor_loss"], ended["steps"]) == (4, 5, 3)
     assert np.isnan(step(rules.GOAL)["critic_loss"])
 

@@ -26,6 +26,7 @@ RUNS = {
     "ppo": (1, f"{HFO} {ROLLOUTS} --scenario 2v2"),
     "gru_ppo": (1, f"{HFO} {ROLLOUTS} --scenario 2v1 --network gru --gru-size 4"),
     "self_play": (1, f"{HFO} {ROLLOUTS} --scenario 1v1 --self-play --pool-every 100 --pool-size 2"),
+    "episode_mappo": (1, f"{HFO} {ROLLOUTS} --scenario 2v1 --whole-episodes --central-critic"),
     "qmix": (1, f"{REPLAY} {ENV}Pair --algorithm qmix"),
     "r2d2": (1, f"{REPLAY} {SEQUENCES} --algorithm r2d2 --game cue-recall"),
     "mappo": (1, f"{ROLLOUTS} {ENV}Pair --central-critic"),
