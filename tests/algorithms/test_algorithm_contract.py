@@ -36,7 +36,8 @@ def tiny(name, network, **changes):
 
 def subclass_of(name, **members):
     """IPPO and MAPPO have PPO's agent, so a subclass names both halves."""
-    algorithm, agent = ALGORITHMS[name], pkgutil.resolve_name(ALGORITHMS[name].implementation)
+    algorithm, implementation = ALGORITHMS[name], pkgutil.resolve_name(ALGORITHMS[name].implementation)
+    agent = next(base for base in implementation.__mro__ if ".compiled." not in base.__module__)
     return type("Mine", (agent,) if issubclass(agent, algorithm) else (algorithm, agent), members)
 
 

@@ -7,7 +7,7 @@ import shutil
 
 import numpy as np
 import pytest
-from helpers import ROOT, assert_same_run, flags, saved_arrays, train, train_here
+from helpers import assert_same_run, flags, saved_arrays, train, train_here
 
 import hfo_marl
 from hfo_marl import cli, load_log, load_policy
@@ -83,15 +83,13 @@ def test_the_flags_say_who_learns(text, players, action_set):
         (f"{KEEPER} --kicks aimed", "--kicks aimed is for"),
         ("--scenario 1v1 --feature-set high --kicks aimed", "--kicks aimed is for"),
         (f"{BOTH} --topology apex", "one side only"),
-        ("--action-set mid --algorithm copied_paddpg:PaDdpg", "mid-level actions.*action_size_for.*td3, paddpg"),
         ("--init-from 1v0 --feature-set high", "trained with --feature-set low"),
         ("--init-from 1v0 --action-set high", "trained with --action-set low"),
         (f"--init-from 1v1-near {KEEPER}", "for the offense only"),
         ("--init-from KEEPER --offense-npcs 2 --defense-agents 1", "can gain players"),
     ],
 )
-def test_what_cannot_be_trained_is_refused(keeper, tmp_path, monkeypatch, text, message):
-    monkeypatch.syspath_prepend(ROOT / "tests/data/format_1")
+def test_what_cannot_be_trained_is_refused(keeper, tmp_path, text, message):
     with pytest.raises(HfoMarlError, match=message):
         train_here(text.replace("KEEPER", str(keeper)), "--run-dir", tmp_path / "run")
     assert not (tmp_path / "run").exists()

@@ -85,7 +85,7 @@ def _check_memory(config: Config) -> None:
 def _check_actions(config: Config, spec: GameSpec) -> None:
     for group in (group for group in spec.groups if action_size(config, group) is None):
         why = f"cannot play the actions of '{group.seats[0]}', says its `action_size_for`. Use"
-        if not agent_class(config).takes_parameters:
+        if group.actions.width and not agent_class(config).takes_parameters:
             why = f"chooses among actions without parameters, and those of '{group.seats[0]}' have some. "
             why += "Add --action-set high, or use" if spec.name == HFO else "Use"
         raise InputError(f"--algorithm {config.learning.algorithm} {why} td3 or ppo.")
