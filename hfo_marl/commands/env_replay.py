@@ -47,7 +47,7 @@ class _Camera:
         seen = self._spec.team.observations
         if not seen.is_image:
             raise InputError(
-                f'{self._spec.name} has no pictures: it must take render_mode="rgb_array", and its `render` must '
+                f'{self._spec.name} has no images: it must take render_mode="rgb_array", and its `render` must '
                 "then return one. Use `hfo-marl evaluate`."
             )
         frames = np.hstack(list(sight["pixels"].reshape(self._spec.seats, -1, *seen.shape[1:]).transpose(0, 2, 3, 1)))
