@@ -9,15 +9,15 @@ from hfo_marl.distributed.exchange import ControlFlags
 from hfo_marl.distributed.group import join_world, leave_world
 from hfo_marl.tasks.task import task_for
 from hfo_marl.training.apex.channel import Channel
+from hfo_marl.training.bundle import AgentBundle
 from hfo_marl.training.collector import StepMessage
-from hfo_marl.training.modules import AgentModules
+from hfo_marl.training.layouts import plan_store
 from hfo_marl.training.planning.resolve import config_for
-from hfo_marl.training.storage import plan_store
 
 REPEATS = 300
 
 world, config = join_world(60), config_for({}, ranks=2)
-modules = AgentModules(config, task_for(config).spec, range(1))
+modules = AgentBundle(config, task_for(config).spec, range(1))
 agent, channel = modules.agents[0], Channel(world, 1 - world.rank)
 layout = plan_store(config, task_for(config).spec, range(1)).layout
 

@@ -17,7 +17,7 @@ from hfo_marl.replay.episodes import STEPS_LEFT
 from hfo_marl.replay.priorities import Priorities
 from hfo_marl.runs.upgrade import stored_config
 from hfo_marl.tasks.task import task_for
-from hfo_marl.training.storage import plan_store
+from hfo_marl.training.layouts import plan_store
 
 CASES = {"r2d2": "r2d2", "agent57": "agent57", "slow-r2d2": "slowed:SlowR2d2", "slow-agent57": "slowed:SlowAgent57"}
 RANKS, REPLAY_STEPS = 3, 10_000

@@ -34,11 +34,11 @@ from hfo_marl.sim.simulator import Simulator
 from hfo_marl.system.tuning import tune_process
 from hfo_marl.tasks.hfo.connections import MatchControls
 from hfo_marl.tasks.task import task_for
+from hfo_marl.training.bundle import AgentBundle
+from hfo_marl.training.layouts import plan_store
 from hfo_marl.training.learners.replay import ReplayLearner
-from hfo_marl.training.modules import AgentModules
 from hfo_marl.training.planning.resolve import config_for
 from hfo_marl.training.reporting.stopwatch import Stopwatch
-from hfo_marl.training.storage import plan_store
 
 
 def upstream_rates(name: str, scratch: Path, seconds: float = 8.0) -> tuple[float, float]:
@@ -94,7 +94,7 @@ def filled_learner(compiled: bool) -> ReplayLearner:
     config = config_for({"compiled": compiled}, ranks=2)
     scenario, random = config.lineup.scenario, np.random.default_rng(0)
     modules, plan = (
-        AgentModules(config, task_for(config).spec, range(1)),
+        AgentBundle(config, task_for(config).spec, range(1)),
         plan_store(config, task_for(config).spec, range(1)),
     )
     learner, episode = ReplayLearner(config, modules, plan, Stopwatch()), plan.layout.empty(100)

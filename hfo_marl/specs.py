@@ -173,7 +173,7 @@ class GameSpec:
     def split(self, seats: range) -> list[tuple[GroupSpec, range]]:
         """The groups that some seats belong to, each with its share of those."""
         spans = [(group, self.seats_of(group)) for group in self.groups]
-        shares = [(group, range(max(own.start, seats.start), min(own.stop, seats.stop))) for group, own in spans]
+        shares = [(group, range(max(span.start, seats.start), min(span.stop, seats.stop))) for group, span in spans]
         return [(group, share) for group, share in shares if share]
 
     @property

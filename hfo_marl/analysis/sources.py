@@ -21,7 +21,7 @@ from hfo_marl.game.scenario import named_settings
 from hfo_marl.game.spec import side_of
 from hfo_marl.runs import columns, upgrade
 from hfo_marl.runs.fingerprints import as_settings, fingerprints_in
-from hfo_marl.runs.folder import RunFolder
+from hfo_marl.runs.folder import RunFolder, settings_checksum
 from hfo_marl.runs.reading import Log, is_older_state_log, map_log, parse_older_name, place_in_run
 from hfo_marl.runs.results import best_evaluation, describe_conditions, last_evaluation
 from hfo_marl.runs.software import describe_software, software_in
@@ -88,8 +88,11 @@ class RunCollection:
         return [log for log in logs if len(next(iter(log.values())))]
 
     def _settings(self, folder: RunFolder) -> tuple[Config, dict[str, Any]]:
-        """A run's config, and its settings as flags have them: a user's hyper-parameter hides an option of its name."""
-        stored = folder.read_config()["settings"]
+        """A run's config, and its settings as flags have them."""
+        description = folder.read_config()
+        stored = description["settings"]
+        if description.get("settings_checksum") not in (None, settings_checksum(stored)):
+            self.warnings.append(f"{folder.config} was edited, so its settings may not be those that the run had.")
         if lacking := lacking_options(stored):
             fault = f"{folder.config} lacks {', '.join(lacking[:5])} under 'settings'."
             if {"scenario", "algorithm", "exploration", "seed"}.intersection(lacking):

@@ -101,7 +101,7 @@ def _print_text(summary: dict[str, Any], unnamed_reward: str | None) -> None:
 def _describe_returns(summary: dict[str, Any]) -> str:
     returns = f"The team's return is {summary['return']:.2f}"
     if len(by_group := summary.get("group_returns", ())) > 1:
-        returns += f" ({', '.join(f'{name} {own:.2f}' for name, own in by_group.items())})"
+        returns += f" ({', '.join(f'{name} {total:.2f}' for name, total in by_group.items())})"
     if "defense_return" in summary:
         returns = f"The attackers' return is {summary['return']:.2f} and the defenders' {summary['defense_return']:.2f}"
     return f"{returns}, with the {summary['reward']} reward"

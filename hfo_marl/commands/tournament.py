@@ -87,10 +87,10 @@ def play_tournament(names: Sequence[str], options: Mapping[str, Any]) -> CrossTa
         for column, defense in enumerate(defenses)
         if offense.scenario or defense.scenario
     }
-    for (row, column), (run, own) in pairings.items():
+    for (row, column), (run, pairing) in pairings.items():
         try:
             with collected_messages(shown=False):  # each is shown as its pair plays
-                prepared = prepare(run, own, in_tournament=True)
+                prepared = prepare(run, pairing, in_tournament=True)
         except InputError as error:
             raise InputError(f"{offenses[row].name} cannot attack {defenses[column].name}. {error}") from None
 
@@ -106,7 +106,9 @@ def play_tournament(names: Sequence[str], options: Mapping[str, Any]) -> CrossTa
     spreads = np.full(len(offenses) + len(defenses), _SPREAD)
     spreads[len(offenses)] = _ANCHORS_SPREAD
     ratings, errors = fit_ratings(goals, episodes, np.zeros(len(spreads)), spreads)
-    return CrossTable([own.name for own in offenses], [own.name for own in defenses], results, ratings, errors)
+    return CrossTable(
+        [entrant.name for entrant in offenses], [entrant.name for entrant in defenses], results, ratings, errors
+    )
 
 
 def main(arguments: Sequence[str]) -> None:
@@ -132,5 +134,5 @@ def main(arguments: Sequence[str]) -> None:
         if result["lost_episodes"] and not as_json:
             pair = printable(f"{table.offenses[row]} against {table.defenses[column]}")
             print(f"{pair}: {result['lost_episodes']:,} lost episode(s) are not counted.", flush=True)
-    picture = table.write(out)
-    print(f"Wrote {picture}, and the same as PDF, CSV and JSON.", file=sys.stderr if as_json else sys.stdout)
+    figure = table.write(out)
+    print(f"Wrote {figure}, and the same as PDF, CSV and JSON.", file=sys.stderr if as_json else sys.stdout)

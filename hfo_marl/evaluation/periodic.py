@@ -73,8 +73,8 @@ class PeriodicEvaluator:
         self._exports = exports
         self._folder = folder
         # Another rank's seat may be of another group, with other networks.
-        own = [(export.head, forms_of(export.networks())) for export in exports]
-        seats = [seat for of_a_rank in team.gather_json(own) for seat in of_a_rank]
+        held = [(export.head, forms_of(export.networks())) for export in exports]
+        seats = [seat for of_a_rank in team.gather_json(held) for seat in of_a_rank]
         self._heads = {task.spec.group_of(seat).name: head for seat, (head, _) in enumerate(seats)}
         self._likes = [zeros_of(forms) for _, forms in seats]
         self._sizes = [packed_size(like) for like in self._likes]
@@ -162,7 +162,7 @@ class PeriodicEvaluator:
         except InputError:
             return False
         best = (weights[:size] for weights, size in zip(self._best_weights, self._sizes, strict=True))
-        return [pack(own).tobytes() for own in stored] == [weights.tobytes() for weights in best]
+        return [pack(networks).tobytes() for networks in stored] == [weights.tobytes() for weights in best]
 
     def _set_aside(self, path: Path) -> None:
         if self._writes and path.exists():
@@ -171,11 +171,11 @@ class PeriodicEvaluator:
     def _weights(self) -> np.ndarray:
         """[seat, weight] of the whole team. A smaller network's row ends in zeros."""
         packed = [pack(export.networks()) for export in self._exports]
-        own = np.stack([np.pad(weights, (0, max(self._sizes) - len(weights))) for weights in packed])
-        return self._team.gather(own).reshape(self._best_weights.shape)
+        held = np.stack([np.pad(weights, (0, max(self._sizes) - len(weights))) for weights in packed])
+        return self._team.gather(held).reshape(self._best_weights.shape)
 
     def _policy(self, weights: np.ndarray, step: int) -> TeamPolicy:
-        networks = [unpack(own[:size], like) for own, size, like in zip(weights, self._sizes, self._likes, strict=True)]
+        networks = [unpack(row[:size], like) for row, size, like in zip(weights, self._sizes, self._likes, strict=True)]
         return TeamPolicy(self._task.description, networks, about_policy(self._heads, self._config, step))
 
     def _summary(self, weights: np.ndarray, seeds: Seeds, give_up: Callable[[], bool]) -> dict[str, Any] | None:
@@ -210,8 +210,8 @@ class PeriodicEvaluator:
                 result = evaluate(self._policy(weights, step), game, owed, lambda _: not give_up())
             return None if result is None else [array.tolist() for array in result.arrays()]
 
-        own = ranks.together(lambda: [play_part(part) for part in range(ranks.rank, count, ranks.size)])
-        parts = [part for played in ranks.gather_json(own) for part in played]
+        played_here = ranks.together(lambda: [play_part(part) for part in range(ranks.rank, count, ranks.size)])
+        parts = [part for played in ranks.gather_json(played_here) for part in played]
         if None in parts:
             return None
         return Evaluation.joined([Evaluation(task.spec, *map(np.array, part)) for part in parts])

@@ -142,7 +142,7 @@ class ReplayBuffer:
     def __len__(self) -> int:
         return self._ring.used
 
-    def claim_memory(self) -> None:
+    def claim_ram(self) -> None:
         """Touches every page of an empty replay. The system would otherwise allocate them only as it fills."""
         self.rows.fill(0)
 

@@ -86,10 +86,10 @@ class Layout:
 
     def rows_in_play(self, rows: np.ndarray, indices: np.ndarray) -> np.ndarray:
         """As `seen`, for whole rows [index, agent, column]."""
-        own = rows[indices]
+        stored = rows[indices]
         if self.frames is None:
-            return own
-        return self.with_observations(own, self.seen(rows, indices[:, None], np.arange(self.agents)))
+            return stored
+        return self.with_observations(stored, self.seen(rows, indices[:, None], np.arange(self.agents)))
 
     def others(self, agents: np.ndarray) -> np.ndarray:
         """[row, teammate]: the teammates of one agent in each row, beginning with the next."""

@@ -88,7 +88,7 @@ class TeamPolicy(TeamPlayer[Policy]):
         plain = {"self_play": False, "kicks": self._settings["kicks"] if name == "offense" else "plain"}
         about = {key: self.about.get(f"{name}_{key}", self.about[key]) for key in ("head", "step")}
         about["settings"] = self.about["settings"] | changes | plain
-        networks = [own for seat, own in enumerate(self.networks) if seat in self.seats_of(name)]
+        networks = [arrays for seat, arrays in enumerate(self.networks) if seat in self.seats_of(name)]
         return TeamPolicy(dataclasses.replace(match, **changes), networks, about)
 
     def in_all_shirts(self, match: Scenario) -> "TeamPolicy":
@@ -98,20 +98,20 @@ class TeamPolicy(TeamPlayer[Policy]):
     def seated_in(self, scenario: Scenario) -> "TeamPolicy":
         """The team for another HFO match. A policy keeps its shirt, and a new shirt gets its side's first policy."""
         by_name, networks = dict(zip(self.spec.seat_names, self.networks, strict=True)), []
-        for own, wanted in self._counterparts(scenario):
-            is_resized = own.observations.players != wanted.observations.players
-            if own.actions != wanted.actions:
+        for trained, wanted in self._counterparts(scenario):
+            is_resized = trained.observations.players != wanted.observations.players
+            if trained.actions != wanted.actions:
                 raise InputError(
                     f"This policy plays {self.scenario.name}, and its high-level actions have a pass or a mark for "
                     f"each of those players. Train another for {scenario.name}."
                 )
             if is_resized and self.network != "attention":
-                fix = "To carry it to a larger scenario, train with --init-from. " * is_low_level_offense(own)
+                fix = "To carry it to a larger scenario, train with --init-from. " * is_low_level_offense(trained)
                 raise InputError(
                     f"This policy plays {self.scenario.name}, and cannot see the players of {scenario.name}. "
                     f"{fix}Only --network attention plays any size."
                 )
-            networks += [by_name.get(name, by_name[own.seats[0]]) for name in wanted.seats]
+            networks += [by_name.get(name, by_name[trained.seats[0]]) for name in wanted.seats]
         return TeamPolicy(scenario, networks, self.about)
 
     def playing(self, game: Scenario | GameSpec) -> "TeamPolicy":
@@ -148,8 +148,8 @@ class TeamPolicy(TeamPlayer[Policy]):
         way = f"from {self.scenario.name} to {scenario.name}"
         if scenario.attackers < self.scenario.attackers or scenario.defenders < self.scenario.defenders:
             raise InputError(f"--init-from cannot carry a policy to fewer players, as {way}.")
-        for own, wanted in self._counterparts(scenario, may_lack_a_side):
-            if own.observations.players != wanted.observations.players and not is_low_level_offense(own):
+        for trained, wanted in self._counterparts(scenario, may_lack_a_side):
+            if trained.observations.players != wanted.observations.players and not is_low_level_offense(trained):
                 raise InputError(
                     f"--init-from cannot carry this policy {way}: only attackers with low-level features and actions "
                     "can gain players. Keep its scenario, or train anew."
@@ -163,26 +163,30 @@ class TeamPolicy(TeamPlayer[Policy]):
         """Each group of a match, after the one of this team that is to play it."""
         pairs = []
         for wanted in spec_of(scenario).groups:
-            if (own := self._groups.get(wanted.name)) is None:
+            if (trained := self._groups.get(wanted.name)) is None:
                 if may_lack_a_side:
                     continue
                 raise InputError(
                     f"This policy was trained for the {self.spec.team.name} only, and the match has agents in the "
                     f"{wanted.name}. Script that side with --{wanted.name}-agents 0."
                 )
-            for name, trained, asked in (
-                ("--feature-set", own.observations.feature_set, wanted.observations.feature_set),
-                ("--action-set", *(match.action_set_of(side_of(own)) for match in (self.scenario, scenario))),
+            for name, before, asked in (
+                ("--feature-set", trained.observations.feature_set, wanted.observations.feature_set),
+                ("--action-set", *(match.action_set_of(side_of(trained)) for match in (self.scenario, scenario))),
             ):
-                if trained != asked:
-                    raise InputError(f"This policy was trained with {name} {trained}, not {asked}. Leave {name} out.")
-            pairs.append((own, wanted))
+                if before != asked:
+                    raise InputError(f"This policy was trained with {name} {before}, not {asked}. Leave {name} out.")
+            pairs.append((trained, wanted))
         return pairs
 
     def save(self, path: str | os.PathLike[str]) -> None:
         scenario = self.scenario and dataclasses.asdict(self.scenario)
         header = {"format": POLICY_FORMAT, "scenario": scenario, "specs": self.spec.as_json(), "about": self.about}
-        arrays = {f"agent{seat}/{name}": array for seat, own in enumerate(self.networks) for name, array in own.items()}
+        arrays = {
+            f"agent{seat}/{name}": array
+            for seat, arrays_of_seat in enumerate(self.networks)
+            for name, array in arrays_of_seat.items()
+        }
         write_archive(named_path(path), header, arrays)
 
 

@@ -30,33 +30,33 @@ from hfo_marl.system.tuning import claim_heap, limit_convolution_caches, tuned_p
 from hfo_marl.tasks.task import Task, task_for
 from hfo_marl.training.apex.acting_role import ActingRole
 from hfo_marl.training.apex.learner_server import LearnerServer
+from hfo_marl.training.bundle import AgentBundle
 from hfo_marl.training.checks.ram import on_this_machine, planned_bytes, team_process_bytes, workspace_bytes
 from hfo_marl.training.checks.resuming import Start, find_start, set_aside_newer_files
 from hfo_marl.training.checks.settings import check_parts
 from hfo_marl.training.checks.trial import run_trial
 from hfo_marl.training.collector import Collector
 from hfo_marl.training.compiling import compile_own_share, helper_compiling
+from hfo_marl.training.layouts import AnyPlan, layout_of, weight_sets
 from hfo_marl.training.learners import new_learner
 from hfo_marl.training.learning_role import LearningRole
 from hfo_marl.training.loop import RankContext, Role
-from hfo_marl.training.modules import AgentModules, layout_of, weight_sets
 from hfo_marl.training.planning.plan import Plan, make_new_folder
 from hfo_marl.training.reporting.episode_stats import EpisodeStats
 from hfo_marl.training.reporting.logbook import Logbook
 from hfo_marl.training.reporting.stopwatch import Stopwatch
 from hfo_marl.training.self_play.game import LeagueGame
 from hfo_marl.training.self_play.league import League
-from hfo_marl.training.storage import AnyPlan
 
 
 def _check(config: Config, task: Task, request: Request, ranks: Ranks, learns: bool) -> list[AnyPlan]:
     world = ranks.world
     plans = world.together(lambda: check_parts(config, task, request, ranks.seats))
-    own = planned_bytes(config, task.spec, plans, learns)
+    of_rank = planned_bytes(config, task.spec, plans, learns)
     servers = team_process_bytes(config, task) if ranks.team.rank == 0 else {}
-    needs = on_this_machine(world, ram.total([own, servers]))
+    needs = on_this_machine(world, ram.total([of_rank, servers]))
     world.together(lambda: ram.check_room(needs))
-    world.together(lambda: ram.check_limits(own))
+    world.together(lambda: ram.check_limits(of_rank))
     return plans
 
 
@@ -81,17 +81,17 @@ def _choose_device(device: str) -> None:
         torch.cuda.set_device(int(os.environ.get("LOCAL_RANK", 0)) % torch.cuda.device_count())
 
 
-def _new_modules(config: Config, task: Task, ranks: Ranks, is_fresh: bool) -> list[AgentModules]:
+def _new_bundles(config: Config, task: Task, ranks: Ranks, is_fresh: bool) -> list[AgentBundle]:
     _choose_device(config.run.device)
     average = ranks.weight_group.average if ranks.weight_group.size > 1 else None
     built = []
     for spec, seats in weight_sets(config, task.spec, ranks.seats):
         rank = ranks.rank_of(task.spec.seats_of(spec.team)[seats.start])
-        built.append(AgentModules(config, spec, seats, rank, average))
+        built.append(AgentBundle(config, spec, seats, rank, average))
     if is_fresh and config.run.init_from:
         source = load_policy(config.run.init_from, network=config.learning.network)
-        for modules in built:
-            modules.start_from(source)
+        for bundle in built:
+            bundle.start_from(source)
     return built
 
 
@@ -126,7 +126,7 @@ def build_rank(
 
         with helper_compiling(config):
             world.together(lambda: abandonable(trial, interrupted))
-        modules = world.together(lambda: _new_modules(config, task, ranks, start.step is None))
+        bundles = world.together(lambda: _new_bundles(config, task, ranks, start.step is None))
         folder = RunFolder(Path(plan.folder or world.from_first(lambda: make_new_folder(config))))
         world.together(lambda: None if is_locked else stack.enter_context(folder.lock(home)))
         world.from_first(lambda: None if plan.resume else _check_still_new(folder))
@@ -137,18 +137,18 @@ def build_rank(
         stack.callback(game.close)
         if config.league.self_play:
             pairings = generator(run.seed, Stream.PAIRINGS, world.rank)
-            game = LeagueGame(game, League(config.league, task, modules, pairings))
+            game = LeagueGame(game, League(config.league, task, bundles, pairings))
         stopwatch = Stopwatch()
-        collector = Collector(game, modules, layout_of(config, task.spec), plans[0], stopwatch)
-        by_seat = [own for own in modules for _ in own.seats]
+        collector = Collector(game, bundles, layout_of(config, task.spec), plans[0], stopwatch)
+        by_seat = [bundle for bundle in bundles for _ in bundle.seats]
         logbooks = [
-            Logbook(folder, rank, plan.columns, task, own.spec.team, own.layout, run.state_log_size, stopwatch)
-            for rank, own in zip(log_ranks, by_seat, strict=True)
+            Logbook(folder, rank, plan.columns, task, bundle.spec.team, bundle.layout, run.state_log_size, stopwatch)
+            for rank, bundle in zip(log_ranks, by_seat, strict=True)
         ]
         for logbook in logbooks:
             stack.callback(logbook.close)
-        episode_stats = [EpisodeStats(own.spec, own.layout, run.num_envs) for own in by_seat]
-        context = RankContext(config, task, ranks, modules, collector, logbooks, episode_stats, stopwatch, interrupted)
+        episode_stats = [EpisodeStats(bundle.spec, bundle.layout, run.num_envs) for bundle in by_seat]
+        context = RankContext(config, task, ranks, bundles, collector, logbooks, episode_stats, stopwatch, interrupted)
         role = _learning_role(context, plans, folder) if learns else ActingRole(context, _of_episodes(plans))
         world.together(lambda: None if start.step is None else role.restore(start.step))
 
@@ -162,12 +162,16 @@ def build_rank(
 
 
 def _learning_role(context: RankContext, plans: Sequence[AnyPlan], folder: RunFolder) -> Role:
-    config, ranks, modules = context.config, context.ranks, context.modules
-    server = LearnerServer(config, ranks, modules, _of_episodes(plans)) if config.run.topology == "apex" else None
-    learners = [new_learner(config, own, plan, context.stopwatch) for own, plan in zip(modules, plans, strict=True)]
+    config, ranks, bundles = context.config, context.ranks, context.bundles
+    server = LearnerServer(config, ranks, bundles, _of_episodes(plans)) if config.run.topology == "apex" else None
+    learners = [
+        new_learner(config, bundle, plan, context.stopwatch) for bundle, plan in zip(bundles, plans, strict=True)
+    ]
     for learner in learners:
         learner.claim_ram()
-    exports = context.for_each_seat([SeatExport(own.agents[0].policy.head, own.saved_networks) for own in modules])
+    exports = context.for_each_seat(
+        [SeatExport(bundle.agents[0].policy.head, bundle.saved_networks) for bundle in bundles]
+    )
     kind = AnchoredEvaluator if config.league.self_play else PeriodicEvaluator
     evaluator = kind(config, context.task, ranks.team, ranks.lockstep, exports, folder)
     return LearningRole(context, learners, evaluator, Checkpoints(folder.rank(ranks.home)), server)

@@ -13,11 +13,11 @@ from hfo_marl.replay.stores import StorePlan
 from hfo_marl.replay.unfinished import UnfinishedEpisodes, UnfinishedImages
 from hfo_marl.specs import IN_PLAY
 from hfo_marl.tasks.game import Game, View
+from hfo_marl.training.bundle import AgentBundle
 from hfo_marl.training.curiosity import steps_between
-from hfo_marl.training.modules import AgentModules, frames_of
+from hfo_marl.training.layouts import AnyPlan, frames_of
 from hfo_marl.training.reporting.stopwatch import Stopwatch
 from hfo_marl.training.seat_memories import SeatMemories
-from hfo_marl.training.storage import AnyPlan
 
 _RESULTS = slice(episodes.REWARD, episodes.INTRINSIC + 1)
 
@@ -87,34 +87,34 @@ class GroupSlice:
 
     def __init__(self, seats: range, layout: Layout, whole: Layout, frames: Frames | None = None) -> None:
         self.seats = seats
-        self._own = slice(seats.start, seats.stop)
+        self._places = slice(seats.start, seats.stop)
         self._layout, self._whole = layout, whole
         self._of_episodes = GroupSlice(seats, layout.stored_as(frames), whole.stored_as(frames)) if frames else self
 
     def rows(self, rows: np.ndarray) -> np.ndarray:
         """Takes [step or match, seat, column]."""
-        layout, own = self._layout, rows[:, self._own]
+        layout, of_group = self._layout, rows[:, self._places]
         if layout.features == self._whole.features:
-            return own[..., : layout.width]
-        return self._whole.with_observations(own, layout.observations(own))[..., : layout.width]
+            return of_group[..., : layout.width]
+        return self._whole.with_observations(of_group, layout.observations(of_group))[..., : layout.width]
 
-    def played(self, played: CompletedStep) -> CompletedStep:
+    def part_of(self, played: CompletedStep) -> CompletedStep:
         if self._layout == self._whole:
             return played
-        team, own, held = played.team, self._own, played.held
-        start, stop = max(held.start, own.start), min(held.stop, own.stop)
+        team, places, held = played.team, self._places, played.held
+        start, stop = max(held.start, places.start), min(held.stop, places.stop)
         among_held = slice(start - held.start, stop - held.start)
         step = team._replace(
             rows=self.rows(team.rows),
-            last_observations=team.last_observations[:, own, : self._layout.features],
-            last_inactive=team.last_inactive[:, own],
-            earlier_intrinsic=team.earlier_intrinsic[:, own],
+            last_observations=team.last_observations[:, places, : self._layout.features],
+            last_inactive=team.last_inactive[:, places],
+            earlier_intrinsic=team.earlier_intrinsic[:, places],
         )
         return CompletedStep(
             step,
             played.status,
             [self._of_episodes.rows(episode) for episode in played.finished],
-            range(start - own.start, stop - own.start),
+            range(start - places.start, stop - places.start),
             played.statistics[among_held],
             None if played.true_states is None else played.true_states[:, among_held],
             None if played.last_true_states is None else played.last_true_states[:, among_held],
@@ -125,15 +125,15 @@ class Collector:
     """`layout` is that of all seats' steps. `plan` is any learner's, as they all keep episodes or all do not."""
 
     def __init__(
-        self, game: Game, modules: Sequence[AgentModules], layout: Layout, plan: AnyPlan, stopwatch: Stopwatch
+        self, game: Game, bundles: Sequence[AgentBundle], layout: Layout, plan: AnyPlan, stopwatch: Stopwatch
     ) -> None:
         self.layout, frames = layout, frames_of(game.spec)
         self._slices = {
-            own.spec.team.name: GroupSlice(game.spec.seats_of(own.spec.team), own.layout, layout, frames)
-            for own in modules
+            bundle.spec.team.name: GroupSlice(game.spec.seats_of(bundle.spec.team), bundle.layout, layout, frames)
+            for bundle in bundles
         }
         self.game = game
-        self._modules = modules
+        self._bundles = bundles
         self._stopwatch = stopwatch
         self._held = slice(game.seats.start, game.seats.stop)
         matches = len(game.view.observations)
@@ -145,10 +145,10 @@ class Collector:
         # The team's step that is about to be played, and the one before.
         self._rows, self._played_rows = self.layout.empty(2, matches)
         self._earlier_intrinsic = np.zeros((matches, game.spec.seats), dtype=np.float32)
-        self._keeps_last_actions = modules[0].setup.options.central_critic and self._unfinished is not None
+        self._keeps_last_actions = bundles[0].setup.options.central_critic and self._unfinished is not None
         self._message = StepMessage.empty(self.layout, len(game.seats), matches, self._keeps_last_actions)
-        self._own_results: tuple = ()
-        self._memories = [SeatMemories(own, matches) for own in modules]
+        self._local_results: tuple = ()
+        self._memories = [SeatMemories(bundle, matches) for bundle in bundles]
 
     @property
     def last_message(self) -> StepMessage:
@@ -161,14 +161,14 @@ class Collector:
         rows[..., episodes.INACTIVE] = _absences(view)
         if layout.state_size and view.true_states is not None:
             layout.states(rows)[:] = view.true_states.swapaxes(0, 1)
-        for modules, memories in zip(self._modules, self._memories, strict=True):
-            own = rows[self._among_held(modules)]
-            features, action_size = modules.layout.features, modules.layout.action_size
-            observations = np.ascontiguousarray(layout.observations(own)[..., :features]).reshape(-1, features)
-            active = own[..., episodes.INACTIVE].ravel() == 0
-            numbers = np.tile(self._episode_numbers, len(own))
-            chosen = modules.act_where(active, observations, epsilon, numbers, memories.rows)
-            layout.actions(own)[..., :action_size] = chosen.reshape(*own.shape[:2], -1)
+        for bundle, memories in zip(self._bundles, self._memories, strict=True):
+            of_bundle = rows[self._among_held(bundle)]
+            features, action_size = bundle.layout.features, bundle.layout.action_size
+            observations = np.ascontiguousarray(layout.observations(of_bundle)[..., :features]).reshape(-1, features)
+            active = of_bundle[..., episodes.INACTIVE].ravel() == 0
+            numbers = np.tile(self._episode_numbers, len(of_bundle))
+            chosen = bundle.act_where(active, observations, epsilon, numbers, memories.rows)
+            layout.actions(of_bundle)[..., :action_size] = chosen.reshape(*of_bundle.shape[:2], -1)
         self._stopwatch.lap("act")
         return self._message
 
@@ -184,15 +184,15 @@ class Collector:
         message.status[:] = step.status
         message.last_inactive[:] = _absences(step.after)
         message.last_observations[:] = step.after.rows().swapaxes(0, 1)
-        self._own_results = step.statistics.swapaxes(0, 1), true_states, step.after.true_states
+        self._local_results = step.statistics.swapaxes(0, 1), true_states, step.after.true_states
         self._stopwatch.lap("simulate")
-        for modules, memories in zip(self._modules, self._memories, strict=True):
-            if modules.intrinsic is not None:
-                self._add_intrinsic_rewards(modules, memories, step.status)
+        for bundle, memories in zip(self._bundles, self._memories, strict=True):
+            if bundle.intrinsic is not None:
+                self._add_intrinsic_rewards(bundle, memories, step.status)
             if memories.are_in_use:
-                own = self._among_held(modules)
-                active = self._rows[:, self._held, episodes.INACTIVE].T[own] == 0
-                memories.after_step(step.rewards.T[own], active, message.last_inactive[own] == 0, step.status)
+                places = self._among_held(bundle)
+                active = self._rows[:, self._held, episodes.INACTIVE].T[places] == 0
+                memories.after_step(step.rewards.T[places], active, message.last_inactive[places] == 0, step.status)
         if self._keeps_last_actions:
             self._choose_last_actions(step.status, epsilon)
         self._episode_numbers += step.status != IN_PLAY
@@ -216,18 +216,18 @@ class Collector:
         self._rows, self._played_rows = self._played_rows, self._rows
         self.begin(team)
         finished = self._finished_episodes(step, status, message)
-        played = CompletedStep(step, status, finished, self.game.seats, *self._own_results)
-        return {name: own.played(played) for name, own in self._slices.items()}
+        played = CompletedStep(step, status, finished, self.game.seats, *self._local_results)
+        return {name: group.part_of(played) for name, group in self._slices.items()}
 
     def state(self) -> State:
         """Is empty if the matches cannot be saved: their episodes then start anew."""
-        own: State = {"rows": self._rows, "episode_numbers": self._episode_numbers}
-        own |= by_seat("memories", [memories.state() for memories in self._memories])
+        state: State = {"rows": self._rows, "episode_numbers": self._episode_numbers}
+        state |= by_seat("memories", [memories.state() for memories in self._memories])
         if self._unfinished:
-            own["unfinished"] = self._unfinished.state()
+            state["unfinished"] = self._unfinished.state()
         else:
-            own["earlier_intrinsic"] = self._earlier_intrinsic
-        return (matches := self.game.state()) and matches | own
+            state["earlier_intrinsic"] = self._earlier_intrinsic
+        return (matches := self.game.state()) and matches | state
 
     def after_restoring(self) -> None:
         if self._unfinished:
@@ -237,13 +237,13 @@ class Collector:
         """A centralized critic's value after a time-out depends on what the teammates would have done there."""
         message, is_truncated = self._message, self._is_truncated(status)
         message.last_actions[:] = 0
-        for modules in self._modules if is_truncated.any() else ():
-            own, layout = self._among_held(modules), modules.layout
-            seats, matches = np.nonzero((message.last_inactive[own] == 0) & is_truncated)
+        for bundle in self._bundles if is_truncated.any() else ():
+            places, layout = self._among_held(bundle), bundle.layout
+            seats, matches = np.nonzero((message.last_inactive[places] == 0) & is_truncated)
             if len(matches):
-                seen = message.last_observations[own][seats, matches, : layout.features]
-                chosen = modules.act(seen, epsilon, self._episode_numbers[matches])
-                message.last_actions[own][seats, matches, : layout.action_size] = chosen
+                seen = message.last_observations[places][seats, matches, : layout.features]
+                chosen = bundle.act(seen, epsilon, self._episode_numbers[matches])
+                message.last_actions[places][seats, matches, : layout.action_size] = chosen
 
     def _finished_episodes(self, step: TeamStep, status: np.ndarray, message: StepMessage) -> list[np.ndarray]:
         if not self._unfinished:
@@ -252,7 +252,9 @@ class Collector:
         if not len(ended := np.flatnonzero(step.ended)):
             return []
         taken = map(self._unfinished.take, ended.tolist(), self._last_rows(step, status, message, ended))
-        return [episode for episode, own in zip(taken, status[ended], strict=True) if own != self.game.spec.dropped]
+        return [
+            episode for episode, ending in zip(taken, status[ended], strict=True) if ending != self.game.spec.dropped
+        ]
 
     def _last_rows(self, step: TeamStep, status: np.ndarray, message: StepMessage, ended: np.ndarray) -> np.ndarray:
         """[match, seat, column]: what the last step of each episode or piece that has `ended` led to."""
@@ -261,15 +263,15 @@ class Collector:
         rows[..., episodes.INACTIVE] = step.last_inactive[ended]
         rows[..., episodes.TRUNCATED] = np.where(status == IN_PLAY, episodes.GOES_ON, step.truncated)[ended, None]
         if layout.state_size:
-            layout.states(rows)[:] = self._own_results[-1][ended]
+            layout.states(rows)[:] = self._local_results[-1][ended]
         if self._keeps_last_actions:  # a piece's are those that begin the next
             actions = np.where((status == IN_PLAY)[:, None], layout.actions(message.rows), message.last_actions)
             layout.actions(rows)[:] = actions[:, ended].swapaxes(0, 1)
         return rows
 
-    def _among_held(self, modules: AgentModules) -> slice:
-        first = self._slices[modules.spec.team.name].seats[modules.seats.start] - self._held.start
-        return slice(first, first + len(modules.seats))
+    def _among_held(self, bundle: AgentBundle) -> slice:
+        first = self._slices[bundle.spec.team.name].seats[bundle.seats.start] - self._held.start
+        return slice(first, first + len(bundle.seats))
 
     def _endings(self, status: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Which stored episodes this step ends, and which it truncates. The longest that can be stored is cut."""
@@ -280,24 +282,24 @@ class Collector:
     def _is_truncated(self, status: np.ndarray) -> np.ndarray:
         return (status[:, None] == self.game.spec.truncations).any(axis=1)
 
-    def _add_intrinsic_rewards(self, modules: AgentModules, memories: SeatMemories, status: np.ndarray) -> None:
-        own = StepMessage(self.layout, self._message.array[self._among_held(modules)])
-        own.rows[..., episodes.INTRINSIC] = 0
-        group = self._slices[modules.spec.team.name]
+    def _add_intrinsic_rewards(self, bundle: AgentBundle, memories: SeatMemories, status: np.ndarray) -> None:
+        message = StepMessage(self.layout, self._message.array[self._among_held(bundle)])
+        message.rows[..., episodes.INTRINSIC] = 0
+        group = self._slices[bundle.spec.team.name]
         rows = group.rows(self._rows)
-        active = np.nonzero(rows[:, modules.seats.start : modules.seats.stop, episodes.INACTIVE].T == 0)
+        active = np.nonzero(rows[:, bundle.seats.start : bundle.seats.stop, episodes.INACTIVE].T == 0)
         offsets, matches = active
         if not len(matches):
             return
         steps = steps_between(
-            modules,
-            modules.layout,
+            bundle,
+            bundle.layout,
             rows[matches],
-            agents=modules.seats.start + offsets,
-            rewards=own.rows[offsets, matches, episodes.REWARD],
-            after=(own.last_observations[active][:, : modules.layout.features], own.last_inactive[active]),
+            agents=bundle.seats.start + offsets,
+            rewards=message.rows[offsets, matches, episodes.REWARD],
+            after=(message.last_observations[active][:, : bundle.layout.features], message.last_inactive[active]),
             ending=(status[matches] != IN_PLAY, self._is_truncated(status[matches])),
             earlier_intrinsic=self._earlier_intrinsic[matches, group.seats.start : group.seats.stop],
         )
         steps = memories.placed(steps, offsets, matches)
-        own.rows[offsets, matches, episodes.INTRINSIC] = modules.intrinsic_rewards(steps)
+        message.rows[offsets, matches, episodes.INTRINSIC] = bundle.intrinsic_rewards(steps)

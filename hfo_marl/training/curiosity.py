@@ -5,11 +5,11 @@ import numpy as np
 from hfo_marl.agents.intrinsic import UNSEEN, Steps, TeammateSteps
 from hfo_marl.replay import episodes
 from hfo_marl.replay.episodes import Layout
-from hfo_marl.training.modules import AgentModules
+from hfo_marl.training.bundle import AgentBundle
 
 
 def steps_between(
-    modules: AgentModules,
+    bundle: AgentBundle,
     layout: Layout,
     rows: np.ndarray,
     agents: np.ndarray,
@@ -24,10 +24,10 @@ def steps_between(
     `after` has its next observation and what its INACTIVE column then says. `ending` has whether the episode ended, and
     whether it was truncated. `earlier_intrinsic` [row, agent] is of the step before. Agent 0 has `first_seat`.
     """
-    assert modules.intrinsic is not None
+    assert bundle.intrinsic is not None
     index, (next_observations, inactive), (ended, truncated) = np.arange(len(rows)), after, ending
-    own, teammates = rows[index, agents], UNSEEN
-    if modules.intrinsic.sees_teammates:
+    of_seats, teammates = rows[index, agents], UNSEEN
+    if bundle.intrinsic.sees_teammates:
         others = (index[:, None], layout.others(agents))
         theirs = rows[others]
         active = theirs[..., episodes.INACTIVE] == 0
@@ -35,8 +35,8 @@ def steps_between(
             layout.observations(theirs), layout.actions(theirs), earlier_intrinsic[others], active
         )
     return Steps(
-        np.ascontiguousarray(layout.observations(own)),
-        layout.actions(own),
+        np.ascontiguousarray(layout.observations(of_seats)),
+        layout.actions(of_seats),
         rewards,
         np.ascontiguousarray(next_observations),
         seats=first_seat + agents,
@@ -47,7 +47,7 @@ def steps_between(
 
 
 def stored_steps(
-    modules: AgentModules, layout: Layout, rows: np.ndarray, indices: np.ndarray, rewards: np.ndarray, first_seat: int
+    bundle: AgentBundle, layout: Layout, rows: np.ndarray, indices: np.ndarray, rewards: np.ndarray, first_seat: int
 ) -> Steps:
     """The steps at some indices of rows that hold whole episodes: a replay's ring, or one episode."""
     starts, agents = np.divmod(indices, layout.agents)
@@ -61,4 +61,4 @@ def stored_steps(
     is_first = (before[:, 0, episodes.STEPS_LEFT] == 0) | before[..., episodes.INACTIVE].all(axis=1)
     earlier = rows[np.where(is_first, starts + steps_left, starts - 1) % len(rows), :, episodes.INTRINSIC]
     ending = ended, ended & (later[:, episodes.TRUNCATED] > 0)
-    return steps_between(modules, layout.in_play, now, agents, rewards, after, ending, earlier, first_seat)
+    return steps_between(bundle, layout.in_play, now, agents, rewards, after, ending, earlier, first_seat)

@@ -112,14 +112,14 @@ class LearningRole:
     def learn(self) -> list[Metrics]:
         lr_scale, shares = schedules.lr_scale(self._config, self._context.counters), self._game.lr_shares()
         return [
-            learner.learn(lr_scale * shares.get(modules.spec.team.name, 1.0))
-            for learner, modules in zip(self._learners, self._context.modules, strict=True)
+            learner.learn(lr_scale * shares.get(bundle.spec.team.name, 1.0))
+            for learner, bundle in zip(self._learners, self._context.bundles, strict=True)
         ]
 
     def keep(self, steps: Mapping[str, CompletedStep], flags: ControlFlags) -> None:
-        for learner, modules in zip(self._learners, self._context.modules, strict=True):
-            learner.keep(steps[modules.spec.team.name])
-            learner.pace(self._context.counters.steps, flags)
+        for learner, bundle in zip(self._learners, self._context.bundles, strict=True):
+            learner.keep(steps[bundle.spec.team.name])
+            learner.schedule_updates(self._context.counters.steps, flags)
         for index, episode, errors in self._server.deliver(self._counts.updates) if self._server else ():
             learner = self._learners[index]
             assert isinstance(learner, ReplayLearner), "Ape-X is refused for on-policy algorithms"
@@ -181,7 +181,7 @@ class LearningRole:
 
     def _warn_of_unequal_weights(self) -> None:
         """Only gradients are averaged, so weights drift apart if a user's class changes them in any other way."""
-        group, weights = self._context.ranks.weight_group, dict(self._context.modules[0].named_parameters())
+        group, weights = self._context.ranks.weight_group, dict(self._context.bundles[0].named_parameters())
         if group.size == 1 or self._has_warned:
             return
         checksums = group.gather(np.array([zlib.crc32(one.numpy(force=True).tobytes()) for one in weights.values()]))
@@ -209,7 +209,7 @@ class LearningRole:
             return
 
         def write() -> None:
-            if not all(weights.isfinite().all() for modules in context.modules for weights in modules.parameters()):
+            if not all(weights.isfinite().all() for bundle in context.bundles for weights in bundle.parameters()):
                 raise FloatingPointError("a weight is NaN or infinite")
             for logbook in context.logbooks:
                 logbook.sync()

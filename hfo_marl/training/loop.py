@@ -16,8 +16,8 @@ from hfo_marl.parts import Part, recorder_of
 from hfo_marl.seeds import GLOBAL_GENERATORS
 from hfo_marl.specs import IN_PLAY
 from hfo_marl.tasks.task import Task
+from hfo_marl.training.bundle import AgentBundle
 from hfo_marl.training.collector import Collector, CompletedStep
-from hfo_marl.training.modules import AgentModules
 from hfo_marl.training.reporting.display import ProgressBar
 from hfo_marl.training.reporting.episode_stats import EpisodeStats, Metrics
 from hfo_marl.training.reporting.logbook import Logbook
@@ -36,7 +36,7 @@ class RankContext:
     config: Config
     task: Task
     ranks: Ranks
-    modules: Sequence[AgentModules]  # one for each set of weights in this process
+    bundles: Sequence[AgentBundle]  # one for each set of weights in this process
     collector: Collector
     logbooks: Sequence[Logbook]  # one for each seat of this process
     episode_stats: Sequence[EpisodeStats]  # one for each seat too
@@ -50,28 +50,28 @@ class RankContext:
         return self.logbooks[0]
 
     def for_each_seat(self, values: Sequence) -> list:
-        """From one value for each of `modules` to one for each seat."""
-        return [value for modules, value in zip(self.modules, values, strict=True) for _ in modules.seats]
+        """From one value for each of `bundles` to one for each seat."""
+        return [value for bundle, value in zip(self.bundles, values, strict=True) for _ in bundle.seats]
 
     def decide_first_step(self, epsilon: float) -> None:
-        own = self.collector.decide(epsilon).array
-        self.collector.begin(self.ranks.team.gather(own).reshape(-1, *own.shape[1:]))
+        chosen = self.collector.decide(epsilon).array
+        self.collector.begin(self.ranks.team.gather(chosen).reshape(-1, *chosen.shape[1:]))
 
     def state(self) -> State:
         playing = self.collector.state()
         in_game = {group: [part] for group, part in self.collector.game.parts.items()}
-        # Popped, so that a game's part is saved only with its group's first modules.
-        parts = [in_game.pop(own.spec.team.name, []) + own.parts for own in self.modules]
-        of_agents = [own.recurrent_agent.local_state() if own.recurrent_agent else {} for own in self.modules]
-        logged = [{name: sums for part in own for name, sums in recorder_of(part).sums.items()} for own in parts]
+        # Popped, so that a game's part is saved only with its group's first bundle.
+        parts = [in_game.pop(bundle.spec.team.name, []) + bundle.parts for bundle in self.bundles]
+        of_agents = [bundle.recurrent_agent.local_state() if bundle.recurrent_agent else {} for bundle in self.bundles]
+        logged = [{name: sums for part in of_one for name, sums in recorder_of(part).sums.items()} for of_one in parts]
         return {
             "counters": self.counters,
             "seconds": self.stopwatch.by_phase,
             "global_random": GLOBAL_GENERATORS,
-            **by_seat("random", [modules.setup.random for modules in self.modules]),
-            **by_seat("networks", [modules.state_dict() for modules in self.modules]),
-            **by_seat("statistics", [modules.statistics for modules in self.modules]),
-            **by_seat("optimizers", [modules.optimizer_state for modules in self.modules]),
+            **by_seat("random", [bundle.setup.random for bundle in self.bundles]),
+            **by_seat("networks", [bundle.state_dict() for bundle in self.bundles]),
+            **by_seat("statistics", [bundle.statistics for bundle in self.bundles]),
+            **by_seat("optimizers", [bundle.optimizer_state for bundle in self.bundles]),
             **by_seat("agent", of_agents),
             **by_seat("logs", [logbook.state() for logbook in self.logbooks]),
             **by_seat("logged", logged),
@@ -139,7 +139,7 @@ def train(context: RankContext, role: Role, bar: ProgressBar) -> str:
 
 def _cycles_per_exchange(context: RankContext) -> int:
     """Each exchange makes all ranks wait for the slowest, which costs data-parallel PPO a tenth of its time."""
-    ranks, by_rollouts = context.ranks, context.modules[0].setup.rollout_plan is not None
+    ranks, by_rollouts = context.ranks, context.bundles[0].setup.rollout_plan is not None
     is_worth_it = by_rollouts and context.task.backend == "builtin"
     return _CYCLES_APART if is_worth_it and ranks.team.size == 1 < ranks.lockstep.size else 1
 
@@ -156,14 +156,14 @@ def _step(context: RankContext, role: Role, exchange: Exchange, with_checksum: b
         role.learn()
         wait()
         raise _agreed_loss(context.ranks, error) from error
-    own = role.flags()
+    local_flags = role.flags()
     if context.ranks.team.rank == 0:  # only one rank of a team counts its steps and episodes
         status = message.status[0]
         ended = np.count_nonzero((status != IN_PLAY) & (status != collector.game.spec.dropped))
-        own = own._replace(steps=own.steps + len(status), episodes=own.episodes + ended)
+        local_flags = local_flags._replace(steps=local_flags.steps + len(status), episodes=local_flags.episodes + ended)
     if with_checksum:
-        own = own._replace(checksum=collector.game.checksum() & 0xFFFFFF)
-    wait = exchange.start(message.array, own)
+        local_flags = local_flags._replace(checksum=collector.game.checksum() & 0xFFFFFF)
+    wait = exchange.start(message.array, local_flags)
     stopwatch.lap("exchange")
 
     learning = context.for_each_seat(role.learn())  # while the all-gather runs in the background
@@ -188,9 +188,9 @@ def _step(context: RankContext, role: Role, exchange: Exchange, with_checksum: b
     return flags
 
 
-def _agreed_loss(ranks: Ranks, own: GameLostError | None) -> GameLostError:
+def _agreed_loss(ranks: Ranks, error: GameLostError | None) -> GameLostError:
     """The first of the errors that the ranks' games have raised. All ranks in lockstep must call it."""
-    message, exit_code = next(filter(None, ranks.lockstep.gather_json(own and (str(own), own.exit_code))))
+    message, exit_code = next(filter(None, ranks.lockstep.gather_json(error and (str(error), error.exit_code))))
     return GameLostError(message, exit_code, leads=ranks.lockstep.rank == 0)
 
 
@@ -199,9 +199,9 @@ def _log_progress(context: RankContext, role: Role) -> None:
     shared = {"total_episodes": counters.episodes, "epsilon": role.epsilon(), **role.progress()}
     shared |= context.collector.game.progress()
     in_game = {group: _take_means([part]) for group, part in context.collector.game.parts.items()}
-    by_modules = [in_game.get(own.spec.team.name, {}) | _take_means(own.parts) for own in context.modules]
-    for logbook, own in zip(context.logbooks, context.for_each_seat(by_modules), strict=True):
-        logbook.add_progress(counters.steps, shared | own)
+    by_bundle = [in_game.get(bundle.spec.team.name, {}) | _take_means(bundle.parts) for bundle in context.bundles]
+    for logbook, means in zip(context.logbooks, context.for_each_seat(by_bundle), strict=True):
+        logbook.add_progress(counters.steps, shared | means)
 
 
 def _take_means(parts: Sequence[Part]) -> dict[str, float]:

@@ -1,4 +1,4 @@
-"""What the seats of one `AgentModules` remember of the episodes that are under way."""
+"""What the seats of one `AgentBundle` remember of the episodes that are under way."""
 
 import dataclasses
 
@@ -9,18 +9,18 @@ from hfo_marl.agents.intrinsic.episodic import EpisodicMemory, Visits
 from hfo_marl.checkpointing import State
 from hfo_marl.memories import blank_memory, carry_over
 from hfo_marl.specs import IN_PLAY
-from hfo_marl.training.modules import AgentModules
+from hfo_marl.training.bundle import AgentBundle
 
 
 class SeatMemories:
     """The agent's memory and NGU's episodic one. Each has a row for each seat in each match, seat by seat."""
 
-    def __init__(self, modules: AgentModules, matches: int) -> None:
-        count = len(modules.seats) * matches
-        self.rows = blank_memory(count, modules.memory_size)
-        self._episodic = EpisodicMemory(count, modules.spec.longest_episode) if modules.has_episodic_memory else None
+    def __init__(self, bundle: AgentBundle, matches: int) -> None:
+        count = len(bundle.seats) * matches
+        self.rows = blank_memory(count, bundle.memory_size)
+        self._episodic = EpisodicMemory(count, bundle.spec.longest_episode) if bundle.has_episodic_memory else None
         self.are_in_use = bool(self.rows.size or self._episodic)
-        self._agent, self._matches, self._dropped = modules.recurrent_agent, matches, modules.spec.dropped
+        self._agent, self._matches, self._dropped = bundle.recurrent_agent, matches, bundle.spec.dropped
 
     def placed(self, steps: Steps, seats: np.ndarray, matches: np.ndarray) -> Steps:
         """Adds each step's slot in the episodic memory. `seats` and `matches` say whose steps they are."""
@@ -41,5 +41,5 @@ class SeatMemories:
             self._episodic.forget(~goes_on)
 
     def state(self) -> State:
-        own: State = {"rows": self.rows} if self.rows.size else {}
-        return own | ({"episodic": self._episodic.state()} if self._episodic else {})
+        state: State = {"rows": self.rows} if self.rows.size else {}
+        return state | ({"episodic": self._episodic.state()} if self._episodic else {})

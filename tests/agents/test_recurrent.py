@@ -11,8 +11,7 @@ from helpers import WITH_USERS, assert_same_run, flags, saved_arrays, train, tra
 import hfo_marl
 from hfo_marl import load_log, load_policy
 from hfo_marl.agents.acting.hfo_encoders import encoder_for
-from hfo_marl.agents.intrinsic import IntrinsicReward
-from hfo_marl.agents.r2d2 import R2d2
+from hfo_marl.agents.r2d2 import SequenceQLearning
 from hfo_marl.agents.recurrent_ppo import RecurrentPpo
 from hfo_marl.config.requests import parse_request
 from hfo_marl.memories import LAST_REWARD
@@ -20,8 +19,8 @@ from hfo_marl.networks.recurrent import RecurrentNetwork
 from hfo_marl.replay import episodes
 from hfo_marl.sim.simulator import Simulator
 from hfo_marl.tasks.task import task_for
+from hfo_marl.training.layouts import plan_store
 from hfo_marl.training.planning.resolve import config_for
-from hfo_marl.training.storage import plan_store
 
 pytestmark = pytest.mark.usefixtures("no_curves")
 
@@ -95,7 +94,7 @@ def test_ppo_learns_from_the_memory_that_it_played_with(tmp_path, options):
     ],
 )
 def test_a_replayed_sequence_has_the_states_that_were_played(tmp_path, monkeypatch, options):
-    gaps, unroll, update = [], RecurrentNetwork.unroll, R2d2.update
+    gaps, unroll, update = [], RecurrentNetwork.unroll, SequenceQLearning.update
 
     def checked_update(agent, batch, pace):
         def checked_unroll(network, inputs, memories, first=None, restarts=None):
@@ -109,7 +108,7 @@ def test_a_replayed_sequence_has_the_states_that_were_played(tmp_path, monkeypat
             patch.setattr(RecurrentNetwork, "unroll", checked_unroll)
             return update(agent, batch, pace)
 
-    monkeypatch.setattr(R2d2, "update", checked_update)
+    monkeypatch.setattr(SequenceQLearning, "update", checked_update)
     train_here(SEQUENCES, options, "--critic-lr 0 --no-standardize-observations --max-steps 1200 --run-dir", tmp_path)
     assert len(gaps) > 100
     assert max(gaps) < 1e-5
@@ -177,26 +176,11 @@ def test_a_team_with_memory_plays_on_a_server_and_as_a_guest_and_can_be_trained_
     np.testing.assert_equal(load_policy(tmp_path / "more").networks, load_policy(attackers).networks)
 
 
-class WithTakenNames(IntrinsicReward):
-    gru_size = hfo_marl.hyperparameter(32)
-    arms = hfo_marl.hyperparameter(5)
-
-    def novelty(self, steps):
-        return np.zeros(len(steps.rewards))
-
-
-@pytest.mark.parametrize(
-    ("first", "then", "wanted"),
-    [
-        ({}, {"intrinsic": WithTakenNames, "arms": 7}, {"hyperparameters": {"gru_size": 32, "arms": 7}, "arms": 1}),
-        ({"algorithm": "agent57", "split_values": False, "arms": 2}, {}, {"split_values": False, "arms": 2}),
-    ],
-)
-def test_a_warm_start_inherits_the_networks_options_but_not_into_a_users_own(tmp_path, first, then, wanted):
-    short = {"max_steps": 32, "eval_episodes": 1}
-    source = hfo_marl.run_training(game="cue-recall", run_dir=tmp_path / "first", **short, **first)
-    folder = hfo_marl.run_training(init_from=source, run_dir=tmp_path / "then", **short, **then)
-    assert wanted.items() <= load_policy(folder).about["settings"].items()
+def test_a_warm_start_inherits_the_networks_options(tmp_path):
+    short, family = {"max_steps": 32, "eval_episodes": 1}, {"split_values": False, "arms": 2}
+    source = hfo_marl.run_training(game="cue-recall", algorithm="agent57", run_dir=tmp_path / "a", **short, **family)
+    folder = hfo_marl.run_training(init_from=source, run_dir=tmp_path / "b", **short)
+    assert family.items() <= load_policy(folder).about["settings"].items()
 
 
 def test_a_users_ppo_with_memory_needs_no_flag_and_a_batch_is_fed_each_rows_own_last_reward(tmp_path):
@@ -248,7 +232,7 @@ def test_a_step_of_pong_takes_under_9_kb(algorithm):
     [
         ({"network": "gru"}, "td3 cannot use memory, and so no --network gru"),
         ({"algorithm": "mpdqn", "gru_size": 8}, "mpdqn cannot use memory, and so no --gru-size 8"),
-        ({"algorithm": "dqn", "network": "gru"}, "use r2d2"),
+        ({"algorithm": "dqn", "network": "gru"}, "qmix, r2d2 or agent57"),
         ({"algorithm": "ppo", "network": "gru", "gru_size": 0}, "needs a --gru-size above 0"),
         ({"algorithm": "r2d2", "gru_size": 0}, "r2d2 needs memory"),
         ({"algorithm": "r2d2", "action_set": "low"}, "Add --action-set high"),

@@ -17,9 +17,9 @@ from hfo_marl.config.requests import parse_request
 from hfo_marl.distributed.group import Group
 from hfo_marl.parts import recorder_of
 from hfo_marl.tasks.task import task_for
+from hfo_marl.training.bundle import AgentBundle
 from hfo_marl.training.collector import Collector
 from hfo_marl.training.learners import new_learner
-from hfo_marl.training.modules import AgentModules
 from hfo_marl.training.planning.resolve import config_for
 from hfo_marl.training.reporting.stopwatch import Stopwatch
 
@@ -36,7 +36,7 @@ def planned(text):
 def trainer(text):
     config = planned(f"{SMALL} {text}")
     game = task_for(config).open(config.run.num_envs, [0], Group(), None)
-    modules = AgentModules(config, game.spec, game.seats)
+    modules = AgentBundle(config, game.spec, game.seats)
     plan = modules.setup.rollout_plan
     collector, learner = (
         Collector(game, [modules], modules.layout, plan, Stopwatch()),
@@ -205,7 +205,7 @@ def test_the_true_state_is_the_simulators_from_each_seats_side():
 )
 def test_a_centralized_value_sees_the_true_state_or_else_the_teammates(text, critic_inputs):
     config = planned(text)
-    assert AgentModules(config, task_for(config).spec, range(1)).agents[0].critic.sizes[0] == critic_inputs
+    assert AgentBundle(config, task_for(config).spec, range(1)).agents[0].critic.sizes[0] == critic_inputs
 
 
 @pytest.mark.parametrize("text", ["mappo --no-central-critic", "ippo --central-critic"])

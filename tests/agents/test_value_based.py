@@ -8,7 +8,7 @@ from helpers import assert_same_run
 import hfo_marl
 from hfo_marl.replay.batch import Batch
 from hfo_marl.tasks.task import task_for
-from hfo_marl.training.modules import AgentModules
+from hfo_marl.training.bundle import AgentBundle
 from hfo_marl.training.planning.resolve import config_for
 
 pytestmark = pytest.mark.usefixtures("no_curves")
@@ -18,7 +18,7 @@ def agent_of(game, algorithm, online=None, target=None, **options):
     """Its networks give the same outputs everywhere: each kind's, and then the state's."""
     config = config_for({"game": game, "algorithm": algorithm, **options}, 1)
     spec = task_for(config).spec
-    agent = AgentModules(config, spec, range(spec.seats)).agents[0]
+    agent = AgentBundle(config, spec, range(spec.seats)).agents[0]
     for network, outputs in ((agent.policy.actor, online), (agent.target_actor, target)):
         if outputs:
             network.weights.detach().zero_()

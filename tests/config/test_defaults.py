@@ -206,7 +206,7 @@ def test_a_dry_run_names_each_settings_source_and_writes_nothing(tmp_path, capsy
     }
     assert (shown["sources"]["tau"], shown["sources"]["seed"]) == ("file (own.toml)", "flag")
     assert cli.main(flags("train --dry-run --scenario 2v2")) == 0
-    assert ["--kicks", "aimed", "task", "(against", "defenders)"] in map(
+    assert ["--kicks", "aimed", "algorithm", "(td3,", "defended,", "low_level)"] in map(
         str.split, capsys.readouterr().out.splitlines()
     )
     assert cli.main(flags("train --dry-run --algorithm ppo --prioritized")) == 2

@@ -11,7 +11,7 @@ import hfo_marl
 from hfo_marl import HfoMarlError, cli, hyperparameter, load_log, load_policy
 from hfo_marl.agents.td3 import Td3
 from hfo_marl.networks.compiled import passes
-from hfo_marl.training.modules import AgentModules
+from hfo_marl.training.bundle import AgentBundle
 
 pytestmark = pytest.mark.usefixtures("no_curves")
 
@@ -74,13 +74,13 @@ def test_a_policy_plays_beside_a_scripted_teammate(players, capsys):
 
 
 def test_the_saved_policy_is_a_running_mean_of_the_one_that_learns(tmp_path, monkeypatch):
-    actors, average = [], AgentModules.average_policy
+    actors, average = [], AgentBundle.average_policy
 
     def noting(modules, earlier_updates):
         actors[earlier_updates:] = [modules.agents[0].policy.actor.to_arrays()["0/matrix"]]
         average(modules, earlier_updates)
 
-    monkeypatch.setattr(AgentModules, "average_policy", noting)
+    monkeypatch.setattr(AgentBundle, "average_policy", noting)
     train_here(TINY, "--policy-average 1 --max-steps 1000 --run-dir", tmp_path)
     saved = load_policy(tmp_path, "last").networks[0]["actor/0/matrix"]
     np.testing.assert_allclose(saved, np.mean(actors, axis=0), atol=1e-6)

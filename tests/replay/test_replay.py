@@ -92,12 +92,12 @@ def test_sampling_follows_the_priorities_and_the_weights_undo_it():
 
 @pytest.mark.parametrize("episode_return", [0.0, 0.7, 2.0])
 def test_retention_overwrites_with_probability_exp_of_minus_the_return(episode_return):
-    buffer, overwritten = replay(4, retention=True), 0
+    overwritten, random = 0, np.random.default_rng(0)
     for _ in range(1000):
-        buffer.clear()
+        buffer = ReplayBuffer(LAYOUT, 4, (0, 1), 0.5, random, retention=True)
         for number, reward in enumerate((episode_return, 0, 0)):
             buffer.add(episode(number, [reward]))
-        overwritten += 0 not in buffer.everything(EXTRINSIC).observations[:, 0]
+        overwritten += 0 not in buffer.sample(40, 1, EXTRINSIC).observations[:, 0]
     assert overwritten / 1000 == pytest.approx(np.exp(-episode_return), abs=0.04)
 
 
@@ -107,7 +107,7 @@ def test_revising_visits_every_episode_and_renews_its_returns():
         buffer.add(episode(number, [0, 0], intrinsic=9))
     for _ in range(3):
         buffer.revise(lambda rows: rows[:-1, :, episodes.INTRINSIC].fill(1))
-    assert set(buffer.everything(BOTH).returns) == {1.5, 1}
+    assert set(buffer.sample(200, 1, BOTH).returns) == {1.5, 1}
 
 
 def test_unfinished_episodes_claim_their_memory_at_the_start():

@@ -17,9 +17,9 @@ from hfo_marl.replay.episodes import Layout
 from hfo_marl.replay.sequences import Sequences, TeamSequences
 from hfo_marl.replay.stores import StorePlan, Windows
 from hfo_marl.tasks.task import task_for
-from hfo_marl.training.modules import AgentModules
+from hfo_marl.training.bundle import AgentBundle
+from hfo_marl.training.layouts import plan_store
 from hfo_marl.training.planning.resolve import config_for
-from hfo_marl.training.storage import plan_store
 
 MIX = RewardMix(1.0, 1.0, 0)
 
@@ -145,7 +145,7 @@ def agent_and_batch(algorithm, kinds, **options):
     plan.layout.actions(episode)[:-1] = np.random.default_rng(0).random((len(kinds), 1, plan.layout.action_size))
     plan.layout.actions(episode)[:-1, 0, 0], episode[:-1, :, episodes.INTRINSIC] = kinds, 2
     store.add(episode)
-    return AgentModules(config, spec, range(1)).agents[0], all_windows(store)
+    return AgentBundle(config, spec, range(1)).agents[0], all_windows(store)
 
 
 def make_constant(network, outputs):
@@ -226,7 +226,7 @@ def test_an_episodic_memory_finds_the_nearest_of_its_own_slot():
 @pytest.mark.parametrize(("off", "by_episode", "by_life"), [("", 1, 1), ("episodic", 0, 1), ("lifelong", 1, 0)])
 def test_ngu_pays_less_for_a_revisit_and_for_what_it_has_learned(off, by_episode, by_life):
     config = config_for({"game": "deep-sea", "intrinsic": "NGU"} | ({f"{off}_novelty": False} if off else {}), 1)
-    ngu, cells = AgentModules(config, task_for(config).spec, range(1)).intrinsic, np.eye(400, dtype=np.float32)
+    ngu, cells = AgentBundle(config, task_for(config).spec, range(1)).intrinsic, np.eye(400, dtype=np.float32)
 
     def steps(*visited):
         visits = Visits(EpisodicMemory(1, 20), np.zeros(len(visited), np.int64))

@@ -20,8 +20,8 @@ from hfo_marl.tasks.spaces.observations import ObservationCodec
 from hfo_marl.tasks.spaces.plain import as_plain, from_plain
 from hfo_marl.tasks.task import task_for
 from hfo_marl.training import loop
+from hfo_marl.training.layouts import plan_store
 from hfo_marl.training.planning.resolve import config_for
-from hfo_marl.training.storage import plan_store
 
 pytestmark = pytest.mark.usefixtures("no_curves")
 

@@ -254,7 +254,7 @@ def test_the_kaz_preset_has_one_cnn_on_three_grey_frames(tmp_path):
         ({"env": "games:Zoo", "self_play": True}, "no pools"),
         ({"env": "games:Zoo", "backend": "served"}, "is for HFO, not --env games:Zoo"),
         ({"env": "games:Zoo", "game": "team-reward"}, "different games"),
-        ({"env": "games:Orchard", "algorithm": "vdn", "share_weights": False}, "trains one network"),
+        ({"env": "games:Orchard", "algorithm": "vdn", "share_weights": False}, "vdn cannot use --no-share-weights"),
         ({"env": "games:Orchard", "algorithm": "dqn", "replay_size": 1e12}, "GB more memory.*--replay-size"),
         ({"env": "games:Orchard", "frame_size": 4096, "frame_stack": 200}, "GB more memory"),
         ({"env": "games:Orchard", "frame_size": 84, "state_log_size": 5}, "up to 900 numbers"),

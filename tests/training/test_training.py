@@ -17,8 +17,8 @@ from hfo_marl.game.spec import spec_of
 from hfo_marl.replay import episodes
 from hfo_marl.replay.episodes import Layout
 from hfo_marl.runs import columns
-from hfo_marl.specs import Outcome
 from hfo_marl.tasks.game import Game, Step, View
+from hfo_marl.tasks.hfo.connections import StepResult
 from hfo_marl.tasks.hfo.game import HfoGame
 from hfo_marl.training.reporting.episode_stats import EpisodeStats, Metrics
 
@@ -121,7 +121,7 @@ def test_a_pass_is_a_kick_that_a_teammate_receives_three_metres_away(kind, metre
 
         def step(self, moves):
             self.observations[..., high_features.BALL_X] -= metres / 3 / high_features.X_RANGE
-            return Outcome(self.observations, np.zeros(1, np.int32), np.array([[next(self.holders)]]))
+            return StepResult(self.observations, np.zeros(1, np.int32), np.array([[next(self.holders)]]))
 
     game = HfoGame(Connection(), spec_of(Scenario(feature_set="high")), range(1), [SparseReward(1)], shortest_pass=3)
     assert sum(game.step(np.full((1, 1, 3), move)).statistics.item() for move in (kind, 0, 0, 0)) == passes

@@ -109,13 +109,13 @@ class Encoder(BaseEncoder):
     def columns_in(self, wider: BaseEncoder) -> np.ndarray:
         assert isinstance(wider, Encoder)
         slots = np.r_[: self.teammates, wider.teammates : wider.teammates + self.opponents]
-        own = self.own_size
+        first = self.own_size
         if self.style == "raw":
             width = features.PLAYER_WIDTH
-            tail = np.r_[own + width * (wider.teammates + wider.opponents) + slots, wider.size - 1]
+            tail = np.r_[first + width * (wider.teammates + wider.opponents) + slots, wider.size - 1]
         else:
             width, tail = PLAYER_WIDTH, np.zeros(0, dtype=int)
-        return np.r_[:own, (own + width * slots[:, None] + np.arange(width)).ravel(), tail]
+        return np.r_[:first, (first + width * slots[:, None] + np.arange(width)).ravel(), tail]
 
 
 @dataclasses.dataclass(frozen=True)

@@ -146,7 +146,7 @@ def _observations(seats: Sequence[_Seat], options: EnvOptions) -> ObservationSpe
         [[part for _, part in parts_beside(seat.images, seat.seen)] for seat in seats],
     )
     standardized = options.standardize_observations and any(
-        isinstance(part, spaces.Box) for own in others for part in own
+        isinstance(part, spaces.Box) for parts in others for part in parts
     )
     if any(seat.images for seat in seats):
         shapes = {_processed(seat.images, options) if seat.images else None for seat in seats}
@@ -156,7 +156,7 @@ def _observations(seats: Sequence[_Seat], options: EnvOptions) -> ObservationSpe
             (depth * shape[0], *shape[1:]),
             "uint8",
             frames=depth,
-            vector_size=max(int(sum(map(spaces.flatdim, own))) for own in others),
+            vector_size=max(int(sum(map(spaces.flatdim, parts))) for parts in others),
             channel_axis=options.channel_axis,
             standardized=standardized,
         )

@@ -11,12 +11,12 @@ from hfo_marl.distributed.exchange import ControlFlags
 from hfo_marl.networks.packing import packed_size, unpack
 from hfo_marl.replay.stores import StorePlan
 from hfo_marl.training.apex.channel import POSITIONS, Answer, Call, Channel, progress_size, weights_of
+from hfo_marl.training.bundle import AgentBundle
 from hfo_marl.training.collector import CompletedStep
 from hfo_marl.training.loop import INTERRUPTED, RankContext
-from hfo_marl.training.modules import AgentModules
 from hfo_marl.training.reporting.episode_stats import Metrics
 from hfo_marl.training.reporting.logbook import Positions
-from hfo_marl.training.storage import prepared
+from hfo_marl.training.returns import with_returns
 
 _BASE_EPSILON = 0.4
 _CALL_SECONDS = 1.0  # the longest gap between calls, so that a stop gets through and silence means a hang
@@ -50,8 +50,8 @@ class ActingRole:
         counts = context.ranks.team.gather(np.array([steps, episode_count], dtype=np.int64))[0]
         context.counters.steps, context.counters.episodes = counts.tolist()
         context.stopwatch.by_phase[0] = seconds
-        for logbook, own in zip(context.logbooks, np.reshape(positions, (-1, POSITIONS)), strict=True):
-            logbook.positions = Positions(*map(int, own))
+        for logbook, saved in zip(context.logbooks, np.reshape(positions, (-1, POSITIONS)), strict=True):
+            logbook.positions = Positions(*map(int, saved))
             logbook.open(context.counters.steps, may_be_shorter=True)
         context.decide_first_step(self._epsilon)
 
@@ -65,8 +65,8 @@ class ActingRole:
         return [Metrics() for _ in self._plans]
 
     def keep(self, steps: Mapping[str, CompletedStep], flags: ControlFlags) -> None:
-        for outbox, modules, plan in zip(self._outboxes, self._context.modules, self._plans, strict=True):
-            outbox += prepared(steps[modules.spec.team.name].finished, modules, plan)
+        for outbox, bundle, plan in zip(self._outboxes, self._context.bundles, self._plans, strict=True):
+            outbox += with_returns(steps[bundle.spec.team.name].finished, bundle, plan)
 
     def progress(self) -> dict[str, float]:
         return {"updates": self._version, "weight_age": self._weight_age}
@@ -93,12 +93,12 @@ class ActingRole:
 
     def _batch(self) -> np.ndarray:
         """Packs the outboxes into one message, which is empty if no episode has ended."""
-        parts = list(map(self._emptied, self._outboxes, self._context.modules, self._plans))
+        parts = list(map(self._emptied, self._outboxes, self._context.bundles, self._plans))
         counts = [len(rows) for rows in parts] if len(parts[0]) else []
         return np.concatenate([np.array(counts, dtype=np.float32), *(rows.ravel() for rows in parts)])
 
     @staticmethod
-    def _emptied(outbox: list[np.ndarray], modules: AgentModules, plan: StorePlan) -> np.ndarray:
+    def _emptied(outbox: list[np.ndarray], bundle: AgentBundle, plan: StorePlan) -> np.ndarray:
         """Empties the outbox into one array. An extra column has each transition's or window's TD error."""
         layout = plan.layout
         rows = np.concatenate([layout.empty(0), *outbox])
@@ -109,8 +109,8 @@ class ActingRole:
         errors = np.zeros((*rows.shape[:2], 1), dtype=np.float32)
         for start in range(0, len(indices), plan.batch_size):
             part = indices[start : start + plan.batch_size]
-            batch = plan.kind.batch_at(plan, rows, part, np.ones(len(part), np.float32), modules.mixes[0])
-            errors.ravel()[batch.places] = modules.agents[0].errors(batch)
+            batch = plan.kind.batch_at(plan, rows, part, np.ones(len(part), np.float32), bundle.mixes[0])
+            errors.ravel()[batch.places] = bundle.agents[0].errors(batch)
         return np.concatenate([rows, errors], axis=2)
 
     def _hand_over(self, batch: np.ndarray) -> None:
@@ -124,7 +124,9 @@ class ActingRole:
 
     def _actor_progress(self) -> list[float]:
         context = self._context
-        positions = [own for logbook in context.logbooks for own in dataclasses.astuple(logbook.note_positions())]
+        positions = [
+            position for logbook in context.logbooks for position in dataclasses.astuple(logbook.note_positions())
+        ]
         return [context.counters.steps, context.counters.episodes, context.stopwatch.seconds, *positions]
 
     def _call(
@@ -137,7 +139,7 @@ class ActingRole:
             self._channel.send(batch)
             self._weight_age = answer.version - self._version
         if answer.sends_weights:
-            state = weights_of(self._context.modules)
+            state = weights_of(self._context.bundles)
             like = {name: tensor.numpy(force=True) for name, tensor in state.items()}
             for name, array in unpack(self._channel.receive(packed_size(like)), like).items():
                 state[name].copy_(torch.from_numpy(array))

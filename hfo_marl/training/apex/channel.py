@@ -12,7 +12,7 @@ import torch
 import torch.distributed as dist
 
 from hfo_marl.distributed.group import Group, communicating
-from hfo_marl.training.modules import AgentModules
+from hfo_marl.training.bundle import AgentBundle
 from hfo_marl.training.reporting.logbook import Positions
 
 POSITIONS = len(dataclasses.fields(Positions))
@@ -23,10 +23,12 @@ def progress_size(seats: int) -> int:
     return 3 + POSITIONS * seats
 
 
-def weights_of(modules: Sequence[AgentModules]) -> dict[str, torch.Tensor]:
+def weights_of(bundles: Sequence[AgentBundle]) -> dict[str, torch.Tensor]:
     """The tensors that the learner sends to its actors, by name."""
     return {
-        f"{place}/{name}": tensor for place, own in enumerate(modules) for name, tensor in own.acting_state().items()
+        f"{place}/{name}": tensor
+        for place, bundle in enumerate(bundles)
+        for name, tensor in bundle.acting_state().items()
     }
 
 

@@ -16,7 +16,7 @@ from hfo_marl.networks.packing import pack
 from hfo_marl.replay import episodes
 from hfo_marl.replay.stores import StorePlan
 from hfo_marl.training.apex.channel import Answer, Call, Channel, progress_size, weights_of
-from hfo_marl.training.modules import AgentModules
+from hfo_marl.training.bundle import AgentBundle
 
 _PUBLISH_SECONDS = 0.05
 _DISMISS_SECONDS = 5.0  # well within torchrun's grace time
@@ -31,12 +31,12 @@ class LearnerServer:
     """Holds at most one batch for each team. A team whose batch is still here is told to wait."""
 
     def __init__(
-        self, config: Config, ranks: Ranks, modules: Sequence[AgentModules], plans: Sequence[StorePlan]
+        self, config: Config, ranks: Ranks, bundles: Sequence[AgentBundle], plans: Sequence[StorePlan]
     ) -> None:
         self.stop_requested = False
         self._plans = plans
         self._seats = len(ranks.seats)
-        self._modules = modules
+        self._bundles = bundles
         self._steps_per_update = config.apex.actor_steps_per_update
         self._most_credit = self._credit = float(config.apex.send_steps * ranks.teams)
         self._inbox: collections.deque[tuple[int, np.ndarray]] = collections.deque()
@@ -113,7 +113,7 @@ class LearnerServer:
 
     def _publish(self) -> None:
         # A new array each time: a thread may still be sending the last.
-        state = weights_of(self._modules)
+        state = weights_of(self._bundles)
         self._published = self._updates, pack({name: tensor.numpy(force=True) for name, tensor in state.items()})
         self._published_at = time.monotonic()
 

@@ -18,8 +18,7 @@ from hfo_marl.runs import columns
 from hfo_marl.specs import GameSpec
 from hfo_marl.system.ram import Needs, total
 from hfo_marl.tasks.task import Task
-from hfo_marl.training.modules import has_episodic_memory
-from hfo_marl.training.storage import AnyPlan
+from hfo_marl.training.layouts import AnyPlan, has_episodic_memory
 
 _FLOAT = 4  # bytes
 _STILL_TO_LOAD = 250_000_000  # compiled kernels, evaluations and the plot, beyond what a rank holds when it checks

@@ -15,9 +15,8 @@ from hfo_marl.errors import InputError
 from hfo_marl.specs import HFO, GameSpec
 from hfo_marl.tasks.task import Task
 from hfo_marl.training.checks.idle_options import idle_options, note_surprises, warn_of_idle
-from hfo_marl.training.modules import action_size, weight_sets
+from hfo_marl.training.layouts import AnyPlan, action_size, plan_store, weight_sets
 from hfo_marl.training.planning.warm_start import note_new_kicks
-from hfo_marl.training.storage import AnyPlan, plan_store
 
 _MOST_EPISODES = 10_000_000
 _WIDEST_LOGGED_ROW = 900  # a log has 1,000 columns at most
@@ -66,8 +65,8 @@ def _check_memory(config: Config) -> None:
         asked = "--network gru" if learning.network == "gru" else f"--gru-size {size}"
         able = [name for name, other in ALGORITHMS.items() if other.is_recurrent or other.recurrent_implementation]
         raise InputError(
-            f"--algorithm {learning.algorithm} cannot use memory, and so no {asked}. Leave that out, or use one of "
-            f"{', '.join(able)}, or a subclass."
+            f"--algorithm {learning.algorithm} cannot use memory, and so no {asked}. Leave that out, or use "
+            f"{_any_of(able)}, or a subclass."
         )
     if is_recurrent and not size:
         raise InputError(
@@ -108,4 +107,8 @@ def _check_required_options(config: Config, request: Request) -> None:
             for one, other in ALGORITHMS.items()
             if other.required_options(settings).get(option, settings[option]) == settings[option]
         ]
-        raise InputError(f"{refusal}. Leave that out, or use one of {', '.join(able)}.")
+        raise InputError(f"{refusal}. Leave that out, or use {_any_of(able)}.")
+
+
+def _any_of(names: list[str]) -> str:
+    return " or ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))

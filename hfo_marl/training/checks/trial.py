@@ -33,14 +33,14 @@ from hfo_marl.specs import GameSpec, GroupSpec
 from hfo_marl.system.console import log
 from hfo_marl.tasks.game import Game
 from hfo_marl.tasks.task import Task
+from hfo_marl.training.bundle import AgentBundle
 from hfo_marl.training.collector import Collector
+from hfo_marl.training.layouts import layout_of, plan_store, weight_sets
 from hfo_marl.training.learners import new_learner
-from hfo_marl.training.modules import AgentModules, layout_of, weight_sets
 from hfo_marl.training.reporting.episode_stats import EpisodeStats, Metrics
 from hfo_marl.training.reporting.stopwatch import Stopwatch
 from hfo_marl.training.self_play.game import LeagueGame
 from hfo_marl.training.self_play.league import League
-from hfo_marl.training.storage import plan_store
 
 _STEPS = 6
 _EPSILON = 0.5
@@ -88,28 +88,28 @@ def run_trial(config: Config, task: Task, seats: range, shares_weights: bool, sp
     with seeded([0]), watch, contextlib.closing(task.open_trial(small.run.num_envs)) as game:
         for group in game.spec.groups:
             _check_network(config, group, _seen_by(group, game))
-        modules = whole_groups(small, game.spec, (lambda tensor: None) if shares_weights else None)
+        bundles = whole_groups(small, game.spec, (lambda tensor: None) if shares_weights else None)
         if config.league.self_play:
-            game = _against_everyone(small, task, game, modules)
-        at_first = set(modules[0].optimizer_state.take())
-        play_and_learn(small, game, modules, seats)
-        _check_policies(config, task, modules, game)
-        optimizers = modules[0].optimizer_state.take()
-        as_plain([optimizers, modules[0].state_dict()], "the networks or optimizers", {})
+            game = _against_everyone(small, task, game, bundles)
+        at_first = set(bundles[0].optimizer_state.take())
+        play_and_learn(small, game, bundles, seats)
+        _check_policies(config, task, bundles, game)
+        optimizers = bundles[0].optimizer_state.take()
+        as_plain([optimizers, bundles[0].state_dict()], "the networks or optimizers", {})
         for group in game.spec.groups if config.run.state_log_size else ():
             task.state_facts(group, _seen_by(group, game)[0])
     for name in sorted(set(optimizers) - at_first) if speaks else ():
         log.warning(f"'{name}' is neither restored on --resume nor shared between ranks. Make it in __init__.")
 
 
-def _against_everyone(config: Config, task: Task, game: Game, modules: Sequence[AgentModules]) -> Game:
+def _against_everyone(config: Config, task: Task, game: Game, bundles: Sequence[AgentBundle]) -> Game:
     """Each script plays a step, and a past policy joins each pool."""
     matches = len(game.view.observations)
     for side, group in enumerate(game.spec.groups):
         for number in task.scripts(group).values():
             game.hand_over(np.tile([-1, number] if side else [number, -1], (matches, 1)))
             game.step(np.zeros((matches, game.spec.seats, game.spec.move_size), dtype=np.float32))
-    league_game = LeagueGame(game, League(config.league, task, modules, np.random.default_rng(0)))
+    league_game = LeagueGame(game, League(config.league, task, bundles, np.random.default_rng(0)))
     league_game.end_round(0, Group())
     return league_game
 
@@ -132,18 +132,21 @@ def _check_network(config: Config, group: GroupSpec, observations: np.ndarray) -
             check_torso(torso, shaped)
 
 
-def whole_groups(config: Config, spec: GameSpec, average: Average | None = None) -> list[AgentModules]:
-    """Modules that play every seat, so that teammates are real."""
-    return [AgentModules(config, spec.alone(group), range(len(group.seats)), 0, average) for group in spec.groups]
+def whole_groups(config: Config, spec: GameSpec, average: Average | None = None) -> list[AgentBundle]:
+    """Bundles that play every seat, so that teammates are real."""
+    return [AgentBundle(config, spec.alone(group), range(len(group.seats)), 0, average) for group in spec.groups]
 
 
-def play_and_learn(config: Config, game: Game, modules: Sequence[AgentModules], seats: range) -> None:
+def play_and_learn(config: Config, game: Game, bundles: Sequence[AgentBundle], seats: range) -> None:
     """Each group's store is like that of its first learner in a process with `seats`."""
     stopwatch, stored = Stopwatch(), dict(reversed(weight_sets(config, game.spec, seats)))
-    plans = [own.setup.rollout_plan or plan_store(config, own.spec, stored.get(own.spec, range(1))) for own in modules]
-    collector = Collector(game, modules, layout_of(config, game.spec), plans[0], stopwatch)
-    learners = [new_learner(config, own, plan, stopwatch) for own, plan in zip(modules, plans, strict=True)]
-    episode_stats = [EpisodeStats(own.spec, own.layout, config.run.num_envs) for own in modules]
+    plans = [
+        bundle.setup.rollout_plan or plan_store(config, bundle.spec, stored.get(bundle.spec, range(1)))
+        for bundle in bundles
+    ]
+    collector = Collector(game, bundles, layout_of(config, game.spec), plans[0], stopwatch)
+    learners = [new_learner(config, bundle, plan, stopwatch) for bundle, plan in zip(bundles, plans, strict=True)]
+    episode_stats = [EpisodeStats(bundle.spec, bundle.layout, config.run.num_envs) for bundle in bundles]
     collector.begin(collector.decide(_EPSILON).array)
     for _ in range(_STEPS):
         by_group = collector.absorb(collector.play(_EPSILON).array)
@@ -154,9 +157,9 @@ def play_and_learn(config: Config, game: Game, modules: Sequence[AgentModules], 
         learner.update(_LR_SCALE / max(1, config.learning.actor_lr, config.learning.critic_lr))
 
 
-def _check_policies(config: Config, task: Task, modules: Sequence[AgentModules], game: Game) -> None:
+def _check_policies(config: Config, task: Task, bundles: Sequence[AgentBundle], game: Game) -> None:
     """Refuses a policy that its file would not bring back."""
-    owner, agents = name_of(type(modules[0].agents[0])), {own.spec.team: own.agents[0] for own in modules}
+    owner, agents = name_of(type(bundles[0].agents[0])), {bundle.spec.team: bundle.agents[0] for bundle in bundles}
     advice = "Make it with setup.vector_policy() or setup.policy(kind), and give your own network with --network."
     for policy in (getattr(agent, "policy", None) for agent in agents.values()):
         built_in = POLICIES.get(getattr(policy, "head", ""))
@@ -176,15 +179,15 @@ def _check_policies(config: Config, task: Task, modules: Sequence[AgentModules],
                 raise InputError(
                     f"The policy of {owner} has its own `{method}`, which a policy file cannot hold. {advice}"
                 )
-    networks = [export_networks(own.agents[0]) | own.statistics for own in modules for _ in own.seats]
+    networks = [export_networks(bundle.agents[0]) | bundle.statistics for bundle in bundles for _ in bundle.seats]
     about = about_policy({group.name: agent.policy.head for group, agent in agents.items()}, config, 0)
     try:
         saved, is_same = TeamPolicy(task.description, networks, about), True
         for group, agent in agents.items():
             seen, seat = _seen_by(group, game), task.spec.seats_of(group).start
             ours, theirs = (
-                own.moves_by_memory(seen, blank_memory(len(seen), own.memory_size))
-                for own in (saved[seat], agent.policy)
+                policy.moves_by_memory(seen, blank_memory(len(seen), policy.memory_size))
+                for policy in (saved[seat], agent.policy)
             )
             is_same &= np.allclose(ours, theirs, atol=1e-3)
     except (KeyError, ValueError):

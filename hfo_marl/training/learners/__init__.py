@@ -2,15 +2,15 @@
 
 from hfo_marl.config import Config
 from hfo_marl.replay.rollouts import RolloutPlan
+from hfo_marl.training.bundle import AgentBundle
+from hfo_marl.training.layouts import AnyPlan
 from hfo_marl.training.learners.learner import Learner
 from hfo_marl.training.learners.replay import ReplayLearner
 from hfo_marl.training.learners.rollouts import RolloutLearner
-from hfo_marl.training.modules import AgentModules
 from hfo_marl.training.reporting.stopwatch import Stopwatch
-from hfo_marl.training.storage import AnyPlan
 
 
-def new_learner(config: Config, modules: AgentModules, plan: AnyPlan, stopwatch: Stopwatch) -> Learner:
+def new_learner(config: Config, bundle: AgentBundle, plan: AnyPlan, stopwatch: Stopwatch) -> Learner:
     if isinstance(plan, RolloutPlan):
-        return RolloutLearner(config, modules, plan, stopwatch)
-    return ReplayLearner(config, modules, plan, stopwatch)
+        return RolloutLearner(config, bundle, plan, stopwatch)
+    return ReplayLearner(config, bundle, plan, stopwatch)

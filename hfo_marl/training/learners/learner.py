@@ -16,8 +16,8 @@ from hfo_marl.errors import InputError
 from hfo_marl.parts import name_of
 from hfo_marl.replay import episodes
 from hfo_marl.replay.batch import RewardMix
+from hfo_marl.training.bundle import AgentBundle
 from hfo_marl.training.collector import CompletedStep
-from hfo_marl.training.modules import AgentModules
 from hfo_marl.training.reporting.episode_stats import Metrics
 from hfo_marl.training.reporting.stopwatch import Stopwatch
 
@@ -31,20 +31,20 @@ class _Counts:
 
 
 class Learner:
-    """Trains one `AgentModules`. A subclass has the store, a replay or a rollout, and says when updates are due.
+    """Trains one `AgentBundle`. A subclass has the store, a replay or a rollout, and says when updates are due.
 
     Ranks that share weights must make the same calls, as each update averages their gradients.
     """
 
-    def __init__(self, config: Config, modules: AgentModules, stopwatch: Stopwatch) -> None:
+    def __init__(self, config: Config, bundle: AgentBundle, stopwatch: Stopwatch) -> None:
         self.counts = _Counts()
         self._options = config.learning
-        self._modules = modules
+        self._bundle = bundle
         self._stopwatch = stopwatch
-        if modules.setup.encoder.standardizer:
+        if bundle.setup.encoder.standardizer:
             from hfo_marl.tasks.spaces.seats import measurements_of  # it imports Gymnasium
 
-            self._measurements = measurements_of(modules.spec.team)
+            self._measurements = measurements_of(bundle.spec.team)
 
     @property
     def has_data(self) -> bool:
@@ -56,7 +56,7 @@ class Learner:
         self._update_statistics(step)
         self._store(step)
 
-    def pace(self, total_steps: int, flags: ControlFlags) -> None:
+    def schedule_updates(self, total_steps: int, flags: ControlFlags) -> None:
         """Notes after each step what all ranks know, so that they agree on the updates that fall due."""
 
     def learn(self, lr_scale: float) -> Metrics:
@@ -67,13 +67,13 @@ class Learner:
         """Makes one update of the agent, of any explorer, and of any intrinsic reward."""
         reports = [
             self._update_agent(agent, mix, lr_scale)
-            for agent, mix in zip(self._modules.agents, self._modules.mixes, strict=True)
+            for agent, mix in zip(self._bundle.agents, self._bundle.mixes, strict=True)
         ]
         predictor_loss, predictor_updates = 0.0, 0
-        if self._modules.intrinsic is not None:
+        if self._bundle.intrinsic is not None:
             predictor_loss, predictor_updates = self._train_predictor()
             self._stopwatch.lap("learn")
-        self._modules.average_policy(self.counts.updates)
+        self._bundle.average_policy(self.counts.updates)
         self.counts.updates += 1
         current_q, mixed_q, critic_loss = map(float, (reports[0].current_q, reports[0].mixed_q, reports[0].critic_loss))
         if not math.isfinite(current_q + mixed_q + critic_loss + predictor_loss):
@@ -104,7 +104,7 @@ class Learner:
         return report
 
     def _update_statistics(self, step: CompletedStep) -> None:
-        setup, rows, seen = self._modules.setup, step.team.rows, self._modules.spec.team.observations
+        setup, rows, seen = self._bundle.setup, step.team.rows, self._bundle.spec.team.observations
         if setup.encoder.standardizer:
             stop = episodes.OBSERVATION + seen.numbers.stop
             newest = rows[..., stop - seen.numbers_a_frame : stop][rows[..., episodes.INACTIVE] == 0]
@@ -114,7 +114,7 @@ class Learner:
 
     def _share(self, values: np.ndarray) -> None:
         """Replaces them by their mean over the ranks that share weights."""
-        if average := self._modules.setup.average:
+        if average := self._bundle.setup.average:
             average(torch.from_numpy(values))
 
     def _batch(self, mix: RewardMix) -> Any:
@@ -132,7 +132,7 @@ class Learner:
         raise NotImplementedError
 
     def _train_predictor(self) -> tuple[float, int]:
-        intrinsic, (count, size), total = self._modules.intrinsic, self._predictor_batches(), 0.0
+        intrinsic, (count, size), total = self._bundle.intrinsic, self._predictor_batches(), 0.0
         assert intrinsic is not None
         for _ in range(count):
             if (loss := intrinsic.update(self._predictor_steps(size))) is None:

@@ -16,13 +16,13 @@ from hfo_marl.replay import episodes
 from hfo_marl.replay.batch import Batch, RewardMix
 from hfo_marl.replay.buffer import indices_of
 from hfo_marl.replay.stores import StorePlan
+from hfo_marl.training.bundle import AgentBundle
 from hfo_marl.training.collector import CompletedStep
 from hfo_marl.training.curiosity import stored_steps
 from hfo_marl.training.learners.learner import Learner
-from hfo_marl.training.modules import AgentModules
 from hfo_marl.training.reporting.episode_stats import Metrics
 from hfo_marl.training.reporting.stopwatch import Stopwatch
-from hfo_marl.training.storage import prepared
+from hfo_marl.training.returns import with_returns
 
 _UPDATES_PER_PREDICTOR_UPDATE = 4
 _REFRESHED_SHARE = 0.25  # intrinsic rewards that are recomputed at each update, as a share of the batch size
@@ -34,9 +34,9 @@ _PREDICTED_STEPS = 5  # for each sequence of a batch, as in NGU
 class ReplayLearner(Learner):
     """After the warm-up it makes one update for every --steps-per-update steps."""
 
-    def __init__(self, config: Config, modules: AgentModules, plan: StorePlan, stopwatch: Stopwatch) -> None:
-        super().__init__(config, modules, stopwatch)
-        self.store = plan.kind(plan, modules.setup.random)
+    def __init__(self, config: Config, bundle: AgentBundle, plan: StorePlan, stopwatch: Stopwatch) -> None:
+        super().__init__(config, bundle, stopwatch)
+        self.store = plan.kind(plan, bundle.setup.random)
         self._plan = plan
         self._refreshes = config.exploration.refresh_intrinsic
         self._updates_a_cycle = config.run.num_envs / config.learning.steps_per_update
@@ -46,7 +46,7 @@ class ReplayLearner(Learner):
     def has_data(self) -> bool:
         return len(self.store) > 0
 
-    def pace(self, total_steps: int, flags: ControlFlags) -> None:
+    def schedule_updates(self, total_steps: int, flags: ControlFlags) -> None:
         is_ready = total_steps >= self._options.warmup_steps and not flags.replay_empty
         self.counts.updates_owed += self._updates_a_cycle * is_ready
         self.counts.may_update = is_ready and (flags.episodes > 0 or not self._options.update_after_episode)
@@ -61,7 +61,7 @@ class ReplayLearner(Learner):
 
     def claim_ram(self) -> None:
         if self._plan.layout.frames:  # a slow game would otherwise run out of RAM only hours later
-            self.store.claim_memory()
+            self.store.claim_ram()
 
     def state(self) -> State:
         return {"counts": self.counts, "replay": self.store.state()}
@@ -76,7 +76,7 @@ class ReplayLearner(Learner):
     def _store(self, step: CompletedStep) -> None:
         # In self-play, these seats sit out the episodes that a pool's member plays for their side.
         finished = [episode for episode in step.finished if not episode[..., episodes.INACTIVE].all()]
-        for stored in prepared(finished, self._modules, self._plan):
+        for stored in with_returns(finished, self._bundle, self._plan):
             self.store.add(stored)
 
     def _batch(self, mix: RewardMix) -> Batch:
@@ -90,7 +90,7 @@ class ReplayLearner(Learner):
     def _predictor_steps(self, count: int) -> Steps:
         plan, batch = self._plan, self.store.sample(count, 1, RewardMix(1.0, 0.0, 0), uniform=True)
         return stored_steps(
-            self._modules, plan.layout, self.store.rows, batch.places, batch.rewards, plan.stored_seats.start
+            self._bundle, plan.layout, self.store.rows, batch.places, batch.rewards, plan.stored_seats.start
         )
 
     def _predictor_batches(self) -> tuple[int, int]:
@@ -99,26 +99,26 @@ class ReplayLearner(Learner):
         return int(self.counts.updates % _UPDATES_PER_PREDICTOR_UPDATE == 0), self._options.batch_size
 
     def _train_predictor(self) -> tuple[float, int]:
-        assert self._modules.intrinsic is not None
+        assert self._bundle.intrinsic is not None
         if self._refreshes:
             share = _REFRESHED_STEPS if self._plan.windows else _REFRESHED_SHARE
             self.counts.refreshes_owed += share * self._options.batch_size
-            with recorder_of(self._modules.intrinsic).muted():
+            with recorder_of(self._bundle.intrinsic).muted():
                 while self.counts.refreshes_owed > 0:
                     self.counts.refreshes_owed -= self._plan.layout.agents * self.store.revise(self._refresh)
         return super()._train_predictor()
 
     def _refresh(self, episode: np.ndarray) -> None:
         """Recomputes an episode's intrinsic rewards: what was novel when it was stored may be familiar by now."""
-        if self._modules.has_episodic_memory and episode[-1, :, episodes.INTRINSIC].any():
+        if self._bundle.has_episodic_memory and episode[-1, :, episodes.INTRINSIC].any():
             return  # a later piece, which lacks what its episode had seen by then
         layout, rows = self._plan.layout, episode.reshape(-1, episode.shape[2])
         indices = np.sort(indices_of(np.arange(len(episode) - 1), layout.agents, np.array(self._plan.learned_from)))
         indices = indices[rows[indices, episodes.INACTIVE] == 0]
-        seen = EpisodicMemory(layout.agents, len(episode)) if self._modules.has_episodic_memory else None
+        seen = EpisodicMemory(layout.agents, len(episode)) if self._bundle.has_episodic_memory else None
         for part in np.array_split(indices, math.ceil(len(indices) / _REFRESHED_IMAGES) if layout.frames else 1):
             rewards, first_seat = rows[part, episodes.REWARD], self._plan.stored_seats.start
-            steps = stored_steps(self._modules, layout, episode, part, rewards, first_seat)
+            steps = stored_steps(self._bundle, layout, episode, part, rewards, first_seat)
             if seen:
                 steps = dataclasses.replace(steps, visits=Visits(seen, part % layout.agents))
-            rows[part, episodes.INTRINSIC] = self._modules.intrinsic_rewards(steps)
+            rows[part, episodes.INTRINSIC] = self._bundle.intrinsic_rewards(steps)

@@ -8,27 +8,27 @@ from hfo_marl.config import Config
 from hfo_marl.replay import episodes
 from hfo_marl.replay.batch import RewardMix
 from hfo_marl.replay.rollouts import Feedback, RolloutBatch, RolloutPlan
+from hfo_marl.training.bundle import AgentBundle
 from hfo_marl.training.collector import CompletedStep, TeamStep
 from hfo_marl.training.curiosity import steps_between
 from hfo_marl.training.learners.learner import Learner
-from hfo_marl.training.modules import AgentModules
 from hfo_marl.training.reporting.episode_stats import Metrics
 from hfo_marl.training.reporting.stopwatch import Stopwatch
-from hfo_marl.training.storage import team_rewards
+from hfo_marl.training.returns import team_rewards
 
 
 class RolloutLearner(Learner):
     """It makes one update whenever its rollout is full, which is at the same step on all ranks."""
 
-    def __init__(self, config: Config, modules: AgentModules, plan: RolloutPlan, stopwatch: Stopwatch) -> None:
-        super().__init__(config, modules, stopwatch)
-        self.store = modules.agents[0].rollouts
+    def __init__(self, config: Config, bundle: AgentBundle, plan: RolloutPlan, stopwatch: Stopwatch) -> None:
+        super().__init__(config, bundle, stopwatch)
+        self.store = bundle.agents[0].rollouts
         self._plan = plan
         self._seats = slice(plan.seats.start, plan.seats.stop)
-        self._dropped = modules.spec.dropped
+        self._dropped = bundle.spec.dropped
         self._teammates = plan.layout.others(np.array(plan.seats))
         # An intrinsic reward learns from observations, and the store has only inputs.
-        self._history = TeamStep.empty(plan.layout, plan.steps * (modules.intrinsic is not None), plan.matches)
+        self._history = TeamStep.empty(plan.layout, plan.steps * (bundle.intrinsic is not None), plan.matches)
 
     @property
     def has_data(self) -> bool:
@@ -43,7 +43,7 @@ class RolloutLearner(Learner):
 
     def _store(self, step: CompletedStep) -> None:
         store, team, seats = self.store, step.team, self._seats
-        if self._modules.intrinsic is not None:
+        if self._bundle.intrinsic is not None:
             for kept, values in zip(self._history, team, strict=True):
                 kept[store.counts.completed] = values
         rewards = team_rewards(team.rows) if self._options.team_reward else team.rows[..., episodes.REWARD]
@@ -59,12 +59,12 @@ class RolloutLearner(Learner):
         context = self._context(observations, step.true_states, step.held, np.s_[:])
         store.complete(Feedback(rewards.ravel(), goes_on.ravel(), is_valid.ravel()), context)
         if len(rows := np.flatnonzero(is_cut)):
-            inputs = self._modules.setup.encoder(team.last_observations[:, seats].swapaxes(0, 1)[is_cut]).inputs
+            inputs = self._bundle.setup.encoder(team.last_observations[:, seats].swapaxes(0, 1)[is_cut]).inputs
             context = self._context(team.last_observations, step.last_true_states, step.held, rows)
             store.cut_off(rows, inputs if context is None else np.concatenate([inputs, context], axis=1))
 
     def state(self) -> State:
-        kept = self.store.counts.completed if self._modules.intrinsic is not None else None
+        kept = self.store.counts.completed if self._bundle.intrinsic is not None else None
         history = {} if kept is None else {name: Prefix(array, kept) for name, array in self._history._asdict().items()}
         return {"counts": self.counts, "rollouts": self.store.state(), "history": history}
 
@@ -75,12 +75,12 @@ class RolloutLearner(Learner):
         self, observations: np.ndarray, true_states: np.ndarray | None, held: range, rows: np.ndarray | slice
     ) -> np.ndarray | None:
         """What a centralized critic sees in some rows: the true state, or else each teammate's own inputs."""
-        plan, encoder = self._plan, self._modules.setup.encoder
+        plan, encoder = self._plan, self._bundle.setup.encoder
         if not plan.context_size:
             return None
         if true_states is not None:
             states = true_states[:, plan.seats.start - held.start : plan.seats.stop - held.start]
-            return self._modules.setup.state_inputs(states.swapaxes(0, 1).reshape(plan.rows, -1)[rows])
+            return self._bundle.setup.state_inputs(states.swapaxes(0, 1).reshape(plan.rows, -1)[rows])
         theirs = observations[:, self._teammates].swapaxes(0, 1).reshape(plan.rows, -1)[rows]
         return encoder(theirs.reshape(-1, encoder.feature_count)).inputs[:, : encoder.own_size].reshape(len(theirs), -1)
 
@@ -94,11 +94,11 @@ class RolloutLearner(Learner):
     def _predictor_steps(self, count: int) -> Steps:
         plan, history = self._plan, self._history
         valid = np.flatnonzero(self.store.outcomes.is_valid)
-        drawn = self._modules.setup.random.choice(valid if len(valid) else [0], count)
+        drawn = self._bundle.setup.random.choice(valid if len(valid) else [0], count)
         steps, offsets, matches = np.unravel_index(drawn, (plan.steps, len(plan.seats), plan.matches))
         seats, when = plan.seats.start + offsets, (steps, matches)
         return steps_between(
-            self._modules,
+            self._bundle,
             plan.layout,
             history.rows[when],
             seats,

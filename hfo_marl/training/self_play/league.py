@@ -11,7 +11,7 @@ from hfo_marl.distributed.group import Group
 from hfo_marl.evaluation.ratings import fit_ratings
 from hfo_marl.runs.columns import of_a_league
 from hfo_marl.tasks.task import Task
-from hfo_marl.training.modules import AgentModules
+from hfo_marl.training.bundle import AgentBundle
 from hfo_marl.training.self_play.pool import GAMES, WINS, Pool
 
 LEARNER = -1  # in place of a pool's member. As an index it is the last
@@ -29,11 +29,11 @@ class League:
     """
 
     def __init__(
-        self, options: SelfPlayOptions, task: Task, modules: Sequence[AgentModules], random: np.random.Generator
+        self, options: SelfPlayOptions, task: Task, bundles: Sequence[AgentBundle], random: np.random.Generator
     ) -> None:
         self.options, self._task, self._random = options, task, random
         self.pools = [
-            Pool([own for own in modules if own.spec.team == group], task.scripts(group), options.pool_size)
+            Pool([bundle for bundle in bundles if bundle.spec.team == group], task.scripts(group), options.pool_size)
             for group in task.spec.groups
         ]
         # The first side's record in this round, by pairing.
@@ -127,9 +127,9 @@ class League:
         }
 
     def _rate(self, played: np.ndarray) -> None:
-        expected = [np.r_[pool.ratings, own] for pool, own in zip(self.pools, self._ratings, strict=True)]
+        expected = [np.r_[pool.ratings, of_side] for pool, of_side in zip(self.pools, self._ratings, strict=True)]
         spreads = [np.r_[np.full(len(pool.ratings), _MEMBERS_SPREAD), _LEARNERS_SPREAD] for pool in self.pools]
         spreads[1][0] = _ANCHORS_SPREAD
         ratings, _ = fit_ratings(played[..., WINS], played[..., GAMES], np.hstack(expected), np.hstack(spreads))
-        for side, own in enumerate(np.split(ratings, [len(played)])):
-            self.pools[side].ratings[:], self._ratings[side] = own[:LEARNER], own[LEARNER]
+        for side, of_side in enumerate(np.split(ratings, [len(played)])):
+            self.pools[side].ratings[:], self._ratings[side] = of_side[:LEARNER], of_side[LEARNER]

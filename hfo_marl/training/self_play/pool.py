@@ -9,7 +9,7 @@ from hfo_marl.agents.registry import POLICIES
 from hfo_marl.checkpointing import State
 from hfo_marl.memories import blank_memory
 from hfo_marl.seeds import seeded
-from hfo_marl.training.modules import AgentModules
+from hfo_marl.training.bundle import AgentBundle
 
 _MEMORY = 0.5  # the share of its earlier games that a member's recent record keeps at each round
 _NEW_SHARE = 0.25  # of the past policies: the newest, which are never dropped
@@ -24,11 +24,11 @@ class Pool:
     A member's record is [WINS or GAMES] of the other side's learner against it.
     """
 
-    def __init__(self, learners: Sequence[AgentModules], scripts: Mapping[str, int], size: int) -> None:
-        self.group, self.scripts = learners[0].spec.team, scripts
-        self._learners = learners
-        self.memory_size = learners[0].agents[0].policy.memory_size
-        self._past = [[_blank_copy(own.agents[0].policy) for own in learners] for _ in range(size)]
+    def __init__(self, bundles: Sequence[AgentBundle], scripts: Mapping[str, int], size: int) -> None:
+        self.group, self.scripts = bundles[0].spec.team, scripts
+        self._bundles = bundles
+        self.memory_size = bundles[0].agents[0].policy.memory_size
+        self._past = [[_blank_copy(bundle.agents[0].policy) for bundle in bundles] for _ in range(size)]
         members = len(scripts) + size
         self.steps = np.r_[np.zeros(len(scripts), np.int64), np.full(size, -1)]  # at which each joined; -1 if vacant
         self.ratings = np.zeros(members)
@@ -62,18 +62,18 @@ class Pool:
         It changes `memory` [match, seat, column] in place. Without one it plays as at an episode's start.
         """
         moves, memory = [], blank_memory(*observations.shape[:2], self.memory_size) if memory is None else memory
-        for policy, learner in zip(self._past[member - len(self.scripts)], self._learners, strict=True):
-            own = np.s_[:, learner.seats.start : learner.seats.stop]
-            seen, shape = observations[own][..., : self.group.row_size], memory[own].shape
-            rows = memory[own].reshape(shape[0] * shape[1], shape[2])
+        for policy, bundle in zip(self._past[member - len(self.scripts)], self._bundles, strict=True):
+            seats = np.s_[:, bundle.seats.start : bundle.seats.stop]
+            seen, shape = observations[seats][..., : self.group.row_size], memory[seats].shape
+            rows = memory[seats].reshape(shape[0] * shape[1], shape[2])
             moves.append(policy.moves_by_memory(seen.reshape(len(rows), -1), rows).reshape(*shape[:2], -1))
-            memory[own] = rows.reshape(shape)
+            memory[seats] = rows.reshape(shape)
         return np.concatenate(moves, axis=1)
 
     def agreements(self, observations: np.ndarray) -> np.ndarray:
         """[past policy]: how often each chooses the same kind of action as another, on some observations."""
         kinds = np.stack([self.moves(member, observations)[..., 0] for member in self._past_members()])
-        return np.array([(kinds == own).mean() for own in kinds])
+        return np.array([(kinds == chosen).mean() for chosen in kinds])
 
     def place_for_a_newcomer(self, agreements: np.ndarray) -> int:
         """A vacant place, or that of the least useful policy: it is much like the others, or nearly always loses."""
@@ -86,8 +86,8 @@ class Pool:
 
     def admit(self, member: int, step: int, rating: float, record: np.ndarray) -> None:
         """Puts a copy of the learner in a member's place. `record` is the other side's against the learner."""
-        for policy, learner in zip(self._past[member - len(self.scripts)], self._learners, strict=True):
-            policy.load_state_dict(learner.agents[0].policy.state_dict())
+        for policy, bundle in zip(self._past[member - len(self.scripts)], self._bundles, strict=True):
+            policy.load_state_dict(bundle.agents[0].policy.state_dict())
         self.steps[member], self.ratings[member] = step, rating
         self.recent_record[member] = self._whole_record[member] = record
 

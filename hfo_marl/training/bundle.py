@@ -1,8 +1,7 @@
 """What plays and learns for a seat: its agent, its intrinsic reward, and the explorer that curiosity may bring."""
 
 import contextlib
-import math
-from typing import Any, NamedTuple, cast
+from typing import Any, cast
 
 import numpy as np
 import torch
@@ -11,9 +10,8 @@ from torch import Tensor, nn
 from hfo_marl.agents.acting.hfo_encoders import encoder_for
 from hfo_marl.agents.acting.standardizing import Standardizer
 from hfo_marl.agents.agent import Agent, RecurrentAgent, Setup
-from hfo_marl.agents.choices import recurrence_for, torso_for
+from hfo_marl.agents.choices import torso_for
 from hfo_marl.agents.intrinsic import Steps
-from hfo_marl.agents.intrinsic.ngu import Ngu
 from hfo_marl.agents.registry import agent_class, intrinsic_class
 from hfo_marl.agents.transfer import Networks, export_networks, import_networks, with_aimed_kicks
 from hfo_marl.checkpointing import Snapshot
@@ -23,78 +21,16 @@ from hfo_marl.networks.network import Network
 from hfo_marl.networks.optimizers import Average, Optimizer, held_optimizers, share_steps
 from hfo_marl.parts import Part, build, checked_result
 from hfo_marl.replay.batch import RewardMix
-from hfo_marl.replay.episodes import Layout
-from hfo_marl.replay.frames import Frames
-from hfo_marl.replay.rollouts import RolloutPlan
 from hfo_marl.runs.policies import TeamPolicy
 from hfo_marl.seeds import Stream, entropy, generator, seeded
-from hfo_marl.specs import GameSpec, GroupSpec
+from hfo_marl.specs import GameSpec
+from hfo_marl.training.layouts import has_episodic_memory, layout_of, memory_size, plan_rollouts
 
 _WIDTH_HINT = " `action_size_for` gives the width."
 _GOLDEN_RATIO = (5**0.5 - 1) / 2
 
 
-def has_episodic_memory(config: Config) -> bool:
-    intrinsic = intrinsic_class(config)
-    return intrinsic is not None and issubclass(intrinsic, Ngu) and config.exploration.episodic_novelty
-
-
-def memory_size(config: Config, group: GroupSpec) -> int:
-    agent, settings = agent_class(config), config.settings()
-    recurrence = recurrence_for(settings, group.actions)
-    return agent.memory_size_for(recurrence, settings) if recurrence and issubclass(agent, RecurrentAgent) else 0
-
-
-def action_size(config: Config, group: GroupSpec) -> int | None:
-    """The width of an action row, with any memory that is replayed. None if the algorithm cannot play for the group."""
-    agent, actions = agent_class(config), encoder_for(group, config.learning.inputs).actions
-    size = agent.action_size_for(actions) if agent.takes_parameters or not actions.width else None
-    return size if size is None or agent.on_policy else size + memory_size(config, group)
-
-
-def layout_of(config: Config, spec: GameSpec) -> Layout:
-    """The layout of a step of all seats. It is as wide as the widest group needs."""
-    sizes = [action_size(config, group) or 0 for group in spec.groups]
-    state_size = 0 if agent_class(config).on_policy else spec.true_state_size  # a rollout keeps it apart
-    return Layout(spec.seats, spec.row_size, max(sizes), state_size=state_size)
-
-
-def frames_of(spec: GameSpec) -> Frames | None:
-    """How images are stored, if the game has any. All groups see images of one shape, or none does."""
-    seen = spec.team.observations
-    return Frames(seen.frame_size, seen.frames) if seen.is_image else None
-
-
-class WeightSet(NamedTuple):
-    """Seats that have one `AgentModules`."""
-
-    spec: GameSpec  # of their group alone
-    seats: range  # counted within that group
-
-
-def weight_sets(config: Config, spec: GameSpec, held: range) -> list[WeightSet]:
-    """Splits the seats that a process holds into sets that share weights, in seat order."""
-    sets = []
-    for group, share in spec.split(held):
-        first = spec.seats_of(group).start
-        within = range(share.start - first, share.stop - first)
-        parts = [within] if config.learning.share_weights else [range(seat, seat + 1) for seat in within]
-        sets += [WeightSet(spec.alone(group), seats) for seats in parts]
-    return sets
-
-
-def plan_rollouts(config: Config, spec: GameSpec, seats: range) -> RolloutPlan | None:
-    """The rollout's shape for one of `weight_sets`, or None if the algorithm is off-policy."""
-    options, matches = config.learning, config.run.num_envs
-    if not agent_class(config).on_policy:
-        return None
-    encoder = encoder_for(spec.team, options.inputs)
-    context_size = (spec.true_state_size or (spec.seats - 1) * encoder.own_size) * options.central_critic
-    steps = math.ceil(options.steps_per_update / matches)
-    return RolloutPlan(layout_of(config, spec), seats, matches, steps, encoder.size, context_size, config.run.device)
-
-
-class AgentModules(nn.Module):
+class AgentBundle(nn.Module):
     """`agents[0]` is evaluated. With an --explorer, only that one, `agents[1]`, learns from the intrinsic reward.
 
     It plays one seat, or all that a process has of a group if they share weights. `spec` and `seats` are as in a

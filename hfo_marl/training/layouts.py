@@ -1,27 +1,87 @@
-"""Works out what a learner stores, and turns a team's finished episode into that."""
+"""The shapes of a run: its action rows and steps, which seats share weights, and what each learner stores."""
 
 import dataclasses
 import math
-from collections.abc import Sequence
+from typing import NamedTuple
 
-import numpy as np
-
+from hfo_marl.agents.acting.hfo_encoders import encoder_for
+from hfo_marl.agents.agent import RecurrentAgent
+from hfo_marl.agents.choices import recurrence_for
+from hfo_marl.agents.intrinsic.ngu import Ngu
 from hfo_marl.agents.registry import agent_class, intrinsic_class
 from hfo_marl.config import Config
 from hfo_marl.config.options import MemoryOptions
 from hfo_marl.errors import InputError
-from hfo_marl.parts import checked_result
-from hfo_marl.replay import episodes
 from hfo_marl.replay.episodes import Layout
+from hfo_marl.replay.frames import Frames
 from hfo_marl.replay.rollouts import RolloutPlan
 from hfo_marl.replay.sequences import Sequences, TeamSequences
 from hfo_marl.replay.stores import Store, StorePlan, TeamTransitions, Windows
-from hfo_marl.specs import GameSpec
-from hfo_marl.training.modules import AgentModules, frames_of, layout_of, plan_rollouts
+from hfo_marl.specs import GameSpec, GroupSpec
 
 AnyPlan = StorePlan | RolloutPlan
 # By whether the algorithm has memory, and whether it learns as a team.
 _STORES = {(False, False): Store, (False, True): TeamTransitions, (True, False): Sequences, (True, True): TeamSequences}
+
+
+def has_episodic_memory(config: Config) -> bool:
+    intrinsic = intrinsic_class(config)
+    return intrinsic is not None and issubclass(intrinsic, Ngu) and config.exploration.episodic_novelty
+
+
+def memory_size(config: Config, group: GroupSpec) -> int:
+    agent, settings = agent_class(config), config.settings()
+    recurrence = recurrence_for(settings, group.actions)
+    return agent.memory_size_for(recurrence, settings) if recurrence and issubclass(agent, RecurrentAgent) else 0
+
+
+def action_size(config: Config, group: GroupSpec) -> int | None:
+    """The width of an action row, with any memory that is replayed. None if the algorithm cannot play for the group."""
+    agent, actions = agent_class(config), encoder_for(group, config.learning.inputs).actions
+    size = agent.action_size_for(actions) if agent.takes_parameters or not actions.width else None
+    return size if size is None or agent.on_policy else size + memory_size(config, group)
+
+
+def layout_of(config: Config, spec: GameSpec) -> Layout:
+    """The layout of a step of all seats. It is as wide as the widest group needs."""
+    sizes = [action_size(config, group) or 0 for group in spec.groups]
+    state_size = 0 if agent_class(config).on_policy else spec.true_state_size  # a rollout keeps it apart
+    return Layout(spec.seats, spec.row_size, max(sizes), state_size=state_size)
+
+
+def frames_of(spec: GameSpec) -> Frames | None:
+    """How images are stored, if the game has any. All groups see images of one shape, or none does."""
+    seen = spec.team.observations
+    return Frames(seen.frame_size, seen.frames) if seen.is_image else None
+
+
+class WeightSet(NamedTuple):
+    """Seats that have one `AgentBundle`."""
+
+    spec: GameSpec  # of their group alone
+    seats: range  # counted within that group
+
+
+def weight_sets(config: Config, spec: GameSpec, held: range) -> list[WeightSet]:
+    """Splits the seats that a process holds into sets that share weights, in seat order."""
+    sets = []
+    for group, share in spec.split(held):
+        first = spec.seats_of(group).start
+        within = range(share.start - first, share.stop - first)
+        parts = [within] if config.learning.share_weights else [range(seat, seat + 1) for seat in within]
+        sets += [WeightSet(spec.alone(group), seats) for seats in parts]
+    return sets
+
+
+def plan_rollouts(config: Config, spec: GameSpec, seats: range) -> RolloutPlan | None:
+    """The rollout's shape for one of `weight_sets`, or None if the algorithm is off-policy."""
+    options, matches = config.learning, config.run.num_envs
+    if not agent_class(config).on_policy:
+        return None
+    encoder = encoder_for(spec.team, options.inputs)
+    context_size = (spec.true_state_size or (spec.seats - 1) * encoder.own_size) * options.central_critic
+    steps = math.ceil(options.steps_per_update / matches)
+    return RolloutPlan(layout_of(config, spec), seats, matches, steps, encoder.size, context_size, config.run.device)
 
 
 def plan_store(config: Config, spec: GameSpec, seats: range) -> AnyPlan:
@@ -72,46 +132,3 @@ def _windows(options: MemoryOptions) -> Windows:
             f"--sequence-period {period} would skip steps. Give at most --sequence-length, which is {length}."
         )
     return Windows(length, options.burn_in_length, period)
-
-
-def team_rewards(rows: np.ndarray) -> np.ndarray:
-    """From the team's rows [step or match, seat, column] to the active seats' mean reward, for each of them."""
-    active = (rows[..., episodes.INACTIVE] == 0).astype(np.float32)
-    return (rows[..., episodes.REWARD].sum(axis=1) / active.sum(axis=1).clip(min=1))[:, None] * active
-
-
-def prepared(finished: Sequence[np.ndarray], modules: AgentModules, plan: StorePlan) -> list[np.ndarray]:
-    """From a team's episodes [step, seat, column] to copies of what one learner stores of them, with their returns."""
-    copies = [episode[:, plan.stored_seats].copy() for episode in finished]
-    if modules.setup.options.team_reward:
-        for stored, episode in zip(copies, finished, strict=True):
-            stored[..., episodes.REWARD] = team_rewards(episode)[:, plan.stored_seats]
-    cut = [] if plan.windows else [(stored, row) for stored in copies for row in _open_ends(stored, modules.spec)]
-    # An agent and its explorer share a random generator. Going episode by episode keeps the order of their draws.
-    for together in [cut] if cut and len(modules.agents) == 1 else [[one] for one in cut]:
-        _write_tail_values(together, modules, plan.layout)
-    for stored in copies:
-        episodes.write_returns(stored, plan.discount)
-    return copies
-
-
-def _open_ends(episode: np.ndarray, spec: GameSpec) -> list[int]:
-    """The rows in which a value estimate completes some seat's return."""
-    rows = [len(episode) - 1] if episode[-1, 0, episodes.TRUNCATED] else []
-    if not spec.is_external:  # only there is a seat cut short
-        return rows
-    return sorted({*rows, *np.nonzero(episode[..., episodes.INACTIVE] == episodes.CUT_SHORT)[0].tolist()})
-
-
-def _write_tail_values(cut: Sequence[tuple[np.ndarray, int]], modules: AgentModules, layout: Layout) -> None:
-    """Takes episodes, each with one of its `_open_ends`."""
-    rows = np.concatenate([layout.rows_in_play(episode, np.array([row])) for episode, row in cut])
-    inactive = rows[..., episodes.INACTIVE]
-    is_open = (inactive == episodes.CUT_SHORT) | ((inactive == 0) & (rows[..., episodes.TRUNCATED] > 0))
-    layout = layout.in_play
-    teammates = layout.teammates(rows, *np.divmod(np.arange(len(rows) * layout.agents), layout.agents))
-    observations = layout.observations(rows).reshape(-1, layout.features)
-    for agent, mix in zip(modules.agents, modules.mixes, strict=True):
-        values = checked_result(agent, "value", agent.value(observations, teammates), len(observations))
-        for (episode, row), of_seats in zip(cut, np.where(is_open, values.reshape(len(rows), -1), 0), strict=True):
-            episode[row, :, episodes.TAIL_VALUE + mix.policy] = of_seats
