@@ -128,6 +128,21 @@ def stored_config(stored: Mapping[str, Any]) -> Config:
         raise InputError(f"The stored settings cannot be used; was config.json edited? {error}") from None
 
 
+def config_json(stored: Mapping[str, Any]) -> dict[str, Any]:
+    """A config.json with the records that the first runs lack. An entry that an edit has spoilt counts as absent."""
+
+    def entries(key: str, kind: type) -> list:
+        listed = stored.get(key)
+        return [entry for entry in listed if isinstance(entry, kind)] if isinstance(listed, list) else []
+
+    return {
+        **stored,
+        "software": entries("software", dict) or [{"hfo_marl": stored.get("version")}],
+        "fingerprints": entries("fingerprints", dict) or [{}],  # an empty first one says that none was recorded then
+        "logged_values": [name for name in stored["progress_columns"] if name in entries("logged_values", str)],
+    }
+
+
 def typed_options(description: Mapping[str, Any]) -> list[str]:
     """Those of a config.json. One that does not say has its limits, unless they are an earlier version's defaults."""
     stored = description["settings"]

@@ -110,7 +110,7 @@ def _has_results(folder: RunFolder, log_ranks: Sequence[int], names: columns.Col
 def _finished_at(folder: RunFolder) -> int:
     """The step at which the run reached its limit, if it says so."""
     with contextlib.suppress(InputError):
-        return folder.read_result()["steps"]
+        return folder.read_result().get("steps", 0)
     return 0
 
 
