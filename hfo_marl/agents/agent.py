@@ -128,7 +128,7 @@ class Agent(Algorithm, nn.Module):
         raise NotImplementedError
 
     def value(self, observations: np.ndarray, teammates: Teammates | None = None) -> np.ndarray:
-        """Estimates the return [row] from each observation. It completes the return of an episode that timed out.
+        """Estimates the return [row] from each observation. It completes the return of a time-out or a piece.
 
         `teammates` is given only with --central-critic.
         """

@@ -55,7 +55,7 @@ class RecurrentPpo(RolloutPpo, RecurrentAgent):
         # [step, sequence]. Past the rollout's end it wraps around, to steps whose outputs are not used.
         grid = (starts + plan.rows * np.arange(ages.max() + 1)[:, None]) % (plan.steps * plan.rows)
         restarts = np.zeros(grid.shape, dtype=bool)
-        restarts[1:] = self.rollouts.outcomes.goes_on.ravel()[grid[:-1]] == 0
+        restarts[1:] = self.rollouts.feedback.goes_on.ravel()[grid[:-1]] == 0
         places = actor.tensor(grid)
         inputs, memories = batch.inputs.flatten(0, 1)[places], self._memories(batch)[:, :, 0].flatten(0, 1)[places]
         outputs, _ = actor.unroll(inputs, memories, restarts=restarts)

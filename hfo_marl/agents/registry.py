@@ -11,7 +11,7 @@ from hfo_marl.agents.intrinsic.ngu import Ngu
 from hfo_marl.agents.intrinsic.prediction import ForwardModel, Rnd
 from hfo_marl.agents.policy import BoxPolicy, Policy, ValuePolicy, VectorPolicy
 from hfo_marl.config import Config
-from hfo_marl.config.classes import algorithm_named, find_class, is_users
+from hfo_marl.config.classes import algorithm_named, find_class
 from hfo_marl.errors import InputError
 from hfo_marl.game.rewards import REWARDS, Reward
 from hfo_marl.parts import Part, name_of
@@ -26,15 +26,15 @@ POLICIES: dict[str, type[Policy]] = {
 def agent_class(config: Config) -> type[Agent]:
     """The class of --algorithm, in its recurrent form if the network has a GRU."""
     algorithm = algorithm_named(config.learning.algorithm)
+    agent = algorithm if issubclass(algorithm, Agent) else pkgutil.resolve_name(algorithm.implementation)
     if config.memory.gru_size and algorithm.recurrent_implementation and not algorithm.is_recurrent:
-        recurrent = pkgutil.resolve_name(algorithm.recurrent_implementation)
-        return _with_memory(algorithm, recurrent) if is_users(config.learning.algorithm) else recurrent
-    return algorithm if issubclass(algorithm, Agent) else pkgutil.resolve_name(algorithm.implementation)
+        return _with_memory(agent, pkgutil.resolve_name(algorithm.recurrent_implementation))
+    return agent
 
 
 def _with_memory(subclass: type, recurrent: Any) -> type[Agent]:
-    """Puts a built-in algorithm's recurrent form between that algorithm and a user's subclass of it."""
-    if issubclass(recurrent, subclass):  # the built-in class itself, named by its path
+    """Puts a built-in algorithm's recurrent form between that algorithm and a subclass of it."""
+    if issubclass(recurrent, subclass) or name_of(subclass) == recurrent.implementation:  # the algorithm itself
         return recurrent
     for method in recurrent.uncalled_methods:
         if getattr(subclass, method) is not getattr(recurrent, method):

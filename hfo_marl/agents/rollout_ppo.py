@@ -1,6 +1,7 @@
 """PPO (Schulman et al. 2017) on rollouts. With a centralized critic it is MAPPO (Yu et al. 2022), and else IPPO.
 
 All of it runs on the networks' device. A step takes one upload and one download, and an update one download.
+`--algorithm ppo` runs `compiled/ppo.py`, which replaces `choose` and `train_on` by faster equivalents.
 """
 
 import math
@@ -70,6 +71,7 @@ class RolloutPpo(PpoAlgorithm, Agent):
         self.rollouts = RolloutStore(setup.rollout_plan, choice_size)
 
     def act(self, observations: np.ndarray, at_random: np.ndarray) -> np.ndarray:
+        """It explores by sampling its policy, so epsilon is 0 and `at_random` is never true."""
         return self._draw_moves(observations, self.choose)
 
     def _draw_moves(self, observations: np.ndarray, choose: Callable[..., np.ndarray]) -> np.ndarray:

@@ -2,6 +2,8 @@
 
 The twin critics score a kind of action from that kind's vector alone. The actor climbs the critic with each kind's
 vector, and learns to score the kinds as the critic does, so that acting needs no critic.
+
+`--algorithm td3` runs `compiled/td3.py`, which replaces `train_critics` and `train_actor` by faster equivalents.
 """
 
 import numpy as np
@@ -21,12 +23,17 @@ from hfo_marl.specs import ActionSpec
 
 
 class Td3(Td3Algorithm, Agent):
+    """Twin critics and an actor, each with a target network. `actor` learns and explores; `policy.actor` is its target.
+
+    The target is an average of recent actors and steadier than the last, so it is the one that is evaluated and saved.
+    --policy-average averages it further, in `AgentBundle`.
+    """
+
     policy: VectorPolicy
 
     def __init__(self, setup: Setup) -> None:
         super().__init__(setup)
         options = setup.options
-        # The target actor is an average of recent actors and steadier than the last, so it is the one that is kept.
         self.policy = setup.vector_policy()
         self.actor = self.policy.actor.initialized(setup.initial)
         self.policy.actor = self.actor.frozen_copy()
@@ -106,6 +113,7 @@ class Td3(Td3Algorithm, Agent):
         return jittered(np.zeros_like(jitter), jitter, self.actor_noise)
 
     def _played(self, rows: np.ndarray) -> np.ndarray:
+        """From stored action rows to the critics' action inputs."""
         policy, start = self.policy, self.setup.encoder.actions.move_size
         stop = start + policy.width
         return policy.action_inputs(rows[:, stop].astype(np.int64), rows[:, start:stop].copy())

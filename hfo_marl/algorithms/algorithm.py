@@ -43,7 +43,7 @@ class Algorithm(Part):
     """
 
     algorithm_name: ClassVar[str]  # of a built-in one, for --algorithm
-    implementation: ClassVar[str] = "hfo_marl.agents.agent:Agent"
+    implementation: ClassVar[str] = "hfo_marl.agents.agent:Agent"  # its `Agent`, which is imported only to train
     recurrent_implementation: ClassVar[str | None] = None  # what plays if --network gru asks for memory
 
     # These three choose its store: rollouts, or a replay of transitions or of sequences, of one seat or of all.
@@ -57,7 +57,7 @@ class Algorithm(Part):
 
     # They hold on every task, and win over `task_defaults`. A subclass's are added to its parents'.
     option_defaults: ClassVar[Settings] = {}
-    task_defaults: ClassVar[Sequence[TaskDefaults]] = [
+    task_defaults: ClassVar[Sequence[TaskDefaults]] = [  # these suit an off-policy actor and critic
         *OFF_POLICY_ACTOR,
         # Beating a keeper takes a dribble, and patience. Of the ways to learn as a team, shared weights did best.
         when("defended", discount=0.99, epsilon_final=0.03, share_weights=True),

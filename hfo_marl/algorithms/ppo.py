@@ -39,7 +39,7 @@ class PpoAlgorithm(Algorithm):
         when("defended", max_steps=7_000_000, num_envs=512, steps_per_update=16_384, advantage_share=0.5),
         when("defended", discount=0.995, team_reward=True),
         when("defended", "low_level", kicks="aimed"),
-        when("defended", "sparse", discount=0.995),
+        when("defended", "sparse", discount=0.995),  # in place of the task's for any sparse reward
         when("large", **_LONG, max_steps=20_000_000, eval_every=2_000_000, grow_goals=16),
         when("large", "warm_start", grow_goals=0),
         # They must find a way through a back four, where long shots do not work.

@@ -42,7 +42,11 @@ class TaskDefaults(NamedTuple):
 
 
 def when(*traits: str, **values: Any) -> TaskDefaults:
-    """`when("defended", discount=0.99)` is a default against defenders. With no trait it is the most general one."""
+    """Defaults for the tasks that have all of `traits`: `when("defended", discount=0.99)` holds against defenders.
+
+    Of those that apply, the one whose last trait is latest in `TRAITS` wins, and one without traits is the weakest.
+    In a tie the algorithm's win over the task's, and then the later in a list.
+    """
     for trait in traits:
         if trait not in TRAITS:
             raise InputError(f"No task has the trait '{trait}'.{suggestion(trait, TRAITS)}")

@@ -34,9 +34,8 @@ def named(value: Any) -> Any:
     """Gives a class or a function a name that this process finds it by, even if it is local. Other values stay."""
     if not callable(value):
         return value
-    short_name = getattr(value, "__name__", type(value).__name__).strip(
-        "<>"
-    )  # a partial has none, and a lambda's has <>
+    # A partial has no name, and a lambda's is in <>.
+    short_name = getattr(value, "__name__", type(value).__name__).strip("<>")
     GIVEN_AS_OBJECTS[name := f"{value.__module__}:{short_name}"] = value
     if getattr(sys.modules.get(value.__module__), short_name, None) is value:
         del GIVEN_AS_OBJECTS[name]  # an import finds it, and will find the new one if its cell is run again

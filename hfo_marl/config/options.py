@@ -9,7 +9,7 @@ from hfo_marl.config import texts
 from hfo_marl.config.declaring import as_field, json_object, optimizer_name, option
 from hfo_marl.config.lineup import Lineup
 from hfo_marl.game.scenario import ACTION_SETS, FEATURE_SETS, TEAMS
-from hfo_marl.parts import hyperparameters_of
+from hfo_marl.parts import Hyperparameter
 from hfo_marl.specs import HFO
 
 ENV = "env"  # the `game` of a run with --env
@@ -29,12 +29,20 @@ LONGEST_PIECE = 1000  # steps
 RETIRED = ("whole_episodes",)  # what `Config.retired` may hold
 
 Options = TypeVar("Options", bound=type)
+# As the class that declares it has it. A subclass's other default holds only for that subclass.
+_OF_ALGORITHMS = [
+    (name, member)
+    for owner in dict.fromkeys(owner for algorithm in ALGORITHMS.values() for owner in reversed(algorithm.__mro__))
+    for name, member in vars(owner).items()
+    if isinstance(member, Hyperparameter)
+]
 
 
 def _with_the_algorithms_options(group: Options) -> Options:
     """Adds a field for each option that a built-in algorithm declares."""
-    declared = {name: one for algorithm in ALGORITHMS.values() for name, one in hyperparameters_of(algorithm).items()}
-    for name, hyperparameter in declared.items():
+    for name, hyperparameter in _OF_ALGORITHMS:
+        if name in group.__annotations__:
+            raise TypeError(f"An algorithm declares '{name}', which is taken. Rename it, or only assign a default.")
         group.__annotations__[name] = hyperparameter.kind
         setattr(group, name, as_field(name, hyperparameter))
     return group
@@ -154,8 +162,8 @@ class LearningOptions:
 
     algorithm: str = option(
         "td3",
-        "The learner. mappo is ppo with --central-critic, and ippo is ppo without. dqn, vdn, qmix, r2d2 and "
-        "agent57 need actions without parameters.",
+        "The learner. mappo is ppo with --central-critic, and ippo is ppo without. These need actions without "
+        f"parameters: {', '.join(name for name, algorithm in ALGORITHMS.items() if not algorithm.takes_parameters)}.",
         choices=tuple(ALGORITHMS),
         plugin=True,
     )
@@ -448,6 +456,7 @@ GROUPS: dict[str, Any] = {
     field.name: field.type for field in dataclasses.fields(Config) if dataclasses.is_dataclass(field.type)
 }
 FIELDS = {field.name: field for group in GROUPS.values() for field in dataclasses.fields(group)}
+assert len(FIELDS) == sum(len(dataclasses.fields(group)) for group in GROUPS.values()), "two options have one name"
 
 
 def names_in(group: type, but: str = "") -> str:

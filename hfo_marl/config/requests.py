@@ -27,7 +27,7 @@ class Request:
     run_dir: Path | None = None
     resume: bool = False
     preset: str | None = None
-    typed: dict[str, Any] = dataclasses.field(default_factory=dict)  # without the preset's
+    typed: dict[str, Any] = dataclasses.field(default_factory=dict)  # those of `given` that are not a preset's
     sources: dict[str, str] = dataclasses.field(default_factory=dict)  # of `given`: a preset, a file or a flag
     dry_run: str | None = None  # "text" or "json", if it asks only for its settings
 

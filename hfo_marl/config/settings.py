@@ -33,6 +33,9 @@ class Sourced:
             self.values.pop(name, None)
             self.sources.pop(name, None)
 
+    def copy(self) -> "Sourced":
+        return Sourced() | self
+
     def __or__(self, later: "Sourced") -> "Sourced":
         both = Sourced()
         both.values, both.sources = self.values | later.values, self.sources | later.sources

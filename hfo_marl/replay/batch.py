@@ -17,12 +17,14 @@ class Batch(NamedTuple):
 
     observations: np.ndarray  # [row, feature]
     actions: np.ndarray  # [row, action_size]: the action rows of the seat that made those observations
-    rewards: np.ndarray  # [row], as are the numbers below: the discounted sum over n steps, or up to the episode's end
+    rewards: (
+        np.ndarray
+    )  # [row], as are the numbers below: the discounted sum over n steps, or up to the end of the piece
     next_observations: np.ndarray  # [row, feature], after those steps
     discounts: np.ndarray  # of the value of next_observations: 0 if the seat's game ended there, but not for a time-out
-    returns: np.ndarray  # the discounted Monte-Carlo return, completed by a value estimate after a time-out
+    returns: np.ndarray  # the discounted Monte-Carlo return, completed by a value estimate after a time-out or a piece
     weights: np.ndarray  # importance weights
-    steps_left: np.ndarray  # in the episode, this step included
+    steps_left: np.ndarray  # in the episode or piece, this step included
     places: np.ndarray  # indices in the replay: row x stored seats + seat
     teammates: Teammates | None = None  # for a centralized critic only
     next_teammates: Teammates | None = None

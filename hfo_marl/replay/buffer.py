@@ -36,6 +36,10 @@ def _gather(
     mix: RewardMix,
     as_a_team: bool,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """Returns transitions' observations, actions and next observations, and five numbers [5, row] for each.
+
+    Those are its n-step reward, its discount, its Monte-Carlo return, the steps left, and how many steps it spans.
+    """
     count, (capacity, agents, width) = len(indices), rows.shape
     observations = np.empty((count, features), dtype=np.float32)
     next_observations = np.empty((count, features), dtype=np.float32)

@@ -24,6 +24,8 @@ GOES_ON = 2
 
 @dataclasses.dataclass(frozen=True)
 class Layout:
+    """The columns of a step's rows [agent, column], with views of each part."""
+
     agents: int
     features: int
     action_size: int

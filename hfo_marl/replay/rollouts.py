@@ -16,12 +16,14 @@ from torch import Tensor
 from hfo_marl.checkpointing import Prefix, State
 from hfo_marl.replay.episodes import Layout
 
-_STEPS_AHEAD = 2  # an agent has already acted this many steps beyond a rollout when it learns from it
+# When an agent learns from a rollout, it has chosen so many steps beyond it: each cycle chooses the next actions before
+# its step is stored, and a full rollout is learned from in the cycle after.
+_STEPS_AHEAD = 2
 
 
 @dataclasses.dataclass(frozen=True)
 class RolloutPlan:
-    """The shape of one learner's rollout. It claims no memory."""
+    """The shape of one learner's rollout. It takes no RAM yet."""
 
     layout: Layout  # of the whole team's steps
     seats: range  # those that it learns from
@@ -80,7 +82,7 @@ class RolloutStore:
             for size in (plan.input_size, choice_size)
         )
         self._answers = np.zeros((plan.steps, plan.rows, len(Feedback._fields) + plan.context_size), dtype=np.float32)
-        # Any step may be cut off. Few are, and rows that are never written take no memory.
+        # Any step may be cut off. Few are, and rows that are never written take no RAM.
         self._cut_indices = np.zeros(plan.steps * plan.rows, dtype=np.int64)
         self._cut_inputs = np.zeros((plan.steps * plan.rows, plan.input_size + plan.context_size), dtype=np.float32)
 
@@ -89,7 +91,7 @@ class RolloutStore:
         return self.counts.completed == self.plan.steps
 
     @property
-    def outcomes(self) -> Feedback:
+    def feedback(self) -> Feedback:
         return Feedback(*np.moveaxis(self._answers[: self.counts.completed, :, : len(Feedback._fields)], 2, 0))
 
     def next_step(self) -> tuple[Tensor, Tensor]:
@@ -111,13 +113,13 @@ class RolloutStore:
         for stored in (self._inputs[self.counts.chosen - 1], self._choices[self.counts.chosen - 1]):
             stored.index_copy_(0, places, stored[: len(rows)].clone())
 
-    def complete(self, outcomes: Feedback, context: np.ndarray | None) -> None:
-        """Stores the outcomes and the critic's context [row, context] of the oldest step that has none yet."""
+    def complete(self, feedback: Feedback, context: np.ndarray | None) -> None:
+        """Stores the feedback and the critic's context [row, context] of the oldest step that has none yet."""
         answers = self._answers[self.counts.completed]
-        for column, values in enumerate(outcomes):
+        for column, values in enumerate(feedback):
             answers[:, column] = values
         if context is not None:
-            answers[:, len(outcomes) :] = context
+            answers[:, len(feedback) :] = context
         self.counts.completed += 1
 
     def cut_off(self, rows: np.ndarray, critic_inputs: np.ndarray) -> None:
@@ -145,7 +147,7 @@ class RolloutStore:
             is_valid,
             cut_indices,
             cut_inputs,
-            np.flatnonzero(self.outcomes.is_valid),
+            np.flatnonzero(self.feedback.is_valid),
         )
 
     def begin_next(self) -> None:

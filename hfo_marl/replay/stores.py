@@ -22,9 +22,9 @@ class Windows(NamedTuple):
 
 @dataclasses.dataclass(frozen=True)
 class StorePlan:
-    """The shape and size of one learner's stored experience. It claims no memory."""
+    """The shape and size of one learner's stored experience. It takes no RAM yet."""
 
-    kind: type["Store"]
+    store_class: type["Store"]
     layout: Layout
     stored_seats: slice  # of the team
     learned_from: Sequence[int]  # of the stored seats

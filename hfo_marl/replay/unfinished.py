@@ -7,7 +7,7 @@ from hfo_marl.replay.episodes import GOES_ON, INACTIVE, INTRINSIC, STEPS_LEFT, T
 
 
 class UnfinishedEpisodes:
-    """Holds each match's steps until its episode ends, as a Monte-Carlo return needs the whole of it."""
+    """Holds each match's steps until its episode ends or `max_steps` make a piece, as returns are summed backwards."""
 
     def __init__(self, layout: Layout, matches: int, max_steps: int) -> None:
         self.layout = layout
@@ -29,7 +29,7 @@ class UnfinishedEpisodes:
         return np.where(self.lengths[:, None] > 0, last, self._earlier_intrinsic)
 
     def take(self, match: int, last_row: np.ndarray) -> np.ndarray:
-        """Removes a match's steps, and returns them and `last_row` as an episode, as yet without returns."""
+        """Removes a match's steps, and returns them and `last_row` as an episode or piece, as yet without returns."""
         steps = self.lengths[match]
         self.lengths[match] = 0
         episode = np.concatenate([self._rows[:steps, match], last_row[None]])

@@ -1,4 +1,4 @@
-"""Builds one rank's trainer from a plan. Every check comes before the first write."""
+"""Builds one rank's trainer from a plan. Every check comes before the first write of anything but a lock."""
 
 import contextlib
 import dataclasses
@@ -20,6 +20,7 @@ from hfo_marl.evaluation.periodic import PeriodicEvaluator, SeatExport
 from hfo_marl.networks.packing import forms_of, pack, unpack, zeros_of
 from hfo_marl.replay.stores import StorePlan
 from hfo_marl.runs.checkpoints import Checkpoints
+from hfo_marl.runs.columns import Columns
 from hfo_marl.runs.folder import RunFolder
 from hfo_marl.runs.guests import GuestPolicies, load_guests
 from hfo_marl.runs.policies import TeamPolicy, described, load_policy
@@ -27,6 +28,7 @@ from hfo_marl.seeds import Stream, entropy, generator, seeded
 from hfo_marl.system import ram
 from hfo_marl.system.console import collected_messages
 from hfo_marl.system.tuning import claim_heap, limit_convolution_caches, tuned_process
+from hfo_marl.tasks.game import Game
 from hfo_marl.tasks.task import Task, task_for
 from hfo_marl.training.apex.acting_role import ActingRole
 from hfo_marl.training.apex.learner_server import LearnerServer
@@ -49,29 +51,30 @@ from hfo_marl.training.self_play.game import LeagueGame
 from hfo_marl.training.self_play.league import League
 
 
-def _check(config: Config, task: Task, request: Request, ranks: Ranks, learns: bool) -> list[AnyPlan]:
+def _checked_store_plans(config: Config, task: Task, request: Request, ranks: Ranks, learns: bool) -> list[AnyPlan]:
+    """One for each of the rank's bundles, once the settings and the RAM that they need have been checked."""
     world = ranks.world
-    plans = world.together(lambda: check_parts(config, task, request, ranks.seats))
-    of_rank = planned_bytes(config, task.spec, plans, learns)
+    store_plans = world.together(lambda: check_parts(config, task, request, ranks.seats))
+    of_rank = planned_bytes(config, task.spec, store_plans, learns)
     servers = team_process_bytes(config, task) if ranks.team.rank == 0 else {}
     needs = on_this_machine(world, ram.total([of_rank, servers]))
     world.together(lambda: ram.check_room(needs))
     world.together(lambda: ram.check_limits(of_rank))
-    return plans
+    return store_plans
 
 
 def _shared_guests(world: Group, config: Config, resumed: RunFolder | None) -> GuestPolicies:
     """As `load_guests`, from files that only the first rank's machine need have. All ranks must call it."""
     teams = world.together(lambda: load_guests(config, resumed) if world.rank == 0 else {})
     headers = {
-        role: (dataclasses.asdict(team.scenario), team.about, [forms_of(seat) for seat in team.networks])
-        for role, team in teams.items()
+        place: (dataclasses.asdict(team.scenario), team.about, [forms_of(seat) for seat in team.networks])
+        for place, team in teams.items()
     }
-    for role, (scenario, about, forms) in world.gather_json(headers)[0].items():
+    for place, (scenario, about, forms) in world.gather_json(headers)[0].items():
         likes = [zeros_of(seat) for seat in forms]
-        sent = teams[role].networks if world.rank == 0 else likes
+        sent = teams[place].networks if world.rank == 0 else likes
         networks = [unpack(world.gather(pack(seat))[0], like) for seat, like in zip(sent, likes, strict=True)]
-        teams[role] = TeamPolicy(described({"scenario": scenario}), networks, about)
+        teams[place] = TeamPolicy(described({"scenario": scenario}), networks, about)
     return teams
 
 
@@ -99,7 +102,10 @@ def _new_bundles(config: Config, task: Task, ranks: Ranks, is_fresh: bool) -> li
 def build_rank(
     request: Request, plan: Plan, world: Group, interrupted: Callable[[], bool]
 ) -> Iterator[tuple[RankContext, Role, RunFolder]]:
-    """Yields a rank's parts, restored from a checkpoint if the plan resumes. All ranks must enter it together."""
+    """Yields a rank's parts, restored from a checkpoint if the plan resumes. All ranks must enter it together.
+
+    `world.together` runs a step on another thread, and fails on all ranks if it fails on one.
+    """
     limit_convolution_caches()
     config = from_settings(plan.settings)
     guests = _shared_guests(world, config, RunFolder(Path(str(plan.folder))) if plan.resume else None)
@@ -108,10 +114,10 @@ def build_rank(
     world, learns = ranks.world, run.topology != "apex" or ranks.team_index == 0
     log_ranks, home = [ranks.rank_of(seat) for seat in ranks.seats], ranks.home
     with collected_messages(shown=world.rank == 0):
-        plans = _check(config, task, request, ranks, learns)
+        store_plans = _checked_store_plans(config, task, request, ranks, learns)
     _choose_device(run.device)
 
-    workspace = workspace_bytes(task.spec, plans, learns)
+    workspace = workspace_bytes(task.spec, store_plans, learns)
     with tuned_process(run.threads, keeps_ram=workspace > 0), contextlib.ExitStack() as stack:
         start, is_locked = Start(), False
         if plan.resume:
@@ -135,21 +141,12 @@ def build_rank(
         seed = entropy(run.seed, Stream.MATCHES, ranks.team_index, start.step or 0)
         game = task.open(run.num_envs, seed, ranks.team, folder.rank(home) / "server", ranks.team_index)
         stack.callback(game.close)
-        if config.league.self_play:
-            pairings = generator(run.seed, Stream.PAIRINGS, world.rank)
-            game = LeagueGame(game, League(config.league, task, bundles, pairings))
-        stopwatch = Stopwatch()
-        collector = Collector(game, bundles, layout_of(config, task.spec), plans[0], stopwatch)
-        by_seat = [bundle for bundle in bundles for _ in bundle.seats]
-        logbooks = [
-            Logbook(folder, rank, plan.columns, task, bundle.spec.team, bundle.layout, run.state_log_size, stopwatch)
-            for rank, bundle in zip(log_ranks, by_seat, strict=True)
-        ]
-        for logbook in logbooks:
+        context = _new_context(config, task, game, ranks, bundles, store_plans[0], folder, plan.columns, interrupted)
+        for logbook in context.logbooks:
             stack.callback(logbook.close)
-        episode_stats = [EpisodeStats(bundle.spec, bundle.layout, run.num_envs) for bundle in by_seat]
-        context = RankContext(config, task, ranks, bundles, collector, logbooks, episode_stats, stopwatch, interrupted)
-        role = _learning_role(context, plans, folder) if learns else ActingRole(context, _of_episodes(plans))
+        role = (
+            _learning_role(context, store_plans, folder) if learns else ActingRole(context, _of_episodes(store_plans))
+        )
         world.together(lambda: None if start.step is None else role.restore(start.step))
 
         claim_heap(workspace)
@@ -161,25 +158,50 @@ def build_rank(
         yield context, role, folder
 
 
-def _learning_role(context: RankContext, plans: Sequence[AnyPlan], folder: RunFolder) -> Role:
+def _new_context(
+    config: Config,
+    task: Task,
+    game: Game,
+    ranks: Ranks,
+    bundles: Sequence[AgentBundle],
+    store_plan: AnyPlan,
+    folder: RunFolder,
+    columns: Columns,
+    interrupted: Callable[[], bool],
+) -> RankContext:
+    run, stopwatch = config.run, Stopwatch()
+    if config.league.self_play:
+        pairings = generator(run.seed, Stream.PAIRINGS, ranks.world.rank)
+        game = LeagueGame(game, League(config.league, task, bundles, pairings))
+    collector = Collector(game, bundles, layout_of(config, task.spec), store_plan, stopwatch)
+    by_seat = [bundle for bundle in bundles for _ in bundle.seats]
+    logbooks = [
+        Logbook(folder, rank, columns, task, bundle.spec.team, bundle.layout, run.state_log_size, stopwatch)
+        for rank, bundle in zip(map(ranks.rank_of, ranks.seats), by_seat, strict=True)
+    ]
+    episode_stats = [EpisodeStats(bundle.spec, bundle.layout, run.num_envs) for bundle in by_seat]
+    return RankContext(config, task, ranks, bundles, collector, logbooks, episode_stats, stopwatch, interrupted)
+
+
+def _learning_role(context: RankContext, store_plans: Sequence[AnyPlan], folder: RunFolder) -> Role:
     config, ranks, bundles = context.config, context.ranks, context.bundles
-    server = LearnerServer(config, ranks, bundles, _of_episodes(plans)) if config.run.topology == "apex" else None
+    server = LearnerServer(config, ranks, bundles, _of_episodes(store_plans)) if config.run.topology == "apex" else None
     learners = [
-        new_learner(config, bundle, plan, context.stopwatch) for bundle, plan in zip(bundles, plans, strict=True)
+        new_learner(config, bundle, plan, context.stopwatch) for bundle, plan in zip(bundles, store_plans, strict=True)
     ]
     for learner in learners:
         learner.claim_ram()
     exports = context.for_each_seat(
         [SeatExport(bundle.agents[0].policy.head, bundle.saved_networks) for bundle in bundles]
     )
-    kind = AnchoredEvaluator if config.league.self_play else PeriodicEvaluator
-    evaluator = kind(config, context.task, ranks.team, ranks.lockstep, exports, folder)
+    evaluator_class = AnchoredEvaluator if config.league.self_play else PeriodicEvaluator
+    evaluator = evaluator_class(config, context.task, ranks.team, ranks.lockstep, exports, folder)
     return LearningRole(context, learners, evaluator, Checkpoints(folder.rank(ranks.home)), server)
 
 
-def _of_episodes(plans: Sequence[AnyPlan]) -> list[StorePlan]:
+def _of_episodes(store_plans: Sequence[AnyPlan]) -> list[StorePlan]:
     """Only narrows the type: Ape-X is refused for on-policy algorithms, so no plan is for rollouts."""
-    return [plan for plan in plans if isinstance(plan, StorePlan)]
+    return [plan for plan in store_plans if isinstance(plan, StorePlan)]
 
 
 def _check_still_new(folder: RunFolder) -> None:
@@ -188,7 +210,7 @@ def _check_still_new(folder: RunFolder) -> None:
 
 
 def _describe_run(folder: RunFolder, plan: Plan, task: Task, ranks: int, guests: GuestPolicies) -> None:
-    for role, team in () if plan.resume else guests.items():
-        team.save(folder.guest(role))
+    for place, team in () if plan.resume else guests.items():
+        team.save(folder.guest(place))
     folder.write_config(plan.settings, ranks, plan.launch, plan.columns, task.spec, plan.typed)
     folder.result.unlink(missing_ok=True)

@@ -31,8 +31,9 @@ _GOLDEN_RATIO = (5**0.5 - 1) / 2
 
 
 class AgentBundle(nn.Module):
-    """`agents[0]` is evaluated. With an --explorer, only that one, `agents[1]`, learns from the intrinsic reward.
+    """An agent, with any explorer and intrinsic reward.
 
+    `agents[0]` is evaluated. With an --explorer, only that one, `agents[1]`, learns from the intrinsic reward.
     It plays one seat, or all that a process has of a group if they share weights. `spec` and `seats` are as in a
     `WeightSet`. `rank` seeds its learning.
     """
@@ -69,10 +70,10 @@ class AgentBundle(nn.Module):
         with seeded(entropy(seed, Stream.FIRST_WEIGHTS, self._owner)):
             self.intrinsic = build(intrinsic, config.hyperparameters, self.setup, options) if intrinsic else None
             self.agents = [build(algorithm, config.hyperparameters, self.setup) for _ in self.mixes]
-        for role, agent in zip(("agent", "explorer"), self.agents, strict=False):
-            self.add_module(role, agent)
+        for name, agent in zip(("agent", "explorer"), self.agents, strict=False):
+            self.add_module(name, agent)
         averaged = self._policy_networks() if learning.policy_average else []
-        self.policy_mean = nn.ModuleDict({role: network.frozen_copy() for role, network in averaged})
+        self.policy_mean = nn.ModuleDict({name: network.frozen_copy() for name, network in averaged})
         self.to(config.run.device)
         self._restore_optimizers(self._take_optimizers())  # which moves their state to the device too
         if average:
@@ -130,8 +131,8 @@ class AgentBundle(nn.Module):
     def average_policy(self, earlier_updates: int) -> None:
         """Updates the running mean of the policy's weights, which is steadier than the latest ones."""
         rate = 1 / (1 + self.setup.options.policy_average * earlier_updates)
-        for role, mean in self.policy_mean.items():
-            cast(Network, mean).soft_update(getattr(self.agents[0].policy, role), rate)
+        for name, mean in self.policy_mean.items():
+            cast(Network, mean).soft_update(getattr(self.agents[0].policy, name), rate)
 
     def saved_networks(self) -> Networks:
         """What a policy file holds, and so what is evaluated."""
@@ -177,7 +178,7 @@ class AgentBundle(nn.Module):
 
     def _policy_networks(self) -> list[tuple[str, Network]]:
         children = self.agents[0].policy.named_children() if hasattr(self.agents[0], "policy") else ()  # see trial.py
-        return [(role, child) for role, child in children if isinstance(child, Network)]
+        return [(name, child) for name, child in children if isinstance(child, Network)]
 
     def _act(
         self, agent: Agent, observations: np.ndarray, at_random: np.ndarray, memory: np.ndarray | None

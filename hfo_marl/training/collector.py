@@ -75,7 +75,7 @@ class CompletedStep(NamedTuple):
 
     team: TeamStep
     status: np.ndarray  # [match]
-    finished: list[np.ndarray]  # the team's episodes that ended, each [step, seat, column], if episodes are collected
+    finished: list[np.ndarray]  # the episodes and pieces that ended, each [step, seat, column], if a replay takes them
     held: range  # the seats of this process, which the following are about
     statistics: np.ndarray  # [seat, match, statistic]
     true_states: np.ndarray | None  # [match, seat, number], if the game shows them
@@ -122,7 +122,10 @@ class GroupSlice:
 
 
 class Collector:
-    """`layout` is that of all seats' steps. `plan` is any learner's, as they all keep episodes or all do not."""
+    """The acting half of the loop. Each cycle calls `play`, all-gathers its message, and gives the result to `absorb`.
+
+    `layout` is that of all seats' steps. `plan` is any learner's, as they all keep episodes or all do not.
+    """
 
     def __init__(
         self, game: Game, bundles: Sequence[AgentBundle], layout: Layout, plan: AnyPlan, stopwatch: Stopwatch
@@ -139,8 +142,8 @@ class Collector:
         matches = len(game.view.observations)
         self._unfinished = None
         if isinstance(plan, StorePlan):
-            kind = UnfinishedImages if frames else UnfinishedEpisodes
-            self._unfinished = kind(layout.stored_as(frames), matches, plan.longest_stretch)
+            unfinished_class = UnfinishedImages if frames else UnfinishedEpisodes
+            self._unfinished = unfinished_class(layout.stored_as(frames), matches, plan.longest_stretch)
         self._episode_numbers = np.arange(matches)
         # The team's step that is about to be played, and the one before.
         self._rows, self._played_rows = self.layout.empty(2, matches)
@@ -172,9 +175,9 @@ class Collector:
         self._stopwatch.lap("act")
         return self._message
 
-    def begin(self, team: np.ndarray) -> None:
+    def begin(self, gathered: np.ndarray) -> None:
         """Sets up the next step from the array of the whole team's `StepMessage`."""
-        self._rows[:] = StepMessage(self.layout, team).rows.swapaxes(0, 1)
+        self._rows[:] = StepMessage(self.layout, gathered).rows.swapaxes(0, 1)
 
     def play(self, epsilon: float) -> StepMessage:
         """Plays the step that the team has decided on, and decides on the next."""
@@ -201,12 +204,12 @@ class Collector:
             self.game.start_step(self.layout.actions(message.rows).swapaxes(0, 1))
         return message
 
-    def absorb(self, team: np.ndarray) -> dict[str, CompletedStep]:
+    def absorb(self, gathered: np.ndarray) -> dict[str, CompletedStep]:
         """Takes the array of the whole team's message, which completes the last step and sets up the next.
 
         Returns that step by the name of each group that this process has seats of, as if the group played alone.
         """
-        message = StepMessage(self.layout, team)
+        message = StepMessage(self.layout, gathered)
         self._rows[:, :, _RESULTS] = message.rows[:, :, _RESULTS].swapaxes(0, 1)
         status = message.status.max(axis=0).astype(np.int32)
         ended, truncated = self._endings(status)
@@ -214,7 +217,7 @@ class Collector:
         step = TeamStep(self._rows, *last, self._earlier_intrinsic, ended, truncated)
         self._earlier_intrinsic = np.where((status != IN_PLAY)[:, None], 0, self._rows[..., episodes.INTRINSIC])
         self._rows, self._played_rows = self._played_rows, self._rows
-        self.begin(team)
+        self.begin(gathered)
         finished = self._finished_episodes(step, status, message)
         played = CompletedStep(step, status, finished, self.game.seats, *self._local_results)
         return {name: group.part_of(played) for name, group in self._slices.items()}
@@ -274,7 +277,7 @@ class Collector:
         return slice(first, first + len(bundle.seats))
 
     def _endings(self, status: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Which stored episodes this step ends, and which it truncates. The longest that can be stored is cut."""
+        """[match]: whether this step ends an episode or a piece, and whether its return is then bootstrapped."""
         is_longest = self._unfinished is not None and self._unfinished.lengths + 1 == self._unfinished.max_steps
         cut = (status == IN_PLAY) & is_longest
         return cut | (status != IN_PLAY), cut | self._is_truncated(status)

@@ -61,7 +61,7 @@ def _compile_the_learner(config: Config) -> None:
 
 
 def _compile_the_game(config: Config) -> None:
-    """It takes on the stats's and the optimizer's kernels too, so that both processes have about as much to do."""
+    """It takes on the kernels of statistics and the optimizer too, so that both processes have about as much to do."""
     task, layout = task_for(config), Layout(1, 1, 1)
     EpisodeStats(task.spec, layout, 1).count(layout.empty(), np.zeros((1, 0)), np.zeros(1, np.int32), Metrics(), 0)
     network = Mlp([1, 1])

@@ -90,7 +90,7 @@ def plan_store(config: Config, spec: GameSpec, seats: range) -> AnyPlan:
         return rollouts
     options, algorithm, intrinsic = config.learning, agent_class(config), intrinsic_class(config)
     windows = _windows(config.memory) if algorithm.is_recurrent else None
-    kind = _STORES[algorithm.is_recurrent, algorithm.learns_as_a_team]
+    store_class = _STORES[algorithm.is_recurrent, algorithm.learns_as_a_team]
     whole_team = options.share_experience or options.central_critic or (intrinsic and intrinsic.sees_teammates)
     stored = range(spec.seats) if whole_team else seats
     # With stored memories, a teammate's steps are of use only if the same weights played them.
@@ -110,7 +110,7 @@ def plan_store(config: Config, spec: GameSpec, seats: range) -> AnyPlan:
         )
     exponents = (options.priority_exponent, options.importance_exponent) if options.prioritized else None
     return StorePlan(
-        kind,
+        store_class,
         layout,
         stored_seats=slice(stored.start, stored.stop),
         learned_from=[stored.index(seat) for seat in (stored if from_all else seats)],

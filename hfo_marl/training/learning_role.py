@@ -32,7 +32,10 @@ class _Pacing:
 
 
 class LearningRole:
-    """Ranks that average gradients must update and stop together, so each decides from the flags that all share."""
+    """The `Role` of every rank but Ape-X's actors.
+
+    Ranks that average gradients must update and stop together, so each decides from the flags that all share.
+    """
 
     def __init__(
         self,
@@ -198,6 +201,7 @@ class LearningRole:
             **self._context.state(),
             "pacing": self._pacing,
             **by_seat("learner", [learner.state() for learner in self._learners]),
+            # Stored runs know these two by their keys.
             "judge": self.evaluator.state(),
             "hub": self._server.state() if self._server else {},
         }

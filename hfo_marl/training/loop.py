@@ -17,7 +17,7 @@ from hfo_marl.seeds import GLOBAL_GENERATORS
 from hfo_marl.specs import IN_PLAY
 from hfo_marl.tasks.task import Task
 from hfo_marl.training.bundle import AgentBundle
-from hfo_marl.training.collector import Collector, CompletedStep
+from hfo_marl.training.collector import Collector, CompletedStep, StepMessage
 from hfo_marl.training.reporting.display import ProgressBar
 from hfo_marl.training.reporting.episode_stats import EpisodeStats, Metrics
 from hfo_marl.training.reporting.logbook import Logbook
@@ -97,7 +97,7 @@ class Role(Protocol):
         """Makes the updates that are due, and returns each learner's metrics."""
 
     def keep(self, steps: Mapping[str, CompletedStep], flags: ControlFlags) -> None:
-        """Stores or queues the step that `Collector.absorb` returned."""
+        """Stores or queues the step that `Collector.absorb` returned, and notes the updates that it makes due."""
 
     def progress(self) -> dict[str, float]:
         """The role's columns of progress.npy."""
@@ -121,7 +121,7 @@ def train(context: RankContext, role: Role, bar: ProgressBar) -> str:
     while reason is None:
         earlier = counters.steps
         try:
-            flags = _step(context, role, exchange, with_checksum=next(cycles) % _CHECKSUM_EVERY == 0)
+            flags = _cycle(context, role, exchange, with_checksum=next(cycles) % _CHECKSUM_EVERY == 0)
         except GameLostError:
             role.save()
             raise
@@ -144,48 +144,60 @@ def _cycles_per_exchange(context: RankContext) -> int:
     return _CYCLES_APART if is_worth_it and ranks.team.size == 1 < ranks.lockstep.size else 1
 
 
-def _step(context: RankContext, role: Role, exchange: Exchange, with_checksum: bool) -> ControlFlags:
+def _cycle(context: RankContext, role: Role, exchange: Exchange, with_checksum: bool) -> ControlFlags:
+    """One step of all matches: play, exchange and meanwhile learn, store, log."""
     collector, counters, stopwatch = context.collector, context.counters, context.stopwatch
-    try:
-        message = collector.play(role.epsilon())
-    except GameLostError as error:
-        if context.ranks.lockstep.size == context.ranks.team.size:
-            raise
-        # The other teams must hear of it in order to save, and meanwhile they wait for this one's gradients.
-        wait = exchange.start(collector.last_message.array, ControlFlags(game_lost=True))
-        role.learn()
-        wait()
-        raise _agreed_loss(context.ranks, error) from error
-    local_flags = role.flags()
-    if context.ranks.team.rank == 0:  # only one rank of a team counts its steps and episodes
-        status = message.status[0]
-        ended = np.count_nonzero((status != IN_PLAY) & (status != collector.game.spec.dropped))
-        local_flags = local_flags._replace(steps=local_flags.steps + len(status), episodes=local_flags.episodes + ended)
-    if with_checksum:
-        local_flags = local_flags._replace(checksum=collector.game.checksum() & 0xFFFFFF)
-    wait = exchange.start(message.array, local_flags)
-    stopwatch.lap("exchange")
+    message = _play(context, role, exchange)
 
-    learning = context.for_each_seat(role.learn())  # while the all-gather runs in the background
-    team, flags = wait()
+    wait = exchange.start(message.array, _local_flags(context, role, message, with_checksum))
+    stopwatch.lap("exchange")
+    metrics = role.learn()  # while the all-gather runs in the background
+    gathered, flags = wait()
     if flags.game_lost:
         raise _agreed_loss(context.ranks, None)
     stopwatch.lap("exchange")
 
-    played = collector.absorb(team)
+    played = collector.absorb(gathered)
     counters.steps += int(flags.steps)
     counters.episodes += int(flags.episodes)
     role.keep(played, flags)
     stopwatch.lap("store")
 
+    _log_step(context, played, metrics)
+    return flags
+
+
+def _play(context: RankContext, role: Role, exchange: Exchange) -> StepMessage:
+    try:
+        return context.collector.play(role.epsilon())
+    except GameLostError as error:
+        if context.ranks.lockstep.size == context.ranks.team.size:
+            raise
+        # The other teams must hear of it in order to save, and meanwhile they wait for this one's gradients.
+        wait = exchange.start(context.collector.last_message.array, ControlFlags(game_lost=True))
+        role.learn()
+        wait()
+        raise _agreed_loss(context.ranks, error) from error
+
+
+def _local_flags(context: RankContext, role: Role, message: StepMessage, with_checksum: bool) -> ControlFlags:
+    flags, game = role.flags(), context.collector.game
+    if context.ranks.team.rank == 0:  # only one rank of a team counts its steps and episodes
+        status = message.status[0]
+        ended = np.count_nonzero((status != IN_PLAY) & (status != game.spec.dropped))
+        flags = flags._replace(steps=flags.steps + len(status), episodes=flags.episodes + ended)
+    return flags._replace(checksum=game.checksum() & 0xFFFFFF) if with_checksum else flags
+
+
+def _log_step(context: RankContext, played: Mapping[str, CompletedStep], metrics: Sequence[Metrics]) -> None:
+    total_steps = context.counters.steps
     seats = [(step, index) for step in played.values() for index in range(len(step.held))]
-    for (step, index), stats, logbook, sums in zip(
-        seats, context.episode_stats, context.logbooks, learning, strict=True
+    for (step, index), stats, logbook, of_learner in zip(
+        seats, context.episode_stats, context.logbooks, context.for_each_seat(metrics), strict=True
     ):
         rows = step.team.rows[:, step.held[index]]
-        logged = stats.count(rows, step.statistics[index], step.status, sums, counters.steps)
-        logbook.add_step(rows[0], step.status[0], logged, counters.steps)
-    return flags
+        logged = stats.count(rows, step.statistics[index], step.status, of_learner, total_steps)
+        logbook.add_step(rows[0], step.status[0], logged, total_steps)
 
 
 def _agreed_loss(ranks: Ranks, error: GameLostError | None) -> GameLostError:

@@ -64,7 +64,7 @@ def test_its_defaults_name_options_and_its_classes_have_what_it_declares(name):
         assert issubclass(agent, RecurrentAgent if agent.is_recurrent else Agent)
         assert agent.is_recurrent == (algorithm.is_recurrent or path == algorithm.recurrent_implementation)
         assert (agent.on_policy, agent.learns_as_a_team) == (algorithm.on_policy, algorithm.learns_as_a_team)
-        assert hyperparameters_of(agent) == hyperparameters_of(algorithm)
+        assert hyperparameters_of(agent).keys() == hyperparameters_of(algorithm).keys()
 
 
 def test_a_launcher_resolves_any_of_them_without_torch_or_numba():

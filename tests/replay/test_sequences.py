@@ -141,7 +141,7 @@ def agent_and_batch(algorithm, kinds, **options):
     config = config_for({"game": "cue-recall", "algorithm": algorithm, "discount": 0.5, **options}, 1)
     spec = task_for(config).spec
     plan = plan_store(config, spec, range(1))
-    store, episode = plan.kind(plan, np.random.default_rng(0)), episode_of(plan.layout, len(kinds))
+    store, episode = plan.store_class(plan, np.random.default_rng(0)), episode_of(plan.layout, len(kinds))
     plan.layout.actions(episode)[:-1] = np.random.default_rng(0).random((len(kinds), 1, plan.layout.action_size))
     plan.layout.actions(episode)[:-1, 0, 0], episode[:-1, :, episodes.INTRINSIC] = kinds, 2
     store.add(episode)

@@ -72,7 +72,7 @@ class BaseEncoder:
         raise NotImplementedError
 
     def move_inputs(self, moves: np.ndarray) -> np.ndarray:
-        """Minibatch moves as a network's inputs [row, kinds x actions.move_size]."""
+        """Played moves as a network's inputs [row, kinds x actions.move_size]."""
         raise NotImplementedError
 
     def columns_in(self, wider: "BaseEncoder") -> np.ndarray:

@@ -18,7 +18,7 @@ _BLOCK_ROWS = 256
 
 
 class CompiledRolloutPpo(RolloutPpo):
-    """With any other network, optimizer or device it is `RolloutPpo`."""
+    """A faster `RolloutPpo`. It falls back on autograd with any other network, optimizer or device."""
 
     @property
     def _is_compiled(self) -> bool:

@@ -1,4 +1,4 @@
-"""TD3 with explicit formulas for its two gradients, for HFO and the compiled MLP. `agents/td3.py` is the explanation.
+"""TD3 with explicit formulas for its two gradients, for the compiled MLP. `agents/td3.py` is the explanation.
 
 An update through autograd is some hundred small tensor operations, whose overhead is twice the arithmetic.
 """
@@ -18,7 +18,7 @@ from hfo_marl.networks.optimizers import Adam
 
 
 class CompiledTd3(Td3):
-    """With any other game, network or optimizer it is `Td3`."""
+    """A faster `Td3`. It falls back on autograd with other networks or optimizers, and for the actor outside HFO."""
 
     actor: Any
     critics: Any

@@ -20,7 +20,8 @@ def _visit(seen: np.ndarray, counts: np.ndarray, slots: np.ndarray, embeddings: 
         for step in range(min(counts[slot], len(seen))):
             distance = np.float32(0)
             for axis in range(EMBEDDING_SIZE):
-                distance += (seen[step, slot, axis] - embeddings[row, axis]) ** 2
+                gap = seen[step, slot, axis] - embeddings[row, axis]
+                distance += gap * gap  # how `** 2` rounds would depend on what Numba has compiled before
             place = NEIGHBOURS
             while place > 0 and nearest[row, place - 1] > distance:
                 place -= 1

@@ -102,14 +102,14 @@ class ActingRole:
         """Empties the outbox into one array. An extra column has each transition's or window's TD error."""
         layout = plan.layout
         rows = np.concatenate([layout.empty(0), *outbox])
-        drawable = [np.pad(plan.kind.drawable(plan, episode), ((0, 1), (0, 0))) for episode in outbox]
+        drawable = [np.pad(plan.store_class.drawable(plan, episode), ((0, 1), (0, 0))) for episode in outbox]
         seats, steps = np.nonzero(np.concatenate([np.zeros((0, len(plan.learned_from))), *drawable]).T)
         indices = steps * layout.agents + np.array(plan.learned_from)[seats]
         outbox.clear()
         errors = np.zeros((*rows.shape[:2], 1), dtype=np.float32)
         for start in range(0, len(indices), plan.batch_size):
             part = indices[start : start + plan.batch_size]
-            batch = plan.kind.batch_at(plan, rows, part, np.ones(len(part), np.float32), bundle.mixes[0])
+            batch = plan.store_class.batch_at(plan, rows, part, np.ones(len(part), np.float32), bundle.mixes[0])
             errors.ravel()[batch.places] = bundle.agents[0].errors(batch)
         return np.concatenate([rows, errors], axis=2)
 

@@ -92,7 +92,7 @@ def _window_steps(plan: StorePlan) -> int:
     """The steps in one window of a batch of sequences; 0 for any other batch."""
     if plan.windows is None:
         return 0
-    seats = plan.layout.agents if issubclass(plan.kind, TeamSequences) else 1
+    seats = plan.layout.agents if issubclass(plan.store_class, TeamSequences) else 1
     return min(plan.windows.burn_in_length + plan.windows.length, plan.longest_stretch) * seats
 
 

@@ -25,9 +25,10 @@ from hfo_marl.training.reporting.stopwatch import Stopwatch
 @dataclasses.dataclass
 class _Counts:
     updates: int = 0
+    # The rest pace a learner with a replay.
     updates_owed: float = 0.0
-    may_update: bool = False
-    refreshes_owed: float = 0.0
+    may_update: bool = False  # now, which --update-after-episode makes rare
+    refreshes_owed: float = 0.0  # transitions whose intrinsic rewards are to be recomputed
 
 
 class Learner:

@@ -27,7 +27,7 @@ from hfo_marl.training.returns import with_returns
 _UPDATES_PER_PREDICTOR_UPDATE = 4
 _REFRESHED_SHARE = 0.25  # intrinsic rewards that are recomputed at each update, as a share of the batch size
 _REFRESHED_STEPS = 8  # the same with sequence replay, for each sequence of a batch
-_REFRESHED_IMAGES = 64  # at once, as they take far more memory when they are stacked
+_REFRESHED_IMAGES = 64  # at once, as they take far more RAM when they are stacked
 _PREDICTED_STEPS = 5  # for each sequence of a batch, as in NGU
 
 
@@ -36,7 +36,7 @@ class ReplayLearner(Learner):
 
     def __init__(self, config: Config, bundle: AgentBundle, plan: StorePlan, stopwatch: Stopwatch) -> None:
         super().__init__(config, bundle, stopwatch)
-        self.store = plan.kind(plan, bundle.setup.random)
+        self.store = plan.store_class(plan, bundle.setup.random)
         self._plan = plan
         self._refreshes = config.exploration.refresh_intrinsic
         self._updates_a_cycle = config.run.num_envs / config.learning.steps_per_update
@@ -47,6 +47,7 @@ class ReplayLearner(Learner):
         return len(self.store) > 0
 
     def schedule_updates(self, total_steps: int, flags: ControlFlags) -> None:
+        """The replay ratio is kept by a debt: each cycle adds its share of an update, and `learn` pays whole ones."""
         is_ready = total_steps >= self._options.warmup_steps and not flags.replay_empty
         self.counts.updates_owed += self._updates_a_cycle * is_ready
         self.counts.may_update = is_ready and (flags.episodes > 0 or not self._options.update_after_episode)
@@ -67,7 +68,7 @@ class ReplayLearner(Learner):
         return {"counts": self.counts, "replay": self.store.state()}
 
     def _can_update(self) -> bool:
-        """Whether all ranks that share its weights have data."""
+        """Whether all ranks that share its weights have data. One group of a game may have none long after another."""
         if not self._all_have_data:
             self._share(lacking := np.array([float(not self.has_data)]))
             self._all_have_data = not lacking[0]

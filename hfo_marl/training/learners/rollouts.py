@@ -48,8 +48,9 @@ class RolloutLearner(Learner):
                 kept[store.counts.completed] = values
         rewards = team_rewards(team.rows) if self._options.team_reward else team.rows[..., episodes.REWARD]
         rewards = rewards[:, seats].T + team.rows[:, seats, episodes.INTRINSIC].T
+        # Each flag is [seat, match]. A step's return goes on in the next step, is cut off and bootstrapped, or ends.
         is_valid = (team.rows[:, seats, episodes.INACTIVE].T == 0) & (step.status != self._dropped)
-        stays = is_valid & (team.last_inactive[:, seats].T == 0)
+        stays = is_valid & (team.last_inactive[:, seats].T == 0)  # the seat has not died
         is_last = store.counts.completed + 1 == self._plan.steps
         goes_on = stays & ~team.ended & (not is_last)
         is_cut = stays & (team.truncated | (is_last & ~team.ended))
@@ -93,7 +94,7 @@ class RolloutLearner(Learner):
 
     def _predictor_steps(self, count: int) -> Steps:
         plan, history = self._plan, self._history
-        valid = np.flatnonzero(self.store.outcomes.is_valid)
+        valid = np.flatnonzero(self.store.feedback.is_valid)
         drawn = self._bundle.setup.random.choice(valid if len(valid) else [0], count)
         steps, offsets, matches = np.unravel_index(drawn, (plan.steps, len(plan.seats), plan.matches))
         seats, when = plan.seats.start + offsets, (steps, matches)

@@ -1,7 +1,10 @@
 """From the options that were given to all settings of a new run.
 
 Later layers win: the options' own defaults < the task's and the algorithm's defaults by trait < the algorithm's
-`option_defaults` < what a warm start keeps < a preset < a file < flags. No option moves another but through a trait.
+`option_defaults` < what a warm start keeps < a preset < a file < flags.
+
+One option moves another through a trait, with few exceptions. They are `_with_implied`, the two functions at the end,
+and the caps after a warm start.
 """
 
 from collections.abc import Mapping
@@ -76,12 +79,12 @@ def check_rank_count(config: Config, ranks: int) -> None:
 
 
 def _with_defaults(given: Sourced, ranks: int) -> Sourced:
+    """It works from the top layer down, as the traits that choose the defaults depend on what was chosen."""
     of_classes = Sourced("your class", hyperparameter_defaults(given.values))
-    chosen = Sourced() | given
+    chosen = given.copy()
     chosen.drop(*of_classes.values)
     if "algorithm" not in chosen.values:
-        for_any_algorithm = _by_trait(_with_implied(chosen, ranks).values, Algorithm)
-        chosen.fill(for_any_algorithm.sources["algorithm"], {"algorithm": for_any_algorithm.values["algorithm"]})
+        chosen = _default_algorithm(chosen, ranks) | chosen
     algorithm = algorithm_named(chosen.values["algorithm"])
     on_every_task = Sourced(f"algorithm ({chosen.values['algorithm']})", checked(option_defaults_of(algorithm)))
     chosen = _with_implied(_under(on_every_task, chosen), ranks)
@@ -102,6 +105,12 @@ def _with_defaults(given: Sourced, ranks: int) -> Sourced:
     return settings
 
 
+def _default_algorithm(chosen: Sourced, ranks: int) -> Sourced:
+    """The task names one, which may depend on its traits."""
+    defaults = _by_trait(_with_implied(chosen, ranks).values, Algorithm)
+    return Sourced(defaults.sources["algorithm"], {"algorithm": defaults.values["algorithm"]})
+
+
 def _under(defaults: Sourced, chosen: Sourced) -> Sourced:
     """Any limit that was chosen replaces the default ones."""
     settings = defaults | chosen
@@ -112,7 +121,7 @@ def _under(defaults: Sourced, chosen: Sourced) -> Sourced:
 
 def _with_implied(chosen: Sourced, ranks: int) -> Sourced:
     """Adds what follows from the chosen options: who plays, in how many processes, and where evaluations are."""
-    settings, task = Sourced() | chosen, task_class(chosen.values)
+    settings, task = chosen.copy(), task_class(chosen.values)
     settings.drop(*(name for name in ("scenario", "eval_backend") if chosen.values.get(name) is None))
     values = settings.values
     settings.fill("task (who plays)", task.implied_options(values, ranks))
