@@ -9,6 +9,8 @@ from hypothesis import settings
 from hfo_marl.analysis import curve
 from hfo_marl.runs.folder import write_json
 
+pytest_plugins = ["quick_tier"]
+
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
 

@@ -67,6 +67,7 @@ def test_its_defaults_name_options_and_its_classes_have_what_it_declares(name):
         assert hyperparameters_of(agent).keys() == hyperparameters_of(algorithm).keys()
 
 
+@pytest.mark.starts_processes
 def test_a_launcher_resolves_any_of_them_without_torch_or_numba():
     program = """
 import sys

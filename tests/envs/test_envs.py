@@ -122,6 +122,7 @@ def test_bad_settings_are_refused(settings, message):
         hfo_marl.parallel_env(**settings)
 
 
+@pytest.mark.starts_processes
 def test_the_environments_import_no_torch():
     run(
         [
@@ -214,5 +215,6 @@ def test_a_copy_goes_on_as_its_original_does(clone):
     "imports",
     ["hfo_marl, gymnasium", "gymnasium, hfo_marl", "hfo_marl, importlib; importlib.reload(hfo_marl); import gymnasium"],
 )
+@pytest.mark.starts_processes
 def test_the_id_is_registered_in_either_order_of_imports(imports):
     run([sys.executable, "-W", "error", "-c", f"import {imports}; gymnasium.spec('HFO-v0')"])
