@@ -66,12 +66,7 @@ class CrossTable:
 
     def write(self, folder: Path) -> Path:
         """Writes the JSON, the CSV and the figure, and returns the path of the PNG."""
-        with checked_output(folder).staging_folder() as staging:
-            return folder / self._write_files(staging).name
-
-    def _write_files(self, folder: Path) -> Path:
         content = self.as_json()
-        write_json(folder / "tournament.json", content)
         ratings = {
             (side, team["name"]): team["rating"] for side in ("offense", "defense") for team in content[f"{side}s"]
         }
@@ -82,9 +77,10 @@ class CrossTable:
             | {"lost_episodes": match["lost_episodes"]}
             for match in content["matches"]
         ]
-        tables.write_csv(rows, folder / "tournament.csv")
-        with figures.styled(self._labels()):
-            return figures.save(self._figure(), folder / "tournament")
+        with checked_output(folder).staging_folder() as staging, figures.styled(self._labels()):
+            write_json(staging / "tournament.json", content)
+            tables.write_csv(rows, staging / "tournament.csv")
+            return folder / figures.save(self._figure(), staging / "tournament").name
 
     @property
     def _any_result(self) -> Mapping[str, Any]:

@@ -1,8 +1,7 @@
 """Writes a GIF a frame at a time. Pillow's `save_all` would hold all frames in RAM: gigabytes for long episodes."""
 
-import contextlib
 import io
-from collections.abc import Iterator
+from collections.abc import Iterable
 from typing import BinaryIO
 
 import numpy as np
@@ -12,20 +11,15 @@ LAST_FRAME_MILLISECONDS = 900  # of an episode
 _COLOURS = 255  # of a frame, beside the transparent one
 _LEAVE_IN_PLACE = 1  # a frame is drawn over the one before
 
+Frame = tuple[np.ndarray, int]  # bytes [height, width, 3], and the milliseconds that they are shown for
 
-class Gif:
-    """An animation that is being written. A frame is stored as the pixels that changed, with colours of its own."""
 
-    def __init__(self, file: BinaryIO) -> None:
-        self._file = file
-        self._shown: np.ndarray | None = None
-
-    def add(self, image: np.ndarray, milliseconds: int) -> None:
-        """Takes bytes [height, width, 3], of the same shape each time."""
-        is_first = self._shown is None
-        if self._shown is None:
-            self._shown = ~image  # which differs everywhere
-        changed = (image != self._shown).any(axis=2)
+def write_gif(frames: Iterable[Frame], file: BinaryIO) -> None:
+    """All frames must have one shape. Each is stored as the pixels that changed, with colours of its own."""
+    for number, (image, milliseconds) in enumerate(frames):
+        if number == 0:
+            shown = ~image  # which differs everywhere
+        changed = (image != shown).any(axis=2)
         changed[0, 0] |= not changed.any()
         reduced = Image.fromarray(image[changed][None]).quantize(_COLOURS, Image.Quantize.MAXCOVERAGE)
         palette = reduced.getpalette() or []
@@ -36,17 +30,12 @@ class Gif:
         frame.putpalette([*palette, 0, 0, 0])
         how = {"duration": milliseconds, "transparency": transparent, "disposal": _LEAVE_IN_PLACE}
         frame.save(still := io.BytesIO(), "GIF", include_color_table=True, interlace=False, loop=0, **how)
-        self._file.write(_blocks_of(still.getvalue(), with_header=is_first))
-        self._shown[changed] = np.asarray(reduced.convert("RGB"))[0]  # so that the next frame mends a rounded colour
+        file.write(_blocks_of(still.getvalue(), with_header=number == 0))
+        shown[changed] = np.asarray(reduced.convert("RGB"))[0]  # so that the next frame mends a rounded colour
+    file.write(b";")
 
 
 def _blocks_of(still: bytes, with_header: bool) -> bytes:
     """A GIF of one frame without its last byte, which ends it, and perhaps without its header."""
     header_bytes = 13 + 3 * 2 ** (1 + (still[10] & 7)) + 19  # the screen's size, the global palette, the count of loops
     return still[0 if with_header else header_bytes : -1]
-
-
-@contextlib.contextmanager
-def gif_writer(file: BinaryIO) -> Iterator[Gif]:
-    yield Gif(file)
-    file.write(b";")

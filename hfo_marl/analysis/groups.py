@@ -16,14 +16,14 @@ from hfo_marl.config.classes import users_classes
 from hfo_marl.config.declaring import as_text, rule_of
 from hfo_marl.config.options import CLASS_OPTIONS
 from hfo_marl.config.settings import LIMITS
-from hfo_marl.runs.fingerprints import CODE_OPTIONS, POLICY_OPTIONS
-from hfo_marl.specs import HFO
+from hfo_marl.runs.fingerprints import POLICY_OPTIONS, SETTING_NAMES
+from hfo_marl.runs.results import game_option
 
 _POINTS = 200
 _SMOOTHING_BY_TABLE = {"episodes": 1.0, "progress": 1.0, "evaluations": 0.0}  # an evaluation is already a mean
 _LOWER_IS_BETTER = re.compile(r"^steps$|steps_to_goal|_loss$|captured|out_of_|^eval_defense_vs_")
 _REVERSED_FOR_DEFENDERS = re.compile(r"goal_rate$|^steps$|steps_to_goal|captured|out_of_")
-_HEADLINE = ("scenario", "algorithm", "exploration")
+_METHOD = ("algorithm", "exploration")
 # Runs that differ in their seed and in these are still repeats of one experiment.
 _HOUSEKEEPING = (
     "state_log_size",
@@ -35,10 +35,6 @@ _HOUSEKEEPING = (
         if rule_of(field).resumable and field.name not in LIMITS
     ),
 )
-_FINGERPRINTS = {
-    **{f"{option}_code": option for option in CODE_OPTIONS},
-    **{f"{option}_weights": option for option in POLICY_OPTIONS},
-}
 
 
 class Curve(NamedTuple):
@@ -190,7 +186,7 @@ def differing_settings(groups: Sequence[RunGroup]) -> dict[str, list[str]]:
 def version_warnings(groups: Sequence[RunGroup]) -> list[str]:
     """Which runs had which code or weights, wherever one name has stood for several."""
     runs, warnings = [run for group in groups for run in group.runs], []
-    for setting, option in _FINGERPRINTS.items():
+    for option, setting in SETTING_NAMES.items():
         for (name,), named in _partition([run for run in runs if setting in run.settings], [option]).items():
             if len(versions := _partition(named, [setting])) > 1:
                 listed = "; ".join(
@@ -231,19 +227,15 @@ def _label(first: RunSummary, settings: dict[str, Any]) -> str:
     distinguishing = [f"{name}={as_text(value)}" for name, value in settings.items() if not (arm and name == ARM)]
     if arm:
         return ", ".join([*arm, *distinguishing])
-    headline = (
-        ("env" if all_settings.get("env") else "game", *_HEADLINE[1:])
-        if all_settings.get("game", HFO) != HFO
-        else _HEADLINE
-    )
+    headline = (game_option(all_settings), *_METHOD)
     label = (
         ", ".join(distinguishing)
         or " ".join(as_text(all_settings[name]) for name in headline if name in all_settings)
         or first.name
     )
-    classes = users_classes(all_settings) | (
-        {"network": "attention"} if all_settings.get("network") == "attention" else {}
-    )
+    classes = users_classes(all_settings)
+    if all_settings.get("network") == "attention":
+        classes["network"] = "attention"
     if unnamed := [value for name, value in classes.items() if name not in (settings or headline)]:
         label += f" ({', '.join(unnamed)})"
     return label + " in defense" * first.defends
@@ -251,7 +243,7 @@ def _label(first: RunSummary, settings: dict[str, Any]) -> str:
 
 def _distinguishing_settings(runs: Sequence[RunSummary]) -> list[str]:
     """The settings that tell groups apart, without those that follow from them."""
-    leading = ["env", "game", *_HEADLINE, *CLASS_OPTIONS, "backend", *POLICY_OPTIONS, *_FINGERPRINTS]
+    leading = ["env", "game", "scenario", *_METHOD, *CLASS_OPTIONS, "backend", *POLICY_OPTIONS, *SETTING_NAMES.values()]
     names = dict.fromkeys([*leading, *(name for run in runs for name in run.settings)])
     distinguishing = _distinguishing(runs, [], [name for name in names if name not in (*_HOUSEKEEPING, "seed")])
     # Runs with one seed are no repeats, so whatever else they differ in was meant.
@@ -265,7 +257,7 @@ def group_runs(runs: Sequence[RunSummary]) -> list[RunGroup]:
     for arm in dict.fromkeys(run.arm and run.arm.name for run in runs):  # what only another arm varies names no group
         of_arm = [run for run in runs if (run.arm and run.arm.name) == arm]
         distinguishing = _distinguishing_settings(of_arm)
-        has_one_ro = len({run.settings.get("ro") for run in of_arm if _is_eg(run)}) == 1
+        has_one_ro = len({run.settings.get("ro") for run in of_arm if run.settings.get("exploration") == "EG"}) == 1
         by_side = ([run for run in of_arm if run.defends == defends] for defends in (False, True))
         for members in (members for side in by_side for members in _partition(side, distinguishing).values()):
             all_settings = members[0].settings
@@ -295,7 +287,3 @@ def _counted(members: Sequence[RunSummary]) -> tuple[list[RunSummary], list[str]
             if run.steps is not None
         ]
     return runs, left_out
-
-
-def _is_eg(run: RunSummary) -> bool:
-    return run.settings.get("exploration") == "EG"

@@ -10,7 +10,7 @@ from typing import BinaryIO
 
 import numpy as np
 
-from hfo_marl.analysis.gifs import LAST_FRAME_MILLISECONDS, gif_writer
+from hfo_marl.analysis.gifs import LAST_FRAME_MILLISECONDS, Frame
 from hfo_marl.game import actions, drawing, high_features
 from hfo_marl.game.rules import Status
 from hfo_marl.game.scenario import Scenario
@@ -46,20 +46,13 @@ class Recording:
         return self.status.name.replace("_", " ").lower()
 
 
-def _frames(recordings: Sequence[Recording], scenario: Scenario) -> Iterator[tuple[np.ndarray, int]]:
-    """Yields each frame of the GIF, with the milliseconds that it is shown for."""
+def gif_frames(recordings: Sequence[Recording], scenario: Scenario) -> Iterator[Frame]:
     for number, recording in enumerate(recordings, 1):
         for step, (ball, players) in enumerate(zip(recording.balls, recording.players, strict=True)):
             is_last = step == len(recording.commands)
             caption = f"{scenario.name}, episode {number}, step {step}" + f": {recording.outcome}" * is_last
             frame = drawing.draw_match(ball, players, scenario, caption)
             yield frame, LAST_FRAME_MILLISECONDS if is_last else _FRAME_MILLISECONDS
-
-
-def write_gif(recordings: Sequence[Recording], scenario: Scenario, file: BinaryIO) -> None:
-    with gif_writer(file) as gif:
-        for frame, milliseconds in _frames(recordings, scenario):
-            gif.add(frame, milliseconds)
 
 
 def _rounded(values: np.ndarray) -> list:

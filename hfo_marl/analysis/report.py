@@ -63,19 +63,18 @@ class AnalysisReport:
         output = OutputFolder(folder, "analyze")
         output.check(["report.html", *_TABLES])  # before the figures, which take long
         with output.staging_folder() as staging:
-            self._write_files(staging, _stems(columns), always_zero)
+            stems = _stems(columns)
+            self._write_tables(staging)
+            self._write_curves(staging / "curves", stems)
+            page = self._page(self._write_figures(staging / "figures", stems), always_zero)
+            (staging / "report.html").write_text(page, encoding="utf-8", errors="replace")
         return folder / "report.html"
 
     def setting_cells(self) -> Cells:
         return tables.setting_cells([group.label for group in self.groups], self.settings)
 
-    def _write_files(self, folder: Path, columns: Mapping[str, str], always_zero: Sequence[str]) -> None:
-        """`columns` maps each column to the stem of its files."""
-        for name in ("figures", "curves"):
-            (folder / name).mkdir()
-        self._write_tables(folder)
-        self._write_curves(folder / "curves", columns)
-        page = string.Template(_PAGE.read_text(encoding="utf-8")).substitute(
+    def _page(self, drawn: str, always_zero: Sequence[str]) -> str:
+        return string.Template(_PAGE.read_text(encoding="utf-8")).substitute(
             summary=_table(tables.summary_cells(self.rows)) if self.rows else "<p><b>No run has finished.</b></p>",
             settings=_table(self.setting_cells()),
             no_settings="" if self.settings else "hidden",
@@ -87,7 +86,7 @@ class AnalysisReport:
                 if lines
             ),
             smoothing=f"{self.style.smoothing:.0%}",
-            figures=self._write_figures(folder / "figures", columns),
+            figures=drawn,
             always_zero=_tags(
                 "p", [f"Always 0 or empty, and not drawn: {', '.join(always_zero)}."] if always_zero else []
             ),
@@ -96,7 +95,6 @@ class AnalysisReport:
                 for group in self.groups
             ),
         )
-        (folder / "report.html").write_text(page, encoding="utf-8", errors="replace")
 
     def _write_tables(self, folder: Path) -> None:
         by_group = (
@@ -125,6 +123,8 @@ class AnalysisReport:
         (folder / "comparisons.tex").write_text(pairs, encoding="utf-8")
 
     def _write_curves(self, folder: Path, columns: Mapping[str, str]) -> None:
+        """`columns` maps each column to the stem of its files."""
+        folder.mkdir()
         for column, stem in columns.items():
             curve = self.groups, column, self.style.axis, self.style.smoothing
             tables.write_csv(_curve_rows(*curve), folder / f"{stem}.csv")
@@ -134,6 +134,7 @@ class AnalysisReport:
 
     def _write_figures(self, folder: Path, columns: Mapping[str, str]) -> str:
         """Saves the figures, and returns their part of the page."""
+        folder.mkdir()
         sections: dict[str, str] = {}
         with figures.styled(figures.texts_in(self.groups, list(columns), self.style.title)):
             for section, caption, stem, figure in self._figures(columns):

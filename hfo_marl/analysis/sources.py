@@ -5,28 +5,26 @@ import contextlib
 import dataclasses
 import math
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from hfo_marl.analysis.summary import ARM, OUTCOME_COLUMNS, RunSummary, Series, bin_logs, count_positions
+from hfo_marl.analysis.summary import ARM, RunSummary, Series, bin_logs
 from hfo_marl.config import FIELDS, Config
+from hfo_marl.config.lineup import Lineup
 from hfo_marl.config.options import HYPERPARAMETERS
 from hfo_marl.config.settings import flattened, from_settings
 from hfo_marl.errors import InputError, describe_os_error
 from hfo_marl.game.rules import DEFENSE, OFFENSE
-from hfo_marl.game.scenario import named_settings
-from hfo_marl.game.spec import side_of
+from hfo_marl.game.spec import side_of, spec_of
 from hfo_marl.runs import columns, upgrade
-from hfo_marl.runs.fingerprints import as_settings, fingerprints_in
+from hfo_marl.runs.fingerprints import as_settings
 from hfo_marl.runs.folder import RunFolder, settings_checksum
 from hfo_marl.runs.reading import Log, is_older_state_log, map_log, parse_older_name, place_in_run
-from hfo_marl.runs.results import best_evaluation, describe_conditions, last_evaluation
-from hfo_marl.runs.software import describe_software, software_in
-from hfo_marl.runs.state import most_overshoot
-from hfo_marl.runs.upgrade import lacking_options
+from hfo_marl.runs.results import best_evaluation, describe_conditions, last_evaluation, most_overshoot
+from hfo_marl.runs.software import describe_software
 from hfo_marl.specs import HFO, GameSpec
 
 
@@ -87,78 +85,66 @@ class RunCollection:
                 logs.append(map_log(*place))
         return [log for log in logs if len(next(iter(log.values())))]
 
-    def _settings(self, folder: RunFolder) -> tuple[Config, dict[str, Any]]:
+    def _settings(self, folder: RunFolder, description: Mapping[str, Any]) -> tuple[Config, dict[str, Any]]:
         """A run's config, and its settings as flags have them."""
-        description = folder.read_config()
         stored = description["settings"]
         if description.get("settings_checksum") not in (None, settings_checksum(stored)):
             self.warnings.append(f"{folder.config} was edited, so its settings may not be those that the run had.")
-        if lacking := lacking_options(stored):
+        if lacking := upgrade.lacking_options(stored):
             fault = f"{folder.config} lacks {', '.join(lacking[:5])} under 'settings'."
             if {"scenario", "algorithm", "exploration", "seed"}.intersection(lacking):
                 raise InputError(f"{fault} Restore the file.")
             self.warnings.append(f"{fault} The default is assumed.")
         settings = upgrade.settings(stored)
         try:
-            config = from_settings(
-                {name: value for name, value in settings.items() if name in (*FIELDS, HYPERPARAMETERS)}
-            )
+            config = from_settings({name: settings[name] for name in (*FIELDS, HYPERPARAMETERS) if name in settings})
             return config, flattened(settings | config.settings())
         except InputError as error:
             raise InputError(f"{folder.config} has a setting that cannot be: {error}") from None
 
     def _summarize_run(self, folder: RunFolder, name: str, ranks: Sequence[int]) -> RunSummary:
-        config, settings = self._settings(folder)
-        attackers = named_settings(settings["scenario"])["offense_agents"]
-        team_size = settings.get("offense_agents") or attackers - (settings.get("offense_npcs") or 0)
-        spec = folder.read_spec()
-        team_size = spec.seats if spec else team_size
-        settings["one_process"] &= team_size > 1
+        description = folder.read_config()
+        config, settings = self._settings(folder, description)
+        spec = folder.read_spec() or spec_of(_lineup(folder, config).scenario)
         # Further teams play other episodes, and a second group has other rewards.
-        seats = len(spec.team.seats) if spec and spec.has_goals else team_size
+        seats = len(spec.team.seats) if spec.has_goals else spec.seats
         ranks = ranks or [rank for rank in folder.ranks() if rank < seats]
-        sides = {side_of(spec.group_of(rank % team_size)) for rank in ranks} if spec and spec.has_goals else set()
+        sides = {side_of(spec.group_of(rank % spec.seats)) for rank in ranks if spec.has_goals}
         if len(sides) > 1:
             raise InputError(f"The named logs of {folder.path} are of both sides. Name those of one.")
-        # Before the logs, which are then whole if it has finished.
-        result = folder.read_result() if folder.result.exists() else None
-        logged_values, outcomes = (
-            folder.read_logged_values(),
-            columns.outcome_columns(spec) if spec else OUTCOME_COLUMNS,
-        )
-        series = self._series(folder, config, spec, ranks, outcomes)
-        description = folder.read_config()
+        result = folder.read_result()  # before the logs, which are then whole if it has finished
+        logged_values = description["logged_values"]
+        series = self._series(folder, config, spec, ranks, logged_values)
+        settings["one_process"] &= spec.seats > 1
         settings |= _budget(config, description["ranks"], result)
-        settings |= as_settings(fingerprints_in(description), config.settings())
+        settings |= as_settings(description["fingerprints"], config.settings())
         if config.run.topology != "team":  # more teams mean larger batches, or more actors
             settings["ranks"] = description["ranks"]
-        run = RunSummary(
-            name, settings, series, logged_values=logged_values, defends=DEFENSE in sides, policy=self._policy
-        )
-        run.arm, run.software = folder.read_arm(), describe_software(software_in(description))
-        run.is_unfinished, run.steps = result is None, (result and result["steps"]) or None
-        run.is_external = spec is not None and spec.is_external
-        logs = folder.read_columns() | {"episodes": [*description["columns"], *outcomes]}
+        if arm := folder.read_arm():
+            settings[ARM] = arm.name
+        run = RunSummary(name, settings, series, logged_values=logged_values, policy=self._policy, arm=arm)
+        run.software = describe_software(description["software"])
+        run.is_unfinished, run.steps = not result, result.get("steps") or None
+        run.defends, run.is_external = DEFENSE in sides, spec.is_external
+        logs = folder.read_columns() | {"episodes": [*description["columns"], *columns.outcome_columns(spec)]}
         run.empty_columns = {name for table in logs.keys() - series.keys() for name in logs[table]}
-        if run.arm:
-            settings[ARM] = run.arm.name
         if settings["game"] == HFO:
-            run.conditions = _conditions_by_table(folder, config, run)
+            run.conditions = _conditions_by_table(_lineup(folder, config), config.eval_backend, run)
             logged = [rank for rank in ranks if folder.log(rank, "states").exists()]
             for states in self._logs([(folder.path, rank, "states") for rank in logged]):
-                _add_heat(run, states)
+                run.add_positions(states)
         return run
 
     def _series(
-        self, folder: RunFolder, config: Config, spec: GameSpec | None, ranks: Sequence[int], outcomes: Sequence[str]
+        self, folder: RunFolder, config: Config, spec: GameSpec, ranks: Sequence[int], logged_values: Sequence[str]
     ) -> dict[str, Series]:
         """The binned logs that have rows, by table. A run shorter than an episode has only evaluations."""
         series, problems = {}, len(self.problems)
         if episodes := self._logs([(folder.path, rank, "episodes") for rank in ranks]):
-            if spec and spec.is_external:  # an agent that appears late has no row for an episode that it missed
+            if spec.is_external:  # an agent that appears late has no row for an episode that it missed
                 most_rows = max(len(log["steps"]) for log in episodes)
                 episodes = [log for log in episodes if len(log["steps"]) == most_rows]
-            series["episodes"] = bin_logs(episodes, {"steps": "total_steps"}, outcomes)
+            series["episodes"] = bin_logs(episodes, {"steps": "total_steps"}, columns.outcome_columns(spec))
         elif len(self.problems) > problems:
             raise InputError(f"{folder.path} has no log of episodes that can be read.")
         if evaluations := self._logs([(folder.path, 0, "evaluations")] if folder.evaluations.exists() else []):
@@ -170,7 +156,6 @@ class RunCollection:
             if config.run.topology != "team" and episodes:  # a row's number counts one team's episodes
                 del series["episodes"].positions["episodes"]
             # The machine's measurements are the first rank's. A user's values are the team's mean.
-            logged_values = folder.read_logged_values()
             others = self._logs([(folder.path, rank, "progress") for rank in ranks[1:] if logged_values])
             progress += [{name: log[name] for name in logged_values} for log in others]
             series["progress"] = bin_logs(progress, {"steps": "total_steps", "episodes": "total_episodes"})
@@ -213,44 +198,41 @@ class RunCollection:
                 if twin.parent == first.parent or twin.parent not in rivals:
                     state_logs.remove(twin)
                     for states in self._logs([(twin, 0, "states")]):
-                        _add_heat(run, _without_unused_rows(states))
+                        run.add_positions(_without_unused_rows(states))
         self.problems += [
             f"{file} is a state log, and its episode log was not given or not readable." for file in state_logs
         ]
 
 
-def _budget(config: Config, ranks: int, result: dict[str, Any] | None) -> dict[str, Any]:
+def _budget(config: Config, ranks: int, result: Mapping[str, Any]) -> dict[str, Any]:
     """The limits that held for a run, where those in its settings would mislead."""
     run, budget = config.run, dict[str, Any]()
-    others = run.max_steps or run.max_episodes or run.stop_when
-    if others and (result is None or result["stopped_by"] != "max_seconds"):
+    if (run.max_steps or run.max_episodes or run.stop_when) and result.get("stopped_by") != "max_seconds":
         budget["max_seconds"] = None  # a clock that has not run out changes nothing
-    for limit, count in (("max_steps", "steps"), ("max_episodes", "episodes")) if result else ():
-        used = result and result.get(count)
-        if isinstance(used, int) and used >= (getattr(run, limit) or math.inf) + most_overshoot(
-            config.settings(), ranks
-        ):
+    for limit, used in (("max_steps", result.get("steps")), ("max_episodes", result.get("episodes"))):
+        if isinstance(used, int) and used >= (getattr(run, limit) or math.inf) + most_overshoot(config, ranks):
             budget[limit] = used  # it was resumed with a limit that it had passed
     return budget
 
 
-def _conditions_by_table(folder: RunFolder, config: Config, run: RunSummary) -> dict[str, str]:
-    """Each log's opponent and view. A run may train against the Helios model, and be evaluated against Helios."""
-    side = DEFENSE if run.defends else OFFENSE
+def _lineup(folder: RunFolder, config: Config) -> Lineup:
     try:
-        lineup = config.lineup
+        return config.lineup
     except InputError as error:
         raise InputError(f"{folder.config} has a match that cannot be: {error}") from None
-    backends = dict.fromkeys(run.series, config.run.backend) | {"evaluations": config.eval_backend}
-    conditions = {
-        table: describe_conditions(
-            dataclasses.replace(lineup, backend=backend).conditions(side), name_side=False
-        ).strip()
-        for table, backend in backends.items()
-    }
-    if config.league.self_play:
-        conditions["evaluations"] = conditions["evaluations"].replace("a pool", "the scripted teams")
-    return conditions
+
+
+def _conditions_by_table(lineup: Lineup, eval_backend: str, run: RunSummary) -> dict[str, str]:
+    """Each log's opponent and view. A run may train against the Helios model, and be evaluated against Helios."""
+
+    def words_on(backend: str) -> str:
+        conditions = dataclasses.replace(lineup, backend=backend).conditions(DEFENSE if run.defends else OFFENSE)
+        return describe_conditions(conditions, name_side=False).strip()
+
+    evaluated = words_on(eval_backend)
+    if lineup.self_play:
+        evaluated = evaluated.replace("a pool", "the scripted teams")
+    return dict.fromkeys(run.series, words_on(lineup.backend)) | {"evaluations": evaluated}
 
 
 def _needs_a_config(file: Path) -> bool:
@@ -298,8 +280,3 @@ def _without_unused_rows(log: Log) -> Log:
             return {name: column[: start + np.flatnonzero(used)[-1] + 1] for name, column in log.items()}
         rows = start
     return {name: column[:0] for name, column in log.items()}
-
-
-def _add_heat(run: RunSummary, states: Log) -> None:
-    for name, counts in count_positions(states).items():
-        run.heat[name] = run.heat.get(name, 0) + counts

@@ -14,7 +14,6 @@ from hfo_marl.runs.reading import Log
 BINS = 400
 ARM = "arm"  # the setting that holds the name of a sweep's arm
 AXES = ("steps", "episodes", "seconds")
-OUTCOME_COLUMNS = ("goal_rate", "captured_share", "out_of_bounds_share", "out_of_time_share")
 EVALUATED_OUTCOMES = ("eval_goal_rate", "eval_captured", "eval_out_of_bounds", "eval_out_of_time")
 HEAT_EDGES = (np.linspace(-2.5, 55, 47), np.linspace(-36.25, 36.25, 59))
 _FINAL_SHARE = 0.1  # of a run's episodes
@@ -68,6 +67,19 @@ class RunSummary:
             series.sums[series.names.index(column)].any() for series in self.series.values() if column in series.names
         )
 
+    def add_positions(self, states: Log) -> None:
+        """Counts where the agent and the ball were. An older state log has only observations to tell by."""
+        for first in range(0, len(states["observation"]), _CHUNK_ROWS):
+            chunk = {name: column[first : first + _CHUNK_ROWS] for name, column in states.items()}
+            if "x" in chunk:
+                places = {"agents": (chunk["x"], chunk["y"]), "ball": (chunk["ball_x"], chunk["ball_y"])}
+            else:
+                seen = np.array(chunk["observation"][:, : features.feature_count(1)], dtype=np.float32, order="C")
+                objects = geometry.locate(seen)
+                places = {"agents": tuple(objects[:, 1, :2].T), "ball": tuple(objects[:, 0, :2].T)}
+            for name, (x, y) in places.items():
+                self.heat[name] = self.heat.get(name, 0) + np.histogram2d(x, y, HEAT_EDGES)[0]
+
 
 def _with_outcomes(log: Log, names: Sequence[str]) -> Log:
     if "status" not in log:
@@ -76,7 +88,7 @@ def _with_outcomes(log: Log, names: Sequence[str]) -> Log:
     return {names[0]: outcomes[names[0]], **log, **outcomes}
 
 
-def bin_logs(logs: Sequence[Log], axes: dict[str, str], outcomes: Sequence[str] = OUTCOME_COLUMNS) -> Series:
+def bin_logs(logs: Sequence[Log], axes: dict[str, str], outcomes: Sequence[str] = ()) -> Series:
     """Pools the logs of a team's ranks. `axes` maps an axis to the column that holds it; "episodes" may be the row."""
     rows = min(len(next(iter(log.values()))) for log in logs)
     starts = np.unique(np.linspace(0, rows, BINS, endpoint=False).astype(int))
@@ -104,20 +116,3 @@ def bin_logs(logs: Sequence[Log], axes: dict[str, str], outcomes: Sequence[str] 
         positions["episodes"] = (starts + np.append(starts[1:], rows) + 1) / 2
     kept = [index for index, name in enumerate(names) if name not in _NOT_CURVES]
     return Series([names[i] for i in kept], sums[kept], counts[kept], positions, {names[i]: final[i] for i in kept})
-
-
-def count_positions(states: Log) -> dict[str, np.ndarray]:
-    """Histograms of where the agent and the ball were. An older state log has only observations to tell by."""
-    rows = len(states["observation"])
-    heat = {name: np.zeros([len(edges) - 1 for edges in HEAT_EDGES]) for name in ("agents", "ball")}
-    for first in range(0, rows, _CHUNK_ROWS):
-        chunk = {name: column[first : first + _CHUNK_ROWS] for name, column in states.items()}
-        if "x" in chunk:
-            places = {"agents": (chunk["x"], chunk["y"]), "ball": (chunk["ball_x"], chunk["ball_y"])}
-        else:
-            seen = np.array(chunk["observation"][:, : features.feature_count(1)], dtype=np.float32, order="C")
-            objects = geometry.locate(seen)
-            places = {"agents": tuple(objects[:, 1, :2].T), "ball": tuple(objects[:, 0, :2].T)}
-        for name, (x, y) in places.items():
-            heat[name] += np.histogram2d(x, y, HEAT_EDGES)[0]
-    return heat

@@ -8,22 +8,23 @@ from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from hfo_marl.commands.sides import guests_in_training, playing_side
 from hfo_marl.config import BACKENDS, FIELDS, Config, EnvOptions, MatchOptions
 from hfo_marl.config.classes import is_users
 from hfo_marl.config.declaring import whole_number
-from hfo_marl.config.lineup import ROLES, kept_for_playing
+from hfo_marl.config.lineup import ROLES, kept_for_playing, only_defenders_learn, sides_by_role
 from hfo_marl.config.parser import Parser
 from hfo_marl.config.settings import checked, checked_hyperparameters
 from hfo_marl.distributed.group import Group
 from hfo_marl.errors import InputError, SharedError, suggestion
 from hfo_marl.evaluation.episodes import matches_for
-from hfo_marl.game.scenario import named_settings
-from hfo_marl.runs.guests import load_guests
-from hfo_marl.runs.policies import TeamPolicy, load_guest, load_policy
+from hfo_marl.game.scenario import BUILT_IN_GUESTS, TEAMS, named_settings
+from hfo_marl.game.spec import GROUP_NAMES
+from hfo_marl.runs.folder import RunFolder
+from hfo_marl.runs.policies import TeamPolicy, load_guest, load_guests, load_policy
 from hfo_marl.seeds import Stream, entropy, seeded
 from hfo_marl.system import ram
 from hfo_marl.system.console import collected_messages
+from hfo_marl.system.paths import named_path
 from hfo_marl.system.tuning import tuned_process
 from hfo_marl.tasks.game import Game
 from hfo_marl.tasks.task import Task, task_for
@@ -110,8 +111,8 @@ def prepare(
     choice, network = "best" if options.get("policy") is None else options["policy"], given.pop("network", None)
     is_for_any = in_tournament or bool(given.keys() & ROLES)  # --network may be meant for another team
     team = load_guest(run, network, choice) if is_for_any else load_policy(run, choice, network)
-    team = playing_side(team, options.get("side"), given, network)
-    trained_with = {} if in_tournament else guests_in_training(team, run, given)
+    team = _playing_side(team, options.get("side"), given, network)
+    trained_with = {} if in_tournament else _guests_in_training(team, run, given)
     config = _config(team, trained_with | given, () if in_tournament else _CONDITIONS)
     task = task_for(config, load_guests(config, network=network))
     if trained_with:  # results name these as the run did, and not by its copies of them
@@ -147,6 +148,42 @@ def _episodes(given: object) -> int:
         if (episodes := whole_number(str(given))) >= 1:
             return episodes
     raise InputError(f"--episodes must be at least 1, and a whole number, not {given}.")
+
+
+def _playing_side(team: TeamPolicy, side: str | None, given: Mapping[str, Any], network: str | None) -> TeamPolicy:
+    """Of a team with both sides, the one that --side names or that the other flags leave room for, or else both."""
+    if side is not None:
+        if side not in GROUP_NAMES.values():
+            raise InputError(f"--side must be offense or defense, not '{side}'.")
+        return team.side(side)
+    is_of_one_side = team.about["settings"]["self_play"] or given.keys() & {"opponent", "teammate"}
+    if team.scenario is None or len(team.spec.groups) == 1 or not is_of_one_side:
+        return team
+    if only_defenders_learn({"scenario": team.scenario.name, "defense_agents": 1} | dict(given)):
+        return team.side("defense")
+    if given.get("defense_agents"):
+        return team
+    if (opponent := given.get("opponent")) and opponent not in BUILT_IN_GUESTS:
+        other = load_guest(opponent, network).scenario
+        return team.side("defense" if other and not other.defense_agents else "offense")
+    others = {"offense_agents", "offense_npcs", "defense_team", "opponent"}
+    names_only_attackers = "offense_team" in given and not given.keys() & others
+    return team.side("defense" if names_only_attackers else "offense")
+
+
+def _guests_in_training(team: TeamPolicy, run: Any, given: Mapping[str, Any]) -> dict[str, str]:
+    """Its --opponent and --teammate, unless a flag says who plays in their place. A run has copies of them."""
+    if team.scenario is None:
+        return {}
+    guests, path = {}, named_path(run)
+    for role, side in sides_by_role(bool(team.scenario.offense_agents)).items():
+        name = team.about["settings"][role]
+        is_replaced = given.keys() & {role, f"{side}_team", f"{side}_agents", f"{side}_npcs"}
+        if name and name not in TEAMS and not is_replaced:
+            folders = [RunFolder(place) for place in (path, *path.resolve().parents[:2])]
+            folder = next((folder for folder in folders if folder.config.is_file()), None)
+            guests[role] = str(folder.guest(role)) if folder and name not in BUILT_IN_GUESTS else name
+    return guests
 
 
 def _config(team: TeamPolicy, given: dict[str, Any], kept_conditions: Collection[str]) -> Config:

@@ -6,7 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
-from hfo_marl.analysis.recordings import Recording, write_gif, write_html
+from hfo_marl.analysis.gifs import write_gif
+from hfo_marl.analysis.recordings import Recording, gif_frames, write_html
 from hfo_marl.commands.playing import EvalSetup, add_playing_flags, open_game, prepare
 from hfo_marl.config.options import ENV
 from hfo_marl.config.parser import Parser
@@ -75,7 +76,7 @@ def main(arguments: Sequence[str]) -> None:
     out.parent.mkdir(parents=True, exist_ok=True)
     with replacing(out) as file:
         if is_gif:
-            write_gif(recordings, scenario, file)
+            write_gif(gif_frames(recordings, scenario), file)
         else:
             write_html(recordings, scenario, f"{Path(run).resolve().name}: {match}", file)
     goals = sum(recording.status == Status.GOAL for recording in recordings)

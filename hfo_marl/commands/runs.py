@@ -13,12 +13,18 @@ from hfo_marl.analysis.tables import aligned, plain_row, printable
 from hfo_marl.config.parser import Parser
 from hfo_marl.errors import InputError, describe_os_error
 from hfo_marl.runs.files import read_about
-from hfo_marl.runs.fingerprints import as_settings, fingerprints_in
+from hfo_marl.runs.fingerprints import as_settings
 from hfo_marl.runs.folder import RunFolder
-from hfo_marl.runs.results import HOW_TO_MEASURE_THE_BEST, best_evaluation, last_evaluation
-from hfo_marl.runs.software import describe_software, software_in
-from hfo_marl.runs.state import MEASURES, last_error, last_row, output_of, share_done
-from hfo_marl.specs import HFO
+from hfo_marl.runs.results import (
+    HOW_TO_MEASURE_THE_BEST,
+    MEASURES,
+    best_evaluation,
+    game_option,
+    last_evaluation,
+    last_row,
+    share_done,
+)
+from hfo_marl.runs.software import describe_software
 from hfo_marl.system.console import log
 
 _DEFAULT_HOME = Path("agent_log")
@@ -29,20 +35,20 @@ def _has_begun(folder: RunFolder) -> bool:
     return folder.config.exists() or folder.log(0, "episodes").exists()
 
 
-def _find(path: Path) -> Iterator[RunFolder]:
+def _find(path: Path) -> Iterator[Path]:
     """Yields the runs at or below a path.
 
     A sweep's run that failed before it began has only its output. A folder that cannot be read may be a run.
     """
     folder = RunFolder(path)
     try:
-        is_run = _has_begun(folder) or ("seed=" in path.name and last_error(folder))
+        is_run = _has_begun(folder) or ("seed=" in path.name and folder.last_error())
         entries = list(path.iterdir()) if not is_run and path.is_dir() else []
         stems = {entry.with_suffix("") if entry.suffix == ".log" and entry.is_file() else entry for entry in entries}
     except OSError:
         is_run, stems = True, set()
     if is_run:
-        yield folder
+        yield path
     here = Path(os.path.realpath(path))
     for stem in sorted(stems):
         if Path(os.path.realpath(stem)) not in (here, *here.parents):
@@ -52,11 +58,10 @@ def _find(path: Path) -> Iterator[RunFolder]:
 def _state(folder: RunFolder) -> dict[str, Any]:
     if folder.is_running():
         return {"state": "running"}
-    if folder.result.exists():
-        folder.read_result()
+    if folder.read_result():
         return {"state": "finished", "done": 1.0}
-    error = last_error(folder)
-    return {"state": "failed", "error": f"{error} (see {output_of(folder)})"} if error else {"state": "stopped"}
+    error = folder.last_error()
+    return {"state": "failed", "error": f"{error} (see {folder.output})"} if error else {"state": "stopped"}
 
 
 def _results(folder: RunFolder) -> dict[str, Any]:
@@ -72,16 +77,16 @@ def _results(folder: RunFolder) -> dict[str, Any]:
 
 def _facts(folder: RunFolder) -> dict[str, Any]:
     description, progress = folder.read_config(), last_row(folder, "progress")
-    settings, game = description["settings"], description["settings"].get("game", HFO)
+    settings = description["settings"]
     return {
-        "game": settings.get("env") or (settings.get("scenario") if game == HFO else game),
+        "game": settings.get(game_option(settings)),
         "algorithm": settings.get("algorithm"),
         "seed": settings.get("seed"),
         "done": share_done(settings, progress),
         "steps": int(progress.get("total_steps", 0)),
         "seconds": progress.get("seconds", 0.0),
-        "software": describe_software(software_in(description)),
-        "fingerprints": as_settings(fingerprints_in(description), settings),
+        "software": describe_software(description["software"]),
+        "fingerprints": as_settings(description["fingerprints"], settings),
         **_results(folder),
     }
 
@@ -126,7 +131,7 @@ def main(arguments: Sequence[str]) -> None:
     for home in homes:
         if not home.is_dir():
             raise InputError(f"{home} is no folder. Name a run's folder, or one that holds runs.")
-    rows = [describe_run(folder) for folder in dict.fromkeys(folder for home in homes for folder in _find(home))]
+    rows = [describe_run(RunFolder(path)) for path in dict.fromkeys(path for home in homes for path in _find(home))]
     if options.json:
         print(json.dumps({"runs": rows}))
     elif not rows:

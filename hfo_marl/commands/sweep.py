@@ -12,7 +12,7 @@ from hfo_marl.config.parser import Parser
 from hfo_marl.config.requests import add_declared_options, add_training_options, known_flags
 from hfo_marl.distributed.signals import StopSignals
 from hfo_marl.errors import InputError, RunError
-from hfo_marl.sweeps.jobs import plan_jobs, try_classes
+from hfo_marl.sweeps.planning import plan_jobs, try_classes
 from hfo_marl.sweeps.scheduler import run_jobs
 from hfo_marl.sweeps.study import SweepFile, arms_of, read_sweep_file, with_one_seed_key
 from hfo_marl.system.paths import named_path
@@ -75,7 +75,7 @@ def main(arguments: Sequence[str]) -> None:
     print(f"{len(jobs)} runs in {home}: {counts}.", flush=True)
     if dry_run:
         for job in left:
-            print(f"  {job.folder.path.name}: {job.ranks} rank(s), {shlex.join(job.flags()[1:])}")
+            print(f"  {job.folder.path.name}: {job.point.ranks} rank(s), {shlex.join(job.flags()[1:])}")
         return
     try_classes(left)
     home.mkdir(parents=True, exist_ok=True)

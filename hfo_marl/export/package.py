@@ -1,9 +1,11 @@
 """Writes a team as a Python package: its weights, a description, and the code of `runtime.py`."""
 
+import ast
 import json
 import os
+import re
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +14,6 @@ from torch import Tensor
 
 from hfo_marl.agents.policy import Policy
 from hfo_marl.export import tracing
-from hfo_marl.export.sources import runtime_sources
 from hfo_marl.networks.compiled.passes import LEAK
 from hfo_marl.networks.mlp import Mlp
 from hfo_marl.networks.network import Network
@@ -22,6 +23,44 @@ from hfo_marl.runs.policies import TeamPolicy
 from hfo_marl.runs.software import current_software
 
 FORMAT = 1
+_PACKAGE = Path(__file__).parents[1]
+_RUNTIME = Path("export/runtime.py")
+# Numba's kernels are plain Python underneath.
+_JIT = '''"""Leaves uncompiled what hfo_marl compiles."""
+
+
+def kernel(function):
+    return function
+
+
+relaxed_kernel = relaxed_inlined = kernel
+'''
+
+
+def _imported_by(source: str) -> Iterator[Path]:
+    """The package's own modules, as paths within it."""
+    for node in ast.walk(ast.parse(source)):
+        if isinstance(node, ast.ImportFrom) and (node.module or "").startswith("hfo_marl."):
+            path = Path(*str(node.module).split(".")[1:])
+            if (_PACKAGE / path).is_dir():
+                yield from (path / f"{alias.name}.py" for alias in node.names)
+            else:
+                yield path.with_suffix(".py")
+
+
+def _runtime_sources() -> dict[Path, str]:
+    """Copies of the code that encodes observations and decodes actions, so that an export runs what training ran.
+
+    They are by their paths in the package. Their imports are relative, so that its folder may have any name.
+    """
+    sources, waiting = {Path("jit.py"): _JIT}, [_RUNTIME]
+    while waiting:
+        path = waiting.pop()
+        if (target := Path("__init__.py") if path == _RUNTIME else path) not in sources:
+            source = (_PACKAGE / path).read_text(encoding="utf-8")
+            sources[target] = re.sub(r"(?m)^( *from )hfo_marl\.", rf"\1{'.' * len(target.parts)}", source)
+            waiting += [*_imported_by(source), *(folder / "__init__.py" for folder in target.parents[:-1])]
+    return sources
 
 
 def _traced(network: Network, policy: Policy, function: str, observations: np.ndarray) -> tracing.Trace:
@@ -78,7 +117,7 @@ def write_package(team: TeamPolicy, folder: Path, observations: Sequence[np.ndar
     needs = ["numpy", *["torch"] * bool(contents.functions), *["gymnasium", "pillow"] * team.spec.is_external]
     description = {"format": FORMAT, "needs": needs, "seats": seats, "sees_reward": settings["reward_input"]}
     description |= {"specs": team.spec.as_json(), "about": team.about, "exported_by": current_software()}
-    texts = runtime_sources() | {Path("policy.json"): json.dumps(description, indent=1) + "\n"}
+    texts = _runtime_sources() | {Path("policy.json"): json.dumps(description, indent=1) + "\n"}
     if contents.functions:
         texts[Path("traced.py")] = "\n\n".join([tracing.HEADER, *(source + "\n" for source in contents.functions)])
 

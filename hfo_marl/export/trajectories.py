@@ -5,6 +5,7 @@ import contextlib
 import json
 import tempfile
 import zipfile
+from collections.abc import Callable
 from pathlib import Path
 from typing import IO, Any
 
@@ -14,7 +15,7 @@ from hfo_marl.errors import InputError
 from hfo_marl.evaluation.episodes import PlayedStep
 from hfo_marl.game.controls import Controls
 from hfo_marl.runs.files import nearest_folder, write_archive
-from hfo_marl.specs import HFO, IN_PLAY, GameSpec
+from hfo_marl.specs import HFO, IN_PLAY, GameSpec, GroupSpec
 
 FORMAT = 1
 _CONTENT = "trajectories"
@@ -42,7 +43,6 @@ class TrajectoryWriter(contextlib.ExitStack):
         super().__init__()
         self._path, self._spec = path, spec
         self._controls = {group: Controls(group) for group in spec.groups if spec.name == HFO}
-        self._vector_width = max(group.observations.frames * group.observations.vector_size for group in spec.groups)
         self._unfinished: dict[int, list[Arrays]] = collections.defaultdict(list)  # by match
         self._files: dict[str, IO[bytes]] = {}
         self._examples: Arrays = {}  # a step's, for their shapes and types
@@ -106,57 +106,48 @@ class TrajectoryWriter(contextlib.ExitStack):
         ended, is_cut = (result.status != IN_PLAY)[:, None], np.isin(result.status, self._spec.truncations)[:, None]
         cut_short = np.zeros_like(active) if result.after.cut_short is None else result.after.cut_short
         terminated = (result.after.inactive() | (ended & ~is_cut)) & ~cut_short
-        observations, masks = self._seen(step.observations)
-        next_observations, next_masks = self._seen(result.after.rows())
+        before, after = step.observations, result.after.rows()
         arrays = {
-            "observations": observations,
-            "action_masks": masks,
+            "observations": self._by_seat(_observations, before),
+            "action_masks": self._by_seat(self._masks, before),
             "actions": step.moves[:, :, 0].astype(np.int64),
-            "parameters": self._parameters(step.moves),
-            "next_observations": next_observations,
-            "next_action_masks": next_masks,
+            "parameters": self._by_seat(self._parameters, step.moves),
+            "next_observations": self._by_seat(_observations, after),
+            "next_action_masks": self._by_seat(self._masks, after),
             "terminations": terminated,
             "truncations": (is_cut | cut_short) & ~terminated,
         }
-        if self._vector_width:
-            arrays |= {"vectors": self._vectors(step.observations), "next_vectors": self._vectors(result.after.rows())}
+        if any(group.observations.vector_size for group in self._spec.groups):
+            arrays |= {"vectors": self._by_seat(_vectors, before), "next_vectors": self._by_seat(_vectors, after)}
         for array in arrays.values():
             array[~active] = 0
         return arrays | {"rewards": result.earned(step.inactive).astype(np.float32), "active": active}
 
-    def _seen(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Splits rows [match, seat, row_size] into observations and masks, each padded to the widest group's."""
-        spec, is_image = self._spec, self._spec.team.observations.is_image
-        width = max(group.observations.size for group in spec.groups)
-        observations = np.zeros((*rows.shape[:2], width), dtype=np.uint8 if is_image else np.float32)
-        masks = np.zeros((*rows.shape[:2], max(len(group.actions.kinds) for group in spec.groups)), dtype=bool)
-        for seat in range(spec.seats):
-            group, seat_rows = spec.group_of(seat), rows[:, seat]
-            size, kinds = group.observations.size, len(group.actions.kinds)
-            observations[:, seat, :size] = (255 * seat_rows[:, :size]).round() if is_image else seat_rows[:, :size]
-            if group in self._controls:
-                masks[:, seat, :kinds] = self._controls[group].masks(seat_rows)
-            else:
-                masks[:, seat, :kinds] = (
-                    seat_rows[:, group.row_size - kinds : group.row_size] if group.actions.masked else 1
-                )
-        return observations, masks
+    def _by_seat(self, part: Callable[[GroupSpec, np.ndarray], np.ndarray], rows: np.ndarray) -> np.ndarray:
+        """Takes a part of each seat's rows [match, seat, column], and pads those parts to the widest."""
+        parts = [part(self._spec.group_of(seat), rows[:, seat]) for seat in range(self._spec.seats)]
+        padded = np.zeros((*rows.shape[:2], max(of_seat.shape[1] for of_seat in parts)), dtype=parts[0].dtype)
+        for seat, of_seat in enumerate(parts):
+            padded[:, seat, : of_seat.shape[1]] = of_seat
+        return padded
 
-    def _vectors(self, rows: np.ndarray) -> np.ndarray:
-        """The numbers that seats see beside their images."""
-        vectors = np.zeros((*rows.shape[:2], self._vector_width), dtype=np.float32)
-        for seat in range(self._spec.seats):
-            numbers = rows[:, seat, self._spec.group_of(seat).observations.numbers]
-            vectors[:, seat, : numbers.shape[1]] = numbers
-        return vectors
+    def _masks(self, group: GroupSpec, rows: np.ndarray) -> np.ndarray:
+        if self._controls:
+            return self._controls[group].masks(rows).astype(bool)
+        kinds, end = len(group.actions.kinds), group.row_size
+        return rows[:, end - kinds : end] != 0 if group.actions.masked else np.ones((len(rows), kinds), dtype=bool)
 
-    def _parameters(self, moves: np.ndarray) -> np.ndarray:
+    def _parameters(self, group: GroupSpec, moves: np.ndarray) -> np.ndarray:
         """In HFO as the environments take them: those of all kinds in a row."""
-        if not self._controls:
-            return moves[:, :, 1:].copy()
-        width = max(len(controls.parameter_low) for controls in self._controls.values())
-        parameters = np.zeros((*moves.shape[:2], width), dtype=np.float32)
-        for seat in range(self._spec.seats):
-            _, of_seat = self._controls[self._spec.group_of(seat)].actions_from_moves(moves[:, seat])
-            parameters[:, seat, : of_seat.shape[1]] = of_seat
-        return parameters
+        parameters = self._controls[group].actions_from_moves(moves)[1] if self._controls else moves[:, 1:]
+        return parameters.astype(np.float32)
+
+
+def _observations(group: GroupSpec, rows: np.ndarray) -> np.ndarray:
+    seen = rows[:, : group.observations.size]
+    return (255 * seen).round().astype(np.uint8) if group.observations.is_image else seen.astype(np.float32)
+
+
+def _vectors(group: GroupSpec, rows: np.ndarray) -> np.ndarray:
+    """The numbers that a seat sees beside its images."""
+    return rows[:, group.observations.numbers].astype(np.float32)

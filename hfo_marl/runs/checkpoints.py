@@ -13,7 +13,7 @@ import torch
 from hfo_marl.checkpointing import Prefix, Snapshot, State
 from hfo_marl.runs import upgrade
 from hfo_marl.runs.files import PARTIAL_SUFFIX, DamagedFileError, open_archive, write_archive
-from hfo_marl.runs.folder import steps_in
+from hfo_marl.runs.folder import step_file, steps_in
 
 _CONTAINERS: dict[str, Any] = {"list": list, "tuple": tuple, "counter": collections.Counter, "dict": dict}
 _PIECE_BYTES = 16 * 2**20  # a large array is stored in pieces, so that reading it needs no second copy
@@ -32,7 +32,7 @@ class Checkpoints:
         self.folder = rank_folder / "checkpoints"
 
     def path(self, step: int) -> Path:
-        return self.folder / f"step-{step:012d}.npz"
+        return step_file(self.folder, step)
 
     def steps(self) -> list[int]:
         return steps_in(self.folder)

@@ -1,7 +1,6 @@
 """Where things lie in a run folder, and its config.json."""
 
 import contextlib
-import dataclasses
 import errno
 import hashlib
 import json
@@ -15,12 +14,13 @@ from hfo_marl.config.declaring import flag
 from hfo_marl.errors import InputError
 from hfo_marl.runs import columns, upgrade
 from hfo_marl.runs.files import DamagedFileError, UnreadableFileError, check_format, open_archive, replacing, set_aside
-from hfo_marl.runs.fingerprints import fingerprints_in, with_this_start
-from hfo_marl.runs.software import current_software, software_in
+from hfo_marl.runs.fingerprints import with_this_start
+from hfo_marl.runs.software import current_software
 from hfo_marl.specs import HFO, GameSpec
 from hfo_marl.system.console import log
 
 FORMAT = 1
+ATTEMPT_MARK = "=== The sweep starts this run. ===\n"  # in its `output`
 _NO_LOCKS_HERE = (errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP, errno.EINVAL)
 _LOCK_SECONDS = 0.1  # to wait for a lock: far longer than `is_running` holds one
 
@@ -32,35 +32,27 @@ class Arm(NamedTuple):
     place: int  # among the file's arms
 
 
-@dataclasses.dataclass(frozen=True)
 class RunFolder:
     """The paths in a run's folder, and the reading and writing of its JSON files."""
 
-    path: Path
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.config = path / "config.json"
+        self.evaluations = path / "evaluations.npy"
+        self.policy = path / "policy.npz"  # the best
+        self.last_policy = path / "policy-last.npz"
+        self.snapshot_folder = path / "snapshots"
+        self.curve = path / "curve.png"
+        self.result = path / "result.json"  # the totals, once the run has reached a limit
+        self.arm = path / "arm.json"  # a sweep with named arms writes it before the run starts
 
     @property
-    def config(self) -> Path:
-        return self.path / "config.json"
-
-    @property
-    def evaluations(self) -> Path:
-        return self.path / "evaluations.npy"
-
-    @property
-    def policy(self) -> Path:
-        """The best policy."""
-        return self.path / "policy.npz"
-
-    @property
-    def last_policy(self) -> Path:
-        return self.path / "policy-last.npz"
-
-    @property
-    def snapshot_folder(self) -> Path:
-        return self.path / "snapshots"
+    def output(self) -> Path:
+        """Where a sweep keeps what the run printed."""
+        return Path(f"{self.path if self.path.name else self.path.absolute()}.log")
 
     def snapshot(self, step: int) -> Path:
-        return self.snapshot_folder / f"step-{step:012d}.npz"
+        return step_file(self.snapshot_folder, step)
 
     def snapshot_steps(self) -> list[int]:
         return steps_in(self.snapshot_folder)
@@ -68,20 +60,6 @@ class RunFolder:
     def guest(self, role: str) -> Path:
         """The run's copy of its --opponent or --teammate."""
         return self.path / f"{role}.npz"
-
-    @property
-    def curve(self) -> Path:
-        return self.path / "curve.png"
-
-    @property
-    def result(self) -> Path:
-        """The totals, which exist once the run has reached a limit."""
-        return self.path / "result.json"
-
-    @property
-    def arm(self) -> Path:
-        """The run's arm, which a sweep with named arms writes before the run starts."""
-        return self.path / "arm.json"
 
     def rank(self, rank: int) -> Path:
         """A rank's folder. A process that holds all seats logs each where that seat's own rank would."""
@@ -141,6 +119,13 @@ class RunFolder:
             return isinstance(error, BlockingIOError)
         return False
 
+    def last_error(self) -> str | None:
+        """The first error that a sweep's run printed in its latest attempt."""
+        output = self.output.read_text(errors="replace") if self.output.is_file() else ""
+        return next(
+            (line for line in output.rpartition(ATTEMPT_MARK)[2].splitlines() if line.startswith("Error")), None
+        )
+
     def write_arm(self, arm: Arm) -> None:
         self.path.mkdir(parents=True, exist_ok=True)
         write_json(self.arm, {"format": FORMAT, **arm._asdict()})
@@ -163,10 +148,9 @@ class RunFolder:
         spec: GameSpec,
         typed: Sequence[str] = (),
     ) -> None:
-        earlier = self.read_config() if self.config.is_file() else None
-        software, current = software_in(earlier) if earlier else [], current_software()
-        history = fingerprints_in(earlier) if earlier else []
-        fingerprints = with_this_start(history, settings)
+        earlier = self.read_config() if self.config.is_file() else {}
+        software, history = earlier.get("software", []), earlier.get("fingerprints", [])
+        current, fingerprints = current_software(), with_this_start(history, settings)
         description = {
             "format": FORMAT,
             "version": hfo_marl.__version__,
@@ -196,6 +180,7 @@ class RunFolder:
                 )
 
     def read_config(self) -> dict[str, Any]:
+        """Its settings are as they were stored, so that their checksum holds. `upgrade.stored_config` takes them."""
         if not self.config.is_file():
             raise InputError(f"{self.path} is not a run: it has no config.json. Name a folder that training wrote.")
         description = read_json(self.config, FORMAT)
@@ -210,7 +195,7 @@ class RunFolder:
             if lacking or not all(isinstance(name, str) for name in description[key]):
                 fault = f"lacks '{lacking[0]}'" if lacking else "has something other than names"
                 raise DamagedFileError(f"{self.config} {fault} under '{key}'. Restore the file.")
-        return description
+        return upgrade.config_json(description)
 
     def read_config_to_resume(self) -> dict[str, Any]:
         """config.json, but with the newest checkpoint's settings unless a trainer wrote those that it has.
@@ -225,7 +210,7 @@ class RunFolder:
     def _checkpoint_settings(self) -> dict[str, Any] | None:
         """Those of the newest whole checkpoint. Format 1 has none."""
         for step in reversed(self.checkpoint_steps()):
-            path = self.rank(0) / f"checkpoints/step-{step:012d}.npz"
+            path = step_file(self.rank(0) / "checkpoints", step)
             with contextlib.suppress(DamagedFileError), open_archive(path, upgrade.CHECKPOINT_FORMAT) as (header, _):
                 return header.get("run", {}).get("settings")
         return None
@@ -237,13 +222,10 @@ class RunFolder:
         except (KeyError, TypeError, AttributeError):
             raise DamagedFileError(f"{self.config} has 'specs' that describe no game. Restore the file.") from None
 
-    def read_logged_values(self) -> list[str]:
-        """The columns of progress.npy that come from a user's classes."""
-        description = self.read_config()
-        named = description.get("logged_values")
-        return [name for name in description["progress_columns"] if isinstance(named, list) and name in named]
-
     def read_result(self) -> dict[str, Any]:
+        """The content of result.json, or nothing if the run has not finished."""
+        if not self.result.exists():
+            return {}
         result = read_json(self.result, FORMAT)
         for key, kind in (("stopped_by", str), ("steps", int)):
             if not isinstance(result.get(key), kind):
@@ -255,8 +237,12 @@ class RunFolder:
         return {table: description[key] for table, key in columns.CONFIG_KEYS.items()}
 
 
+def step_file(folder: Path, step: int) -> Path:
+    return folder / f"step-{step:012d}.npz"
+
+
 def steps_in(folder: Path) -> list[int]:
-    """The steps of the files that are named step-<n>.npz."""
+    """The steps for which a folder has a `step_file`."""
     # Not a glob, to which a folder that cannot be read looks empty.
     names = [path.name for path in folder.iterdir()] if folder.exists() else []
     return sorted(int(name[5:-4]) for name in names if re.fullmatch(r"step-[0-9]{12}\.npz", name))

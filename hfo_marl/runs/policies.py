@@ -13,13 +13,15 @@ from hfo_marl.agents.choices import torso_for
 from hfo_marl.agents.policy import Policy
 from hfo_marl.agents.registry import POLICIES
 from hfo_marl.agents.transfer import Networks, export_networks, import_networks
+from hfo_marl.config import Config
 from hfo_marl.config.classes import is_users, must_be_named, named
 from hfo_marl.config.declaring import merged_objects, whole_number
+from hfo_marl.config.lineup import Control
 from hfo_marl.config.settings import checked
 from hfo_marl.errors import InputError, as_input_error
 from hfo_marl.game.rules import DEFENSE
 from hfo_marl.game.scenario import CLIENT_SETTINGS, Scenario, named_settings
-from hfo_marl.game.spec import is_low_level_offense, side_of, spec_of
+from hfo_marl.game.spec import GROUP_NAMES, is_low_level_offense, side_of, spec_of
 from hfo_marl.runs import upgrade
 from hfo_marl.runs.files import POLICY_FORMAT, DamagedFileError, open_archive, read_about, write_archive
 from hfo_marl.runs.folder import RunFolder
@@ -274,6 +276,31 @@ def load_guest(source: str | os.PathLike[str], network: str | None, policy: str 
     path = _find(source, str(policy).strip().lower())
     stored = read_about(path).get("settings", {}).get("network")
     return _read(path, network if is_users(stored) and is_users(network) else None)
+
+
+GuestPolicies = dict[str, TeamPolicy]  # by the option that names each
+
+
+def load_guests(config: Config, resumed: RunFolder | None = None, network: str | None = None) -> GuestPolicies:
+    """The policies that --opponent and --teammate name, each seated in all shirts of its side.
+
+    A `resumed` run has copies, as their sources may have changed.
+    """
+    teams = {}
+    for role, name in config.lineup.names_by_role.items() if config.run.opponent or config.run.teammate else ():
+        shirt = config.lineup.beside_the_learners(config.lineup.side_of(role))
+        if not shirt or shirt.control != Control.POLICY:
+            continue
+        copy = resumed.guest(role) if resumed else None
+        try:
+            if copy and not copy.is_file():
+                raise InputError(f"{copy}, the run's copy of it, is missing.")
+            team = load_guest(copy or name, network or config.learning.network)
+            teams[role] = team.side(GROUP_NAMES[shirt.side]).in_all_shirts(config.lineup.scenario)
+        except InputError as error:
+            fix = f" Restore {copy.name}, or start a new run from this one with --init-from." if copy else ""
+            raise InputError(f"--{role} {name} cannot play: {error}{fix}") from None
+    return teams
 
 
 def described(header: Mapping[str, Any]) -> Scenario | GameSpec:

@@ -1,19 +1,52 @@
-"""A run's results: what its best and last policies truly score, and under which conditions."""
+"""How far a run has come, and what its best and last policies truly score. The run may still be going."""
 
 import math
 from collections.abc import Mapping
 from typing import Any
 
+from hfo_marl.config import Config
 from hfo_marl.runs import columns
 from hfo_marl.runs.files import DamagedFileError
 from hfo_marl.runs.folder import RunFolder
-from hfo_marl.runs.state import last_row
-from hfo_marl.specs import GameSpec
+from hfo_marl.runs.reading import map_log
+from hfo_marl.specs import HFO, GameSpec
 
+_USED_BY_LIMIT = {"max_steps": "total_steps", "max_episodes": "total_episodes", "max_seconds": "seconds"}
+_MOST_CYCLES_LATE = 32  # with several teams, before all of them have heard of a limit
+MEASURES = {"eval_goal_rate": "goal rate", "eval_return": "return"}
 HOW_TO_MEASURE_THE_BEST = (
     "A best policy is measured on fresh seeds as its run finishes. If an earlier release finished the run, "
     "`hfo-marl train --resume RUN` does that, and trains no further."
 )
+
+
+def last_row(folder: RunFolder, table: str) -> dict[str, float]:
+    """A log's last row by column name, or nothing if it has none yet."""
+    if not folder.log(0, table).exists():
+        return {}
+    return {name: float(column[-1]) for name, column in map_log(folder.path, table=table).items() if len(column)}
+
+
+def share_done(settings: Mapping[str, object], progress: Mapping[str, float]) -> float:
+    """The share done of the limit that is nearest. `progress` is a row of progress.npy."""
+    limits = {column: settings.get(name) for name, column in _USED_BY_LIMIT.items()}
+    shares = [progress.get(column, 0) / limit for column, limit in limits.items() if isinstance(limit, int | float)]
+    return min(1.0, max(shares, default=0.0))
+
+
+def used_so_far(folder: RunFolder) -> dict[str, float]:
+    """The run's steps, episodes and seconds, each under the name of its limit."""
+    progress = last_row(folder, "progress")
+    used = {limit: progress.get(column, 0.0) for limit, column in _USED_BY_LIMIT.items()}
+    return used | {"max_steps": max([used["max_steps"], *folder.checkpoint_steps()])}
+
+
+def most_overshoot(config: Config, ranks: int) -> int:
+    """A run stops fewer than so many steps or episodes past its limit. One that is further has had a higher limit."""
+    if config.run.topology == "team":
+        return config.run.num_envs
+    in_transit = config.apex.send_steps if config.run.topology == "apex" else 0
+    return _MOST_CYCLES_LATE * ranks * (config.run.num_envs + in_transit)
 
 
 def best_evaluation(folder: RunFolder) -> dict[str, float]:
@@ -21,7 +54,7 @@ def best_evaluation(folder: RunFolder) -> dict[str, float]:
 
     The evaluation that chose a policy is the highest of many noisy ones, and so is no measure of it.
     """
-    result = folder.read_result() if folder.result.exists() else {}
+    result = folder.read_result()
     if not (result.get("chosen_by") and result.get("best") and (spec := folder.read_spec())):
         return {}
     try:
@@ -35,7 +68,7 @@ def best_evaluation(folder: RunFolder) -> dict[str, float]:
 def last_evaluation(folder: RunFolder) -> dict[str, float]:
     """The last policy's evaluation, as a row of evaluations.npy. Is empty if there has been none."""
     row = last_row(folder, "evaluations")
-    result = folder.read_result() if row and folder.result.exists() else {}
+    result = folder.read_result() if row else {}
     if result.get("stopped_by") == "max_seconds" and row["total_steps"] < result["steps"]:
         return {}  # an earlier release dropped a final evaluation that ran past the clock
     if result.get("stopped_by") == "stop_when" and result.get("best_step") == row["total_steps"]:
@@ -52,6 +85,11 @@ def _as_columns(summary: Mapping[str, Any], spec: GameSpec) -> dict[str, float]:
     for side in (summary, summary[spec.groups[1].name]) if "anchors" in summary else ():
         row |= zip(columns.of_anchors({side["side"]: side["anchors"]}), side["anchors"].values(), strict=True)
     return {name: math.nan if value is None else float(value) for name, value in row.items()}
+
+
+def game_option(settings: Mapping[str, Any]) -> str:
+    """The option whose value says what a run plays. Runs are compared on that, whatever their rewards and actions."""
+    return "env" if settings.get("env") else "scenario" if settings.get("game", HFO) == HFO else "game"
 
 
 def describe_conditions(conditions: Mapping[str, Any], name_side: bool = True) -> str:

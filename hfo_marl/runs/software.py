@@ -30,13 +30,6 @@ def current_software() -> dict[str, Any]:
     }
 
 
-def software_in(description: dict[str, Any]) -> list[dict[str, Any]]:
-    """From a config.json, oldest first. An older run has only hfo_marl's version."""
-    stored = description.get("software")
-    entries = [entry for entry in stored if isinstance(entry, dict)] if isinstance(stored, list) else []
-    return entries or [{"hfo_marl": description.get("version")}]
-
-
 def describe_software(entries: list[dict[str, Any]]) -> str:
     """Such as "0.1.0 1a6d000", with a + if files were modified."""
     names = (

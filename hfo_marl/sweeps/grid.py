@@ -1,19 +1,24 @@
 """From lists of values to the checked settings of a grid."""
 
+import contextlib
 import dataclasses
 import itertools
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from hfo_marl.config import FIELDS, Config
 from hfo_marl.config.classes import Fields, declared_options
+from hfo_marl.config.declaring import as_text
 from hfo_marl.config.requests import Request
-from hfo_marl.config.settings import LIMITS, checked
+from hfo_marl.config.settings import LIMITS, checked, flattened
 from hfo_marl.errors import InputError
 from hfo_marl.runs.fingerprints import Fingerprints, fingerprints_for
-from hfo_marl.runs.guests import load_guests
-from hfo_marl.specs import HFO
+from hfo_marl.runs.folder import Arm
+from hfo_marl.runs.policies import load_guests
+from hfo_marl.runs.results import game_option
 from hfo_marl.system import ram
+from hfo_marl.system.console import log
 from hfo_marl.tasks.task import task_for
 from hfo_marl.training.checks.ram import planned_bytes, team_process_bytes
 from hfo_marl.training.checks.settings import check_parts
@@ -34,11 +39,11 @@ def _seeds(values: Sequence[Any]) -> list[int]:
         if high < low:
             raise InputError(f"The seeds {value} are an empty range. Write {last}..{first}.")
         spans.append((low, high + 1))
-    check_size(sum(stop - start for start, stop in spans))
+    _check_size(sum(stop - start for start, stop in spans))
     return list(dict.fromkeys(seed for span in spans for seed in range(*span)))
 
 
-def check_size(runs: int) -> None:
+def _check_size(runs: int) -> None:
     if runs > _MOST_RUNS:
         raise InputError(f"A grid may have up to {_MOST_RUNS:,} runs, not {runs:,}. Check the lists of values.")
 
@@ -56,9 +61,23 @@ def _values(name: str, given: Any, declared: Fields) -> list[Any]:
 
 
 @dataclasses.dataclass(frozen=True)
-class GridPoint:
-    """One combination of a grid's values, without its seed. `options` has a value for each axis."""
+class Axes:
+    """The checked values of an arm's grid."""
 
+    arm: Arm | None
+    values: dict[str, list[Any]]  # of each option but the seed, in the order of the options
+    seeds: list[int]
+
+    @property
+    def varied(self) -> list[str]:
+        return [name for name, values in self.values.items() if len(values) > 1]
+
+
+@dataclasses.dataclass(frozen=True)
+class GridPoint:
+    """One combination of a grid's values, without its seed."""
+
+    axes: Axes
     options: dict[str, Any]
     request: Request
     config: Config
@@ -66,26 +85,12 @@ class GridPoint:
     fingerprints: Fingerprints
 
     @property
-    def task(self) -> str:
-        """What it plays. Methods are compared on a task, whatever their rewards, features and actions."""
-        config = self.config
-        return config.env.env or (str(config.match.scenario) if config.run.game == HFO else config.run.game)
-
-    @property
-    def has_default_limit(self) -> bool:
-        """Whether the user has named no limit. A preset's limit counts as a default."""
-        return not self.request.typed.keys() & LIMITS
-
-    @property
-    def default_steps(self) -> int | None:
-        """The budget in steps if it was left to the defaults, and else None."""
-        return self.config.run.max_steps if self.has_default_limit else None
-
-    def with_steps(self, steps: int) -> "GridPoint":
-        return _checked_point(self.options | {"max_steps": steps})
+    def game(self) -> str:
+        settings = self.config.settings()
+        return settings[game_option(settings)]
 
 
-def _checked_point(options: dict[str, Any]) -> GridPoint:
+def _checked_point(axes: Axes, options: dict[str, Any]) -> GridPoint:
     """Makes the checks that training will make."""
     request = Request.of(options, declared_options(options))
     ranks = ranks_for(request.given)
@@ -98,28 +103,79 @@ def _checked_point(options: dict[str, Any]) -> GridPoint:
     learning = [config.run.topology != "apex" or rank < team_size for rank in range(ranks)]
     by_rank = [planned_bytes(config, task.spec, plans, learns) for learns in learning]
     ram.check_room(ram.total([*by_rank, *[team_process_bytes(config, task)] * (ranks // team_size)]))
-    return GridPoint(options, request, config, ranks, fingerprints_for(config.settings()))
+    return GridPoint(axes, options, request, config, ranks, fingerprints_for(config.settings()))
 
 
-def _combinations(axes: Mapping[str, list[Any]], declared: Fields) -> Iterator[dict[str, Any]]:
+def _points_of(axes: Axes, declared: Fields) -> Iterator[GridPoint]:
     """Yields each combination of the axes' values. A hyper-parameter is an axis only for the classes declaring it."""
-    for values in itertools.product(*axes.values()):
-        options = dict(zip(axes, values, strict=True))
+    by_mode_and_ro = "ro" in axes.varied and (axes.arm or "exploration" in axes.varied)
+    for values in itertools.product(*axes.values.values()):
+        options = dict(zip(axes.values, values, strict=True))
         foreign = options.keys() & declared.keys() - declared_options(options).keys()
-        if all(options.pop(name) == axes[name][0] for name in foreign):
-            yield options
-
-
-def points_of(axes: Mapping[str, list[Any]], declared: Fields, is_an_arm: bool) -> Iterator[GridPoint]:
-    by_mode_and_ro = len(axes.get("ro", ())) > 1 and (is_an_arm or len(axes.get("exploration", ())) > 1)
-    for options in _combinations(axes, declared):
-        point = _checked_point(options)
+        if any(options.pop(name) != axes.values[name][0] for name in foreign):
+            continue
+        point = _checked_point(axes, options)
         if not by_mode_and_ro or point.config.exploration.intrinsic_name:
             yield point
-        elif options.pop("ro") == axes["ro"][0]:  # it has no effect, so one run will do
-            yield _checked_point(options)
+        elif options.pop("ro") == axes.values["ro"][0]:  # it has no effect, so one run will do
+            yield _checked_point(axes, options)
 
 
-def axes_of(grid: Mapping[str, Any], declared: Fields) -> dict[str, list[Any]]:
-    """Each option's checked values, in the order of the options."""
-    return {name: _values(name, grid[name], declared) for name in ("preset", *FIELDS, *declared) if name in grid}
+@contextlib.contextmanager
+def _name_arm_in_errors(arm: Arm | None) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"In the arm '{arm.name}': {error}") if arm else error from None
+
+
+def _share_budgets(points: list[GridPoint]) -> None:
+    """Gives all points that name no limit the largest default of their game. A preset's limit counts as a default."""
+    defaults: dict[str, set[int]] = {}
+    without_limit = {place: point for place, point in enumerate(points) if not point.request.typed.keys() & LIMITS}
+    for point in without_limit.values():
+        if point.config.run.max_steps:
+            defaults.setdefault(point.game, set()).add(point.config.run.max_steps)
+    for place, point in without_limit.items():
+        if not point.config.run.max_steps and point.game in defaults:
+            raise InputError(
+                f"Some runs of {point.game} would be limited by steps, and others by episodes. "
+                "Give max_steps or max_episodes, so that they can be compared."
+            )
+        if point.config.run.max_steps and point.config.run.max_steps < (steps := max(defaults[point.game])):
+            with _name_arm_in_errors(point.axes.arm):
+                points[place] = _checked_point(point.axes, point.options | {"max_steps": steps})
+    for game, budgets in defaults.items():
+        if len(budgets) > 1:
+            log.info(
+                f"runs of {game} without a limit get {max(budgets):,} steps, the largest of their defaults, so "
+                "that they can be compared. max_steps sets another budget."
+            )
+
+
+def _check_arms_differ(points: Sequence[GridPoint]) -> None:
+    first_with: dict[tuple[str, ...], Arm] = {}
+    for point in points:
+        values = tuple(map(as_text, flattened(point.config.settings()).values()))
+        if (arm := point.axes.arm) and (first := first_with.setdefault(values, arm)) != arm:
+            raise InputError(
+                f"The arms '{first.name}' and '{arm.name}' would train the same runs. Make them differ, or remove "
+                "one. A flag overrides every arm's value."
+            )
+
+
+def grid_points(grids: Mapping[Arm | None, Mapping[str, Any]], declared: Fields) -> list[GridPoint]:
+    """The checked points of all arms. `declared` are the options of users' classes."""
+    names, all_axes, points = ("preset", *FIELDS, *declared), [], list[GridPoint]()
+    for arm, grid in grids.items():
+        with _name_arm_in_errors(arm):
+            values = {name: _values(name, grid[name], declared) for name in names if name in grid}
+        seeds = values.pop("seed", [0])
+        all_axes.append(Axes(arm, values, seeds))
+    _check_size(sum(len(axes.seeds) * math.prod(map(len, axes.values.values())) for axes in all_axes))
+    for axes in all_axes:
+        with _name_arm_in_errors(axes.arm):
+            points += _points_of(axes, declared)
+    _share_budgets(points)
+    _check_arms_differ(points)
+    return points

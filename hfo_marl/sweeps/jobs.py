@@ -1,52 +1,64 @@
-"""Gives each run of a sweep a folder: the one that already has it, or a new one."""
+"""One run of a sweep, and whether a run that its folder already has can stand for it.
+
+A run is reused only if it has, or can train on to, what a new one would get.
+"""
 
 import contextlib
 import dataclasses
+import functools
 import itertools
-import math
-from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+import os
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
-from typing import Any
 
-from hfo_marl.config import Config
-from hfo_marl.config.classes import Fields
-from hfo_marl.config.declaring import as_text, flag
-from hfo_marl.config.options import CLASS_OPTIONS
+from hfo_marl.config import FIELDS, Config, parse_condition
+from hfo_marl.config.declaring import as_text, flag, rule_of
 from hfo_marl.config.settings import LIMITS, flattened
 from hfo_marl.errors import InputError
-from hfo_marl.runs.fingerprints import as_settings, fingerprints_for
+from hfo_marl.runs.files import DamagedFileError
+from hfo_marl.runs.fingerprints import Fingerprints, as_settings, fingerprints_for
 from hfo_marl.runs.folder import Arm, RunFolder
-from hfo_marl.sweeps.earlier import EarlierRuns, StoredRun, WantedRun, identity_of
-from hfo_marl.sweeps.folders import folder_name, is_vacant, numbered
-from hfo_marl.sweeps.grid import GridPoint, axes_of, check_size, points_of
-from hfo_marl.system.console import collected_messages, log
-from hfo_marl.tasks.task import task_for
-from hfo_marl.training.checks.trial import run_trial, unproven_choices
+from hfo_marl.runs.reading import map_log
+from hfo_marl.runs.results import most_overshoot, used_so_far
+from hfo_marl.runs.upgrade import stored_config
+from hfo_marl.sweeps.grid import GridPoint
+from hfo_marl.training.planning.plan import holds_nothing
+from hfo_marl.training.schedules import stop_condition_holds
+
+Identity = dict[str, str]  # by setting; runs with equal ones differ at most in their seed and their limits
+
+# A resume may change these, but a run that has begun with others would not be like a new one.
+_SHAPING_RESULTS = ("eval_every", "eval_episodes", "snapshot_every", "alpha", "actor_steps_per_update", "send_steps")
+_FREE = {"seed", *(name for name, field in FIELDS.items() if rule_of(field).resumable)} - {*_SHAPING_RESULTS}
+
+
+def _identity(config: Config, ranks: int, history: Sequence[Fingerprints]) -> Identity:
+    settings = {name: value for name, value in config.settings().items() if name not in _FREE}
+    fixed = as_settings(history, config.settings()) | flattened(settings) | {"ranks": ranks}
+    return {name: as_text(value) for name, value in fixed.items()}
 
 
 @dataclasses.dataclass(frozen=True)
 class Job:
-    """One run of a sweep, with the folder that it goes to."""
+    """One run that a sweep asks for, with the folder that it goes to."""
 
-    folder: RunFolder
-    name: str  # of a new folder for it, before any number is appended
     point: GridPoint
-    wanted: WantedRun
-    arm: Arm | None
-    is_begun: bool  # whether its folder had its run when the sweep last looked
+    config: Config  # the point's, with its seed
+    name: str  # of a new folder for it, before any number is appended
+    folder: RunFolder
+    is_begun: bool = False  # whether its folder had its run when the sweep last looked
 
     @property
-    def config(self) -> Config:
-        return self.wanted.config
-
-    @property
-    def ranks(self) -> int:
-        return self.point.ranks
+    def arm(self) -> Arm | None:
+        return self.point.axes.arm
 
     @property
     def cores(self) -> int:
-        return self.ranks * self.config.run.threads
+        return self.point.ranks * self.config.run.threads
+
+    @functools.cached_property
+    def identity(self) -> Identity:
+        return _identity(self.config, self.point.ranks, [self.point.fingerprints])
 
     def is_finished(self) -> bool:
         return self.folder.result.exists() and self.has_its_run() and StoredRun(self.folder).is_finished(self.config)
@@ -56,7 +68,7 @@ class Job:
         with contextlib.suppress(InputError, OSError):
             run = StoredRun(self.folder)
             is_of_its_arm = self.arm is None or run.arm == self.arm.name or self.is_begun
-            return is_of_its_arm and not run.why_not_reusable(self.wanted)
+            return is_of_its_arm and not run.why_not_reusable(self)
         return False
 
     def edited_options(self) -> list[str]:
@@ -75,116 +87,70 @@ class Job:
         return flags
 
 
-def try_classes(jobs: Sequence[Job]) -> None:
-    """Gives each combination of users' classes its trial, so that a fault stops the sweep at once."""
-    names = (*CLASS_OPTIONS, "network_args", "optimizer_args")
-    combinations = {tuple(job.config.settings()[name] for name in names): job.config for job in jobs}
-    for config in (config for config in combinations.values() if unproven_choices(config)):
-        run_trial(config, task_for(config), range(1), shares_weights=True, speaks=False)
+class StoredRun:
+    """A run that is already in a sweep's folder."""
+
+    def __init__(self, folder: RunFolder) -> None:
+        description = folder.read_config()
+        self.folder, self.config, self._ranks = folder, stored_config(description["settings"]), description["ranks"]
+        self.identity = _identity(self.config, self._ranks, description["fingerprints"])
+        self.arm = None
+        with contextlib.suppress(DamagedFileError):  # it counts as none, and the sweep writes it again
+            self.arm = arm.name if (arm := folder.read_arm()) else None
+
+    def differences(self, config: Config, names: Collection[str]) -> list[str]:
+        ours, theirs = flattened(self.config.settings()), flattened(config.settings())
+        return [name for name in names if as_text(ours.get(name)) != as_text(theirs.get(name))]
+
+    def is_finished(self, config: Config) -> bool:
+        """Whether it has reached the limits that are now asked for."""
+        try:
+            return bool(self.folder.read_result()) and not self.differences(config, LIMITS)
+        except DamagedFileError:  # resuming writes it again
+            return False
+
+    def why_not_reusable(self, job: Job) -> str | None:
+        """The reason why it cannot stand for a job, whatever its arm, or None if it can."""
+        names = [name for name in job.identity | self.identity if self.identity.get(name) != job.identity.get(name)]
+        # A grid's axes may be options that are otherwise free to change.
+        if names := names or self.differences(job.config, ["seed", *job.point.axes.varied]):
+            limits = self.differences(job.config, LIMITS)
+            return f"differs in {', '.join(dict.fromkeys([*limits, *names]))}"
+        # A damaged log is the trainer's to report.
+        with contextlib.suppress(InputError, OSError):
+            if limit := self._passed_limit(job.config):
+                return f"has trained past {limit}={getattr(job.config.run, limit)}"
+            has_trained = used_so_far(self.folder)["max_steps"] > 0
+            if has_trained and not self.is_finished(job.config) and not self.folder.checkpoint_steps():
+                return "has no checkpoint to go on from"
+        return None
+
+    def _passed_limit(self, config: Config) -> str | None:
+        """The name of a limit at which a new run would have stopped earlier, or None."""
+        run, changed = config.run, self.differences(config, LIMITS)
+        slack = most_overshoot(self.config, self._ranks)
+        for name, used in used_so_far(self.folder).items():
+            if (limit := getattr(run, name)) is None or (name == "max_seconds" and name not in changed):
+                continue
+            # Only steps come at a fixed pace, so only they show that a run has stopped where another limit would.
+            is_exact = name not in changed or (name == "max_steps" and run.topology == "team")
+            if used >= limit + slack * is_exact:
+                return name
+        if run.stop_when and "stop_when" in changed:
+            column = parse_condition(run.stop_when)[0]
+            rows = map_log(self.folder.path, table="evaluations" if column.startswith("eval_") else "progress")
+            if any(stop_condition_holds(run, {column: value}) for value in rows.get(column, ())):
+                return "stop_when"
+        return None
 
 
-@contextlib.contextmanager
-def _name_arm_in_errors(arm: Arm | None) -> Iterator[None]:
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"In the arm '{arm.name}': {error}") if arm else error from None
+def numbered(path: Path) -> Iterator[Path]:
+    """The path, then its name with _2, _3 and so on."""
+    return (path if count == 1 else path.with_name(f"{path.name}_{count}") for count in itertools.count(1))
 
 
-def _check_arms_differ(points: Mapping[Arm | None, list[GridPoint]]) -> None:
-    first_with: dict[tuple[str, ...], Arm] = {}
-    for arm, of_arm in points.items():
-        if arm is None:
-            continue
-        for point in of_arm:
-            values = tuple(map(as_text, flattened(point.config.settings()).values()))
-            if (first := first_with.setdefault(values, arm)) != arm:
-                raise InputError(
-                    f"The arms '{first.name}' and '{arm.name}' would train the same runs. Make them differ, or remove "
-                    "one. A flag overrides every arm's value."
-                )
-
-
-def _share_budgets(points: dict[Arm | None, list[GridPoint]]) -> None:
-    """Gives all points that leave their limit to the defaults the largest default of their task."""
-    defaults: dict[str, set[int]] = {}
-    for point in itertools.chain(*points.values()):
-        if point.default_steps:
-            defaults.setdefault(point.task, set()).add(point.default_steps)
-    for point in itertools.chain(*points.values()):
-        if point.has_default_limit and not point.default_steps and point.task in defaults:
-            raise InputError(
-                f"Some runs of {point.task} would be limited by steps, and others by episodes. "
-                "Give max_steps or max_episodes, so that they can be compared."
-            )
-    for arm, of_arm in points.items():
-        for place, point in enumerate(of_arm):
-            if point.default_steps and point.default_steps < (steps := max(defaults[point.task])):
-                with _name_arm_in_errors(arm):
-                    of_arm[place] = point.with_steps(steps)
-    for task, budgets in defaults.items():
-        if len(budgets) > 1:
-            log.info(
-                f"runs of {task} without a limit get {max(budgets):,} steps, the largest of their defaults, so "
-                "that they can be compared. max_steps sets another budget."
-            )
-
-
-@collected_messages()
-def plan_jobs(grids: Mapping[Arm | None, Mapping[str, Any]], declared: Fields, home: Path) -> list[Job]:
-    """Checks every run before any starts.
-
-    `declared` are the options of users' classes. A point that `home` already has a run for gets that run's folder.
-    """
-    if blocking := next((path for path in (home, *home.parents) if path.is_file()), None):
-        raise InputError(f"--out must name a folder, and {blocking} is a file.")
-    axes, points = {}, {}
-    for arm, grid in grids.items():
-        with _name_arm_in_errors(arm):
-            axes[arm] = axes_of(grid, declared)
-    check_size(sum(math.prod(map(len, of_arm.values())) for of_arm in axes.values()))
-    seeds = {arm: of_arm.pop("seed", [0]) for arm, of_arm in axes.items()}
-    varied = {arm: [name for name, values in of_arm.items() if len(values) > 1] for arm, of_arm in axes.items()}
-    for arm in grids:
-        with _name_arm_in_errors(arm):
-            points[arm] = list(points_of(axes[arm], declared, is_an_arm=arm is not None))
-    _share_budgets(points)
-    _check_arms_differ(points)
-
-    earlier, jobs = EarlierRuns(home, [arm.name for arm in grids if arm]), []
-    taken: set[Path] = set()
-    all_points = [(arm, point) for arm in grids for point in points[arm]]
-    # Every point's first seed, then its second, so that an unfinished sweep has every point once.
-    for turn, (arm, point) in itertools.product(range(max(map(len, seeds.values()))), all_points):
-        if turn >= len(seeds[arm]):
-            continue
-        seed = seeds[arm][turn]
-        varied_values = {name: point.options[name] for name in varied[arm] if name in point.options}
-        name = folder_name(arm.name if arm else None, varied_values, seed)
-        config = dataclasses.replace(point.config, run=dataclasses.replace(point.config.run, seed=seed))
-        identity = identity_of(config, point.ranks, as_settings([point.fingerprints], config.settings()))
-        wanted = WantedRun(config, identity, arm.name if arm else None, varied[arm])
-        if run := earlier.claim(wanted, point.request.given):
-            path = run.folder.path
-        else:
-            path = next(path for path in numbered(home / name) if path not in taken and is_vacant(path))
-        taken.add(path)
-        jobs.append(Job(RunFolder(path), name, point, wanted, arm, is_begun=run is not None))
-    _note_unused_runs(earlier, jobs, home)
-    return jobs
-
-
-def _note_unused_runs(earlier: EarlierRuns, jobs: Sequence[Job], home: Path) -> None:
-    """Says why the runs that lie under the names of new ones are not reused."""
-    reused = {job.folder.path for job in jobs if job.is_begun}
-    first: dict[str, Job] = {}  # by reason
-    counts: Counter[str] = Counter()
-    for job in (job for job in jobs if not job.is_begun and home / job.name not in reused):
-        if (run := earlier.by_path.get(home / job.name)) and (reason := run.why_not_reusable(job.wanted)):
-            first.setdefault(reason, job)
-            counts[reason] += 1
-    for reason, job in first.items():
-        log.info(
-            f"{home / job.name} {reason}. It stays as it is, and {job.folder.path.name} is trained anew."
-            + f" The same holds for {counts[reason] - 1} more." * (counts[reason] > 1)
-        )
+def is_vacant(path: Path) -> bool:
+    """Whether a new run may begin there."""
+    with contextlib.suppress(OSError):
+        return not os.path.lexists(path) or not os.listdir(path) or holds_nothing(path)
+    return False

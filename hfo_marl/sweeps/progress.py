@@ -8,8 +8,7 @@ from collections.abc import Sequence
 from tqdm import tqdm
 
 from hfo_marl.errors import InputError
-from hfo_marl.runs.results import last_evaluation
-from hfo_marl.runs.state import MEASURES, last_row, share_done
+from hfo_marl.runs.results import MEASURES, last_evaluation, last_row, share_done
 from hfo_marl.sweeps.jobs import Job
 
 _TERMINAL_SECONDS = 1.0

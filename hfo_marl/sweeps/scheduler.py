@@ -1,7 +1,8 @@
-"""Runs a sweep's jobs within a number of cores."""
+"""Runs a sweep's jobs within a number of cores. Other sweeps may be working in the same folder."""
 
 import contextlib
 import dataclasses
+import errno
 import os
 import subprocess
 import time
@@ -11,10 +12,8 @@ from typing import BinaryIO, NamedTuple
 
 from hfo_marl.config.declaring import flag
 from hfo_marl.distributed.signals import TIED_VARIABLE
-from hfo_marl.runs.folder import RunFolder
-from hfo_marl.runs.state import ATTEMPT_MARK, last_error, output_of
-from hfo_marl.sweeps.folders import is_vacant, lock_output, numbered
-from hfo_marl.sweeps.jobs import Job
+from hfo_marl.runs.folder import ATTEMPT_MARK, RunFolder
+from hfo_marl.sweeps.jobs import Job, is_vacant, numbered
 from hfo_marl.sweeps.progress import SweepProgress, describe_job
 from hfo_marl.training.launcher import training_command
 
@@ -24,6 +23,23 @@ _POLL_SECONDS = 0.2
 class _Claim(NamedTuple):
     job: Job
     output: BinaryIO  # closing it gives the folder up
+
+
+def lock_output(folder: RunFolder) -> BinaryIO | None:
+    """Opens the file for what a run prints, which claims its folder. Returns None if another sweep has it.
+
+    The run inherits the file, so the claim lasts until the sweep has closed it and the run has ended.
+    """
+    import fcntl  # Windows has none, and is refused with a message
+
+    output = folder.output.open("ab", buffering=0)
+    try:
+        fcntl.flock(output, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except OSError as error:
+        if error.errno in (errno.EAGAIN, errno.EACCES):  # any other means a disk without locks, which the run reports
+            output.close()
+            return None
+    return output
 
 
 def _claim(job: Job, planned: Collection[Path]) -> _Claim | None:
@@ -49,7 +65,7 @@ def _start(job: Job, output: BinaryIO) -> subprocess.Popen:
         job.folder.arm.unlink(missing_ok=True)  # of another sweep's run that never began
     output.write(ATTEMPT_MARK.encode())
     return subprocess.Popen(
-        training_command(job.ranks, job.flags()),
+        training_command(job.point.ranks, job.flags()),
         stdin=subprocess.PIPE,
         stdout=output,
         stderr=output,
@@ -63,7 +79,7 @@ def _note_exit(job: Job, exit_code: int) -> str:
     cause = f"Error: it ended early, with exit code {exit_code}."
     if not exit_code and job.folder.result.exists():
         cause = "Error: its code or its policies changed as it started, so it is not the run that the sweep asked for."
-    with contextlib.suppress(OSError), output_of(job.folder).open("a") as output:  # the disk may be full
+    with contextlib.suppress(OSError), job.folder.output.open("a") as output:  # the disk may be full
         output.write(f"\n{cause}\n")
     return cause
 
@@ -112,8 +128,8 @@ class _Scheduler:
             with output:
                 if process.returncode or not job.is_finished():
                     self.failed.append(job)
-                    cause = last_error(job.folder) or _note_exit(job, process.returncode)
-                    self._progress.say(f"{job.folder.path.name} failed: {cause} (see {output_of(job.folder)})")
+                    cause = job.folder.last_error() or _note_exit(job, process.returncode)
+                    self._progress.say(f"{job.folder.path.name} failed: {cause} (see {job.folder.output})")
                 else:
                     self._progress.say(f"{describe_job(job)} finished")
 

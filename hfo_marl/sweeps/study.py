@@ -1,6 +1,6 @@
 """A sweep's file and flags as *arms*: named variants, each with a grid of its own."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -54,17 +54,12 @@ def arms_of(
             check_keys(file.path, options, [*declared, "seeds"])
             named[name] = with_one_seed_key(options, f"The arm '{name}' of {file.path}")
     sweep_options = {key: value for key, value in (common | flags).items() if key in _SWEEP_KEYS}
-    grids: dict[Arm | None, Grid] = {Arm(name, place): grid for place, (name, grid) in enumerate(named.items())}
-    return {
-        arm: _without(common | grid | flags, _SWEEP_KEYS) for arm, grid in (grids or {None: {}}).items()
-    }, sweep_options
+    common, flags = ({key: value for key, value in grid.items() if key not in _SWEEP_KEYS} for grid in (common, flags))
+    arms: dict[Arm | None, Grid] = {Arm(name, place): grid for place, (name, grid) in enumerate(named.items())}
+    return {arm: common | grid | flags for arm, grid in (arms or {None: {}}).items()}, sweep_options
 
 
 def with_one_seed_key(grid: Grid, source: str) -> Grid:
     if grid.keys() >= {"seed", "seeds"}:
         raise InputError(f"{source} gives both seed and seeds, which are the same option. Keep one.")
     return {"seed" if name == "seeds" else name: value for name, value in grid.items()}
-
-
-def _without(grid: Mapping[str, Any], names: Collection[str]) -> Grid:
-    return {name: value for name, value in grid.items() if name not in names}

@@ -80,7 +80,7 @@ class Task:
 
     @classmethod
     def of(cls, config: Config, guest_policies: Mapping[str, Any]) -> Self:
-        """`guest_policies` are those of `runs.guests.load_guests`."""
+        """`guest_policies` are those of `runs.policies.load_guests`."""
         raise NotImplementedError
 
     def idle_options(self, config: Config) -> IdleOptions:

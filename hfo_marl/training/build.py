@@ -22,8 +22,7 @@ from hfo_marl.replay.stores import StorePlan
 from hfo_marl.runs.checkpoints import Checkpoints
 from hfo_marl.runs.columns import Columns
 from hfo_marl.runs.folder import RunFolder
-from hfo_marl.runs.guests import GuestPolicies, load_guests
-from hfo_marl.runs.policies import TeamPolicy, described, load_policy
+from hfo_marl.runs.policies import GuestPolicies, TeamPolicy, described, load_guests, load_policy
 from hfo_marl.seeds import Stream, entropy, generator, seeded
 from hfo_marl.system import ram
 from hfo_marl.system.console import collected_messages

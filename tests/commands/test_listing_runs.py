@@ -10,8 +10,7 @@ from helpers import DATA, flags
 from permissions import with_mode
 
 from hfo_marl import cli, load_log
-from hfo_marl.runs.folder import RunFolder
-from hfo_marl.runs.state import ATTEMPT_MARK
+from hfo_marl.runs.folder import ATTEMPT_MARK, RunFolder
 
 
 def listed(capsys, *folders):

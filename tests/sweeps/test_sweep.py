@@ -28,8 +28,8 @@ from hfo_marl import cli, load_log
 from hfo_marl.config.requests import parse_request
 from hfo_marl.runs import columns
 from hfo_marl.runs.folder import Arm, RunFolder
-from hfo_marl.sweeps import folders, progress, scheduler
-from hfo_marl.sweeps.jobs import plan_jobs
+from hfo_marl.sweeps import progress, scheduler
+from hfo_marl.sweeps.planning import plan_jobs
 from hfo_marl.sweeps.study import arms_of, read_sweep_file
 from hfo_marl.tasks.task import task_for
 
@@ -178,7 +178,7 @@ def test_a_sweep_leaves_alone_what_another_has_put_into_its_folder_meanwhile(tri
     (other,), (alike,) = (
         plan_jobs({None: same | {"algorithm": name, "max_steps": 200}}, {}, tmp_path) for name in ("vdn", "qmix")
     )
-    with folders.lock_output(other.folder):  # the other sweep's run is starting
+    with scheduler.lock_output(other.folder):  # the other sweep's run is starting
         polls = iter([False, False, True])
         assert scheduler.run_jobs([other], 1, lambda: next(polls)) == []
         assert (capsys.readouterr().err.count("another sweep is working"), other.folder.path.exists()) == (1, False)
@@ -200,7 +200,7 @@ def test_long_paths_and_any_script_give_folders_that_can_be_made_and_told_apart(
     jobs = plan_jobs({Arm("我们的方法" * 30, 0): grid}, {}, tmp_path)
     for job in jobs:
         job.folder.path.mkdir()
-        folders.lock_output(job.folder).close()
+        scheduler.lock_output(job.folder).close()
     assert len(list(tmp_path.glob("我们的方法*_seed=0.log"))) == 2
 
 
@@ -313,7 +313,7 @@ def test_an_edited_study_continues_only_an_arms_own_runs(tmp_path, before, after
     for job in planned(before):
         job.folder.write_arm(job.arm)
         spec = task_for(job.config).spec
-        job.folder.write_config(job.config.settings(), job.ranks, None, columns.of_a_new_run(spec), spec)
+        job.folder.write_config(job.config.settings(), job.point.ranks, None, columns.of_a_new_run(spec), spec)
     assert {job.arm.name: job.folder.read_arm().name for job in planned(after) if job.folder.config.exists()} == found
 
 

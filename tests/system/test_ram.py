@@ -12,7 +12,8 @@ from helpers import flags, run, train, train_here
 from PIL import Image
 
 from hfo_marl import HfoMarlError, cli, load_policy
-from hfo_marl.analysis.recordings import Recording, write_gif
+from hfo_marl.analysis.gifs import write_gif
+from hfo_marl.analysis.recordings import Recording, gif_frames
 from hfo_marl.game.drawing import draw_match
 from hfo_marl.game.scenario import Scenario
 from hfo_marl.system.ram import cgroup_room
@@ -115,7 +116,7 @@ def test_a_gifs_frames_are_not_held_in_ram():
             return super().write(content)
 
     before = held()
-    write_gif([film], scenario, file := Watched())
+    write_gif(gif_frames([film], scenario), file := Watched())
     assert max(sizes) - before < 30  # images in Pillow's memory
     gif = Image.open(io.BytesIO(file.getvalue()))
     assert gif.n_frames == frames

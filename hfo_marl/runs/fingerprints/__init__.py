@@ -20,8 +20,10 @@ from hfo_marl.runs.fingerprints.in_files import LIBRARIES, code_in_files, code_n
 Fingerprints = dict[str, str]  # by the option that names the code or the policy
 
 _NAMING_CODE, _ARGUMENTS = (*CLASS_OPTIONS, "env"), ("env_args", "network_args", "optimizer_args")
-CODE_OPTIONS = (*_NAMING_CODE, *_ARGUMENTS)
 POLICY_OPTIONS = ("init_from", "opponent", "teammate")
+# By option, the setting that sweeps and analyses take its fingerprint for.
+SETTING_NAMES = {option: f"{option}_code" for option in (*_NAMING_CODE, *_ARGUMENTS)}
+SETTING_NAMES |= {option: f"{option}_weights" for option in POLICY_OPTIONS}
 _SHIPPED = Path(__file__).parents[2] / "pretrained"
 _UNRECORDED = "unrecorded"
 _LOADED_VERSIONS: dict[Any, dict[str, str]] = {}  # by a class and its fingerprint as loaded, the one to record
@@ -54,22 +56,16 @@ def with_this_start(history: Sequence[Fingerprints], settings: Mapping[str, Any]
     return [*history] if now == history[-1] else [*history, now]
 
 
-def fingerprints_in(description: Mapping[str, Any]) -> list[Fingerprints]:
-    """From a config.json, oldest first. A run that began before they were recorded has an empty one first."""
-    stored = description.get("fingerprints")
-    return [entry for entry in stored if isinstance(entry, dict)] if isinstance(stored, list) and stored else [{}]
-
-
 def as_settings(history: Sequence[Fingerprints], settings: Mapping[str, Any]) -> dict[str, str]:
     """Such as {"reward_code": "1a2b3c4d"}, or "1a2b3c4d>5e6f7a8b" if the run was resumed after an edit."""
     named = {}
-    for option in (*CODE_OPTIONS, *POLICY_OPTIONS):
+    for option, setting in SETTING_NAMES.items():
         versions = [str(entry[option]) for entry in history if option in entry]
         versions = [version for place, version in enumerate(versions) if versions[place - 1 : place] != [version]]
         if option not in history[0] and option in (*_named_code(settings), *_named_policies(settings)):
             versions = [_UNRECORDED, *versions] if len(versions) > 1 else [_UNRECORDED]
         if versions:
-            named[f"{option}_{'code' if option in CODE_OPTIONS else 'weights'}"] = ">".join(versions)
+            named[setting] = ">".join(versions)
     return named
 
 
