@@ -80,6 +80,10 @@ class Algorithm(Part):
         yield from ()
 
     @classmethod
+    def note_surprises(cls, settings: Settings, typed: Settings) -> None:
+        """Logs where an option that was typed does less, or other, than one might think."""
+
+    @classmethod
     def reads_true_state(cls, settings: Settings) -> bool:
         """Whether a game that has a state of its own should show it."""
         return False

@@ -1,12 +1,15 @@
 """The options and defaults of PPO, and of its forms IPPO and MAPPO."""
 
+import math
 from typing import Any
 
 from hfo_marl.algorithms.algorithm import Algorithm, Settings
 from hfo_marl.algorithms.traits import when
 from hfo_marl.parts import IdleOptions, hyperparameter
 from hfo_marl.specs import GameSpec
+from hfo_marl.system.console import log
 
+_SHORTEST_USEFUL_ROLLOUT = 8  # steps
 # Self-play and large teams learn for longer, and then do better with larger rollouts and smaller steps.
 _LONG = dict(num_envs=1024, steps_per_update=32_768, minibatches=24, actor_lr=7e-4, critic_lr=1e-3, log_every=500_000)
 
@@ -68,8 +71,25 @@ class PpoAlgorithm(Algorithm):
     @classmethod
     def idle_options(cls, settings: Settings, spec: GameSpec) -> IdleOptions:
         with_it = f"with --algorithm {settings['algorithm']}"
-        yield "beta tau", True, with_it
+        yield "beta tau n_step replay_size piece_steps update_after_episode refresh_intrinsic", True, with_it
+        yield "epsilon_start epsilon_final epsilon_steps", True, with_it
+        yield "share_experience", True, f"{with_it}, whose seats learn together by --share-weights"
+        steps = rollout_steps(settings)
+        is_longer = settings["gru_size"] and settings["sequence_length"] > steps
+        yield "sequence_length", is_longer, f"beyond a rollout's {steps} steps: raise --steps-per-update"
         yield "batch_size", not _is_curious(settings), f"{with_it}, which has --minibatches"
+
+    @classmethod
+    def note_surprises(cls, settings: Settings, typed: Settings) -> None:
+        name, steps = settings["algorithm"], rollout_steps(settings)
+        if typed.get("exploration", "").endswith("+EG"):
+            log.warning(f"--exploration has no effect in its +EG with {name}, which samples its own policy.")
+        is_unintended = len(typed.keys() & {"num_envs", "steps_per_update"}) == 1
+        if is_unintended and steps < _SHORTEST_USEFUL_ROLLOUT:
+            log.info(
+                f"with {settings['num_envs']:,} matches, a rollout has {steps} step(s) of each, which advantages can "
+                "hardly look ahead in. Lower --num-envs, or raise --steps-per-update."
+            )
 
     @classmethod
     def reads_true_state(cls, settings: Settings) -> bool:
@@ -88,6 +108,11 @@ class MappoAlgorithm(PpoAlgorithm):
     @classmethod
     def required_options(cls, settings: Settings) -> dict[str, Any]:
         return super().required_options(settings) | {"central_critic": True}
+
+
+def rollout_steps(settings: Settings) -> int:
+    """How many steps of each match a rollout has."""
+    return math.ceil(settings["steps_per_update"] / settings["num_envs"])
 
 
 def _is_curious(settings: Settings) -> bool:

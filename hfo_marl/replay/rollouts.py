@@ -33,6 +33,9 @@ class RolloutPlan:
     context_size: int  # what a centralized critic sees beside the inputs
     device: str
 
+    # As in a `StorePlan`. A rollout waits for no episode's end, and replays no sequences.
+    longest_stretch = sequence_steps = 0
+
     @property
     def rows(self) -> int:
         return len(self.seats) * self.matches

@@ -3,7 +3,7 @@
 An action row ends with the memory that its step was played with, so a window can begin at any step.
 """
 
-from typing import ClassVar, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -38,8 +38,6 @@ class SequenceBatch(NamedTuple):
 
 class Sequences(Store):
     """Windows begin every `period` steps, and end with their episode at the latest."""
-
-    whole_team: ClassVar[bool] = False
 
     @classmethod
     def drawable(cls, plan: StorePlan, episode: np.ndarray) -> np.ndarray:

@@ -37,9 +37,17 @@ class StorePlan:
     retention: bool
     windows: Windows | None = None
 
+    @property
+    def sequence_steps(self) -> int:
+        """The transitions in a batch of sequences, with their burn-in; 0 for any other batch."""
+        steps = min(self.windows.burn_in_length + self.windows.length, self.longest_stretch) if self.windows else 0
+        return self.batch_size * steps * (self.layout.agents if self.store_class.whole_team else 1)
+
 
 class Store(ReplayBuffer):
     """Takes episodes by `add`, and draws a `batch` for each update. This one has n-step transitions of single seats."""
+
+    whole_team = False  # whether a seat that is drawn brings its teammates
 
     def __init__(self, plan: StorePlan, random: np.random.Generator) -> None:
         exponents = plan.priority_exponents
@@ -68,6 +76,8 @@ class Store(ReplayBuffer):
 
 class TeamTransitions(Store):
     """Whole steps: a transition that is drawn brings those of all seats with it, in the seats' order."""
+
+    whole_team = True
 
     @staticmethod
     def batch_at(plan: StorePlan, rows: np.ndarray, indices: np.ndarray, weights: np.ndarray, mix: RewardMix) -> Batch:

@@ -9,7 +9,6 @@ from hfo_marl.checkpointing import State, by_seat
 from hfo_marl.replay import episodes
 from hfo_marl.replay.episodes import Layout
 from hfo_marl.replay.frames import Frames
-from hfo_marl.replay.stores import StorePlan
 from hfo_marl.replay.unfinished import UnfinishedEpisodes, UnfinishedImages
 from hfo_marl.specs import IN_PLAY
 from hfo_marl.tasks.game import Game, View
@@ -141,7 +140,7 @@ class Collector:
         self._held = slice(game.seats.start, game.seats.stop)
         matches = len(game.view.observations)
         self._unfinished = None
-        if isinstance(plan, StorePlan):
+        if plan.longest_stretch:
             unfinished_class = UnfinishedImages if frames else UnfinishedEpisodes
             self._unfinished = unfinished_class(layout.stored_as(frames), matches, plan.longest_stretch)
         self._episode_numbers = np.arange(matches)

@@ -9,6 +9,7 @@ from hfo_marl.agents.agent import RecurrentAgent
 from hfo_marl.agents.choices import recurrence_for
 from hfo_marl.agents.intrinsic.ngu import Ngu
 from hfo_marl.agents.registry import agent_class, intrinsic_class
+from hfo_marl.algorithms.ppo import rollout_steps
 from hfo_marl.config import Config
 from hfo_marl.config.options import MemoryOptions
 from hfo_marl.errors import InputError
@@ -80,7 +81,7 @@ def plan_rollouts(config: Config, spec: GameSpec, seats: range) -> RolloutPlan |
         return None
     encoder = encoder_for(spec.team, options.inputs)
     context_size = (spec.true_state_size or (spec.seats - 1) * encoder.own_size) * options.central_critic
-    steps = math.ceil(options.steps_per_update / matches)
+    steps = rollout_steps(config.settings())
     return RolloutPlan(layout_of(config, spec), seats, matches, steps, encoder.size, context_size, config.run.device)
 
 

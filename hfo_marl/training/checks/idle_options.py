@@ -1,7 +1,6 @@
 """Warns of the options that were typed and have no effect on a run."""
 
 import itertools
-import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -16,8 +15,6 @@ from hfo_marl.parts import IdleOptions, hyperparameters_of
 from hfo_marl.specs import GameSpec
 from hfo_marl.system.console import log
 from hfo_marl.tasks.task import Task
-
-_SHORTEST_USEFUL_ROLLOUT = 8
 
 
 def reasons_by_option(conditions: IdleOptions) -> dict[str, str]:
@@ -46,26 +43,15 @@ def idle_options(config: Config, task: Task) -> IdleOptions:
 
 def note_surprises(config: Config, typed: Mapping[str, Any], resumes: bool) -> None:
     """Says where an option does less, or other, than one might think."""
-    agent, learning = agent_class(config), config.learning
-    if typed.get("exploration", "").endswith("+EG") and agent.on_policy:
-        log.warning(f"--exploration has no effect in its +EG with {learning.algorithm}, which samples its own policy.")
-    is_unintended = len(typed.keys() & {"num_envs", "steps_per_update"}) == 1
-    if agent.on_policy and is_unintended and (steps := _rollout_steps(config)) < _SHORTEST_USEFUL_ROLLOUT:
-        log.info(
-            f"with {config.run.num_envs:,} matches, a rollout has {steps} step(s) of each, which advantages can "
-            "hardly look ahead in. Lower --num-envs, or raise --steps-per-update."
-        )
-    if typed.get("network") == "mlp" and algorithm_named(learning.algorithm).is_recurrent:
+    learning, algorithm = config.learning, algorithm_named(config.learning.algorithm)
+    algorithm.note_surprises(config.settings(), typed)
+    if typed.get("network") == "mlp" and algorithm.is_recurrent:
         log.info(f"{learning.algorithm} puts a GRU on top of --network mlp. dqn has no memory.")
     if resumes and learning.lr_decay_steps and (typed.get("max_steps") or 0) > learning.lr_decay_steps:
         log.info(
             f"a resumed run keeps its schedule, so from step {learning.lr_decay_steps:,} on its learning rates stay "
             f"at {learning.lr_final_share:.0%}. For a new schedule, start a run with --init-from."
         )
-
-
-def _rollout_steps(config: Config) -> int:
-    return math.ceil(config.learning.steps_per_update / config.run.num_envs)
 
 
 def _of_the_algorithm(config: Config, spec: GameSpec) -> IdleOptions:
@@ -84,13 +70,10 @@ def _of_the_store(config: Config) -> IdleOptions:
     agent, learning, memory = agent_class(config), config.learning, config.memory
     with_it, replays_sequences = f"with --algorithm {learning.algorithm}", agent.is_recurrent and not agent.on_policy
     yield "priority_exponent importance_exponent", not learning.prioritized, "without --prioritized"
-    yield "update_after_episode piece_steps n_step replay_size refresh_intrinsic", agent.on_policy, with_it
     yield "burn_in_length sequence_period value_rescaling", not replays_sequences, with_it
-    window, steps = memory.burn_in_length + memory.sequence_length, _rollout_steps(config)
+    window = memory.burn_in_length + memory.sequence_length
     is_shorter = replays_sequences and learning.piece_steps < window
     yield "piece_steps", is_shorter, f"below the {window} steps of a sequence with its burn-in"
-    is_longer = agent.on_policy and memory.sequence_length > steps
-    yield "sequence_length", is_longer, f"beyond a rollout's {steps} steps: raise --steps-per-update"
     yield names_in(MemoryOptions, but="gru_size"), not memory.gru_size, "without memory: see --network gru"
 
 
@@ -102,11 +85,8 @@ def _of_the_team(config: Config, spec: GameSpec) -> IdleOptions:
     is_apart = agent.is_recurrent and learning.share_experience and not learning.share_weights
     own_steps = "which learns only from its own policy's steps, unless --share-weights is given"
     yield "share_experience", is_apart, f"{with_it}, {own_steps}"
-    yield "share_experience", agent.on_policy, f"{with_it}, whose seats learn together by --share-weights"
-    alone, with_one = (
-        spec.seats == len(spec.groups),
-        "with one learning agent" + " on each side" * (len(spec.groups) > 1),
-    )
+    alone = spec.seats == len(spec.groups)
+    with_one = "with one learning agent" + " on each side" * (len(spec.groups) > 1)
     yield "share_experience share_weights team_reward", alone, with_one
     yield "central_critic", alone and not spec.true_state_size, with_one
 
@@ -114,7 +94,6 @@ def _of_the_team(config: Config, spec: GameSpec) -> IdleOptions:
 def _of_exploration(config: Config) -> IdleOptions:
     options, intrinsic = config.exploration, intrinsic_class(config)
     epsilons, with_mode = "epsilon_start epsilon_final epsilon_steps", f"with --exploration {options.exploration}"
-    yield epsilons, agent_class(config).on_policy, f"with --algorithm {config.learning.algorithm}"
     yield epsilons, not options.epsilon_greedy, with_mode
     yield "episodic_novelty lifelong_novelty", not (intrinsic and issubclass(intrinsic, Ngu)), "without NGU"
     yield "explorer_share", options.explorer == "none", "with --explorer none"

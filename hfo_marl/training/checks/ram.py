@@ -12,8 +12,6 @@ from hfo_marl.config.declaring import as_text
 from hfo_marl.distributed.group import Group
 from hfo_marl.replay.priorities import Priorities
 from hfo_marl.replay.rollouts import RolloutPlan
-from hfo_marl.replay.sequences import TeamSequences
-from hfo_marl.replay.stores import StorePlan
 from hfo_marl.runs import columns
 from hfo_marl.specs import GameSpec
 from hfo_marl.system.ram import Needs, total
@@ -35,8 +33,8 @@ def planned_bytes(config: Config, spec: GameSpec, plans: Sequence[AnyPlan], lear
     seats = spec.seats if run.one_process else 1
     state_row = 8 * (len(columns.of_a_new_run(spec)["states"]) + max(plan.layout.features for plan in plans))
     # A seat in a match has its observation, and for a replay its unfinished episode.
-    unfinished = [plan.longest_stretch * plan.layout.width for plan in plans if isinstance(plan, StorePlan)]
-    matches = _FLOAT * (_COPIES * spec.row_size + max(unfinished, default=0)) * run.num_envs * spec.seats
+    unfinished = max(plan.longest_stretch * plan.layout.width for plan in plans)
+    matches = _FLOAT * (_COPIES * spec.row_size + unfinished) * run.num_envs * spec.seats
     if has_episodic_memory(config):
         matches += EpisodicMemory.planned_bytes(run.num_envs * seats, spec.longest_episode)
     needs = {
@@ -69,7 +67,7 @@ def _for_a_learner(config: Config, spec: GameSpec, plan: AnyPlan, learns: bool) 
     if plan.priority_exponents:
         replay += 8 * Priorities.tree_size(plan.capacity * plan.layout.agents)
     shape = f"--sequence-length {plan.windows.length}" if plan.windows else f"--hidden {as_text(options.hidden)}"
-    batch = workspace_bytes(spec, [plan], learns) or batch_row * options.batch_size * (_window_steps(plan) or 1)
+    batch = workspace_bytes(spec, [plan], learns) or batch_row * (plan.sequence_steps or plan.batch_size)
     return needs | {
         f"Lower --replay-size {options.replay_size} (it takes bytes too, such as 500MB)": replay * learns,
         f"Lower --batch-size {options.batch_size} or {shape}": batch,
@@ -83,17 +81,9 @@ def workspace_bytes(spec: GameSpec, plans: Sequence[AnyPlan], learns: bool) -> i
     bit by bit would let the rank grow for many minutes.
     """
     seen = spec.team.observations
-    steps = [_window_steps(plan) * plan.batch_size for plan in plans if isinstance(plan, StorePlan) and seen.is_image]
+    steps = max(plan.sequence_steps for plan in plans) if seen.is_image else 0
     floats = _FLOATS_PER_STACKED * seen.size + _FLOATS_PER_PIXEL * math.prod(seen.shape[1:])
-    return int(_FLOAT * floats * max(steps, default=0) * (1 if learns else _ACTORS_SHARE))
-
-
-def _window_steps(plan: StorePlan) -> int:
-    """The steps in one window of a batch of sequences; 0 for any other batch."""
-    if plan.windows is None:
-        return 0
-    seats = plan.layout.agents if issubclass(plan.store_class, TeamSequences) else 1
-    return min(plan.windows.burn_in_length + plan.windows.length, plan.longest_stretch) * seats
+    return int(_FLOAT * floats * steps * (1 if learns else _ACTORS_SHARE))
 
 
 def team_process_bytes(config: Config, task: Task) -> Needs:
