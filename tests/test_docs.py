@@ -18,7 +18,9 @@ import hfo_marl
 from hfo_marl import cli
 from hfo_marl.commands import sweep
 from hfo_marl.config.requests import parse_request
+from hfo_marl.runs.files import POLICY_FORMAT
 from hfo_marl.runs.folder import RunFolder, stored_settings
+from hfo_marl.runs.upgrade import CHECKPOINT_FORMAT
 from hfo_marl.training import session
 
 pytestmark = pytest.mark.usefixtures("no_curves")
@@ -173,3 +175,8 @@ def test_every_link_leads_somewhere_and_the_readme_lists_every_page():
 @pytest.mark.parametrize("heading", defaults_tables.TABLES)
 def test_the_tables_of_defaults_are_those_in_force(heading):
     assert defaults_tables.table(*defaults_tables.TABLES[heading]) in (ROOT / "docs/defaults.md").read_text()
+
+
+@pytest.mark.parametrize(("files", "number"), [("Policies", POLICY_FORMAT), ("Checkpoints", CHECKPOINT_FORMAT)])
+def test_the_formats_are_those_that_are_written(files, number):
+    assert f"| {files} | {number} | 1 to {number} |" in (ROOT / "docs/runs.md").read_text()

@@ -14,6 +14,7 @@ from scipy import stats
 
 from hfo_marl import cli
 from hfo_marl.analysis import figures, fonts, tables
+from hfo_marl.runs.folder import settings_checksum
 
 
 def edit_json(path, edit):
@@ -195,3 +196,12 @@ def test_a_chinese_label_is_drawn_with_a_font_that_has_it_or_else_explained(stud
     assert "XeLaTeX" in in_latex
     assert figures.title_of("我们", []) == "我(U+4EEC)"
     assert tables.aligned([["我们", "a"], ["ours", "b"]]) == "我们  a\nours  b"
+
+
+def test_settings_that_were_edited_after_the_run_are_named(study, capsys):
+    for folder in study.iterdir():
+        edit_json(folder / "config.json", lambda c: c.update(settings_checksum=settings_checksum(c["settings"])))
+    edit_json(study / "1/config.json", lambda content: content["settings"].update(discount=0.5))
+    assert cli.main(flags("analyze runs --columns eval_goal_rate")) == 0
+    (warning,) = [line for line in capsys.readouterr().err.splitlines() if "was edited" in line]
+    assert "runs/1/config.json" in warning
