@@ -18,11 +18,10 @@ from hfo_marl.algorithms.algorithm import Algorithm, Settings
 from hfo_marl.checkpointing import State
 from hfo_marl.config import LearningOptions
 from hfo_marl.config.options import MemoryOptions
-from hfo_marl.networks.architecture import Torso, new_network
 from hfo_marl.networks.mlp import Mlp
 from hfo_marl.networks.network import Network
 from hfo_marl.networks.optimizers import Adam, Average, Optimizer, TorchOptimizer
-from hfo_marl.networks.recurrent import Recurrence
+from hfo_marl.networks.torso import Recurrence, Torso, new_network
 from hfo_marl.parts import hyperparameters_of
 from hfo_marl.replay.batch import Batch, Teammates
 from hfo_marl.replay.rollouts import RolloutPlan, RolloutStore

@@ -19,8 +19,8 @@ from hfo_marl.algorithms.algorithm import Settings
 from hfo_marl.algorithms.q_learning import Agent57Algorithm
 from hfo_marl.checkpointing import State
 from hfo_marl.memories import LAST_REWARD
-from hfo_marl.networks.architecture import new_recurrent_network
-from hfo_marl.networks.recurrent import Recurrence
+from hfo_marl.networks.recurrent import RecurrentNetwork
+from hfo_marl.networks.torso import Recurrence
 
 _ARM, _RETURN = -2, -1  # a memory's last columns: the arm counted from 1, and the sum of the rewards before the last
 
@@ -81,7 +81,7 @@ class Agent57(Agent57Algorithm, R2d2):
             self.register_buffer(name, torch.from_numpy(values).float(), persistent=False)
         if self.split_values:
             assert setup.torso is not None
-            self.curiosity = new_recurrent_network(setup.torso, setup.encoder.size, self.policy.kinds + 1, place=1)
+            self.curiosity = RecurrentNetwork(setup.torso, setup.encoder.size, self.policy.kinds + 1, place=1)
             self.target_curiosity = self.curiosity.initialized(setup.initial, output_scale=0.1).frozen_copy()
             self.optimizers.append(setup.optimizer(self.curiosity, setup.options.critic_lr))
         self.chooser = Bandit(self.arms, self.bandit_window, self.bandit_epsilon if self.bandit else 1.0)

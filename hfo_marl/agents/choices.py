@@ -14,11 +14,11 @@ from hfo_marl.agents.acting.encoders import BaseEncoder
 from hfo_marl.config import LearningOptions
 from hfo_marl.config.classes import find_class
 from hfo_marl.errors import InputError, suggestion
-from hfo_marl.networks.architecture import Torso
 from hfo_marl.networks.attention import PlayerAttention
 from hfo_marl.networks.cnn import Cnn, WithNumbers
 from hfo_marl.networks.optimizers import TorchOptimizerClass, torch_adam
-from hfo_marl.networks.recurrent import Recurrence, dense_layers
+from hfo_marl.networks.recurrent import dense_layers
+from hfo_marl.networks.torso import Recurrence, Torso
 from hfo_marl.specs import ActionSpec
 
 

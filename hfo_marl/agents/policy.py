@@ -10,9 +10,9 @@ from hfo_marl.agents.acting.encoders import BaseEncoder
 from hfo_marl.agents.acting.heads import SHORTEST_TURN, BoxHead, ValueHead, VectorHead
 from hfo_marl.agents.acting.players import SeatPlayer
 from hfo_marl.game.actions import TURN
-from hfo_marl.networks.architecture import Torso, new_network, new_recurrent_network
 from hfo_marl.networks.network import Network
 from hfo_marl.networks.recurrent import RecurrentNetwork
+from hfo_marl.networks.torso import Torso, new_network
 
 
 class Policy(SeatPlayer, nn.Module):
@@ -41,7 +41,7 @@ class Policy(SeatPlayer, nn.Module):
 
     def network(self, outputs: int, action_inputs: int = 0) -> Network:
         if self.torso and self.torso.recurrence:
-            return new_recurrent_network(self.torso, self.encoder.size, outputs)
+            return RecurrentNetwork(self.torso, self.encoder.size, outputs)
         return new_network(self.torso, self.hidden, self.compiled, self.encoder.size, outputs, action_inputs)
 
     def actor_outputs(self, inputs: np.ndarray, memory: np.ndarray) -> np.ndarray:

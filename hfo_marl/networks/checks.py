@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from hfo_marl.errors import InputError
-from hfo_marl.networks.architecture import Torso
+from hfo_marl.networks.torso import Torso
 from hfo_marl.seeds import seeded
 
 _TRAINING_PASSES = 32  # so that state which changes only now and then shows too

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -13,7 +13,7 @@ from torch.nn import functional
 from hfo_marl.networks.compiled import passes, steps
 from hfo_marl.networks.compiled.autograd import Differentiable, RecordedPass, as_array
 from hfo_marl.networks.compiled.matmul import LANES
-from hfo_marl.networks.network import Arrays, Network
+from hfo_marl.networks.network import Network
 
 
 class Mlp(Network):
@@ -93,14 +93,7 @@ class Mlp(Network):
         if self.runs_compiled:
             steps.soft_update(self.array, source.array, rate)
         else:
-            self.weights.detach().lerp_(source.weights.detach(), rate)
-
-    def to_arrays(self) -> Arrays:
-        return {name: weights.numpy(force=True).copy() for name, weights in self._by_name().items()}
-
-    def load_arrays(self, arrays: Mapping[str, np.ndarray]) -> None:
-        for name, weights in self._by_name().items():
-            weights.copy_(torch.from_numpy(arrays[name]))
+            super().soft_update(source, rate)
 
     def _by_name(self) -> dict[str, Tensor]:
         named: dict[str, Tensor] = {}

@@ -65,16 +65,26 @@ class Network(nn.Module):
             source: The network that is trained.
             rate: From 0 to 1, often called tau. With 1 the weights are copied.
         """
-        raise NotImplementedError
+        with torch.no_grad():
+            for weights, source_weights in zip(self.parameters(), source.parameters(), strict=True):
+                weights.lerp_(source_weights, rate)
+            # Buffers, such as batch norm's statistics, are averages already.
+            for buffer, source_buffer in zip(self.buffers(), source.buffers(), strict=True):
+                buffer.copy_(source_buffer)
 
     def to_arrays(self) -> Arrays:
         """Returns a copy of all weights by name, as a policy file holds them."""
-        raise NotImplementedError
+        return {name: weights.numpy(force=True).copy() for name, weights in self._by_name().items()}
 
     def load_arrays(self, arrays: Mapping[str, np.ndarray]) -> None:
         """Overwrites the weights from arrays with the names and shapes that `to_arrays` gives."""
-        raise NotImplementedError
+        for name, weights in self._by_name().items():
+            weights.copy_(torch.from_numpy(arrays[name]))
 
     def tensor(self, array: np.ndarray) -> Tensor:
         """Returns an array as a tensor on this network's device. On the CPU the two share their data."""
         return torch.from_numpy(array).to(next(self.parameters()).device)
+
+    def _by_name(self) -> dict[str, Tensor]:
+        """The live weights, under their names in a policy file."""
+        return self.state_dict()

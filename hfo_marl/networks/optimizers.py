@@ -119,17 +119,14 @@ class Adam(Optimizer):
         """The same step from an array, for a compiled network."""
         descend_together([self], [gradient], lr_scale)
 
-    def _descend_alone(self, gradient: np.ndarray, lr_scale: float) -> None:
-        state = self.moments.numpy(), self.steps.numpy()
-        _checked(steps.adam(self._network.array, gradient, *state, self._learning_rate * lr_scale, self._max_norm))
-
 
 def descend_together(optimizers: Sequence[Adam], gradients: Sequence[np.ndarray], lr_scale: float) -> None:
     """Steps the optimizers of several compiled networks. Ranks average all their gradients in one collective."""
     if average := optimizers[0]._average:
         _average_all(average, [torch.from_numpy(gradient) for gradient in gradients])
     for optimizer, gradient in zip(optimizers, gradients, strict=True):
-        optimizer._descend_alone(gradient, lr_scale)
+        state, rate = (optimizer.moments.numpy(), optimizer.steps.numpy()), optimizer._learning_rate * lr_scale
+        _checked(steps.adam(optimizer._network.array, gradient, *state, rate, optimizer._max_norm))
 
 
 class TorchOptimizer(Optimizer):

@@ -1,67 +1,35 @@
-"""A network with memory: a torso, a GRU (Cho et al. 2014) on its features, and a linear head on both."""
+"""A network with memory: a torso, a GRU (Cho et al. 2014) on its features, and an output layer on both."""
 
 import itertools
-from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from collections.abc import Sequence
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from hfo_marl.memories import LAST_REWARD
-from hfo_marl.networks.plain import PlainNetwork
+from hfo_marl.networks.torso import Torso, TorsoNetwork
 
 # The update gates' first biases, from the first unit to the last. A unit keeps 12% to 98% of its state a step, so that
 # some follow quick changes and others reach back some fifty steps.
 _GATE_BIASES = (-2.0, 4.0)
 
 
-class Recurrence(NamedTuple):
-    """The shape of a memory row: the last reward, the last move as inputs, and then each network's *state*."""
-
-    state_size: int
-    move_size: int
-    sees_reward: bool
-    arms: int = 1  # the head has so many sets of outputs. A policy plays by the first
-
-    @property
-    def last_move(self) -> slice:
-        return slice(LAST_REWARD + 1, LAST_REWARD + 1 + self.move_size)
-
-    def state(self, place: int = 0) -> slice:
-        start = self.last_move.stop + place * self.state_size
-        return slice(start, start + self.state_size)
-
-    @property
-    def memory_size(self) -> int:
-        """The width of a memory row that has one network's state."""
-        return self.state().stop
-
-
-class RecurrentNetwork(PlainNetwork):
-    """The torso sees the first inputs of a row, in `input_shape`. Further inputs join its features.
-
-    `place` says which of a memory's states is this network's.
-    """
+class RecurrentNetwork(TorsoNetwork):
+    """A GRU on a torso, whose features any further inputs join. `place` says which of a memory's states is its own."""
 
     actions = 0
 
-    def __init__(
-        self,
-        new_torso: Callable[[], nn.Module],
-        input_shape: tuple[int, ...],
-        inputs: int,
-        outputs: int,
-        recurrence: Recurrence,
-        place: int = 0,
-    ) -> None:
-        super().__init__(new_torso, input_shape, inputs, outputs, recurrence, place)
+    def __init__(self, torso: Torso, inputs: int, outputs: int, place: int = 0) -> None:
+        super().__init__(torso, inputs, outputs, place)
+        recurrence = torso.recurrence
+        assert recurrence is not None
         self.recurrence, self.state_columns = recurrence, recurrence.state(place)
         self._fed_back = slice(LAST_REWARD + (not recurrence.sees_reward), recurrence.last_move.stop)
-        self.torso = new_torso()
+        self.torso = torso.build()
         self.eval()
         with torch.no_grad():
-            features = self.torso(torch.zeros(2, *input_shape)).shape[1] + inputs - self._torso_inputs
+            features = self.torso(torch.zeros(2, *torso.input_shape)).shape[1] + inputs - self._torso_inputs
         size = recurrence.state_size
         self.gru = nn.GRU(features + self._fed_back.stop - self._fed_back.start, size).eval()
         self.gru.get_parameter("bias_hh_l0").detach()[size : 2 * size] = torch.linspace(*_GATE_BIASES, size)
