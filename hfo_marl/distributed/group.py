@@ -10,6 +10,7 @@ import sys
 import time
 import uuid
 from collections.abc import Callable, Iterator, Sequence
+from concurrent import futures
 from typing import Any, TypeVar
 
 import numpy as np
@@ -17,7 +18,7 @@ import torch
 import torch.distributed as dist
 
 from hfo_marl.config import LONGEST_WAIT
-from hfo_marl.distributed.signals import STORE_VARIABLE, Background
+from hfo_marl.distributed.signals import STORE_VARIABLE, in_background
 from hfo_marl.errors import HfoMarlError, InputError, RunError, SharedError, describe_os_error
 
 Result = TypeVar("Result")
@@ -122,10 +123,10 @@ class Group:
 
         The ranks keep hearing from each other meanwhile, so that a slow one is not taken for a hung one.
         """
-        worker = Background(work)
-        while self.gather(np.array([worker.is_busy_after(_HEARTBEAT_SECONDS)], dtype=np.uint8)).any():
+        future = in_background(work)
+        while self.gather(np.array([len(futures.wait([future], _HEARTBEAT_SECONDS).not_done)], dtype=np.uint8)).any():
             pass
-        error = worker.error
+        error = future.exception()
         if isinstance(error, OSError):
             error = RunError(describe_os_error(error))
         if error is not None and is_cuda_error(error):
@@ -135,7 +136,7 @@ class Group:
         for failure in self.gather_json(error and (str(error), error.exit_code)):
             if failure:
                 raise SharedError(failure[0], failure[1], leads=self.rank == 0)
-        return worker.results[0]
+        return future.result()
 
     def from_first(self, work: Callable[[], Any]) -> Any:
         """Runs work on rank 0, and gives its result, which JSON must be able to hold, to all."""

@@ -5,8 +5,9 @@ import os
 import signal
 import threading
 from collections.abc import Callable, Iterator
+from concurrent.futures import Future, wait
 from types import FrameType
-from typing import Generic, TypeVar
+from typing import TypeVar
 
 from hfo_marl.errors import GameLostError, RunError
 
@@ -88,32 +89,24 @@ def catching_ctrl_c() -> Iterator[Callable[[], bool]]:
                 raise KeyboardInterrupt
 
 
-class Background(Generic[Result]):
-    """Work in a thread that does not keep the process from ending."""
+def in_background(work: Callable[[], Result]) -> Future[Result]:
+    """Starts work in a thread that, unlike an executor's, does not keep the process from ending."""
+    future: Future[Result] = Future()
 
-    def __init__(self, work: Callable[[], Result]) -> None:
-        self.results: list[Result] = []
-        self.error: BaseException | None = None
-        self._thread = threading.Thread(target=self._attempt, args=(work,), daemon=True)
-        self._thread.start()
-
-    def is_busy_after(self, seconds: float) -> bool:
-        self._thread.join(seconds)
-        return self._thread.is_alive()
-
-    def _attempt(self, work: Callable[[], Result]) -> None:
+    def attempt() -> None:
         try:
-            self.results.append(work())
+            future.set_result(work())
         except BaseException as error:
-            self.error = error
+            future.set_exception(error)
+
+    threading.Thread(target=attempt, daemon=True).start()
+    return future
 
 
 def abandonable(work: Callable[[], Result], interrupted: Callable[[], bool]) -> Result:
     """Runs slow set-up work in a thread, as Python handles no signal while its main thread is inside torch."""
-    background = Background(work)
-    while background.is_busy_after(_POLL_SECONDS):
+    future = in_background(work)
+    while wait([future], _POLL_SECONDS).not_done:
         if interrupted():
             raise RunError("Stopped before training began, by a signal or as its launcher has gone. Nothing changed.")
-    if background.error:
-        raise background.error
-    return background.results[0]
+    return future.result()
