@@ -69,22 +69,19 @@ def _rows(given: Sequence[Any], matches: int, width: int, form: str) -> np.ndarr
 class TupleForm(ActionForm):
     """A kind, and the parameters of all kinds in upstream's units."""
 
-    def __init__(self, controls: Controls) -> None:
-        super().__init__(controls)
-        self._form = controls.form
-
     def space(self) -> spaces.Tuple:
         parameters = spaces.Box(self.controls.parameter_low, self.controls.parameter_high)
         return spaces.Tuple((spaces.Discrete(len(self.controls.kinds)), parameters))
 
     def check(self, given: Sequence[Any], matches: int, ignored: np.ndarray | None = None) -> np.ndarray:
+        controls = self.controls
         try:
             kinds, parameters = zip(*given, strict=True)
         except (TypeError, ValueError):
-            raise InputError(f"Got an action that is not a pair. {self._form}") from None
-        kind_rows = _rows(kinds, matches, 1, self._form)
-        parameter_rows = _rows(parameters, matches, len(self.controls.parameter_low), self._form)
-        return self.controls.moves_from_actions(kind_rows, parameter_rows, len(kind_rows), ignored)
+            raise InputError(f"Got an action that is not a pair. {controls.form}") from None
+        kind_rows = _rows(kinds, matches, 1, controls.form).ravel()
+        parameter_rows = _rows(parameters, matches, len(controls.parameter_low), controls.form)
+        return controls.moves_from_actions(kind_rows, np.ascontiguousarray(parameter_rows), ignored)
 
 
 class _FlatForm(ActionForm):

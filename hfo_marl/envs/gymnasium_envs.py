@@ -7,12 +7,12 @@ import numpy as np
 from gymnasium.vector import AutoresetMode, VectorEnv
 
 from hfo_marl.envs.batched import HalfFieldBatchedEnv, reset_mask
-from hfo_marl.envs.match_batch import MatchBatch, class_metadata, instance_metadata
+from hfo_marl.envs.match_batch import MatchBatch, SingleMatchEnv, class_metadata, instance_metadata
 from hfo_marl.envs.settings import Seeds, check_limit
 from hfo_marl.game import rules
 
 
-class HalfFieldEnv(gymnasium.Env):
+class HalfFieldEnv(SingleMatchEnv, gymnasium.Env):
     """What `gymnasium.make("hfo_marl:HFO-v0")` gives: one agent of either side, by default a lone attacker.
 
     Keywords, spaces, reward, start and end are those of `hfo_marl.parallel_env`, without the dicts by agent.
@@ -21,13 +21,10 @@ class HalfFieldEnv(gymnasium.Env):
     metadata = class_metadata()
 
     def __init__(self, render_mode: str | None = None, **settings: Any) -> None:
-        self._batch = MatchBatch(1, 1, render_mode, settings)
+        super().__init__(1, render_mode, settings)
         self._agent = self._batch.only_agent()
-        self.metadata = instance_metadata(self.metadata)
-        self.render_mode = render_mode
         self.observation_space = self._batch.observation_space(self._agent)
         self.action_space = self._batch.action_space(self._agent)
-        self.state_space = self._batch.state_space
         self._was_reset = False
 
     def action_masks(self) -> np.ndarray:
@@ -38,26 +35,15 @@ class HalfFieldEnv(gymnasium.Env):
         super().reset(seed=seed)
         self._batch.reset(seed, options)
         self._was_reset = True
-        return self._batch.observations()[self._agent][0], self._batch.first_infos(rules.IN_GAME)[self._agent]
+        return self._batch.observations()[self._agent][0], self._infos(rules.IN_GAME)[self._agent]
 
     def step(self, action: Any) -> tuple[np.ndarray, float, bool, bool, dict]:
         if not self._was_reset:
             raise gymnasium.error.ResetNeeded("No episode is under way. Call reset() first.")
         batch, agent = self._batch, self._agent
         rewards, terminated, truncated, status = batch.step({agent: action})
-        info = batch.first_infos(status.item())[agent]
+        info = self._infos(status.item())[agent]
         return batch.observations()[agent][0], rewards[agent].item(), terminated.item(), truncated.item(), info
-
-    def state(self) -> np.ndarray:
-        """The ball's x, y, vx, vy, then each player's x, y, vx, vy, body angle, stamina, effort and recovery."""
-        return self._batch.states()[0]
-
-    def render(self) -> Any:
-        images = self._batch.render()
-        return images[0] if images else None
-
-    def close(self) -> None:
-        self._batch.close()
 
 
 class HalfFieldVectorEnv(VectorEnv):

@@ -106,12 +106,6 @@ class MatchBatch:
     def masks(self, dtype: type = bool) -> ByAgent:
         return self._by_agent([side.form.masks(side.seen).astype(dtype) for side in self._sides])
 
-    def first_infos(self, status: int) -> dict[str, dict[str, Any]]:
-        """Each agent's info in the first match."""
-        if not self.shows_masks:
-            return {agent: {"status": status} for agent in self.agents}
-        return {agent: {"status": status, "action_mask": masks[0]} for agent, masks in self.masks(np.int8).items()}
-
     def states(self) -> np.ndarray:
         return self._matches.states().clip(self.state_space.low, self.state_space.high)
 
@@ -174,7 +168,39 @@ class MatchBatch:
             self._window.close()
 
     def _by_agent(self, rows: list[np.ndarray]) -> ByAgent:
-        joined: ByAgent = {}
-        for side, of_side in zip(self._sides, rows, strict=True):
-            joined |= side.by_agent(of_side)
-        return joined
+        """From each side's [row, ...] to [match, ...] for each agent."""
+        return {
+            agent: of_side[index :: len(side.agents)]
+            for side, of_side in zip(self._sides, rows, strict=True)
+            for index, agent in enumerate(side.agents)
+        }
+
+
+class SingleMatchEnv:
+    """What the Gymnasium and the PettingZoo environment of one match share."""
+
+    metadata: dict[str, Any]
+
+    def __init__(self, default_attackers: int, render_mode: str | None, keywords: dict[str, Any]) -> None:
+        self._batch = MatchBatch(1, default_attackers, render_mode, keywords)
+        self.metadata = instance_metadata(self.metadata)
+        self.render_mode = render_mode
+        self.state_space = self._batch.state_space
+
+    def state(self) -> np.ndarray:
+        """The ball's x, y, vx, vy, then each player's x, y, vx, vy, body angle, stamina, effort and recovery."""
+        return self._batch.states()[0]
+
+    def render(self) -> Any:
+        """An RGB image [height, width, 3] with `render_mode="rgb_array"`, and else None."""
+        images = self._batch.render()
+        return images[0] if images else None
+
+    def close(self) -> None:
+        self._batch.close()
+
+    def _infos(self, status: int) -> dict[str, dict[str, Any]]:
+        batch = self._batch
+        if not batch.shows_masks:
+            return {agent: {"status": status} for agent in batch.agents}
+        return {agent: {"status": status, "action_mask": masks[0]} for agent, masks in batch.masks(np.int8).items()}

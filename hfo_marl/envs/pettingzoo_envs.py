@@ -3,19 +3,18 @@
 import copy
 from typing import Any
 
-import numpy as np
 from gymnasium import spaces
 from pettingzoo import AECEnv, ParallelEnv
 from pettingzoo.utils.conversions import parallel_to_aec_wrapper
 from pettingzoo.utils.wrappers import OrderEnforcingWrapper
 
-from hfo_marl.envs.match_batch import ByAgent, MatchBatch, class_metadata, instance_metadata
+from hfo_marl.envs.match_batch import ByAgent, SingleMatchEnv, class_metadata
 from hfo_marl.envs.settings import check_limit
 from hfo_marl.errors import InputError
 from hfo_marl.game import rules
 
 
-class HalfFieldParallelEnv(ParallelEnv):
+class HalfFieldParallelEnv(SingleMatchEnv, ParallelEnv):
     """Attackers try to score, and defenders to stop them. docs/environments.md has all keywords.
 
     Agents: `offense_<shirt>`, then `defense_<shirt>`, in upstream's joining order.
@@ -31,14 +30,11 @@ class HalfFieldParallelEnv(ParallelEnv):
     metadata = class_metadata(name="hfo_v0")
 
     def __init__(self, render_mode: str | None = None, **settings: Any) -> None:
-        self._batch = MatchBatch(1, 2, render_mode, settings)
-        self.metadata = instance_metadata(self.metadata)
-        self.render_mode = render_mode
+        super().__init__(2, render_mode, settings)
         self.possible_agents = list(self._batch.agents)
         self.agents: list[str] = []
         self.observation_spaces = {agent: self._batch.observation_space(agent) for agent in self.possible_agents}
         self.action_spaces = {agent: self._batch.action_space(agent) for agent in self.possible_agents}
-        self.state_space = self._batch.state_space
 
     @property
     def max_cycles(self) -> int | None:
@@ -73,7 +69,7 @@ class HalfFieldParallelEnv(ParallelEnv):
         """
         self._batch.reset(seed, options)
         self.agents = list(self.possible_agents)
-        return _first(self._batch.observations()), self._batch.first_infos(rules.IN_GAME)
+        return _first(self._batch.observations()), self._infos(rules.IN_GAME)
 
     def step(self, actions: dict[str, Any]) -> tuple[dict, dict, dict, dict, dict]:
         """Plays 0.1 s, and returns observations, rewards, terminations, truncations and infos, each by agent.
@@ -92,20 +88,8 @@ class HalfFieldParallelEnv(ParallelEnv):
             {agent: reward.item() for agent, reward in result.rewards.items()},
             dict.fromkeys(self.possible_agents, terminated),
             dict.fromkeys(self.possible_agents, truncated),
-            self._batch.first_infos(result.status.item()),
+            self._infos(result.status.item()),
         )
-
-    def state(self) -> np.ndarray:
-        """The ball's x, y, vx, vy, then each player's x, y, vx, vy, body angle, stamina, effort and recovery."""
-        return self._batch.states()[0]
-
-    def render(self) -> np.ndarray | None:
-        """An RGB image [height, width, 3] with `render_mode="rgb_array"`, and else None."""
-        images = self._batch.render()
-        return images[0] if images else None
-
-    def close(self) -> None:
-        self._batch.close()
 
 
 def _first(arrays: ByAgent) -> ByAgent:

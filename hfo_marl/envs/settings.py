@@ -11,11 +11,16 @@ import numpy as np
 from hfo_marl.config.classes import find_class, is_users
 from hfo_marl.errors import InputError, suggestion
 from hfo_marl.game.rewards import REWARDS, Reward
-from hfo_marl.game.scenario import Scenario, clipped_like_upstream, match_settings
+from hfo_marl.game.scenario import Scenario, check_choices, clipped_like_upstream, match_settings
 
 Seeds = int | Sequence[int | None] | None  # for a whole batch, or for each of its matches
 
-ACTION_FORMS = ("tuple", "box", "discrete")
+_CHOICES = {
+    "action_form": ("tuple", "box", "discrete"),
+    "inputs": ("raw", "compact"),
+    "kicks": ("plain", "aimed"),
+    "backend": ("builtin", "served", "hfo"),
+}
 _WITHOUT_EFFECT = ("headless", "no_logging", "verbose", "message_size")  # launcher flags that are not about the match
 
 
@@ -37,15 +42,8 @@ class EnvSettings:
     log_dir: str | Path | None = None
 
     def __post_init__(self) -> None:
-        self._check_choice("action_form", ACTION_FORMS)
-        self._check_choice("inputs", ("raw", "compact"))
-        self._check_choice("kicks", ("plain", "aimed"))
-        self._check_choice("backend", ("builtin", "served", "hfo"))
+        check_choices(self, _CHOICES)
         check_limit("max_cycles", self.max_cycles)
-
-    def _check_choice(self, name: str, choices: Sequence[str]) -> None:
-        if getattr(self, name) not in choices:
-            raise InputError(f"{name} must be one of {', '.join(choices)}, not {getattr(self, name)!r}.")
 
     def reward_class(self) -> type[Reward]:
         reward = self.reward

@@ -41,7 +41,3 @@ class Side:
         self.see(observations)
         statuses, holders = status.repeat(len(self.agents)), on_ball[:, self.seats].ravel()
         return self._reward(Transition(before, self.seen.features, statuses, holders, self.group))
-
-    def by_agent(self, rows: np.ndarray) -> dict[str, np.ndarray]:
-        """From [row, ...] to [match, ...] for each agent."""
-        return {agent: rows[index :: len(self.agents)] for index, agent in enumerate(self.agents)}

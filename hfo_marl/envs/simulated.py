@@ -18,10 +18,7 @@ class SimulatedMatches:
     def __init__(self, scenario: Scenario, size: int, seed: int | None, sides: Sequence[Side]) -> None:
         self._simulator = Simulator(scenario, size, seed)
         self._sides = sides
-        self._shirts_and_sides = (
-            np.array(scenario.shirts[: scenario.agents]),
-            np.array(scenario.sides[: scenario.agents]),
-        )
+        self._agents_sides, self._shirts = np.array(scenario.agent_shirts).T.copy()
 
     @property
     def observations(self) -> np.ndarray:
@@ -50,8 +47,8 @@ class SimulatedMatches:
             for side, of_side in zip(self._sides, moves, strict=True)
         ]
         commands = parts[0] if len(parts) == 1 else np.concatenate(parts, axis=1)
-        status = simulator.step(commands) if restarted is None else simulator.step_or_restart(commands, restarted)
-        return status, relative_holder(*simulator.holders(), *self._shirts_and_sides)
+        status = simulator.step(commands, restarted)
+        return status, relative_holder(*simulator.holders(), self._shirts, self._agents_sides)
 
     def states(self) -> np.ndarray:
         """[match, number]: the ball's columns, then each player's."""

@@ -7,16 +7,12 @@ that the ball is always at y >= 0, which halves what there is to learn.
 import numpy as np
 
 from hfo_marl.game import actions, features, geometry, rules
+from hfo_marl.game.geometry import put
 from hfo_marl.jit import relaxed_inlined, relaxed_kernel
 
 KICKABLE = features.KICKABLE  # the same column in the features and in the inputs
 OWN_WIDTH = 37
 PLAYER_WIDTH = 17
-
-
-@relaxed_inlined
-def _put(out: np.ndarray, index: int, vector: complex, mirror: float) -> None:
-    out[index], out[index + 1] = vector.real, vector.imag * mirror
 
 
 @relaxed_inlined
@@ -30,14 +26,14 @@ def _describe_player(out: np.ndarray, seen: np.ndarray, slot: int, mirror: float
     out[0] = 1.0
     out[1] = gap / 20
     out[2] = nearness = 3 / (3 + gap)
-    _put(out, 3, from_goal_line, mirror)
-    _put(out, 5, from_goal_line * (2 * nearness), mirror)
-    _put(out, 7, from_goal_line * (gap / (10 + 0.2 * gap)), mirror)
-    _put(out, 9, bearing * to_ball.conjugate(), mirror)
+    put(out, 3, from_goal_line, mirror)
+    put(out, 5, from_goal_line * (2 * nearness), mirror)
+    put(out, 7, from_goal_line * (gap / (10 + 0.2 * gap)), mirror)
+    put(out, 9, bearing * to_ball.conjugate(), mirror)
     out[11] = ball_gap / 20
     out[12] = 4 / (2 + ball_gap)
-    _put(out, 13, geometry.player_velocity(seen, start) * pitch_to_goal_frame * 2, mirror)
-    _put(out, 15, geometry.direction(seen, start + features.PLAYER_BODY_ANGLE) * pitch_to_goal_frame, mirror)
+    put(out, 13, geometry.player_velocity(seen, start) * pitch_to_goal_frame * 2, mirror)
+    put(out, 15, geometry.direction(seen, start + features.PLAYER_BODY_ANGLE) * pitch_to_goal_frame, mirror)
 
 
 @relaxed_kernel
@@ -60,12 +56,12 @@ def compact_inputs(observations: np.ndarray, teammates: int, mirrored: bool) -> 
         frames[row, actions.KICK] = to_goal if to_goal != 0 else 1
         frames[row, actions.KINDS] = mirror
 
-        _put(out, 0, (position - rules.PITCH_LENGTH / 2) * 0.05, mirror)
-        _put(out, 2, (ball - rules.PITCH_LENGTH / 2) * 0.05, mirror)
-        _put(out, 4, body, mirror)
-        _put(out, 6, to_goal, mirror)
-        _put(out, 8, to_goal * body, mirror)
-        _put(out, 10, geometry.own_velocity(seen) * 3, mirror)
+        put(out, 0, (position - rules.PITCH_LENGTH / 2) * 0.05, mirror)
+        put(out, 2, (ball - rules.PITCH_LENGTH / 2) * 0.05, mirror)
+        put(out, 4, body, mirror)
+        put(out, 6, to_goal, mirror)
+        put(out, 8, to_goal * body, mirror)
+        put(out, 10, geometry.own_velocity(seen) * 3, mirror)
         out[KICKABLE] = seen[features.KICKABLE]
         out[13] = seen[features.STAMINA]
         out[14] = goal_gap / 20 - 1.5
@@ -77,13 +73,13 @@ def compact_inputs(observations: np.ndarray, teammates: int, mirrored: bool) -> 
         out[17] = 2 * mirror * (geometry.direction(seen, far_post) * to_goal.conjugate()).imag
         out[18] = ball_gap / 10
         out[19] = nearness = 2 / (1 + ball_gap)
-        _put(out, 20, to_ball, mirror)
-        _put(out, 22, to_ball * nearness, mirror)
-        _put(out, 24, to_ball * (2 * ball_gap / (2 + ball_gap)), mirror)
-        _put(out, 26, to_ball * to_goal.conjugate(), mirror)
-        _put(out, 28, ball_velocity, mirror)
-        _put(out, 30, ball_velocity * to_ball.conjugate(), mirror)
-        _put(out, 32, ball_velocity * to_goal.conjugate(), mirror)
+        put(out, 20, to_ball, mirror)
+        put(out, 22, to_ball * nearness, mirror)
+        put(out, 24, to_ball * (2 * ball_gap / (2 + ball_gap)), mirror)
+        put(out, 26, to_ball * to_goal.conjugate(), mirror)
+        put(out, 28, ball_velocity, mirror)
+        put(out, 30, ball_velocity * to_ball.conjugate(), mirror)
+        put(out, 32, ball_velocity * to_goal.conjugate(), mirror)
         out[34] = geometry.length(ball_velocity)
         out[35] = seen[features.BALL_VALID] < 0
         out[36] = seen[features.HIT_BALL] > 0

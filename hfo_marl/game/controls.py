@@ -1,5 +1,6 @@
 """One group's actions in their three forms, which `actions.py` defines, and which of them can work."""
 
+import functools
 from typing import Any
 
 import numpy as np
@@ -53,21 +54,10 @@ class Controls:
         owners, columns, self.parameter_low, self.parameter_high = np.array(bounds, np.float32).reshape(-1, 4).T.copy()
         self._owners, self._columns = owners.astype(np.int64), columns.astype(np.int64)  # [parameter]: kind, and where
 
-    def moves_from_actions(
-        self, kinds: Any, parameters: Any, count: int, ignored: np.ndarray | None = None
-    ) -> np.ndarray:
-        """Checks `count` actions from a user and returns their moves. Those that a mask has `ignored` may be anything.
-
-        `parameters` is not read if no kind has any.
-        """
-        wanted = len(self._owners)
-        try:
-            kinds = np.array(kinds, dtype=np.float64).reshape(count)
-            parameters = np.array(parameters if wanted else (), dtype=np.float64, order="C").reshape(count, wanted)
-        except (TypeError, ValueError):
-            raise InputError(f"Expected {count} action(s) but got another shape. {self.form}") from None
-        moves = np.zeros((count, self.group.actions.move_size), dtype=np.float32)
-        ignored = np.zeros(count, dtype=bool) if ignored is None else ignored
+    def moves_from_actions(self, kinds: np.ndarray, parameters: np.ndarray, ignored: np.ndarray | None) -> np.ndarray:
+        """Checks a user's kinds [row] and parameters [row, parameter]. `ignored` rows may hold anything."""
+        moves = np.zeros((len(kinds), self.group.actions.move_size), dtype=np.float32)
+        ignored = np.zeros(len(kinds), dtype=bool) if ignored is None else ignored
         layout = self._owners, self._columns, self.parameter_low, self.parameter_high
         if (bad := _fill_moves(moves, kinds, parameters, ignored, len(self.kinds), *layout)) < 0:
             return moves
@@ -80,7 +70,7 @@ class Controls:
         kinds = moves[:, 0].astype(np.int64)
         return kinds, np.where(kinds[:, None] == self._owners, moves[:, self._columns], 0).astype(np.float32)
 
-    @property
+    @functools.cached_property
     def form(self) -> str:
         """A sentence for error messages that says what an action looks like."""
         listed = ", ".join(f"{index} ({kind.name})" for index, kind in enumerate(self.kinds))

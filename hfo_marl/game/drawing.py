@@ -56,7 +56,7 @@ def draw_match(ball: np.ndarray, players: np.ndarray, scenario: Scenario, captio
     """Returns an RGB array. `ball` begins with x, y and a player's row with x, y, vx, vy, body; NaN hides either."""
     image = _pitch().copy()
     pen = ImageDraw.Draw(image)
-    for side, shirt, (x, y, _, _, body, *_) in zip(scenario.sides, scenario.shirts, players, strict=True):
+    for (side, shirt), (x, y, _, _, body, *_) in zip(scenario.roster, players, strict=True):
         if math.isnan(x):
             continue
         fill, ink = (COLOURS["offense"], "black") if side == rules.OFFENSE else (COLOURS["defense"], "white")

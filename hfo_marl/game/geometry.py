@@ -73,6 +73,11 @@ def shirt(observation: np.ndarray, slot: int) -> int:
 
 
 @relaxed_inlined
+def put(out: np.ndarray, index: int, vector: complex, mirror: float) -> None:
+    out[index], out[index + 1] = vector.real, vector.imag * mirror
+
+
+@relaxed_inlined
 def _describe(row: np.ndarray, position: complex, velocity: complex, body: complex, number: int) -> None:
     row[X], row[Y] = position.real, position.imag
     row[VELOCITY_X], row[VELOCITY_Y] = velocity.real, velocity.imag

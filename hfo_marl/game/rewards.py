@@ -4,7 +4,7 @@ import dataclasses
 
 import numpy as np
 
-from hfo_marl.game import features, geometry, high_features, perception, rules
+from hfo_marl.game import features, geometry, perception, rules
 from hfo_marl.game.spec import side_of
 from hfo_marl.jit import relaxed_kernel
 from hfo_marl.parts import Part, checked_result
@@ -104,8 +104,7 @@ class ShapedReward(Reward):
         gains = np.where(np.isnan(after - before), 0, after - before)
         if step.defends:
             return GOAL_REWARD * _DEFENDERS_RESULTS[step.status] + gains[:, _TO_BALL] - gains[:, _BALL_TO_GOAL]
-        column = high_features.KICKABLE if step.feature_set == "high" else features.KICKABLE
-        return self._for_attackers(step, gains, step.next_observations[:, column] > 0)
+        return self._for_attackers(step, gains, perception.kickable(step.group, step.next_observations))
 
     def _for_attackers(self, step: Transition, gains: np.ndarray, kickable: np.ndarray) -> np.ndarray:
         return _attackers_rewards(gains, kickable, step.status, step.on_ball, self.memory)

@@ -4,7 +4,7 @@ import dataclasses
 import math
 import numbers
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from hfo_marl.errors import InputError
@@ -24,6 +24,12 @@ _CHOICES = {
     "action_set": ACTION_SETS,
 }
 _BALL_RANGES = {"x": (0.0, 1.0), "y": (-1.0, 1.0)}
+
+
+def check_choices(settings: object, choices_by_name: Mapping[str, Sequence[str]]) -> None:
+    for name, choices in choices_by_name.items():
+        if getattr(settings, name) not in choices:
+            raise InputError(f"{name} must be one of {', '.join(choices)}, not {getattr(settings, name)!r}.")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -67,9 +73,7 @@ class Scenario:
             raise InputError(f"A match has at most {len(rules.DEFENSE_SHIRTS)} defenders, not {self.defenders}.")
         if self.agent_play_goalie and not self.defense_agents:
             raise InputError("agent_play_goalie makes a defense agent the keeper. Set defense_agents to 1 or more.")
-        for name, choices in _CHOICES.items():
-            if getattr(self, name) not in choices:
-                raise InputError(f"{name} must be one of {', '.join(choices)}, not {getattr(self, name)!r}.")
+        check_choices(self, _CHOICES)
         if self.defense_action_set not in (None, *ACTION_SETS):
             raise InputError(f"defense_action_set must be one of {', '.join(ACTION_SETS)}.")
         if not 1 <= self.attackers <= len(rules.OFFENSE_SHIRTS):
@@ -148,9 +152,13 @@ class Scenario:
         return agents + (rules.OFFENSE,) * self.offense_npcs + (rules.DEFENSE,) * self.defense_npcs
 
     @property
+    def roster(self) -> list[tuple[int, int]]:
+        """Each player's side and number."""
+        return list(zip(self.sides, self.shirts, strict=True))
+
+    @property
     def agent_shirts(self) -> list[tuple[int, int]]:
-        """Each agent's side and number."""
-        return list(zip(self.sides, self.shirts, strict=True))[: self.agents]
+        return self.roster[: self.agents]
 
     @property
     def name(self) -> str:

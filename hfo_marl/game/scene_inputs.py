@@ -6,6 +6,7 @@ They are mirrored so that the ball is at y >= 0. Other players stay in the featu
 import numpy as np
 
 from hfo_marl.game import actions, geometry, high_features, perception, rules
+from hfo_marl.game.geometry import put
 from hfo_marl.game.perception import BALL, OBSERVER, OTHERS
 from hfo_marl.jit import relaxed_inlined, relaxed_kernel
 from hfo_marl.specs import GroupSpec
@@ -25,11 +26,6 @@ def scene_inputs(
     if is_high:
         _add_openings(inputs, np.ascontiguousarray(observations), group.observations.players[0])
     return inputs, frames
-
-
-@relaxed_inlined
-def _put(out: np.ndarray, index: int, vector: complex, mirror: float) -> None:
-    out[index], out[index + 1] = vector.real, vector.imag * mirror
 
 
 @relaxed_inlined
@@ -56,13 +52,13 @@ def _describe_player(out: np.ndarray, row: np.ndarray, observer: complex, ball: 
     out[0] = 1.0
     out[1] = gap / 20
     out[2] = nearness = 3 / (3 + gap)
-    _put(out, 3, way * (2 * nearness), mirror)
-    _put(out, 5, (place - rules.PITCH_LENGTH / 2) * 0.05, mirror)
+    put(out, 3, way * (2 * nearness), mirror)
+    put(out, 5, (place - rules.PITCH_LENGTH / 2) * 0.05, mirror)
     out[7] = ball_gap / 20
     out[8] = 4 / (2 + ball_gap)
-    _put(out, 9, from_ball, mirror)
-    _put(out, 11, from_ball * (ball_gap / (4 + 0.4 * ball_gap)), mirror)
-    _put(out, 13, _velocity(row) * 2, mirror)
+    put(out, 9, from_ball, mirror)
+    put(out, 11, from_ball * (ball_gap / (4 + 0.4 * ball_gap)), mirror)
+    put(out, 13, _velocity(row) * 2, mirror)
     out[15] = row[geometry.SHIRT] == rules.KEEPER_SHIRT
     out[16] = row[geometry.SHIRT] / 5 - 1
 
@@ -87,20 +83,20 @@ def _describe(objects: np.ndarray, mirrored: bool) -> tuple[np.ndarray, np.ndarr
         frames[index, actions.TURN], frames[index, actions.KICK] = ball_bearing, goal_bearing
         frames[index, actions.KINDS] = out[1] = mirror
 
-        _put(out, 2, (observer - rules.PITCH_LENGTH / 2) * 0.05, mirror)
-        _put(out, 4, (ball - rules.PITCH_LENGTH / 2) * 0.05, mirror)
-        _put(out, 6, body, mirror)
-        _put(out, 8, goal_bearing, mirror)
+        put(out, 2, (observer - rules.PITCH_LENGTH / 2) * 0.05, mirror)
+        put(out, 4, (ball - rules.PITCH_LENGTH / 2) * 0.05, mirror)
+        put(out, 6, body, mirror)
+        put(out, 8, goal_bearing, mirror)
         out[10], out[11], out[12] = goal_gap / 20 - 1.5, shot_length / 20 - 1.5, 10 / (5 + shot_length)
         out[13] = ball_gap / 10
         out[14] = nearness = 2 / (1 + ball_gap)
-        _put(out, 15, ball_bearing, mirror)
-        _put(out, 17, ball_bearing * nearness, mirror)
-        _put(out, 19, to_ball, mirror)
-        _put(out, 21, to_ball * shot.conjugate(), mirror)
-        _put(out, 23, to_ball * shot.conjugate() * (ball_gap / (4 + 0.4 * ball_gap)), mirror)
-        _put(out, 25, _velocity(seen[OBSERVER]) * body.conjugate() * 3, mirror)
-        _put(out, 27, 0j if is_lost else _velocity(seen[BALL]) * body.conjugate(), mirror)
+        put(out, 15, ball_bearing, mirror)
+        put(out, 17, ball_bearing * nearness, mirror)
+        put(out, 19, to_ball, mirror)
+        put(out, 21, to_ball * shot.conjugate(), mirror)
+        put(out, 23, to_ball * shot.conjugate() * (ball_gap / (4 + 0.4 * ball_gap)), mirror)
+        put(out, 25, _velocity(seen[OBSERVER]) * body.conjugate() * 3, mirror)
+        put(out, 27, 0j if is_lost else _velocity(seen[BALL]) * body.conjugate(), mirror)
         for slot in range(others):
             if seen[OTHERS + slot, geometry.SHIRT] > 0:
                 _describe_player(out[OWN_WIDTH + PLAYER_WIDTH * slot :], seen[OTHERS + slot], observer, ball, mirror)

@@ -16,21 +16,11 @@ RecordedGame = dict[str, np.ndarray]  # each array has a row for each cycle
 _FORMAT = 1
 _SHOW = re.compile(r"\(show (\d+) \(\(b\) ([^)]*)\)")
 _COMMAND = re.compile(r"(\d+),0\tRecv \w+_(left|right)_(\d+): \((dash|turn|kick|tackle|catch) ([^)]*)\)")
-_NUMBERS = {
-    "dash": actions.DASH_COMMAND,
-    "turn": actions.TURN_COMMAND,
-    "kick": actions.KICK_COMMAND,
-    "tackle": actions.TACKLE_COMMAND,
-    "catch": actions.CATCH_COMMAND,
-}
 
 
 def read_game(states: Path, commands: Path, scenario: Scenario) -> RecordedGame:
     """Returns, by cycle: `ball` [4], `players` [player, 8] and `commands` [player, 3] as the server received them."""
-    names = [
-        ("l" if side == rules.OFFENSE else "r", shirt)
-        for side, shirt in zip(scenario.sides, scenario.shirts, strict=True)
-    ]
+    names = [("l" if side == rules.OFFENSE else "r", shirt) for side, shirt in scenario.roster]
     patterns = [
         re.compile(
             rf"\(\({side} {shirt}\) \d+ 0x\w+ (\S+) (\S+) (\S+) (\S+) (\S+) [^(]*\(v[^)]*\) \(s (\S+) (\S+) (\S+)"
@@ -50,10 +40,8 @@ def read_game(states: Path, commands: Path, scenario: Scenario) -> RecordedGame:
         for line in lines:
             if (command := _COMMAND.match(line)) and int(command[1]) in rows:
                 words = [word for word in command[5].split() if word not in ("on", "off")]
-                given[rows[int(command[1])], names.index((command[2][0], int(command[3]))), : 1 + len(words)] = (
-                    _NUMBERS[command[4]],
-                    *words,
-                )
+                row, player = rows[int(command[1])], names.index((command[2][0], int(command[3])))
+                given[row, player, : 1 + len(words)] = actions.COMMANDS[command[4]], *words
     balls, players_by_cycle = zip(*by_cycle.values(), strict=True)
     return {"ball": np.array(balls, np.float32), "players": np.array(players_by_cycle, np.float32), "commands": given}
 

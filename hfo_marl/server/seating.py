@@ -24,7 +24,7 @@ def team_name(scenario: Scenario, side: int) -> str:
 
 
 def is_keeper(scenario: Scenario, seat: int) -> bool:
-    return (scenario.sides[seat], scenario.shirts[seat]) == (rules.DEFENSE, rules.KEEPER_SHIRT)
+    return scenario.roster[seat] == (rules.DEFENSE, rules.KEEPER_SHIRT)
 
 
 def connect_keywords(scenario: Scenario, seat: int) -> dict[str, Any]:

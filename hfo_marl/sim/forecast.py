@@ -26,7 +26,7 @@ def scene(scenario: Scenario, agent: int, observation: np.ndarray) -> tuple[np.n
     ball, observer, *others = perception.locate(group, np.array(observation, dtype=np.float32, ndmin=2))[0]
     players = np.full((scenario.players, BODY + 1), np.nan)
     players[agent] = observer[: BODY + 1]
-    indices = {player: index for index, player in enumerate(zip(scenario.sides, scenario.shirts, strict=True))}
+    indices = {player: index for index, player in enumerate(scenario.roster)}
     for slot, seen in enumerate(others):
         player = own_side if slot < group.observations.players[0] else -own_side, seen[geometry.SHIRT]
         if player in indices:

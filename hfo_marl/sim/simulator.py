@@ -1,5 +1,6 @@
 """A batch of independent matches."""
 
+import dataclasses
 import itertools
 import zlib
 from collections.abc import Sequence
@@ -11,7 +12,7 @@ from numpy.lib.recfunctions import structured_to_unstructured
 
 from hfo_marl.errors import InputError
 from hfo_marl.game import actions, rules
-from hfo_marl.game.scenario import FEATURE_SETS, Scenario
+from hfo_marl.game.scenario import FEATURE_SETS, MixedScenario, Scenario
 from hfo_marl.game.spec import feature_count
 from hfo_marl.sim import cycle
 from hfo_marl.sim.observe_high import observe_high
@@ -33,24 +34,18 @@ class Simulator:
     [match, agent, feature] and is overwritten by every call that changes the state. Match i is the same in a batch
     of any size. An agent's observation is the first `feature_counts[agent]` numbers of its row; the rest are 0.
 
-    `feature_sets` has one for each agent, in place of the scenario's. The players of a `new_server` first face +x, as
-    upstream's do. Otherwise they face anywhere, as in the later episodes that a batch's many first ones stand for.
+    The players of a `new_server` first face +x, as upstream's do. Otherwise they face anywhere, as in the later
+    episodes that a batch's many first ones stand for.
     """
 
     def __init__(
-        self,
-        scenario: Scenario,
-        size: int = 1,
-        seed: Seed = None,
-        threads: int = 1,
-        feature_sets: Sequence[str] | None = None,
-        new_server: bool = False,
+        self, scenario: Scenario, size: int = 1, seed: Seed = None, threads: int = 1, new_server: bool = False
     ) -> None:
         if size < 1:
             raise InputError(f"A batch needs at least one match, not {size}.")
         self.scenario = scenario
         self._widest_first_angle = 0.0 if new_server else 180.0
-        chosen_sets = list(enumerate(feature_sets or scenario.feature_sets))
+        chosen_sets = list(enumerate(scenario.feature_sets))
         self.feature_counts = [
             feature_count(name, *scenario.others(scenario.sides[agent])) for agent, name in chosen_sets
         ]
@@ -79,29 +74,21 @@ class Simulator:
         self._shares = [np.arange(start, stop) for start, stop in itertools.pairwise(edges)]
         self._pool: ThreadPoolExecutor | None = None
         self._scripts: np.ndarray | None = None
-        self._sharp_defenders = np.zeros(size, dtype=bool)
+        # Where defending agents intercept better than upstream's can. It may be changed at any time.
+        self.sharp_defenders = np.zeros(size, dtype=bool)
         self.seed(seed)
-
-    @property
-    def sharp_defenders(self) -> np.ndarray:
-        """[match]: where defending agents intercept better than upstream's can. It may be changed at any time."""
-        return self._sharp_defenders
-
-    @sharp_defenders.setter
-    def sharp_defenders(self, sharp: np.ndarray | bool) -> None:
-        self._sharp_defenders[:] = sharp
 
     def __getstate__(self) -> dict[str, Any]:
         """A copy starts threads of its own."""
         return {**self.__dict__, "_pool": None}
 
-    def seed(self, seed: Seed, chosen: np.ndarray | None = None) -> None:
-        """Begins anew, in all matches or a mask of them: what follows depends on the seed and the commands alone."""
-        chosen = np.ones(len(self.matches), dtype=bool) if chosen is None else chosen
-        self.seed_each(np.random.SeedSequence(seed).generate_state(len(chosen), np.uint64), chosen)
+    def seed(self, seed: Seed) -> None:
+        """Begins anew: what follows depends on the seed and the commands alone."""
+        size = len(self.matches)
+        self.seed_each(np.random.SeedSequence(seed).generate_state(size, np.uint64), np.ones(size, dtype=bool))
 
     def seed_each(self, states: np.ndarray, chosen: np.ndarray) -> None:
-        """As `seed`, with a random state (uint64) for each match of the batch."""
+        """As `seed`, in the matches that a mask chooses, with a random state (uint64) for each of the batch."""
         indices = self._indices(chosen)
         self.matches["random"][indices], self.matches["view_random"][indices] = states[indices], ~states[indices]
         cycle.forget_earlier_episodes(self.matches, self.players, indices, self._widest_first_angle)
@@ -133,38 +120,32 @@ class Simulator:
         """
         self._scripts = scripts
 
-    def step(self, commands: np.ndarray) -> np.ndarray:
+    def step(self, commands: np.ndarray, restarted: np.ndarray | None = None) -> np.ndarray:
         """Plays one cycle with float32 commands [match, agent, 3 or 4], and returns each match's status.
 
         Rows of 3 hold the low level only. Rows of 4 hold any command, and the skills are compiled for them.
-        A match that has ended keeps its last observation until it is restarted.
+        A match that has ended keeps its last observation until it is restarted. The matches of the mask `restarted`
+        ignore their commands, and start a new episode.
         """
-        self._step_shares(self._shares, commands)
-        return self.matches["status"].copy()
-
-    def step_or_restart(self, commands: np.ndarray, restarted: np.ndarray) -> np.ndarray:
-        """As `step`, but the matches that a mask chooses ignore their commands and start a new episode."""
-        self._step_shares([share[~restarted[share]] for share in self._shares], commands)
-        self.restart(restarted)
+        seats = self.observations.shape[:2]
+        if commands.shape not in ((*seats, actions.LOW_COMMAND_SIZE), (*seats, actions.COMMAND_SIZE)):
+            raise InputError(f"Expected commands of shape ({seats[0]}, {seats[1]}, 3 or 4), not {commands.shape}.")
+        shares = self._shares if restarted is None else [share[~restarted[share]] for share in self._shares]
+        helpers = []
+        for share in shares[1:]:  # each in a thread of its own
+            self._pool = self._pool or ThreadPoolExecutor(len(shares) - 1)
+            helpers.append(self._pool.submit(self._play, share, commands))
+        self._play(shares[0], commands)
+        for helper in helpers:
+            helper.result()
+        if restarted is not None:
+            self.restart(restarted)
         return self.matches["status"].copy()
 
     def _indices(self, mask: np.ndarray) -> np.ndarray:
         if mask.shape != self.matches.shape:
             raise InputError(f"Expected a mask of shape {self.matches.shape}, not {mask.shape}.")
         return mask.nonzero()[0]
-
-    def _step_shares(self, shares: list[np.ndarray], commands: np.ndarray) -> None:
-        """Steps each array of matches' indices in a thread of its own."""
-        seats = self.observations.shape[:2]
-        if commands.shape not in ((*seats, actions.LOW_COMMAND_SIZE), (*seats, actions.COMMAND_SIZE)):
-            raise InputError(f"Expected commands of shape ({seats[0]}, {seats[1]}, 3 or 4), not {commands.shape}.")
-        helpers = []
-        for share in shares[1:]:
-            self._pool = self._pool or ThreadPoolExecutor(len(shares) - 1)
-            helpers.append(self._pool.submit(self._play, share, commands))
-        self._play(shares[0], commands)
-        for helper in helpers:
-            helper.result()
 
     def _play(self, indices: np.ndarray, commands: np.ndarray) -> None:
         matches, players = self.matches, self.players
@@ -249,8 +230,10 @@ class SingleMatch:
     `observations` has an array for each agent, of its own feature set.
     """
 
-    def __init__(self, scenario: Scenario, seed: Seed, feature_sets: Sequence[str] | None = None) -> None:
-        self._simulator = simulator = Simulator(scenario, 1, seed, feature_sets=feature_sets, new_server=True)
+    def __init__(self, scenario: Scenario, seed: Seed, feature_sets: Sequence[str]) -> None:
+        levels = tuple(zip(feature_sets, scenario.action_sets, strict=True))
+        mixed = MixedScenario(**dataclasses.asdict(scenario), levels=levels)
+        self._simulator = simulator = Simulator(mixed, 1, seed, new_server=True)
         self._commands = np.zeros((1, scenario.agents, actions.COMMAND_SIZE), dtype=np.float32)
         self.commands = self._commands[0]
         rows = zip(simulator.observations[0], simulator.feature_counts, strict=True)

@@ -81,7 +81,7 @@ def test_intercept_meets_a_rolling_ball_sooner_than_going_to_it():
 def test_intercept_takes_a_ball_that_an_opponent_can_kick_to_be_at_rest(attacker_x, sharp, is_held):
     # The defender faces the ball from 10 m, where it overrates the attacker's reach of 1.085 m by 0.4 m.
     simulator = started([20, 10, 0, 0.8], [(attacker_x, 10), (10, 10)], offense_agents=1, defense_agents=1)
-    simulator.sharp_defenders = sharp
+    simulator.sharp_defenders[:] = sharp
     repeat(simulator, 1, ("noop",), ("intercept",))
     x, _, _, _, body, *_ = simulator.player_states()[0, 1]
     assert (x > 10, body == 0) == (is_held, is_held)

@@ -25,7 +25,7 @@ class GrowingGame(GameWrapper):
     def __init__(self, game: Game, simulator: Simulator, goals_each: int) -> None:
         super().__init__(game)
         self._simulator, self._goals_each = simulator, goals_each
-        roster = list(zip(simulator.scenario.sides, simulator.scenario.shirts, strict=True))
+        roster = simulator.scenario.roster
         orders = {side: [shirt for shirt in order if (side, shirt) in roster] for side, order in _ORDERS.items()}
         self._turns = np.array([orders[side].index(shirt) for side, shirt in roster])  # at which each player joins
         self._goals = np.zeros(len(simulator.matches), dtype=np.int64)
