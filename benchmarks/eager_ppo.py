@@ -15,13 +15,13 @@ from hfo_marl.agents.acting.hfo_encoders import encoder_for
 from hfo_marl.agents.aimed import AimedPolicy
 from hfo_marl.agents.policy import VectorPolicy
 from hfo_marl.config import Config
-from hfo_marl.distributed.group import Group
+from hfo_marl.distributed.group import RankGroup
 from hfo_marl.tasks.task import task_for
 
 
 def steps_per_second(config: Config, seconds: float) -> float:
     options, matches, task = config.learning, config.run.num_envs, task_for(config)
-    game, encoder = task.open(matches, [0], Group(), None), encoder_for(task.spec.team, options.inputs)
+    game, encoder = task.open(matches, [0], RankGroup(), None), encoder_for(task.spec.first_group, options.inputs)
     decoder = {"plain": VectorPolicy, "aimed": AimedPolicy}[options.kicks](encoder, options.hidden)
     count, rows, length = decoder.kinds, matches * task.spec.seats, int(options.steps_per_update) // matches
     actor, critic = (network([encoder.size, *options.hidden, outputs]) for outputs in (3 * count, 1))

@@ -8,7 +8,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from hfo_marl.distributed.group import Group
+from hfo_marl.distributed.group import RankGroup
 from hfo_marl.evaluation.episodes import describe, evaluate
 from hfo_marl.game.scenario import Scenario, named_settings
 from hfo_marl.modelling.record import attackers_named
@@ -21,7 +21,7 @@ for name in sys.argv[3:]:
     team, scenario = attackers_named(name, match)
     for backend, matches, episodes in (("builtin", 500, 4000), ("hfo", 1, 500)):
         with tempfile.TemporaryDirectory() as logs:
-            game = HfoTask(scenario, backend).open(matches, [4747], Group(), Path(logs, "server"))
+            game = HfoTask(scenario, backend).open(matches, [4747], RankGroup(), Path(logs, "server"))
             with contextlib.closing(game):
                 print(
                     f"{scenario.name}, {name}, {backend}: {describe(evaluate(team, game, episodes).summary())}",

@@ -35,7 +35,7 @@ KEEPS_ITS_CHOICE = 0.8  # in this share of the steps
 
 
 def random_team(scenario, random):
-    actions = spec_of(scenario).team.actions
+    actions = spec_of(scenario).first_group.actions
     shares = np.array(
         [
             [sum(share for name, share in table.items() if kind.name.startswith(name)) for kind in actions.kinds]

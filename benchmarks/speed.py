@@ -113,7 +113,7 @@ def filled_learner(compiled: bool) -> ReplayLearner:
 def updates(scratch: Path, _: Path | None) -> None:
     config = config_for({}, ranks=2)
     inputs, hidden, rows = (
-        encoder_for(task_for(config).spec.team, "compact").size,
+        encoder_for(task_for(config).spec.first_group, "compact").size,
         config.learning.hidden,
         config.learning.batch_size,
     )

@@ -93,7 +93,10 @@ def kernel(function: Function) -> Function:
 
 
 def relaxed_kernel(function: Function) -> Function:
-    """Compiles with arithmetic that may be reordered and vectorized."""
+    """Compiles with arithmetic that may be reordered and vectorized.
+
+    Write a square as a product. Numba compiles `** 2` once a process, relaxed or not, so its rounding would vary.
+    """
     return _compile(function, fastmath=_RELAXED_MATH)
 
 

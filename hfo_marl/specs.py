@@ -141,14 +141,14 @@ class GameSpec:
     has_goals: bool = True  # whether outcome 1 is a goal. If not, the team's return measures a policy
 
     @property
-    def team(self) -> GroupSpec:
-        """The first group, which in most games is the only one."""
+    def first_group(self) -> GroupSpec:
+        """In most games it is the only one."""
         return self.groups[0]
 
     @property
     def is_external(self) -> bool:
         """Whether it is a game of --env."""
-        return bool(self.team.spaces)
+        return bool(self.first_group.spaces)
 
     @property
     def seats(self) -> int:

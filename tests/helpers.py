@@ -199,4 +199,4 @@ def assert_same_run(first, second, ranks):
 
 def commands_from_moves(moves):
     """At the low level, where a command does not depend on what was seen."""
-    return Controls(spec_of(Scenario()).team).commands(moves, observations=None)
+    return Controls(spec_of(Scenario()).first_group).commands(moves, observations=None)

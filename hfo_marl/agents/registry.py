@@ -18,7 +18,7 @@ from hfo_marl.parts import Part, name_of
 
 INTRINSIC_REWARDS: dict[str, type[IntrinsicReward]] = {"RND": Rnd, "CE": ForwardModel, "NGU": Ngu}
 POLICIES: dict[str, type[Policy]] = {
-    policy.head: policy
+    policy.head_name: policy
     for policy in (VectorPolicy, AimedPolicy, BoxPolicy, ScoredParametersPolicy, MultiPassPolicy, ValuePolicy)
 }
 

@@ -107,7 +107,7 @@ class RunCollection:
         config, settings = self._settings(folder, description)
         spec = folder.read_spec() or spec_of(_lineup(folder, config).scenario)
         # Further teams play other episodes, and a second group has other rewards.
-        seats = len(spec.team.seats) if spec.has_goals else spec.seats
+        seats = len(spec.first_group.seats) if spec.has_goals else spec.seats
         ranks = ranks or [rank for rank in folder.ranks() if rank < seats]
         sides = {side_of(spec.group_of(rank % spec.seats)) for rank in ranks if spec.has_goals}
         if len(sides) > 1:

@@ -53,7 +53,7 @@ class _Camera:
         with contextlib.suppress(NotImplementedError):
             if isinstance(drawn := getattr(env, "render", lambda: None)(), np.ndarray):
                 return drawn.astype(np.uint8)
-        seen = self._spec.team.observations
+        seen = self._spec.first_group.observations
         if not seen.is_image:
             raise InputError(
                 f'{self._spec.name} has no images: it must take render_mode="rgb_array", and its `render` must '

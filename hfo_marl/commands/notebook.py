@@ -17,7 +17,7 @@ from hfo_marl.commands.evaluate import measure
 from hfo_marl.config.classes import named
 from hfo_marl.config.options import CLASS_OPTIONS
 from hfo_marl.config.requests import request_of
-from hfo_marl.distributed.group import Group
+from hfo_marl.distributed.group import RankGroup
 from hfo_marl.distributed.signals import catching_ctrl_c
 from hfo_marl.errors import InputError, RunError, SharedError, describe_os_error
 from hfo_marl.runs.folder import stored_settings
@@ -34,7 +34,7 @@ def run_training(**options: Any) -> Path:
     with _with_plain_errors(), _torchs_defaults(), catching_ctrl_c() as interrupted:
         request = request_of(_by_name(options), stored_settings)
         plan = make_plan(request, 1, may_be_restarted=False)
-        return run_plan(request, plan, Group(), interrupted, in_python=True).path
+        return run_plan(request, plan, RankGroup(), interrupted, in_python=True).path
 
 
 def evaluate(run: str | os.PathLike[str], **options: Any) -> dict[str, Any]:

@@ -14,7 +14,7 @@ from hfo_marl.config.declaring import whole_number
 from hfo_marl.config.lineup import ROLES, kept_for_playing, only_defenders_learn, sides_by_role
 from hfo_marl.config.parser import Parser
 from hfo_marl.config.settings import checked, checked_hyperparameters
-from hfo_marl.distributed.group import Group
+from hfo_marl.distributed.group import RankGroup
 from hfo_marl.errors import InputError, SharedError, suggestion
 from hfo_marl.evaluation.episodes import matches_for
 from hfo_marl.game.scenario import BUILT_IN_GUESTS, TEAMS, named_settings
@@ -138,7 +138,7 @@ def open_game(setup: EvalSetup) -> Iterator[Game]:
                 None if isinstance(error, SharedError) and any(logs.iterdir()) else shutil.rmtree(logs)
             )
         )
-        game = setup.task.open(setup.matches, seed, Group(), logs / "server")
+        game = setup.task.open(setup.matches, seed, RankGroup(), logs / "server")
         stack.callback(game.close)
         yield game
 

@@ -96,7 +96,7 @@ class Lineup:
         match = self.scenario
         names = {OFFENSE: match.offense_team, DEFENSE: match.defense_team}
         names |= {self.side_of(role): name for role, name in self.names_by_role.items()}
-        places = list(zip(match.sides, match.shirts, strict=True))
+        places = match.roster
         learners = [Shirt(side, number, Control.LEARNER, "") for side, number in places[: match.agents]]
         others = places[match.agents :]
         return learners + [Shirt(side, number, self._control(names[side]), names[side]) for side, number in others]

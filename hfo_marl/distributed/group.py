@@ -72,14 +72,14 @@ def _courteous_threads() -> Iterator[None]:
 
 
 @dataclasses.dataclass(frozen=True)
-class Group:
+class RankGroup:
     """Some ranks, as one of them sees it. `handle` is torch's process group."""
 
     rank: int = 0
     size: int = 1
     handle: Any = None
 
-    def __deepcopy__(self, memo: dict) -> "Group":
+    def __deepcopy__(self, memo: dict) -> "RankGroup":
         """A copy of an agent still has the same ranks to talk to."""
         return self
 
@@ -142,15 +142,15 @@ class Group:
         """Runs work on rank 0, and gives its result, which JSON must be able to hold, to all."""
         return self.gather_json(self.together(work if self.rank == 0 else lambda: None))[0]
 
-    def split(self, parts: Sequence[Sequence[int]], timeout: float) -> "Group":
+    def split(self, parts: Sequence[Sequence[int]], timeout: float) -> "RankGroup":
         """Returns the part that this rank is in, or a group of itself alone. All ranks of the world must call it."""
-        joined = Group()
+        joined = RankGroup()
         for members in parts:
             if len(members) > 1:
                 with communicating(), _courteous_threads():
                     handle = dist.new_group(list(members), datetime.timedelta(seconds=min(timeout, LONGEST_WAIT)))
                 if self.rank in members:
-                    joined = Group(list(members).index(self.rank), len(members), handle)
+                    joined = RankGroup(list(members).index(self.rank), len(members), handle)
         return joined
 
 
@@ -192,11 +192,11 @@ def leave_world() -> None:
         dist.destroy_process_group()
 
 
-def join_world(timeout: float) -> Group:
+def join_world(timeout: float) -> RankGroup:
     """Joins the ranks that torchrun started."""
     size, rank = int(os.environ.get("WORLD_SIZE", 1)), int(os.environ.get("RANK", 0))
     if size == 1:
-        return Group()
+        return RankGroup()
     if on_one_machine := os.environ.get("LOCAL_WORLD_SIZE") == str(size):
         loopback = next(name for _, name in socket.if_nameindex() if name.startswith("lo"))
         os.environ["GLOO_SOCKET_IFNAME"] = loopback  # even if a cluster names its own interface for every job
@@ -209,4 +209,4 @@ def join_world(timeout: float) -> Group:
         raise InputError(
             f"The ranks could not meet ({cause}). They need a running torchrun; see docs/scaling.md."
         ) from None
-    return Group(rank, size).split([range(size)], timeout)
+    return RankGroup(rank, size).split([range(size)], timeout)

@@ -3,7 +3,7 @@
 import dataclasses
 
 from hfo_marl.config import Config
-from hfo_marl.distributed.group import Group
+from hfo_marl.distributed.group import RankGroup
 from hfo_marl.specs import GameSpec
 
 
@@ -11,11 +11,11 @@ from hfo_marl.specs import GameSpec
 class Ranks:
     """One rank's groups and seats."""
 
-    world: Group
-    team: Group  # plays the same matches
-    lockstep: Group  # takes every step, and saves every checkpoint, together
-    weight_group: Group  # keeps the same weights
-    channels: Group  # for Ape-X's messages from rank to rank
+    world: RankGroup
+    team: RankGroup  # plays the same matches
+    lockstep: RankGroup  # takes every step, and saves every checkpoint, together
+    weight_group: RankGroup  # keeps the same weights
+    channels: RankGroup  # for Ape-X's messages from rank to rank
     seats: range  # those that this rank holds
 
     @property
@@ -36,7 +36,7 @@ class Ranks:
         return self.world.rank * len(self.seats)
 
 
-def arrange(world: Group, config: Config, spec: GameSpec) -> Ranks:
+def arrange(world: RankGroup, config: Config, spec: GameSpec) -> Ranks:
     """Makes this rank's groups. Each kind of traffic has a process group of its own, as some overlap in time."""
     size, timeout = 1 if config.run.one_process else min(spec.seats, world.size), config.run.rank_timeout
     everyone, is_apex = range(world.size), config.run.topology == "apex"

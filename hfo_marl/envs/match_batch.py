@@ -61,7 +61,9 @@ class MatchBatch:
             raise InputError(f"render_mode must be 'rgb_array', 'human' or None, not {render_mode!r}.")
         scenario, settings = read_keywords(keywords, default_attackers)
         spec = spec_of(scenario)
-        if settings.kicks == "aimed" and (settings.action_form == "tuple" or not is_low_level_offense(spec.team)):
+        if settings.kicks == "aimed" and (
+            settings.action_form == "tuple" or not is_low_level_offense(spec.first_group)
+        ):
             raise InputError(
                 "kicks='aimed' is for attackers with the low feature_set and action_set, and needs action_form='box' "
                 "or 'discrete'."

@@ -12,7 +12,7 @@ import numpy as np
 from hfo_marl.config import ServerOptions
 from hfo_marl.config.declaring import convert
 from hfo_marl.config.options import FIELDS
-from hfo_marl.distributed.group import Group
+from hfo_marl.distributed.group import RankGroup
 from hfo_marl.envs.settings import EnvSettings, Seeds, random_states
 from hfo_marl.envs.sides import Side
 from hfo_marl.errors import InputError
@@ -124,7 +124,7 @@ class ServedMatches:
         seed, log_stem = [int(self._seeds[match])], self._log_folder() / f"server{match}_"
         self._seeds[match] = np.random.SeedSequence(seed).generate_state(1)[0]  # a next server plays other episodes
         self._connections[match] = ServerConnection(
-            self._installation, self._scenario, 1, seed, seats, Group(), options, log_stem
+            self._installation, self._scenario, 1, seed, seats, RankGroup(), options, log_stem
         )
 
     def _close_match(self, match: int) -> None:

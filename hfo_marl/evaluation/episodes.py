@@ -169,7 +169,7 @@ def evaluate(
         status = step.result.status
         ages += 1
         returns += np.add.reduceat(step.result.earned(step.inactive), first_seats, axis=1)
-        statistics += step.result.statistics[:, : len(game.spec.team.seats)].sum(axis=1)
+        statistics += step.result.statistics[:, : len(game.spec.first_group.seats)].sum(axis=1)
         ended = status != IN_PLAY
         whole = ended & step.counted & (status != game.spec.dropped)
         statuses.extend(status[whole])

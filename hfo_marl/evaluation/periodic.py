@@ -11,7 +11,7 @@ import numpy as np
 from hfo_marl.agents.transfer import Networks
 from hfo_marl.checkpointing import State
 from hfo_marl.config import Config
-from hfo_marl.distributed.group import Group
+from hfo_marl.distributed.group import RankGroup
 from hfo_marl.errors import InputError
 from hfo_marl.evaluation.episodes import Evaluation, describe, evaluate, matches_for, without_returns
 from hfo_marl.networks.packing import forms_of, pack, packed_size, unpack, zeros_of
@@ -59,8 +59,8 @@ class PeriodicEvaluator:
         self,
         config: Config,
         task: Task,
-        team: Group,
-        lockstep: Group,
+        team: RankGroup,
+        lockstep: RankGroup,
         exports: Sequence[SeatExport],
         folder: RunFolder,
     ) -> None:
@@ -203,7 +203,7 @@ class PeriodicEvaluator:
             owed = episodes // count + (part < episodes % count)
             seed = entropy(self._config.run.seed, stream, step, part)
             matches = matches_for(owed, task, episodes_each=1)  # all at once is quickest
-            game = task.open(matches, seed, Group(), self._folder.path / "evaluation-server")
+            game = task.open(matches, seed, RankGroup(), self._folder.path / "evaluation-server")
             with contextlib.closing(game), seeded(seed):
                 if scripts:
                     game.hand_over(np.tile(scripts, (matches, 1)))

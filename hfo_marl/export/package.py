@@ -85,7 +85,12 @@ class _Contents:
     def add_seat(self, seat: int, policy: Policy, inputs: str, observations: np.ndarray) -> dict[str, Any]:
         """Returns its entry in policy.json."""
         names = ("actor", "critic") if policy.has_critic else ("actor",)
-        described = {"head": policy.head, "inputs": inputs, "kinds": policy.kinds, "memory_size": policy.memory_size}
+        described = {
+            "head": policy.head_name,
+            "inputs": inputs,
+            "kinds": policy.kinds,
+            "memory_size": policy.memory_size,
+        }
         self.weights |= {f"agent{seat}/{name}": array for name, array in policy.encoder.statistics.items()}
         if policy.memory_size:
             actor = policy.recurrent_actor

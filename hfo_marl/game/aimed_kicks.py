@@ -46,7 +46,7 @@ def _kick_for(seen: np.ndarray, wanted: complex) -> complex:
     full_push = rules.MAX_POWER * rules.KICK_RATE * max(0.5, 1 - (behind + away) / 4)
     way = _unit(wanted)
     rolling = geometry.ball_velocity(seen) * way.conjugate()
-    top_speed = rolling.real + np.sqrt(max(0.0, full_push**2 - rolling.imag**2))
+    top_speed = rolling.real + np.sqrt(max(0.0, full_push * full_push - rolling.imag * rolling.imag))
     push = (min(geometry.length(wanted), top_speed) - rolling) * way
     return push * geometry.direction(seen, features.BODY_ANGLE).conjugate() * (1 / full_push)
 

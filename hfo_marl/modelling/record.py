@@ -12,7 +12,7 @@ import numpy as np
 
 from hfo_marl.config import ServerOptions
 from hfo_marl.config.parser import Parser
-from hfo_marl.distributed.group import Group
+from hfo_marl.distributed.group import RankGroup
 from hfo_marl.errors import InputError
 from hfo_marl.evaluation.episodes import Evaluation, PlayedStep, Team, describe, evaluate
 from hfo_marl.game.scenario import TEAMS, Scenario, named_settings
@@ -75,7 +75,7 @@ def record_agents(
     server = ServerOptions(game_logs=True, server_restarts=0, open_ports=open_ports)  # a new server has a new log
     task = HfoTask(scenario, "hfo", server)
     with tempfile.TemporaryDirectory() as logs:
-        with contextlib.closing(task.open(1, [seed], Group(), Path(logs, "server"))) as match:
+        with contextlib.closing(task.open(1, [seed], RankGroup(), Path(logs, "server"))) as match:
             result = evaluate(team, match, episodes, watch=steps.append)
         game = _read_logs(Path(logs), scenario)
     assert result is not None

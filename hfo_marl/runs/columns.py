@@ -35,7 +35,7 @@ def kinds_in(spec: GameSpec) -> list[ActionKind]:
 
 def tallied(spec: GameSpec) -> list[str]:
     """What is added up for an episode of the first group."""
-    return [*EPISODE, *(kind.plural for kind in spec.team.actions.kinds), *spec.statistics]
+    return [*EPISODE, *(kind.plural for kind in spec.first_group.actions.kinds), *spec.statistics]
 
 
 def measures_of(spec: GameSpec) -> tuple[str, str]:

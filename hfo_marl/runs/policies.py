@@ -169,8 +169,8 @@ class TeamPolicy(TeamPlayer[Policy]):
                 if may_lack_a_side:
                     continue
                 raise InputError(
-                    f"This policy was trained for the {self.spec.team.name} only, and the match has agents in the "
-                    f"{wanted.name}. Script that side with --{wanted.name}-agents 0."
+                    f"This policy was trained for the {self.spec.first_group.name} only, and the match has agents in "
+                    f"the {wanted.name}. Script that side with --{wanted.name}-agents 0."
                 )
             for name, before, asked in (
                 ("--feature-set", trained.observations.feature_set, wanted.observations.feature_set),

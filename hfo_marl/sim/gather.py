@@ -16,7 +16,7 @@ from hfo_marl.sim.stack import CACHE_LINE
 
 BLOCK = 4 * LANES  # matches that go through each stage of a cycle together, and stay in the cache meanwhile
 
-Group: TypeAlias = tuple[int, ...]
+MatchGroup: TypeAlias = tuple[int, ...]  # one match for each lane
 Records: TypeAlias = Any  # one record for each lane; a field reads as Lanes, whatever its type
 
 _GROUP, _LANES = types.UniTuple(types.int64, LANES), LanesType(LANES)

@@ -10,7 +10,7 @@ import numpy as np
 
 from hfo_marl.game import features, rules
 from hfo_marl.jit import inlined
-from hfo_marl.sim.gather import Group, Records, gather_matches, gather_players, group_at, scatter
+from hfo_marl.sim.gather import MatchGroup, Records, gather_matches, gather_players, group_at, scatter
 from hfo_marl.sim.lanes import LANES, Lanes, clip, full_like, maximum, minimum, where
 from hfo_marl.sim.motion import squared_distance
 from hfo_marl.sim.stack import MOST_PLAYERS, Table, new_table
@@ -74,7 +74,7 @@ def _write_self(out: Table, me: Records, side: int) -> None:
 
 
 @inlined
-def _write_ball(out: Table, ball: Records, me: Records, players: np.ndarray, group: Group, side: int) -> None:
+def _write_ball(out: Table, ball: Records, me: Records, players: np.ndarray, group: MatchGroup, side: int) -> None:
     out[features.BALL_VALID] = out[features.BALL_VELOCITY_VALID] = 1.0
     to_x, to_y = ball.x - me.x, ball.y - me.y
     out[features.BALL], out[features.BALL + 1], out[features.BALL_PROXIMITY] = _landmark(
@@ -96,7 +96,7 @@ def _write_ball(out: Table, ball: Records, me: Records, players: np.ndarray, gro
 
 
 @inlined
-def _write_others(out: Table, me: Records, players: np.ndarray, group: Group, side: int, observer: int) -> None:
+def _write_others(out: Table, me: Records, players: np.ndarray, group: MatchGroup, side: int, observer: int) -> None:
     """Teammates, then opponents, each nearest first. Whoever is in the other half leaves a blank at the end."""
     roster = players[0]  # sides are the same in all matches
     count, teammates = len(roster), -1

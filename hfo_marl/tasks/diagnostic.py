@@ -18,7 +18,7 @@ from hfo_marl.tasks.game import Game, Step, View
 from hfo_marl.tasks.task import Task
 
 if TYPE_CHECKING:
-    from hfo_marl.distributed.group import Group  # it imports torch
+    from hfo_marl.distributed.group import RankGroup  # it imports torch
 
 _GOAL, _MISS, _DRAW = 1, 2, 3
 
@@ -49,7 +49,7 @@ class DiagnosticGame(Game):
         self.clock = np.zeros((), dtype=np.int64)  # all matches are at the same step
         self.cue, self.note = np.zeros((2, matches, self.spec.seats), dtype=np.float32)
         self.active, self.flawless = np.ones((2, matches, self.spec.seats), dtype=bool)
-        self.masks = np.ones((matches, self.spec.seats, len(self.spec.team.actions.kinds)), dtype=bool)
+        self.masks = np.ones((matches, self.spec.seats, len(self.spec.first_group.actions.kinds)), dtype=bool)
         self.begin()
 
     def begin(self) -> None:
@@ -75,7 +75,7 @@ class DiagnosticGame(Game):
         held = np.s_[:, self.seats.start : self.seats.stop]
         return View(
             self.seen()[held],
-            self.masks[held].copy() if self.spec.team.actions.masked else None,
+            self.masks[held].copy() if self.spec.first_group.actions.masked else None,
             self.active[held].copy(),
         )
 
@@ -83,7 +83,7 @@ class DiagnosticGame(Game):
         kinds = moves[:, :, 0].astype(np.int64)
         if not (self.masks & (kinds[..., None] == np.arange(self.masks.shape[2]))).any(axis=2)[self.active].all():
             raise RunError(f"An agent played a kind of action that {self.spec.name} does not allow at that step.")
-        rewards = self.play(kinds, moves[:, :, 1 : self.spec.team.actions.move_size]).astype(np.float32)
+        rewards = self.play(kinds, moves[:, :, 1 : self.spec.first_group.actions.move_size]).astype(np.float32)
         self.clock += 1
         after, status = self.view, np.full(len(kinds), IN_PLAY, dtype=np.int32)
         if self.clock == self.length:
@@ -302,7 +302,7 @@ class DiagnosticTask(Task):
     def wins(self, status: np.ndarray) -> np.ndarray:
         return (status == _GOAL) + (status == _DRAW) / 2
 
-    def open(self, matches: int, seed: Sequence[int], team: "Group", log_stem: Path, team_index: int = 0) -> Game:
+    def open(self, matches: int, seed: Sequence[int], team: "RankGroup", log_stem: Path, team_index: int = 0) -> Game:
         return self._game(matches, seed, team.held_seats(self.spec.seats))
 
     def open_trial(self, matches: int) -> Game:

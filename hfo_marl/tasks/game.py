@@ -10,7 +10,7 @@ from hfo_marl.parts import Part
 from hfo_marl.specs import GameSpec
 
 if TYPE_CHECKING:
-    from hfo_marl.distributed.group import Group  # it imports torch
+    from hfo_marl.distributed.group import RankGroup  # it imports torch
 
 
 class View(NamedTuple):
@@ -95,7 +95,7 @@ class Game:
         """Factors on some groups' learning rates, by the groups' names."""
         return {}
 
-    def review(self, earlier_step: int, step: int, ranks: "Group") -> None:
+    def review(self, earlier_step: int, step: int, ranks: "RankGroup") -> None:
         """Does what falls due between two of the run's step counts. All `ranks` call it together."""
 
     def standings(self) -> dict[str, Any]:

@@ -19,7 +19,7 @@ from hfo_marl.specs import HFO, GameSpec, GroupSpec
 from hfo_marl.tasks.game import Game
 
 if TYPE_CHECKING:
-    from hfo_marl.distributed.group import Group  # it imports torch
+    from hfo_marl.distributed.group import RankGroup  # it imports torch
 
 RESTART_SECONDS = 10  # what a server or a worker takes to start, with room to spare
 # Of two policies that nearly always score, the quicker is better: a step is worth a thousandth of a goal.
@@ -137,7 +137,7 @@ class Task:
         """The RAM of the further processes that a team's batch starts, by what the user can do about it."""
         return {}
 
-    def open(self, matches: int, seed: Sequence[int], team: "Group", log_stem: Path, team_index: int = 0) -> Game:
+    def open(self, matches: int, seed: Sequence[int], team: "RankGroup", log_stem: Path, team_index: int = 0) -> Game:
         """All ranks of `team` must call it. A team of one holds every seat. Logs' names begin with `log_stem`."""
         raise NotImplementedError
 

@@ -11,7 +11,7 @@ import torch
 from hfo_marl.config import Config
 from hfo_marl.config.requests import Request
 from hfo_marl.config.settings import from_settings
-from hfo_marl.distributed.group import Group
+from hfo_marl.distributed.group import RankGroup
 from hfo_marl.distributed.ranks import Ranks, arrange
 from hfo_marl.distributed.signals import abandonable
 from hfo_marl.errors import InputError
@@ -62,7 +62,7 @@ def _checked_store_plans(config: Config, task: Task, request: Request, ranks: Ra
     return store_plans
 
 
-def _shared_guests(world: Group, config: Config, resumed: RunFolder | None) -> GuestPolicies:
+def _shared_guests(world: RankGroup, config: Config, resumed: RunFolder | None) -> GuestPolicies:
     """As `load_guests`, from files that only the first rank's machine need have. All ranks must call it."""
     teams = world.together(lambda: load_guests(config, resumed) if world.rank == 0 else {})
     headers = {
@@ -88,7 +88,7 @@ def _new_bundles(config: Config, task: Task, ranks: Ranks, is_fresh: bool) -> li
     average = ranks.weight_group.average if ranks.weight_group.size > 1 else None
     built = []
     for spec, seats in weight_sets(config, task.spec, ranks.seats):
-        rank = ranks.rank_of(task.spec.seats_of(spec.team)[seats.start])
+        rank = ranks.rank_of(task.spec.seats_of(spec.first_group)[seats.start])
         built.append(AgentBundle(config, spec, seats, rank, average))
     if is_fresh and config.run.init_from:
         source = load_policy(config.run.init_from, network=config.learning.network)
@@ -99,7 +99,7 @@ def _new_bundles(config: Config, task: Task, ranks: Ranks, is_fresh: bool) -> li
 
 @contextlib.contextmanager
 def build_rank(
-    request: Request, plan: Plan, world: Group, interrupted: Callable[[], bool]
+    request: Request, plan: Plan, world: RankGroup, interrupted: Callable[[], bool]
 ) -> Iterator[tuple[RankContext, Role, RunFolder]]:
     """Yields a rank's parts, restored from a checkpoint if the plan resumes. All ranks must enter it together.
 
@@ -175,7 +175,7 @@ def _new_context(
     collector = Collector(game, bundles, layout_of(config, task.spec), store_plan, stopwatch)
     by_seat = [bundle for bundle in bundles for _ in bundle.seats]
     logbooks = [
-        Logbook(folder, rank, columns, task, bundle.spec.team, bundle.layout, run.state_log_size, stopwatch)
+        Logbook(folder, rank, columns, task, bundle.group, bundle.layout, run.state_log_size, stopwatch)
         for rank, bundle in zip(map(ranks.rank_of, ranks.seats), by_seat, strict=True)
     ]
     episode_stats = [EpisodeStats(bundle.spec, bundle.layout, run.num_envs) for bundle in by_seat]
@@ -191,7 +191,7 @@ def _learning_role(context: RankContext, store_plans: Sequence[AnyPlan], folder:
     for learner in learners:
         learner.claim_ram()
     exports = context.for_each_seat(
-        [SeatExport(bundle.agents[0].policy.head, bundle.saved_networks) for bundle in bundles]
+        [SeatExport(bundle.agents[0].policy.head_name, bundle.saved_networks) for bundle in bundles]
     )
     evaluator_class = AnchoredEvaluator if config.league.self_play else PeriodicEvaluator
     evaluator = evaluator_class(config, context.task, ranks.team, ranks.lockstep, exports, folder)

@@ -43,10 +43,10 @@ class AgentBundle(nn.Module):
     ) -> None:
         super().__init__()
         learning, seed = config.learning, config.run.seed
-        self.spec, self.seats, self.layout = spec, seats, layout_of(config, spec)
+        self.spec, self.group, self.seats, self.layout = spec, spec.first_group, seats, layout_of(config, spec)
         self._owner = 0 if learning.share_weights else seats.start  # the seat whose first weights it has
         self._options = options = config.exploration
-        encoder = encoder_for(spec.team, learning.inputs)
+        encoder = encoder_for(spec.first_group, learning.inputs)
         standardizes_states = spec.is_external and spec.true_state_size and config.env.standardize_observations
         self.setup = Setup(
             learning,
@@ -62,7 +62,7 @@ class AgentBundle(nn.Module):
             state_size=spec.true_state_size,
             state_standardizer=Standardizer("states", spec.true_state_size) if standardizes_states else None,
         )
-        self.memory_size, self.has_episodic_memory = memory_size(config, spec.team), has_episodic_memory(config)
+        self.memory_size, self.has_episodic_memory = memory_size(config, spec.first_group), has_episodic_memory(config)
         algorithm, intrinsic = agent_class(config), intrinsic_class(config)
         self.mixes = [RewardMix(1.0, float(intrinsic is not None and options.explorer == "none"), 0)]
         if intrinsic and options.explorer != "none":
@@ -106,12 +106,12 @@ class AgentBundle(nn.Module):
         return weights | {name: torch.from_numpy(array) for name, array in self.statistics.items()}
 
     def start_from(self, team: TeamPolicy) -> None:
-        if self.spec.team.name not in (group.name for group in team.spec.groups):
+        if self.group.name not in (group.name for group in team.spec.groups):
             return  # in self-play, the other side starts anew
-        seats = team.seats_of(self.spec.team.name)
+        seats = team.seats_of(self.group.name)
         seat = seats[self._owner % len(seats)]
         networks, source = team.networks[seat], team[seat]
-        if self.agents[0].policy.head != source.head:
+        if self.agents[0].policy.head_name != source.head_name:
             networks = with_aimed_kicks(networks, source.encoder)
         for agent in self.agents:
             try:

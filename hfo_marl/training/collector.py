@@ -131,7 +131,7 @@ class Collector:
     ) -> None:
         self.layout, frames = layout, frames_of(game.spec)
         self._slices = {
-            bundle.spec.team.name: GroupSlice(game.spec.seats_of(bundle.spec.team), bundle.layout, layout, frames)
+            bundle.group.name: GroupSlice(game.spec.seats_of(bundle.group), bundle.layout, layout, frames)
             for bundle in bundles
         }
         self.game = game
@@ -272,7 +272,7 @@ class Collector:
         return rows
 
     def _among_held(self, bundle: AgentBundle) -> slice:
-        first = self._slices[bundle.spec.team.name].seats[bundle.seats.start] - self._held.start
+        first = self._slices[bundle.group.name].seats[bundle.seats.start] - self._held.start
         return slice(first, first + len(bundle.seats))
 
     def _endings(self, status: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -287,7 +287,7 @@ class Collector:
     def _add_intrinsic_rewards(self, bundle: AgentBundle, memories: SeatMemories, status: np.ndarray) -> None:
         message = StepMessage(self.layout, self._message.array[self._among_held(bundle)])
         message.rows[..., episodes.INTRINSIC] = 0
-        group = self._slices[bundle.spec.team.name]
+        group = self._slices[bundle.group.name]
         rows = group.rows(self._rows)
         active = np.nonzero(rows[:, bundle.seats.start : bundle.seats.stop, episodes.INACTIVE].T == 0)
         offsets, matches = active

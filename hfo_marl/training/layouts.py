@@ -52,7 +52,7 @@ def layout_of(config: Config, spec: GameSpec) -> Layout:
 
 def frames_of(spec: GameSpec) -> Frames | None:
     """How images are stored, if the game has any. All groups see images of one shape, or none does."""
-    seen = spec.team.observations
+    seen = spec.first_group.observations
     return Frames(seen.frame_size, seen.frames) if seen.is_image else None
 
 
@@ -79,7 +79,7 @@ def plan_rollouts(config: Config, spec: GameSpec, seats: range) -> RolloutPlan |
     options, matches = config.learning, config.run.num_envs
     if not agent_class(config).on_policy:
         return None
-    encoder = encoder_for(spec.team, options.inputs)
+    encoder = encoder_for(spec.first_group, options.inputs)
     context_size = (spec.true_state_size or (spec.seats - 1) * encoder.own_size) * options.central_critic
     steps = rollout_steps(config.settings())
     return RolloutPlan(layout_of(config, spec), seats, matches, steps, encoder.size, context_size, config.run.device)

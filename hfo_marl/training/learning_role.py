@@ -115,13 +115,13 @@ class LearningRole:
     def learn(self) -> list[Metrics]:
         lr_scale, shares = schedules.lr_scale(self._config, self._context.counters), self._game.lr_shares()
         return [
-            learner.learn(lr_scale * shares.get(bundle.spec.team.name, 1.0))
+            learner.learn(lr_scale * shares.get(bundle.group.name, 1.0))
             for learner, bundle in zip(self._learners, self._context.bundles, strict=True)
         ]
 
     def keep(self, steps: Mapping[str, CompletedStep], flags: ControlFlags) -> None:
         for learner, bundle in zip(self._learners, self._context.bundles, strict=True):
-            learner.keep(steps[bundle.spec.team.name])
+            learner.keep(steps[bundle.group.name])
             learner.schedule_updates(self._context.counters.steps, flags)
         for index, episode, errors in self._server.deliver(self._counts.updates) if self._server else ():
             learner = self._learners[index]

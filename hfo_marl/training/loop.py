@@ -61,7 +61,7 @@ class RankContext:
         playing = self.collector.state()
         in_game = {group: [part] for group, part in self.collector.game.parts.items()}
         # Popped, so that a game's part is saved only with its group's first bundle.
-        parts = [in_game.pop(bundle.spec.team.name, []) + bundle.parts for bundle in self.bundles]
+        parts = [in_game.pop(bundle.group.name, []) + bundle.parts for bundle in self.bundles]
         of_agents = [bundle.recurrent_agent.local_state() if bundle.recurrent_agent else {} for bundle in self.bundles]
         logged = [{name: sums for part in of_one for name, sums in recorder_of(part).sums.items()} for of_one in parts]
         return {
@@ -211,7 +211,7 @@ def _log_progress(context: RankContext, role: Role) -> None:
     shared = {"total_episodes": counters.episodes, "epsilon": role.epsilon(), **role.progress()}
     shared |= context.collector.game.progress()
     in_game = {group: _take_means([part]) for group, part in context.collector.game.parts.items()}
-    by_bundle = [in_game.get(bundle.spec.team.name, {}) | _take_means(bundle.parts) for bundle in context.bundles]
+    by_bundle = [in_game.get(bundle.group.name, {}) | _take_means(bundle.parts) for bundle in context.bundles]
     for logbook, means in zip(context.logbooks, context.for_each_seat(by_bundle), strict=True):
         logbook.add_progress(counters.steps, shared | means)
 

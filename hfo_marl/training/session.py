@@ -8,7 +8,7 @@ from hfo_marl.config import FIELDS, Config
 from hfo_marl.config.classes import users_classes
 from hfo_marl.config.declaring import flag
 from hfo_marl.config.requests import Request
-from hfo_marl.distributed.group import Group, from_cuda, is_cuda_error, join_world, leave_world
+from hfo_marl.distributed.group import RankGroup, from_cuda, is_cuda_error, join_world, leave_world
 from hfo_marl.distributed.signals import abandonable
 from hfo_marl.errors import HfoMarlError, RunError, describe_os_error
 from hfo_marl.runs.folder import FORMAT, RunFolder, write_json
@@ -31,7 +31,7 @@ def train(request: Request, interrupted: Callable[[], bool]) -> None:
 
 
 def run_plan(
-    request: Request, plan: Plan, world: Group, interrupted: Callable[[], bool], in_python: bool = False
+    request: Request, plan: Plan, world: RankGroup, interrupted: Callable[[], bool], in_python: bool = False
 ) -> RunFolder:
     with build_rank(request, plan, world, interrupted) as (context, role, folder):
         hints = Hints(context.config, folder.path, world.size, in_python)

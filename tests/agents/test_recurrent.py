@@ -255,7 +255,7 @@ def test_what_cannot_work_is_refused_before_anything_is_written(tmp_path, option
 def test_a_grus_inputs_do_not_flip_when_the_ball_crosses_the_middle(features):
     config = config_for(parse_request(flags("--scenario 2v1 --algorithm ppo --network gru", features)).given, 1)
     match = config.lineup.scenario
-    encoder = encoder_for(task_for(config).spec.team, config.learning.inputs)
+    encoder = encoder_for(task_for(config).spec.first_group, config.learning.inputs)
     above, below = (
         encoder(Simulator(dataclasses.replace(match, ball_y_min=y, ball_y_max=y), 8, seed=0).observations[:, 0].copy())
         for y in (1e-5, -1e-5)

@@ -14,7 +14,7 @@ from hfo_marl import HfoMarlError, cli, load_log, load_policy
 from hfo_marl.agents.compiled.ppo_kernels import KIND, LOG_PROBABILITY
 from hfo_marl.agents.rollout_ppo import RolloutPpo
 from hfo_marl.config.requests import parse_request
-from hfo_marl.distributed.group import Group
+from hfo_marl.distributed.group import RankGroup
 from hfo_marl.parts import recorder_of
 from hfo_marl.tasks.task import task_for
 from hfo_marl.training.bundle import AgentBundle
@@ -35,7 +35,7 @@ def planned(text):
 
 def trainer(text):
     config = planned(f"{SMALL} {text}")
-    game = task_for(config).open(config.run.num_envs, [0], Group(), None)
+    game = task_for(config).open(config.run.num_envs, [0], RankGroup(), None)
     modules = AgentBundle(config, game.spec, game.seats)
     plan = modules.setup.rollout_plan
     collector, learner = (

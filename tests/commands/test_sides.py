@@ -15,7 +15,7 @@ from hfo_marl.analysis import figures, tables
 from hfo_marl.analysis.groups import group_runs
 from hfo_marl.analysis.sources import RunCollection
 from hfo_marl.config.requests import parse_request
-from hfo_marl.distributed.group import Group
+from hfo_marl.distributed.group import RankGroup
 from hfo_marl.errors import HfoMarlError, InputError
 from hfo_marl.game import perception, rules
 from hfo_marl.game.scenario import Scenario
@@ -218,7 +218,7 @@ def test_a_gif_is_announced_with_its_opponent_and_view(keeper, tmp_path, capsys)
 def test_a_film_shows_the_defenders_and_words_their_actions(keeper, tmp_path):
     assert cli.main(flags("replay", keeper, "--episodes 1 --out", tmp_path / "match.html")) == 0
     match = json.loads(re.search(r"const match = (.*);", (tmp_path / "match.html").read_text())[1])
-    (film,), kinds = match["episodes"], load_policy(keeper).spec.team.actions.kinds
+    (film,), kinds = match["episodes"], load_policy(keeper).spec.first_group.actions.kinds
     assert (match["sides"], match["shirts"], match["agents"]) == ([-1, 1], [1, 11], 1)
     assert {words for (words,) in film["actions"]} <= {"mark 11", *(kind.name.replace("_", " ") for kind in kinds)}
     (keeper_x, _, _), (attacker_x, _, attacker_body) = film["players"][0]
@@ -297,7 +297,7 @@ def test_a_forecast_from_high_level_features_takes_velocities_from_the_step_befo
 def test_both_sides_join_a_server_with_their_own_features_and_commands(backend, tmp_path):
     teams = {"defense_agents": 1, "agent_play_goalie": True, "defense_feature_set": "high", "action_set": "mid"}
     scenario = Scenario(untouched_time=40, deterministic=True, **teams)
-    with contextlib.closing(HfoTask(scenario, backend).open(1, [0], Group(), tmp_path / "server")) as game:
+    with contextlib.closing(HfoTask(scenario, backend).open(1, [0], RankGroup(), tmp_path / "server")) as game:
         # Both run to a point. The defender's world is turned, so the same numbers mean another place to it.
         moves = np.array([[[1, 0.5, 0.1, 0], [1, -0.5, 0.1, 0]]], dtype=np.float32)
         steps = [game.step(moves) for _ in range(40)]

@@ -140,7 +140,7 @@ def test_an_environment_plays_the_match_that_training_does(text):
     env, trained = hfo_marl.parallel_env(**given), config_for(given, 2).lineup.scenario
     assert (len(env.possible_agents), env.observation_space("offense_7").shape) == (
         2,
-        spec_of(trained).team.observations.shape,
+        spec_of(trained).first_group.observations.shape,
     )
 
 

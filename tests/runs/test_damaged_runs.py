@@ -26,7 +26,7 @@ from permissions import with_mode
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from hfo_marl import HfoMarlError, load_log, load_policy
-from hfo_marl.distributed.group import Group
+from hfo_marl.distributed.group import RankGroup
 from hfo_marl.runs.folder import RunFolder, stored_settings
 from hfo_marl.training import loop
 from hfo_marl.training.checks import resuming
@@ -183,7 +183,7 @@ def test_another_ranks_folder_does_not_stand_in(folder):
     shutil.copytree(stranger, folder, ignore=shutil.ignore_patterns("rank*"))
     shutil.copytree(stranger / "rank1", folder / "rank0")
     with pytest.raises(HfoMarlError, match="checkpoints of another rank"):
-        resuming.find_start(Group(), RunFolder(folder), RunFolder(folder).read_columns(), [0], learns=True)
+        resuming.find_start(RankGroup(), RunFolder(folder), RunFolder(folder).read_columns(), [0], learns=True)
 
 
 def test_another_runs_folder_does_not_either(folder, tmp_path):

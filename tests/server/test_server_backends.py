@@ -28,7 +28,7 @@ from helpers import (
 
 from hfo_marl import HfoMarlError, evaluate, load_log
 from hfo_marl.config.options import ServerOptions
-from hfo_marl.distributed.group import Group
+from hfo_marl.distributed.group import RankGroup
 from hfo_marl.game import geometry, rules
 from hfo_marl.game.scenario import Scenario
 from hfo_marl.replay import episodes
@@ -151,7 +151,7 @@ def test_upstream_is_never_stood_in_for(learned_run):
 
 
 def connect(backend, scenario, options, log_stem):
-    return HfoTask(scenario, backend, options).open(1, [0], Group(), log_stem).connection
+    return HfoTask(scenario, backend, options).open(1, [0], RankGroup(), log_stem).connection
 
 
 @contextlib.contextmanager

@@ -7,7 +7,7 @@ from helpers import commands_from_moves
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hfo_marl.distributed.group import Group
+from hfo_marl.distributed.group import RankGroup
 from hfo_marl.errors import InputError
 from hfo_marl.evaluation.episodes import evaluate
 from hfo_marl.game import actions, features, rules
@@ -137,7 +137,7 @@ def test_a_tackle_moves_the_ball_and_freezes_the_player_for_nine_more_cycles():
 
 
 def goal_rate(scenario, team):
-    return evaluate(team, HfoTask(scenario).open(100, 0, Group(), None), 400).summary()["goal_rate"]
+    return evaluate(team, HfoTask(scenario).open(100, 0, RankGroup(), None), 400).summary()["goal_rate"]
 
 
 def test_each_defender_makes_scoring_harder():

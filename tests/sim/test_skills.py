@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from helpers import DATA
 
-from hfo_marl.distributed.group import Group
+from hfo_marl.distributed.group import RankGroup
 from hfo_marl.errors import InputError
 from hfo_marl.evaluation.episodes import evaluate
 from hfo_marl.game import high_features, rules
@@ -224,7 +224,7 @@ def test_a_defenders_skill_takes_its_place(action, place):
 
 def goal_rate(attackers, name, episodes=400, **settings):
     team, scenario = attackers_named(attackers, Scenario(**named_settings(name), **settings))
-    return evaluate(team, HfoTask(scenario).open(200, [0], Group(), None), episodes).summary()["goal_rate"]
+    return evaluate(team, HfoTask(scenario).open(200, [0], RankGroup(), None), episodes).summary()["goal_rate"]
 
 
 @pytest.mark.parametrize(("name", "on_upstream"), [("1v1", 0.52), ("2v1", 0.49), ("2v2", 0.28)])

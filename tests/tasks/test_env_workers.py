@@ -16,7 +16,7 @@ from helpers import WITH_USERS, Background, checkpoints, flags, is_alive, rows_i
 import hfo_marl
 from hfo_marl import HfoMarlError, load_log
 from hfo_marl.config.options import EnvOptions
-from hfo_marl.distributed.group import Group
+from hfo_marl.distributed.group import RankGroup
 from hfo_marl.tasks.gym import game as env_game
 from hfo_marl.tasks.gym.task import EnvTask
 from hfo_marl.training.launcher import training_command
@@ -26,7 +26,7 @@ pytestmark = pytest.mark.usefixtures("no_curves")
 
 def opened(name, matches, arguments=None, **options):
     task = EnvTask(EnvOptions(name, json.dumps(arguments or {}), **options))
-    return contextlib.closing(task.open(matches, [1], Group(), None))
+    return contextlib.closing(task.open(matches, [1], RankGroup(), None))
 
 
 def test_a_match_is_the_same_however_many_workers_there_are():

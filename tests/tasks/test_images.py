@@ -95,7 +95,7 @@ def test_which_spaces_are_images(space, shape):
 def test_where_the_channels_are_unclear_a_flag_must_say(shape, first, last):
     def seen(**options):
         game = {"env": "games:Blank", "env_args": json.dumps({"shape": shape}), "env_workers": 0}
-        return task_for(config_for(game | options, 1)).spec.team.observations.shape
+        return task_for(config_for(game | options, 1)).spec.first_group.observations.shape
 
     with pytest.raises(ValueError, match="Give --channel-axis first or last"):
         seen()

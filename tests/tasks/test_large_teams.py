@@ -8,7 +8,7 @@ from helpers import assert_same_run, flags, train_here
 
 from hfo_marl import load_log, load_policy
 from hfo_marl.config.requests import parse_request
-from hfo_marl.distributed.group import Group
+from hfo_marl.distributed.group import RankGroup
 from hfo_marl.game import perception, rules
 from hfo_marl.game.scenario import Scenario
 from hfo_marl.tasks.hfo.task import HfoTask
@@ -37,21 +37,21 @@ def test_the_defaults(text, algorithm, grows):
 
 def test_a_match_begins_as_2v2_and_gains_players_with_its_goals():
     task, team = HfoTask(Scenario(3, defense_npcs=3), grow_goals=2), load_policy("3v3")
-    game, goals, sizes = task.open(40, [1], Group(), Path()), np.zeros(40), set()
+    game, goals, sizes = task.open(40, [1], RankGroup(), Path()), np.zeros(40), set()
     for _ in range(700):
         view, size = game.view, np.minimum(3, 2 + goals // 2)
         np.testing.assert_array_equal(view.active.sum(axis=1), size)
-        opponents = perception.locate(task.spec.team, view.observations[:, 0])[:, -3:, 0]
+        opponents = perception.locate(task.spec.first_group, view.observations[:, 0])[:, -3:, 0]
         np.testing.assert_array_equal(np.isfinite(opponents).sum(axis=1), size)
         goals += game.step(team.moves(view.observations)).status == rules.GOAL
         sizes |= set(size)
     assert sizes == {2, 3}
     assert game.state()["matches"]["player/frozen"][goals >= 2].max() <= rules.TACKLE_FREEZE_CYCLES
-    assert task.for_evaluation().open(1, [1], Group(), Path()).view.active is None
+    assert task.for_evaluation().open(1, [1], RankGroup(), Path()).view.active is None
 
 
 def test_the_side_backs_join_first():
-    game = HfoTask(Scenario(4, defense_npcs=5), grow_goals=1).open(1, [1], Group(), Path())
+    game = HfoTask(Scenario(4, defense_npcs=5), grow_goals=1).open(1, [1], RankGroup(), Path())
     is_playing = game.state()["matches"]["player/frozen"][0, 4:] == 0
     assert np.array(Scenario(4, defense_npcs=5).shirts[4:])[is_playing].tolist() == [1, 4]
 

@@ -290,7 +290,7 @@ def test_an_atari_game_is_found_by_its_old_id_and_seeded_once(monkeypatch):
     monkeypatch.setattr(
         ale.env.AtariEnv, "reset", lambda env, **given: seeds.append(given["seed"]) or reset(env, **given)
     )
-    assert EnvTask(EnvOptions("PongNoFrameskip-v4", frame_size=8)).spec.team.observations.shape == (
+    assert EnvTask(EnvOptions("PongNoFrameskip-v4", frame_size=8)).spec.first_group.observations.shape == (
         3,
         8,
         8,
@@ -379,5 +379,5 @@ def test_masks_are_read_through_a_wrapper_unless_it_changes_the_actions(changes_
         swapped = gymnasium.wrappers.TransformAction(game, lambda action: 1 - action, game.action_space)
         return swapped if changes_actions else gymnasium.wrappers.TimeLimit(game, 5)
 
-    assert task_for(config_for({"env": named(wrapped)}, 1)).spec.team.actions.masked != changes_actions
+    assert task_for(config_for({"env": named(wrapped)}, 1)).spec.first_group.actions.masked != changes_actions
     cached_description.cache_clear()

@@ -13,7 +13,7 @@ from hfo_marl.algorithms.traits import TRAITS
 from hfo_marl.config.options import ENV, FIELDS, GAMES
 from hfo_marl.config.requests import parse_request
 from hfo_marl.config.settings import checked
-from hfo_marl.distributed.group import Group
+from hfo_marl.distributed.group import RankGroup
 from hfo_marl.evaluation.episodes import evaluate
 from hfo_marl.runs.checkpoints import Checkpoints
 from hfo_marl.runs.policies import load_guests
@@ -44,7 +44,7 @@ def task_of(text):
 
 
 def opened(task, seed=1):
-    return contextlib.closing(task.open(MATCHES, [seed], Group(), None))
+    return contextlib.closing(task.open(MATCHES, [seed], RankGroup(), None))
 
 
 def first_moves(spec, rows):

@@ -11,7 +11,7 @@ from scipy import optimize
 import hfo_marl
 from hfo_marl import load_log, load_policy
 from hfo_marl.config.requests import parse_request
-from hfo_marl.distributed.group import Group
+from hfo_marl.distributed.group import RankGroup
 from hfo_marl.errors import HfoMarlError
 from hfo_marl.evaluation.ratings import fit_ratings
 from hfo_marl.game import rules
@@ -48,7 +48,7 @@ def end_round(league, step, *results):
     """A result is a pairing, and the first side's wins and losses."""
     for pairing, wins, losses in results:
         league.record(np.tile(pairing, (wins + losses, 1)), np.array([GOAL] * wins + [MISS] * losses))
-    league.end_round(step, np.zeros((4, 2, 3), dtype=np.float32), Group())
+    league.end_round(step, np.zeros((4, 2, 3), dtype=np.float32), RankGroup())
 
 
 @pytest.fixture(scope="module")
@@ -215,7 +215,7 @@ def test_starts_are_nearer_the_goal_the_more_the_defenders_win():
     game = LeagueGame(task.open_trial(1000), league)
     for wins, share in ((100, 0.0), (25, 0.6)):
         league.record(np.tile(LEARNER, (1_000_000, 2)), np.where(np.arange(1_000_000) % 100 < wins, GOAL, MISS))
-        game.end_round(1, Group())
+        game.end_round(1, RankGroup())
         for _ in range(2):  # the length of a trial's episode
             game.step(np.zeros((1000, 4, game.spec.move_size), dtype=np.float32))
         assert (game.state()["matches"]["match/x"] > 20).mean() == pytest.approx(share, abs=0.05)

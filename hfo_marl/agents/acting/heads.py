@@ -22,7 +22,7 @@ Critic = Callable[[np.ndarray, np.ndarray], np.ndarray]  # from inputs and param
 class Head:
     """From an actor's outputs to moves, in NumPy. It has no weights: a `Policy` is a head with networks."""
 
-    head: ClassVar[str]  # its name in a policy's file
+    head_name: ClassVar[str]  # its name in a policy's file
     has_critic: ClassVar[bool] = False  # whether `decode` needs one
 
     def __init__(self, encoder: BaseEncoder) -> None:
@@ -46,7 +46,7 @@ class Head:
 class ValueHead(Head):
     """For kinds without parameters. The outputs score each kind, and then value the state, for a dueling network."""
 
-    head = "values"
+    head_name = "values"
 
     @property
     def outputs(self) -> int:
@@ -62,7 +62,7 @@ class VectorHead(Head):
     A vector has no seam at 180 degrees, and the effect of a dash or a kick is linear in it.
     """
 
-    head = "vectors"
+    head_name = "vectors"
 
     @property
     def width(self) -> int:
@@ -100,7 +100,7 @@ class VectorHead(Head):
 class AimedHead(VectorHead):
     """A touch, a shot and a pass take the kick's place."""
 
-    head = "aimed-vectors"
+    head_name = "aimed-vectors"
     encoder: Encoder
 
     def __init__(self, encoder: BaseEncoder) -> None:
@@ -116,7 +116,7 @@ class AimedHead(VectorHead):
 class BoxHead(VectorHead):
     """For any game: a kind's vector has its parameters, each scaled to run from -1 to 1."""
 
-    head = "boxes"
+    head_name = "boxes"
 
     def __init__(self, encoder: BaseEncoder) -> None:
         super().__init__(encoder)
@@ -155,7 +155,7 @@ class BoundedHead(Head):
 class ScoredParametersHead(BoundedHead):
     """A score for each kind comes before the parameters."""
 
-    head = "scores-and-parameters"
+    head_name = "scores-and-parameters"
 
     @property
     def outputs(self) -> int:
@@ -171,7 +171,7 @@ class ScoredParametersHead(BoundedHead):
 class MultiPassHead(BoundedHead):
     """The actor gives the parameters, and the critic picks the kind."""
 
-    head = "multi-pass"
+    head_name = "multi-pass"
     has_critic = True
 
     @property
@@ -191,7 +191,7 @@ class MultiPassHead(BoundedHead):
 
 
 HEADS: dict[str, type[Head]] = {
-    head.head: head for head in (ValueHead, VectorHead, AimedHead, BoxHead, ScoredParametersHead, MultiPassHead)
+    head.head_name: head for head in (ValueHead, VectorHead, AimedHead, BoxHead, ScoredParametersHead, MultiPassHead)
 }
 
 

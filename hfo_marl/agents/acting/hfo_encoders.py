@@ -64,7 +64,7 @@ class Encoder(BaseEncoder):
 
     @functools.cached_property
     def controls(self) -> Controls:
-        return Controls(spec_of(Scenario(1 + self.teammates, defense_npcs=self.opponents)).team)
+        return Controls(spec_of(Scenario(1 + self.teammates, defense_npcs=self.opponents)).first_group)
 
     @property
     def feature_count(self) -> int:

@@ -1,6 +1,6 @@
 """Kernels for PPO's policy: a softmax over the kinds, and a Gaussian around each kind's vector.
 
-`agents/actor_critic.py` has the same in PyTorch. A row of `outputs` is the actor's, and one of `spreads` has each
+`agents/rollout_ppo.py` has the same in PyTorch. A row of `outputs` is the actor's, and one of `spreads` has each
 kind's log deviation before FIRST_LOG_STD is added.
 """
 

@@ -21,7 +21,7 @@ def _visit(seen: np.ndarray, counts: np.ndarray, slots: np.ndarray, embeddings: 
             distance = np.float32(0)
             for axis in range(EMBEDDING_SIZE):
                 gap = seen[step, slot, axis] - embeddings[row, axis]
-                distance += gap * gap  # how `** 2` rounds would depend on what Numba has compiled before
+                distance += gap * gap
             place = NEIGHBOURS
             while place > 0 and nearest[row, place - 1] > distance:
                 place -= 1

@@ -6,7 +6,7 @@ from hfo_marl.game import rules
 from hfo_marl.jit import inlined, kernel
 from hfo_marl.sim.commands import along_body, is_keeper, seen_from, tackle_chance
 from hfo_marl.sim.gather import (
-    Group,
+    MatchGroup,
     Records,
     consecutive,
     gather_matches,
@@ -84,7 +84,7 @@ def _lead(cycles: Lanes) -> tuple[Lanes, Lanes]:
 
 @inlined
 def _describe_group(
-    out: Table, match: Records, players: np.ndarray, group: Group, chances: np.ndarray, start: int, index: int
+    out: Table, match: Records, players: np.ndarray, group: MatchGroup, chances: np.ndarray, start: int, index: int
 ) -> None:
     me, roster = gather_players(players, group, index), players[0]  # sides and shirts are the same in all matches
     x, y, ball_x, ball_y, ball_vx, ball_vy = me.x, me.y, match.x, match.y, match.vx, match.vy

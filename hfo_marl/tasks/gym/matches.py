@@ -50,7 +50,7 @@ class _Match:
         self._watcher = watcher
         self._living: list = []
         self._age = 0
-        self._read_masks = mask_reader(self.env) if settings.spec.team.mask_source == "method" else None
+        self._read_masks = mask_reader(self.env) if settings.spec.first_group.mask_source == "method" else None
         self._state = np.zeros(settings.spec.true_state_size, dtype=np.float32)
         self._is_atari = hasattr(getattr(self.env, "unwrapped", None), "ale")
         self._needs_seed = True

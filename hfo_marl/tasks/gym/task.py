@@ -14,7 +14,7 @@ from hfo_marl.config import Config, EnvOptions
 from hfo_marl.config.classes import GIVEN_AS_OBJECTS
 from hfo_marl.config.options import ENV
 from hfo_marl.config.settings import from_settings
-from hfo_marl.distributed.group import Group
+from hfo_marl.distributed.group import RankGroup
 from hfo_marl.errors import InputError
 from hfo_marl.parts import IdleOptions
 from hfo_marl.system.console import log
@@ -120,7 +120,7 @@ class EnvTask(Task):
 
     def idle_options(self, config: Config) -> IdleOptions:
         yield from super().idle_options(config)
-        yield "frame_size grayscale channel_axis", not self.spec.team.observations.is_image, "without images"
+        yield "frame_size grayscale channel_axis", not self.spec.first_group.observations.is_image, "without images"
         yield "one_group", self.spec.seats == 1, "with one agent"
         yield "env_timeout", self.options.env_workers == 0, "without workers"
 
@@ -146,7 +146,7 @@ class EnvTask(Task):
     def process_bytes(self, matches: int) -> dict[str, int]:
         return {"Lower --env-workers": _BYTES_A_WORKER * min(self._workers, matches)}
 
-    def open(self, matches: int, seed: Sequence[int], team: Group, log_stem: Path, team_index: int = 0) -> Game:
+    def open(self, matches: int, seed: Sequence[int], team: RankGroup, log_stem: Path, team_index: int = 0) -> Game:
         return EnvGame(self.spec, matches, seed, max(1, self._workers), self._new_player)
 
     def open_trial(self, matches: int) -> Game:

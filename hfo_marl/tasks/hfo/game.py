@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from hfo_marl.checkpointing import State, by_seat
-from hfo_marl.distributed.group import Group
+from hfo_marl.distributed.group import RankGroup
 from hfo_marl.game import perception, rules
 from hfo_marl.game.controls import Controls
 from hfo_marl.game.rewards import SELF, TEAMMATE, Reward, Transition
@@ -125,7 +125,9 @@ class HfoGame(Game):
         return self.connection.simulator
 
 
-def open_game(task: "HfoTask", matches: int, seed: Sequence[int], team: Group, log_stem: Path, team_index: int) -> Game:
+def open_game(
+    task: "HfoTask", matches: int, seed: Sequence[int], team: RankGroup, log_stem: Path, team_index: int
+) -> Game:
     """As `Task.open`."""
     played, server, seats = task.played, task.server, team.held_seats(task.spec.seats)
     rewards, joined = _rewards(task, matches, seats), range(played.agents) if task.lineup.has_guests else seats
@@ -150,10 +152,10 @@ def open_trial(task: "HfoTask", matches: int) -> Game:
         commands, forecaster = MatchControls(scenario).commands(moves, seen), Forecaster(scenario)
         for seat in everyone:
             forecaster.next_observation(seat, seen[0, seat], commands[0])
-    return _game_on(connection, task, seats, Group(), _rewards(task, matches, seats))
+    return _game_on(connection, task, seats, RankGroup(), _rewards(task, matches, seats))
 
 
-def _game_on(connection: Connection, task: "HfoTask", seats: range, team: Group, rewards: Sequence[Reward]) -> Game:
+def _game_on(connection: Connection, task: "HfoTask", seats: range, team: RankGroup, rewards: Sequence[Reward]) -> Game:
     seen = connection
     if task.lineup.has_guests:
         seen = GuestConnection(connection, task.lineup, task.played, task.guest_teams, seats, team)

@@ -7,7 +7,7 @@ import numpy as np
 
 from hfo_marl.checkpointing import State
 from hfo_marl.config.lineup import Lineup
-from hfo_marl.distributed.group import Group
+from hfo_marl.distributed.group import RankGroup
 from hfo_marl.game import rules
 from hfo_marl.game.scenario import SCRIPTS, SPARRING, Scenario
 from hfo_marl.game.spec import spec_of
@@ -24,7 +24,13 @@ class GuestConnection:
     """
 
     def __init__(
-        self, whole: Connection, lineup: Lineup, played: Scenario, teams: Mapping[int, Any], seats: range, team: Group
+        self,
+        whole: Connection,
+        lineup: Lineup,
+        played: Scenario,
+        teams: Mapping[int, Any],
+        seats: range,
+        team: RankGroup,
     ) -> None:
         everyone, spec, learners_spec = played.agent_shirts, spec_of(played), spec_of(lineup.scenario)
         self._whole, self._team = whole, team

@@ -9,7 +9,7 @@ import numpy as np
 
 from hfo_marl.checkpointing import State
 from hfo_marl.config import ServerOptions
-from hfo_marl.distributed.group import Group
+from hfo_marl.distributed.group import RankGroup
 from hfo_marl.errors import GameLostError, InputError, RunError, SharedError
 from hfo_marl.game import perception, rules
 from hfo_marl.game.rewards import relative_holder
@@ -59,7 +59,7 @@ class ServerConnection:
         matches: int,
         seed: Sequence[int],
         seats: range,
-        team: Group,
+        team: RankGroup,
         options: ServerOptions,
         log_stem: Path,
     ) -> None:

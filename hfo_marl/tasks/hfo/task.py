@@ -23,7 +23,7 @@ from hfo_marl.tasks.game import Game
 from hfo_marl.tasks.task import RESTART_SECONDS, Task, wants_true_state
 
 if TYPE_CHECKING:
-    from hfo_marl.distributed.group import Group
+    from hfo_marl.distributed.group import RankGroup
     from hfo_marl.game.rewards import Reward
 
 _MOST_FRAMES = 10_000
@@ -191,7 +191,7 @@ class HfoTask(Task):
         each = _BYTES_A_SERVER[self.backend] * starts_servers + _BYTES_A_PLAYER * players
         return {f"Lower --num-envs {matches}, as each match has processes of its own": matches * each}
 
-    def open(self, matches: int, seed: Sequence[int], team: "Group", log_stem: Path, team_index: int = 0) -> Game:
+    def open(self, matches: int, seed: Sequence[int], team: "RankGroup", log_stem: Path, team_index: int = 0) -> Game:
         from hfo_marl.tasks.hfo.game import open_game
 
         return open_game(self, matches, seed, team, log_stem, team_index)

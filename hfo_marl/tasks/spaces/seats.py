@@ -46,7 +46,9 @@ def measurements_of(group: GroupSpec) -> np.ndarray:
 
 def sight_type(spec: GameSpec) -> np.dtype:
     """A *sight* is what all seats of one match see at one step. An inactive seat's part is zero."""
-    pixels = spec.team.observations.frame_size * spec.team.observations.is_image  # all groups have as many
+    pixels = (
+        spec.first_group.observations.frame_size * spec.first_group.observations.is_image
+    )  # all groups have as many
     numbers = max(group.observations.numbers_a_frame for group in spec.groups)
     kinds = max(len(group.actions.kinds) * group.actions.masked for group in spec.groups)
     return np.dtype(

@@ -66,7 +66,7 @@ class ActingRole:
 
     def keep(self, steps: Mapping[str, CompletedStep], flags: ControlFlags) -> None:
         for outbox, bundle, plan in zip(self._outboxes, self._context.bundles, self._plans, strict=True):
-            outbox += with_returns(steps[bundle.spec.team.name].finished, bundle, plan)
+            outbox += with_returns(steps[bundle.group.name].finished, bundle, plan)
 
     def progress(self) -> dict[str, float]:
         return {"updates": self._version, "weight_age": self._weight_age}

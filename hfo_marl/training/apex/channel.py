@@ -11,7 +11,7 @@ import numpy as np
 import torch
 import torch.distributed as dist
 
-from hfo_marl.distributed.group import Group, communicating
+from hfo_marl.distributed.group import RankGroup, communicating
 from hfo_marl.training.bundle import AgentBundle
 from hfo_marl.training.reporting.logbook import Positions
 
@@ -50,7 +50,7 @@ class Answer(NamedTuple):
 class Channel:
     """One rank's end of a channel to another."""
 
-    group: Group
+    group: RankGroup
     peer: int
     seats: int  # that each of them holds
 

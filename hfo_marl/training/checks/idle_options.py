@@ -59,7 +59,7 @@ def _of_the_algorithm(config: Config, spec: GameSpec) -> IdleOptions:
     algorithm, with_it = algorithm_named(name), f"with --algorithm {name}"
     unless = ", unless its own code reads that" * is_users(name)
     of_others = set().union(*map(hyperparameters_of, ALGORITHMS.values())) - hyperparameters_of(algorithm).keys()
-    is_mlp = torso_name(config.learning.network, spec.team.observations.is_image) == "mlp"
+    is_mlp = torso_name(config.learning.network, spec.first_group.observations.is_image) == "mlp"
     yield "hidden", not is_mlp and not is_users(name), f"with --network {config.learning.network}: see --network-args"
     yield "env_state", not algorithm.reads_true_state(settings), with_it
     for names, is_idle, reason in [(" ".join(of_others), True, with_it), *algorithm.idle_options(settings, spec)]:

@@ -9,7 +9,7 @@ from hfo_marl.agents.choices import torso_name
 from hfo_marl.agents.intrinsic.episodic import EpisodicMemory
 from hfo_marl.config import Config
 from hfo_marl.config.declaring import as_text
-from hfo_marl.distributed.group import Group
+from hfo_marl.distributed.group import RankGroup
 from hfo_marl.replay.priorities import Priorities
 from hfo_marl.replay.rollouts import RolloutPlan
 from hfo_marl.runs import columns
@@ -47,7 +47,7 @@ def planned_bytes(config: Config, spec: GameSpec, plans: Sequence[AnyPlan], lear
 
 def _for_a_learner(config: Config, spec: GameSpec, plan: AnyPlan, learns: bool) -> Needs:
     options, features = config.learning, plan.layout.in_play.features
-    is_cnn = torso_name(options.network, spec.team.observations.is_image) == "cnn"
+    is_cnn = torso_name(options.network, spec.first_group.observations.is_image) == "cnn"
     layers = [_CNN_FEATURES if is_cnn else features, *options.hidden, 3 * config.memory.gru_size]  # it has three gates
     # An actor and two critics.
     weights = 3 * _FLOAT * sum(inputs * outputs for inputs, outputs in itertools.pairwise(layers))
@@ -80,7 +80,7 @@ def workspace_bytes(spec: GameSpec, plans: Sequence[AnyPlan], learns: bool) -> i
     A rank claims it at the start, and keeps it. Handing it back would cost a third of an update's time, and taking it
     bit by bit would let the rank grow for many minutes.
     """
-    seen = spec.team.observations
+    seen = spec.first_group.observations
     steps = max(plan.sequence_steps for plan in plans) if seen.is_image else 0
     floats = _FLOATS_PER_STACKED * seen.size + _FLOATS_PER_PIXEL * math.prod(seen.shape[1:])
     return int(_FLOAT * floats * steps * (1 if learns else _ACTORS_SHARE))
@@ -91,7 +91,7 @@ def team_process_bytes(config: Config, task: Task) -> Needs:
     return total([task.process_bytes(config.run.num_envs), task.for_evaluation().process_bytes(1)])
 
 
-def on_this_machine(world: Group, needs: Needs) -> Needs:
+def on_this_machine(world: RankGroup, needs: Needs) -> Needs:
     """What the ranks on this machine need in all. All ranks must call it."""
     return total(
         need for host, need in world.gather_json([socket.gethostname(), needs]) if host == socket.gethostname()

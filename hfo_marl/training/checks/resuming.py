@@ -13,7 +13,7 @@ from hfo_marl.checkpointing import by_seat
 from hfo_marl.config import FIELDS
 from hfo_marl.config.declaring import rule_of
 from hfo_marl.config.options import HYPERPARAMETERS
-from hfo_marl.distributed.group import Group
+from hfo_marl.distributed.group import RankGroup
 from hfo_marl.errors import InputError, SharedError
 from hfo_marl.runs import columns
 from hfo_marl.runs.checkpoints import Checkpoints
@@ -35,7 +35,7 @@ class Start:
 
 
 def find_start(
-    world: Group, folder: RunFolder, names: columns.Columns, log_ranks: Sequence[int], learns: bool
+    world: RankGroup, folder: RunFolder, names: columns.Columns, log_ranks: Sequence[int], learns: bool
 ) -> Start:
     """Returns the newest checkpoint that all learning ranks have whole. All ranks must call it.
 
@@ -76,7 +76,7 @@ def set_aside_newer_files(folder: RunFolder, names: columns.Columns, log_ranks: 
 
 
 def _newest_whole(
-    world: Group, checkpoints: Checkpoints, saved_steps: Sequence[int] | None
+    world: RankGroup, checkpoints: Checkpoints, saved_steps: Sequence[int] | None
 ) -> tuple[int | None, dict[str, Any] | None, list[str]]:
     """Returns its step, this rank's header of it, and what is wrong with newer ones. An actor has no `saved_steps`."""
     steps_by_rank = {rank: steps for rank, steps in enumerate(world.gather_json(saved_steps)) if steps is not None}

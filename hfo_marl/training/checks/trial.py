@@ -19,7 +19,7 @@ from hfo_marl.agents.transfer import export_networks
 from hfo_marl.config import FIELDS, Config
 from hfo_marl.config.classes import users_classes
 from hfo_marl.config.declaring import flag
-from hfo_marl.distributed.group import Group
+from hfo_marl.distributed.group import RankGroup
 from hfo_marl.errors import InputError, as_input_error
 from hfo_marl.evaluation.periodic import about_policy
 from hfo_marl.memories import blank_memory
@@ -49,6 +49,7 @@ _LR_SCALE, _MOST_RO = 1e-6, 1000.0
 _MOST_MATCHES = 256
 _MOST_EPISODES = 32  # that are stored at a step
 _TORSO_ROWS = 32
+_ACTING_METHODS = ("moves", "moves_by_memory", "actor_outputs", "decode", "to_moves", "masks", "choose", "vectors_of")
 _ONE_PASS: dict[str, Any] = {"policy_delay": 1, "epochs": 1, "minibatches": 1}
 
 
@@ -110,7 +111,7 @@ def _against_everyone(config: Config, task: Task, game: Game, bundles: Sequence[
             game.hand_over(np.tile([-1, number] if side else [number, -1], (matches, 1)))
             game.step(np.zeros((matches, game.spec.seats, game.spec.move_size), dtype=np.float32))
     league_game = LeagueGame(game, League(config.league, task, bundles, np.random.default_rng(0)))
-    league_game.end_round(0, Group())
+    league_game.end_round(0, RankGroup())
     return league_game
 
 
@@ -159,28 +160,19 @@ def play_and_learn(config: Config, game: Game, bundles: Sequence[AgentBundle], s
 
 def _check_policies(config: Config, task: Task, bundles: Sequence[AgentBundle], game: Game) -> None:
     """Refuses a policy that its file would not bring back."""
-    owner, agents = name_of(type(bundles[0].agents[0])), {bundle.spec.team: bundle.agents[0] for bundle in bundles}
+    owner, agents = name_of(type(bundles[0].agents[0])), {bundle.group: bundle.agents[0] for bundle in bundles}
     advice = "Make it with setup.vector_policy() or setup.policy(kind), and give your own network with --network."
     for policy in (getattr(agent, "policy", None) for agent in agents.values()):
-        built_in = POLICIES.get(getattr(policy, "head", ""))
+        built_in = POLICIES.get(getattr(policy, "head_name", ""))
         if policy is None or built_in is None or not isinstance(policy, built_in):
             raise InputError(f"The policy of {owner} is missing, or of a kind that a policy file cannot hold. {advice}")
-        for method in (
-            "moves",
-            "moves_by_memory",
-            "actor_outputs",
-            "decode",
-            "to_moves",
-            "masks",
-            "choose",
-            "vectors_of",
-        ):
+        for method in _ACTING_METHODS:
             if getattr(getattr(policy, method, None), "__func__", None) is not getattr(built_in, method, None):
                 raise InputError(
                     f"The policy of {owner} has its own `{method}`, which a policy file cannot hold. {advice}"
                 )
     networks = [export_networks(bundle.agents[0]) | bundle.statistics for bundle in bundles for _ in bundle.seats]
-    about = about_policy({group.name: agent.policy.head for group, agent in agents.items()}, config, 0)
+    about = about_policy({group.name: agent.policy.head_name for group, agent in agents.items()}, config, 0)
     try:
         saved, is_same = TeamPolicy(task.description, networks, about), True
         for group, agent in agents.items():

@@ -45,7 +45,7 @@ class Learner:
         if bundle.setup.encoder.standardizer:
             from hfo_marl.tasks.spaces.seats import measurements_of  # it imports Gymnasium
 
-            self._measurements = measurements_of(bundle.spec.team)
+            self._measurements = measurements_of(bundle.group)
 
     @property
     def has_data(self) -> bool:
@@ -105,7 +105,7 @@ class Learner:
         return report
 
     def _update_statistics(self, step: CompletedStep) -> None:
-        setup, rows, seen = self._bundle.setup, step.team.rows, self._bundle.spec.team.observations
+        setup, rows, seen = self._bundle.setup, step.team.rows, self._bundle.group.observations
         if setup.encoder.standardizer:
             stop = episodes.OBSERVATION + seen.numbers.stop
             newest = rows[..., stop - seen.numbers_a_frame : stop][rows[..., episodes.INACTIVE] == 0]

@@ -31,7 +31,7 @@ class EpisodeStats:
     """One seat's sums [match, column] over the episodes that are under way."""
 
     def __init__(self, spec: GameSpec, layout: episodes.Layout, matches: int) -> None:
-        self.sums = np.zeros((matches, _KINDS + len(spec.team.actions.kinds) + len(spec.statistics)))
+        self.sums = np.zeros((matches, _KINDS + len(spec.first_group.actions.kinds) + len(spec.statistics)))
         self._columns = [episodes.REWARD, episodes.INTRINSIC, episodes.INACTIVE, layout.width - layout.action_size]
         self._dropped = spec.dropped
 

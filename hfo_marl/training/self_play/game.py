@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from hfo_marl.checkpointing import State
-from hfo_marl.distributed.group import Group
+from hfo_marl.distributed.group import RankGroup
 from hfo_marl.memories import blank_memory, carry_over
 from hfo_marl.specs import IN_PLAY
 from hfo_marl.tasks.game import Game, GameWrapper, Step, View
@@ -64,14 +64,14 @@ class LeagueGame(GameWrapper):
     def lr_shares(self) -> dict[str, float]:
         return dict(zip((group.name for group in self.spec.groups), self.league.update_shares().tolist(), strict=True))
 
-    def review(self, earlier_step: int, step: int, ranks: Group) -> None:
+    def review(self, earlier_step: int, step: int, ranks: RankGroup) -> None:
         if crossed(self.league.options.pool_every, earlier_step, step):
             self.end_round(step, ranks)
 
     def standings(self) -> dict[str, Any]:
         return {"pools": self.league.standings()}
 
-    def end_round(self, step: int, ranks: Group) -> None:
+    def end_round(self, step: int, ranks: RankGroup) -> None:
         replaced = self.league.end_round(step, self._game.view.rows(), ranks)
         self._counts &= (self._pairings != replaced).all(axis=1)
 

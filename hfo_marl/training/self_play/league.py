@@ -7,7 +7,7 @@ import numpy as np
 
 from hfo_marl.checkpointing import State
 from hfo_marl.config.options import SelfPlayOptions
-from hfo_marl.distributed.group import Group
+from hfo_marl.distributed.group import RankGroup
 from hfo_marl.evaluation.ratings import fit_ratings
 from hfo_marl.runs.columns import of_a_league
 from hfo_marl.tasks.task import Task
@@ -33,7 +33,7 @@ class League:
     ) -> None:
         self.options, self._task, self._random = options, task, random
         self.pools = [
-            Pool([bundle for bundle in bundles if bundle.spec.team == group], task.scripts(group), options.pool_size)
+            Pool([bundle for bundle in bundles if bundle.group == group], task.scripts(group), options.pool_size)
             for group in task.spec.groups
         ]
         # The first side's record in this round, by pairing.
@@ -78,7 +78,7 @@ class League:
         """Adds the results of episodes that have ended to this round's."""
         np.add.at(self._round, tuple(pairings.T), np.stack([self._task.wins(status), np.ones(len(status))], axis=1))
 
-    def end_round(self, step: int, observations: np.ndarray, ranks: Group) -> list[int]:
+    def end_round(self, step: int, observations: np.ndarray, ranks: RankGroup) -> list[int]:
         """Each learner joins its pool. Returns the members whose places they took. All ranks must call it."""
         played = ranks.gather(self._round).sum(axis=0)
         self._round[:] = 0

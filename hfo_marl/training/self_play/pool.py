@@ -25,7 +25,7 @@ class Pool:
     """
 
     def __init__(self, bundles: Sequence[AgentBundle], scripts: Mapping[str, int], size: int) -> None:
-        self.group, self.scripts = bundles[0].spec.team, scripts
+        self.group, self.scripts = bundles[0].spec.first_group, scripts
         self._bundles = bundles
         self.memory_size = bundles[0].agents[0].policy.memory_size
         self._past = [[_blank_copy(bundle.agents[0].policy) for bundle in bundles] for _ in range(size)]
@@ -114,4 +114,6 @@ def _rates(record: np.ndarray) -> np.ndarray:
 
 def _blank_copy(policy: Policy) -> Policy:
     with seeded([0]):  # which leaves the run's random numbers alone
-        return POLICIES[policy.head](policy.encoder, policy.hidden, policy.compiled, policy.torso).requires_grad_(False)
+        return POLICIES[policy.head_name](policy.encoder, policy.hidden, policy.compiled, policy.torso).requires_grad_(
+            False
+        )
