@@ -21,7 +21,7 @@ checkouts, flags = (HERE.parent, Path(sys.argv[1]).resolve()), sys.argv[2:] or [
 
 def timed(checkout: Path, folder: Path, *more: str) -> tuple[float, float]:
     """Seconds from the command to its end, and of training. `python -m` imports from the folder that it runs in."""
-    command = [sys.executable, "-m", "hfo_marl.training.launcher", *flags, *more, "--run-dir", str(folder)]
+    command = [sys.executable, "-m", "hfo_marl.cli", "train", *flags, *more, "--run-dir", str(folder)]
     started = time.perf_counter()
     subprocess.run(command, cwd=checkout, env={**os.environ, "OMP_NUM_THREADS": "1"}, check=True, capture_output=True)
     return time.perf_counter() - started, progress(folder)["seconds"][-1]

@@ -17,8 +17,8 @@ from hfo_marl.training.planning.resolve import config_for
 REPEATS = 300
 
 world, config = join_world(60), config_for({}, ranks=2)
-modules = AgentBundle(config, task_for(config).spec, range(1))
-agent, channel = modules.agents[0], Channel(world, 1 - world.rank)
+bundle = AgentBundle(config, task_for(config).spec, range(1))
+agent, channel = bundle.agents[0], Channel(world, 1 - world.rank, seats=1)
 layout = plan_store(config, task_for(config).spec, range(1)).layout
 
 
@@ -46,7 +46,7 @@ for name, floats, exchange in (
     ("all-reduce of the critics' gradient", agent.critics.weights.numel(), average),
     ("all-reduce of the actor's gradient", agent.actor.weights.numel(), average),
     ("an Ape-X batch", config.apex.send_steps * layout.agents * (layout.width + 1), send),
-    ("Ape-X weights", sum(tensor.numel() for tensor in modules.acting_state().values()), send),
+    ("Ape-X weights", sum(tensor.numel() for tensor in bundle.acting_state().values()), send),
 ):
     message, seconds = np.zeros(floats, dtype=np.float32), []
     for _ in range(REPEATS):

@@ -39,6 +39,7 @@ from hfo_marl.training.layouts import plan_store
 from hfo_marl.training.learners.replay import ReplayLearner
 from hfo_marl.training.planning.resolve import config_for
 from hfo_marl.training.reporting.stopwatch import Stopwatch
+from hfo_marl.training.returns import with_returns
 
 
 def upstream_rates(name: str, scratch: Path, seconds: float = 8.0) -> tuple[float, float]:
@@ -93,20 +94,18 @@ def simulator(scratch: Path, _: Path | None) -> None:
 def filled_learner(compiled: bool) -> ReplayLearner:
     config = config_for({"compiled": compiled}, ranks=2)
     scenario, random = config.lineup.scenario, np.random.default_rng(0)
-    modules, plan = (
-        AgentBundle(config, task_for(config).spec, range(1)),
-        plan_store(config, task_for(config).spec, range(1)),
-    )
-    learner, episode = ReplayLearner(config, modules, plan, Stopwatch()), plan.layout.empty(100)
+    spec = task_for(config).spec
+    bundle, plan = AgentBundle(config, spec, range(1)), plan_store(config, spec, range(1))
+    learner, episode = ReplayLearner(config, bundle, plan, Stopwatch()), plan.layout.empty(100)
     matches = Simulator(scenario, 1, 0)
     for row in episode:
         plan.layout.observations(row)[:] = matches.observations[0]
-        plan.layout.actions(row)[:] = modules.act(matches.observations[0], 1.0, np.zeros(2))
+        plan.layout.actions(row)[:] = bundle.act(matches.observations[0], 1.0, np.zeros(2))
         commands = MatchControls(scenario).commands(striker_moves(matches.observations), matches.observations)
         matches.restart(matches.step(commands) != rules.IN_GAME)
     episode[:, :, episodes.REWARD] = random.random(episode.shape[:2])
     for _ in range(plan.capacity // len(episode)):
-        learner.keep_episodes([episode])
+        learner.store.add(*with_returns([episode], bundle, plan))
     return learner
 
 
@@ -121,8 +120,8 @@ def updates(scratch: Path, _: Path | None) -> None:
     square = torch.randn(1024, 1024)
     left, right, out = (torch.randn(shape).numpy() for shape in ((252, 128), (128, 128), (252, 128)))
     calls = [
-        lambda: fast.learn(2, 1.0),
-        lambda: plain.learn(2, 1.0),
+        lambda: (fast.update(1.0), fast.update(1.0)),
+        lambda: (plain.update(1.0), plain.update(1.0)),
         lambda: (eager.update(), eager.update()),
         lambda: square @ square,
         lambda: product(left, right, right[0], out, 1.0, out),
