@@ -70,7 +70,7 @@ def main(arguments: Sequence[str]) -> None:
         return
     with open_game(setup) as game:
         if (scenario := setup.team.scenario) is None:
-            raise InputError(f"{setup.task.name} has no images. Use `hfo-marl evaluate`.")
+            raise InputError(f"{setup.task.name} cannot be drawn. Use `hfo-marl evaluate`.")
         recordings = record_episodes(setup, game, scenario)
     match = f"{scenario.name}{describe_conditions(setup.task.conditions)} on the {setup.task.backend} back end"
     out.parent.mkdir(parents=True, exist_ok=True)

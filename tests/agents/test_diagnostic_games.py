@@ -72,7 +72,7 @@ def test_another_games_run_stores_its_specs_and_becomes_a_report(tmp_path, capsy
     assert GameSpec.from_json(stored) == hfo_marl.load_policy(folder).spec == DIAGNOSTIC_GAMES["dying-seat"].spec
     assert cli.main(flags("analyze", folder, "--columns miss_share eval_miss --out", tmp_path)) == 0
     assert cli.main(flags("replay", folder, "--out", tmp_path / "match.gif")) == 2
-    assert "has no pictures" in capsys.readouterr().err
+    assert "cannot be drawn" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize("options", [{"backend": "served"}, {"reward": "sparse"}, {"network": "attention"}])

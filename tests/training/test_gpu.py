@@ -32,7 +32,7 @@ def test_the_stand_in_is_strict(gpu):
 
 
 def test_a_step_takes_one_upload_and_one_download_and_an_update_one_more_download(tmp_path, monkeypatch, gpu):
-    counts, step = [], loop._step
+    counts, step = [], loop._cycle
 
     def counted_step(*arguments, **keywords):
         gpu.transfers.clear()
@@ -40,7 +40,7 @@ def test_a_step_takes_one_upload_and_one_download_and_an_update_one_more_downloa
         counts.append((gpu.transfers["up"], gpu.transfers["down"]))
         return flags
 
-    monkeypatch.setattr(loop, "_step", counted_step)
+    monkeypatch.setattr(loop, "_cycle", counted_step)
     train_here(MAPPO, "--device cuda --epochs 3 --advantage-share 0.5 --max-steps 248 --run-dir", tmp_path)
     assert counts == [(1, 1), *([(1, 1)] * 9 + [(7, 2)]) * 3]
 
