@@ -62,7 +62,7 @@ def learn(case: str, seed: int, folder: Path) -> None:
     print(f"  the last policy: {describe(hfo_marl.evaluate(folder, env=name, policy='last'))}", flush=True)
 
 
-def on_pictures(algorithm: str, seed: int, folder: Path, minutes: int) -> None:
+def on_images(algorithm: str, seed: int, folder: Path, minutes: int) -> None:
     own_rate = random_rate(knights_archers_zombies_v11.parallel_env(obs_method="image"))
     spared_rate = random_rate(make_env(KAZ, '{"obs_method": "image"}'))
     running, sizes = start(1, f"--preset kaz-pixels --algorithm {algorithm} --seed {seed}", folder), []
@@ -100,7 +100,7 @@ def main() -> None:
         for case in options.cases:
             folder = options.out / f"{case}-{seed}"
             if case in PIXEL_CASES:
-                on_pictures(case.rpartition("-")[2], seed, folder, options.minutes)
+                on_images(case.rpartition("-")[2], seed, folder, options.minutes)
             else:
                 learn(case, seed, folder)
 

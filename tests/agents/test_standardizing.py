@@ -46,7 +46,7 @@ def test_a_game_in_natural_units_is_learned_and_its_policy_plays_it_anywhere(lea
 
 
 @pytest.mark.parametrize("on_camera", [False, True])
-def test_a_picture_and_the_numbers_beside_it_are_both_learned_from(tmp_path, on_camera):
+def test_an_image_and_the_numbers_beside_it_are_both_learned_from(tmp_path, on_camera):
     game = WEATHER | {"env": "games:Webcam", "env_args": {"on_camera": on_camera}}
     policy = load_policy(hfo_marl.run_training(max_steps=2100, run_dir=tmp_path, **game))
     assert (policy.network, policy.spec.first_group.observations.shape) == ("cnn", (3, 8, 8))

@@ -64,7 +64,7 @@ def test_another_games_table_has_one_return_and_its_dataset_each_agents_own_endi
     assert data["truncations"][[2, 5], [0, 1]].all()
 
 
-def test_a_dataset_keeps_the_numbers_beside_a_picture(tmp_path):
+def test_a_dataset_keeps_the_numbers_beside_an_image(tmp_path):
     game = {"env": "games:NumberedTwice", "env_workers": 0}
     folder = hfo_marl.run_training(**UNTRAINED, **game, algorithm="dqn", run_dir=tmp_path / "run")
     hfo_marl.evaluate(folder, **game, episodes=1, save_trajectories=tmp_path / "data.npz")

@@ -79,7 +79,7 @@ def test_an_exported_policy_gives_the_same_actions_without_hfo_marl(tmp_path, zo
         return hfo_marl.run_training(**UNTRAINED, **options, run_dir=tmp_path / "runs" / name)
 
     high = {"feature_set": "high", "action_set": "high"}
-    pictures = {"env": "games:Orchard", "env_workers": 0, "algorithm": "r2d2", "frame_stack": 2}
+    images = {"env": "games:Orchard", "env_workers": 0, "algorithm": "r2d2", "frame_stack": 2}
     sources = {
         "plain_kicks": "2v0",
         "aimed_kicks": "2v2",
@@ -90,7 +90,7 @@ def test_an_exported_policy_gives_the_same_actions_without_hfo_marl(tmp_path, zo
         "attention": trained("attention", **SHORT_MATCH, **high, algorithm="dqn", network="attention"),
         "own_network": trained("own", **SHORT_MATCH, algorithm="mpdqn", network="users:Awkward"),
         "other_game": zoo,
-        "pictures": trained("pictures", **pictures),
+        "images": trained("images", **images),
     }
     expected = {}
     for name, source in sources.items():
