@@ -24,7 +24,7 @@ _EPISODES, _MOST_STEPS, _MOST_EXAMPLES = 8, 500, 200  # of the play that a user'
 
 
 def _own_game(team: TeamPolicy, options: argparse.Namespace) -> EvalSetup | None:
-    """Is None for a game of the user's that was not named, as a file must not decide which code is imported."""
+    """The game that it trained on. None if that is a user's and was not named, as a file must not import code."""
     if team.scenario:
         return EvalSetup(team, HfoTask(team.scenario).with_an_end(), _EPISODES, _EPISODES, seed=0)
     if must_be_named(team.about["settings"].get("env")) and not options.env:

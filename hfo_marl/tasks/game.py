@@ -107,11 +107,11 @@ class Game:
         return {}
 
     def checksum(self) -> int:
-        """Is the same on all ranks of a team as long as they play the same matches."""
+        """A number on which all ranks of a team agree as long as they play the same matches."""
         raise NotImplementedError
 
     def state(self) -> State:
-        """Is empty if the matches cannot be saved."""
+        """The live arrays that a checkpoint saves and restores, or none if the matches cannot be saved."""
         raise NotImplementedError
 
     def close(self) -> None:

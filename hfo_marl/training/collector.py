@@ -222,7 +222,7 @@ class Collector:
         return {name: group.part_of(played) for name, group in self._slices.items()}
 
     def state(self) -> State:
-        """Is empty if the matches cannot be saved: their episodes then start anew."""
+        """The matches and their steps under way, or nothing if the game cannot be saved: episodes then start anew."""
         state: State = {"rows": self._rows, "episode_numbers": self._episode_numbers}
         state |= by_seat("memories", [memories.state() for memories in self._memories])
         if self._unfinished:

@@ -84,7 +84,7 @@ def _parts_of(node: ast.AST) -> Iterator[ast.AST]:
 
 
 def _names_defined_by(statement: ast.stmt) -> list[str]:
-    """Is empty unless defining them is all that the statement does."""
+    """The names that a statement defines, or none if it does anything else too."""
     if isinstance(statement, _DEFINITIONS):
         return [statement.name]
     if isinstance(statement, ast.Assign | ast.AnnAssign | ast.AugAssign):
