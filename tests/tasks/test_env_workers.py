@@ -33,7 +33,7 @@ def test_a_match_is_the_same_however_many_workers_there_are():
     moves, seen = np.random.default_rng(0).integers(3, size=(30, 3, 2, 1)), []
     for workers in (0, 2):
         with opened("games:Orchard", 3, env_workers=workers) as game:
-            seen.append([game.step(own).after.observations for own in moves])
+            seen.append([game.step(move).after.observations for move in moves])
     np.testing.assert_equal(*seen)
     assert not np.array_equal(seen[0][0][0], seen[0][0][1])
 
@@ -75,13 +75,13 @@ def test_a_worker_that_dies_or_hangs_costs_its_episode_and_ctrl_c_saves(tmp_path
 @pytest.mark.slow
 def test_a_hung_worker_does_not_outlive_a_killed_trainer(tmp_path):
     program = (
-        "import numpy, test_env_workers as t\n"
+        "import numpy, tasks.test_env_workers as t\n"
         """with t.opened("games:Faulty", 1, {"always": "hang"}) as game:\n"""
         "    game.start_step(numpy.zeros((1, 1, 1))); print('under way', flush=True); game.step(None)"
     )
     with Background([training_command(1, [])[0], "-c", program], tmp_path / "output.txt", env=WITH_USERS) as running:
         running.wait_until(lambda: "under way" in running.output)
-        (worker,) = running.find("external.worker")
+        (worker,) = running.find("tasks.gym.worker")
         running.process.kill()
         wait_until(lambda: not is_alive(worker), 10)
 

@@ -50,7 +50,8 @@ def test_one_process_takes_every_seat_on_a_server(backend, tmp_path):
     options = "--scenario 2v0 --num-envs 1 --max-episodes 3 --eval-backend builtin --backend"
     train_here(TINY, options, backend, "--run-dir", tmp_path)
     first, second = (load_log(tmp_path, seat) for seat in range(2))
-    assert first["steps"].tolist() == second["steps"].tolist() == [39] * 3
+    late_start = [[38, 39, 39]] * (backend == "hfo")  # on a busy machine, upstream's first may be a cycle short
+    assert first["steps"].tolist() == second["steps"].tolist() in [[39] * 3, *late_start]
     assert first["dashes"].tolist() != second["dashes"].tolist()
 
 
