@@ -11,7 +11,6 @@ from hfo_marl.training import compiling
 _FILES = [
     "agents/test_agents.py",
     "agents/test_aimed_kicks.py",
-    "agents/test_own_methods.py",
     "algorithms/*",
     "analysis/test_statistics.py",
     "config/test_classic.py",
@@ -20,11 +19,12 @@ _FILES = [
     "envs/test_envs.py",
     "networks/test_networks.py",
     "replay/*",
-    "sim/*",
-    "tasks/test_comings_and_goings.py",
+    "sim/test_recordings.py",
+    "sim/test_simulator.py",
     "tasks/test_task_contract.py",
     "test_architecture.py",
 ]
+_REPEATS = ("[ippo-", "[mappo-")  # these cases train the same agent as those of ppo
 _OUR_PROGRAMS = ("python", "torchrun", "hfo-marl", "bash", "git")  # libraries start others, such as fc-list
 _is_running = False
 
@@ -33,6 +33,7 @@ _is_running = False
 def pytest_collection_modifyitems(items):
     for item in items:
         is_left_out = item.get_closest_marker("starts_processes") or item.get_closest_marker("slow")
+        is_left_out = is_left_out or any(case in item.name for case in _REPEATS)
         if not is_left_out and any(item.path.match(f"tests/{pattern}") for pattern in _FILES):
             item.add_marker("quick")
 
