@@ -186,6 +186,15 @@ def assert_same_logs(first, second, rank):
             np.testing.assert_array_equal(ours[name], theirs[name], name)
 
 
+def assert_logs_open_whole(folder, recorded, more_columns_than):
+    """`recorded` has what a release read from the run, under log/RANK/TABLE/COLUMN."""
+    logs = {key: values for key, values in recorded.items() if key.startswith("log/")}
+    assert len(logs) > more_columns_than
+    for key, values in logs.items():
+        _, rank, table, column = key.split("/")
+        np.testing.assert_array_equal(load_log(folder, int(rank), table)[column], values, key)
+
+
 def assert_same_run(first, second, ranks):
     """Bit for bit: weights, optimizers, replay, the best policy and every logged figure but the machine's."""
     for rank in range(ranks):

@@ -30,9 +30,7 @@ def _own_game(team: TeamPolicy, options: argparse.Namespace) -> EvalSetup | None
     if must_be_named(team.about["settings"].get("env")) and not options.env:
         return None
     given = {name: getattr(options, name) for name in ("policy", "network", "env")}
-    return prepare(
-        options.run, given | {"episodes": _EPISODES} | ({"env_workers": 0} if team.spec.first_group.spaces else {})
-    )
+    return prepare(options.run, given | {"episodes": _EPISODES} | ({"env_workers": 0} if team.spec.is_external else {}))
 
 
 def _observations_in(setup: EvalSetup) -> list[np.ndarray]:

@@ -5,7 +5,7 @@ import shutil
 
 import numpy as np
 import pytest
-from helpers import DATA, flags, saved_arrays, train, train_here
+from helpers import DATA, assert_logs_open_whole, flags, saved_arrays, train, train_here
 
 from hfo_marl import cli, load_log, load_policy
 
@@ -42,11 +42,7 @@ def test_a_stored_policy_acts_as_before(name):
 
 @pytest.mark.parametrize("name", RUNS)
 def test_a_stored_runs_logs_open_whole(name):
-    logs = {key: values for key, values in expected(name).items() if key.startswith("log/")}
-    assert len(logs) > 30
-    for key, values in logs.items():
-        _, rank, table, column = key.split("/")
-        np.testing.assert_array_equal(load_log(STORED / name, int(rank), table)[column], values, key)
+    assert_logs_open_whole(STORED / name, expected(name), more_columns_than=30)
 
 
 @pytest.mark.parametrize("name", RUNS)

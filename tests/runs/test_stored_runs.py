@@ -6,7 +6,7 @@ import sys
 
 import numpy as np
 import pytest
-from helpers import DATA, ENVIRONMENT, ROOT, copy_of_the_kernels, flags, run, train, train_here
+from helpers import DATA, ENVIRONMENT, ROOT, assert_logs_open_whole, copy_of_the_kernels, flags, run, train, train_here
 
 from hfo_marl import load_log, load_policy
 from hfo_marl.runs.tables import Table
@@ -73,11 +73,7 @@ def test_a_stored_or_shipped_policy_acts_as_before(name):
 
 @pytest.mark.parametrize("name", RUNS)
 def test_a_stored_runs_logs_open_whole(name):
-    logs = {key: values for key, values in expected(name).items() if key.startswith("log/")}
-    assert len(logs) > 40
-    for key, values in logs.items():
-        _, rank, table, column = key.split("/")
-        np.testing.assert_array_equal(load_log(STORED / name, int(rank), table)[column], values, key)
+    assert_logs_open_whole(STORED / name, expected(name), more_columns_than=40)
 
 
 @pytest.mark.parametrize("name", RUNS)

@@ -12,7 +12,7 @@ from hfo_marl.specs import ActionSpec, GroupSpec, Players
 
 class Encoded(NamedTuple):
     inputs: np.ndarray  # [row, size]
-    frames: np.ndarray  # [row, ...]: what `to_moves` must know of each observation
+    frames: np.ndarray  # [row, ...]: each observation's frame of reference, which `to_moves` needs. No image
 
 
 class BaseEncoder:
