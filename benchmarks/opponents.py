@@ -11,7 +11,7 @@ from pathlib import Path
 from hfo_marl.distributed.group import RankGroup
 from hfo_marl.evaluation.episodes import describe, evaluate
 from hfo_marl.game.scenario import Scenario, named_settings
-from hfo_marl.modelling.record import attackers_named
+from hfo_marl.modelling.striker import attackers_named
 from hfo_marl.system.tuning import tune_process
 from hfo_marl.tasks.hfo.task import HfoTask
 

@@ -1,6 +1,6 @@
 """Goal rates between the scripted teams, beside upstream's: `scripted_teams.py [--fit TEAM]`.
 
-With --fit it first searches for a team's `HABITS` that bring its rates nearer, and prints them.
+With --fit it first searches for `Habits` that bring a team's rates nearer, and writes them into its shipped model.
 """
 
 import sys
@@ -9,9 +9,8 @@ import numpy as np
 
 from hfo_marl.game import rules
 from hfo_marl.game.scenario import Scenario, named_settings
-from hfo_marl.sim.scripted.attackers import HABITS, Habits
+from hfo_marl.game.team_model import SHIPPED, shipped_model
 from hfo_marl.sim.simulator import Simulator
-from hfo_marl.sim.skills.dribbling import Caution
 
 ON_UPSTREAM = {  # by offense and defense
     ("base", "base"): {"1v1": 0.81, "2v1": 0.83, "2v2": 0.62, "3v3": 0.41, "4v5": 0.22, "1v1-near": 0.81},
@@ -34,13 +33,8 @@ def goal_rate(offense, defense, name, episodes, seed):
     return np.mean(simulator.matches["status"] == rules.GOAL)
 
 
-def habits_of(settings):
-    settings = settings.round(2).tolist()
-    return Habits(Caution(*settings[:3]), *settings[3:])
-
-
 def misfit(team, settings, seed):
-    HABITS[team] = habits_of(settings)
+    shipped_model(team).habits[:] = settings.round(2)
     cells = [(pair, name, rate) for pair, rates in ON_UPSTREAM.items() for name, rate in rates.items()]
     return sum(
         TRUST[pair[1]] * (goal_rate(*pair, name, 300, seed) - rate) ** 2
@@ -50,13 +44,14 @@ def misfit(team, settings, seed):
 
 
 def fit(team):
-    random, centre = np.random.default_rng(0), np.array([*HABITS[team].caution, *HABITS[team][1:]])
+    random, centre = np.random.default_rng(0), shipped_model(team).habits[0].copy()
     for generation in range(GENERATIONS):
         candidates = centre + STRIDES * 0.9**generation * random.normal(size=(CANDIDATES, len(centre)))
         misfits = [misfit(team, settings, 1 + generation) for settings in candidates]
         centre = candidates[np.argsort(misfits)[:PARENTS]].mean(axis=0)
-        HABITS[team] = habits_of(centre)
-        print(f"{min(misfits):.3f} {HABITS[team]}", flush=True)
+        print(f"{min(misfits):.3f} {centre.round(2)}", flush=True)
+    shipped_model(team).habits[:] = centre.round(2)
+    shipped_model(team).save(SHIPPED / f"{team}.npz")
 
 
 if sys.argv[1:]:

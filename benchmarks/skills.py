@@ -12,9 +12,7 @@ import numpy as np
 from hfo_marl.game import high_features
 from hfo_marl.game.scenario import Scenario
 from hfo_marl.game.spec import spec_of
-from hfo_marl.modelling.agreement import agreements, our_commands
-from hfo_marl.modelling.game_log import load_recording, save_recording
-from hfo_marl.modelling.record import record_agents
+from hfo_marl.modelling.agreement import agreements, load_trial, our_commands, record_trial
 from hfo_marl.system.tuning import tune_process
 
 HIGH = {"feature_set": "high", "action_set": "high", "frames_per_trial": 200}
@@ -65,11 +63,11 @@ folder.mkdir(parents=True, exist_ok=True)
 for name, scenario in MATCHES.items():
     if not (path := folder / f"{name}_{seed}.npz").exists():
         team = random_team(scenario, np.random.default_rng(seed))
-        save_recording(path, scenario, record_agents(team, scenario, EPISODES, seed)[0])
+        record_trial(path, team, scenario, EPISODES, seed)
 
 by_skill = collections.defaultdict(list)
 for name in MATCHES:
-    scenario, game = load_recording(folder / f"{name}_{seed}.npz")
+    scenario, game = load_trial(folder / f"{name}_{seed}.npz")
     for skill, agree in agreements(scenario, game, our_commands(scenario, game)).items():
         by_skill["attacker" if scenario.offense_agents else "defender", skill].extend(agree)
 for (side, skill), agree in sorted(by_skill.items()):

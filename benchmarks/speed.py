@@ -24,8 +24,7 @@ from speed_of_ppo import ppo_against_eager, ppo_against_sb3, ppo_learning, ppo_s
 from hfo_marl.agents.acting.hfo_encoders import encoder_for
 from hfo_marl.game import rules
 from hfo_marl.game.scenario import Scenario, named_settings
-from hfo_marl.modelling.record import attackers_named
-from hfo_marl.modelling.striker import striker_moves
+from hfo_marl.modelling.striker import attackers_named, striker_moves
 from hfo_marl.networks.compiled.matmul import product
 from hfo_marl.replay import episodes
 from hfo_marl.server.installation import find_installation

@@ -21,6 +21,7 @@ class Stream(enum.IntEnum):
     EVALUATION = 5
     PAIRINGS = 6
     BEST_POLICY = 7
+    SCOUTING = 8
 
 
 def entropy(seed: int, stream: Stream, *keys: int) -> tuple[int, ...]:

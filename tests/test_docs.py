@@ -18,8 +18,7 @@ import hfo_marl
 from hfo_marl import cli
 from hfo_marl.commands import sweep
 from hfo_marl.config.requests import parse_request
-from hfo_marl.runs.files import POLICY_FORMAT
-from hfo_marl.runs.folder import RunFolder, stored_settings
+from hfo_marl.runs.folder import POLICY_FORMAT, RunFolder, stored_settings
 from hfo_marl.runs.upgrade import CHECKPOINT_FORMAT
 from hfo_marl.training import session
 
@@ -30,8 +29,10 @@ BLOCK = re.compile(r"^```(\w*)\n(.*?)^```", re.DOTALL | re.MULTILINE)
 FILE_NAME = re.compile(r"[#%] (\w+\.(?:py|toml|tex))\n")  # a block that begins so is saved as that file
 # These need upstream, a cluster or a second terminal, or set this suite up. Their scripts must exist.
 NOT_RUN = r"""source|unshare|sbatch|launch/(test|train_node|train_upstream\w*|exploration_study)\.sh|server_scripts/\S+
-    |hfo-marl\ serve|python\ -m\ hfo_marl\.modelling\.\w+|.*--port"""
+    |hfo-marl\ serve|.*--port"""
 TRAINS = r"hfo-marl train|launch/train\.sh|python -m hfo_marl\.train|torchrun --nproc_per_node=(\d+) -m hfo_marl\.train"
+# The built-in server stands in for upstream's, and a rule-based defense for a real team.
+STAND_INS = {"hfo": "served", "team.toml": "press"}
 SHORT = {"max_steps": 24, "num_envs": 2, "eval_every": 0, "eval_episodes": 1, "replay_size": 4000}
 SHORT_HFO, SHORT_ENV = {"frames_per_trial": 6}, {"env_workers": 0}
 SHORT_EPISODES = {"ALE/Pong-v5": '{"max_num_frames_per_episode": 40}', "kaz-pixels": '{"max_cycles": 3}'}
@@ -79,8 +80,10 @@ def run_command(words):
     further = {
         "sweep": [*as_flags(SHORT | SHORT_HFO), "--seed=0", "--one-process=true"],
         "analyze": ["--columns", "eval_goal_rate"],
-        "evaluate": ["--episodes=1"],
+        "evaluate": [f"--episodes={1 + ('--game-logs' in words)}"],
         "replay": ["--episodes=1"],
+        "adapt": ["--rounds=1", "--round-episodes=4", "--eval-episodes=1", "--fit-updates=1", "--servers=1"],
+        "fit-team": ["--updates=1"],
         "tournament": ["--episodes=1", "--frames-per-trial=6"],
     }
     assert cli.main([*words, *further.get(command, [])]) == 0
@@ -94,7 +97,7 @@ def run_shell(block, monkeypatch):
             if name == "PYTHONPATH":
                 monkeypatch.syspath_prepend(value)
         words = [name for word in words for name in (sorted(glob.glob(word)) if "*" in word else []) or [word]]
-        words = ["served" if word == "hfo" else word for word in words]  # the built-in server stands in for upstream's
+        words = [STAND_INS.get(word, word) for word in words]
         text = " ".join(words)
         if not words or re.match(NOT_RUN, text, re.VERBOSE):
             assert all((ROOT / script).is_file() for script in re.findall(r"(?:launch|server_scripts)/\S+", text))

@@ -5,8 +5,8 @@ from matplotlib.figure import Figure
 from hfo_marl.analysis import figures, fonts
 from hfo_marl.analysis.groups import group_runs
 from hfo_marl.analysis.sources import RunCollection
-from hfo_marl.runs.files import replacing
 from hfo_marl.runs.folder import RunFolder
+from hfo_marl.system.files import replacing
 
 _COLUMNS = ("eval_goal_rate", "eval_steps_to_goal", "episode_reward")
 _WITHOUT_GOALS = ("eval_return", "team_return", "steps")

@@ -8,8 +8,8 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from hfo_marl.errors import InputError
-from hfo_marl.runs.files import DamagedFileError, check_room_beside, nearest_folder, replacing
 from hfo_marl.runs.folder import read_json, write_json
+from hfo_marl.system.files import DamagedFileError, check_room_beside, nearest_folder, replacing
 
 _FORMAT = 1
 

@@ -13,8 +13,8 @@ from hfo_marl.analysis.gifs import LAST_FRAME_MILLISECONDS, Frame, write_gif
 from hfo_marl.commands.playing import EvalSetup, open_game
 from hfo_marl.errors import InputError
 from hfo_marl.evaluation.episodes import PlayedStep, play
-from hfo_marl.runs.files import replacing
 from hfo_marl.specs import IN_PLAY, GameSpec
+from hfo_marl.system.files import replacing
 from hfo_marl.tasks.gym.task import EnvTask
 
 _SMALLEST, _LARGEST = 256, 640  # pixels along the longer side

@@ -16,8 +16,8 @@ from hfo_marl.config.parser import Parser
 from hfo_marl.errors import InputError, RunError, describe_os_error
 from hfo_marl.evaluation.episodes import Evaluation, describe, evaluate, without_returns
 from hfo_marl.export.trajectories import TrajectoryWriter, check_replaceable
-from hfo_marl.runs.files import drafting, writable_file
 from hfo_marl.runs.results import describe_conditions
+from hfo_marl.system.files import check_room_beside, drafting, writable_file
 from hfo_marl.system.paths import named_path
 
 
@@ -36,7 +36,7 @@ def measure(
     in_tournament: bool = False,
     show: Callable[[dict[str, Any], str | None], None] = lambda summary, unnamed_reward: None,
 ) -> dict[str, Any]:
-    """Returns what --json prints. The arguments are those of `playing.prepare`, and the two `save_` options.
+    """Returns what --json prints. The options are those of `playing.prepare`, and those that name files.
 
     `show` gets the result before any file is written, which may fail.
     """
@@ -44,7 +44,14 @@ def measure(
     table, dataset = _output_file(options, "save_episodes", ".csv"), _output_file(options, "save_trajectories", ".npz")
     if dataset:
         check_replaceable(dataset)
+    game_logs = None if (folder := options.pop("game_logs", None)) is None else named_path(folder)
     setup = prepare(run, options, in_tournament)
+    if game_logs:
+        if setup.task.backend not in ("hfo", "served") or options.get("port"):
+            raise InputError(
+                "--game-logs are written by a server that the command starts. Add --backend hfo or served."
+            )
+        check_room_beside(game_logs / "game.rcg")
     if dataset and (reward := setup.unnamed_reward):
         raise InputError(
             f"A dataset needs rewards, and this run's are of {reward}, which is imported only if you name it. "
@@ -52,7 +59,7 @@ def measure(
         )
     with contextlib.ExitStack() as stack:
         writer = stack.enter_context(TrajectoryWriter(dataset, setup.task.spec)) if dataset else None
-        result = _play(setup, writer)
+        result = _play(setup, writer, game_logs)
         task, rows = setup.task, result.rows()
         facts = {"reward": task.reward_name, "scenario": task.name, "backend": task.backend, **task.conditions}
         summary = result.summary() | facts | {"step": setup.team.about["step"]}
@@ -71,8 +78,11 @@ def measure(
     return summary
 
 
-def _play(setup: EvalSetup, writer: TrajectoryWriter | None) -> Evaluation:
-    with open_game(setup) as game, tqdm(total=setup.episodes, unit="episode", leave=False, disable=None) as bar:
+def _play(setup: EvalSetup, writer: TrajectoryWriter | None, game_logs: Path | None) -> Evaluation:
+    with (
+        open_game(setup, game_logs) as game,
+        tqdm(total=setup.episodes, unit="episode", leave=False, disable=None) as bar,
+    ):
 
         def advance(played: int) -> bool:
             bar.update(played - bar.n)
@@ -117,6 +127,9 @@ def main(arguments: Sequence[str]) -> None:
     )
     parser.add_argument("--save-episodes", metavar="FILE.csv", help="Write each episode's outcome, length and return.")
     parser.add_argument("--save-trajectories", metavar="FILE.npz", help="Write every step, as a dataset to learn from.")
+    parser.add_argument(
+        "--game-logs", metavar="DIR", help="Keep the server's .rcg and .rcl logs, as fit-team reads them."
+    )
     parser.add_argument("--json", action="store_true", help="Print one JSON object.")
     options = vars(parser.parse_fully(arguments))
     run, as_json = options.pop("run"), options.pop("json")

@@ -15,8 +15,8 @@ from hfo_marl.config.parser import Parser
 from hfo_marl.errors import InputError
 from hfo_marl.evaluation.episodes import play
 from hfo_marl.export.package import write_package
-from hfo_marl.runs.files import check_room_beside
 from hfo_marl.runs.policies import TeamPolicy, load_policy
+from hfo_marl.system.files import check_room_beside
 from hfo_marl.tasks.hfo.task import HfoTask
 
 _TAKEN_NAMES = (*sys.stdlib_module_names, "hfo", "hfo_py", "hfo_marl", "numpy", "torch", "gymnasium", "PIL")

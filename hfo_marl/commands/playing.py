@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import itertools
 import shutil
 import tempfile
 from collections.abc import Collection, Iterator, Mapping
@@ -11,22 +12,31 @@ from typing import Any
 from hfo_marl.config import BACKENDS, FIELDS, Config, EnvOptions, MatchOptions
 from hfo_marl.config.classes import is_users
 from hfo_marl.config.declaring import whole_number
-from hfo_marl.config.lineup import ROLES, kept_for_playing, only_defenders_learn, sides_by_role
+from hfo_marl.config.lineup import (
+    ROLES,
+    check_named,
+    implied_backend,
+    kept_for_playing,
+    only_defenders_learn,
+    sides_by_role,
+)
 from hfo_marl.config.parser import Parser
 from hfo_marl.config.settings import checked, checked_hyperparameters
 from hfo_marl.distributed.group import RankGroup
 from hfo_marl.errors import InputError, SharedError, suggestion
 from hfo_marl.evaluation.episodes import matches_for
-from hfo_marl.game.scenario import BUILT_IN_GUESTS, TEAMS, named_settings
+from hfo_marl.game.scenario import named_settings
 from hfo_marl.game.spec import GROUP_NAMES
+from hfo_marl.game.teams import BUILT_IN_GUESTS, TEAMS
 from hfo_marl.runs.folder import RunFolder
-from hfo_marl.runs.policies import TeamPolicy, load_guest, load_guests, load_policy
+from hfo_marl.runs.policies import TeamPolicy, load_guest, load_guests, load_models, load_policy
 from hfo_marl.seeds import Stream, entropy, seeded
 from hfo_marl.system import ram
 from hfo_marl.system.console import collected_messages
 from hfo_marl.system.paths import named_path
 from hfo_marl.system.tuning import tuned_process
 from hfo_marl.tasks.game import Game
+from hfo_marl.tasks.hfo.task import HfoTask
 from hfo_marl.tasks.task import Task, task_for
 from hfo_marl.training.checks.idle_options import warn_of_idle
 from hfo_marl.training.planning.resolve import config_for
@@ -114,7 +124,12 @@ def prepare(
     team = _playing_side(team, options.get("side"), given, network)
     trained_with = {} if in_tournament else _guests_in_training(team, run, given)
     config = _config(team, trained_with | given, () if in_tournament else _CONDITIONS)
-    task = task_for(config, load_guests(config, network=network))
+    if config.run.backend == "hfo":
+        check_named(config.lineup, given, run)
+    sides = sides_by_role(bool(team.scenario and team.scenario.offense_agents))
+    replaced = [f"{side}_team" for role, side in sides.items() if {role, f"{side}_team"} & given.keys()]
+    models = load_models(config, _run_around(run), replaced) if config.run.backend != "hfo" else {}
+    task = task_for(config, {**load_guests(config, network=network), **models})
     if trained_with:  # results name these as the run did, and not by its copies of them
         task = dataclasses.replace(task, **{role: team.about["settings"][role] for role in trained_with})  # type: ignore[type-var]
     task = task.with_an_end()
@@ -128,19 +143,38 @@ def prepare(
     return EvalSetup(team, task, episodes, matches, config.run.seed, unnamed_reward)
 
 
+def open_game(setup: EvalSetup, game_logs: Path | None = None) -> contextlib.AbstractContextManager[Game]:
+    return open_task(setup.task, setup.matches, setup.seed, game_logs)
+
+
 @contextlib.contextmanager
-def open_game(setup: EvalSetup) -> Iterator[Game]:
-    logs, seed = Path(tempfile.mkdtemp(prefix="hfo-marl-")), entropy(setup.seed, Stream.EVALUATION)
-    with tuned_process(threads=1), seeded(seed), contextlib.ExitStack() as stack:
+def open_task(task: Task, matches: int, seed: int, game_logs: Path | None = None) -> Iterator[Game]:
+    """The servers' `game_logs` are moved to that folder as the game closes."""
+    logs, source = Path(tempfile.mkdtemp(prefix="hfo-marl-")), entropy(seed, Stream.EVALUATION)
+    with tuned_process(threads=1), seeded(source), contextlib.ExitStack() as stack:
         # A server's failure names its logs, so they stay.
         stack.push(
             lambda kind, error, trace: (
                 None if isinstance(error, SharedError) and any(logs.iterdir()) else shutil.rmtree(logs)
             )
         )
-        game = setup.task.open(setup.matches, seed, RankGroup(), logs / "server")
+        if game_logs:
+            assert isinstance(task, HfoTask), "only HFO has servers"
+            task = dataclasses.replace(task, server=dataclasses.replace(task.server, game_logs=True))
+            stack.callback(_keep_game_logs, logs, game_logs)
+        game = task.open(matches, source, RankGroup(), logs / "server")
         stack.callback(game.close)
         yield game
+
+
+def _keep_game_logs(servers_logs: Path, folder: Path) -> None:
+    """Each server has written a pair into a folder of its own."""
+    folder.mkdir(parents=True, exist_ok=True)
+    stems = (folder / f"game{number}" for number in itertools.count(1))
+    free = (stem for stem in stems if not any(stem.with_suffix(suffix).exists() for suffix in (".rcg", ".rcl")))
+    for states, stem in zip(sorted(servers_logs.glob("*/*.rcg")), free, strict=False):
+        for log in filter(Path.exists, (states, states.with_suffix(".rcl"))):
+            shutil.move(log, stem.with_suffix(log.suffix))
 
 
 def _episodes(given: object) -> int:
@@ -171,18 +205,23 @@ def _playing_side(team: TeamPolicy, side: str | None, given: Mapping[str, Any], 
     return team.side("defense" if names_only_attackers else "offense")
 
 
+def _run_around(policy: Any) -> RunFolder | None:
+    """The run that is named, or that a named policy file lies in."""
+    path = named_path(policy)
+    folders = [RunFolder(place) for place in (path, *path.resolve().parents[:2])] if path.exists() else []
+    return next((folder for folder in folders if folder.config.is_file()), None)
+
+
 def _guests_in_training(team: TeamPolicy, run: Any, given: Mapping[str, Any]) -> dict[str, str]:
     """Its --opponent and --teammate, unless a flag says who plays in their place. A run has copies of them."""
     if team.scenario is None:
         return {}
-    guests, path = {}, named_path(run)
+    guests, folder = {}, _run_around(run)
     for role, side in sides_by_role(bool(team.scenario.offense_agents)).items():
         name = team.about["settings"][role]
         is_replaced = given.keys() & {role, f"{side}_team", f"{side}_agents", f"{side}_npcs"}
         if name and name not in TEAMS and not is_replaced:
-            folders = [RunFolder(place) for place in (path, *path.resolve().parents[:2])]
-            folder = next((folder for folder in folders if folder.config.is_file()), None)
-            guests[role] = str(folder.guest(role)) if folder and name not in BUILT_IN_GUESTS else name
+            guests[role] = str(folder.copy_of(role)) if folder and name not in BUILT_IN_GUESTS else name
     return guests
 
 
@@ -203,5 +242,6 @@ def _config(team: TeamPolicy, given: dict[str, Any], kept_conditions: Collection
         raise InputError(f"This policy plays {team.spec.name}, not a game of --env. Leave --env out.")
     if is_users(trained.get("reward")):  # a file must not decide which code is imported
         trained["reward"] = "shaped"
-    config = config_for({**trained, **given, "one_process": True, "grow_goals": 0}, len(team) if team.scenario else 1)
+    options = trained | implied_backend(given) | given | {"one_process": True, "grow_goals": 0}
+    config = config_for(options, len(team) if team.scenario else 1)
     return dataclasses.replace(config, hyperparameters=checked_hyperparameters(settings))

@@ -15,9 +15,9 @@ from hfo_marl.errors import InputError
 from hfo_marl.evaluation.episodes import play
 from hfo_marl.game.rules import Status
 from hfo_marl.game.scenario import Scenario
-from hfo_marl.runs.files import replacing, writable_file
 from hfo_marl.runs.results import describe_conditions
 from hfo_marl.sim.forecast import scene
+from hfo_marl.system.files import replacing, writable_file
 from hfo_marl.tasks.game import Game
 from hfo_marl.tasks.hfo.connections import MatchControls
 

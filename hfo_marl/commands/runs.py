@@ -12,9 +12,8 @@ from tqdm import tqdm
 from hfo_marl.analysis.tables import aligned, plain_row, printable
 from hfo_marl.config.parser import Parser
 from hfo_marl.errors import InputError, describe_os_error
-from hfo_marl.runs.files import read_about
 from hfo_marl.runs.fingerprints import as_settings
-from hfo_marl.runs.folder import RunFolder
+from hfo_marl.runs.folder import RunFolder, read_about
 from hfo_marl.runs.results import (
     HOW_TO_MEASURE_THE_BEST,
     MEASURES,

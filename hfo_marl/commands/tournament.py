@@ -1,7 +1,6 @@
 """`hfo-marl tournament`."""
 
 import dataclasses
-import itertools
 import json
 import sys
 from collections.abc import Mapping, Sequence
@@ -19,10 +18,14 @@ from hfo_marl.config.settings import checked
 from hfo_marl.errors import InputError
 from hfo_marl.evaluation.episodes import evaluate
 from hfo_marl.evaluation.ratings import fit_ratings
-from hfo_marl.game.scenario import SCRIPTS, SPARRING, TEAMS, named_settings
-from hfo_marl.runs.files import check_room_beside
+from hfo_marl.game.scenario import named_settings
+from hfo_marl.game.team_model import is_model_file, load_model
+from hfo_marl.game.teams import SCRIPTS, SPARRING, TEAMS, is_team_file
 from hfo_marl.runs.policies import load_guest
+from hfo_marl.server.team_file import read_team_file
 from hfo_marl.system.console import collected_messages
+from hfo_marl.system.files import check_room_beside
+from hfo_marl.system.paths import named_path
 from hfo_marl.tasks.hfo.task import HfoTask
 
 EPISODES = 500
@@ -35,10 +38,19 @@ class Entrant(NamedTuple):
     sides: Sequence[str]
     scenario: str | None = None  # a scripted team has none
 
+    @property
+    def is_built_in(self) -> bool:
+        return self.name in (*TEAMS, *SPARRING)
+
 
 def _entrant(name: str, network: str | None) -> Entrant:
     if name in (*TEAMS, *SPARRING):
         return Entrant(name, _SIDES if name in TEAMS else ["defense"])
+    if is_team_file(name):
+        return Entrant(name, _SIDES if read_team_file(name).keeper else ["offense"])
+    if is_model_file(named_path(name)):
+        roles = load_model(name).roles
+        return Entrant(name, [side for side, role in zip(_SIDES, ("attacker", "keeper"), strict=True) if role in roles])
     team = load_guest(name, network)
     if team.scenario is None:
         raise InputError(f"{name} plays {team.spec.name}, and a tournament is of HFO. Leave it out.")
@@ -48,7 +60,8 @@ def _entrant(name: str, network: str | None) -> Entrant:
 def _pairing(offense: Entrant, defense: Entrant, options: Mapping[str, Any]) -> tuple[str, dict[str, Any]]:
     """The arguments with which `evaluate` plays it."""
     run, opponent, side = (offense, defense, "offense") if offense.scenario else (defense, offense, "defense")
-    return run.name, {**options, "opponent": opponent.name, "side": side}
+    option = "opponent" if opponent.scenario or opponent.is_built_in else f"{_SIDES[side == 'offense']}_team"
+    return run.name, {**options, option: opponent.name, "side": side}
 
 
 def _scripted_match(offense: str, defense: str, like: EvalSetup) -> dict[str, Any]:
@@ -69,7 +82,7 @@ def play_tournament(names: Sequence[str], options: Mapping[str, Any]) -> CrossTa
     entrants = [_entrant(name, options.get("network")) for name in dict.fromkeys(["base", *names])]
     if not (scenarios := [entrant.scenario for entrant in entrants if entrant.scenario]):
         raise InputError("A tournament needs at least one trained team. Name a run, or a shipped policy such as 2v2.")
-    options = {"scenario": scenarios[0], "backend": "builtin", **options}
+    options = {"scenario": scenarios[0], "backend": "hfo" if any(map(is_team_file, names)) else "builtin", **options}
     if not named_settings(checked({"scenario": options["scenario"]})["scenario"])["defense_npcs"]:
         raise InputError(
             f"A tournament is of attackers against defenders, and {options['scenario']} has no defender. "
@@ -77,10 +90,12 @@ def play_tournament(names: Sequence[str], options: Mapping[str, Any]) -> CrossTa
         )
     offenses, defenses = ([entrant for entrant in entrants if side in entrant.sides] for side in _SIDES)
     on_a_server = checked({"backend": options["backend"]})["backend"] != "builtin"
-    if on_a_server and not any(entrant.scenario for entrant in defenses):
-        offenses = [entrant for entrant in offenses if entrant.scenario]
-    if on_a_server and not any(entrant.scenario for entrant in offenses):
-        defenses = [entrant for entrant in defenses if entrant.scenario]
+
+    def can_meet(*pair: Entrant) -> bool:
+        return any(one.scenario for one in pair) or (not on_a_server and all(one.is_built_in for one in pair))
+
+    offenses = [offense for offense in offenses if any(can_meet(offense, defense) for defense in defenses)]
+    defenses = [defense for defense in defenses if any(can_meet(offense, defense) for offense in offenses)]
     pairings = {
         (row, column): _pairing(offense, defense, options)
         for row, offense in enumerate(offenses)
@@ -96,7 +111,7 @@ def play_tournament(names: Sequence[str], options: Mapping[str, Any]) -> CrossTa
 
     results = {}
     goals, episodes = np.zeros((2, len(offenses), len(defenses)))
-    cells = list(pairings if on_a_server else itertools.product(range(len(offenses)), range(len(defenses))))
+    cells = [cell for cell in np.ndindex(goals.shape) if can_meet(offenses[cell[0]], defenses[cell[1]])]
     for count, cell in enumerate(cells, 1):
         pair = offenses[cell[0]].name, defenses[cell[1]].name
         print(f"{count}/{len(cells)}: {printable(' against '.join(pair))}", file=sys.stderr)
@@ -119,7 +134,7 @@ def main(arguments: Sequence[str]) -> None:
         "runs",
         nargs="+",
         metavar="RUN",
-        help=f"Runs, policy files, shipped policies, or {', '.join((*TEAMS[1:], *SPARRING))}. base always takes part.",
+        help=f"Runs, policies, models, team files, or {', '.join((*TEAMS[1:], *SPARRING))}. base always takes part.",
     )
     parser.add_argument("--out", type=Path, default=Path("tournament"), metavar="DIR", help="Default: tournament.")
     parser.add_argument("--json", action="store_true", help="Print one JSON object.")

@@ -3,21 +3,16 @@
 import dataclasses
 import enum
 import functools
+import shlex
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+from hfo_marl.config.declaring import flag
 from hfo_marl.errors import InputError
 from hfo_marl.game.rules import DEFENSE, OFFENSE
-from hfo_marl.game.scenario import (
-    BUILT_IN_GUESTS,
-    SPARRING,
-    TEAMS,
-    MixedScenario,
-    Scenario,
-    match_settings,
-    named_settings,
-)
+from hfo_marl.game.scenario import MixedScenario, Scenario, match_settings, named_settings
 from hfo_marl.game.spec import GROUP_NAMES
+from hfo_marl.game.teams import BUILT_IN_GUESTS, SPARRING, TEAM_OPTIONS, TEAMS, is_only_a_model, is_team_file
 
 DEFAULT_AGENTS = 2
 ROLES = ("opponent", "teammate")  # the options that name a guest
@@ -44,11 +39,7 @@ class Shirt(NamedTuple):
     number: int
     control: Control
     name: str  # of the team, the script or the policy; empty for a learner
-
-    @property
-    def is_guest(self) -> bool:
-        """A *guest* is played by us, in the place of a player that the back end would script."""
-        return self.control in (Control.SCRIPT, Control.POLICY)
+    is_guest: bool = False  # a *guest* is played by us, in the place of a player that the back end would script
 
 
 @dataclasses.dataclass(frozen=True)
@@ -94,12 +85,21 @@ class Lineup:
     def shirts(self) -> list[Shirt]:
         """The learners in joining order, then the other attackers, then the other defenders."""
         match = self.scenario
-        names = {OFFENSE: match.offense_team, DEFENSE: match.defense_team}
-        names |= {self.side_of(role): name for role, name in self.names_by_role.items()}
+        guests = {self.side_of(role): name for role, name in self.names_by_role.items()}
         places = match.roster
         learners = [Shirt(side, number, Control.LEARNER, "") for side, number in places[: match.agents]]
         others = places[match.agents :]
-        return learners + [Shirt(side, number, self._control(names[side]), names[side]) for side, number in others]
+        return learners + [self._shirt(side, number, guests.get(side)) for side, number in others]
+
+    @property
+    def teams(self) -> dict[int, str]:
+        """By side, the teams that the back end plays."""
+        return {shirt.side: shirt.name for shirt in self.shirts[self.scenario.agents :] if not shirt.is_guest}
+
+    @property
+    def team_files(self) -> dict[str, str]:
+        """By option, the files that start real teams. Their commands are run only if the user has named them."""
+        return {TEAM_OPTIONS[side]: name for side, name in self.teams.items() if is_team_file(name)}
 
     def beside_the_learners(self, side: int) -> Shirt | None:
         """A side's first player that does not learn. Any further ones are like it."""
@@ -147,8 +147,16 @@ class Lineup:
         match, backends = self.scenario, {self.backend, eval_backend}
         if self.self_play:
             self._check_self_play(backends)
+        for side, name in self.teams.items():
+            if "hfo" in backends and (name in SPARRING or is_only_a_model(name)):
+                raise InputError(
+                    f"{name} plays only on the simulator. For upstream, give {flag(TEAM_OPTIONS[side])} base, helios "
+                    "or a real team's FILE.toml."
+                )
         for role, name in self.names_by_role.items():
             side = self.side_of(role)
+            if is_team_file(name):
+                raise InputError(f"--{role} names a run. A real team plays by {flag(TEAM_OPTIONS[side])} {name}.")
             if not self.beside_the_learners(side):
                 raise InputError(
                     f"--{role} replaces the scripted players of the {GROUP_NAMES[side]}, and this {match.name} match "
@@ -186,16 +194,38 @@ class Lineup:
                 "--backend and --eval-backend out, and afterwards use `hfo-marl evaluate RUN --backend hfo`."
             )
 
-    def _control(self, name: str) -> Control:
-        if name in TEAMS:
-            return Control.PROGRAM if self.backend == "hfo" else Control.MODEL
-        return Control.SCRIPT if name in BUILT_IN_GUESTS else Control.POLICY
+    def _shirt(self, side: int, number: int, guest: str | None) -> Shirt:
+        if guest and guest not in TEAMS:
+            return Shirt(side, number, Control.SCRIPT if guest in BUILT_IN_GUESTS else Control.POLICY, guest, True)
+        name = guest or self.scenario.team_of(side)
+        control = Control.SCRIPT if name in SPARRING else Control.PROGRAM if self.backend == "hfo" else Control.MODEL
+        return Shirt(side, number, control, name)
 
 
 def _shown_name(shirt: Shirt | None) -> str | None:
     if shirt and shirt.name == "helios":
         return "Helios" if shirt.control == Control.PROGRAM else "Helios model"
+    if shirt and shirt.control == Control.MODEL and is_team_file(shirt.name):
+        return f"a model of {shirt.name}"
     return shirt.name if shirt else None
+
+
+def implied_backend(given: Settings) -> dict[str, str]:
+    """A real team plays only on upstream, and a model never there."""
+    names = [name for option in TEAM_OPTIONS.values() if (name := given.get(option))]
+    if any(map(is_team_file, names)):
+        return {"backend": "hfo"}
+    return {"backend": "builtin"} if any(name in SPARRING or is_only_a_model(name) for name in names) else {}
+
+
+def check_named(lineup: Lineup, given: Settings, owner: object) -> None:
+    """A stored run or policy, the `owner` of the line-up, must not decide which programs are started."""
+    for option, name in lineup.team_files.items():
+        if not is_team_file(given.get(option)):
+            raise InputError(
+                f"{owner} played with the team of {name}, whose programs are started only if you name it. Add "
+                f"{flag(option)} {shlex.quote(name)}."
+            )
 
 
 def only_defenders_learn(given: Settings) -> bool:

@@ -8,7 +8,8 @@ from hfo_marl.algorithms import ALGORITHMS
 from hfo_marl.config import texts
 from hfo_marl.config.declaring import as_field, json_object, optimizer_name, option
 from hfo_marl.config.lineup import Lineup
-from hfo_marl.game.scenario import ACTION_SETS, FEATURE_SETS, TEAMS
+from hfo_marl.game.scenario import ACTION_SETS, FEATURE_SETS
+from hfo_marl.game.teams import defense_named, offense_named
 from hfo_marl.parts import Hyperparameter
 from hfo_marl.specs import HFO
 
@@ -79,9 +80,14 @@ class MatchOptions:
     )
     agent_play_goalie: bool = option(False, "One of the defenders that learn is the keeper.")
     offense_team: str = option(
-        "base", "The scripted attackers. Except on upstream, helios is a model of that team.", choices=TEAMS
+        "base",
+        "The scripted attackers: base or helios, which are models except on upstream; a real team's FILE.toml; or a "
+        "MODEL.npz from fit-team. Of several models, with commas, one is drawn for each episode.",
+        parse=offense_named,
     )
-    defense_team: str = option("base", "The scripted defenders, likewise.", choices=TEAMS)
+    defense_team: str = option(
+        "base", "The scripted defenders, likewise, or the rule-based press, mark or tackle.", parse=defense_named
+    )
     feature_set: str = option("low", "Which of upstream's features the attackers see.", choices=FEATURE_SETS)
     action_set: str = option(
         "low",
@@ -395,7 +401,12 @@ class ServerOptions:
     )
     viewer: bool = option(False, "Open upstream's viewer on the first match.", resumable=True)
     game_logs: bool = option(False, "Keep upstream's .rcg and .rcl logs, about 4 kB a step.", resumable=True)
-    server_restarts: int = option(10, "How often servers may be lost before the run stops.", low=0, resumable=True)
+    server_restarts: int | None = option(
+        None,
+        "How often servers may be lost before the run stops. Default: any number, while they still finish episodes.",
+        low=0,
+        resumable=True,
+    )
     server_timeout: float = option(15.0, "Seconds after which a silent server counts as hung.", low=1, resumable=True)
 
     def for_evaluation(self) -> "ServerOptions":

@@ -15,11 +15,11 @@ from hfo_marl.distributed.group import RankGroup
 from hfo_marl.errors import InputError
 from hfo_marl.evaluation.episodes import Evaluation, describe, evaluate, matches_for, without_returns
 from hfo_marl.networks.packing import forms_of, pack, packed_size, unpack, zeros_of
-from hfo_marl.runs.files import UnreadableFileError, read_about, set_aside
-from hfo_marl.runs.folder import RunFolder
+from hfo_marl.runs.folder import RunFolder, read_about
 from hfo_marl.runs.policies import TeamPolicy, load_policy
 from hfo_marl.runs.results import describe_conditions
 from hfo_marl.seeds import Stream, entropy, seeded
+from hfo_marl.system.files import UnreadableFileError, set_aside
 from hfo_marl.tasks.task import Task
 
 _PARTS = 2  # of an evaluation, which ranks play side by side
@@ -90,14 +90,20 @@ class PeriodicEvaluator:
         weights = self._weights()
         if (summary := self._summary(weights, (Stream.PERIODIC_EVALUATION, step), give_up)) is None:
             return None
+        self._keep_if_best(weights, step, summary, self._task.score(summary))
+        return summary
+
+    def take_result(self, policy: TeamPolicy, summary: dict[str, Any], score: float) -> None:
+        """As `evaluate`, for a snapshot that was played elsewhere. This process must hold all seats."""
+        self._keep_if_best(self._packed(policy.networks), policy.about["step"], summary, score)
+
+    def _keep_if_best(self, weights: np.ndarray, step: int, summary: dict[str, Any], score: float) -> None:
         self.record.last_step = step
-        score = self._task.score(summary)
         if self.record.best is None or not self.ranks_policies or score >= self.record.best_score:
             self._keep_if_better_measured(summary)
             self.record.best_step, self.record.best_score, self.record.best = step, score, summary
             self._best_weights[:] = weights
             self._save_best()
-        return summary
 
     def evaluate_best(self, give_up: Callable[[], bool]) -> dict[str, Any] | None:
         """Plays the best policy on fresh seeds. The evaluation that chose it was the luckiest of many."""
@@ -170,9 +176,11 @@ class PeriodicEvaluator:
 
     def _weights(self) -> np.ndarray:
         """[seat, weight] of the whole team. A smaller network's row ends in zeros."""
-        packed = [pack(export.networks()) for export in self._exports]
-        held = np.stack([np.pad(weights, (0, max(self._sizes) - len(weights))) for weights in packed])
+        held = self._packed([export.networks() for export in self._exports])
         return self._team.gather(held).reshape(self._best_weights.shape)
+
+    def _packed(self, seats: Sequence[Networks]) -> np.ndarray:
+        return np.stack([np.pad(weights, (0, max(self._sizes) - len(weights))) for weights in map(pack, seats)])
 
     def _policy(self, weights: np.ndarray, step: int) -> TeamPolicy:
         networks = [unpack(row[:size], like) for row, size, like in zip(weights, self._sizes, self._likes, strict=True)]

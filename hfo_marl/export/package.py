@@ -18,9 +18,9 @@ from hfo_marl.networks.compiled.passes import LEAK
 from hfo_marl.networks.mlp import Mlp
 from hfo_marl.networks.network import Network
 from hfo_marl.networks.recurrent import RecurrentNetwork
-from hfo_marl.runs.files import nearest_folder
 from hfo_marl.runs.policies import TeamPolicy
 from hfo_marl.runs.software import current_software
+from hfo_marl.system.files import nearest_folder
 
 FORMAT = 1
 _PACKAGE = Path(__file__).parents[1]

@@ -14,8 +14,8 @@ import numpy as np
 from hfo_marl.errors import InputError
 from hfo_marl.evaluation.episodes import PlayedStep
 from hfo_marl.game.controls import Controls
-from hfo_marl.runs.files import nearest_folder, write_archive
 from hfo_marl.specs import HFO, IN_PLAY, GameSpec, GroupSpec
+from hfo_marl.system.files import nearest_folder, write_archive
 
 FORMAT = 1
 _CONTENT = "trajectories"

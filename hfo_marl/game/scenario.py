@@ -9,20 +9,12 @@ from typing import Any
 
 from hfo_marl.errors import InputError
 from hfo_marl.game import rules
+from hfo_marl.game.teams import TEAM_OPTIONS, defense_named, offense_named
 
-FEATURE_SETS, ACTION_SETS, TEAMS = ("low", "high"), ("low", "mid", "high"), ("base", "helios")
-SPARRING = ("press", "mark", "tackle")  # rule-based defenses that only the simulator has
-SCRIPTS = {rules.OFFENSE: TEAMS, rules.DEFENSE: (*TEAMS, *SPARRING)}  # who can play for a side's agents there
-BUILT_IN_GUESTS = (*TEAMS, *SPARRING, "frozen")  # what --opponent and --teammate may name in place of a run
+FEATURE_SETS, ACTION_SETS = ("low", "high"), ("low", "mid", "high")
 # A client chooses these, so they are no flags of a server.
 CLIENT_SETTINGS = ("feature_set", "defense_feature_set", "action_set", "defense_action_set")
-_CHOICES = {
-    "offense_team": TEAMS,
-    "defense_team": TEAMS,
-    "feature_set": FEATURE_SETS,
-    "defense_feature_set": FEATURE_SETS,
-    "action_set": ACTION_SETS,
-}
+_CHOICES = {"feature_set": FEATURE_SETS, "defense_feature_set": FEATURE_SETS, "action_set": ACTION_SETS}
 _BALL_RANGES = {"x": (0.0, 1.0), "y": (-1.0, 1.0)}
 
 
@@ -74,6 +66,11 @@ class Scenario:
         if self.agent_play_goalie and not self.defense_agents:
             raise InputError("agent_play_goalie makes a defense agent the keeper. Set defense_agents to 1 or more.")
         check_choices(self, _CHOICES)
+        for name, named in (("offense_team", offense_named), ("defense_team", defense_named)):
+            try:
+                object.__setattr__(self, name, named(str(getattr(self, name))))
+            except ValueError as wanted:
+                raise InputError(f"{name} must be {wanted}, not {getattr(self, name)!r}.") from None
         if self.defense_action_set not in (None, *ACTION_SETS):
             raise InputError(f"defense_action_set must be one of {', '.join(ACTION_SETS)}.")
         if not 1 <= self.attackers <= len(rules.OFFENSE_SHIRTS):
@@ -109,6 +106,15 @@ class Scenario:
     @property
     def players(self) -> int:
         return self.attackers + self.defenders
+
+    def team_of(self, side: int) -> str:
+        return getattr(self, TEAM_OPTIONS[side])
+
+    @property
+    def scripted_teams(self) -> dict[int, str]:
+        """The team of each side that has scripted players."""
+        npcs = {rules.OFFENSE: self.offense_npcs, rules.DEFENSE: self.defense_npcs}
+        return {side: self.team_of(side) for side, count in npcs.items() if count}
 
     def others(self, side: int) -> tuple[int, int]:
         """How many teammates and opponents a player of one side has."""

@@ -1,1 +1,1 @@
-"""Records upstream's scripted teams, fits the simulator's scripted players to them, and checks the result."""
+"""Records real teams, fits models of them, and checks the simulator's skills against upstream's."""

@@ -1,19 +1,30 @@
 """Compares the simulator's skills with upstream's: in each recorded state, do both give the same command?"""
 
+import contextlib
+import dataclasses
+import json
+import tempfile
 from collections.abc import Sequence
-from typing import NamedTuple
+from pathlib import Path
 
 import numpy as np
 
-from hfo_marl.evaluation.episodes import PlayedStep
+from hfo_marl.config import ServerOptions
+from hfo_marl.distributed.group import RankGroup
+from hfo_marl.evaluation.episodes import PlayedStep, Team, play
 from hfo_marl.game import actions, perception, rules
 from hfo_marl.game.scenario import Scenario
 from hfo_marl.game.spec import spec_of
-from hfo_marl.modelling.game_log import RecordedGame
-from hfo_marl.sim.commands import DASH_RATES
+from hfo_marl.modelling.game_log import read_game_log
+from hfo_marl.modelling.recorded_game import effects
 from hfo_marl.sim.simulator import Simulator
-from hfo_marl.sim.state import BALL_COLUMNS, EPISODE_SKILL_FIELDS, LASTING_SKILL_FIELDS, PLAYER_COLUMNS
+from hfo_marl.sim.state import EPISODE_SKILL_FIELDS, LASTING_SKILL_FIELDS
 from hfo_marl.tasks.hfo.connections import MatchControls
+from hfo_marl.tasks.hfo.task import HfoTask
+
+SkillTrial = dict[
+    str, np.ndarray
+]  # by cycle: a log's `ball`, `players` and `commands`, and what the agents `asked` for
 
 _MOST_HIDDEN_CYCLES = 12  # of the log, between two episodes as the agents see them
 # Two commands agree if their effects differ by less than this.
@@ -24,7 +35,31 @@ _HARD_KICKS = (actions.KICK_TO_COMMAND, actions.SHOOT_COMMAND, actions.PASS_COMM
 _PREPARED = 0.9  # metres from the player
 
 
-def asked_commands(scenario: Scenario, game: RecordedGame, steps: Sequence[PlayedStep]) -> np.ndarray:
+def record_trial(path: Path, team: Team, scenario: Scenario, episodes: int, seed: int) -> None:
+    """Plays on upstream, and writes what `load_trial` reads."""
+    task = HfoTask(scenario, "hfo", ServerOptions(game_logs=True, server_restarts=0))  # a new server has a new log
+    with tempfile.TemporaryDirectory() as logs:
+        with contextlib.closing(task.open(1, [seed], RankGroup(), Path(logs, "server"))) as match:
+            steps = list(play(team, match, episodes))
+        recorded, _ = read_game_log(next(Path(logs).rglob("*.rcg")))
+    assert recorded is not None
+    agents_first = [recorded.scenario.roster.index(player) for player in scenario.roster]
+    game = {
+        "ball": recorded.ball,
+        "players": recorded.players[:, agents_first],
+        "commands": recorded.commands[:, agents_first],
+    }
+    game["asked"] = asked_commands(scenario, game, steps)
+    np.savez_compressed(path, allow_pickle=False, scenario=json.dumps(dataclasses.asdict(scenario)), **game)
+
+
+def load_trial(path: Path) -> tuple[Scenario, SkillTrial]:
+    with np.load(path, allow_pickle=False) as stored:
+        game = {name: stored[name] for name in ("ball", "players", "commands", "asked")}
+        return Scenario(**json.loads(stored["scenario"].item())), game
+
+
+def asked_commands(scenario: Scenario, game: SkillTrial, steps: Sequence[PlayedStep]) -> np.ndarray:
     """What the agents of one match asked for, as [cycle of the log, agent, 4]. It is NaN between episodes."""
     observations, moves = (
         np.concatenate([getattr(step, name) for step in steps]) for name in ("observations", "moves")
@@ -48,7 +83,7 @@ def asked_commands(scenario: Scenario, game: RecordedGame, steps: Sequence[Playe
     return asked
 
 
-def our_commands(scenario: Scenario, game: RecordedGame) -> np.ndarray:
+def our_commands(scenario: Scenario, game: SkillTrial) -> np.ndarray:
     """[cycle, agent, 3]: what the skills make of `asked`. They keep their state. NaN for a frozen player."""
     simulator = Simulator(scenario, 1, seed=0)
     ours = np.full((*game["asked"].shape[:2], actions.LOW_COMMAND_SIZE), np.nan, dtype=np.float32)
@@ -70,41 +105,7 @@ def our_commands(scenario: Scenario, game: RecordedGame) -> np.ndarray:
     return ours
 
 
-class Effects(NamedTuple):
-    """What commands do without noise. Vectors are complex numbers."""
-
-    dash: np.ndarray  # the player's acceleration
-    turn: np.ndarray  # degrees
-    ball: np.ndarray  # its velocity
-    tackle: np.ndarray  # its direction, or NaN
-
-
-def effects(commands: np.ndarray, ball: np.ndarray, players: np.ndarray, by_client: bool) -> Effects:
-    """`by_client` is for commands from a log, whose turns the client has already corrected for inertia."""
-    number, first, second = np.moveaxis(commands.astype(np.float64), -1, 0)
-    player, rolling = (
-        dict(zip(names, np.moveaxis(state, -1, 0), strict=True))
-        for names, state in ((PLAYER_COLUMNS, players), (BALL_COLUMNS, ball[:, None]))
-    )
-    facing, power = np.exp(1j * np.radians(player["body"])), first.clip(-rules.MAX_POWER, rules.MAX_POWER)
-
-    eighth = np.rint(np.nan_to_num(second) / 45).astype(int) % 8
-    dash = power * rules.DASH_RATE * player["effort"] * DASH_RATES[eighth] * np.exp(1j * np.pi / 4 * eighth)
-    inertia = 1 + rules.TURN_INERTIA * np.hypot(player["vx"], player["vy"])
-    turn = first / inertia if by_client else ((first + 180) % 360 - 180).clip(-180 / inertia, 180 / inertia)
-    to_ball = (rolling["x"] - player["x"] + 1j * (rolling["y"] - player["y"])) / facing
-    gap = (abs(to_ball) - rules.PLAYER_RADIUS - rules.BALL_RADIUS) / rules.KICKABLE_MARGIN
-    rate = rules.KICK_RATE * (1 - (abs(np.angle(to_ball)) / np.pi + gap) / 4)
-    kick = power * rate * facing * np.exp(1j * np.radians(second))
-    return Effects(
-        np.where(number == actions.DASH_COMMAND, dash, 0),
-        np.where(number == actions.TURN_COMMAND, turn, 0),
-        rolling["vx"] + 1j * rolling["vy"] + np.where(number == actions.KICK_COMMAND, kick, 0),
-        np.where(number == actions.TACKLE_COMMAND, first, np.nan),
-    )
-
-
-def agreements(scenario: Scenario, game: RecordedGame, commands: np.ndarray) -> dict[str, np.ndarray]:
+def agreements(scenario: Scenario, game: SkillTrial, commands: np.ndarray) -> dict[str, np.ndarray]:
     """By skill: whether `our_commands` had the effect of upstream's, each time that a player asked for it."""
     ball, players = game["ball"], game["players"][:, : scenario.agents]
     ours = effects(commands, ball, players, by_client=False)

@@ -1,113 +1,166 @@
-"""Turns a recording into situations, each with what upstream's player did in it."""
+"""Turns a recording into situations, each with what the real player did in it."""
 
-from collections.abc import Iterator
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
+from hfo_marl.errors import InputError
 from hfo_marl.game import actions, rules
-from hfo_marl.game.scenario import Scenario
-from hfo_marl.modelling.game_log import RecordedGame, load_recording
+from hfo_marl.game.team_model import ROLES, role_of
+from hfo_marl.jit import kernel
+from hfo_marl.modelling.recorded_game import RecordedGame, effects
+from hfo_marl.sim import history
+from hfo_marl.sim.referee import note_possession
 from hfo_marl.sim.scripted import model, situation
 from hfo_marl.sim.state import BALL_COLUMNS, MATCH, PLAYER, PLAYER_COLUMNS
 
-UNKNOWN = -1
-_SAME_DIRECTION = 4.0  # degrees; a turn that ends this near a place was aimed at it
+AT_A_HEADING = -1
+FIXED_POINT = 2048  # a situation is kept as whole multiples of one over this, in half the room
+_SAME_DIRECTION = 2.0  # degrees; a turn that ends this near a place was aimed at it
+_HELD_OUT_ONE_IN = 12  # episodes
+MOST_EXAMPLES = 2_000_000  # of a role, which take 600 MB
+# An episode is decided near the ball, so examples there are drawn more often: up to so many metres, so many times.
+_NEAR, _EMPHASIS = np.array([3.0, 8.0]), np.array([6, 2, 1], dtype=np.int8)
 
 
 class Examples(NamedTuple):
-    """A label is UNKNOWN, or a number NaN, where the command says nothing about it."""
+    """Each array has a row for each. A label means something only with the choices that it is for."""
 
     situations: np.ndarray
     choices: np.ndarray
     dash_ways: np.ndarray
-    aims: np.ndarray
-    dash_powers: np.ndarray
-    kick_speeds: np.ndarray
+    places: np.ndarray  # that a turn was aimed at, as its output's index, or AT_A_HEADING
+    headings: np.ndarray  # radians on the pitch, of a turn, a tackle or a kick
+    amounts: np.ndarray  # a dash's share of full power, a kick's speed, or 1 if a tackle may be a foul
+    emphasis: np.ndarray
+    mirrored: np.ndarray
+    episodes: np.ndarray  # a number that follows from the episode's start, in whichever file it is
+
+    @property
+    def held_out(self) -> np.ndarray:
+        return self.episodes % _HELD_OUT_ONE_IN == 0
+
+    def rows(self, chosen: np.ndarray) -> "Examples":
+        return Examples(*(column[chosen] for column in self))
 
 
-def _off_by(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    return np.abs((first - second + 180) % 360 - 180)
+@kernel
+def _add_history(matches: np.ndarray, players: np.ndarray, commands: np.ndarray, is_start: np.ndarray) -> None:
+    """Each row is a cycle. It gets what a match of the simulator would remember of the rows before."""
+    for row in range(len(matches)):
+        match, earlier = matches[row], matches[row - 1]
+        if is_start[row]:
+            for player in players[row]:
+                history.forget(match, player)
+            continue
+        match.untouched, match.holder_side = earlier.untouched, earlier.holder_side
+        note_possession(match, players[row])
+        remembering = matches[row - 1 : row].copy()[0]
+        history.remember_ball(remembering)
+        match.vx_trace, match.vy_trace = remembering.vx_trace, remembering.vy_trace
+        for index, player in enumerate(players[row]):
+            player.dash_trace, player.turn_trace = (
+                players[row - 1, index].dash_trace,
+                players[row - 1, index].turn_trace,
+            )
+            number, first, second = commands[row - 1, index]
+            history.remember_command(player, int(number), first, second)
 
 
-def _records(scenario: Scenario, game: RecordedGame) -> tuple[np.ndarray, np.ndarray]:
-    matches, players = np.zeros(len(game["ball"]), MATCH), np.zeros(game["players"].shape[:2], PLAYER)
+def records_of(recording: RecordedGame) -> tuple[np.ndarray, np.ndarray]:
+    """Its cycles as the simulator's matches and players."""
+    matches, players = np.zeros(len(recording.ball), MATCH), np.zeros(recording.players.shape[:2], PLAYER)
     for column, name in enumerate(BALL_COLUMNS):
-        matches[name] = game["ball"][:, column]
+        matches[name] = recording.ball[:, column]
     for column, name in enumerate(PLAYER_COLUMNS):
-        players[name] = game["players"][..., column]
+        players[name] = recording.players[..., column]
     players["facing_x"], players["facing_y"] = np.cos(np.radians(players["body"])), np.sin(np.radians(players["body"]))
-    players["shirt"], players["side"] = scenario.shirts, scenario.sides
-    tackled = game["commands"][..., 0] == actions.TACKLE_COMMAND
-    for since in range(1, rules.TACKLE_FREEZE_CYCLES + 1):
-        players["frozen"][since:][tackled[:-since]] = rules.TACKLE_FREEZE_CYCLES + 1 - since
+    players["shirt"], players["side"] = recording.scenario.shirts, recording.scenario.sides
+    players["frozen"] = recording.frozen
+    commands = recording.commands.astype(np.float64)
+    turns = commands[..., 0] == actions.TURN_COMMAND
+    commands[turns, 1] /= 1 + rules.TURN_INERTIA * np.hypot(players["vx"], players["vy"])[turns]
+    commands[recording.frozen > 0] = actions.NOOP_COMMAND, 0, 0
+    _add_history(matches, players, commands, np.r_[True, recording.status[:-1] != rules.IN_GAME])
     return matches, players
 
 
-def _mirrored(game: RecordedGame) -> RecordedGame:
-    commands = game["commands"].copy()
-    commands[..., 1] *= np.where(np.isin(commands[..., 0], (actions.DASH_COMMAND, actions.KICK_COMMAND)), 1, -1)
-    commands[..., 2] *= -1
-    return {
-        "ball": game["ball"] * (1, -1, 1, -1),
-        "players": game["players"] * (1, -1, 1, -1, -1, 1, 1, 1),
-        "commands": commands,
-    }
+def _episode_numbers(recording: RecordedGame) -> np.ndarray:
+    is_start = np.r_[True, recording.status[:-1] != rules.IN_GAME]
+    starts = np.rint(1e4 * np.abs(recording.players[is_start, :, :2]).sum(axis=(1, 2), dtype=np.float64))
+    return starts.astype(np.int64)[np.cumsum(is_start) - 1]
 
 
-def _examples(scenario: Scenario, game: RecordedGame, index: int) -> Examples:
-    matches, players = _records(scenario, game)
+def _examples(
+    recording: RecordedGame, matches: np.ndarray, players: np.ndarray, index: int, mirrored: bool
+) -> Examples:
     situations, chances = situation.describe_all(matches, players, index)
-    me, (number, first, second) = players[:, index], game["commands"][:, index].T
-    dashes, kicks, tackles = (number == n for n in (actions.DASH_COMMAND, actions.KICK_COMMAND, actions.TACKLE_COMMAND))
-    turned = first / (1 + rules.TURN_INERTIA * np.hypot(me["vx"], me["vy"]))
-    turns = (number == actions.TURN_COMMAND) & (np.abs(turned) > _SAME_DIRECTION)
-    choices = np.select(
-        [dashes & (np.abs(first) > 1), turns, tackles, kicks],
-        [model.DASH, model.TURN, model.TACKLE, UNKNOWN],
-        model.STAY,
-    )
+    situations[:, situation.SHIRTS + recording.scenario.shirts[index] - 1] *= -1 if mirrored else 1
+    me, (number, first, second) = players[:, index], recording.commands[:, index].T
+    done = effects(recording.commands[:, [index]], recording.ball, recording.players[:, [index]], by_client=True)
+    turned, ball = done.turn[:, 0], done.ball[:, 0]
+    gap = np.hypot(matches["x"] - me["x"], matches["y"] - me["y"])
+    dashes = (number == actions.DASH_COMMAND) & (np.abs(first) > history.SMALLEST_DASH)
+    turns, tackles = np.abs(turned) > history.SMALLEST_TURN, number == actions.TACKLE_COMMAND
+    kicks = (number == actions.KICK_COMMAND) & (gap <= rules.REACH)
 
-    ball_after = np.roll(matches["vx"] + 1j * matches["vy"], -1) / rules.BALL_DECAY
-    heading = np.select([kicks, turns], [np.angle(ball_after, deg=True), me["body"] + turned], me["body"] + first)
-    aims = np.rint(heading * model.COMPASS_POINTS / 360).astype(int) % model.COMPASS_POINTS
-    for aim, x, y in ((model.AT_BALL, matches["x"], matches["y"]), (model.AT_MEETING, *chances[:, 1:].T)):
-        aims[turns & (_off_by(heading, np.degrees(np.arctan2(y - me["y"], x - me["x"]))) < _SAME_DIRECTION)] = aim
-    ways = np.where(first < 0, model.BACKWARDS, np.rint(second / 45).astype(int) % 8)
+    headings = np.select([kicks, turns], [np.angle(ball, deg=True), me["body"] + turned], me["body"] + first)
+    places = np.full(len(gap), AT_A_HEADING)
+    for place, x, y in ((model.AT_BALL, matches["x"], matches["y"]), (model.AT_MEETING, *chances[:, 1:].T)):
+        off_by = (headings - np.degrees(np.arctan2(y - me["y"], x - me["x"])) + 180) % 360 - 180
+        places[turns & (np.abs(off_by) < _SAME_DIRECTION)] = place
+    amounts = np.select([dashes, kicks], [np.abs(first) / rules.MAX_POWER, np.abs(ball)], second)
     examples = Examples(
-        situations,
-        choices,
-        np.where(choices == model.DASH, ways, UNKNOWN),
-        np.where(turns | kicks | tackles, aims, UNKNOWN),
-        np.where(choices == model.DASH, np.abs(first) / rules.MAX_POWER, np.nan).astype(np.float32),
-        np.where(kicks, np.abs(ball_after), np.nan).astype(np.float32),
+        np.rint(situations * FIXED_POINT).clip(-32_767, 32_767).astype(np.int16),
+        np.select([dashes, turns, tackles, kicks], [model.DASH, model.TURN, model.TACKLE, model.KICK], model.STAY),
+        np.where(first < 0, model.BACKWARDS, np.rint(second / 45).astype(int) % 8),
+        places,
+        np.radians(headings).astype(np.float32),
+        np.minimum(amounts, np.where(kicks, rules.BALL_MAX_SPEED, 1.0)).astype(np.float32),
+        _EMPHASIS[np.searchsorted(_NEAR, gap)],
+        np.full(len(gap), mirrored),
+        _episode_numbers(recording),
     )
     on_pitch = (matches["x"] < rules.PITCH_LENGTH) & (np.abs(matches["y"]) < rules.PITCH_HALF_WIDTH)
-    by_rule = (number == actions.CATCH_COMMAND) | (kicks & (scenario.sides[index] == rules.OFFENSE))
-    usable = on_pitch & (me["frozen"] == 0) & ~by_rule & (number != actions.NOOP_COMMAND)
-    if index < scenario.agents:
-        usable &= game["asked"][:, index, 0] == actions.MOVE_COMMAND
-    return Examples(*(column[usable] for column in examples))
+    by_rule = (number == actions.CATCH_COMMAND) | (kicks & (me["side"] == rules.OFFENSE))
+    return examples.rows(on_pitch & (me["frozen"] == 0) & ~by_rule & (recording.status == rules.IN_GAME))
 
 
-def examples_in(path: Path, team: str) -> Iterator[tuple[int, Examples]]:
-    """Yields the role and the examples of each of a team's players. A keeper is symmetric, so its count twice.
+RoleExamples = list[tuple[int, Examples]]  # each with its role
 
-    An attacking agent that asks for MOVE plays as one of `base`.
+
+def examples_in(recording: RecordedGame, side: int) -> RoleExamples:
+    """Those of each of a side's players, also mirrored: that teaches how to run and tackle on either wing.
+
+    A mirrored one has its shirt marked, as a formation need not be the same on both wings.
     """
-    scenario, game = load_recording(path)
-    for index in range(scenario.players):
-        attacks = scenario.sides[index] == rules.OFFENSE
-        if index < scenario.agents:
-            belongs = team == "base" and attacks and "asked" in game and scenario.action_set == "high"
-        else:
-            belongs = team == (scenario.offense_team if attacks else scenario.defense_team)
-        if not belongs:
-            continue
-        in_the_field = model.BACK if scenario.defenders >= model.LARGE_DEFENSE else model.DEFENDER
-        defends = model.KEEPER if scenario.shirts[index] == rules.KEEPER_SHIRT else in_the_field
-        role = model.ATTACKER if attacks else defends
-        yield role, _examples(scenario, game, index)
-        if role == model.KEEPER:
-            yield role, _examples(scenario, _mirrored(game), index)
+    found = []
+    for mirrored, seen in ((False, recording), (True, recording.mirrored())):
+        matches, players = records_of(seen)
+        for index, (its_side, shirt) in enumerate(recording.scenario.roster):
+            if its_side == side:
+                found.append((role_of(side, shirt), _examples(seen, matches, players, index, mirrored)))
+    return found
+
+
+def newest(parts: RoleExamples) -> RoleExamples:
+    """The last parts of each role, up to MOST_EXAMPLES."""
+    kept, counts = [], [0] * len(ROLES)
+    for role, examples in reversed(parts):
+        if counts[role] < MOST_EXAMPLES:
+            counts[role] += len(examples.choices)
+            kept.append((role, examples))
+    return kept[::-1]
+
+
+def by_role(parts: RoleExamples) -> dict[int, Examples]:
+    """Joins them, and sees to it that each role has episodes to learn from and episodes that are held out."""
+    joined = {}
+    for role in sorted({role for role, _ in parts}):
+        examples = Examples(*map(np.concatenate, zip(*(part for its, part in parts if its == role), strict=True)))
+        if (examples.episodes == examples.episodes[:1]).all():
+            raise InputError(f"A model needs at least two whole episodes with a {ROLES[role]}, and better hundreds.")
+        if examples.held_out.all() or not examples.held_out.any():
+            examples = examples._replace(episodes=np.unique(examples.episodes, return_inverse=True)[1])
+        joined[role] = examples
+    return joined

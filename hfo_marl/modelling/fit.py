@@ -1,102 +1,165 @@
-"""Fits the scripted players' networks to recordings: `python -m hfo_marl.modelling.fit --help`."""
+"""Fits the networks of a `TeamModel` to a team's recorded commands, and measures how well they predict others."""
 
-import sys
-from collections.abc import Sequence
-from pathlib import Path
+import dataclasses
+import itertools
+import math
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
 
 import numpy as np
-import torch
-from torch import Tensor, nn
-from torch.nn import functional
 
-from hfo_marl.config.parser import Parser
-from hfo_marl.errors import InputError
-from hfo_marl.game.scenario import TEAMS
-from hfo_marl.modelling.examples import UNKNOWN, Examples, examples_in
-from hfo_marl.runs.files import replacing, writable_file
+from hfo_marl.game.team_model import LAYERS, ROLES, WIDTH, TeamModel
+from hfo_marl.jit import aligned_empty, relaxed_inlined, relaxed_kernel
+from hfo_marl.modelling.examples import AT_A_HEADING, FIXED_POINT, Examples
+from hfo_marl.networks.compiled.matmul import product
+from hfo_marl.networks.compiled.steps import adam
 from hfo_marl.sim.scripted import model
-from hfo_marl.system.console import run_command
-from hfo_marl.system.tuning import tune_process
+from hfo_marl.sim.scripted.model import COMPASS_POINTS
 
-_BATCH = 512
-_HELD_OUT = 0.05  # the end of each recording
-
-
-def _scores(outputs: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    return (
-        outputs[:, : model.CHOICES],
-        outputs[:, model.DASH_WAYS : model.DASH_POWER],
-        outputs[:, model.AIMS : model.AIMS + model.AIM_COUNT],
-    )
+FIRST_MODEL = "helios"  # that a new team's networks begin as
+_BATCH = 256
+_LEARNING_RATE = 3e-3
+_WEIGHT_DECAY = 0.03
+_MAX_NORM = 2.0
+_SPARSITY = 2e-4  # the cost of a hidden unit's activity. The simulator skips those that are 0
+_HEADING_SPREAD = 0.6  # of a label over the compass points, in their steps
 
 
-def _loss(outputs: Tensor, batch: Sequence[Tensor]) -> Tensor:
-    _, *labels, powers, speeds = batch
-    terms = [
-        functional.cross_entropy(scores, label, ignore_index=UNKNOWN, reduction="sum") * weight
-        for scores, label, weight in zip(_scores(outputs), labels, (1.0, 1.0, 0.5), strict=True)
-    ]
-    for column, wanted, weight in ((model.DASH_POWER, powers, 2.0), (model.KICK_SPEED, speeds, 1.0)):
-        terms.append(weight * ((outputs[:, column] - wanted.nan_to_num()).abs() * wanted.isfinite()).sum())
-    return torch.stack(terms).sum() / len(outputs)
+@relaxed_inlined
+def _softmax(scores: np.ndarray, chances: np.ndarray, first: int, count: int) -> None:
+    top, total = scores[first], 0.0
+    for index in range(first, first + count):
+        top = max(top, scores[index])
+    for index in range(first, first + count):
+        chances[index] = math.exp(max(scores[index] - top, -30.0))
+        total += chances[index]
+    for index in range(first, first + count):
+        chances[index] /= total
 
 
-def _joined(parts: Sequence[Sequence[np.ndarray]]) -> list[Tensor]:
-    return [torch.from_numpy(np.concatenate(column)) for column in zip(*parts, strict=True)]
+@relaxed_inlined
+def _subtract_heading(chances: np.ndarray, first: int, heading: float) -> None:
+    """The label is a Gaussian over the nearest compass points. So its scores are a parabola, whose top is exact."""
+    place = heading * (COMPASS_POINTS / (2 * math.pi))
+    for point in range(round(place) - 2, round(place) + 3):
+        off_by = (point - place) / _HEADING_SPREAD
+        share = math.exp(-0.5 * off_by * off_by) / (_HEADING_SPREAD * math.sqrt(2 * math.pi))
+        chances[first + point % COMPASS_POINTS] -= share
 
 
-def fit_role(recordings: Sequence[Examples], updates: int, start: np.ndarray | None = None) -> tuple[np.ndarray, float]:
-    """Returns the weights, and the share of held-out choices that they predict. It may `start` from some weights."""
-    cuts = [int(len(examples.choices) * (1 - _HELD_OUT)) for examples in recordings]
-    fitted = _joined([[column[:cut] for column in part] for part, cut in zip(recordings, cuts, strict=True)])
-    held_out = _joined([[column[cut:] for column in part] for part, cut in zip(recordings, cuts, strict=True)])
-    torch.manual_seed(0)
-    layers = [nn.Linear(model.WIDTH, model.WIDTH) for _ in range(model.LAYERS)]
-    for layer, weights in zip(layers, () if start is None else torch.from_numpy(start), strict=False):
-        layer.load_state_dict({"weight": weights[:-1].T, "bias": weights[-1]})
-    network = nn.Sequential(*(part for layer in layers for part in (layer, nn.ReLU())))[:-1]
-    optimizer = torch.optim.AdamW(network.parameters(), weight_decay=0.02, fused=True)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(
-        optimizer, 1e-2 if start is None else 3e-3, total_steps=updates, pct_start=0.1
-    )
-    for _ in range(updates):
-        rows = torch.randint(len(fitted[0]), (_BATCH,))
-        batch = [column.index_select(0, rows) for column in fitted]
-        optimizer.zero_grad()
-        _loss(network(batch[0]), batch).backward()
-        optimizer.step()
-        schedule.step()
-    with torch.no_grad():
-        agrees = (_scores(network(held_out[0]))[0].argmax(dim=1) == held_out[1])[held_out[1] != UNKNOWN]
-        weights = torch.stack([torch.cat([layer.weight.T, layer.bias[None]]) for layer in layers])
-    return weights.numpy(), agrees.float().mean().item()
+@relaxed_kernel
+def _loss_gradients(outputs: np.ndarray, examples: Examples, rows: np.ndarray, gradients: np.ndarray) -> None:
+    """By the outputs of some examples. The loss sums cross-entropies of the scores, and absolute errors of amounts."""
+    gradients[:] = 0
+    for place, row in enumerate(rows):
+        scores, gradient, choice = outputs[place], gradients[place], examples.choices[row]
+        _softmax(scores, gradient, 0, model.CHOICES)
+        gradient[choice] -= 1
+        if choice == model.DASH:
+            _softmax(scores, gradient, model.DASH_WAYS, model.BACKWARDS + 1)
+            gradient[model.DASH_WAYS + examples.dash_ways[row]] -= 1
+            gradient[model.DASH_POWER] = np.sign(scores[model.DASH_POWER] - examples.amounts[row])
+        elif choice == model.TURN:
+            _softmax(scores, gradient, model.TURN_AIMS, model.TURN_AIM_COUNT)
+            if examples.places[row] == AT_A_HEADING:
+                _subtract_heading(gradient, model.TURN_AIMS, examples.headings[row])
+            else:
+                gradient[model.TURN_AIMS + examples.places[row]] -= 1
+        elif choice == model.TACKLE:
+            _softmax(scores, gradient, model.TACKLE_AIMS, COMPASS_POINTS)
+            _subtract_heading(gradient, model.TACKLE_AIMS, examples.headings[row])
+            gradient[model.FOUL] = 1 / (1 + math.exp(-scores[model.FOUL])) - examples.amounts[row]
+        elif choice == model.KICK:
+            _softmax(scores, gradient, model.KICK_AIMS, COMPASS_POINTS)
+            _subtract_heading(gradient, model.KICK_AIMS, examples.headings[row])
+            gradient[model.KICK_SPEED] = np.sign(scores[model.KICK_SPEED] - examples.amounts[row])
 
 
-def fit(arguments: Sequence[str]) -> None:
-    parser = Parser(prog="python -m hfo_marl.modelling.fit", description="Refits each role that the recordings show.")
-    parser.add_argument("recordings", nargs="+", type=Path)
-    parser.add_argument("--team", choices=TEAMS, default="base", help="Whose players to fit. Default: base.")
-    parser.add_argument("--roles", nargs="+", choices=model.ROLES, default=model.ROLES, help="Default: all.")
-    parser.add_argument("--updates", type=int, default=15_000)
-    parser.add_argument("--refine", action="store_true", help="Start from the team's present networks.")
-    parser.add_argument("--out", type=Path, required=True, help="The .npz file to write, with all the team's roles.")
-    options = parser.parse_fully(arguments)
-    out = writable_file(options.out)
-    tune_process(threads=1)
-    weights = model.stored_weights(options.team)
-    examples = [pair for path in options.recordings for pair in examples_in(path, options.team)]
-    if not examples:
-        raise InputError(f"No player of the team {options.team} is in these recordings. Name theirs with --team.")
-    if any(role == model.BACK for role, _ in examples):  # a large defense that grows begins as a small one
-        examples += [(model.BACK, part) for role, part in examples if role == model.DEFENDER]
-    for role, name in enumerate(model.ROLES):
-        if name in options.roles and (of_role := [part for its_role, part in examples if its_role == role]):
-            weights[role], agreement = fit_role(of_role, options.updates, weights[role] if options.refine else None)
-            count = sum(len(part.choices) for part in of_role)
-            print(f"{name}: {count:,} examples, {agreement:.1%} of held-out choices predicted")
-    with replacing(out) as file:
-        np.savez_compressed(file, format=model.FORMAT, weights=weights.astype(np.float16))
+@relaxed_kernel
+def _gather(situations: np.ndarray, rows: np.ndarray, inputs: np.ndarray) -> None:
+    for place, row in enumerate(rows):
+        for column in range(WIDTH):
+            inputs[place, column] = situations[row, column] * np.float32(1 / FIXED_POINT)
 
 
-if __name__ == "__main__":
-    sys.exit(run_command(lambda: fit(sys.argv[1:])))
+def _forward(network: np.ndarray, examples: Examples, rows: np.ndarray) -> list[np.ndarray]:
+    """The inputs [row, input] of some examples, and then what each layer makes of them."""
+    values = [aligned_empty(len(rows), WIDTH) for _ in range(LAYERS + 1)]
+    _gather(examples.situations, rows, values[0])
+    for layer, (below, out) in enumerate(itertools.pairwise(values)):
+        product(below, network[layer, :WIDTH], network[layer, WIDTH], out, float(layer == LAYERS - 1), out)
+    return values
+
+
+def _backward(network: np.ndarray, values: Sequence[np.ndarray], gradient: np.ndarray, by_weight: np.ndarray) -> None:
+    """Fills `by_weight`, which is like the network, from the `gradient` by its outputs."""
+    zeros, sparsity = np.zeros(WIDTH, np.float32), np.full(WIDTH, _SPARSITY, np.float32)
+    for layer in reversed(range(LAYERS)):
+        product(values[layer].T, gradient, zeros, by_weight[layer, :WIDTH], 1.0, by_weight[layer, :WIDTH])
+        gradient.sum(axis=0, out=by_weight[layer, WIDTH])
+        if layer:
+            passed = aligned_empty(len(gradient), WIDTH)
+            product(gradient, network[layer, :WIDTH].T.copy(), sparsity, values[layer], 0.0, passed)
+            gradient = passed
+
+
+def _fit_network(network: np.ndarray, examples: Examples, updates: int, random: np.random.Generator) -> None:
+    """Changes it in place, by AdamW with a rate that rises briefly and then falls to 0."""
+    by_weight, moments = np.zeros_like(network), np.zeros((2, *network.shape), dtype=np.float32)
+    gradient, steps = aligned_empty(_BATCH, WIDTH), np.zeros(1, dtype=np.int64)
+    urn = np.repeat(np.arange(len(examples.choices), dtype=np.int32), examples.emphasis * ~examples.held_out)
+    for update in range(updates):
+        rows = urn[random.integers(len(urn), size=_BATCH)]
+        values = _forward(network, examples, rows)
+        _loss_gradients(values[-1], examples, rows, gradient)
+        _backward(network, values, gradient, by_weight)
+        rate = _LEARNING_RATE * min(20 * (update + 1), updates - update) / updates
+        network *= np.float32(1 - rate * _WEIGHT_DECAY)
+        adam(network, by_weight, moments, steps, rate, _MAX_NORM * _BATCH)
+    network[:] = network.astype(np.float16)  # as its file will have it
+
+
+def measure_role(networks: np.ndarray, examples: Examples) -> dict[str, Any]:
+    """How well a role's members predict, on average, the episodes that are held out. Plain values for JSON."""
+    rows = np.flatnonzero(examples.held_out & ~examples.mirrored).astype(np.int32)
+    choices, headings = examples.choices[rows], examples.headings[rows]
+    turns = (choices == model.TURN) & (examples.places[rows] == AT_A_HEADING)
+    hits, losses, tackles, turn_errors = [], [], [], []
+    for network in networks:
+        outputs = _forward(network, examples, rows)[-1]
+        scores = outputs[:, : model.CHOICES]
+        log_chances = scores - np.logaddexp.reduce(scores, axis=1, keepdims=True)
+        hits.append(np.mean(scores.argmax(axis=1) == choices))
+        losses.append(-log_chances[np.arange(len(rows)), choices].mean())
+        tackles.append(np.exp(log_chances[:, model.TACKLE]).sum())
+        aims = outputs[turns, model.TURN_AIMS : model.TURN_AIMS + COMPASS_POINTS].argmax(axis=1)
+        turn_errors += list(np.abs((aims * (360 / COMPASS_POINTS) - np.degrees(headings[turns]) + 180) % 360 - 180))
+    return {
+        "held_out_episodes": len(np.unique(examples.episodes[rows])),
+        "choices_predicted": float(np.mean(hits)),
+        "commonest_choice": float(np.bincount(choices).max() / len(rows)),
+        "log_loss": float(np.mean(losses)),
+        "turn_error": float(np.median(turn_errors)) if turn_errors else None,
+        "tackles": int(np.sum(choices == model.TACKLE)),
+        "tackles_expected": float(np.mean(tackles)),
+    }
+
+
+def fit_model(
+    start: TeamModel,
+    examples: Mapping[int, Examples],
+    updates: int,
+    seed: Sequence[int],
+    give_up: Callable[[], bool] = lambda: False,
+) -> tuple[TeamModel, dict[str, Any]]:
+    """Returns a model whose roles with `examples` have learned from them, and each such role's `measure_role`.
+
+    Members differ by where they began, and by the batches that they draw.
+    """
+    roles = [name for role, name in enumerate(ROLES) if name in start.roles or role in examples]
+    fitted, report = dataclasses.replace(start, roles=roles), {}  # which has arrays of its own
+    for role, of_role in examples.items():
+        for member, network in enumerate(fitted.networks[role]):
+            _fit_network(network, of_role, 0 if give_up() else updates, np.random.default_rng([*seed, role, member]))
+        report[ROLES[role]] = measure_role(fitted.networks[role], of_role)
+    return fitted, report

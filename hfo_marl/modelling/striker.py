@@ -1,11 +1,14 @@
 """Simple scripted strikers: fixed policies to record against, and to compare back ends with."""
 
-from collections.abc import Callable
+import dataclasses
 
 import numpy as np
 
+from hfo_marl.evaluation.episodes import Team
 from hfo_marl.game import actions, features, geometry, high_features, rules
+from hfo_marl.game.scenario import Scenario
 from hfo_marl.game.spec import actions_of
+from hfo_marl.runs.policies import load_policy
 
 _SHOOTING_DISTANCE = 17.0
 _DRIBBLE_SPEED = 0.75
@@ -43,7 +46,17 @@ def high_striker_moves(observations: np.ndarray) -> np.ndarray:
     return np.where(observations[..., [high_features.KICKABLE]] > 0, with_the_ball, move).astype(np.float32)
 
 
-STRIKERS: dict[str, tuple[Callable[[np.ndarray], np.ndarray], str]] = {  # each with its level of features and actions
+STRIKERS: dict[str, tuple[Team, str]] = {  # each with its level of features and actions
     "striker": (striker_moves, "low"),
     "high-striker": (high_striker_moves, "high"),
 }
+
+
+def attackers_named(name: str, scenario: Scenario) -> tuple[Team, Scenario]:
+    """A striker or a policy without memory, and the scenario with its features and actions."""
+    if name in STRIKERS:
+        team, level = STRIKERS[name]
+        return team, dataclasses.replace(scenario, feature_set=level, action_set=level)
+    policy = load_policy(name).side("offense")
+    trained = policy.scenario
+    return policy.moves, dataclasses.replace(scenario, feature_set=trained.feature_set, action_set=trained.action_set)

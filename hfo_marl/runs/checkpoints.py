@@ -12,8 +12,8 @@ import torch
 
 from hfo_marl.checkpointing import Prefix, Snapshot, State
 from hfo_marl.runs import upgrade
-from hfo_marl.runs.files import PARTIAL_SUFFIX, DamagedFileError, open_archive, write_archive
 from hfo_marl.runs.folder import step_file, steps_in
+from hfo_marl.system.files import PARTIAL_SUFFIX, DamagedFileError, open_archive, write_archive
 
 _CONTAINERS: dict[str, Any] = {"list": list, "tuple": tuple, "counter": collections.Counter, "dict": dict}
 _PIECE_BYTES = 16 * 2**20  # a large array is stored in pieces, so that reading it needs no second copy

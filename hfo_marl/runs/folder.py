@@ -13,13 +13,21 @@ import hfo_marl
 from hfo_marl.config.declaring import flag
 from hfo_marl.errors import InputError
 from hfo_marl.runs import columns, upgrade
-from hfo_marl.runs.files import DamagedFileError, UnreadableFileError, check_format, open_archive, replacing, set_aside
 from hfo_marl.runs.fingerprints import with_this_start
 from hfo_marl.runs.software import current_software
 from hfo_marl.specs import HFO, GameSpec
 from hfo_marl.system.console import log
+from hfo_marl.system.files import (
+    DamagedFileError,
+    UnreadableFileError,
+    check_format,
+    open_archive,
+    replacing,
+    set_aside,
+)
 
 FORMAT = 1
+POLICY_FORMAT = 3  # format 1 has no specs, and MLPs only; format 2 has no observation statistics
 ATTEMPT_MARK = "=== The sweep starts this run. ===\n"  # in its `output`
 _NO_LOCKS_HERE = (errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP, errno.EINVAL)
 _LOCK_SECONDS = 0.1  # to wait for a lock: far longer than `is_running` holds one
@@ -44,6 +52,7 @@ class RunFolder:
         self.snapshot_folder = path / "snapshots"
         self.curve = path / "curve.png"
         self.result = path / "result.json"  # the totals, once the run has reached a limit
+        self.rounds = path / "adapt.json"  # only a run of `hfo-marl adapt` has it
         self.arm = path / "arm.json"  # a sweep with named arms writes it before the run starts
 
     @property
@@ -57,9 +66,9 @@ class RunFolder:
     def snapshot_steps(self) -> list[int]:
         return steps_in(self.snapshot_folder)
 
-    def guest(self, role: str) -> Path:
-        """The run's copy of its --opponent or --teammate."""
-        return self.path / f"{role}.npz"
+    def copy_of(self, option: str) -> Path:
+        """The run's copy of its --opponent or --teammate, or its model of the offense_team or the defense_team."""
+        return self.path / f"{option}.npz"
 
     def rank(self, rank: int) -> Path:
         """A rank's folder. A process that holds all seats logs each where that seat's own rank would."""
@@ -275,3 +284,14 @@ def read_json(path: Path, newest_format: int) -> dict[str, Any]:
         raise DamagedFileError(f"Cannot read {path}: {error}. Restore the file.") from None
     check_format(path, content, newest_format)
     return content
+
+
+def read_about(path: Path) -> dict[str, Any]:
+    """What a policy file says of its making, read without torch. Is empty if there is no whole policy."""
+    if not path.exists():
+        return {}
+    try:
+        with open_archive(path, POLICY_FORMAT) as (header, _):
+            return header.get("about", {})
+    except DamagedFileError:
+        return {}

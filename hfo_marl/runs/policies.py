@@ -3,7 +3,7 @@
 import dataclasses
 import itertools
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -22,11 +22,13 @@ from hfo_marl.errors import InputError, as_input_error
 from hfo_marl.game.rules import DEFENSE
 from hfo_marl.game.scenario import CLIENT_SETTINGS, Scenario, named_settings
 from hfo_marl.game.spec import GROUP_NAMES, is_low_level_offense, side_of, spec_of
+from hfo_marl.game.team_model import TeamModel, load_model, read_model
+from hfo_marl.game.teams import TEAM_OPTIONS, is_only_a_model
 from hfo_marl.runs import upgrade
-from hfo_marl.runs.files import POLICY_FORMAT, DamagedFileError, open_archive, read_about, write_archive
-from hfo_marl.runs.folder import RunFolder
+from hfo_marl.runs.folder import POLICY_FORMAT, RunFolder, read_about
 from hfo_marl.seeds import seeded
-from hfo_marl.specs import GameSpec, GroupSpec
+from hfo_marl.specs import HFO, GameSpec, GroupSpec
+from hfo_marl.system.files import DamagedFileError, open_archive, write_archive
 from hfo_marl.system.paths import named_path
 
 SHIPPED = Path(__file__).parents[1] / "pretrained"
@@ -278,20 +280,41 @@ def load_guest(source: str | os.PathLike[str], network: str | None, policy: str 
     return _read(path, network if is_users(stored) and is_users(network) else None)
 
 
-GuestPolicies = dict[str, TeamPolicy]  # by the option that names each
+StoredPlayers = dict[str, TeamPolicy | TeamModel]  # by the option that names each
 
 
-def load_guests(config: Config, resumed: RunFolder | None = None, network: str | None = None) -> GuestPolicies:
-    """The policies that --opponent and --teammate name, each seated in all shirts of its side.
+def load_stored_players(config: Config, resumed: RunFolder | None) -> StoredPlayers:
+    """The policies and the models that a run's options name. A `resumed` run has copies of them."""
+    return {**load_guests(config, resumed), **load_models(config, resumed)}
 
-    A `resumed` run has copies, as their sources may have changed.
-    """
+
+def load_models(config: Config, run: RunFolder | None, replaced: Collection[str] = ()) -> dict[str, TeamModel]:
+    """Those that are not shipped. A `run`'s own comes first, unless its option is among the `replaced`."""
+    models = {}
+    for side, name in config.lineup.teams.items() if config.run.game == HFO and not config.env.env else ():
+        option = TEAM_OPTIONS[side]
+        if run and option not in replaced and run.copy_of(option).is_file():
+            models[option] = read_model(run.copy_of(option))
+        elif is_only_a_model(name):
+            if run and option not in replaced:
+                raise InputError(
+                    f"{run.copy_of(option)}, the run's copy of {name}, is missing. Restore it, or start a new run from "
+                    "this one with --init-from."
+                )
+            models[option] = load_model(name)
+        if option in models:
+            models[option].check_plays(config.lineup.scenario, side)
+    return models
+
+
+def load_guests(config: Config, resumed: RunFolder | None = None, network: str | None = None) -> dict[str, TeamPolicy]:
+    """Those of --opponent and --teammate, each seated in all shirts of its side."""
     teams = {}
     for role, name in config.lineup.names_by_role.items() if config.run.opponent or config.run.teammate else ():
         shirt = config.lineup.beside_the_learners(config.lineup.side_of(role))
         if not shirt or shirt.control != Control.POLICY:
             continue
-        copy = resumed.guest(role) if resumed else None
+        copy = resumed.copy_of(role) if resumed else None
         try:
             if copy and not copy.is_file():
                 raise InputError(f"{copy}, the run's copy of it, is missing.")

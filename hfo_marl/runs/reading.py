@@ -13,8 +13,8 @@ import numpy as np
 from hfo_marl.errors import InputError
 from hfo_marl.game import features
 from hfo_marl.runs import columns
-from hfo_marl.runs.files import DamagedFileError, UnreadableFileError, read_array_header
 from hfo_marl.runs.folder import RunFolder
+from hfo_marl.system.files import DamagedFileError, UnreadableFileError, read_array_header
 from hfo_marl.system.paths import named_path
 
 Log = dict[str, np.ndarray]

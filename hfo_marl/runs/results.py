@@ -6,10 +6,10 @@ from typing import Any
 
 from hfo_marl.config import Config
 from hfo_marl.runs import columns
-from hfo_marl.runs.files import DamagedFileError
 from hfo_marl.runs.folder import RunFolder
 from hfo_marl.runs.reading import map_log
 from hfo_marl.specs import HFO, GameSpec
+from hfo_marl.system.files import DamagedFileError
 
 _USED_BY_LIMIT = {"max_steps": "total_steps", "max_episodes": "total_episodes", "max_seconds": "seconds"}
 _MOST_CYCLES_LATE = 32  # with several teams, before all of them have heard of a limit
@@ -27,11 +27,11 @@ def last_row(folder: RunFolder, table: str) -> dict[str, float]:
     return {name: float(column[-1]) for name, column in map_log(folder.path, table=table).items() if len(column)}
 
 
-def share_done(settings: Mapping[str, object], progress: Mapping[str, float]) -> float:
-    """The share done of the limit that is nearest. `progress` is a row of progress.npy."""
+def share_done(settings: Mapping[str, object], progress: Mapping[str, float]) -> float | None:
+    """The share done of the limit that is nearest, if it has one. `progress` is a row of progress.npy."""
     limits = {column: settings.get(name) for name, column in _USED_BY_LIMIT.items()}
     shares = [progress.get(column, 0) / limit for column, limit in limits.items() if isinstance(limit, int | float)]
-    return min(1.0, max(shares, default=0.0))
+    return min(1.0, max(shares)) if shares else None
 
 
 def used_so_far(folder: RunFolder) -> dict[str, float]:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from hfo_marl.runs.files import DamagedFileError, read_array_header, replacing
+from hfo_marl.system.files import DamagedFileError, read_array_header, replacing
 
 HEADER_BYTES = 128
 _ROW_TYPE = np.dtype("<f8")

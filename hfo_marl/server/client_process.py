@@ -14,12 +14,12 @@ import subprocess
 import sys
 import threading
 import time
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from hfo_marl.config import LONGEST_WAIT
 from hfo_marl.errors import RunError
 from hfo_marl.game import actions, rules
 from hfo_marl.server import network
@@ -27,6 +27,8 @@ from hfo_marl.server.api import wire
 from hfo_marl.server.api.hfo import NOOP, PARAMETER_COUNTS
 from hfo_marl.server.installation import Installation
 from hfo_marl.server.process import Address
+
+_POLL_SECONDS = 0.2
 
 
 class ClientState(NamedTuple):
@@ -41,8 +43,16 @@ class ClientState(NamedTuple):
 class ClientProcess:
     """The trainer's handle on one such process."""
 
-    def __init__(self, installation: Installation, address: Address, log: Path, role: dict[str, Any]) -> None:
+    def __init__(
+        self,
+        installation: Installation,
+        address: Address,
+        log: Path,
+        role: dict[str, Any],
+        server_may_answer: Callable[[], bool] = lambda: True,
+    ) -> None:
         """Starts the process, which begins to join. `role` comes from `seating.connect_keywords`."""
+        self._server_may_answer = server_may_answer
         host, port, private_network = address
         self._where = f"{host}:{port}"
         self._log = log
@@ -91,11 +101,15 @@ class ClientProcess:
         self._stream.socket.close()
 
     def _receive(self, deadline: float) -> bytes | None:
-        self._stream.socket.settimeout(min(max(0.05, deadline - time.monotonic()), LONGEST_WAIT))
-        try:
-            return self._stream.receive()[1]
-        except OSError:
-            return None
+        self._stream.socket.settimeout(_POLL_SECONDS)
+        while True:
+            try:
+                return self._stream.receive()[1]
+            except TimeoutError:
+                if time.monotonic() > deadline or not self._server_may_answer():
+                    return None
+            except OSError:
+                return None
 
 
 def _exit_when_stdin_closes() -> None:

@@ -38,9 +38,10 @@ def parser() -> Parser:
     flags.add_argument("--message-size", type=whole_number, default=1000, help="Longer messages are not passed on.")
     flags.add_argument("--agent-timeout", type=float, default=125.0, help="Seconds that a cycle waits for an agent.")
     flags.add_argument("--hfo-logging", action="store_true", help="Log each episode to incomplete.hfo in --log-dir.")
-    flags.add_argument("--log-dir", default="log", help="Default: log.")
-    ignored = flags.add_argument_group("Accepted, with no effect: there is no viewer, game log or record of actions")
-    for name in ("--headless", "--no-logging", "--record", "--verbose"):
+    flags.add_argument("--log-dir", help="Write a game log there: .rcg and .rcl. --hfo-logging's default is log.")
+    flags.add_argument("--no-logging", action="store_true", help="Write no game log.")
+    ignored = flags.add_argument_group("Accepted, with no effect: there is no viewer, or record of actions")
+    for name in ("--headless", "--record", "--verbose"):
         ignored.add_argument(name, action="store_true")
     return flags
 

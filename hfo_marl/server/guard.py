@@ -5,17 +5,30 @@ input closes, which the system does however the starter dies. Upstream's launche
 """
 
 import contextlib
+import ctypes
 import os
 import select
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 _GRACE_SECONDS = 1.5  # for the launcher to print its totals
+_ADOPT_ORPHANS = 36  # Linux's PR_SET_CHILD_SUBREAPER
+
+
+def _end_descendants() -> None:
+    """A team's script may start players in a session of their own. They become children here as their parents end."""
+    while children := Path(f"/proc/self/task/{os.getpid()}/children").read_text().split():
+        for child in map(int, children):
+            os.kill(child, signal.SIGKILL)
+            os.waitpid(child, 0)
 
 
 def guard(tied: bool, command: list[str]) -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if sys.platform == "linux":
+        ctypes.CDLL(None).prctl(_ADOPT_ORPHANS, 1)
     try:
         child = subprocess.Popen(command, stdin=subprocess.DEVNULL)
         with contextlib.suppress(KeyboardInterrupt):
@@ -24,6 +37,8 @@ def guard(tied: bool, command: list[str]) -> None:
         child.terminate()
         child.wait(_GRACE_SECONDS)
     finally:
+        with contextlib.suppress(OSError):  # outside Linux
+            _end_descendants()
         os.killpg(os.getpid(), signal.SIGKILL)
 
 

@@ -2,6 +2,7 @@
 
 import dataclasses
 import importlib.util
+import json
 import os
 import re
 import sys
@@ -10,8 +11,11 @@ from pathlib import Path
 from hfo_marl.errors import InputError
 from hfo_marl.game import rules
 from hfo_marl.game.scenario import Scenario
-from hfo_marl.server import network
+from hfo_marl.game.teams import TEAM_OPTIONS, is_team_file
+from hfo_marl.server import network, team_launcher
 from hfo_marl.server.legacy import API_FOLDER
+from hfo_marl.server.seating import team_name
+from hfo_marl.server.team_file import LONGEST_NAME, TeamFile, read_team_file
 from hfo_marl.system.paths import cache_home, write_once
 
 _HOW_TO_POINT = (
@@ -36,6 +40,7 @@ class Installation:
     note: str = ""  # for whoever starts its server
     early_cycles: int = 0  # that its client shows before the first episode has begun
     is_private: bool = False  # whether its server gets a network of its own
+    team_names: dict[int, str] = dataclasses.field(default_factory=dict)  # by side, of the teams that files start
 
 
 def _placeholder_formations() -> Path:
@@ -76,6 +81,19 @@ def _check_private_network(viewer: bool) -> None:
         raise InputError(f"The viewer cannot reach DISPLAY={display} from the server's private network. {_HOW_TO_OPEN}")
 
 
+def _team_files(scenario: Scenario) -> dict[int, TeamFile]:
+    """By side, each under a name that the other side does not have."""
+    files = {side: read_team_file(name) for side, name in scenario.scripted_teams.items() if is_team_file(name)}
+    defense, has_keeper = files.get(rules.DEFENSE), not scenario.agent_play_goalie
+    if defense and has_keeper and defense.keeper is None:
+        raise InputError(f"{defense.path} lacks the key 'keeper', the command that starts the defense's keeper.")
+    names = {side: files[side].name if side in files else team_name(scenario, side) for side in TEAM_OPTIONS}
+    if len(set(names.values())) == 1:
+        side = rules.OFFENSE if rules.OFFENSE in files else rules.DEFENSE
+        files[side] = dataclasses.replace(files[side], name=f"{names[side][: LONGEST_NAME - 2]}-2")
+    return files
+
+
 def find_installation(
     backend: str,
     viewer: bool = False,
@@ -99,6 +117,8 @@ def find_installation(
             f"--action-set {min(skilled)} needs upstream's formation files, and the client in {client} has no "
             "bin/teams/base beside it. Set HFO_HOME to upstream's checkout."
         )
+    files = _team_files(scenario) if scenario else {}
+    joining = dataclasses.replace(joining, team_names={side: file.name for side, file in files.items()})
     if not starts_server:
         return joining
     if programs is None:
@@ -118,7 +138,11 @@ def find_installation(
         )
     if " " in str(programs.resolve()):
         raise InputError(f"Upstream's launcher cannot run from {programs}: it splits its command at spaces. Move it.")
-    launcher = (sys.executable, "-u", str(programs / "HFO"))  # unbuffered, or its readiness would not show
+    script: tuple[str, ...] = (str(programs / "HFO"),)
+    if files or needs_helios:
+        teams = [dataclasses.asdict(files[side]) if side in files else None for side in TEAM_OPTIONS]
+        script = (team_launcher.__file__, *script, json.dumps(teams))
+    launcher = (sys.executable, "-u", *script)  # unbuffered, or its readiness would not show
     if open_ports:
         return dataclasses.replace(joining, launcher=launcher, note=_OPEN_PORTS)
     _check_private_network(viewer)

@@ -1,8 +1,11 @@
 """Starts a server, sees when it is ready for each agent, and ends it."""
 
 import contextlib
+import dataclasses
+import json
 import os
 import random
+import re
 import signal
 import socket
 import subprocess
@@ -10,18 +13,19 @@ import sys
 import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import psutil
 
 from hfo_marl.errors import InputError, RunError
 from hfo_marl.game.scenario import Scenario
-from hfo_marl.server import guard, network
+from hfo_marl.game.teams import TEAM_OPTIONS, TEAMS, is_team_file
+from hfo_marl.server import guard, network, team_launcher
 from hfo_marl.server.installation import Installation
 
 PORTS_PER_SERVER = 3
 _PORTS = range(20_000, 32_000, PORTS_PER_SERVER)  # below those that the system hands out to clients
-_READY = b"Waiting for player-controlled agent"
+_READY = "Waiting for player-controlled agent"
 _START_SECONDS = 120.0  # the built-in server may first have to compile
 
 
@@ -55,8 +59,23 @@ def launcher_flags(scenario: Scenario, seed: int, viewer: bool = False, game_log
     if game_logs and " " in str(game_logs):
         raise InputError(f"Upstream's launcher cannot log to {game_logs}: it splits its command at spaces.")
     logging = f"--log-dir={game_logs}" if game_logs else "--no-logging"
+    # A team file's players take the places of `base`'s, and a side without scripted players has no use for a file.
+    unknown = [
+        side
+        for side in TEAM_OPTIONS
+        if is_team_file(name := scenario.team_of(side)) or (side not in scenario.scripted_teams and name not in TEAMS)
+    ]
+    as_base: dict[str, Any] = {TEAM_OPTIONS[side]: "base" for side in unknown}
+    flags = dataclasses.replace(scenario, **as_base).launcher_flags()
     # At full speed there is nothing to see in the viewer.
-    return [*scenario.launcher_flags(), f"--seed={seed}", logging, "--no-sync" if viewer else "--headless"]
+    return [*flags, f"--seed={seed}", logging, "--no-sync" if viewer else "--headless"]
+
+
+def _is_alive(process: psutil.Process) -> bool:
+    try:
+        return process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
 
 
 class ServerLog:
@@ -68,19 +87,34 @@ class ServerLog:
 
     def await_seat(self, agent: int, is_running: Callable[[], bool]) -> None:
         """Returns when it is this agent's turn to join. Joining earlier would get it another player's shirt."""
-        deadline = time.monotonic() + _START_SECONDS
-        while (output := self._read()).count(_READY) <= agent:
-            if not is_running() or time.monotonic() > deadline:
-                last_line = (output.decode(errors="replace").strip().splitlines() or ["nothing"])[-1]
-                raise RunError(
-                    f"The server did not get ready for agent {agent}. It said: {last_line} (see {self.path})."
-                )
-            time.sleep(0.02)
+        if not self.await_line(_READY, is_running, times=agent + 1):
+            self.check_teams()
+            last_line = (self._read().strip().splitlines() or ["nothing"])[-1]
+            raise RunError(f"The server did not get ready for agent {agent}. It said: {last_line} (see {self.path}).")
 
-    def _read(self) -> bytes:
+    def await_line(self, line: str, is_running: Callable[[], bool], times: int = 1) -> bool:
+        """Returns whether it came."""
+        deadline = time.monotonic() + _START_SECONDS
+        while self._read().count(line) < times and is_running() and time.monotonic() < deadline:
+            time.sleep(0.02)
+        return self._read().count(line) >= times
+
+    def told(self, label: str) -> str:
+        """What `team_launcher` has said under a label, if anything."""
+        said = re.search(re.escape(label) + r'(".*")$', self._read(), re.MULTILINE)
+        return json.loads(said[1]) if said else ""
+
+    def check_teams(self) -> None:
+        """Raises the cause, if a real team has kept the match from starting."""
+        if fault := self.told(team_launcher.FAULT):
+            raise InputError(fault)
+        if crash := self.told(team_launcher.CRASH):
+            raise RunError(crash)
+
+    def _read(self) -> str:
         with self.path.open("rb") as file:
             file.seek(self.start)
-            return file.read(1 << 20)
+            return file.read(1 << 20).decode(errors="replace")
 
 
 class ServerProcess:
@@ -116,6 +150,8 @@ class ServerProcess:
                 env={"USER": psutil.Process().username(), **os.environ},
             )
         self.pid = self._guard.pid
+        self._may_have_idlers = bool(installation.team_names)
+        self._programs: list[psutil.Process] = []  # the launcher's, at the kick-off
         self.address = Address("127.0.0.1", self.port, self.pid if installation.is_private else None)
 
     def is_running(self) -> bool:
@@ -123,6 +159,18 @@ class ServerProcess:
 
     def await_seat(self, agent: int) -> None:
         self.log.await_seat(agent, self.is_running)
+
+    def note_kick_off(self) -> None:
+        with contextlib.suppress(psutil.Error):
+            started = [child for launcher in psutil.Process(self.pid).children() for child in launcher.children()]
+            self._programs = list(filter(_is_alive, started))
+
+    def is_whole(self) -> bool:
+        """Whether all its players are alive, once an episode has ended. A server plays on for a while without one."""
+        if self._may_have_idlers and not self.log.await_line(team_launcher.ALL_PLAY, self.is_running):
+            return False
+        self._may_have_idlers = False
+        return all(map(_is_alive, self._programs))
 
     def close(self) -> None:
         self._guard.terminate()

@@ -1,5 +1,6 @@
 """Which client plays which of a scenario's agents."""
 
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from hfo_marl.game import rules
@@ -19,19 +20,20 @@ class SeatRequest(NamedTuple):
 
 
 def team_name(scenario: Scenario, side: int) -> str:
-    team = scenario.offense_team if side == rules.OFFENSE else scenario.defense_team
-    return ("HELIOS" if team == "helios" else team) + _ENDINGS[side]
+    """As upstream's launcher names it. A team file has a name of its own."""
+    return ("HELIOS" if scenario.team_of(side) == "helios" else "base") + _ENDINGS[side]
 
 
 def is_keeper(scenario: Scenario, seat: int) -> bool:
     return scenario.roster[seat] == (rules.DEFENSE, rules.KEEPER_SHIRT)
 
 
-def connect_keywords(scenario: Scenario, seat: int) -> dict[str, Any]:
-    """The keywords of `connectToServer` that ask for a seat."""
+def connect_keywords(scenario: Scenario, seat: int, team_names: Mapping[int, str] | None = None) -> dict[str, Any]:
+    """The keywords of `connectToServer` that ask for a seat. `team_names` are the installation's."""
+    side = scenario.sides[seat]
     return {
         "feature_set": FEATURE_SETS.index(scenario.feature_sets[seat]),
-        "team_name": team_name(scenario, scenario.sides[seat]),
+        "team_name": (team_names or {}).get(side) or team_name(scenario, side),
         "play_goalie": is_keeper(scenario, seat),
     }
 

@@ -12,6 +12,7 @@ from hfo_marl.game import actions, rules
 from hfo_marl.game.scenario import Scenario
 from hfo_marl.server import api, flags, seating
 from hfo_marl.server.api import stand_ins, wire
+from hfo_marl.server.game_log import GameLog
 from hfo_marl.server.lobby import AgentLeft, Client, Lobby
 from hfo_marl.server.score import Score, open_episode_log, say
 from hfo_marl.system.paths import named_path
@@ -24,7 +25,9 @@ _NOOP = (actions.NOOP_COMMAND, 0.0, 0.0, 0.0)
 class ServedMatch:
     """Steps one match with the commands of the lobby's agents, and sends them the results."""
 
-    def __init__(self, options: argparse.Namespace, scenario: Scenario, lobby: Lobby, score: Score) -> None:
+    def __init__(
+        self, options: argparse.Namespace, scenario: Scenario, lobby: Lobby, score: Score, log: GameLog | None
+    ) -> None:
         """Returns once every agent has joined and been shown the first episode."""
         from hfo_marl.sim import simulator  # after the port is open, so that early clients can wait
 
@@ -32,6 +35,7 @@ class ServedMatch:
         self._scenario = scenario
         self._lobby = lobby
         self._score = score
+        self._log = log
         simulator.compile_kernels(scenario)
         lobby.fill(self._announce_seat)
         say("Checking all players connected")
@@ -51,7 +55,7 @@ class ServedMatch:
                 break  # nobody is left, and the episode might never end
             for seat, agent in enumerate(lobby.agents):
                 match.commands[seat] = agent.command or _NOOP
-            status = match.step()
+            status = self._step()
             score.frame += 1
             if status != rules.IN_GAME:
                 score.end_trial(status, match.holder()[1])
@@ -60,6 +64,17 @@ class ServedMatch:
             self._answer(status)
             if status != rules.IN_GAME and lobby.playing < len(lobby.agents):
                 break  # as upstream's launcher, which counts the players at an episode's end
+
+    def _step(self) -> int:
+        match, log = self._match, self._log
+        if log:
+            log.add_state(*match.records)
+        status = match.step()
+        if log:
+            log.add_commands(match.records[1])
+            if status != rules.IN_GAME:
+                log.add_state(*match.records)
+        return status
 
     def _answer(self, status: int) -> None:
         lobby, holder = self._lobby, self._match.holder()
@@ -114,8 +129,8 @@ def main(arguments: Sequence[str]) -> None:
 
 
 def _note_differences(options: argparse.Namespace, scenario: Scenario) -> None:
-    if not (options.headless and options.no_logging):
-        say("Note: the built-in server has no viewer and writes no game log.")
+    if not (options.headless and (options.no_logging or options.log_dir)):
+        say("Note: the built-in server has no viewer, and writes a game log only with --log-dir.")
     if options.record:
         say("Note: --record has no effect. The built-in server keeps no record of states and actions.")
     if "helios" in (scenario.offense_team, scenario.defense_team):
@@ -128,14 +143,16 @@ def _note_differences(options: argparse.Namespace, scenario: Scenario) -> None:
 def _serve(options: argparse.Namespace, scenario: Scenario) -> None:
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.default_int_handler)
+    folder, logs_game = named_path(options.log_dir or "log"), options.log_dir and not options.no_logging
     with (
         contextlib.closing(Lobby(options.host, options.port, scenario)) as lobby,
-        open_episode_log(named_path(options.log_dir)) if options.hfo_logging else contextlib.nullcontext() as log,
+        open_episode_log(folder) if options.hfo_logging else contextlib.nullcontext() as log,
+        contextlib.closing(GameLog(folder, scenario)) if logs_game else contextlib.nullcontext() as game_log,
     ):
         _note_differences(options, scenario)
         score = Score(log)
         try:
-            ServedMatch(options, scenario, lobby, score).play()
+            ServedMatch(options, scenario, lobby, score, game_log).play()
         except AgentLeft as reason:
             say(f"The match is over, as {reason}")
         except KeyboardInterrupt:

@@ -7,6 +7,7 @@ import numpy as np
 from hfo_marl.game import actions, rules
 from hfo_marl.jit import inlined, subroutine
 from hfo_marl.sim.angles import angle_of, nearest_integer, unit_vector, wrapped
+from hfo_marl.sim.history import remember_command
 from hfo_marl.sim.lanes import clip, maximum, minimum, where
 from hfo_marl.sim.motion import face, norm, squared_distance
 from hfo_marl.sim.randomness import noise_vector, uniform
@@ -99,11 +100,23 @@ def _kick(match: Record, player: Record, power: float, direction: float) -> None
 
 
 @inlined
-def tackle_chance(match: Record, player: Record) -> float:
+def _tackle_squares(match: Record, player: Record) -> tuple[float, float]:
+    """The squares of the ball's place ahead and aside, as shares of the tackle's area. A ball behind is outside."""
     ahead, aside = seen_from(player, match.x, match.y)
     along, across = ahead * (1 / rules.TACKLE_LENGTH), aside * (1 / rules.TACKLE_HALF_WIDTH)
-    along, across = along * along * along, across * across * across
-    return where(ahead > 0, maximum(0.0, 1.0 - along * along - across * across), 0.0)
+    return where(ahead > 0, along * along, 1.0), across * across
+
+
+@inlined
+def tackle_chance(match: Record, player: Record) -> float:
+    along, across = _tackle_squares(match, player)
+    return maximum(0.0, 1.0 - along * along * along - across * across * across)
+
+
+@inlined
+def foul_chance(match: Record, player: Record) -> float:
+    along, across = _tackle_squares(match, player)
+    return maximum(0.0, 1.0 - along * along * along * along * along - across * across * across * across * across)
 
 
 @inlined
@@ -114,10 +127,18 @@ def tackle_push(match: Record, player: Record, direction: float) -> float:
 
 
 @subroutine
-def _tackle(match: Record, player: Record, direction: float) -> None:
-    player.frozen = rules.TACKLE_FREEZE_CYCLES + 1  # this cycle's end takes one off
-    chance = tackle_chance(match, player)
-    if uniform(match, 0.0, 1.0) < chance:
+def _tackle(match: Record, players: np.ndarray, player: Record, direction: float, may_foul: bool) -> None:
+    """A foul takes an opponent who can kick the ball. It works more often, and then does not freeze the player.
+
+    HFO's referee allows it, but upstream's client has none for agents, other than within MOVE.
+    """
+    fouls = False
+    for other in players:
+        fouls |= may_foul and other.side != player.side and squared_distance(match, other) <= rules.REACH**2
+    chance = foul_chance(match, player) if fouls else tackle_chance(match, player)
+    works = uniform(match, 0.0, 1.0) < chance
+    player.frozen = 0 if fouls and works else rules.TACKLE_FREEZE_CYCLES + 1  # this cycle's end takes one off
+    if works:
         direction = wrapped(direction)
         _strike(match, tackle_push(match, player, direction), player.body + direction, 2 * rules.KICK_NOISE, chance / 2)
 
@@ -149,10 +170,12 @@ def _catch(match: Record, player: Record) -> None:
 
 
 @inlined
-def apply_command(match: Record, player: Record, command: np.ndarray) -> None:
+def apply_command(match: Record, players: np.ndarray, index: int, command: np.ndarray) -> None:
+    player = players[index]
     number, first, second = np.int64(command[0]), np.float64(command[1]), np.float64(command[2])
     player.accepted = number != actions.NOOP_COMMAND and player.frozen == 0
     gave_up, player.gave_up = player.gave_up, 0
+    remember_command(player, where(player.accepted, number, actions.NOOP_COMMAND), first, second)
     if not player.accepted:
         return
     if number == actions.DASH_COMMAND:
@@ -164,7 +187,7 @@ def apply_command(match: Record, player: Record, command: np.ndarray) -> None:
         if player.kickable:
             _kick(match, player, first, second)
     elif number == actions.TACKLE_COMMAND:
-        _tackle(match, player, first)
+        _tackle(match, players, player, first, bool(second > 0))
     elif number == actions.CATCH_COMMAND:
         player.accepted = is_keeper(player)
         if player.accepted:

@@ -1,6 +1,6 @@
 """The cycles of a batch of matches.
 
-With None in place of `npc_weights`, Numba leaves the scripted players' code out, and a scenario without them
+With None in place of `networks`, Numba leaves the scripted players' code out, and a scenario without them
 never waits for it to compile.
 """
 
@@ -13,6 +13,8 @@ from hfo_marl.jit import inlined, subroutine
 from hfo_marl.sim import motion, referee
 from hfo_marl.sim.commands import apply_command, recover
 from hfo_marl.sim.gather import BLOCK, prefetch
+from hfo_marl.sim.history import remember_ball
+from hfo_marl.sim.lanes import minimum
 from hfo_marl.sim.observe import observe
 from hfo_marl.sim.randomness import uniform
 from hfo_marl.sim.reach import judge_kickable
@@ -30,6 +32,7 @@ _FOR_GOOD = 10**9  # cycles
 def _finish_cycle(settings: Record, match: Record, players: np.ndarray) -> int:
     """Does all that follows the commands, and returns the status."""
     from_x, from_y = match.x, match.y
+    remember_ball(match)
     motion.move_ball(match)
     for player in players:
         motion.move_player(match, player)
@@ -44,7 +47,7 @@ def _finish_cycle(settings: Record, match: Record, players: np.ndarray) -> int:
 @subroutine
 def play_matches(
     settings: np.ndarray,
-    npc_weights: Any,
+    networks: Any,
     matches: np.ndarray,
     players: np.ndarray,
     seen: np.ndarray,
@@ -64,21 +67,22 @@ def play_matches(
             for index in block:
                 referee.line_up(settings[0], matches[index], players[index])
         for _ in range(rules.HIDDEN_CYCLES if restarting else 1):
-            if npc_weights is not None:
-                decide(matches, players, block, first_npc, npc_weights, npc_commands)
+            if networks is not None:
+                decide(matches, players, block, first_npc, networks, npc_commands)
             for agent in range(commands.shape[1]):
                 for index in block:
-                    apply_command(matches[index], players[index, agent], commands[index, agent])
-            if npc_weights is not None:
+                    apply_command(matches[index], players[index], agent, commands[index, agent])
+            if networks is not None:
                 for npc in range(first_npc, players.shape[1]):
                     for row, index in enumerate(block):
-                        apply_command(matches[index], players[index, npc], npc_commands[npc, row])
-            for index in block:
+                        apply_command(matches[index], players[index], npc, npc_commands[npc, row])
+            for row, index in enumerate(block):
                 # The scripted players' networks take so long that the processor stops reading ahead by itself.
-                if npc_weights is not None and len(chosen) > _CACHED_MATCHES:
+                if networks is not None and len(chosen) > _CACHED_MATCHES:
+                    in_the_next_block = chosen[minimum(start + BLOCK + row, len(chosen) - 1)]
                     prefetch(seen, index)
-                    prefetch(matches, index + BLOCK)
-                    prefetch(players, index + BLOCK)
+                    prefetch(matches, in_the_next_block)
+                    prefetch(players, in_the_next_block)
                 status = _finish_cycle(settings[0], matches[index], players[index])
                 # A start within the keeper's reach is judged by the first step, as an episode has at least one.
                 matches[index].status = rules.IN_GAME if restarting else status

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+from typing import Any
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from hfo_marl.game import geometry, perception, rules
 from hfo_marl.game.geometry import BODY, VELOCITY_X, VELOCITY_Y, X, Y
 from hfo_marl.game.scenario import Scenario
 from hfo_marl.game.spec import spec_of
+from hfo_marl.game.teams import TEAM_OPTIONS, TEAMS
 from hfo_marl.sim.simulator import Simulator
 from hfo_marl.specs import GroupSpec
 
@@ -34,11 +36,17 @@ def scene(scenario: Scenario, agent: int, observation: np.ndarray) -> tuple[np.n
     return ball[:BODY], players
 
 
+def with_shipped_teams(scenario: Scenario) -> Scenario:
+    """The match with `base` in the place of any team that has no shipped model. For one cycle that is near enough."""
+    teams: dict[str, Any] = {name: "base" for side, name in TEAM_OPTIONS.items() if scenario.team_of(side) not in TEAMS}
+    return dataclasses.replace(scenario, **teams)
+
+
 class Forecaster:
     """Predicts an episode's last observation, in place of which a server shows the next episode's first."""
 
     def __init__(self, scenario: Scenario) -> None:
-        self._scenario = dataclasses.replace(scenario, deterministic=True, fullstate=True)
+        self._scenario = dataclasses.replace(with_shipped_teams(scenario), deterministic=True, fullstate=True)
         self._simulator = Simulator(self._scenario, 1, seed=0)
 
     def next_observation(

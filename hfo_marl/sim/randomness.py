@@ -9,6 +9,7 @@ from hfo_marl.sim.state import Record
 _ANGLES = (np.arange(4096) + 0.5) * (2 * np.pi / 4096)
 # Rounded, as the last bit of a sine differs between machines.
 _DIRECTIONS = np.stack([np.cos(_ANGLES), np.sin(_ANGLES)], axis=1).round(9)
+_GUMBEL = (-np.log(-np.log((np.arange(256) + 0.5) / 256))).round(6)  # its quantiles
 
 
 @inlined
@@ -43,3 +44,18 @@ def noise_vector(match: Record, max_length: float) -> tuple[float, float]:
     bits = _bits(match)
     share, angle = share_of(bits), np.int64(bits & np.uint64(4095))
     return max_length * (share * _DIRECTIONS[angle, 0]), max_length * (share * _DIRECTIONS[angle, 1])
+
+
+@inlined
+def add_gumbel_noise(match: Record, scores: np.ndarray, count: int, scale: float) -> None:
+    """The highest of up to eight scores is then a draw from their softmax, with `scale` as its temperature."""
+    bits = _bits(match)
+    for index in range(count):
+        scores[index] += scale * _GUMBEL[np.int64(bits >> np.uint64(8 * index) & np.uint64(255))]
+
+
+@inlined
+def draw_cast(match: Record) -> None:
+    """It leaves the match's stream where it is, so that a seed gives the same starts whoever plays."""
+    state, bits = next_bits(~match.random)
+    match.cast[0], match.cast[1] = share_of(bits), share_of(next_bits(state)[1])

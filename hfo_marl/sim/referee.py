@@ -5,9 +5,10 @@ import numpy as np
 from hfo_marl.game import rules
 from hfo_marl.jit import inlined, subroutine
 from hfo_marl.sim.commands import count_down
+from hfo_marl.sim.history import forget
 from hfo_marl.sim.lanes import clip
 from hfo_marl.sim.motion import squared_distance
-from hfo_marl.sim.randomness import uniform
+from hfo_marl.sim.randomness import draw_cast, uniform
 from hfo_marl.sim.state import STYLE_SIZE, Record
 
 _GOAL_LINE = rules.PITCH_LENGTH + rules.BALL_RADIUS
@@ -72,7 +73,9 @@ def clear_episode(match: Record, players: np.ndarray) -> None:
     match.status, match.holder_side, match.holder_shirt = rules.IN_GAME, rules.NOBODY, -1
     for trait in range(STYLE_SIZE):
         match.style[trait] = uniform(match, -1.0, 1.0)
+    draw_cast(match)
     for player in players:
+        forget(match, player)
         player.vx = player.vy = 0.0
         player.stamina, player.reserve = rules.MAX_STAMINA, rules.STAMINA_RESERVE
         player.effort = player.recovery = 1.0

@@ -3,7 +3,7 @@
 import dataclasses
 import itertools
 import zlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
@@ -14,11 +14,14 @@ from hfo_marl.errors import InputError
 from hfo_marl.game import actions, rules
 from hfo_marl.game.scenario import FEATURE_SETS, MixedScenario, Scenario
 from hfo_marl.game.spec import feature_count
+from hfo_marl.game.team_model import ATTACKER, TeamModel, load_model, shipped_model
+from hfo_marl.game.teams import is_team_file
 from hfo_marl.sim import cycle
+from hfo_marl.sim.gather import BLOCK
 from hfo_marl.sim.observe_high import observe_high
 from hfo_marl.sim.partial_view import believe, misjudge_kicks, observe_believed
-from hfo_marl.sim.scripted.attackers import HABITS, script_attackers
-from hfo_marl.sim.scripted.model import load_weights
+from hfo_marl.sim.scripted.attackers import script_attackers
+from hfo_marl.sim.scripted.sparring import TACTICS, script_sparring
 from hfo_marl.sim.scripted.takeover import take_over
 from hfo_marl.sim.skills.dispatch import use_skills
 from hfo_marl.sim.state import BALL_COLUMNS, MATCH, PLAYER, PLAYER_COLUMNS, SETTINGS
@@ -36,10 +39,18 @@ class Simulator:
 
     The players of a `new_server` first face +x, as upstream's do. Otherwise they face anywhere, as in the later
     episodes that a batch's many first ones stand for.
+
+    `models` play some sides' scripted players, in place of the teams that the scenario names. They are not copied.
     """
 
     def __init__(
-        self, scenario: Scenario, size: int = 1, seed: Seed = None, threads: int = 1, new_server: bool = False
+        self,
+        scenario: Scenario,
+        size: int = 1,
+        seed: Seed = None,
+        threads: int = 1,
+        new_server: bool = False,
+        models: Mapping[int, TeamModel] | None = None,
     ) -> None:
         if size < 1:
             raise InputError(f"A batch needs at least one match, not {size}.")
@@ -56,15 +67,22 @@ class Simulator:
         in_the_cycle = self._low_observers if scenario.fullstate else 0
         for name in SETTINGS.names or ():
             self.settings[name] = in_the_cycle if name == "low_observers" else getattr(scenario, name)
-        self.npc_weights = None
-        if scenario.players > scenario.agents:
-            self.npc_weights = load_weights(scenario.offense_team, scenario.defense_team, scenario.defenders)
+        self._models = _models_for(scenario, models or {})
+        self._tactics = (
+            TACTICS[scenario.defense_team] if scenario.defense_npcs and rules.DEFENSE not in self._models else None
+        )
+        self._networks: Any = None  # the keeper's, the defenders' and the attackers'
+        if self._models:
+            offense, defense = (
+                self._models.get(side) or self._models[-side] for side in (rules.OFFENSE, rules.DEFENSE)
+            )
+            self._networks = (*defense.networks[:ATTACKER], offense.networks[ATTACKER])
         self.matches = np.zeros(size, dtype=MATCH)
         self.players = np.zeros((size, scenario.players), dtype=PLAYER)
         self.observations = np.zeros((size, scenario.agents, max(self.feature_counts, default=0)), dtype=np.float32)
-        self.plain_commands = np.zeros(  # what the skills and the scripted attackers last chose
-            (size, scenario.agents + scenario.offense_npcs, actions.LOW_COMMAND_SIZE), dtype=np.float32
-        )
+        # What was last chosen for all but the defense's models, which choose within the cycle.
+        commanded = scenario.players if self._tactics else scenario.agents + scenario.offense_npcs
+        self.plain_commands = np.zeros((size, commanded, actions.LOW_COMMAND_SIZE), dtype=np.float32)
         if not scenario.fullstate:  # scratch space: the matches as one agent at a time believes them to be
             self._believed, self._lost_ball = (self.matches.copy(), self.players.copy()), np.zeros(size, dtype=bool)
         self.matches["noise"] = not scenario.deterministic
@@ -149,26 +167,31 @@ class Simulator:
 
     def _play(self, indices: np.ndarray, commands: np.ndarray) -> None:
         matches, players = self.matches, self.players
+        if self._networks and len(indices) > BLOCK:  # so that a block needs one member's weights
+            indices = indices[matches["cast"][indices, 1].argsort()]
         if len(commands):
             commands = self._with_skills(indices, commands)
-        cycle.play_matches(self.settings, self.npc_weights, matches, players, self.observations, indices, commands)
+        cycle.play_matches(self.settings, self._networks, matches, players, self.observations, indices, commands)
         self._complete_observations(indices)
 
     def _with_skills(self, indices: np.ndarray, commands: np.ndarray) -> np.ndarray:
         """The plain commands of the agents and the scripted attackers. Only a match that has them compiles skills."""
         plain, agents = self.plain_commands, self.scenario.agents
         if commands.shape[2] == actions.COMMAND_SIZE:
-            weights = load_weights(defenders=self.scenario.defenders)
-            use_skills(self.matches, self.players, indices, weights, commands, plain, self.sharp_defenders)
+            networks = tuple(shipped_model("base").networks)
+            use_skills(self.matches, self.players, indices, networks, commands, plain, self.sharp_defenders)
             if not self.scenario.fullstate:
                 misjudge_kicks(self.matches, indices, commands, plain)
-        elif self.scenario.offense_npcs or self._scripts is not None:
+        elif plain.shape[1] > agents or self._scripts is not None:
             plain[indices, :agents] = commands[indices]
         else:
             return commands
+        first_defender = agents + self.scenario.offense_npcs
         if self.scenario.offense_npcs:
-            team = self.scenario.offense_team
-            script_attackers(self.matches, self.players, indices, load_weights(team), HABITS[team], agents, plain)
+            habits = self._models[rules.OFFENSE].habits
+            script_attackers(self.matches, self.players, indices, self._networks, habits, agents, first_defender, plain)
+        if self._tactics:
+            script_sparring(self.matches, self.players, indices, self._tactics, first_defender, plain)
         if self._scripts is not None:
             take_over(self.scenario, self.matches, self.players, indices, self._scripts, plain)
         return plain
@@ -224,6 +247,18 @@ class Simulator:
         }
 
 
+def _models_for(scenario: Scenario, given: Mapping[int, TeamModel]) -> dict[int, TeamModel]:
+    """Those of the sides that have scripted players, unless these follow rules."""
+    models = {}
+    for side, name in scenario.scripted_teams.items():
+        if side not in given and is_team_file(name):
+            raise InputError(f"{name} starts a real team, which plays only on upstream. Use the back end hfo.")
+        if side in given or name not in TACTICS:
+            models[side] = given.get(side) or load_model(name)
+            models[side].check_plays(scenario, side)
+    return models
+
+
 class SingleMatch:
     """One match, as a server plays it: fill `commands` [agent, 4], then `step`.
 
@@ -239,6 +274,7 @@ class SingleMatch:
         rows = zip(simulator.observations[0], simulator.feature_counts, strict=True)
         self.observations = [row[:count] for row, count in rows]
         self._side, self._shirt = simulator.holders()
+        self.records = simulator.matches[0], simulator.players[0]  # which follow the play
 
     def step(self) -> int:
         return self._simulator.step(self._commands).item()

@@ -9,10 +9,10 @@ import numpy as np
 
 Record: TypeAlias = Any  # one row of a structured array, as a kernel sees it
 
-# What each of a match's `style` draws shifts: where the scripted players think the ball is, how soon it seems in
-# reach, how they choose, and where an agent shoots who has no shot to repeat. Only the sparring defenses use the last.
+# A match's `style` draws vary the sparring defenses. Two also say how steadily a model chooses, and where an agent
+# shoots who has no shot to repeat.
 STYLE_SIZE = 8
-MISJUDGED_X, MISJUDGED_Y, EAGERNESS, TACKLING, HASTE, WAVERING, FAVOURED_CORNER = range(STYLE_SIZE - 1)
+WAVERING, FAVOURED_CORNER = 5, 6
 
 _MOTION = [("x", "f8"), ("y", "f8"), ("vx", "f8"), ("vy", "f8"), ("ax", "f8"), ("ay", "f8")]
 # Where this round of collisions would put the object: a sum, and the number of its terms.
@@ -47,6 +47,9 @@ PLAYER = np.dtype(
         ("resting", "i4"),  # whether MOVE jogs, to regain stamina
         ("gave_up", "i4"),  # whether this cycle's skill has failed, although it gives a command
         ("blind", "i8"),  # cycles left of a gap in the partial view
+        ("command", "f8", (3,)),  # the last plain one. It and the traces are kept by history.py
+        ("dash_trace", "f8"),
+        ("turn_trace", "f8"),
     ]
 )
 
@@ -69,6 +72,9 @@ MATCH = np.dtype(
         ("holder_shirt", "i4"),
         ("style", "f8", (STYLE_SIZE,)),  # this episode's draw of the players' habits, each in [-1, 1]
         ("view_random", "u8"),  # the partial view's own stream, so that it changes no other draw
+        ("cast", "f8", (2,)),  # this episode's draw of the offense's and the defense's models, each in [0, 1)
+        ("vx_trace", "f8"),
+        ("vy_trace", "f8"),
     ]
 )
 

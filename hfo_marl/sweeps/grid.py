@@ -15,7 +15,7 @@ from hfo_marl.config.settings import LIMITS, checked, flattened
 from hfo_marl.errors import InputError
 from hfo_marl.runs.fingerprints import Fingerprints, fingerprints_for
 from hfo_marl.runs.folder import Arm
-from hfo_marl.runs.policies import load_guests
+from hfo_marl.runs.policies import load_stored_players
 from hfo_marl.runs.results import game_option
 from hfo_marl.system import ram
 from hfo_marl.system.console import log
@@ -97,7 +97,7 @@ def _checked_point(axes: Axes, options: dict[str, Any]) -> GridPoint:
     config = config_for(request.given, ranks)
     check_rank_count(config, ranks)
     check_stop_condition(config.run, columns_for(config))
-    task = task_for(config, load_guests(config))
+    task = task_for(config, load_stored_players(config, None))
     team_size = 1 if config.run.one_process else task.spec.seats
     plans = check_parts(config, task, request, range(task.spec.seats // team_size))
     learning = [config.run.topology != "apex" or rank < team_size for rank in range(ranks)]

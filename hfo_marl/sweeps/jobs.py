@@ -15,13 +15,13 @@ from hfo_marl.config import FIELDS, Config, parse_condition
 from hfo_marl.config.declaring import as_text, flag, rule_of
 from hfo_marl.config.settings import LIMITS, flattened
 from hfo_marl.errors import InputError
-from hfo_marl.runs.files import DamagedFileError
 from hfo_marl.runs.fingerprints import Fingerprints, as_settings, fingerprints_for
 from hfo_marl.runs.folder import Arm, RunFolder
 from hfo_marl.runs.reading import map_log
 from hfo_marl.runs.results import most_overshoot, used_so_far
 from hfo_marl.runs.upgrade import stored_config
 from hfo_marl.sweeps.grid import GridPoint
+from hfo_marl.system.files import DamagedFileError
 from hfo_marl.training.planning.plan import holds_nothing
 from hfo_marl.training.schedules import stop_condition_holds
 

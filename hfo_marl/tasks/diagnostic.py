@@ -289,7 +289,7 @@ class DiagnosticTask(Task):
             raise InputError(f"--self-play needs two sides, and {config.run.game} has one. Try --game {two_sided}.")
 
     @classmethod
-    def of(cls, config: Config, guest_policies: Mapping[str, Any]) -> Self:
+    def of(cls, config: Config, stored_players: Mapping[str, Any]) -> Self:
         return cls(config.run.game)
 
     def idle_options(self, config: Config) -> IdleOptions:

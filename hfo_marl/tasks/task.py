@@ -79,8 +79,8 @@ class Task:
                 raise InputError(f"{as_flag(name, settings[name])} is for HFO, not {game_flag(config)}. Leave it out.")
 
     @classmethod
-    def of(cls, config: Config, guest_policies: Mapping[str, Any]) -> Self:
-        """`guest_policies` are those of `runs.policies.load_guests`."""
+    def of(cls, config: Config, stored_players: Mapping[str, Any]) -> Self:
+        """`stored_players` are those of `runs.policies.load_stored_players`."""
         raise NotImplementedError
 
     def idle_options(self, config: Config) -> IdleOptions:
@@ -96,7 +96,11 @@ class Task:
         starts_upstream = config.run.backend == "hfo" and config.server.port is None
         unless = "unless the command starts upstream's server"
         yield "open_ports", not starts_upstream and config.eval_backend != "hfo", unless
-        yield "game_logs", not starts_upstream, unless
+        yield (
+            "game_logs",
+            config.run.backend == "builtin" or config.server.port is not None,
+            "unless the command starts a server",
+        )
 
     @property
     def conditions(self) -> dict[str, Any]:
@@ -162,9 +166,9 @@ def task_class(settings: Settings) -> type[Task]:
     return pkgutil.resolve_name(GAMES[ENV if settings.get("env") else settings.get("game", HFO)])
 
 
-def task_for(config: Config, guest_policies: Mapping[str, Any] | None = None) -> Task:
-    """Without `guest_policies`, the players of --opponent and --teammate stand still."""
-    return task_class(config.settings()).of(config, guest_policies or {})
+def task_for(config: Config, stored_players: Mapping[str, Any] | None = None) -> Task:
+    """Without `stored_players`, guests stand still, and a model is read from the file that its option names."""
+    return task_class(config.settings()).of(config, stored_players or {})
 
 
 def wants_true_state(config: Config) -> bool:

@@ -1,7 +1,6 @@
 """Builds one rank's trainer from a plan. Every check comes before the first write of anything but a lock."""
 
 import contextlib
-import dataclasses
 import os
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
@@ -17,12 +16,11 @@ from hfo_marl.distributed.signals import abandonable
 from hfo_marl.errors import InputError
 from hfo_marl.evaluation.anchored import AnchoredEvaluator
 from hfo_marl.evaluation.periodic import PeriodicEvaluator, SeatExport
-from hfo_marl.networks.packing import forms_of, pack, unpack, zeros_of
 from hfo_marl.replay.stores import StorePlan
 from hfo_marl.runs.checkpoints import Checkpoints
 from hfo_marl.runs.columns import Columns
 from hfo_marl.runs.folder import RunFolder
-from hfo_marl.runs.policies import GuestPolicies, TeamPolicy, described, load_guests, load_policy
+from hfo_marl.runs.policies import StoredPlayers, load_policy
 from hfo_marl.seeds import Stream, entropy, generator, seeded
 from hfo_marl.system import ram
 from hfo_marl.system.console import collected_messages
@@ -48,6 +46,7 @@ from hfo_marl.training.reporting.logbook import Logbook
 from hfo_marl.training.reporting.stopwatch import Stopwatch
 from hfo_marl.training.self_play.game import LeagueGame
 from hfo_marl.training.self_play.league import League
+from hfo_marl.training.stored_players import shared_players
 
 
 def _checked_store_plans(config: Config, task: Task, request: Request, ranks: Ranks, learns: bool) -> list[AnyPlan]:
@@ -60,21 +59,6 @@ def _checked_store_plans(config: Config, task: Task, request: Request, ranks: Ra
     world.together(lambda: ram.check_room(needs))
     world.together(lambda: ram.check_limits(of_rank))
     return store_plans
-
-
-def _shared_guests(world: RankGroup, config: Config, resumed: RunFolder | None) -> GuestPolicies:
-    """As `load_guests`, from files that only the first rank's machine need have. All ranks must call it."""
-    teams = world.together(lambda: load_guests(config, resumed) if world.rank == 0 else {})
-    headers = {
-        place: (dataclasses.asdict(team.scenario), team.about, [forms_of(seat) for seat in team.networks])
-        for place, team in teams.items()
-    }
-    for place, (scenario, about, forms) in world.gather_json(headers)[0].items():
-        likes = [zeros_of(seat) for seat in forms]
-        sent = teams[place].networks if world.rank == 0 else likes
-        networks = [unpack(world.gather(pack(seat))[0], like) for seat, like in zip(sent, likes, strict=True)]
-        teams[place] = TeamPolicy(described({"scenario": scenario}), networks, about)
-    return teams
 
 
 def _choose_device(device: str) -> None:
@@ -99,16 +83,17 @@ def _new_bundles(config: Config, task: Task, ranks: Ranks, is_fresh: bool) -> li
 
 @contextlib.contextmanager
 def build_rank(
-    request: Request, plan: Plan, world: RankGroup, interrupted: Callable[[], bool]
+    request: Request, plan: Plan, world: RankGroup, interrupted: Callable[[], bool], models: StoredPlayers | None = None
 ) -> Iterator[tuple[RankContext, Role, RunFolder]]:
     """Yields a rank's parts, restored from a checkpoint if the plan resumes. All ranks must enter it together.
 
-    `world.together` runs a step on another thread, and fails on all ranks if it fails on one.
+    `world.together` runs a step on another thread, and fails on all ranks if it fails on one. A new run
+    trains against any `models`, by their options, in place of the teams that those name.
     """
     limit_convolution_caches()
     config = from_settings(plan.settings)
-    guests = _shared_guests(world, config, RunFolder(Path(str(plan.folder))) if plan.resume else None)
-    run, task = config.run, task_for(config, guests)
+    players = shared_players(world, config, RunFolder(Path(str(plan.folder))) if plan.resume else None) | (models or {})
+    run, task = config.run, task_for(config, players)
     ranks = abandonable(lambda: arrange(world, config, task.spec), interrupted)
     world, learns = ranks.world, run.topology != "apex" or ranks.team_index == 0
     log_ranks, home = [ranks.rank_of(seat) for seat in ranks.seats], ranks.home
@@ -152,7 +137,7 @@ def build_rank(
 
         # Nothing refuses the run from here on.
         world.together(lambda: set_aside_newer_files(folder, plan.columns, log_ranks, start))
-        world.from_first(lambda: _describe_run(folder, plan, task, world.size, guests))
+        world.from_first(lambda: _describe_run(folder, plan, task, world.size, players))
         role.start(start.step)
         yield context, role, folder
 
@@ -208,8 +193,8 @@ def _check_still_new(folder: RunFolder) -> None:
         raise InputError(f"Another trainer has begun a run in {folder.path} meanwhile. Choose another --run-dir.")
 
 
-def _describe_run(folder: RunFolder, plan: Plan, task: Task, ranks: int, guests: GuestPolicies) -> None:
-    for place, team in () if plan.resume else guests.items():
-        team.save(folder.guest(place))
+def _describe_run(folder: RunFolder, plan: Plan, task: Task, ranks: int, players: StoredPlayers) -> None:
+    for option, player in () if plan.resume else players.items():
+        player.save(folder.copy_of(option))
     folder.write_config(plan.settings, ranks, plan.launch, plan.columns, task.spec, plan.typed)
     folder.result.unlink(missing_ok=True)

@@ -13,6 +13,7 @@ from hfo_marl.distributed.exchange import ControlFlags
 from hfo_marl.errors import SharedError
 from hfo_marl.evaluation.periodic import PeriodicEvaluator
 from hfo_marl.runs.checkpoints import Checkpoints
+from hfo_marl.runs.policies import TeamPolicy
 from hfo_marl.system.console import log
 from hfo_marl.training import schedules
 from hfo_marl.training.apex.learner_server import LearnerServer
@@ -47,6 +48,7 @@ class LearningRole:
     ) -> None:
         self.evaluator = evaluator
         self.best: dict[str, Any] | None = None  # the best policy's result on fresh seeds, once the run has finished
+        self.lr_share = 1.0  # a further factor on the learning rates, for a caller with a schedule of its own
         self._context = context
         self._config = context.config
         self._learners = learners
@@ -115,7 +117,7 @@ class LearningRole:
     def learn(self) -> list[Metrics]:
         lr_scale, shares = schedules.lr_scale(self._config, self._context.counters), self._game.lr_shares()
         return [
-            learner.learn(lr_scale * shares.get(bundle.group.name, 1.0))
+            learner.learn(lr_scale * self.lr_share * shares.get(bundle.group.name, 1.0))
             for learner, bundle in zip(self._learners, self._context.bundles, strict=True)
         ]
 
@@ -165,6 +167,17 @@ class LearningRole:
         if self._server:
             self._server.close()
         return INTERRUPTED if self.best is None else reason
+
+    def leave_evaluations_to_others(self) -> None:
+        """For a run without --eval-every, whose caller has its policies played and brings the results."""
+        self._pacing.evaluation_owed = False
+
+    def take_evaluation(self, policy: TeamPolicy, summary: dict[str, Any], score: float) -> None:
+        """Of one of the run's snapshots. The one with the highest `score` is kept as the best."""
+        self.evaluator.take_result(policy, summary, score)
+        self._context.logbook.add_evaluation(policy.about["step"], summary)
+        self._context.stopwatch.restart()
+        self._write_checkpoint(again=True)
 
     def _evaluate_in_turn(self) -> None:
         self._pacing.evaluation_owed = True

@@ -33,7 +33,12 @@ def lr_scale(config: Config, counters: Counters) -> float:
     options = config.learning
     spans = (counters.steps, options.lr_decay_steps), (counters.episodes, options.lr_decay_episodes)
     done = max((min(1.0, count / span) for count, span in spans if span), default=0.0)
-    return options.lr_final_share + (1 - options.lr_final_share) * (1 + math.cos(math.pi * done)) / 2
+    return decayed(options.lr_final_share, done)
+
+
+def decayed(final: float, done: float) -> float:
+    """Falls from 1 to `final` along a cosine, as the share that is `done` goes from 0 to 1."""
+    return final + (1 - final) * (1 + math.cos(math.pi * done)) / 2
 
 
 def crossed(interval: int, earlier: int, now: int) -> bool:

@@ -40,13 +40,13 @@ def run_plan(
         run, seconds = context.config.run, context.stopwatch.seconds
         bar = ProgressBar(run, context.counters, seconds, shown=world.rank == 0, task=context.task)
         with contextlib.closing(bar):
-            reason = _run(context, role, hints, bar)
+            reason = run_loop(context, role, hints, bar)
         if world.rank == 0 and isinstance(role, LearningRole):
             _close(context, role, folder, reason, hints)
     return folder
 
 
-def _run(context: RankContext, role: Role, hints: Hints, bar: ProgressBar) -> str:
+def run_loop(context: RankContext, role: Role, hints: Hints, bar: ProgressBar) -> str:
     """Runs the loop. Any error's message gains the command that resumes from the last checkpoint."""
     try:
         return loop.train(context, role, bar)

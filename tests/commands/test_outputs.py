@@ -14,7 +14,7 @@ from permissions import with_mode
 import hfo_marl
 from hfo_marl import HfoMarlError, cli
 from hfo_marl.game import rules
-from hfo_marl.runs.files import replacing
+from hfo_marl.system.files import replacing
 from hfo_marl.tasks.hfo.connections import SimulatorConnection
 
 pytestmark = pytest.mark.usefixtures("no_curves")

@@ -12,6 +12,7 @@ from hfo_marl.errors import InputError
 from hfo_marl.evaluation.episodes import evaluate
 from hfo_marl.game import actions, features, rules
 from hfo_marl.game.scenario import Scenario, named_settings
+from hfo_marl.game.team_model import KEEPER, WIDTH, shipped_model
 from hfo_marl.modelling.striker import striker_moves
 from hfo_marl.sim import angles
 from hfo_marl.sim.forecast import Forecaster, scene
@@ -174,14 +175,19 @@ def test_the_forecast_of_a_hidden_step_is_the_step():
     assert status == rules.GOAL
 
 
-def test_the_scripted_players_network_equals_the_plain_one():
-    layers, random = model.load_weights()[model.KEEPER], np.random.default_rng(0)
-    expected = random.normal(size=(11, model.WIDTH)) * (random.random((11, model.WIDTH)) > 0.2)
-    values = expected.astype(np.float32)
-    numba.njit(lambda layers, values: model.run_network(layers, values, len(values)))(layers, values)
-    for depth, layer in enumerate(layers):
-        expected = (np.maximum(expected, 0) if depth else expected) @ layer[:-1] + layer[-1]
-    np.testing.assert_allclose(values, expected, rtol=1e-3, atol=1e-3)
+def test_each_match_is_played_by_its_own_members_plain_network():
+    simulator, random = Simulator(Scenario(defense_npcs=1), 11, 0), np.random.default_rng(0)
+    networks, matches, players = tuple(shipped_model("helios").networks), simulator.matches, simulator.players
+    inputs = random.normal(size=(11, WIDTH)) * (random.random((11, WIDTH)) > 0.2)
+    values = inputs.astype(np.float32)
+    run = numba.njit(lambda *given: model.run_networks(given[0], given[1], np.arange(11), given[2][0, 1], given[3]))
+    run(networks, matches, players, values)
+    members = (matches["cast"][:, 1] * len(networks[KEEPER])).astype(int)
+    assert len(set(members)) > 2
+    for expected, found, member in zip(inputs, values, members, strict=True):
+        for depth, layer in enumerate(networks[KEEPER][member]):
+            expected = (np.maximum(expected, 0) if depth else expected) @ layer[:-1] + layer[-1]
+        np.testing.assert_allclose(found, expected, rtol=1e-3, atol=1e-3)
 
 
 def test_the_series_equal_numpys_trigonometry():
@@ -293,14 +299,13 @@ def plain_situation(match, players, index):
 
     me, chances = players[index], [plain_chance(match, player) for player in players]
     place, facing = vectors_of(me), vectors_of(me, "facing_")
-    ball, roll, habits = vectors_of(match), vectors_of(match, "v"), 0.7 * match["style"]
+    ball, roll = vectors_of(match), vectors_of(match, "v")
     opponents = np.flatnonzero(players["side"] != me["side"])
     mates = set(np.flatnonzero((players["side"] == me["side"]) & (players["shirt"] != rules.KEEPER_SHIRT))) - {index}
     (own, meeting), rival, mate = chances[index], best(opponents), best(sorted(mates))
-    own, shift = own + habits[2], complex(*habits[:2])
-    following = min([(own, meeting), mate, rival], key=lambda chance: chance[0])[1] + shift
+    following = min([(own, meeting), mate, rival], key=lambda chance: chance[0])[1]
 
-    seen = [part for point in (place, ball + shift, following, meeting) for part in parts((point - 38) / 10)]
+    seen = [part for point in (place, ball, following, meeting) for part in parts((point - 38) / 10)]
     seen += [
         *parts(facing),
         *parts(3 * vectors_of(me, "v") / facing),
@@ -327,7 +332,41 @@ def plain_situation(match, players, index):
         threat = np.clip(rules.GOAL_HALF_WIDTH + 2 - abs(crossing), 0, 2) / 2
     seen += [threat, threat * np.clip(crossing - place.imag, -8, 8) / 4]
     seen += [meeting.real > 52.5, meeting.real > 37 and abs(meeting.imag) < 19.16, min(abs(following.imag), 25) / 10]
-    return [*seen, *(np.arange(1, 12) == me["shirt"])]
+    seen += [*(np.arange(1, 12) == me["shirt"]), *plain_history(match, me)]
+
+    def clipped(vector, most):
+        return list(np.clip(parts(vector), -most, most))
+
+    gap, next_gap = (ball - place) / facing, (ball + roll - vectors_of(me, "v") - place) / facing
+    close_up = [*clipped(gap, 3), *clipped(next_gap, 3), min(abs(next_gap.imag), 2)]
+    tackle, foul = ((ahead > 0) * max(0, 1 - (ahead / 2) ** power - (aside / 1.25) ** power) for power in (6, 10))
+    seen += [*np.multiply(close_up, abs(gap) < 6), max(0, 3 * foul - 1), max(0, 10 * tackle - 7)]
+    seen += [2 * (abs(gap) <= rules.REACH)]
+    first = players[min(opponents, key=lambda other: chances[other][0])]
+    held, way = ball - vectors_of(first), 52.5 - ball
+    seen += [*parts(3 * vectors_of(first, "v")), *parts(vectors_of(first, "facing_")), *np.divide(clipped(held, 4), 2)]
+    seen += [2 * (abs(held) <= rules.REACH), *np.multiply(clipped((place - ball) / (way / abs(way)), 6), 0.3)]
+    seen += [min(abs(way), 30) / 10]
+    for others, count in ((opponents, 5), (sorted(set(range(len(players))) - {index, *opponents}), 3)):
+        points = sorted(vectors_of(players[others]), key=lambda point: abs(point - place))
+        slots = [[*parts((point - place) / 10), sight(point)[4], *sight(point)[:2]][:count] for point in points]
+        seen += [*np.ravel((slots + [[0] * count] * 4)[:4]), sum(slot[2] for slot in slots[4:])]
+    return seen
+
+
+def plain_history(match, me):
+    dashes, turns, last = me["dash_trace"], me["turn_trace"], me["command"][0]
+    seen = [
+        dashes >= 1,
+        dashes / 2,
+        turns >= 1,
+        turns / 2,
+        last == actions.KICK_COMMAND,
+        last == actions.TACKLE_COMMAND,
+    ]
+    seen += [2 / (1 + match["untouched"]), min(match["untouched"], 20) / 10]
+    seen += [match["holder_side"] == me["side"], match["holder_side"] == rules.NOBODY]
+    return [*seen, 1.5 * match["vx_trace"], 1.5 * match["vy_trace"]]
 
 
 @pytest.mark.parametrize("index", [2, 3, 5])
@@ -337,6 +376,30 @@ def test_a_scripted_players_situation_equals_the_plain_one(scattered, index):
     cycles, meetings = zip(*(plain_chance(match, players[index]) for match, players in states), strict=True)
     np.testing.assert_allclose(chances, np.transpose([cycles, np.real(meetings), np.imag(meetings)]), atol=1e-4)
     np.testing.assert_allclose(situations, [plain_situation(*state, index) for state in states], atol=2e-4)
+
+
+def test_a_player_of_a_large_match_sees_everyone_but_the_benched():
+    simulator = Simulator(Scenario(offense_agents=7, defense_npcs=8), 9, 0)
+    states = list(zip(simulator.matches, simulator.players, strict=True))
+    seen = situation.describe_all(simulator.matches, simulator.players, 9)[0]
+    np.testing.assert_allclose(seen, [plain_situation(*state, 9) for state in states], atol=2e-4)
+    simulator.bench(np.ones(9, dtype=bool), np.tile(np.isin(np.arange(15), [0, 7, 9], invert=True), (9, 1)))
+    slots = situation.describe_all(simulator.matches, simulator.players, 9)[0][:, 94:]
+    assert (np.count_nonzero(slots, axis=1) == 5 + 3).all()
+
+
+@pytest.mark.parametrize(("may_foul", "is_held", "chance"), [(0, True, 0.47), (1, False, 0.47), (1, True, 0.65)])
+def test_a_foul_on_a_held_ball_works_more_often_and_then_does_not_freeze(may_foul, is_held, chance):
+    """By the exponents 6 and 10 of upstream's server, at nine tenths of the tackle's length."""
+    simulator = Simulator(Scenario(defense_agents=1), 2000, 0)
+    for match in range(2000):
+        simulator.place(match, [30, 0, 0, 0], [player(29.5 if is_held else 20, 0), player(31.8, 0, 180)])
+    simulator.step(
+        np.tile(np.float32([[actions.NOOP_COMMAND, 0, 0], [actions.TACKLE_COMMAND, 60, may_foul]]), (2000, 1, 1))
+    )
+    works = simulator.ball_states()[:, 2:].any(axis=1)
+    assert works.mean() == pytest.approx(chance, abs=0.04)
+    assert ((simulator.players["frozen"][:, 1] == 0) == (works & bool(may_foul and is_held))).all()
 
 
 def test_a_catch_moves_the_keeper_to_the_ball_which_rolls_on_half_of_the_time():

@@ -10,10 +10,9 @@ from hfo_marl.evaluation.episodes import evaluate
 from hfo_marl.game import high_features, rules
 from hfo_marl.game.actions import COMMANDS
 from hfo_marl.game.scenario import Scenario, named_settings
-from hfo_marl.modelling.agreement import agreements, our_commands
+from hfo_marl.modelling.agreement import agreements, load_trial, our_commands
 from hfo_marl.modelling.fit import fit
-from hfo_marl.modelling.game_log import load_recording
-from hfo_marl.modelling.record import attackers_named
+from hfo_marl.modelling.striker import attackers_named
 from hfo_marl.sim.simulator import Simulator
 from hfo_marl.tasks.hfo.task import HfoTask
 
@@ -196,7 +195,7 @@ def test_a_defender_of_base_tackles_a_held_ball_away_from_its_goal(tackler):
     ],
 )
 def test_skills_give_upstreams_commands_in_its_states(name, least):
-    scenario, game = load_recording(DATA / f"recordings/skills_{name}.npz")
+    scenario, game = load_trial(DATA / f"recordings/skills_{name}.npz")
     shares = {
         skill: agreed.mean() for skill, agreed in agreements(scenario, game, our_commands(scenario, game)).items()
     }

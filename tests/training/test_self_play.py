@@ -15,7 +15,8 @@ from hfo_marl.distributed.group import RankGroup
 from hfo_marl.errors import HfoMarlError
 from hfo_marl.evaluation.ratings import fit_ratings
 from hfo_marl.game import rules
-from hfo_marl.game.scenario import SCRIPTS, Scenario
+from hfo_marl.game.scenario import Scenario
+from hfo_marl.game.teams import SCRIPTS
 from hfo_marl.runs.checkpoints import Checkpoints
 from hfo_marl.sim.simulator import Simulator
 from hfo_marl.tasks.task import task_for

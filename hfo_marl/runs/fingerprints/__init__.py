@@ -1,4 +1,4 @@
-"""Fingerprints of what a run's settings only name: users' code, and the policies that it starts from or meets.
+"""Fingerprints of what a run's settings only name: users' code, and the policies and models that it plays with.
 
 Runs with equal settings are repeats of one experiment only if these are equal too.
 """
@@ -13,14 +13,14 @@ from typing import Any
 
 from hfo_marl.config.classes import GIVEN_AS_OBJECTS, is_users, look_in_working_folder
 from hfo_marl.config.options import CLASS_OPTIONS
-from hfo_marl.game.scenario import BUILT_IN_GUESTS
+from hfo_marl.game.teams import BUILT_IN_GUESTS, TEAM_OPTIONS, is_team_file, models_in
 from hfo_marl.runs.fingerprints.as_loaded import code_as_loaded
 from hfo_marl.runs.fingerprints.in_files import LIBRARIES, code_in_files, code_named_in
 
 Fingerprints = dict[str, str]  # by the option that names the code or the policy
 
 _NAMING_CODE, _ARGUMENTS = (*CLASS_OPTIONS, "env"), ("env_args", "network_args", "optimizer_args")
-POLICY_OPTIONS = ("init_from", "opponent", "teammate")
+POLICY_OPTIONS = ("init_from", "opponent", "teammate", *TEAM_OPTIONS.values())
 # By option, the setting that sweeps and analyses take its fingerprint for.
 SETTING_NAMES = {option: f"{option}_code" for option in (*_NAMING_CODE, *_ARGUMENTS)}
 SETTING_NAMES |= {option: f"{option}_weights" for option in POLICY_OPTIONS}
@@ -126,19 +126,23 @@ def _of_arguments(settings: Mapping[str, Any]) -> Fingerprints:
 
 def _named_policies(settings: Mapping[str, Any]) -> dict[str, str]:
     named = {option: settings[option] for option in POLICY_OPTIONS if settings.get(option)}
-    return {option: name for option, name in named.items() if option == "init_from" or name not in BUILT_IN_GUESTS}
+    others = {option: name for option, name in named.items() if name not in BUILT_IN_GUESTS and not is_team_file(name)}
+    return others | {option: name for option, name in named.items() if option == "init_from"}
 
 
 def _of_policies(settings: Mapping[str, Any]) -> Fingerprints:
     """Of their arrays alone: a header changes when its run is resumed, though the weights may stay."""
     fingerprints = {}
     for option, name in _named_policies(settings).items():
-        path = Path(name).expanduser()
-        places = (path, path / "policy.npz", _SHIPPED / f"{name.lower()}.npz")
-        if file := next(filter(Path.is_file, places), None):
-            with contextlib.suppress(zipfile.BadZipFile), zipfile.ZipFile(file) as archive:  # loading it will say so
-                checksums = sorted(
-                    (info.filename, info.CRC) for info in archive.infolist() if info.filename[-4:] == ".npy"
-                )
-                fingerprints[option] = _short_hash(repr(checksums))
+        names = models_in(name) if option in TEAM_OPTIONS.values() else [name]
+        if checksums := [checksum for one in names for checksum in _checksums(one)]:
+            fingerprints[option] = _short_hash(repr(checksums))
     return fingerprints
+
+
+def _checksums(name: str) -> list[tuple[str, int]]:
+    path = Path(name).expanduser()
+    if file := next(filter(Path.is_file, (path, path / "policy.npz", _SHIPPED / f"{name.lower()}.npz")), None):
+        with contextlib.suppress(zipfile.BadZipFile), zipfile.ZipFile(file) as archive:  # loading it will say so
+            return sorted((info.filename, info.CRC) for info in archive.infolist() if info.filename[-4:] == ".npy")
+    return []

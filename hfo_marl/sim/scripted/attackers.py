@@ -5,15 +5,16 @@ from typing import NamedTuple
 import numpy as np
 
 from hfo_marl.game import rules
-from hfo_marl.jit import subroutine
+from hfo_marl.game.team_model import WIDTH
+from hfo_marl.jit import inlined, subroutine
 from hfo_marl.sim.angles import unit_vector
 from hfo_marl.sim.commands import kick_for
 from hfo_marl.sim.gather import BLOCK
 from hfo_marl.sim.lanes import minimum
 from hfo_marl.sim.motion import norm
 from hfo_marl.sim.reach import ROLLED, interception, reach_of
-from hfo_marl.sim.scripted import model, situation
-from hfo_marl.sim.scripted.model import WIDTH
+from hfo_marl.sim.scripted import situation
+from hfo_marl.sim.scripted.model import Networks, member_in, run_networks
 from hfo_marl.sim.skills import kicking, passing
 from hfo_marl.sim.skills.dribbling import SHOT_WORTH, Caution, best_touch, play_touch, progress, short_touch
 from hfo_marl.sim.skills.moving import move
@@ -35,7 +36,7 @@ _PATIENCE = 1.0  # metres that a long touch or a pass must gain on a short touch
 
 
 class Habits(NamedTuple):
-    """How a team plays the ball. They are fitted so that it scores about as often as upstream's does."""
+    """How a team plays the ball: a row of `TeamModel.habits`."""
 
     caution: Caution
     shooting_distance: float
@@ -46,10 +47,9 @@ class Habits(NamedTuple):
     pass_gain: float  # further metres that a pass must gain on the best touch
 
 
-HABITS = {
-    "base": Habits(Caution(0.0, -0.4, 0.3), 15.5, 0.12, -0.16, 0.63, 3.2, 4.7),
-    "helios": Habits(Caution(0.3, 0.3, 0.31), 14.9, 0.2, -3.0, 1.13, 0.0, -1.0),
-}
+@inlined
+def _habits_in(row: np.ndarray) -> Habits:
+    return Habits(Caution(row[0], row[1], row[2]), row[3], row[4], row[5], row[6], row[7], row[8])
 
 
 @subroutine
@@ -114,23 +114,25 @@ def script_attackers(
     matches: np.ndarray,
     players: np.ndarray,
     chosen: np.ndarray,
-    weights: np.ndarray,
-    habits: Habits,
+    networks: Networks,
+    habits: np.ndarray,
     first: int,
+    stop: int,
     plain: np.ndarray,
 ) -> None:
-    """Writes the commands plain[match, player] for the `chosen` matches, and the players from `first` on."""
+    """Writes the commands plain[match, player] for the `chosen` matches, and the players from `first` to `stop`."""
     chances = stack_array((MOST_PLAYERS, 3, BLOCK), np.float32)
     values = stack_array((BLOCK, WIDTH), np.float32)
     for start in range(0, len(chosen), BLOCK):
         block = chosen[start : start + BLOCK]
         situation.find_chances(matches, players, block, chances)
-        for npc in range(first, plain.shape[1]):
+        for npc in range(first, stop):
             situation.describe(matches, players, block, chances, npc, values)
-            model.run_network(weights[model.ATTACKER], values, len(block))
+            run_networks(networks, matches, block, players[0, npc], values)
             for row, index in enumerate(block):
                 if players[index, npc].kickable:
-                    command = _on_the_ball(matches[index], players[index], npc, habits)
+                    its_habits = _habits_in(habits[member_in(matches[index], rules.OFFENSE, len(habits))])
+                    command = _on_the_ball(matches[index], players[index], npc, its_habits)
                 else:
                     command = move(matches[index], players[index], npc, chances[:, :, row], values[row], False, False)
                 plain[index, npc, 0], plain[index, npc, 1], plain[index, npc, 2] = command

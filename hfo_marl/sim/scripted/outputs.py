@@ -4,14 +4,14 @@ import numpy as np
 
 from hfo_marl.game import actions, rules
 from hfo_marl.jit import inlined
-from hfo_marl.sim.angles import wrapped
-from hfo_marl.sim.commands import bearing, is_keeper
+from hfo_marl.sim.angles import unit_vector, wrapped
+from hfo_marl.sim.commands import bearing, kick_for
+from hfo_marl.sim.history import SMALLEST_TURN
 from hfo_marl.sim.lanes import maximum, where
-from hfo_marl.sim.randomness import uniform
+from hfo_marl.sim.randomness import add_gumbel_noise
 from hfo_marl.sim.scripted import model
-from hfo_marl.sim.state import HASTE, TACKLING, WAVERING, Record
-
-_SMALLEST_TURN = 5.0  # half the compass's step: a smaller one would be asked for again and again
+from hfo_marl.sim.scripted.model import COMPASS_POINTS
+from hfo_marl.sim.state import WAVERING, Record
 
 
 @inlined
@@ -24,40 +24,48 @@ def _highest(scores: np.ndarray, start: int, count: int) -> int:
 
 
 @inlined
-def aim_of(match: Record, player: Record, meeting: tuple[float, float], outputs: np.ndarray) -> float:
-    """Where the outputs aim, in degrees from the body."""
-    aim = _highest(outputs, model.AIMS, model.AIM_COUNT)
+def _heading(scores: np.ndarray, start: int) -> float:
+    """Degrees on the pitch: the top of a parabola through the scores of the best compass point and its neighbours."""
+    best = _highest(scores, start, COMPASS_POINTS)
+    left = scores[start + best] - scores[start + (best + COMPASS_POINTS - 1) % COMPASS_POINTS]
+    right = scores[start + best] - scores[start + (best + 1) % COMPASS_POINTS]
+    return (best + 0.5 * (left - right) / (left + right + 1e-9)) * (360.0 / COMPASS_POINTS)
+
+
+@inlined
+def _turn(match: Record, player: Record, meeting: tuple[float, float], outputs: np.ndarray) -> float:
+    aim = _highest(outputs, model.TURN_AIMS, model.TURN_AIM_COUNT)
     if aim == model.AT_MEETING:
         return bearing(player, np.float64(meeting[0]), np.float64(meeting[1]))
     if aim == model.AT_BALL:
         return bearing(player, match.x, match.y)
-    return wrapped(aim * (360.0 / model.COMPASS_POINTS) - player.body)
+    return wrapped(_heading(outputs, model.TURN_AIMS) - player.body)
 
 
 @inlined
-def role_of(player: Record) -> int:
-    return model.ATTACKER if player.side == rules.OFFENSE else model.KEEPER if is_keeper(player) else model.DEFENDER
-
-
-@inlined
-def off_the_ball(
-    match: Record, player: Record, meeting: tuple[float, float], outputs: np.ndarray
+def command_of(
+    match: Record, player: Record, meeting: tuple[float, float], outputs: np.ndarray, may_tackle: bool, may_kick: bool
 ) -> tuple[int, float, float]:
-    outputs[model.TACKLE] += match.noise * match.style[TACKLING]
-    outputs[model.DASH] += match.noise * 0.5 * match.style[HASTE]
-    for choice in range(model.CHOICES):
-        outputs[choice] += match.noise * (0.5 + 0.5 * match.style[WAVERING]) * uniform(match, -1.0, 1.0)
+    """Draws one of the choices. `meeting` is where the player can first have the ball.
+
+    Each episode has its own temperature, from 0 to 1: a real player is steadier than its model's doubts make it seem.
+    """
+    outputs[model.TACKLE] += 0.0 if may_tackle else -np.inf
+    outputs[model.KICK] += 0.0 if may_kick else -np.inf
+    add_gumbel_noise(match, outputs, model.CHOICES, match.noise * (0.5 + 0.5 * match.style[WAVERING]))
     choice = _highest(outputs, 0, model.CHOICES)
+    if choice == model.KICK:
+        cos, sin = unit_vector(_heading(outputs, model.KICK_AIMS))
+        return kick_for(match, player, outputs[model.KICK_SPEED] * cos, outputs[model.KICK_SPEED] * sin)
     if choice == model.TACKLE:
-        return actions.TACKLE_COMMAND, aim_of(match, player, meeting, outputs), 0.0
+        direction = wrapped(_heading(outputs, model.TACKLE_AIMS) - player.body)
+        return actions.TACKLE_COMMAND, direction, 1.0 if outputs[model.FOUL] > 0 else 0.0
     if choice == model.TURN:
-        angle = aim_of(match, player, meeting, outputs)
-        if abs(angle) > _SMALLEST_TURN:
+        angle = _turn(match, player, meeting, outputs)
+        if abs(angle) > SMALLEST_TURN:  # a smaller one would be asked for again and again
             return actions.TURN_COMMAND, angle, 0.0
-    if choice == model.STAY or outputs[model.STAY] > outputs[model.DASH]:
+    if choice == model.STAY or (choice == model.TURN and outputs[model.STAY] > outputs[model.DASH]):
         return actions.NOOP_COMMAND, 0.0, 0.0
-    way, power = (
-        _highest(outputs, model.DASH_WAYS, model.BACKWARDS + 1),
-        rules.MAX_POWER * maximum(0.0, outputs[model.DASH_POWER]),
-    )
+    way = _highest(outputs, model.DASH_WAYS, model.BACKWARDS + 1)
+    power = rules.MAX_POWER * maximum(0.0, outputs[model.DASH_POWER])
     return (actions.DASH_COMMAND, -power, 0.0) if way == model.BACKWARDS else (actions.DASH_COMMAND, power, 45.0 * way)

@@ -1,19 +1,18 @@
-"""A scripted player's command: rules for catching and for `base`'s tackles, and the fitted model for the rest."""
+"""A scripted player's command: a rule for catching, and the fitted model for the rest."""
 
 import numpy as np
 
 from hfo_marl.game import actions, rules
+from hfo_marl.game.team_model import WIDTH
 from hfo_marl.jit import inlined
-from hfo_marl.sim.angles import unit_vector
-from hfo_marl.sim.commands import is_keeper, kick_for
+from hfo_marl.sim.commands import foul_chance, is_keeper
 from hfo_marl.sim.gather import BLOCK
 from hfo_marl.sim.motion import squared_distance
-from hfo_marl.sim.scripted import model, situation
-from hfo_marl.sim.scripted.model import WIDTH
-from hfo_marl.sim.scripted.outputs import aim_of, off_the_ball, role_of
-from hfo_marl.sim.skills.tackling import LIKELY, should_tackle, tackle_direction
+from hfo_marl.sim.scripted import situation
+from hfo_marl.sim.scripted.model import Networks, run_networks
+from hfo_marl.sim.scripted.outputs import command_of
 from hfo_marl.sim.stack import MOST_PLAYERS, stack_array
-from hfo_marl.sim.state import TACKLING, Record
+from hfo_marl.sim.state import Record
 
 _CATCH_DISTANCE = 1.25
 
@@ -26,26 +25,21 @@ def catches(match: Record, player: Record) -> bool:
 
 @inlined
 def _choose(
-    match: Record, players: np.ndarray, player: Record, meeting: tuple[float, float], outputs: np.ndarray
+    match: Record, player: Record, meeting: tuple[float, float], outputs: np.ndarray
 ) -> tuple[int, float, float]:
     """`meeting` is where the player can first have the ball, and `outputs` are its network's."""
     if player.frozen or (player.kickable and player.side == rules.OFFENSE):  # attackers.py has their kicks
         return actions.NOOP_COMMAND, 0.0, 0.0
     if catches(match, player):
         return actions.CATCH_COMMAND, 0.0, 0.0
-    if player.kickable:
-        cos, sin = unit_vector(player.body + aim_of(match, player, meeting, outputs))
-        return kick_for(match, player, outputs[model.KICK_SPEED] * cos, outputs[model.KICK_SPEED] * sin)
-    command = off_the_ball(match, player, meeting, outputs)
-    chance = LIKELY - 0.05 * match.noise * match.style[TACKLING]
-    if outputs[model.TACKLE] == -np.inf and should_tackle(match, players, player, meeting[0], chance):
-        return actions.TACKLE_COMMAND, tackle_direction(match, players, player), 0.0
-    return command
+    if player.side == rules.DEFENSE:  # a team need not keep the margin that upstream's client does
+        player.kickable = squared_distance(match, player) <= rules.REACH**2
+    return command_of(match, player, meeting, outputs, foul_chance(match, player) > 0, player.kickable)
 
 
 @inlined
 def decide(
-    matches: np.ndarray, players: np.ndarray, block: np.ndarray, first: int, weights: np.ndarray, commands: np.ndarray
+    matches: np.ndarray, players: np.ndarray, block: np.ndarray, first: int, networks: Networks, commands: np.ndarray
 ) -> None:
     """Writes commands[player, match in the block] for the players from `first` on, all from the same state."""
     chances = stack_array((MOST_PLAYERS, 3, BLOCK), np.float32)
@@ -53,10 +47,8 @@ def decide(
     situation.find_chances(matches, players, block, chances)
     for index in range(first, players.shape[1]):
         situation.describe(matches, players, block, chances, index, values)
-        model.run_network(weights[role_of(players[0, index])], values, len(block))
+        run_networks(networks, matches, block, players[0, index], values)
         for row in range(len(block)):
             meeting = chances[index, situation.MEET_X, row], chances[index, situation.MEET_Y, row]
-            command = _choose(
-                matches[block[row]], players[block[row]], players[block[row], index], meeting, values[row]
-            )
+            command = _choose(matches[block[row]], players[block[row], index], meeting, values[row])
             commands[index, row, 0], commands[index, row, 1], commands[index, row, 2] = command

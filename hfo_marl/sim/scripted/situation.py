@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from hfo_marl.game import rules
+from hfo_marl.game import actions, rules
+from hfo_marl.game.team_model import WIDTH
 from hfo_marl.jit import inlined, kernel
-from hfo_marl.sim.commands import along_body, is_keeper, seen_from, tackle_chance
+from hfo_marl.sim.commands import along_body, foul_chance, is_keeper, seen_from, tackle_chance
 from hfo_marl.sim.gather import (
     MatchGroup,
     Records,
@@ -19,11 +20,13 @@ from hfo_marl.sim.gather import (
 from hfo_marl.sim.lanes import LANES, Lanes, Mask, clip, full_like, minimum, where
 from hfo_marl.sim.motion import norm, squared_distance
 from hfo_marl.sim.reach import HORIZON, interception, reach_of
-from hfo_marl.sim.stack import Table, new_table
-from hfo_marl.sim.state import EAGERNESS, MISJUDGED_X, MISJUDGED_Y
+from hfo_marl.sim.stack import MOST_PLAYERS, Table, new_table
 
-SIZE = 64
-_SHIRTS = 53  # a one-hot of the shirt fills the rest
+SIZE = WIDTH
+SHIRTS = 53  # a one-hot of the shirt begins here, and the next parts follow it
+_HISTORY, _CLOSE_UP, _RIVAL, _OPPONENTS, _TEAMMATES = 64, 76, 84, 94, 115
+_SLOTS = 4  # for the nearest of each side. Those beyond only add to one number
+_BENCHED_X = -15.0
 
 # `chances` is [player, one of these, match]: when and where a player can first have the ball.
 CYCLES, MEET_X, MEET_Y = range(3)
@@ -83,6 +86,79 @@ def _lead(cycles: Lanes) -> tuple[Lanes, Lanes]:
 
 
 @inlined
+def _describe_history(out: Table, match: Records, me: Records) -> None:
+    out[_HISTORY], out[_HISTORY + 1] = where(me.dash_trace > 0.99, 1.0, 0.0), 0.5 * me.dash_trace
+    out[_HISTORY + 2], out[_HISTORY + 3] = where(me.turn_trace > 0.99, 1.0, 0.0), 0.5 * me.turn_trace
+    out[_HISTORY + 4] = where(me.command[0] == actions.KICK_COMMAND, 1.0, 0.0)
+    out[_HISTORY + 5] = where(me.command[0] == actions.TACKLE_COMMAND, 1.0, 0.0)
+    out[_HISTORY + 6], out[_HISTORY + 7] = 2.0 / (1.0 + match.untouched), minimum(match.untouched, 20.0) * 0.1
+    out[_HISTORY + 8] = where(match.holder_side == me.side, 1.0, 0.0)
+    out[_HISTORY + 9] = where(match.holder_side == rules.NOBODY, 1.0, 0.0)
+    out[_HISTORY + 10], out[_HISTORY + 11] = 1.5 * match.vx_trace, 1.5 * match.vy_trace
+
+
+@inlined
+def _describe_close_up(out: Table, match: Records, me: Records) -> None:
+    """The ball as it is now and will be next, where a tackle or a kick turns on centimetres. All 0 if it is far."""
+    is_near = where(squared_distance(match, me) < 36.0, 1.0, 0.0)
+    ahead, aside = seen_from(me, match.x, match.y)
+    next_ahead, next_aside = seen_from(me, match.x + match.vx - me.vx, match.y + match.vy - me.vy)
+    out[_CLOSE_UP], out[_CLOSE_UP + 1] = is_near * clip(ahead, -3.0, 3.0), is_near * clip(aside, -3.0, 3.0)
+    out[_CLOSE_UP + 2], out[_CLOSE_UP + 3] = (
+        is_near * clip(next_ahead, -3.0, 3.0),
+        is_near * clip(next_aside, -3.0, 3.0),
+    )
+    out[_CLOSE_UP + 4] = is_near * clip(abs(next_aside), 0.0, 2.0)
+    out[_CLOSE_UP + 5] = clip(3.0 * foul_chance(match, me) - 1.0, 0.0, 2.0)
+    out[_CLOSE_UP + 6] = clip(10.0 * tackle_chance(match, me) - 7.0, 0.0, 3.0)
+    out[_CLOSE_UP + 7] = where(squared_distance(match, me) <= rules.REACH**2, 2.0, 0.0)
+
+
+@inlined
+def _describe_rival(out: Table, match: Records, me: Records, rival: Records) -> None:
+    """The opponent who can first have the ball, and where the player stands on the ball's way to the goal."""
+    out[_RIVAL], out[_RIVAL + 1] = 3.0 * rival.vx, 3.0 * rival.vy
+    out[_RIVAL + 2], out[_RIVAL + 3] = rival.facing_x, rival.facing_y
+    out[_RIVAL + 4], out[_RIVAL + 5] = (
+        0.5 * clip(match.x - rival.x, -4.0, 4.0),
+        0.5 * clip(match.y - rival.y, -4.0, 4.0),
+    )
+    out[_RIVAL + 6] = where(squared_distance(match, rival) <= rules.REACH**2, 2.0, 0.0)
+    way_x, way_y = rules.PITCH_LENGTH - match.x, -match.y
+    length = norm(way_x, way_y) + 1e-6
+    x, y = me.x - match.x, me.y - match.y
+    out[_RIVAL + 7] = clip((x * way_x + y * way_y) / length, -6.0, 6.0) * 0.3
+    out[_RIVAL + 8] = clip((y * way_x - x * way_y) / length, -6.0, 6.0) * 0.3
+    out[_RIVAL + 9] = minimum(length, 30.0) * 0.1
+
+
+@inlined
+def _describe_side(out: Table, players: np.ndarray, group: MatchGroup, index: int, side: int) -> None:
+    """A side's other players, nearest first: where each is and how near, and for an opponent also its bearing."""
+    me, roster, gaps, count = gather_players(players, group, index), players[0], new_table(MOST_PLAYERS), 0
+    first, each = (_TEAMMATES, 3) if side == roster[index].side else (_OPPONENTS, 5)
+    for other in range(len(roster)):
+        if roster[other].side == side and other != index:
+            gaps[count] = squared_distance(me, gather_players(players, group, other))
+            count += 1
+    place = 0
+    for other in range(len(roster)):
+        if roster[other].side != side or other == index:
+            continue
+        player, nearer = gather_players(players, group, other), full_like(me.x, 0.0)
+        for rival in range(count):
+            nearer += where((gaps[rival] <= gaps[place]) if rival < place else (gaps[rival] < gaps[place]), 1.0, 0.0)
+        ahead, aside, _, _, closeness = _sight(me, player.x, player.y)
+        plays = where(player.x > _BENCHED_X, 1.0, 0.0)
+        numbers = (0.1 * (player.x - me.x), 0.1 * (player.y - me.y), closeness, ahead, aside)
+        for slot in range(minimum(count, _SLOTS)):
+            for number in range(each):
+                out[first + each * slot + number] += where(nearer == slot, plays * numbers[number], 0.0)
+        out[first + each * _SLOTS] += where(nearer > _SLOTS - 1, plays * closeness, 0.0)
+        place += 1
+
+
+@inlined
 def _describe_group(
     out: Table, match: Records, players: np.ndarray, group: MatchGroup, chances: np.ndarray, start: int, index: int
 ) -> None:
@@ -92,9 +168,11 @@ def _describe_group(
     never = full_like(x, np.inf)
     rival = mate = (never, meet_x, meet_y)  # the best chance among the opponents, and among the other field players
     nearest_gap, nearest_x, nearest_y = never, x, y  # of the opponents
+    rivals_index = full_like(x, index)
     for other in range(len(roster)):
         chance = _chance(chances, other, start)
         if roster[other].side != roster[index].side:
+            rivals_index = where(chance[CYCLES] < rival[CYCLES], other, rivals_index)
             rival = _either(chance[CYCLES] < rival[CYCLES], chance, rival)
             opponent = gather_players(players, group, other)
             gap = squared_distance(me, opponent)
@@ -105,16 +183,13 @@ def _describe_group(
             nearest_gap = minimum(nearest_gap, gap)
         elif other != index and not is_keeper(roster[other]):
             mate = _either(chance[CYCLES] < mate[CYCLES], chance, mate)
-    habit, style = match.noise * 0.7, match.style
-    own_cycles += habit * style[EAGERNESS]
     rival_cycles, mate_cycles = minimum(rival[CYCLES], HORIZON + 1), minimum(mate[CYCLES], HORIZON + 1)
     first = _either(mate_cycles < own_cycles, mate, (own_cycles, meet_x, meet_y))
     first = _either(rival_cycles < minimum(mate_cycles, own_cycles), rival, first)
-    shift_x, shift_y = habit * style[MISJUDGED_X], habit * style[MISJUDGED_Y]
-    next_x, next_y = first[MEET_X] + shift_x, first[MEET_Y] + shift_y  # where the ball is next played
+    next_x, next_y = first[MEET_X], first[MEET_Y]  # where the ball is next played
 
     out[0], out[1] = _place(x, y)
-    out[2], out[3] = _place(ball_x + shift_x, ball_y + shift_y)
+    out[2], out[3] = _place(ball_x, ball_y)
     out[4], out[5] = _place(next_x, next_y)
     out[6], out[7] = _place(meet_x, meet_y)
     out[8], out[9] = me.facing_x, me.facing_y
@@ -146,9 +221,14 @@ def _describe_group(
     out[50] = where(meet_x > rules.PITCH_LENGTH, 1.0, 0.0)
     out[51] = where((meet_x > rules.BOX_X + 1) & (abs(meet_y) < rules.BOX_HALF_WIDTH - 1), 1.0, 0.0)
     out[52] = minimum(abs(next_y), 25.0) * 0.1
-    for feature in range(_SHIRTS, SIZE):
+    for feature in range(SHIRTS, SIZE):
         out[feature] = 0.0
-    out[_SHIRTS + roster[index].shirt - 1] = 1.0
+    out[SHIRTS + roster[index].shirt - 1] = 1.0
+    _describe_history(out, match, me)
+    _describe_close_up(out, match, me)
+    _describe_rival(out, match, me, gather_players(players, group, rivals_index))
+    _describe_side(out, players, group, index, rules.OFFENSE)
+    _describe_side(out, players, group, index, rules.DEFENSE)
 
 
 @inlined

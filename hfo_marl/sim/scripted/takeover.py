@@ -3,11 +3,13 @@
 import numpy as np
 
 from hfo_marl.game import rules
-from hfo_marl.game.scenario import SCRIPTS, Scenario
+from hfo_marl.game.scenario import Scenario
+from hfo_marl.game.team_model import shipped_model
+from hfo_marl.game.teams import SCRIPTS
 from hfo_marl.jit import subroutine
 from hfo_marl.sim.gather import BLOCK
-from hfo_marl.sim.scripted.attackers import HABITS, script_attackers
-from hfo_marl.sim.scripted.model import load_weights
+from hfo_marl.sim.scripted.attackers import script_attackers
+from hfo_marl.sim.scripted.model import Networks
 from hfo_marl.sim.scripted.players import decide
 from hfo_marl.sim.scripted.sparring import TACTICS, script_sparring
 from hfo_marl.sim.stack import MOST_PLAYERS, stack_array
@@ -15,12 +17,12 @@ from hfo_marl.sim.stack import MOST_PLAYERS, stack_array
 
 @subroutine
 def _script_defenders(
-    matches: np.ndarray, players: np.ndarray, chosen: np.ndarray, weights: np.ndarray, first: int, plain: np.ndarray
+    matches: np.ndarray, players: np.ndarray, chosen: np.ndarray, networks: Networks, first: int, plain: np.ndarray
 ) -> None:
     commands = stack_array((MOST_PLAYERS, BLOCK, 3), np.float32)
     for start in range(0, len(chosen), BLOCK):
         block = chosen[start : start + BLOCK]
-        decide(matches, players, block, first, weights, commands)
+        decide(matches, players, block, first, networks, commands)
         for row, index in enumerate(block):
             for defender in range(first, players.shape[1]):
                 for column in range(3):
@@ -42,11 +44,11 @@ def take_over(
             if not len(scripted := chosen[scripts[chosen, column] == number]):
                 continue
             if side == rules.OFFENSE:
-                commands = plain[:, :first_defender].copy()
-                script_attackers(matches, players, scripted, load_weights(name), HABITS[name], 0, commands)
-                plain[:, :first_defender] = commands
+                model = shipped_model(name)
+                networks = tuple(model.networks)
+                script_attackers(matches, players, scripted, networks, model.habits, 0, first_defender, plain)
             elif name in TACTICS:
                 script_sparring(matches, players, scripted, TACTICS[name], first_defender, plain)
             else:
-                weights = load_weights(defense_team=name, defenders=scenario.defenders)
-                _script_defenders(matches, players, scripted, weights, first_defender, plain)
+                networks = tuple(shipped_model(name).networks)
+                _script_defenders(matches, players, scripted, networks, first_defender, plain)

@@ -3,12 +3,12 @@
 import numpy as np
 
 from hfo_marl.game import actions, high_features, rules
+from hfo_marl.game.team_model import WIDTH
 from hfo_marl.jit import inlined, subroutine
 from hfo_marl.sim.gather import BLOCK
 from hfo_marl.sim.lanes import clip
-from hfo_marl.sim.scripted import model, situation
-from hfo_marl.sim.scripted.model import WIDTH
-from hfo_marl.sim.scripted.outputs import role_of
+from hfo_marl.sim.scripted import situation
+from hfo_marl.sim.scripted.model import Networks, run_networks
 from hfo_marl.sim.skills import running
 from hfo_marl.sim.skills.dribbling import dribble, dribble_to, follow_touch
 from hfo_marl.sim.skills.intercepting import intercept
@@ -38,6 +38,8 @@ def _with_the_ball(match: Record, players: np.ndarray, index: int, command: np.n
 @subroutine
 def _skill(match: Record, players: np.ndarray, index: int, command: np.ndarray, sharp: bool) -> Command:
     me, number = players[index], int(command[0])
+    if number == actions.TACKLE_COMMAND:  # an agent's is never a foul
+        return number, np.float64(command[1]), 0.0
     if number <= actions.KICK_COMMAND or actions.CATCH_COMMAND <= number <= actions.NOOP_COMMAND:
         return number, np.float64(command[1]), np.float64(command[2])
     x = high_features.MIDDLE_X + me.side * high_features.X_RANGE * clip(command[1], -1.0, 1.0)
@@ -66,12 +68,12 @@ def use_skills(
     matches: np.ndarray,
     players: np.ndarray,
     chosen: np.ndarray,
-    weights: np.ndarray,
+    networks: Networks,
     commands: np.ndarray,
     plain: np.ndarray,
     sharp_defenders: np.ndarray,
 ) -> None:
-    """Turns commands[match, agent] into plain[match, agent] for the `chosen` matches, with `base`'s weights."""
+    """Turns commands[match, agent] into plain[match, agent] for the `chosen` matches, with `base`'s networks."""
     chances = stack_array((MOST_PLAYERS, 3, BLOCK), np.float32)
     values = stack_array((BLOCK, WIDTH), np.float32)
     for start in range(0, len(chosen), BLOCK):
@@ -90,7 +92,7 @@ def use_skills(
                         situation.find_chances(matches, players, block, chances)
                     if not has_outputs:
                         situation.describe(matches, players, block, chances, agent, values)
-                        model.run_network(weights[role_of(players[0, agent])], values, len(block))
+                        run_networks(networks, matches, block, players[0, agent], values)
                     has_chances = has_outputs = True
                     command = move(matches[index], players[index], agent, chances[:, :, row], values[row], sharp, True)
                 plain[index, agent, 0], plain[index, agent, 1], plain[index, agent, 2] = command

@@ -7,14 +7,13 @@ from hfo_marl.jit import inlined, subroutine
 from hfo_marl.sim.commands import bearing, is_keeper, tackle_chance
 from hfo_marl.sim.lanes import maximum, minimum
 from hfo_marl.sim.motion import norm
-from hfo_marl.sim.scripted import model
-from hfo_marl.sim.scripted.outputs import off_the_ball
+from hfo_marl.sim.scripted.outputs import command_of
 from hfo_marl.sim.scripted.situation import CYCLES, MEET_X, MEET_Y
 from hfo_marl.sim.skills.intercepting import intercept
 from hfo_marl.sim.skills.passing import offside_line
 from hfo_marl.sim.skills.races import cycles_to_ball
 from hfo_marl.sim.skills.running import FAIL, Command, dash, run_to
-from hfo_marl.sim.skills.tackling import LIKELY, should_tackle, tackle_direction
+from hfo_marl.sim.skills.tackling import LIKELY, may_foul, should_tackle, tackle_direction
 from hfo_marl.sim.state import Record
 
 _CLOSE_RACE = 3  # cycles
@@ -60,7 +59,7 @@ def move(
     own = _cycles_to_ball(me, chances[index])
     is_beaten = rivals < minimum(own, mates) - _CLOSE_RACE and tackle_chance(match, me) > LIKELY
     if is_beaten or should_tackle(match, players, me, np.float64(chances[index, MEET_X]), LIKELY):
-        return actions.TACKLE_COMMAND, tackle_direction(match, players, me), 0.0
+        return actions.TACKLE_COMMAND, tackle_direction(match, players, me), np.float64(may_foul(match, me))
     # A field defender's network knows better than this rule when upstream's gives chase.
     chases = own <= _CLOSE_RACE or (own <= mates and own < rivals + _CLOSE_RACE)
     if mates > 0 and (chases if me.side == rules.OFFENSE or is_keeper(me) else own < _CLOSE_RACE):
@@ -68,8 +67,7 @@ def move(
     if is_keeper(me):
         command = run_to(me, _KEEPERS_X, 0.0, maximum(1.0, 0.1 * norm(match.x - me.x, match.y - me.y)))
     else:
-        outputs[model.TACKLE] = -np.inf
-        command = off_the_ball(match, me, (chances[index, MEET_X], chances[index, MEET_Y]), outputs)
+        command = command_of(match, me, (chances[index, MEET_X], chances[index, MEET_Y]), outputs, False, False)
     number, power, direction = command
     if number == actions.DASH_COMMAND:
         if as_base and me.side == rules.OFFENSE:

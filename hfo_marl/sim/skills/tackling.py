@@ -25,9 +25,14 @@ def _crossing(match: Record, goal_x: float, vx: float, vy: float) -> float:
 
 
 @inlined
+def may_foul(match: Record, me: Record) -> bool:
+    return not in_the_box(-me.side * match.x, match.y)
+
+
+@inlined
 def should_tackle(match: Record, players: np.ndarray, me: Record, meeting_x: float, chance: float) -> bool:
     """Whether a tackle beats `chance`, and an opponent has the ball or it would be in the goal before they meet."""
-    if tackle_chance(match, me) + _FOUL_BONUS * (not in_the_box(-me.side * match.x, match.y)) <= chance:
+    if tackle_chance(match, me) + _FOUL_BONUS * may_foul(match, me) <= chance:
         return False
     own_goal = -me.side * rules.PITCH_LENGTH
     is_on_target = _crossing(match, own_goal, match.vx, match.vy) < rules.GOAL_HALF_WIDTH + 1

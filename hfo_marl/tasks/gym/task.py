@@ -115,7 +115,7 @@ class EnvTask(Task):
         super().check_config(config)
 
     @classmethod
-    def of(cls, config: Config, guest_policies: Mapping[str, Any]) -> Self:
+    def of(cls, config: Config, stored_players: Mapping[str, Any]) -> Self:
         return cls(config.env, wants_true_state(config))
 
     def idle_options(self, config: Config) -> IdleOptions:

@@ -1,6 +1,6 @@
 """A connection: seats in a batch of HFO matches. `HfoGame` cannot tell which back end is behind it."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -11,6 +11,7 @@ from hfo_marl.game.controls import Controls
 from hfo_marl.game.rewards import relative_holder
 from hfo_marl.game.scenario import Scenario
 from hfo_marl.game.spec import TRUE_BALL_SIZE, TRUE_PLAYER_SIZE, spec_of
+from hfo_marl.game.team_model import TeamModel
 from hfo_marl.jit import relaxed_kernel
 from hfo_marl.sim.simulator import Seed, Simulator
 
@@ -97,9 +98,15 @@ class SimulatorConnection:
     """A `Connection` to the simulator. Each rank steps a copy of the matches, which is cheaper than sending them."""
 
     def __init__(
-        self, scenario: Scenario, matches: int, seed: Seed, seats: Sequence[int], shows_true_states: bool = False
+        self,
+        scenario: Scenario,
+        matches: int,
+        seed: Seed,
+        seats: Sequence[int],
+        shows_true_states: bool = False,
+        models: Mapping[int, TeamModel] | None = None,
     ) -> None:
-        self.simulator = Simulator(scenario, matches, seed)
+        self.simulator = Simulator(scenario, matches, seed, models=models)
         self._seats = slice(seats[0], seats[-1] + 1)
         self._shows_true_states = shows_true_states
         self._shirts, self._sides = np.array(scenario.shirts[self._seats]), np.array(scenario.sides[self._seats])

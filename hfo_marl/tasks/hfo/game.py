@@ -15,7 +15,7 @@ from hfo_marl.game.rewards import SELF, TEAMMATE, Reward, Transition
 from hfo_marl.game.spec import spec_of
 from hfo_marl.parts import build
 from hfo_marl.server.process import PORTS_PER_SERVER
-from hfo_marl.sim.forecast import Forecaster
+from hfo_marl.sim.forecast import Forecaster, with_shipped_teams
 from hfo_marl.sim.simulator import Simulator
 from hfo_marl.specs import GameSpec, GroupSpec
 from hfo_marl.tasks.game import Game, Step, View
@@ -133,19 +133,24 @@ def open_game(
     rewards, joined = _rewards(task, matches, seats), range(played.agents) if task.lineup.has_guests else seats
     connection: Connection
     if task.backend == "builtin":
-        connection = team.together(lambda: SimulatorConnection(played, matches, seed, joined, task.shows_true_states))
+        connection = team.together(
+            lambda: SimulatorConnection(played, matches, seed, joined, task.shows_true_states, task.models)
+        )
     else:
         if server.port is not None:  # each team has servers of its own
             server = dataclasses.replace(server, port=server.port + PORTS_PER_SERVER * matches * team_index)
-        connection = ServerConnection(task.installation(), played, matches, seed, joined, team, server, log_stem)
+        connection = ServerConnection(
+            task.installation(), task.on_a_server, matches, seed, joined, team, server, log_stem
+        )
     return _game_on(connection, task, seats, team, rewards)
 
 
 def open_trial(task: "HfoTask", matches: int) -> Game:
     """As `Task.open_trial`."""
     scenario = dataclasses.replace(task.played, frames_per_trial=_TRIAL_FRAMES)
+    scenario = scenario if task.backend == "builtin" else with_shipped_teams(scenario)
     seats, everyone = range(task.spec.seats), range(scenario.agents)
-    connection = SimulatorConnection(scenario, matches, 0, everyone, task.shows_true_states)
+    connection = SimulatorConnection(scenario, matches, 0, everyone, task.shows_true_states, task.models)
     if task.backend != "builtin":  # compiles what a server's connection runs
         seen = connection.observations.copy()
         moves = np.zeros((matches, len(everyone), spec_of(scenario).move_size))

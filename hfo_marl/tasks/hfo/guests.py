@@ -9,8 +9,9 @@ from hfo_marl.checkpointing import State
 from hfo_marl.config.lineup import Lineup
 from hfo_marl.distributed.group import RankGroup
 from hfo_marl.game import rules
-from hfo_marl.game.scenario import SCRIPTS, SPARRING, Scenario
+from hfo_marl.game.scenario import Scenario
 from hfo_marl.game.spec import spec_of
+from hfo_marl.game.teams import SCRIPTS, SPARRING
 from hfo_marl.memories import blank_memory
 from hfo_marl.tasks.hfo.connections import Connection, SimulatorConnection, StepResult
 

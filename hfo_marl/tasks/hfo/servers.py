@@ -20,12 +20,14 @@ from hfo_marl.server.client_process import ClientProcess, ClientState
 from hfo_marl.server.installation import Installation
 from hfo_marl.server.process import PORTS_PER_SERVER, Address, ServerProcess, launcher_flags
 from hfo_marl.server.seating import connect_keywords
+from hfo_marl.server.team_launcher import CRASH, FAULT
 from hfo_marl.sim.forecast import Forecaster
 from hfo_marl.specs import GroupSpec
 from hfo_marl.system.console import log
 from hfo_marl.tasks.hfo.connections import MatchControls, StepResult
 
-_JOIN_SECONDS = 30.0
+_JOIN_SECONDS = 30.0  # and as long again for each player of a team file
+_MOST_LOSSES_IN_A_ROW = 5  # of one match, unless --server-restarts sets a total
 _START_ATTEMPTS = 3  # another program may take a port between its check and its use
 # Between joins, where the launcher's output cannot be read. It takes about a second to be ready for the next seat.
 _BLIND_PAUSE_SECONDS = 3.0
@@ -77,6 +79,7 @@ class ServerConnection:
         self._log_stem = log_stem
         self._random = np.random.default_rng(seed)
         self._losses = 0
+        self._losses_in_a_row = np.zeros(matches, dtype=np.int64)  # since each match's last whole episode
         self._joined_late = np.zeros(matches, dtype=bool)  # the episode under way was not seen from its start
         self._has_warned = False
         self._servers: dict[int, ServerProcess] = {}
@@ -105,6 +108,7 @@ class ServerConnection:
             if status[match] == rules.SERVER_DOWN:
                 self._replace(match)
                 continue
+            self._losses_in_a_row[match] *= status[match] == rules.IN_GAME
             for index, state in enumerate(filter(None, row)):
                 if state.status == rules.IN_GAME:
                     next_observations[match, index, : len(state.observation)] = state.observation
@@ -135,6 +139,9 @@ class ServerConnection:
         """[2, match, seat]: each seat's status, and whether it has missed cycles."""
         facts = np.zeros((2, *self.observations.shape[:2]), dtype=np.int64)
         for match, row in enumerate(states):
+            has_ended = any(state and state.status != rules.IN_GAME for state in row)
+            if has_ended and match in self._servers and not self._servers[match].is_whole():
+                row = [None] * len(row)
             for index, state in enumerate(row):
                 facts[0, match, index] = state.status if state else rules.SERVER_DOWN
                 if state and state.status == rules.IN_GAME:
@@ -161,16 +168,27 @@ class ServerConnection:
 
     def _replace(self, match: int) -> None:
         self._losses += 1
-        allowed = self._options.server_restarts
-        if self._losses > allowed:
-            message = f"A server was lost, and all {allowed} --server-restarts are used. See {self._log(match)}."
-            raise GameLostError(message, exit_code=1, leads=self._team.rank == 0)
-        if self._team.rank == 0:
-            log.warning(f"lost server {match} and its episode. Restart {self._losses} of {allowed}.")
+        self._losses_in_a_row[match] += 1
         try:
+            self._team.from_first(functools.partial(self._check_may_restart, match))
             self._open(match)
         except SharedError as error:
-            raise GameLostError(f"A server was lost. {error}", exit_code=1, leads=error.leads) from None
+            raise GameLostError(str(error), error.exit_code, leads=error.leads) from None
+
+    def _check_may_restart(self, match: int) -> None:
+        allowed, server = self._options.server_restarts, self._servers.get(match)
+        if server and (fault := server.log.told(FAULT)):
+            raise InputError(fault)
+        if allowed is None and self._losses_in_a_row[match] > _MOST_LOSSES_IN_A_ROW:
+            why = f"A server was lost {self._losses_in_a_row[match]} times without a whole episode in between."
+        elif allowed is not None and self._losses > allowed:
+            why = f"A server was lost, and all {allowed} --server-restarts are used."
+        else:
+            log.warning(
+                f"lost server {match} and its episode. Restart {self._losses}{f' of {allowed}' * bool(allowed)}."
+            )
+            return
+        raise RunError(f"{why} {(server and server.log.told(CRASH)) or f'See {self._log(match)}.'}")
 
     def _open(self, match: int) -> None:
         for attempts_left in reversed(range(_START_ATTEMPTS if self._options.port is None else 1)):
@@ -179,7 +197,8 @@ class ServerConnection:
                 self._join(match)
                 return
             except SharedError as error:
-                if not attempts_left or error.exit_code == InputError.exit_code:
+                # A team that has played before may just have crashed as it started.
+                if not attempts_left or (error.exit_code == InputError.exit_code and not self._losses):
                     raise
 
     def _join(self, match: int) -> None:
@@ -187,8 +206,10 @@ class ServerConnection:
         for agent in range(self._scenario.agents):
             self._team.from_first(functools.partial(self._await_seat, match, address, agent))
             if agent in self._agents:
-                role = connect_keywords(self._scenario, agent)
-                self._clients[match].append(ClientProcess(self._installation, address, self._log(match), role))
+                role = connect_keywords(self._scenario, agent, self._installation.team_names)
+                may_answer = self._servers[match].is_running if match in self._servers else lambda: True
+                client = ClientProcess(self._installation, address, self._log(match), role, may_answer)
+                self._clients[match].append(client)
         self._team.together(functools.partial(self._await_start, match))
 
     def _find_server(self, match: int) -> Address:
@@ -212,9 +233,15 @@ class ServerConnection:
             time.sleep(_BLIND_PAUSE_SECONDS)
 
     def _await_start(self, match: int) -> None:
-        scenario, deadline = self._scenario, time.monotonic() + _JOIN_SECONDS
+        scenario, server, deadline = self._scenario, self._servers.get(match), time.monotonic()
+        deadline += _JOIN_SECONDS * (1 + (scenario.players - scenario.agents) * bool(self._installation.team_names))
         for index, (agent, client) in enumerate(zip(self._agents, self._clients[match], strict=True)):
-            facts, state = client.await_start(deadline)
+            try:
+                facts, state = client.await_start(deadline)
+            except RunError:
+                if server:
+                    server.log.check_teams()
+                raise
             team_size, others = facts["teammates"] + 1, facts["opponents"]
             played = f"{team_size}v{others}" if scenario.sides[agent] == rules.OFFENSE else f"{others}v{team_size}"
             if played != scenario.name.removesuffix("-near"):
@@ -224,6 +251,8 @@ class ServerConnection:
                     f"Agent {agent} got shirt {facts['unum']}, not {scenario.shirts[agent]}: it joined out of turn."
                 )
             self._show(match, index, state, is_start=True)
+        if server:
+            server.note_kick_off()
 
     def _close_match(self, match: int) -> None:
         if server := self._servers.pop(match, None):

@@ -10,11 +10,13 @@ import numpy as np
 from hfo_marl.algorithms.algorithm import Settings
 from hfo_marl.algorithms.traits import TaskDefaults, when
 from hfo_marl.config.classes import find_class, import_class, is_users
-from hfo_marl.config.lineup import DEFAULT_AGENTS, ROLES, Lineup, implied_players, only_defenders_learn
+from hfo_marl.config.lineup import DEFAULT_AGENTS, ROLES, Lineup, implied_backend, implied_players, only_defenders_learn
 from hfo_marl.config.options import Config, RunOptions, ServerOptions
 from hfo_marl.errors import InputError
-from hfo_marl.game.scenario import SCRIPTS, TEAMS, Scenario
+from hfo_marl.game import rules
+from hfo_marl.game.scenario import Scenario
 from hfo_marl.game.spec import GROUP_NAMES, side_of, spec_of
+from hfo_marl.game.teams import SCRIPTS, SPARRING, TEAM_OPTIONS, TEAMS, is_only_a_model, is_team_file
 from hfo_marl.parts import IdleOptions
 from hfo_marl.server.installation import Installation, find_installation
 from hfo_marl.specs import GroupSpec
@@ -53,7 +55,8 @@ class HfoTask(Task):
     wants_true_state: bool = False  # only the simulator has one
     opponent: str | None = None
     teammate: str | None = None
-    guest_policies: Mapping[str, Any] = dataclasses.field(default_factory=dict)  # `TeamPolicy`s, by those two roles
+    # By their options: a `TeamPolicy` for those two, and a `TeamModel` that plays a team on the simulator.
+    stored_players: Mapping[str, Any] = dataclasses.field(default_factory=dict)
     self_play: bool = False
     grow_goals: int = 0
     shortest_pass: float = RunOptions.shortest_pass
@@ -62,7 +65,9 @@ class HfoTask(Task):
 
     def __post_init__(self) -> None:
         self.lineup = Lineup(self.scenario, self.backend, self.opponent, self.teammate, self.self_play)
-        self.guest_teams = {self.lineup.side_of(role): team for role, team in self.guest_policies.items()}
+        stored = self.stored_players
+        self.guest_teams = {self.lineup.side_of(role): stored[role] for role in ROLES if role in stored}
+        self.models = {side: stored[option] for side, option in TEAM_OPTIONS.items() if option in stored}
         self.played = self.lineup.as_played({side: team.scenario for side, team in self.guest_teams.items()})
         self.shows_true_states = self.wants_true_state and self.backend == "builtin"
         self.spec, self.name = spec_of(self.scenario, self.shows_true_states), self.scenario.name
@@ -70,9 +75,14 @@ class HfoTask(Task):
 
     @classmethod
     def implied_options(cls, given: Settings, ranks: int) -> dict[str, Any]:
-        topology, backend = given.get("topology", "team"), given.get("backend", "builtin")
+        topology, backend = (
+            given.get("topology", "team"),
+            (implied_backend(given) | dict(given)).get("backend", "builtin"),
+        )
         has_a_rank_each = topology == "team" and not given.get("one_process") and not given.get("self_play")
-        implied = implied_players(given, attackers=ranks if has_a_rank_each else DEFAULT_AGENTS)
+        implied = implied_players(given, attackers=ranks if has_a_rank_each else DEFAULT_AGENTS) | implied_backend(
+            given
+        )
         has_guests = any(given.get(role) not in (None, *TEAMS) for role in ROLES)
         return implied | ({"one_process": True} if has_guests and backend != "builtin" and topology != "apex" else {})
 
@@ -134,7 +144,7 @@ class HfoTask(Task):
             )
 
     @classmethod
-    def of(cls, config: Config, guest_policies: Mapping[str, Any]) -> Self:
+    def of(cls, config: Config, stored_players: Mapping[str, Any]) -> Self:
         run, learning = config.run, config.learning
         return cls(
             config.lineup.scenario,
@@ -146,7 +156,7 @@ class HfoTask(Task):
             wants_true_state=wants_true_state(config),
             opponent=run.opponent,
             teammate=run.teammate,
-            guest_policies=guest_policies,
+            stored_players=stored_players,
             self_play=config.league.self_play,
             grow_goals=learning.grow_goals,
             shortest_pass=run.shortest_pass,
@@ -162,7 +172,10 @@ class HfoTask(Task):
 
     @property
     def conditions(self) -> dict[str, Any]:
-        return self.lineup.conditions()
+        conditions = self.lineup.conditions()
+        if self.backend == "builtin" and rules.DEFENSE in self.models and conditions["opponent"] in SPARRING:
+            conditions["opponent"] = f"a model of {conditions['opponent']}"
+        return conditions
 
     @property
     def description(self) -> Scenario:
@@ -180,6 +193,12 @@ class HfoTask(Task):
 
     def check(self) -> None:
         self.reward_class()
+        for side, name in self.lineup.teams.items() if self.backend != "hfo" else ():
+            if is_team_file(name) and not (side in self.models and self.backend == "builtin"):
+                raise InputError(
+                    f"{name} starts a real team, which plays only with --backend hfo. For the simulator, "
+                    "`hfo-marl adapt` or `fit-team` makes a model of it."
+                )
         if self.backend != "builtin" and (note := self.installation().note):
             log.info(note)
 
@@ -224,7 +243,13 @@ class HfoTask(Task):
 
     def installation(self) -> Installation:
         server = self.server
-        return find_installation(self.backend, server.viewer, server.port is None, self.played, server.open_ports)
+        return find_installation(self.backend, server.viewer, server.port is None, self.on_a_server, server.open_ports)
+
+    @property
+    def on_a_server(self) -> Scenario:
+        """The match as it is `played`, with each model named by the file that it was read from."""
+        named = ((side, model) for side, model in self.models.items() if is_only_a_model(self.played.team_of(side)))
+        return dataclasses.replace(self.played, **{TEAM_OPTIONS[side]: model.source for side, model in named})
 
 
 def _is_sparse(reward: Any) -> bool:

@@ -18,11 +18,11 @@ from hfo_marl.errors import InputError, SharedError
 from hfo_marl.runs import columns
 from hfo_marl.runs.checkpoints import Checkpoints
 from hfo_marl.runs.events import event_files
-from hfo_marl.runs.files import PARTIAL_SUFFIX, DamagedFileError, read_about, set_aside
-from hfo_marl.runs.folder import RunFolder
+from hfo_marl.runs.folder import RunFolder, read_about
 from hfo_marl.runs.tables import HEADER_BYTES, checked_rows
 from hfo_marl.runs.upgrade import stored_config
 from hfo_marl.system.console import log
+from hfo_marl.system.files import PARTIAL_SUFFIX, DamagedFileError, set_aside
 from hfo_marl.training.reporting.logbook import tables_of
 
 

@@ -16,6 +16,7 @@ import psutil
 from hfo_marl.agents.registry import parts_of
 from hfo_marl.config import Config
 from hfo_marl.config.declaring import as_text, flag, rule_of
+from hfo_marl.config.lineup import check_named, is_team_file
 from hfo_marl.config.options import FIELDS, HYPERPARAMETERS
 from hfo_marl.config.requests import Request
 from hfo_marl.config.settings import LIMITS, flattened
@@ -23,9 +24,9 @@ from hfo_marl.distributed.signals import under_torchrun
 from hfo_marl.errors import InputError
 from hfo_marl.parts import name_of
 from hfo_marl.runs import columns
-from hfo_marl.runs.files import PARTIAL_SUFFIX
 from hfo_marl.runs.folder import RunFolder
 from hfo_marl.runs.upgrade import stored_config, typed_options
+from hfo_marl.system.files import PARTIAL_SUFFIX
 from hfo_marl.tasks.task import task_for
 from hfo_marl.training.planning.resolve import check_rank_count, checked_config, config_for
 from hfo_marl.training.schedules import check_stop_condition
@@ -69,16 +70,23 @@ def holds_nothing(path: Path) -> bool:
     )
 
 
-def make_plan(request: Request, ranks: int, may_be_restarted: bool = True) -> Plan:
+def make_plan(request: Request, ranks: int, may_be_restarted: bool = True, is_adapting: bool = False) -> Plan:
     launch, path = _launch_name() if may_be_restarted else None, request.run_dir
     candidates = [path] if path else sorted(RUNS_HOME.glob("*"), reverse=True) if launch else []
     restarted = next((candidate for candidate in candidates if _begun_by(launch, candidate)), None)
     if resumed := (path if request.resume else restarted):
         stored = RunFolder(resumed).read_config_to_resume()
+        if RunFolder(resumed).rounds.exists() and not is_adapting:
+            raise InputError(
+                f"{resumed} is a run of `hfo-marl adapt`, and resumes by that command. To train on from its policy, "
+                "start a new run with --init-from."
+            )
         typed = typed_options(stored)
         # A preset may have gained options since the run began with it.
         given = {name: value for name, value in request.given.items() if name in (*request.typed, *stored["settings"])}
         config = resumed_config(stored["settings"], given, [name for name in LIMITS if name not in typed])
+        if "hfo" in (config.run.backend, config.eval_backend):
+            check_named(config.lineup, given, resumed)
         names = RunFolder(resumed).read_columns()
         _check_columns(resumed, names, columns_for(config))
         if ranks != stored["ranks"] and config.run.topology != "apex":
@@ -106,7 +114,8 @@ def resumed_config(stored: Mapping[str, Any], given: Mapping[str, Any], default_
     given = {name: value for name, value in given.items() if (name, value) != ("lr_decay_steps", None)}
     for name, value in given.items():
         kept = flattened(settings).get(name)
-        if value != kept and not (name in built_in and rule_of(FIELDS[name]).resumable):
+        has_moved = name.endswith("_team") and is_team_file(value) and is_team_file(kept)
+        if value != kept and not has_moved and not (name in built_in and rule_of(FIELDS[name]).resumable):
             raise InputError(
                 f"{flag(name)} cannot change on --resume: the run has {as_text(kept)}, not {as_text(value)}. "
                 "Leave it out, or start a new run from this one with --init-from."

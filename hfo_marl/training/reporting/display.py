@@ -69,6 +69,14 @@ class ProgressBar:
             self._bar.close()
 
 
+def _as_keywords(options: Mapping[str, str]) -> str:
+    return "".join(f", {name}={value!r}" for name, value in options.items())
+
+
+def _as_flags(options: Mapping[str, str]) -> list[str]:
+    return [word for name, value in options.items() for word in (flag(name), value)]
+
+
 @dataclasses.dataclass(frozen=True)
 class Hints:
     """What to type next, in the form in which the run was started: as commands, or in Python."""
@@ -77,33 +85,41 @@ class Hints:
     folder: Path
     ranks: int
     in_python: bool
+    is_adapting: bool = False
 
     @property
     def _folder_word(self) -> str:
         """The folder, as a word that no command takes for a flag."""
         return f"./{self.folder}" if str(self.folder).startswith("-") else str(self.folder)
 
+    @property
+    def _team_files(self) -> dict[str, str]:
+        """A command must name them again."""
+        return self.config.lineup.team_files
+
     def option(self, name: str) -> str:
         return name if self.in_python else flag(name)
 
     def resuming(self) -> str:
         if self.in_python:
-            return f"hfo_marl.run_training(resume={str(self.folder)!r})"
+            return f"hfo_marl.run_training(resume={str(self.folder)!r}{_as_keywords(self._team_files)})"
         local = int(os.environ.get("LOCAL_WORLD_SIZE", self.ranks))
-        if self.ranks == 1:
+        if self.is_adapting:
+            command = "hfo-marl adapt"
+        elif self.ranks == 1:
             command = "python -m hfo_marl.train"
         elif STORE_VARIABLE in os.environ:
             command = "hfo-marl train"
         else:  # without an address, torchrun hangs where the host's name does not resolve
             where = "--local-addr=127.0.0.1" if local == self.ranks else "<the same node flags>"
             command = f"torchrun --nproc_per_node={local} {where} -m hfo_marl.train"
-        return f"{command} --resume --run-dir {shlex.quote(self._folder_word)}"
+        return f"{command} --resume --run-dir {shlex.join([self._folder_word, *_as_flags(self._team_files)])}"
 
     def playing(self) -> list[str]:
         named = {name: value for name in ("network", "env") if must_be_named(value := self.config.settings()[name])}
         if self.in_python:
-            keywords = "".join(f", {name}={value!r}" for name, value in named.items())
-            return [f"hfo_marl.evaluate({str(self.folder)!r}{keywords})"]
-        run = shlex.join([self._folder_word, *(word for name, value in named.items() for word in (flag(name), value))])
+            return [f"hfo_marl.evaluate({str(self.folder)!r}{_as_keywords(named | self._team_files)})"]
+        named |= {"backend": self.config.eval_backend} if self.is_adapting else {}
+        run = shlex.join([self._folder_word, *_as_flags(named | self._team_files)])
         out = task_class(self.config.settings()).replay_file
         return [f"hfo-marl evaluate {run}", *[f"hfo-marl replay {run} --out {out}"] * bool(out)]

@@ -14,10 +14,10 @@ from hfo_marl.replay import episodes
 from hfo_marl.replay.episodes import Layout
 from hfo_marl.runs import columns
 from hfo_marl.runs.events import EventLog
-from hfo_marl.runs.files import replacing
 from hfo_marl.runs.folder import RunFolder
 from hfo_marl.runs.tables import Table, checked_rows
 from hfo_marl.specs import GroupSpec
+from hfo_marl.system.files import replacing
 from hfo_marl.tasks.task import Task
 from hfo_marl.training.reporting.stopwatch import Stopwatch
 

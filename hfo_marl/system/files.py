@@ -23,7 +23,6 @@ import numpy as np
 from hfo_marl.errors import InputError
 
 PARTIAL_SUFFIX = ".partial"
-POLICY_FORMAT = 3  # format 1 has no specs, and MLPs only; format 2 has no observation statistics
 _LONGEST_STEM = 50  # characters of a draft's name, which must fit into 255 bytes
 _PROBE_BYTES = 4096
 _HEADER = "header.json"
@@ -135,9 +134,12 @@ def check_format(path: Path, header: Any, newest: int) -> None:
         raise InputError(f"{path} has format {version}, and this hfo_marl reads up to {newest}. Upgrade hfo_marl.")
 
 
-def write_archive(path: Path, header: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> None:
+def write_archive(
+    path: Path, header: Mapping[str, Any], arrays: Mapping[str, np.ndarray], compress: bool = False
+) -> None:
     """Writes an .npz file that also holds a JSON header. The zip format keeps a checksum of each member."""
-    with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
+    method = zipfile.ZIP_DEFLATED if compress else zipfile.ZIP_STORED
+    with replacing(path) as file, zipfile.ZipFile(file, "w", method, compresslevel=1) as archive:
         archive.writestr(zipfile.ZipInfo(_HEADER), json.dumps(header, indent=1))
         for name, array in arrays.items():
             with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
@@ -197,14 +199,3 @@ def open_archive(path: Path, newest_format: int) -> Iterator[tuple[dict[str, Any
             raise DamagedFileError(f"{path} is damaged or not from hfo_marl ({error}).") from None
         check_format(path, header, newest_format)
         yield header, arrays
-
-
-def read_about(path: Path) -> dict[str, Any]:
-    """What a policy file says of its making, read without torch. Is empty if there is no whole policy."""
-    if not path.exists():
-        return {}
-    try:
-        with open_archive(path, POLICY_FORMAT) as (header, _):
-            return header.get("about", {})
-    except DamagedFileError:
-        return {}

@@ -1,0 +1,191 @@
+"""`hfo-marl adapt`: reads its flags, builds a trainer as `train` does, and runs the rounds."""
+
+import contextlib
+import dataclasses
+import time
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from hfo_marl.adapting import report
+from hfo_marl.adapting.loop import Adaptation, Stopped, Until
+from hfo_marl.adapting.rounds import USUAL_ROUNDS, AdaptFolder, AdaptOptions, Progress, opposing_side
+from hfo_marl.adapting.scout import Scout
+from hfo_marl.analysis.curve import draw_learning_curve
+from hfo_marl.analysis.tables import printable
+from hfo_marl.commands.playing import open_task
+from hfo_marl.config import FIELDS, Config
+from hfo_marl.config.declaring import convert, flag
+from hfo_marl.config.parser import Parser
+from hfo_marl.config.requests import Request, parse_request, training_parser
+from hfo_marl.config.settings import LIMITS, from_settings
+from hfo_marl.distributed.group import RankGroup
+from hfo_marl.distributed.signals import StopSignals
+from hfo_marl.errors import HfoMarlError, InputError
+from hfo_marl.evaluation.episodes import evaluate
+from hfo_marl.game.spec import GROUP_NAMES
+from hfo_marl.game.team_model import shipped_model
+from hfo_marl.game.teams import SPARRING, TEAM_OPTIONS, TEAMS, is_only_a_model
+from hfo_marl.modelling.fit import FIRST_MODEL
+from hfo_marl.runs.folder import stored_settings
+from hfo_marl.runs.policies import StoredPlayers
+from hfo_marl.runs.results import describe_conditions
+from hfo_marl.tasks.task import task_for
+from hfo_marl.training.build import build_rank
+from hfo_marl.training.learning_role import LearningRole
+from hfo_marl.training.planning.plan import make_plan
+from hfo_marl.training.reporting.display import Hints, ProgressBar
+from hfo_marl.training.session import run_loop
+
+_OWN = dataclasses.fields(AdaptOptions)
+_SHOWN = (*TEAM_OPTIONS.values(), "scenario", "seed", "open_ports")
+# The rounds decide when to evaluate, how the learning rates fall, and when to stop.
+_FIXED = {**dict.fromkeys(LIMITS), "eval_every": 0, "lr_decay_steps": 0, "one_process": True, "topology": "team"}
+_FIXED |= {"self_play": False, "port": None}
+_DEFAULTS = {"eval_episodes": 500}
+
+
+def _parser() -> Parser:
+    parser = Parser(
+        prog="hfo-marl adapt",
+        usage="hfo-marl adapt POLICY --defense-team TEAM [flags]",
+        description="Plays a real team, refits a model of it, and trains against that, round after round. POLICY is "
+        "a run, a policy file, or a shipped policy such as 2v2. Defenders adapt with --offense-team.",
+        epilog="It also takes the flags of `hfo-marl train`, such as --actor-lr.",
+    )
+    parser.add_argument("--run-dir", metavar="DIR", help="The run's folder. Default: a new one under agent_log/.")
+    parser.add_argument("--resume", nargs="?", metavar="DIR", help="Go on with a run. A FILE.toml is named again.")
+    parser.add_argument(
+        "--backend", metavar="hfo|served", help="Where the team plays. Default: hfo, which is upstream."
+    )
+    parser.add_argument(
+        "--eval-episodes", metavar="N", help=f"Of the closing evaluation. Default: {_DEFAULTS['eval_episodes']}."
+    )
+    parser.add_options("The match", [FIELDS[name] for name in _SHOWN])
+    return parser
+
+
+def _read_flags(arguments: Sequence[str]) -> tuple[Request, dict[str, Any]]:
+    """Returns the trainer's request, and those of `AdaptOptions` that were given."""
+    if {"-h", "--help"} & set(arguments):
+        (shown := _parser()).add_options(str(AdaptOptions.__doc__), _OWN)
+        shown.parse_args(["--help"])
+    (own := Parser(prog="hfo-marl adapt", add_help=False)).add_options("", _OWN)
+    typed, others = own.parse_known_args(arguments)
+    options = {field.name: convert(field, getattr(typed, field.name)) for field in _OWN if field.name in typed}
+    # A word that is neither a flag nor a flag's value is the policy.
+    policies = training_parser().parse_known_args(others)[1]
+    policy = policies[0] if policies and not policies[0].startswith("-") else None
+    if policy is not None:
+        del others[next(place for place, word in enumerate(others) if word is policy)]
+    request = parse_request([*others, *[f"--init-from={policy}"] * (policy is not None)], stored_settings)
+    if request.dry_run:
+        raise InputError("--dry-run is for `hfo-marl train`. Leave it out.")
+    for name in request.given.keys() & _FIXED:
+        if request.given[name] != _FIXED[name]:
+            raise InputError(f"adapt sets {flag(name)} itself. Leave it out; --rounds or --max-seconds ends the run.")
+    return dataclasses.replace(request, given=_for_training(request)), options
+
+
+def _for_training(request: Request) -> dict[str, Any]:
+    """To the trainer it is a run on the simulator, which is evaluated on the back end of the team."""
+    given = dict(request.given)
+    if "backend" in given:
+        given["eval_backend"] = given.pop("backend")
+    if request.resume:
+        return given
+    teams = [given[option] for option in TEAM_OPTIONS.values() if option in given]
+    if not given.get("init_from") or not teams:
+        raise InputError("Name a policy to begin with, and a team: hfo-marl adapt 2v2 --defense-team TEAM.toml")
+    if model := next(filter(is_only_a_model, teams), None):
+        raise InputError(f"{model} is a model, and adapt is for a real team. Train against it with `hfo-marl train`.")
+    if given.get("eval_backend") == "builtin":
+        raise InputError("adapt records the team on a server. Give --backend hfo or served, or leave it out.")
+    server = "served" if any(team in SPARRING for team in teams) else "hfo"
+    return _DEFAULTS | {"eval_backend": server} | given | _FIXED | {"backend": "builtin"}
+
+
+def _first_model(config: Config, given: Mapping[str, Any]) -> StoredPlayers:
+    side, match = opposing_side(config), config.lineup.scenario
+    option, opponents = TEAM_OPTIONS[side], GROUP_NAMES[side]
+    if option not in given:
+        raise InputError(f"This policy plays the {GROUP_NAMES[-side]}, so the team to adapt to is its {flag(option)}.")
+    if side not in config.lineup.teams or getattr(match, f"{opponents}_agents"):
+        raise InputError(
+            f"The team must play the whole {opponents}, and in this {match.name} match it cannot. Name a --scenario "
+            "such as 2v2, in which one side learns."
+        )
+    return {option: dataclasses.replace(shipped_model(given[option] if given[option] in TEAMS else FIRST_MODEL))}
+
+
+def _try_the_team(config: Config, models: StoredPlayers) -> None:
+    """Plays one episode in which the agents do nothing, so that a team that cannot play leaves no run behind."""
+    if not (models and config.lineup.team_files):
+        return
+    task = task_for(config, models)
+    task.check()
+    (real := task.for_evaluation()).check()
+    with open_task(real, matches=1, seed=config.run.seed) as game:
+        evaluate(lambda seen: np.zeros((*seen.shape[:2], real.spec.move_size)), game, episodes=1)
+
+
+def _progress_of(request: Request, options: Mapping[str, Any]) -> Progress:
+    progress = Progress(AdaptOptions(rounds=USUAL_ROUNDS))
+    if request.resume and request.run_dir:
+        folder = AdaptFolder(request.run_dir)
+        if folder.read_config() and not folder.rounds.exists():
+            raise InputError(
+                f"adapt did not begin {folder.path}. To begin from it, name it as the policy, without --resume."
+            )
+        progress = folder.read_progress()
+    lifted: dict[str, Any] = {"rounds": None, "max_seconds": None} if options.keys() & {"rounds", "max_seconds"} else {}
+    progress.options = dataclasses.replace(progress.options, **{**lifted, **options})
+    if not (progress.options.rounds or progress.options.max_seconds):
+        raise InputError("adapt needs an end. Give --rounds or --max-seconds a number.")
+    return progress
+
+
+def main(arguments: Sequence[str]) -> None:
+    began = time.monotonic()
+    request, options = _read_flags(arguments)
+    progress = _progress_of(request, options)
+    plan = make_plan(request, ranks=1, may_be_restarted=False, is_adapting=True)
+    config = from_settings(plan.settings)
+    models = {} if plan.resume else _first_model(config, request.given)
+    _try_the_team(config, models)
+    signalled = StopSignals().install()
+    with build_rank(request, plan, RankGroup(), signalled, models) as (context, role, run):
+        assert isinstance(role, LearningRole), "only Ape-X has other roles"
+        folder, hints = AdaptFolder(run.path), Hints(config, run.path, 1, in_python=False, is_adapting=True)
+        folder.write_progress(progress)
+        role.leave_evaluations_to_others()
+        real = context.task.for_evaluation()
+        match = f"{real.name}{describe_conditions(real.conditions)} on the {real.backend} back end"
+        print(
+            printable(f"{'Resuming' if plan.resume else 'Adapting'} {match}, in {folder.path}"),
+            report.HEADING,
+            sep="\n",
+            flush=True,
+        )
+        unseen = ProgressBar(config.run, context.counters, 0.0, shown=False, task=context.task)
+
+        def train(until: Until) -> None:
+            context.interrupted = until
+            run_loop(context, role, hints, unseen)
+
+        try:
+            with contextlib.closing(Scout(folder)) as scout:
+                result = Adaptation(context, role, folder, progress, scout, train, signalled, began).run()
+        except Stopped:
+            print(f"Stopped and saved. To go on:\n  {hints.resuming()}", flush=True)
+            return
+        except HfoMarlError as error:
+            if progress.rounds and hints.resuming() not in str(error):
+                error.args = (f"{error}\nThe rounds so far are kept. To go on:\n  {hints.resuming()}",)
+            raise
+    draw_learning_curve(folder)
+    print(report.closing_lines(result, progress.rounds))
+    print(f"Figure: {folder.figure}", "Next:", sep="\n")
+    print(*(f"  {command}" for command in hints.playing()), sep="\n")
+    print(f"To go on, add a higher {flag(result['stopped_by'])} to:\n  {hints.resuming()}", flush=True)

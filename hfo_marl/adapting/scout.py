@@ -1,0 +1,187 @@
+"""The scout: a process that plays a run's policies against the real team, and refits the run's model of that team.
+
+The trainer sends it one line of JSON for each job, and gets one back. It stops when its standard input closes.
+"""
+
+import concurrent.futures
+import contextlib
+import dataclasses
+import json
+import logging
+import os
+import queue
+import shutil
+import subprocess
+import sys
+import tempfile
+import threading
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from hfo_marl.adapting.rounds import AdaptFolder, opposing_side
+from hfo_marl.config.settings import from_settings
+from hfo_marl.distributed.group import RankGroup
+from hfo_marl.distributed.signals import in_background
+from hfo_marl.errors import HfoMarlError, RunError, SharedError, describe_os_error
+from hfo_marl.evaluation.episodes import Evaluation, evaluate, matches_for, without_returns
+from hfo_marl.game.teams import TEAM_OPTIONS
+from hfo_marl.modelling.examples import RoleExamples, by_role, examples_in, newest
+from hfo_marl.modelling.fit import fit_model
+from hfo_marl.modelling.game_log import read_game_log
+from hfo_marl.modelling.recorded_game import load_recording
+from hfo_marl.runs.policies import load_policy, load_stored_players
+from hfo_marl.seeds import Stream, entropy
+from hfo_marl.system.console import log
+from hfo_marl.system.tuning import tune_process
+from hfo_marl.tasks.hfo.task import HfoTask
+
+_MODEL_EPISODES = 4  # on the model, for each against the team
+_RECENT_EMPHASIS = 3  # of the newest round's examples, which are nearest to what the policy does now
+_LEAVING_SECONDS = 20.0  # to close its servers, and keep what they have recorded
+
+
+class Scout:
+    """The trainer's handle on the process."""
+
+    def __init__(self, folder: AdaptFolder) -> None:
+        self._process = subprocess.Popen(
+            [sys.executable, "-m", __name__, str(folder.path.absolute())],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            text=True,
+            start_new_session=True,  # Ctrl-C is for the trainer
+        )
+        assert self._process.stdin and self._process.stdout
+        self._jobs, self._answers = self._process.stdin, self._process.stdout
+
+    def start(self, **job: Any) -> concurrent.futures.Future[dict[str, Any]]:
+        """The arguments and the result are those of `Scouting.do`."""
+        with contextlib.suppress(BrokenPipeError):  # the missing answer will tell
+            print(json.dumps(job), file=self._jobs, flush=True)
+        return in_background(self._answer)
+
+    def _answer(self) -> dict[str, Any]:
+        if not (line := self._answers.readline()):
+            raise RunError(f"The process that plays the real team has ended, with exit code {self._process.wait()}.")
+        if "error" in (answer := json.loads(line)):
+            raise SharedError(answer["error"], answer["exit_code"])
+        return answer
+
+    def close(self) -> None:
+        with contextlib.suppress(BrokenPipeError):
+            self._jobs.close()
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            self._process.wait(_LEAVING_SECONDS)
+        self._process.kill()
+        self._process.wait()
+
+
+class Scouting:
+    """What the process does. `dismissed` is set once the trainer has gone."""
+
+    def __init__(self, folder: AdaptFolder, dismissed: threading.Event) -> None:
+        self._folder, self._dismissed = folder, dismissed
+        self._config = config = from_settings(folder.read_config()["settings"])
+        self._real = HfoTask.of(config, load_stored_players(config, folder)).for_evaluation()
+        self._side = opposing_side(config)
+        self._model = self._real.models[self._side]
+        self._examples: RoleExamples = []
+        self._read: set[Path] = set()  # the recordings that those are of
+
+    def do(self, policy: str, episodes: int, servers: int, fit_updates: int, seed: Sequence[int]) -> dict[str, Any]:
+        """Plays a policy file against the team and against its model. With `fit_updates` it then refits the model."""
+        policy_file = self._folder.path / policy
+        real = self._play_the_team(policy_file, episodes, servers, seed, is_recorded=fit_updates > 0)
+        modelled = dataclasses.replace(self._real, backend="builtin")
+        on_model = self._play(modelled, policy_file, _MODEL_EPISODES * episodes, [*seed, servers], self._folder.path)
+        answer = {"real": self._summary(real, self._real), "model": self._summary(on_model, modelled)}
+        return answer | {"fit": self._refit(fit_updates, seed) if fit_updates else None}
+
+    def _summary(self, result: Evaluation, task: HfoTask) -> dict[str, Any]:
+        is_the_runs = task.reward_name == self._config.learning.reward
+        summary = result.summary() if is_the_runs else without_returns(result.summary())
+        return summary | {"reward": task.reward_name if is_the_runs else None} | task.conditions
+
+    def _play(self, task: HfoTask, policy: Path, episodes: int, seed: Sequence[int], logs: Path) -> Evaluation:
+        team = load_policy(policy, network=self._config.learning.network)
+        matches, seed = matches_for(episodes, task), entropy(self._config.run.seed, Stream.SCOUTING, *seed)
+        with contextlib.closing(task.open(matches, seed, RankGroup(), logs / f"server{seed[-1]}-")) as game:
+            result = evaluate(team, game, episodes, lambda _: not self._dismissed.is_set())
+        if result is None:
+            raise RunError("Stopped.")
+        return result
+
+    def _play_the_team(
+        self, policy: Path, episodes: int, servers: int, seed: Sequence[int], is_recorded: bool
+    ) -> Evaluation:
+        """Each server has a thread, so that none waits while another is restarted. A team would leave it."""
+        task = dataclasses.replace(self._real, server=dataclasses.replace(self._real.server, game_logs=is_recorded))
+        shares = [len(share) for share in np.array_split(range(episodes), min(servers, episodes))]
+        logs = Path(tempfile.mkdtemp(prefix="hfo-marl-"))  # which stays after a failure, as the error may name it
+        with concurrent.futures.ThreadPoolExecutor(len(shares)) as threads:
+            parts = [
+                threads.submit(self._play, task, policy, share, [*seed, index], logs)
+                for index, share in enumerate(shares)
+            ]
+            done, playing = concurrent.futures.wait(parts, return_when=concurrent.futures.FIRST_EXCEPTION)
+            has_failed = not self._dismissed.is_set() and any(part.exception() for part in done)
+            if playing:
+                self._dismissed.set()
+        for states in sorted(logs.glob("*/*.rcg")):
+            if recording := read_game_log(states)[0]:
+                recording.save(self._folder.new_recording())
+            shutil.rmtree(states.parent)
+        if not has_failed:
+            shutil.rmtree(logs)
+        return Evaluation.joined([part.result() for part in sorted(parts, key=lambda part: part not in done)])
+
+    def _refit(self, updates: int, seed: Sequence[int]) -> dict[str, Any]:
+        recent: RoleExamples = []
+        for path in (path for path in self._folder.recordings() if path not in self._read):
+            recent = newest(recent + examples_in(load_recording(path), self._side))
+            self._read.add(path)
+        stressed = [(role, part._replace(emphasis=part.emphasis * _RECENT_EMPHASIS)) for role, part in recent]
+        examples, self._examples = by_role(newest(self._examples + stressed)), newest(self._examples + recent)
+        fitted, report = fit_model(
+            self._model, examples, updates, [self._config.run.seed, *seed], self._dismissed.is_set
+        )
+        if self._dismissed.is_set():
+            raise RunError("Stopped.")
+        fitted.save(self._folder.copy_of(TEAM_OPTIONS[self._side]), {"roles": report})
+        self._model.networks[:] = fitted.networks
+        return report
+
+
+def _serve(folder: AdaptFolder) -> None:
+    answers = os.fdopen(os.dup(sys.stdout.fileno()), "w")
+    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # a user's class may print
+    jobs: queue.Queue[str] = queue.Queue()
+    dismissed = threading.Event()
+
+    def listen() -> None:
+        for line in sys.stdin:
+            jobs.put(line)
+        dismissed.set()
+        jobs.put("")
+
+    threading.Thread(target=listen, daemon=True).start()
+    log.setLevel(logging.ERROR)  # the rounds' table counts the lost episodes
+    tune_process(threads=1)
+    scouting = None
+    for job in iter(jobs.get, ""):
+        try:
+            scouting = scouting or Scouting(folder, dismissed)
+            answer = scouting.do(**json.loads(job))
+        except (HfoMarlError, OSError) as error:
+            message = describe_os_error(error) if isinstance(error, OSError) else str(error)
+            answer = {"error": message, "exit_code": getattr(error, "exit_code", 1)}
+        with contextlib.suppress(BrokenPipeError):
+            print(json.dumps(answer), file=answers, flush=True)
+
+
+if __name__ == "__main__":
+    _serve(AdaptFolder(Path(sys.argv[1])))
+    os._exit(0)  # a thread may still be reading

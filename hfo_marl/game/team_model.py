@@ -1,0 +1,106 @@
+"""A fitted model of a team, and its file. `sim/scripted/` plays it, and `modelling/` fits it."""
+
+import dataclasses
+import functools
+import math
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from hfo_marl.errors import InputError
+from hfo_marl.game import rules
+from hfo_marl.game.scenario import Scenario
+from hfo_marl.game.teams import TEAMS, models_in
+from hfo_marl.system.files import DamagedFileError, open_archive, write_archive
+from hfo_marl.system.paths import named_path
+
+FORMAT = 3
+SHIPPED = Path(__file__).with_name("models")
+
+KEEPER, DEFENDER, ATTACKER = range(3)
+ROLES = ("keeper", "defender", "attacker")
+LAYERS = 3
+WIDTH = 128  # of a network's inputs, and of every layer
+HABITS = 9  # the numbers in `sim.scripted.attackers.Habits`
+_CACHE_LINE = 64  # bytes
+
+
+def role_of(side: int, shirt: int) -> int:
+    return ATTACKER if side == rules.OFFENSE else KEEPER if shirt == rules.KEEPER_SHIRT else DEFENDER
+
+
+@dataclasses.dataclass
+class TeamModel:
+    """An ensemble: each of its members has a network for each role, and each episode is played by one member."""
+
+    networks: np.ndarray  # [role, member, layer, input, output], with the bias after the inputs
+    habits: np.ndarray  # [member, habit]: how its attackers play the ball
+    roles: list[str]  # those that it can play
+    source: str  # as a flag would name it
+
+    def __post_init__(self) -> None:
+        # A vector that straddles two cache lines costs two loads.
+        room = np.empty(self.networks.size * 4 + _CACHE_LINE, dtype=np.uint8)
+        aligned = room[-room.ctypes.data % _CACHE_LINE :][: self.networks.size * 4].view(np.float32)
+        aligned[:] = self.networks.ravel()
+        self.networks, self.habits = aligned.reshape(self.networks.shape), self.habits.astype(np.float64)
+
+    def check_plays(self, scenario: Scenario, side: int) -> None:
+        for its_side, shirt in scenario.roster[scenario.agents :]:
+            if its_side == side and (role := ROLES[role_of(side, shirt)]) not in self.roles:
+                fix = "with --side offense" if side == rules.OFFENSE else "to logs of a defense in which one plays"
+                raise InputError(f"The model {self.source} has no {role}, which {scenario.name} needs. Fit it {fix}.")
+
+    def save(self, path: Path, about: Mapping[str, Any] | None = None) -> None:
+        networks = {role: self.networks[ROLES.index(role)].astype(np.float16) for role in self.roles}
+        header = {"format": FORMAT, "model_of_a_team": self.roles, "about": about or {}}
+        write_archive(path, header, networks | {"habits": self.habits})
+
+
+def is_model_file(path: Path) -> bool:
+    """Policies end in .npz too."""
+    if not path.is_file():
+        return False
+    with open_archive(path, sys.maxsize) as (header, _):
+        return "model_of_a_team" in header
+
+
+def read_model(path: Path) -> TeamModel:
+    with open_archive(path, FORMAT) as (header, arrays):
+        if "model_of_a_team" not in header:
+            fix = (
+                "A policy plays the other side by --opponent."
+                if "about" in header
+                else "`hfo-marl fit-team` makes one."
+            )
+            raise DamagedFileError(f"{path} is not a model of a team. {fix}")
+        roles = [role for role in ROLES if role in arrays]
+        habits = arrays.get("habits", np.empty(0))
+        shape = (*habits.shape[:1], LAYERS, WIDTH + 1, WIDTH)
+        is_whole = habits.shape[1:] == (HABITS,) and habits.size and all(arrays[role].shape == shape for role in roles)
+        if not is_whole or not all(np.isfinite(arrays[name]).all() for name in (*roles, "habits")):
+            raise DamagedFileError(f"{path} has damaged networks. Fit it again.")
+        networks = np.stack([arrays[role] if role in roles else np.zeros(shape, np.float16) for role in ROLES])
+    return TeamModel(networks, habits, roles, str(path))
+
+
+@functools.cache
+def shipped_model(team: str) -> TeamModel:
+    return dataclasses.replace(read_model(SHIPPED / f"{team}.npz"), source=team)
+
+
+def load_model(name: str) -> TeamModel:
+    """The model that a team's option names. Several become one ensemble, in which each has as many members."""
+    parts = [shipped_model(one) if one in TEAMS else read_model(named_path(one)) for one in models_in(name)]
+    if len(parts) == 1:
+        return parts[0]
+    members = np.arange(math.lcm(*(len(part.habits) for part in parts)))
+    return TeamModel(
+        np.concatenate([part.networks.take(members, axis=1, mode="wrap") for part in parts], axis=1),
+        np.concatenate([part.habits.take(members, axis=0, mode="wrap") for part in parts]),
+        [role for role in ROLES if all(role in part.roles for part in parts)],
+        name,
+    )
