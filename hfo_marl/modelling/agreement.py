@@ -32,6 +32,8 @@ _SAME_DASH = 0.1  # metres a cycle
 _SAME_ANGLE = 10.0  # degrees
 _SAME_KICK, _SAME_KICK_SHARE = 0.2, 0.1  # metres a cycle, or this share of the ball's speed
 _HARD_KICKS = (actions.KICK_TO_COMMAND, actions.SHOOT_COMMAND, actions.PASS_COMMAND)
+_OF_THE_EPISODE = ["age", "style", "cast", "untouched", "holder_side", "vx_trace", "vy_trace"]
+_HISTORY = ["command", "dash_trace", "turn_trace"]
 _PREPARED = 0.9  # metres from the player
 
 
@@ -95,7 +97,8 @@ def our_commands(scenario: Scenario, game: SkillTrial) -> np.ndarray:
         players[list(LASTING_SKILL_FIELDS)] = earlier_players[list(LASTING_SKILL_FIELDS)]
         if np.isfinite(game["asked"][cycle - 1, 0, 0]):  # the episode goes on
             players[list(EPISODE_SKILL_FIELDS)] = earlier_players[list(EPISODE_SKILL_FIELDS)]
-            matches[["age", "style"]] = earlier_match[["age", "style"]]
+            players[_HISTORY] = earlier_players[_HISTORY]
+            matches[_OF_THE_EPISODE] = earlier_match[_OF_THE_EPISODE]
         is_frozen = tackles[max(0, cycle - rules.TACKLE_FREEZE_CYCLES) : cycle].any(axis=0)
         players["frozen"] = is_frozen
         simulator.step(game["asked"][cycle][None])

@@ -148,7 +148,7 @@ def read_game_log(path: Path) -> tuple[RecordedGame | None, bool]:
             f"{commands_path} has no command of {states.names[side]}'s player {shirt}. Is it of the same game as "
             f"{states_path.name}?"
         )
-    is_cut = not states.is_complete or last_heard.max() < len(status) - 3
+    is_cut = not states.is_complete or bool(last_heard.max() < len(status) - 3)
     if not len(ends := np.flatnonzero(status[: last_heard.min() + 2])):
         return None, is_cut
     arrays = states.ball, states.players, commands, _frozen(commands, states.is_tackling), status

@@ -62,5 +62,5 @@ def describe_job(job: Job) -> str:
 
 def _line_of(job: Job) -> tuple[float, str]:
     with contextlib.suppress(InputError):
-        return share_done(vars(job.config.run), last_row(job.folder, "progress")), describe_job(job)
+        return share_done(vars(job.config.run), last_row(job.folder, "progress")) or 0.0, describe_job(job)
     return 0.0, describe_job(job)

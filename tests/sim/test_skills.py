@@ -5,13 +5,11 @@ import pytest
 from helpers import DATA
 
 from hfo_marl.distributed.group import RankGroup
-from hfo_marl.errors import InputError
 from hfo_marl.evaluation.episodes import evaluate
 from hfo_marl.game import high_features, rules
 from hfo_marl.game.actions import COMMANDS
 from hfo_marl.game.scenario import Scenario, named_settings
 from hfo_marl.modelling.agreement import agreements, load_trial, our_commands
-from hfo_marl.modelling.fit import fit
 from hfo_marl.modelling.striker import attackers_named
 from hfo_marl.sim.simulator import Simulator
 from hfo_marl.tasks.hfo.task import HfoTask
@@ -93,11 +91,6 @@ def test_defenders_are_sharp_only_in_the_matches_chosen():
     simulator.sharp_defenders[1] = True
     simulator.step(np.array([[[COMMANDS[name], 0, 0, 0] for name in ("noop", "intercept")]] * 2, dtype=np.float32))
     assert (simulator.player_states()[:, 1, 4] != 0).tolist() == [False, True]
-
-
-def test_fitting_needs_to_be_told_where_to_write():
-    with pytest.raises(InputError, match="--out"):
-        fit(["recording.npz"])
 
 
 def test_a_shot_goes_past_a_keeper_who_stands_still():

@@ -8,10 +8,9 @@ from hfo_marl.sim.angles import unit_vector, wrapped
 from hfo_marl.sim.commands import bearing, kick_for
 from hfo_marl.sim.history import SMALLEST_TURN
 from hfo_marl.sim.lanes import maximum, where
-from hfo_marl.sim.randomness import add_gumbel_noise
 from hfo_marl.sim.scripted import model
 from hfo_marl.sim.scripted.model import COMPASS_POINTS
-from hfo_marl.sim.state import WAVERING, Record
+from hfo_marl.sim.state import Record
 
 
 @inlined
@@ -46,13 +45,9 @@ def _turn(match: Record, player: Record, meeting: tuple[float, float], outputs: 
 def command_of(
     match: Record, player: Record, meeting: tuple[float, float], outputs: np.ndarray, may_tackle: bool, may_kick: bool
 ) -> tuple[int, float, float]:
-    """Draws one of the choices. `meeting` is where the player can first have the ball.
-
-    Each episode has its own temperature, from 0 to 1: a real player is steadier than its model's doubts make it seem.
-    """
+    """That of the choice with the highest score. `meeting` is where the player can first have the ball."""
     outputs[model.TACKLE] += 0.0 if may_tackle else -np.inf
     outputs[model.KICK] += 0.0 if may_kick else -np.inf
-    add_gumbel_noise(match, outputs, model.CHOICES, match.noise * (0.5 + 0.5 * match.style[WAVERING]))
     choice = _highest(outputs, 0, model.CHOICES)
     if choice == model.KICK:
         cos, sin = unit_vector(_heading(outputs, model.KICK_AIMS))

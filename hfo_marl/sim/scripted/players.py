@@ -8,11 +8,12 @@ from hfo_marl.jit import inlined
 from hfo_marl.sim.commands import foul_chance, is_keeper
 from hfo_marl.sim.gather import BLOCK
 from hfo_marl.sim.motion import squared_distance
+from hfo_marl.sim.randomness import add_gumbel_noise
 from hfo_marl.sim.scripted import situation
-from hfo_marl.sim.scripted.model import Networks, run_networks
+from hfo_marl.sim.scripted.model import CHOICES, Networks, run_networks
 from hfo_marl.sim.scripted.outputs import command_of
 from hfo_marl.sim.stack import MOST_PLAYERS, stack_array
-from hfo_marl.sim.state import Record
+from hfo_marl.sim.state import WAVERING, Record
 
 _CATCH_DISTANCE = 1.25
 
@@ -34,6 +35,8 @@ def _choose(
         return actions.CATCH_COMMAND, 0.0, 0.0
     if player.side == rules.DEFENSE:  # a team need not keep the margin that upstream's client does
         player.kickable = squared_distance(match, player) <= rules.REACH**2
+    # Each episode has a temperature from 0 to 1: a real player is steadier than its model's doubts make it seem.
+    add_gumbel_noise(match, outputs, CHOICES, match.noise * (0.5 + 0.5 * match.style[WAVERING]))
     return command_of(match, player, meeting, outputs, foul_chance(match, player) > 0, player.kickable)
 
 
