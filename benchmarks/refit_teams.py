@@ -44,7 +44,7 @@ GAMES = {
         1v1-near 1v1-near 300 0.05, 2v1-near 2v1-near 300 0.05,
         base 1v1 150 0, base 2v1 150 0, base 2v2 300 0, base 3v3 200 0, base 4v5 150 0,
         helios 2v2 200 0, helios 3v3 120 0, helios 4v5 80 0, striker 2v2 210 0.1, striker 1v1-near 300 0.1,
-        high-striker 2v1 120 0, high-striker 2v2 210 0""",
+        high-striker 2v1 120 0, high-striker 2v2 210 0, high-striker 3v2 200 0""",
 }
 
 
@@ -87,6 +87,8 @@ def record(folder, defense, attackers, name, episodes, slips):
 def refit(home, team):
     sides = {rules.OFFENSE: f"{team}+*", rules.DEFENSE: f"*+{team}+*"}
     files = [(side, path) for side, name in sides.items() for path in sorted(home.glob(f"{name}/**/recording-*.npz"))]
+    if team == "base":  # an agent's MOVE is the play of one of its attackers
+        files += [(rules.OFFENSE, path) for path in sorted(home.glob("high-striker+*/recording-*.npz"))]
     parts, episodes = [], dict.fromkeys(sides, 0)
     for side, path in files:
         parts += examples_in(game := load_recording(path), side)

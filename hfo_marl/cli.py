@@ -13,7 +13,7 @@ _SUBCOMMANDS = {
     "train": ("hfo_marl.training.launcher", "Train a team, with a rank for each agent"),
     "evaluate": ("hfo_marl.commands.evaluate", "Measure a trained team's goal rate"),
     "replay": ("hfo_marl.commands.replay", "Watch a trained team, as a GIF or an HTML player"),
-    "adapt": ("hfo_marl.adapting.command", "Learn a model of a real team, and a team that beats it"),
+    "adapt": ("hfo_marl.commands.adapt", "Learn a model of a real team, and a team that beats it"),
     "fit-team": ("hfo_marl.commands.fit_team", "Fit a model of a team to game logs"),
     "export": ("hfo_marl.commands.export", "Write a trained team as a package that runs without hfo_marl"),
     "tournament": ("hfo_marl.commands.tournament", "Play trained teams against each other, and rate them"),

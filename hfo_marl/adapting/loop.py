@@ -61,6 +61,7 @@ class Adaptation:
                     self._train_for(rounds[-1].seconds / len(rounds))
                 limit = self._limit(len(rounds) + 1)
                 self._play_round(is_last=bool(limit))
+                limit = limit or self._limit(len(rounds))
             return self._close(limit)
         finally:
             self._write_progress()

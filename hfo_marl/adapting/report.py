@@ -34,14 +34,15 @@ def round_line(rounds: Sequence[Round]) -> str:
 
 def closing_lines(result: Mapping[str, Any], rounds: Sequence[Round]) -> str:
     real, model = result["best"], result["best_on_model"]
-    number = next(number for number, one in enumerate(rounds) if one.step == result["best_step"])
+    numbers = {one.step: f"round {number}" for number, one in enumerate(rounds)}
+    source = numbers.get(result["best_step"], f"step {result['best_step']:,}")  # a kill may have lost its round
     shares = [
         [name.replace("_", " "), *(f"{one['outcomes'][name] / one['episodes']:.3f}" for one in (real, model))]
         for name in real["outcomes"]
     ]
     where = printable(describe_conditions(real, name_side=False))
-    return f"Best policy, from round {number}, on fresh episodes{where}: {describe(real)}.\n" + aligned(
-        [["", "real team", "model"], *shares]
+    return f"Best policy, from {source}, on fresh episodes{where}: {describe(real)}.\n" + aligned(
+        [["", "real team", "newest model"], *shares]
     )
 
 

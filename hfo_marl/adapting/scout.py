@@ -6,14 +6,13 @@ The trainer sends it one line of JSON for each job, and gets one back. It stops 
 import concurrent.futures
 import contextlib
 import dataclasses
+import functools
 import json
 import logging
 import os
 import queue
-import shutil
 import subprocess
 import sys
-import tempfile
 import threading
 from collections.abc import Sequence
 from pathlib import Path
@@ -25,7 +24,7 @@ from hfo_marl.adapting.rounds import AdaptFolder, opposing_side
 from hfo_marl.config.settings import from_settings
 from hfo_marl.distributed.group import RankGroup
 from hfo_marl.distributed.signals import in_background
-from hfo_marl.errors import HfoMarlError, RunError, SharedError, describe_os_error
+from hfo_marl.errors import HfoMarlError, InputError, RunError, SharedError, describe_os_error
 from hfo_marl.evaluation.episodes import Evaluation, evaluate, matches_for, without_returns
 from hfo_marl.game.teams import TEAM_OPTIONS
 from hfo_marl.modelling.examples import RoleExamples, by_role, examples_in, newest
@@ -34,13 +33,16 @@ from hfo_marl.modelling.game_log import read_game_log
 from hfo_marl.modelling.recorded_game import load_recording
 from hfo_marl.runs.policies import load_policy, load_stored_players
 from hfo_marl.seeds import Stream, entropy
+from hfo_marl.server.process import server_logs
 from hfo_marl.system.console import log
 from hfo_marl.system.tuning import tune_process
 from hfo_marl.tasks.hfo.task import HfoTask
 
 _MODEL_EPISODES = 4  # on the model, for each against the team
 _RECENT_EMPHASIS = 3  # of the newest round's examples, which are nearest to what the policy does now
-_LEAVING_SECONDS = 20.0  # to close its servers, and keep what they have recorded
+_POLL_SECONDS = 0.1
+_CLOSING_SECONDS = 5.0  # for its servers
+_LEAVING_SECONDS = 60.0  # for that, and to keep what they have recorded
 
 
 class Scout:
@@ -110,33 +112,46 @@ class Scouting:
         matches, seed = matches_for(episodes, task), entropy(self._config.run.seed, Stream.SCOUTING, *seed)
         with contextlib.closing(task.open(matches, seed, RankGroup(), logs / f"server{seed[-1]}-")) as game:
             result = evaluate(team, game, episodes, lambda _: not self._dismissed.is_set())
-        if result is None:
-            raise RunError("Stopped.")
+        self._check_still_wanted()
+        assert result is not None
         return result
 
     def _play_the_team(
         self, policy: Path, episodes: int, servers: int, seed: Sequence[int], is_recorded: bool
     ) -> Evaluation:
         """Each server has a thread, so that none waits while another is restarted. A team would leave it."""
-        task = dataclasses.replace(self._real, server=dataclasses.replace(self._real.server, game_logs=is_recorded))
+        server = dataclasses.replace(self._real.server, game_logs=is_recorded)
+        task = dataclasses.replace(self._real, server=server, teams_have_played=bool(self._folder.recordings()))
         shares = [len(share) for share in np.array_split(range(episodes), min(servers, episodes))]
-        logs = Path(tempfile.mkdtemp(prefix="hfo-marl-"))  # which stays after a failure, as the error may name it
-        with concurrent.futures.ThreadPoolExecutor(len(shares)) as threads:
+        with server_logs() as logs:
             parts = [
-                threads.submit(self._play, task, policy, share, [*seed, index], logs)
+                in_background(functools.partial(self._play, task, policy, share, [*seed, index], logs))
                 for index, share in enumerate(shares)
             ]
-            done, playing = concurrent.futures.wait(parts, return_when=concurrent.futures.FIRST_EXCEPTION)
-            has_failed = not self._dismissed.is_set() and any(part.exception() for part in done)
-            if playing:
+            try:
+                while (ended := concurrent.futures.wait(parts, _POLL_SECONDS)).not_done:
+                    for part in ended.done:
+                        part.result()
+                    self._check_still_wanted()
+                return Evaluation.joined([part.result() for part in parts])
+            except BaseException:
                 self._dismissed.set()
+                concurrent.futures.wait(parts, _CLOSING_SECONDS)  # one that is starting its server does not notice
+                raise
+            finally:
+                self._keep_recordings(logs)
+
+    def _keep_recordings(self, logs: Path) -> None:
         for states in sorted(logs.glob("*/*.rcg")):
-            if recording := read_game_log(states)[0]:
-                recording.save(self._folder.new_recording())
-            shutil.rmtree(states.parent)
-        if not has_failed:
-            shutil.rmtree(logs)
-        return Evaluation.joined([part.result() for part in sorted(parts, key=lambda part: part not in done)])
+            with contextlib.suppress(InputError):  # a player has crashed at the kick-off
+                if recording := read_game_log(states)[0]:
+                    recording.save(self._folder.new_recording())
+            for large in (states, states.with_suffix(".rcl")):
+                large.unlink(missing_ok=True)
+
+    def _check_still_wanted(self) -> None:
+        if self._dismissed.is_set():
+            raise RunError("Stopped.")
 
     def _refit(self, updates: int, seed: Sequence[int]) -> dict[str, Any]:
         recent: RoleExamples = []
@@ -148,8 +163,7 @@ class Scouting:
         fitted, report = fit_model(
             self._model, examples, updates, [self._config.run.seed, *seed], self._dismissed.is_set
         )
-        if self._dismissed.is_set():
-            raise RunError("Stopped.")
+        self._check_still_wanted()
         fitted.save(self._folder.copy_of(TEAM_OPTIONS[self._side]), {"roles": report})
         self._model.networks[:] = fitted.networks
         return report

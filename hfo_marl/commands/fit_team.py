@@ -8,17 +8,19 @@ from typing import Any
 
 from tqdm import tqdm
 
+from hfo_marl.adapting.rounds import AdaptFolder, opposing_side
 from hfo_marl.analysis.tables import aligned, printable
 from hfo_marl.config.declaring import whole_number
 from hfo_marl.config.parser import Parser
 from hfo_marl.errors import InputError
 from hfo_marl.game.spec import GROUP_NAMES
-from hfo_marl.game.team_model import TeamModel, is_model_file, load_model, shipped_model
+from hfo_marl.game.team_model import ROLES, TeamModel, is_model_file, load_model, shipped_model
 from hfo_marl.game.teams import models_in
 from hfo_marl.modelling.examples import MOST_EXAMPLES, RoleExamples, by_role, examples_in, newest
 from hfo_marl.modelling.fit import FIRST_MODEL, fit_model
 from hfo_marl.modelling.game_log import read_game_log
 from hfo_marl.modelling.recorded_game import RecordedGame, load_recording
+from hfo_marl.runs.upgrade import stored_config
 from hfo_marl.system.console import log
 from hfo_marl.system.files import DamagedFileError, writable_file
 from hfo_marl.system.tuning import tuned_process
@@ -46,9 +48,16 @@ def _files(named: Sequence[Path]) -> list[Path]:
     return list({path.resolve(): path for path in pairs}.values())
 
 
-def _recordings(files: Sequence[Path]) -> Iterator[RecordedGame]:
+def _recordings(files: Sequence[Path], named: Sequence[Path]) -> Iterator[RecordedGame]:
+    """A bad file is refused if it was `named`. Among those of a folder, it is only left out."""
     for path in tqdm(files, unit="log", leave=False, disable=None):
-        recording, is_cut = (load_recording(path), False) if path.suffix == ".npz" else read_game_log(path)
+        try:
+            recording, is_cut = (load_recording(path), False) if path.suffix == ".npz" else read_game_log(path)
+        except InputError as error:
+            if {path, path.with_suffix(".rcl")} & set(named):
+                raise
+            log.warning(f"a log is left out. {error}")
+            continue
         if recording is None:
             log.warning(f"{path} {'is cut short, and ' * is_cut}has no whole episode of HFO. It is left out.")
             continue
@@ -58,11 +67,22 @@ def _recordings(files: Sequence[Path]) -> Iterator[RecordedGame]:
 
 
 def _start(name: str | None) -> TeamModel:
-    if name is None:  # it knows how to run, but must not pass for this team in a role that the logs do not show
-        return dataclasses.replace(shipped_model(FIRST_MODEL), roles=[])
+    """A role that it does not have begins as in FIRST_MODEL, and is played only once the logs have shown it."""
+    first = shipped_model(FIRST_MODEL)
+    if name is None:
+        return dataclasses.replace(first, roles=[])
     if len(models_in(name)) != 1:
         raise InputError(f"--from must be base, helios or one MODEL.npz, not '{name}'.")
-    return load_model(name)
+    start = dataclasses.replace(load_model(name))
+    for role in (role for role, its_name in enumerate(ROLES) if its_name not in start.roles):
+        start.networks[role] = first.networks[role].take(range(len(start.habits)), axis=0, mode="wrap")
+    return start
+
+
+def _usual_side(logs: Sequence[Path]) -> str:
+    """The defense, unless the logs are a run in which defenders adapted."""
+    runs = (folder for folder in map(AdaptFolder, logs) if folder.rounds.is_file())
+    return next((GROUP_NAMES[opposing_side(stored_config(run.read_config()["settings"]))] for run in runs), "defense")
 
 
 def _check_replaceable(out: Path) -> None:
@@ -85,7 +105,7 @@ def fit_team(logs: Sequence[Path], out: Path, side: str, start: str | None, upda
     its_side = next(number for number, name in GROUP_NAMES.items() if name == side)
     parts: RoleExamples = []
     episodes, teams, is_too_much = 0, set(), False
-    for recording in _recordings(files):
+    for recording in _recordings(files, logs):
         if found := examples_in(recording, its_side):
             episodes += recording.episodes
             teams.add(recording.names[its_side])
@@ -138,9 +158,8 @@ def main(arguments: Sequence[str]) -> None:
     parser.add_argument(
         "--side",
         choices=("defense", "offense"),
-        default="defense",
         type=str.lower,
-        help="Where it plays. Default: defense.",
+        help="Default: defense, or the team of a run of adapt.",
     )
     parser.add_argument("--from", dest="start", metavar="MODEL", help="Refit this model, and keep its other roles.")
     parser.add_argument(
@@ -149,6 +168,7 @@ def main(arguments: Sequence[str]) -> None:
     parser.add_argument("--seed", type=whole_number, default=0, metavar="N")
     parser.add_argument("--json", action="store_true", help="Print one JSON object.")
     options = vars(parser.parse_fully(arguments))
+    options["side"] = options["side"] or _usual_side(options["logs"])
     as_json, out, side = options.pop("json"), options["out"], options["side"]
     report = fit_team(**options)
     if as_json:

@@ -4,7 +4,6 @@ import contextlib
 import dataclasses
 import itertools
 import shutil
-import tempfile
 from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -23,7 +22,7 @@ from hfo_marl.config.lineup import (
 from hfo_marl.config.parser import Parser
 from hfo_marl.config.settings import checked, checked_hyperparameters
 from hfo_marl.distributed.group import RankGroup
-from hfo_marl.errors import InputError, SharedError, suggestion
+from hfo_marl.errors import InputError, suggestion
 from hfo_marl.evaluation.episodes import matches_for
 from hfo_marl.game.scenario import named_settings
 from hfo_marl.game.spec import GROUP_NAMES
@@ -31,6 +30,7 @@ from hfo_marl.game.teams import BUILT_IN_GUESTS, TEAMS
 from hfo_marl.runs.folder import RunFolder
 from hfo_marl.runs.policies import TeamPolicy, load_guest, load_guests, load_models, load_policy
 from hfo_marl.seeds import Stream, entropy, seeded
+from hfo_marl.server.process import server_logs
 from hfo_marl.system import ram
 from hfo_marl.system.console import collected_messages
 from hfo_marl.system.paths import named_path
@@ -150,14 +150,8 @@ def open_game(setup: EvalSetup, game_logs: Path | None = None) -> contextlib.Abs
 @contextlib.contextmanager
 def open_task(task: Task, matches: int, seed: int, game_logs: Path | None = None) -> Iterator[Game]:
     """The servers' `game_logs` are moved to that folder as the game closes."""
-    logs, source = Path(tempfile.mkdtemp(prefix="hfo-marl-")), entropy(seed, Stream.EVALUATION)
-    with tuned_process(threads=1), seeded(source), contextlib.ExitStack() as stack:
-        # A server's failure names its logs, so they stay.
-        stack.push(
-            lambda kind, error, trace: (
-                None if isinstance(error, SharedError) and any(logs.iterdir()) else shutil.rmtree(logs)
-            )
-        )
+    source = entropy(seed, Stream.EVALUATION)
+    with tuned_process(threads=1), seeded(source), server_logs() as logs, contextlib.ExitStack() as stack:
         if game_logs:
             assert isinstance(task, HfoTask), "only HFO has servers"
             task = dataclasses.replace(task, server=dataclasses.replace(task.server, game_logs=True))
@@ -170,7 +164,7 @@ def open_task(task: Task, matches: int, seed: int, game_logs: Path | None = None
 def _keep_game_logs(servers_logs: Path, folder: Path) -> None:
     """Each server has written a pair into a folder of its own."""
     folder.mkdir(parents=True, exist_ok=True)
-    stems = (folder / f"game{number}" for number in itertools.count(1))
+    stems = (folder / f"game{number:04d}" for number in itertools.count(1))
     free = (stem for stem in stems if not any(stem.with_suffix(suffix).exists() for suffix in (".rcg", ".rcl")))
     for states, stem in zip(sorted(servers_logs.glob("*/*.rcg")), free, strict=False):
         for log in filter(Path.exists, (states, states.with_suffix(".rcl"))):

@@ -96,6 +96,9 @@ def play_tournament(names: Sequence[str], options: Mapping[str, Any]) -> CrossTa
 
     offenses = [offense for offense in offenses if any(can_meet(offense, defense) for defense in defenses)]
     defenses = [defense for defense in defenses if any(can_meet(offense, defense) for offense in offenses)]
+    for entrant in entrants[1:]:
+        if entrant not in (*offenses, *defenses):
+            raise InputError(f"{entrant.name} has nobody to play: it needs a trained team of the other side. Name one.")
     pairings = {
         (row, column): _pairing(offense, defense, options)
         for row, offense in enumerate(offenses)

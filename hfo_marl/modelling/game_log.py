@@ -35,7 +35,7 @@ class _States(NamedTuple):
 
 
 def _damaged(path: Path, line: int) -> InputError:
-    return InputError(f"{path} is damaged in line {line:,}. Leave it out.")
+    return InputError(f"{path} is damaged in line {line:,}.")
 
 
 def _scenario_of(path: Path, roster: list[tuple[int, int]]) -> Scenario:
@@ -53,7 +53,7 @@ def _read_states(path: Path) -> _States | None:
     cycles: list[int] = []
     balls, rows, tackling, scenario, is_complete = [], [], [], None, False
     with path.open(encoding="utf-8-sig", errors="replace") as lines:
-        if lines.readline(8).strip() not in _VERSIONS:
+        if (version := lines.readline(8)) and version.strip() not in _VERSIONS:
             raise InputError(f"{path} is not a game log of version 4 to 6, which begins with ULG4, ULG5 or ULG6.")
         for number, line in enumerate(lines, 2):
             if not line.startswith("(show "):
@@ -84,7 +84,7 @@ def _read_states(path: Path) -> _States | None:
         return None
     ball, states = np.array(balls, np.float32), np.array(rows, np.float32)
     if not (names and np.isfinite(ball).all() and np.isfinite(states).all()):
-        raise InputError(f"{path} is damaged: it names no teams, or has a number that is not finite. Leave it out.")
+        raise InputError(f"{path} is damaged: it names no teams, or has a number that is not finite.")
     return _States(scenario, names, cycles, ball, states, np.array(tackling, dtype=bool), is_complete)
 
 

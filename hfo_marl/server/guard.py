@@ -37,6 +37,7 @@ def guard(tied: bool, command: list[str]) -> None:
         child.terminate()
         child.wait(_GRACE_SECONDS)
     finally:
+        signal.signal(signal.SIGTERM, signal.SIG_IGN)
         with contextlib.suppress(OSError):  # outside Linux
             _end_descendants()
         os.killpg(os.getpid(), signal.SIGKILL)

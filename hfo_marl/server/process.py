@@ -6,18 +6,20 @@ import json
 import os
 import random
 import re
+import shutil
 import signal
 import socket
 import subprocess
 import sys
+import tempfile
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import psutil
 
-from hfo_marl.errors import InputError, RunError
+from hfo_marl.errors import HfoMarlError, InputError, RunError
 from hfo_marl.game.scenario import Scenario
 from hfo_marl.game.teams import TEAM_OPTIONS, TEAMS, is_team_file
 from hfo_marl.server import guard, network, team_launcher
@@ -76,6 +78,20 @@ def _is_alive(process: psutil.Process) -> bool:
         return process.status() != psutil.STATUS_ZOMBIE
     except psutil.NoSuchProcess:
         return False
+
+
+@contextlib.contextmanager
+def server_logs() -> Iterator[Path]:
+    """A temporary folder for servers' logs. It stays after an error that names it."""
+    folder, is_named = tempfile.mkdtemp(prefix="hfo-marl-"), False
+    try:
+        yield Path(folder)
+    except HfoMarlError as error:
+        is_named = folder in str(error)
+        raise
+    finally:
+        if not is_named:
+            shutil.rmtree(folder, ignore_errors=True)
 
 
 class ServerLog:

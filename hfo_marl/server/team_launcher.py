@@ -159,7 +159,7 @@ def _with_teams(upstreams_trainer: Any, files: list[dict[str, Any] | None]) -> t
             if others := {team for team, _ in self.motions} - {self._offenseTeamName, self._defenseTeamName}:
                 _give_up(program.report(f"joined as {min(others)}, not as {name}. {fix}"))
             if program.poll() is not None:
-                _give_up(program.report(f"ended {program.ending()} before it had joined as {name}."))
+                _give_up(program.report(f"ended {program.ending()} before it had joined as {name}."), CRASH)
             if time.monotonic() > deadline:
                 fault = (
                     f"has not joined as {name} in {_JOIN_SECONDS:.0f} s. Does its command have {{port}} and {{team}}?"
@@ -170,7 +170,7 @@ def _with_teams(upstreams_trainer: Any, files: list[dict[str, Any] | None]) -> t
             self._dismiss_holders()
             for program in () if self._isPlaying else self.programs.values():
                 if program.poll() is not None:
-                    _give_up(program.report(f"ended {program.ending()} before the kick-off."))
+                    _give_up(program.report(f"ended {program.ending()} before the kick-off."), CRASH)
             return super().allPlayersConnected()
 
         def startGame(self) -> None:

@@ -10,7 +10,7 @@ from helpers import Background, cli_command, contents, flags, is_alive, run, wai
 import hfo_marl
 from hfo_marl import cli
 from hfo_marl.adapting.rounds import AdaptFolder
-from hfo_marl.game.team_model import ATTACKER, DEFENDER, read_model, shipped_model
+from hfo_marl.game.team_model import DEFENDER, read_model, shipped_model
 from hfo_marl.modelling.recorded_game import load_recording
 
 TINY = (
@@ -74,7 +74,7 @@ class TestAFinishedRun:
         folder, _ = adapted
         fitted, first = read_model(folder.copy_of("defense_team")), shipped_model("helios")
         assert not np.allclose(fitted.networks[DEFENDER], first.networks[DEFENDER], atol=1e-3)
-        np.testing.assert_array_equal(fitted.networks[ATTACKER], first.networks[ATTACKER])
+        assert fitted.roles == ["keeper", "defender"]
         fit = rounds_in(folder)[-1].fit["defender"]
         assert fit["choices_predicted"] > 0.5
 
@@ -100,12 +100,26 @@ class TestAFinishedRun:
 def test_defenders_adapt_too_and_are_chosen_by_the_goals_that_they_let_in(tmp_path):
     folder = AdaptFolder(tmp_path / "run")
     output = run(
-        cli_command("adapt 2v2-defense --offense-team base --backend served --rounds 1", TINY, "--run-dir", folder.path)
+        cli_command(
+            "adapt 2v2-defense --scenario 2v2 --offense-team base --backend served --rounds 1",
+            TINY,
+            "--run-dir",
+            folder.path,
+        )
     ).stdout
     rounds = rounds_in(folder)
     assert [list(one.fit) for one in rounds] == [["attacker"]] * 2
     assert folder.read_result()["chosen_by"]["goal_rate"] == min(one.real["goal_rate"] for one in rounds)
     assert "lets in" in output
+    assert cli.main(flags("fit-team", folder.path, "--updates 1 --out", tmp_path / "model.npz")) == 0
+    assert read_model(tmp_path / "model.npz").roles == ["attacker"]
+
+
+def test_with_no_time_only_the_first_round_and_the_closing_evaluation_are_played(tmp_path):
+    folder = AdaptFolder(tmp_path / "run")
+    run(cli_command("adapt 1v1 --defense-team tackle --max-seconds 0.1", TINY, "--run-dir", folder.path))
+    assert [one.step for one in rounds_in(folder)] == [0]
+    assert folder.read_result()["stopped_by"] == "max_seconds"
 
 
 @pytest.mark.parametrize(

@@ -224,6 +224,16 @@ def test_a_fitted_model_plays_only_the_roles_that_its_logs_showed(log, capsys):
         hfo_marl.evaluate("2v2-defense", offense_team=out)
     assert command("fit-team", log, "--side offense --updates 5 --from", out, "--out", out) == 0
     assert load_model(str(out)).roles == ["keeper", "defender", "attacker"]
+    assert load_model(str(out)).networks[:, :, 0].std(axis=(1, 2, 3)).min() > 0.01  # the new role did not begin empty
+
+
+def test_a_bad_log_in_a_folder_is_left_out(log, capsys):
+    log.with_name("notes.rcg").write_text("hello")
+    log.with_name("empty.rcg").touch()
+    assert command("fit-team", log.parent, "--updates 1 --out", log.with_suffix(".npz")) == 0
+    errors = capsys.readouterr().err
+    assert "notes.rcg is not a game log" in errors
+    assert "empty.rcg is cut short" in errors
 
 
 def test_fit_team_replaces_nothing_but_a_model(log, capsys):
@@ -277,5 +287,6 @@ def test_a_model_plays_in_a_tournament_and_on_the_built_in_server(tmp_path, caps
     )
     table = json.loads(capsys.readouterr().out)
     assert still in json.dumps(table)
+    assert cli.main(["tournament", "2v2", "press", "--backend=served", f"--out={tmp_path / 'none'}"]) == 2
     result = hfo_marl.evaluate("2v2-defense", offense_team=still, backend="served", episodes=1, frames_per_trial=10)
     assert (result["opponent"], result["episodes"]) == (still, 1)

@@ -7,11 +7,13 @@ import zipfile
 import psutil
 import pytest
 from conftest import needs_upstream
-from helpers import DATA, ROOT, TINY, contents, is_alive, train_here
+from helpers import DATA, ROOT, TINY, cli_command, contents, is_alive, run, train_here
 
 import hfo_marl
 from hfo_marl import cli
+from hfo_marl.adapting.rounds import AdaptFolder
 from hfo_marl.errors import InputError
+from hfo_marl.modelling.recorded_game import load_recording
 from hfo_marl.runs.folder import RunFolder, settings_checksum
 from hfo_marl.server.team_file import read_team_file
 
@@ -80,23 +82,26 @@ def test_a_real_team_plays_only_on_upstream(tmp_path, backend):
 
 
 def test_a_stored_run_or_policy_never_starts_a_team(tmp_path):
-    train_here(TINY, "--scenario 1v1 --max-steps 500 --run-dir", run := tmp_path / "run")
+    train_here(TINY, "--scenario 1v1 --max-steps 500 --run-dir", folder := tmp_path / "run")
     stored = {"backend": "hfo", "eval_backend": "hfo", "defense_team": team_file(tmp_path)}
-    policy, description = hfo_marl.load_policy(run), RunFolder(run).read_config()
+    policy, description = hfo_marl.load_policy(folder), RunFolder(folder).read_config()
     for settings in (policy.about["settings"], description["settings"]):
         settings |= stored
-    policy.save(run / "policy.npz")
+    policy.save(folder / "policy.npz")
     description["settings_checksum"] = settings_checksum(description["settings"])
-    RunFolder(run).config.write_text(json.dumps(description))
-    before = contents(run)
+    RunFolder(folder).config.write_text(json.dumps(description))
+    before = contents(folder)
     for attempt in (
-        lambda: hfo_marl.evaluate(run),
-        lambda: hfo_marl.evaluate(run / "policy.npz", backend="hfo"),
-        lambda: hfo_marl.run_training(resume=run),
+        lambda: hfo_marl.evaluate(folder),
+        lambda: hfo_marl.evaluate(folder / "policy.npz", backend="hfo"),
+        lambda: hfo_marl.run_training(resume=folder),
     ):
         with pytest.raises(InputError, match=r"started only if you name it. Add --defense-team .*team\.toml"):
             attempt()
-    assert contents(run) == before
+    (other := tmp_path / "other").mkdir()
+    with pytest.raises(InputError, match="--defense-team cannot change on --resume"):
+        hfo_marl.run_training(resume=folder, defense_team=team_file(other))
+    assert contents(folder) == before
 
 
 @needs_upstream
@@ -132,6 +137,16 @@ class TestOnUpstream:
         assert errors.count("Error: ") == 1
         assert cause in errors
         assert "warming up hello" in errors
+
+    def test_adapt_learns_from_a_team_that_keeps_crashing_and_leaves_no_run_if_it_cannot_start(self, tmp_path):
+        words = cli_command("adapt 2v2 --rounds 1 --round-episodes 8 --eval-episodes 4 --fit-updates 5 --run-dir")
+        words += [str(tmp_path / "run"), "--defense-team"]
+        assert "no formation file" in run([*words, team_file(tmp_path, keeper="absent")], check=False).stderr
+        assert not (tmp_path / "run").exists()
+        run([*words, team_file(tmp_path, keeper="crashing 2")])
+        folder = AdaptFolder(tmp_path / "run")
+        assert [one.real["lost_episodes"] for one in folder.read_progress().rounds] == [2, 2]
+        assert sum(load_recording(path).episodes for path in folder.recordings()) == 16
 
     def test_each_crash_costs_one_episode_however_many_there_are(self, tmp_path):
         team, logs = team_file(tmp_path, keeper="crashing 2"), tmp_path / "logs"

@@ -140,7 +140,7 @@ def open_game(
         if server.port is not None:  # each team has servers of its own
             server = dataclasses.replace(server, port=server.port + PORTS_PER_SERVER * matches * team_index)
         connection = ServerConnection(
-            task.installation(), task.on_a_server, matches, seed, joined, team, server, log_stem
+            task.installation(), task.on_a_server, matches, seed, joined, team, server, log_stem, task.teams_have_played
         )
     return _game_on(connection, task, seats, team, rewards)
 

@@ -64,6 +64,7 @@ class ServerConnection:
         team: RankGroup,
         options: ServerOptions,
         log_stem: Path,
+        teams_have_played: bool = False,
     ) -> None:
         self._spec, self._controls = spec_of(scenario), MatchControls(scenario)
         # Other ranks' seats stay blank. That loses only the target of their passes and marking, in a forecast.
@@ -79,6 +80,7 @@ class ServerConnection:
         self._log_stem = log_stem
         self._random = np.random.default_rng(seed)
         self._losses = 0
+        self._teams_have_played = teams_have_played  # a whole episode
         self._losses_in_a_row = np.zeros(matches, dtype=np.int64)  # since each match's last whole episode
         self._joined_late = np.zeros(matches, dtype=bool)  # the episode under way was not seen from its start
         self._has_warned = False
@@ -108,7 +110,8 @@ class ServerConnection:
             if status[match] == rules.SERVER_DOWN:
                 self._replace(match)
                 continue
-            self._losses_in_a_row[match] *= status[match] == rules.IN_GAME
+            if status[match] != rules.IN_GAME:
+                self._losses_in_a_row[match], self._teams_have_played = 0, True
             for index, state in enumerate(filter(None, row)):
                 if state.status == rules.IN_GAME:
                     next_observations[match, index, : len(state.observation)] = state.observation
@@ -177,7 +180,8 @@ class ServerConnection:
 
     def _check_may_restart(self, match: int) -> None:
         allowed, server = self._options.server_restarts, self._servers.get(match)
-        if server and (fault := server.log.told(FAULT)):
+        fault, crash = (server.log.told(label) if server else "" for label in (FAULT, CRASH))
+        if fault and not self._teams_have_played:
             raise InputError(fault)
         if allowed is None and self._losses_in_a_row[match] > _MOST_LOSSES_IN_A_ROW:
             why = f"A server was lost {self._losses_in_a_row[match]} times without a whole episode in between."
@@ -188,7 +192,7 @@ class ServerConnection:
                 f"lost server {match} and its episode. Restart {self._losses}{f' of {allowed}' * bool(allowed)}."
             )
             return
-        raise RunError(f"{why} {(server and server.log.told(CRASH)) or f'See {self._log(match)}.'}")
+        raise RunError(f"{why} {fault or crash or f'See {self._log(match)}.'}")
 
     def _open(self, match: int) -> None:
         for attempts_left in reversed(range(_START_ATTEMPTS if self._options.port is None else 1)):
@@ -197,8 +201,7 @@ class ServerConnection:
                 self._join(match)
                 return
             except SharedError as error:
-                # A team that has played before may just have crashed as it started.
-                if not attempts_left or (error.exit_code == InputError.exit_code and not self._losses):
+                if not attempts_left or (error.exit_code == InputError.exit_code and not self._teams_have_played):
                     raise
 
     def _join(self, match: int) -> None:

@@ -60,6 +60,7 @@ class HfoTask(Task):
     self_play: bool = False
     grow_goals: int = 0
     shortest_pass: float = RunOptions.shortest_pass
+    teams_have_played: bool = False  # on earlier servers, so that a fault of theirs costs an episode and no more
 
     replay_file = "match.html"
 

@@ -27,6 +27,7 @@ from hfo_marl.runs import columns
 from hfo_marl.runs.folder import RunFolder
 from hfo_marl.runs.upgrade import stored_config, typed_options
 from hfo_marl.system.files import PARTIAL_SUFFIX
+from hfo_marl.system.paths import named_path
 from hfo_marl.tasks.task import task_for
 from hfo_marl.training.planning.resolve import check_rank_count, checked_config, config_for
 from hfo_marl.training.schedules import check_stop_condition
@@ -107,6 +108,14 @@ def make_plan(request: Request, ranks: int, may_be_restarted: bool = True, is_ad
     return Plan(None if folder is None else str(folder), config.settings(), bool(resumed), launch, names, typed)
 
 
+def _is_same_team_file(given: Any, stored: Any) -> bool:
+    """By another path to it, or by its name if it has moved."""
+    if not (is_team_file(given) and is_team_file(stored)):
+        return False
+    new, old = named_path(given), named_path(stored)
+    return new.resolve() == old.resolve() if old.exists() else new.name == old.name
+
+
 def resumed_config(stored: Mapping[str, Any], given: Mapping[str, Any], default_limits: Collection[str] = ()) -> Config:
     """A run's own settings, with the changes that a resumed run allows. Any new limit lifts its `default_limits`."""
     settings = stored_config(stored).settings()
@@ -114,8 +123,8 @@ def resumed_config(stored: Mapping[str, Any], given: Mapping[str, Any], default_
     given = {name: value for name, value in given.items() if (name, value) != ("lr_decay_steps", None)}
     for name, value in given.items():
         kept = flattened(settings).get(name)
-        has_moved = name.endswith("_team") and is_team_file(value) and is_team_file(kept)
-        if value != kept and not has_moved and not (name in built_in and rule_of(FIELDS[name]).resumable):
+        is_kept = value == kept or (name.endswith("_team") and _is_same_team_file(value, kept))
+        if not is_kept and not (name in built_in and rule_of(FIELDS[name]).resumable):
             raise InputError(
                 f"{flag(name)} cannot change on --resume: the run has {as_text(kept)}, not {as_text(value)}. "
                 "Leave it out, or start a new run from this one with --init-from."

@@ -25,11 +25,11 @@ from hfo_marl.distributed.signals import StopSignals
 from hfo_marl.errors import HfoMarlError, InputError
 from hfo_marl.evaluation.episodes import evaluate
 from hfo_marl.game.spec import GROUP_NAMES
-from hfo_marl.game.team_model import shipped_model
+from hfo_marl.game.team_model import ROLES, role_of, shipped_model
 from hfo_marl.game.teams import SPARRING, TEAM_OPTIONS, TEAMS, is_only_a_model
 from hfo_marl.modelling.fit import FIRST_MODEL
 from hfo_marl.runs.folder import stored_settings
-from hfo_marl.runs.policies import StoredPlayers
+from hfo_marl.runs.policies import StoredPlayers, load_policy
 from hfo_marl.runs.results import describe_conditions
 from hfo_marl.tasks.task import task_for
 from hfo_marl.training.build import build_rank
@@ -103,7 +103,18 @@ def _for_training(request: Request) -> dict[str, Any]:
     if given.get("eval_backend") == "builtin":
         raise InputError("adapt records the team on a server. Give --backend hfo or served, or leave it out.")
     server = "served" if any(team in SPARRING for team in teams) else "hfo"
-    return _DEFAULTS | {"eval_backend": server} | given | _FIXED | {"backend": "builtin"}
+    return _DEFAULTS | {"eval_backend": server} | _defenders_of(given) | given | _FIXED | {"backend": "builtin"}
+
+
+def _defenders_of(given: Mapping[str, Any]) -> dict[str, Any]:
+    """Against an offense, the policy's defenders learn: also in another --scenario, and if it has attackers too."""
+    if "defense_team" in given or given.keys() & {"offense_agents", "offense_npcs", "defense_agents"}:
+        return {}
+    trained = load_policy(given["init_from"], network=given.get("network")).scenario
+    if not (trained and trained.defense_agents):
+        return {}
+    learners = {"offense_agents": 0, "defense_agents": trained.defense_agents}
+    return learners | {"scenario": trained.name, "agent_play_goalie": trained.agent_play_goalie}
 
 
 def _first_model(config: Config, given: Mapping[str, Any]) -> StoredPlayers:
@@ -116,7 +127,10 @@ def _first_model(config: Config, given: Mapping[str, Any]) -> StoredPlayers:
             f"The team must play the whole {opponents}, and in this {match.name} match it cannot. Name a --scenario "
             "such as 2v2, in which one side learns."
         )
-    return {option: dataclasses.replace(shipped_model(given[option] if given[option] in TEAMS else FIRST_MODEL))}
+    if given[option] in TEAMS:
+        return {option: dataclasses.replace(shipped_model(given[option]))}
+    roles = {ROLES[role_of(side, shirt)] for its_side, shirt in match.roster if its_side == side}  # which it will learn
+    return {option: dataclasses.replace(shipped_model(FIRST_MODEL), roles=[role for role in ROLES if role in roles])}
 
 
 def _try_the_team(config: Config, models: StoredPlayers) -> None:
