@@ -20,6 +20,7 @@ from hfo_marl.training.loop import RankContext
 
 _POLL_SECONDS = 0.1
 _FEWEST_SERVERS, _MOST_SERVERS = 2, 8
+_PACE_ALONE = 0.6  # the share of a round's time that the scout needs for its episodes when nothing trains
 _ROUND, _CLOSING = range(2)  # for the seeds
 
 Until = Callable[[], bool]
@@ -71,14 +72,15 @@ class Adaptation:
         return time.monotonic() - self._began
 
     def _shares_done(self, played: int) -> dict[str, float]:
-        """Of each limit, after so many rounds. Time is up when a last round and the closing evaluation just fit."""
+        """Of each limit, after so many rounds. Time is up if more than one would leave none for the closing."""
         options, rounds, shares = self._progress.options, self._progress.rounds, {}
         if options.rounds:
             shares["rounds"] = played / (options.rounds + 1)
         if options.max_seconds and rounds:
             recent = [0.0, *(one.seconds for one in rounds)][-4:]
             a_round = (recent[-1] - recent[0]) / (len(recent) - 1)
-            closing = a_round * (1 + self._context.config.run.eval_episodes / options.round_episodes)
+            episodes = options.round_episodes + self._context.config.run.eval_episodes
+            closing = a_round * (1 + _PACE_ALONE * episodes / options.round_episodes)
             shares["max_seconds"] = self._seconds / max(options.max_seconds - closing, 1e-9)
         return shares
 

@@ -19,8 +19,9 @@ FIXED_POINT = 2048  # a situation is kept as whole multiples of one over this, i
 _SAME_DIRECTION = 2.0  # degrees; a turn that ends this near a place was aimed at it
 _HELD_OUT_ONE_IN = 12  # episodes
 MOST_EXAMPLES = 2_000_000  # of a role, which take 600 MB
-# An episode is decided near the ball, so examples there are drawn more often: up to so many metres, so many times.
-_NEAR, _EMPHASIS = np.array([3.0, 8.0]), np.array([6, 2, 1], dtype=np.int8)
+# Episodes are decided near the ball, and most of all before the goal. So examples there are drawn more often.
+_NEAR, _EMPHASIS = np.array([3.0, 9.0]), np.array([4, 2, 1], dtype=np.int8)  # up to so many metres, so many times
+_DANGER_X, _DANGER_EMPHASIS = 34.0, np.array([12, 10, 1], dtype=np.int8)  # likewise, with the ball beyond this
 
 
 class Examples(NamedTuple):
@@ -110,6 +111,7 @@ def _examples(
         off_by = (headings - np.degrees(np.arctan2(y - me["y"], x - me["x"])) + 180) % 360 - 180
         places[turns & (np.abs(off_by) < _SAME_DIRECTION)] = place
     amounts = np.select([dashes, kicks], [np.abs(first) / rules.MAX_POWER, np.abs(ball)], second)
+    nearness = np.searchsorted(_NEAR, gap)
     examples = Examples(
         np.rint(situations * FIXED_POINT).clip(-32_767, 32_767).astype(np.int16),
         np.select([dashes, turns, tackles, kicks], [model.DASH, model.TURN, model.TACKLE, model.KICK], model.STAY),
@@ -117,7 +119,7 @@ def _examples(
         places,
         np.radians(headings).astype(np.float32),
         np.minimum(amounts, np.where(kicks, rules.BALL_MAX_SPEED, 1.0)).astype(np.float32),
-        _EMPHASIS[np.searchsorted(_NEAR, gap)],
+        np.where(matches["x"] > _DANGER_X, _DANGER_EMPHASIS[nearness], _EMPHASIS[nearness]),
         np.full(len(gap), mirrored),
         _episode_numbers(recording),
     )

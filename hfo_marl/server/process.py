@@ -176,6 +176,12 @@ class ServerProcess:
     def await_seat(self, agent: int) -> None:
         self.log.await_seat(agent, self.is_running)
 
+    def check_teams(self) -> None:
+        """As `ServerLog.check_teams`, once an agent has failed to join. It may have given up before the launcher."""
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            self._guard.wait(2 * team_launcher.FIRST_CYCLE_SECONDS * self._may_have_idlers)
+        self.log.check_teams()
+
     def note_kick_off(self) -> None:
         with contextlib.suppress(psutil.Error):
             started = [child for launcher in psutil.Process(self.pid).children() for child in launcher.children()]

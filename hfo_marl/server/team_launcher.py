@@ -26,7 +26,7 @@ ALL_PLAY = "Every player of the teams has moved."
 
 _HOST = "127.0.0.1"
 _JOIN_SECONDS = 30.0
-_FIRST_CYCLE_SECONDS = 10.0
+FIRST_CYCLE_SECONDS = 4.0  # upstream's client leaves after five
 _POLL_SECONDS = 0.01
 _LISTEN_SECONDS = 0.2  # between looks at the players' processes, while the server is silent
 _LAST_LINES, _LONGEST_LINE = 12, 300  # of a player's output
@@ -199,7 +199,7 @@ def _with_teams(upstreams_trainer: Any, files: list[dict[str, Any] | None]) -> t
             program = self.programs[min(self.unmoved)]
             if has_ended:
                 _give_up(program.report("joined, but sent no command that moved or turned it in a whole episode."))
-            if not self._frame and time.monotonic() > self.kick_off + _FIRST_CYCLE_SECONDS:
+            if not self._frame and time.monotonic() > self.kick_off + FIRST_CYCLE_SECONDS:
                 _give_up(program.report("joined, but sends no commands. It must answer each (think) with (done)."))
 
     return Trainer

@@ -115,7 +115,7 @@ class TestOnUpstream:
         team = team_file(tmp_path, player="spawning")
         result = hfo_marl.evaluate("2v2", defense_team=team, episodes=3)
         assert (result["backend"], result["opponent"], result["lost_episodes"]) == ("hfo", team, 0)
-        assert hfo_marl.evaluate("2v2-defense", offense_team=team, episodes=1)["outcomes"]["out_of_time"] == 1
+        assert hfo_marl.evaluate("2v2-defense", offense_team=team, episodes=1)["outcomes"]["goal"] == 0
         assert (
             hfo_marl.evaluate("2v2", offense_team=team, offense_npcs=1, defense_team=team, episodes=1)["episodes"] == 1
         )

@@ -243,7 +243,7 @@ class ServerConnection:
                 facts, state = client.await_start(deadline)
             except RunError:
                 if server:
-                    server.log.check_teams()
+                    server.check_teams()
                 raise
             team_size, others = facts["teammates"] + 1, facts["opponents"]
             played = f"{team_size}v{others}" if scenario.sides[agent] == rules.OFFENSE else f"{others}v{team_size}"
