@@ -32,7 +32,7 @@ from hfo_marl.server.process import ServerProcess, launcher_flags
 from hfo_marl.system.tuning import tune_process
 from hfo_marl.tasks.hfo.task import HfoTask
 
-UPDATES = 15_000
+UPDATES = 20_000
 # By defense: the attackers, the scenario, the episodes, and the share of actions that get random parameters.
 GAMES = {
     "helios": """

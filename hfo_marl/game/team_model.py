@@ -23,7 +23,8 @@ SHIPPED = Path(__file__).with_name("models")
 KEEPER, DEFENDER, ATTACKER = range(3)
 ROLES = ("keeper", "defender", "attacker")
 LAYERS = 3
-WIDTH = 128  # of a network's inputs, and of every layer
+WIDTH = 128  # of a network's inputs, and of every layer's array
+FIRST_UNITS = 64  # of the first layer, which costs the most. Its other weights are 0, and no gradient reaches them
 HABITS = 9  # the numbers in `sim.scripted.attackers.Habits`
 _CACHE_LINE = 64  # bytes
 
@@ -36,17 +37,22 @@ def role_of(side: int, shirt: int) -> int:
 class TeamModel:
     """An ensemble: each of its members has a network for each role, and each episode is played by one member."""
 
-    networks: np.ndarray  # [role, member, layer, input, output], with the bias after the inputs
+    networks: np.ndarray  # [role, member, layer, input, output], with the bias after the inputs; float16
     habits: np.ndarray  # [member, habit]: how its attackers play the ball
     roles: list[str]  # those that it can play
     source: str  # as a flag would name it
 
     def __post_init__(self) -> None:
         # A vector that straddles two cache lines costs two loads.
-        room = np.empty(self.networks.size * 4 + _CACHE_LINE, dtype=np.uint8)
-        aligned = room[-room.ctypes.data % _CACHE_LINE :][: self.networks.size * 4].view(np.float32)
+        room = np.empty(self.networks.size * 2 + _CACHE_LINE, dtype=np.uint8)
+        aligned = room[-room.ctypes.data % _CACHE_LINE :][: self.networks.size * 2].view(np.float16)
         aligned[:] = self.networks.ravel()
         self.networks, self.habits = aligned.reshape(self.networks.shape), self.habits.astype(np.float64)
+
+    @property
+    def for_kernels(self) -> tuple[np.ndarray, ...]:
+        """Each role's networks, with the same memory seen as uint16."""
+        return tuple(self.networks.view(np.uint16))
 
     def check_plays(self, scenario: Scenario, side: int) -> None:
         for its_side, shirt in scenario.roster[scenario.agents :]:
@@ -55,7 +61,7 @@ class TeamModel:
                 raise InputError(f"The model {self.source} has no {role}, which {scenario.name} needs. Fit it {fix}.")
 
     def save(self, path: Path, about: Mapping[str, Any] | None = None) -> None:
-        networks = {role: self.networks[ROLES.index(role)].astype(np.float16) for role in self.roles}
+        networks = {role: self.networks[ROLES.index(role)] for role in self.roles}
         header = {"format": FORMAT, "model_of_a_team": self.roles, "about": about or {}}
         write_archive(path, header, networks | {"habits": self.habits})
 

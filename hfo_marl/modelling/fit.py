@@ -21,7 +21,7 @@ _BATCH = 256
 _LEARNING_RATE = 3e-3
 _WEIGHT_DECAY = 0.03
 _MAX_NORM = 2.0
-_SPARSITY = 2e-4  # the cost of a hidden unit's activity. The simulator skips those that are 0
+_SPARSITY = 1e-3  # the cost of a hidden unit's activity. The simulator skips those that are 0
 _HEADING_SPREAD = 0.6  # of a label over the compass points, in their steps
 
 
@@ -103,8 +103,9 @@ def _backward(network: np.ndarray, values: Sequence[np.ndarray], gradient: np.nd
             gradient = passed
 
 
-def _fit_network(network: np.ndarray, examples: Examples, updates: int, random: np.random.Generator) -> None:
-    """Changes it in place, by AdamW with a rate that rises briefly and then falls to 0."""
+def _fitted(start: np.ndarray, examples: Examples, updates: int, random: np.random.Generator) -> np.ndarray:
+    """One network after some updates of AdamW, at a rate that rises briefly and then falls to 0."""
+    network = start.astype(np.float32)
     by_weight, moments = np.zeros_like(network), np.zeros((2, *network.shape), dtype=np.float32)
     gradient, steps = aligned_empty(_BATCH, WIDTH), np.zeros(1, dtype=np.int64)
     urn = np.repeat(np.arange(len(examples.choices), dtype=np.int32), examples.emphasis * ~examples.held_out)
@@ -116,7 +117,7 @@ def _fit_network(network: np.ndarray, examples: Examples, updates: int, random: 
         rate = _LEARNING_RATE * min(20 * (update + 1), updates - update) / updates
         network *= np.float32(1 - rate * _WEIGHT_DECAY)
         adam(network, by_weight, moments, steps, rate, _MAX_NORM * _BATCH)
-    network[:] = network.astype(np.float16)  # as its file will have it
+    return network
 
 
 def measure_role(networks: np.ndarray, examples: Examples) -> dict[str, Any]:
@@ -126,7 +127,7 @@ def measure_role(networks: np.ndarray, examples: Examples) -> dict[str, Any]:
     turns = (choices == model.TURN) & (examples.places[rows] == AT_A_HEADING)
     hits, losses, tackles, turn_errors = [], [], [], []
     for network in networks:
-        outputs = _forward(network, examples, rows)[-1]
+        outputs = _forward(network.astype(np.float32), examples, rows)[-1]
         scores = outputs[:, : model.CHOICES]
         log_chances = scores - np.logaddexp.reduce(scores, axis=1, keepdims=True)
         hits.append(np.mean(scores.argmax(axis=1) == choices))
@@ -160,6 +161,8 @@ def fit_model(
     fitted, report = dataclasses.replace(start, roles=roles), {}  # which has arrays of its own
     for role, of_role in examples.items():
         for member, network in enumerate(fitted.networks[role]):
-            _fit_network(network, of_role, 0 if give_up() else updates, np.random.default_rng([*seed, role, member]))
+            network[:] = _fitted(
+                network, of_role, 0 if give_up() else updates, np.random.default_rng([*seed, role, member])
+            )
         report[ROLES[role]] = measure_role(fitted.networks[role], of_role)
     return fitted, report

@@ -122,17 +122,29 @@ def gather_players(_: Any, players: Any, group: Any, index: Any) -> Any:
     return _RecordsType(players.dtype)(players, _GROUP, index if index == _LANES else types.int64), _gather
 
 
+def _load(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    array, vector = signature.args[0], context.get_value_type(signature.return_type)
+    stored = ir.VectorType(ir.HalfType(), vector.count) if array.dtype == types.uint16 else vector
+    address = _address(context, builder, array, arguments[0], cgutils.unpack_tuple(builder, arguments[1]), stored)
+    return builder.fpext(builder.load(address, align=2), vector)
+
+
 @intrinsic(prefer_literal=True)
 def load(_: Any, array: Any, indices: Any, width: Any) -> Any:
-    """A constant number of neighbours in a float32 array, from a tuple of indices on."""
+    """A constant number of neighbours in a float32 array, from a tuple of indices on.
+
+    An array of uint16 is taken for one of float16, which Numba does not have.
+    """
     if not isinstance(width, types.IntegerLiteral):
         return None
 
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        vector, place = context.get_value_type(signature.return_type), cgutils.unpack_tuple(builder, arguments[1])
-        return builder.load(_address(context, builder, array, arguments[0], place, vector), align=4)
+    return LanesType(width.literal_value)(array, types.UniTuple(types.int64, array.ndim), width), _load
 
-    return LanesType(width.literal_value)(array, types.UniTuple(types.int64, array.ndim), width), generate
+
+@intrinsic
+def load_like(_: Any, array: Any, indices: Any, example: Any) -> Any:
+    """As `load`, as many as some Lanes have."""
+    return example(array, types.UniTuple(types.int64, array.ndim), example), _load
 
 
 @intrinsic

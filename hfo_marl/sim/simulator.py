@@ -14,7 +14,7 @@ from hfo_marl.errors import InputError
 from hfo_marl.game import actions, rules
 from hfo_marl.game.scenario import FEATURE_SETS, MixedScenario, Scenario
 from hfo_marl.game.spec import feature_count
-from hfo_marl.game.team_model import ATTACKER, TeamModel, load_model, shipped_model
+from hfo_marl.game.team_model import ATTACKER, KEEPER, TeamModel, load_model, shipped_model
 from hfo_marl.game.teams import is_team_file
 from hfo_marl.sim import cycle
 from hfo_marl.sim.gather import BLOCK
@@ -76,7 +76,7 @@ class Simulator:
             offense, defense = (
                 self._models.get(side) or self._models[-side] for side in (rules.OFFENSE, rules.DEFENSE)
             )
-            self._networks = (*defense.networks[:ATTACKER], offense.networks[ATTACKER])
+            self._networks = (*defense.for_kernels[:ATTACKER], offense.for_kernels[ATTACKER])
         self.matches = np.zeros(size, dtype=MATCH)
         self.players = np.zeros((size, scenario.players), dtype=PLAYER)
         self.observations = np.zeros((size, scenario.agents, max(self.feature_counts, default=0)), dtype=np.float32)
@@ -168,7 +168,8 @@ class Simulator:
     def _play(self, indices: np.ndarray, commands: np.ndarray) -> None:
         matches, players = self.matches, self.players
         if self._networks and len(indices) > BLOCK:  # so that a block needs one member's weights
-            indices = indices[matches["cast"][indices, 1].argsort()]
+            members = (matches["cast"][:, 1] * len(self._networks[KEEPER])).astype(np.uint16)
+            indices = indices[members[indices].argsort(kind="stable")]
         if len(commands):
             commands = self._with_skills(indices, commands)
         cycle.play_matches(self.settings, self._networks, matches, players, self.observations, indices, commands)
@@ -178,7 +179,7 @@ class Simulator:
         """The plain commands of the agents and the scripted attackers. Only a match that has them compiles skills."""
         plain, agents = self.plain_commands, self.scenario.agents
         if commands.shape[2] == actions.COMMAND_SIZE:
-            networks = tuple(shipped_model("base").networks)
+            networks = shipped_model("base").for_kernels
             use_skills(self.matches, self.players, indices, networks, commands, plain, self.sharp_defenders)
             if not self.scenario.fullstate:
                 misjudge_kicks(self.matches, indices, commands, plain)

@@ -156,7 +156,7 @@ def helios_examples():
 
 
 def test_the_gradient_is_that_of_the_plain_loss(helios_examples):
-    examples, network = helios_examples[DEFENDER], shipped_model("base").networks[DEFENDER, 0]
+    examples, network = helios_examples[DEFENDER], shipped_model("base").networks[DEFENDER, 0].astype(np.float32)
     rows = np.concatenate([np.flatnonzero(examples.choices == choice)[:20] for choice in range(model.CHOICES)]).astype(
         np.int32
     )
@@ -224,7 +224,9 @@ def test_a_fitted_model_plays_only_the_roles_that_its_logs_showed(log, capsys):
         hfo_marl.evaluate("2v2-defense", offense_team=out)
     assert command("fit-team", log, "--side offense --updates 5 --from", out, "--out", out) == 0
     assert load_model(str(out)).roles == ["keeper", "defender", "attacker"]
-    assert load_model(str(out)).networks[:, :, 0].std(axis=(1, 2, 3)).min() > 0.01  # the new role did not begin empty
+    assert (
+        load_model(str(out)).networks[:, :, 0].std(axis=(1, 2, 3), dtype=float).min() > 0.01
+    )  # the new role did not begin empty
 
 
 def test_a_bad_log_in_a_folder_is_left_out(log, capsys):

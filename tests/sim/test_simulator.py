@@ -177,17 +177,20 @@ def test_the_forecast_of_a_hidden_step_is_the_step():
 
 def test_each_match_is_played_by_its_own_members_plain_network():
     simulator, random = Simulator(Scenario(defense_npcs=1), 11, 0), np.random.default_rng(0)
-    networks, matches, players = tuple(shipped_model("helios").networks), simulator.matches, simulator.players
+    networks, matches, players = shipped_model("helios").for_kernels, simulator.matches, simulator.players
+    matches["x"][:6], matches["y"][:6] = players["x"][:6, 1] - 2, players["y"][:6, 1]  # these may tackle
     inputs = random.normal(size=(11, WIDTH)) * (random.random((11, WIDTH)) > 0.2)
     values = inputs.astype(np.float32)
-    run = numba.njit(lambda *given: model.run_networks(given[0], given[1], np.arange(11), given[2][0, 1], given[3]))
+    run = numba.njit(lambda *given: model.run_networks(given[0], given[1], given[2], np.arange(11), 1, given[3]))
     run(networks, matches, players, values)
     members = (matches["cast"][:, 1] * len(networks[KEEPER])).astype(int)
     assert len(set(members)) > 2
-    for expected, found, member in zip(inputs, values, members, strict=True):
-        for depth, layer in enumerate(networks[KEEPER][member]):
+    for expected, found, member, needed in zip(
+        inputs, values, members, [WIDTH] * 6 + [model.TACKLE_AIMS] * 5, strict=True
+    ):
+        for depth, layer in enumerate(networks[KEEPER][member].view(np.float16)):
             expected = (np.maximum(expected, 0) if depth else expected) @ layer[:-1] + layer[-1]
-        np.testing.assert_allclose(found, expected, rtol=1e-3, atol=1e-3)
+        np.testing.assert_allclose(found[:needed], expected[:needed], rtol=1e-3, atol=1e-3)
 
 
 def test_the_series_equal_numpys_trigonometry():

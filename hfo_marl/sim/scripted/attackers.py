@@ -128,7 +128,7 @@ def script_attackers(
         situation.find_chances(matches, players, block, chances)
         for npc in range(first, stop):
             situation.describe(matches, players, block, chances, npc, values)
-            run_networks(networks, matches, block, players[0, npc], values)
+            run_networks(networks, matches, players, block, npc, values)
             for row, index in enumerate(block):
                 if players[index, npc].kickable:
                     its_habits = _habits_in(habits[member_in(matches[index], rules.OFFENSE, len(habits))])

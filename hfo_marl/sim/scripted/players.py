@@ -50,7 +50,7 @@ def decide(
     situation.find_chances(matches, players, block, chances)
     for index in range(first, players.shape[1]):
         situation.describe(matches, players, block, chances, index, values)
-        run_networks(networks, matches, block, players[0, index], values)
+        run_networks(networks, matches, players, block, index, values)
         for row in range(len(block)):
             meeting = chances[index, situation.MEET_X, row], chances[index, situation.MEET_Y, row]
             command = _choose(matches[block[row]], players[block[row], index], meeting, values[row])

@@ -45,10 +45,10 @@ def take_over(
                 continue
             if side == rules.OFFENSE:
                 model = shipped_model(name)
-                networks = tuple(model.networks)
+                networks = model.for_kernels
                 script_attackers(matches, players, scripted, networks, model.habits, 0, first_defender, plain)
             elif name in TACTICS:
                 script_sparring(matches, players, scripted, TACTICS[name], first_defender, plain)
             else:
-                networks = tuple(shipped_model(name).networks)
+                networks = shipped_model(name).for_kernels
                 _script_defenders(matches, players, scripted, networks, first_defender, plain)

@@ -92,7 +92,7 @@ def use_skills(
                         situation.find_chances(matches, players, block, chances)
                     if not has_outputs:
                         situation.describe(matches, players, block, chances, agent, values)
-                        run_networks(networks, matches, block, players[0, agent], values)
+                        run_networks(networks, matches, players, block, agent, values)
                     has_chances = has_outputs = True
                     command = move(matches[index], players[index], agent, chances[:, :, row], values[row], sharp, True)
                 plain[index, agent, 0], plain[index, agent, 1], plain[index, agent, 2] = command
