@@ -19,20 +19,24 @@ from hfo_marl.config import ServerOptions
 from hfo_marl.distributed.group import RankGroup
 from hfo_marl.evaluation.episodes import evaluate
 from hfo_marl.game import rules
+from hfo_marl.game.actions import MOVE_COMMAND
 from hfo_marl.game.scenario import Scenario, named_settings
+from hfo_marl.game.spec import spec_of
 from hfo_marl.game.team_model import SHIPPED, shipped_model
 from hfo_marl.game.teams import TEAMS
+from hfo_marl.modelling.agreement import load_trial, record_trial
 from hfo_marl.modelling.examples import by_role, examples_in
 from hfo_marl.modelling.fit import fit_model
 from hfo_marl.modelling.game_log import read_game_log
 from hfo_marl.modelling.recorded_game import load_recording
-from hfo_marl.modelling.striker import attackers_named
+from hfo_marl.modelling.striker import attackers_named, high_striker_moves
 from hfo_marl.server.installation import find_installation
 from hfo_marl.server.process import ServerProcess, launcher_flags
 from hfo_marl.system.tuning import tune_process
 from hfo_marl.tasks.hfo.task import HfoTask
 
 UPDATES = 20_000
+MOVE_SCENARIOS, MOVE_EPISODES = ("2v1", "3v2"), 200
 # By defense: the attackers, the scenario, the episodes, and the share of actions that get random parameters.
 GAMES = {
     "helios": """
@@ -84,6 +88,23 @@ def record(folder, defense, attackers, name, episodes, slips):
         game.save(folder / f"recording-{number}.npz")
 
 
+def moves_after_other_skills(home, name):
+    """Examples of MOVE by agents who often run to the ball instead. Else a network would trust its own last course."""
+    scenario = Scenario(**named_settings(name), feature_set="high", action_set="high", frames_per_trial=200)
+    kinds = [kind.name for kind in spec_of(scenario).first_group.actions.kinds]
+    random, straying = np.random.default_rng(0), np.zeros((1, scenario.agents, 1), dtype=bool)
+
+    def team(observations):
+        straying[:] ^= random.random(straying.shape) < np.where(straying, 0.2, 0.15)
+        moves = high_striker_moves(observations)
+        return np.where(straying & (moves == kinds.index("move")), kinds.index("go_to_ball"), moves)
+
+    trial, recording = (home / f"moves-{name}-{part}.npz" for part in ("trial", "game"))
+    if not recording.exists():
+        record_trial(trial, team, scenario, MOVE_EPISODES, seed=1).save(recording)
+    return examples_in(load_recording(recording), rules.OFFENSE, load_trial(trial)[1]["asked"][..., 0] == MOVE_COMMAND)
+
+
 def refit(home, team):
     sides = {rules.OFFENSE: f"{team}+*", rules.DEFENSE: f"*+{team}+*"}
     files = [(side, path) for side, name in sides.items() for path in sorted(home.glob(f"{name}/**/recording-*.npz"))]
@@ -93,6 +114,8 @@ def refit(home, team):
     for side, path in files:
         parts += examples_in(game := load_recording(path), side)
         episodes[side] += game.episodes
+    for name in MOVE_SCENARIOS if team == "base" else ():
+        parts += moves_after_other_skills(home, name)
     model, report = fit_model(shipped_model(team), by_role(parts), UPDATES, [0])
     model.save(SHIPPED / f"{team}.npz", {"roles": report})
     print(f"{team}: {episodes[rules.DEFENSE]:,} episodes in defense, {episodes[rules.OFFENSE]:,} in offense")

@@ -30,18 +30,21 @@ def is_only_a_model(name: str) -> bool:
     return name not in TEAMS and bool(models_in(name))
 
 
-def offense_named(text: str) -> str:
-    """Returns the name in its stored form. A ValueError says what is wanted."""
+def _team_named(text: str, scripts: tuple[str, ...]) -> str:
+    if text.lower() in scripts:
+        return text.lower()
     if is_team_file(text):
         return text
     if models := models_in(text):
         return ",".join(models)
-    raise ValueError(f"{', '.join(TEAMS)}, a real team's FILE.toml, or models such as MODEL.npz or base,MODEL.npz")
+    raise ValueError(f"one of {', '.join(scripts)}, a real team's FILE.toml, or models such as base,MODEL.npz")
+
+
+def offense_named(text: str) -> str:
+    """Returns the name in its stored form. A ValueError says what is wanted."""
+    return _team_named(text, SCRIPTS[rules.OFFENSE])
 
 
 def defense_named(text: str) -> str:
     """As `offense_named`."""
-    try:
-        return text.lower() if text.lower() in SPARRING else offense_named(text)
-    except ValueError as wanted:
-        raise ValueError(f"{', '.join(SPARRING)}, {wanted}") from None
+    return _team_named(text, SCRIPTS[rules.DEFENSE])

@@ -16,7 +16,7 @@ from hfo_marl.game import actions, perception, rules
 from hfo_marl.game.scenario import Scenario
 from hfo_marl.game.spec import spec_of
 from hfo_marl.modelling.game_log import read_game_log
-from hfo_marl.modelling.recorded_game import effects
+from hfo_marl.modelling.recorded_game import RecordedGame, effects
 from hfo_marl.sim.simulator import Simulator
 from hfo_marl.sim.state import EPISODE_SKILL_FIELDS, LASTING_SKILL_FIELDS
 from hfo_marl.tasks.hfo.connections import MatchControls
@@ -37,8 +37,8 @@ _HISTORY = ["command", "dash_trace", "turn_trace"]
 _PREPARED = 0.9  # metres from the player
 
 
-def record_trial(path: Path, team: Team, scenario: Scenario, episodes: int, seed: int) -> None:
-    """Plays on upstream, and writes what `load_trial` reads."""
+def record_trial(path: Path, team: Team, scenario: Scenario, episodes: int, seed: int) -> RecordedGame:
+    """Plays on upstream, writes what `load_trial` reads, and returns the log. Both have the same cycles."""
     task = HfoTask(scenario, "hfo", ServerOptions(game_logs=True, server_restarts=0))  # a new server has a new log
     with tempfile.TemporaryDirectory() as logs:
         with contextlib.closing(task.open(1, [seed], RankGroup(), Path(logs, "server"))) as match:
@@ -53,6 +53,7 @@ def record_trial(path: Path, team: Team, scenario: Scenario, episodes: int, seed
     }
     game["asked"] = asked_commands(scenario, game, steps)
     np.savez_compressed(path, allow_pickle=False, scenario=json.dumps(dataclasses.asdict(scenario)), **game)
+    return recorded
 
 
 def load_trial(path: Path) -> tuple[Scenario, SkillTrial]:

@@ -94,7 +94,8 @@ def _episode_numbers(recording: RecordedGame) -> np.ndarray:
 
 def _examples(
     recording: RecordedGame, matches: np.ndarray, players: np.ndarray, index: int, mirrored: bool
-) -> Examples:
+) -> tuple[Examples, np.ndarray]:
+    """One for each cycle, and which of them a network is asked in."""
     situations, chances = situation.describe_all(matches, players, index)
     situations[:, situation.SHIRTS + recording.scenario.shirts[index] - 1] *= -1 if mirrored else 1
     me, (number, first, second) = players[:, index], recording.commands[:, index].T
@@ -125,23 +126,27 @@ def _examples(
     )
     on_pitch = (matches["x"] < rules.PITCH_LENGTH) & (np.abs(matches["y"]) < rules.PITCH_HALF_WIDTH)
     by_rule = (number == actions.CATCH_COMMAND) | (kicks & (me["side"] == rules.OFFENSE))
-    return examples.rows(on_pitch & (me["frozen"] == 0) & ~by_rule & (recording.status == rules.IN_GAME))
+    return examples, on_pitch & (me["frozen"] == 0) & ~by_rule & (recording.status == rules.IN_GAME)
 
 
 RoleExamples = list[tuple[int, Examples]]  # each with its role
 
 
-def examples_in(recording: RecordedGame, side: int) -> RoleExamples:
+def examples_in(recording: RecordedGame, side: int, chosen: np.ndarray | None = None) -> RoleExamples:
     """Those of each of a side's players, also mirrored: that teaches how to run and tackle on either wing.
 
-    A mirrored one has its shirt marked, as a formation need not be the same on both wings.
+    A mirrored one has its shirt marked, as a formation need not be the same on both wings. `chosen` is
+    [cycle, player]: where the team's own program played, if not everywhere.
     """
     found = []
     for mirrored, seen in ((False, recording), (True, recording.mirrored())):
         matches, players = records_of(seen)
         for index, (its_side, shirt) in enumerate(recording.scenario.roster):
             if its_side == side:
-                found.append((role_of(side, shirt), _examples(seen, matches, players, index, mirrored)))
+                examples, usable = _examples(seen, matches, players, index, mirrored)
+                found.append(
+                    (role_of(side, shirt), examples.rows(usable if chosen is None else usable & chosen[:, index]))
+                )
     return found
 
 

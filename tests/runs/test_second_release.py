@@ -15,7 +15,7 @@ STORED = DATA / "release_2"
 RUNS = ["td3", "ppo", "gru_ppo", "self_play", "qmix", "r2d2", "mappo", "images", "image_and_vector"]
 RUNS += ["episode_mappo"]
 # What they play or learn from has since been corrected, so that only their past is the same.
-NOT_REPEATED = ("ppo", "self_play", "episode_mappo")
+NOT_REPEATED = ("ppo", "gru_ppo", "self_play", "episode_mappo")
 
 
 @pytest.fixture(autouse=True)
