@@ -115,7 +115,7 @@ def refit(home, team):
         parts += examples_in(game := load_recording(path), side)
         episodes[side] += game.episodes
     for name in MOVE_SCENARIOS if team == "base" else ():
-        parts += moves_after_other_skills(home, name)
+        parts += 2 * moves_after_other_skills(home, name)
     model, report = fit_model(shipped_model(team), by_role(parts), UPDATES, [0])
     model.save(SHIPPED / f"{team}.npz", {"roles": report})
     print(f"{team}: {episodes[rules.DEFENSE]:,} episodes in defense, {episodes[rules.OFFENSE]:,} in offense")

@@ -15,6 +15,7 @@ from hfo_marl.evaluation.episodes import PlayedStep, Team, play
 from hfo_marl.game import actions, perception, rules
 from hfo_marl.game.scenario import Scenario
 from hfo_marl.game.spec import spec_of
+from hfo_marl.modelling.examples import records_of
 from hfo_marl.modelling.game_log import read_game_log
 from hfo_marl.modelling.recorded_game import RecordedGame, effects
 from hfo_marl.sim.simulator import Simulator
@@ -32,8 +33,8 @@ _SAME_DASH = 0.1  # metres a cycle
 _SAME_ANGLE = 10.0  # degrees
 _SAME_KICK, _SAME_KICK_SHARE = 0.2, 0.1  # metres a cycle, or this share of the ball's speed
 _HARD_KICKS = (actions.KICK_TO_COMMAND, actions.SHOOT_COMMAND, actions.PASS_COMMAND)
-_OF_THE_EPISODE = ["age", "style", "cast", "untouched", "holder_side", "vx_trace", "vy_trace"]
-_HISTORY = ["command", "dash_trace", "turn_trace"]
+_MATCH_HISTORY = ["untouched", "holder_side", "vx_trace", "vy_trace"]
+_PLAYER_HISTORY = ["command", "dash_trace", "turn_trace"]
 _PREPARED = 0.9  # metres from the player
 
 
@@ -92,14 +93,18 @@ def our_commands(scenario: Scenario, game: SkillTrial) -> np.ndarray:
     ours = np.full((*game["asked"].shape[:2], actions.LOW_COMMAND_SIZE), np.nan, dtype=np.float32)
     tackles = game["commands"][..., 0] == actions.TACKLE_COMMAND
     matches, players = simulator.matches, simulator.players
-    for cycle in np.flatnonzero(np.isfinite(game["asked"][:, 0, 0])):
+    is_between_episodes = np.isnan(game["asked"][:, 0, 0])
+    arrays = game["ball"], game["players"], game["commands"], np.zeros(tackles.shape), is_between_episodes
+    logged_matches, logged_players = records_of(RecordedGame(scenario, {}, *arrays))
+    for cycle in np.flatnonzero(~is_between_episodes):
         earlier_match, earlier_players = matches.copy(), players.copy()
         simulator.place(0, game["ball"][cycle], game["players"][cycle])
         players[list(LASTING_SKILL_FIELDS)] = earlier_players[list(LASTING_SKILL_FIELDS)]
         if np.isfinite(game["asked"][cycle - 1, 0, 0]):  # the episode goes on
             players[list(EPISODE_SKILL_FIELDS)] = earlier_players[list(EPISODE_SKILL_FIELDS)]
-            players[_HISTORY] = earlier_players[_HISTORY]
-            matches[_OF_THE_EPISODE] = earlier_match[_OF_THE_EPISODE]
+            matches[["age", "style", "cast"]] = earlier_match[["age", "style", "cast"]]
+        matches[_MATCH_HISTORY] = logged_matches[_MATCH_HISTORY][cycle]
+        players[_PLAYER_HISTORY] = logged_players[_PLAYER_HISTORY][cycle]
         is_frozen = tackles[max(0, cycle - rules.TACKLE_FREEZE_CYCLES) : cycle].any(axis=0)
         players["frozen"] = is_frozen
         simulator.step(game["asked"][cycle][None])

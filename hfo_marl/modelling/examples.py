@@ -19,7 +19,8 @@ FIXED_POINT = 2048  # a situation is kept as whole multiples of one over this, i
 _SAME_DIRECTION = 2.0  # degrees; a turn that ends this near a place was aimed at it
 _HELD_OUT_ONE_IN = 12  # episodes
 MOST_EXAMPLES = 2_000_000  # of a role, which take 600 MB
-# Episodes are decided near the ball, and most of all before the goal. So examples there are drawn more often.
+# Episodes are decided near the ball, and most of all before the goal. So a defense's examples there are drawn
+# more often.
 _NEAR, _EMPHASIS = np.array([3.0, 9.0]), np.array([4, 2, 1], dtype=np.int8)  # up to so many metres, so many times
 _DANGER_X, _DANGER_EMPHASIS = 34.0, np.array([12, 10, 1], dtype=np.int8)  # likewise, with the ball beyond this
 
@@ -112,7 +113,8 @@ def _examples(
         off_by = (headings - np.degrees(np.arctan2(y - me["y"], x - me["x"])) + 180) % 360 - 180
         places[turns & (np.abs(off_by) < _SAME_DIRECTION)] = place
     amounts = np.select([dashes, kicks], [np.abs(first) / rules.MAX_POWER, np.abs(ball)], second)
-    nearness = np.searchsorted(_NEAR, gap)
+    # An attacker's network is hardly asked near the ball, where the skills play for it.
+    nearness = np.searchsorted(_NEAR, np.where(me["side"] == rules.DEFENSE, gap, np.inf))
     examples = Examples(
         np.rint(situations * FIXED_POINT).clip(-32_767, 32_767).astype(np.int16),
         np.select([dashes, turns, tackles, kicks], [model.DASH, model.TURN, model.TACKLE, model.KICK], model.STAY),
