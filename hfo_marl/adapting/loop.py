@@ -72,7 +72,7 @@ class Adaptation:
         return time.monotonic() - self._began
 
     def _shares_done(self, played: int) -> dict[str, float]:
-        """Of each limit, after so many rounds. Time is up if more than one would leave none for the closing."""
+        """Of each limit, after so many rounds. The time's leaves room for a last round and the fresh episodes."""
         options, rounds, shares = self._progress.options, self._progress.rounds, {}
         if options.rounds:
             shares["rounds"] = played / (options.rounds + 1)
@@ -106,14 +106,9 @@ class Adaptation:
         return job.result()
 
     def _play_round(self, is_last: bool) -> None:
-        context, evaluator, options, rounds = (
-            self._context,
-            self._role.evaluator,
-            self._progress.options,
-            self._progress.rounds,
-        )
+        context, options, rounds = self._context, self._progress.options, self._progress.rounds
         step = context.counters.steps
-        evaluator.save_snapshot(step, step)
+        self._role.evaluator.save_snapshot(step, step)
         job = self._scout.start(
             policy=str(self._folder.snapshot(step).relative_to(self._folder.path)),
             episodes=options.round_episodes,
@@ -129,9 +124,8 @@ class Adaptation:
         self._model.networks[:] = read_model(self._folder.copy_of(TEAM_OPTIONS[self._side])).networks
         played = load_policy(self._folder.snapshot(step), network=context.config.learning.network)
         self._role.take_evaluation(played, answer["real"], score=context.task.goal_sign * answer["real"]["goal_rate"])
-        rounds.append(
-            Round(step, self._seconds, answer["real"], answer["model"] if has_a_model else None, answer["fit"])
-        )
+        on_model = answer["model"] if has_a_model else None
+        rounds.append(Round(step, self._seconds, answer["real"], on_model, answer["fit"]))
         self._write_progress()
         print(report.round_line(rounds), flush=True)
         report.draw_rounds(self._folder, rounds, context.config)

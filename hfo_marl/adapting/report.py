@@ -14,14 +14,20 @@ from hfo_marl.config import Config
 from hfo_marl.evaluation.episodes import describe
 from hfo_marl.runs.results import describe_conditions
 from hfo_marl.system.files import replacing
+from hfo_marl.tasks.task import Task
 
 _ROW = "{:>5}  {:>7}  {:>12}  {:>6}  {:>20}  {:>4}  {:>13}"
-HEADING = _ROW.format("round", "time", "steps", "model", "real team (95%)", "lost", "choices right")
+_HEADING = _ROW.format("round", "time", "steps", "model", "real team (95%)", "lost", "choices right")
 _MODEL_COLOUR, _REAL_COLOUR = "#D55E00", "#0072B2"
 
 
+def opening(real: Task, folder: AdaptFolder, is_resumed: bool) -> str:
+    match = f"{real.name}{describe_conditions(real.conditions)} on the {real.backend} back end"
+    return printable(f"{'Resuming' if is_resumed else 'Adapting'} {match}, in {folder.path}") + f"\n{_HEADING}"
+
+
 def round_line(rounds: Sequence[Round]) -> str:
-    """The last round's, under `HEADING`."""
+    """The last round's, under the heading that `opening` ends with."""
     last, real = rounds[-1], rounds[-1].real
     on_model = f"{last.model['goal_rate']:.2f}" if last.model else "-"
     against_team = "{:.2f} ({:.2f} to {:.2f})".format(real["goal_rate"], *real["goal_rate_interval"])

@@ -13,12 +13,11 @@ from hfo_marl.adapting.loop import Adaptation, Stopped, Until
 from hfo_marl.adapting.rounds import USUAL_ROUNDS, AdaptFolder, AdaptOptions, Progress, opposing_side
 from hfo_marl.adapting.scout import Scout
 from hfo_marl.analysis.curve import draw_learning_curve
-from hfo_marl.analysis.tables import printable
 from hfo_marl.commands.playing import open_task
 from hfo_marl.config import FIELDS, Config
 from hfo_marl.config.declaring import convert, flag
 from hfo_marl.config.parser import Parser
-from hfo_marl.config.requests import Request, parse_request, training_parser
+from hfo_marl.config.requests import Request, parser_for, request_of
 from hfo_marl.config.settings import LIMITS, from_settings
 from hfo_marl.distributed.group import RankGroup
 from hfo_marl.distributed.signals import StopSignals
@@ -30,7 +29,6 @@ from hfo_marl.game.teams import SPARRING, TEAM_OPTIONS, TEAMS, is_only_a_model
 from hfo_marl.modelling.fit import FIRST_MODEL
 from hfo_marl.runs.folder import stored_settings
 from hfo_marl.runs.policies import StoredPlayers, load_policy
-from hfo_marl.runs.results import describe_conditions
 from hfo_marl.tasks.task import task_for
 from hfo_marl.training.build import build_rank
 from hfo_marl.training.learning_role import LearningRole
@@ -46,7 +44,8 @@ _FIXED |= {"self_play": False, "port": None}
 _DEFAULTS = {"eval_episodes": 500}
 
 
-def _parser() -> Parser:
+def _help_parser() -> Parser:
+    """It shows the few flags that matter, where the trainer's would show them among its hundred."""
     parser = Parser(
         prog="hfo-marl adapt",
         usage="hfo-marl adapt POLICY --defense-team TEAM [flags]",
@@ -63,25 +62,25 @@ def _parser() -> Parser:
         "--eval-episodes", metavar="N", help=f"Of the closing evaluation. Default: {_DEFAULTS['eval_episodes']}."
     )
     parser.add_options("The match", [FIELDS[name] for name in _SHOWN])
+    parser.add_options(str(AdaptOptions.__doc__), _OWN)
     return parser
 
 
 def _read_flags(arguments: Sequence[str]) -> tuple[Request, dict[str, Any]]:
     """Returns the trainer's request, and those of `AdaptOptions` that were given."""
     if {"-h", "--help"} & set(arguments):
-        (shown := _parser()).add_options(str(AdaptOptions.__doc__), _OWN)
-        shown.parse_args(["--help"])
+        _help_parser().parse_args(["--help"])
     (own := Parser(prog="hfo-marl adapt", add_help=False)).add_options("", _OWN)
     typed, others = own.parse_known_args(arguments)
     options = {field.name: convert(field, getattr(typed, field.name)) for field in _OWN if field.name in typed}
-    # A word that is neither a flag nor a flag's value is the policy.
-    policies = training_parser().parse_known_args(others)[1]
-    policy = policies[0] if policies and not policies[0].startswith("-") else None
-    if policy is not None:
-        del others[next(place for place, word in enumerate(others) if word is policy)]
-    request = parse_request([*others, *[f"--init-from={policy}"] * (policy is not None)], stored_settings)
-    if request.dry_run:
-        raise InputError("--dry-run is for `hfo-marl train`. Leave it out.")
+    parser = parser_for(others, stored_settings)
+    parser.prog = own.prog
+    parser.add_argument("policy", nargs="?")
+    flags = vars(parser.parse_fully(others))
+    if flags.pop("dry_run") or flags.pop("json"):
+        raise InputError("--dry-run and --json are for `hfo-marl train`. The results will be in the run's adapt.json.")
+    policy = flags.pop("policy")
+    request = request_of(flags if policy is None else flags | {"init_from": policy}, stored_settings)
     for name in request.given.keys() & _FIXED:
         if request.given[name] != _FIXED[name]:
             raise InputError(f"adapt sets {flag(name)} itself. Leave it out; --rounds or --max-seconds ends the run.")
@@ -174,14 +173,7 @@ def main(arguments: Sequence[str]) -> None:
         folder, hints = AdaptFolder(run.path), Hints(config, run.path, 1, in_python=False, is_adapting=True)
         folder.write_progress(progress)
         role.leave_evaluations_to_others()
-        real = context.task.for_evaluation()
-        match = f"{real.name}{describe_conditions(real.conditions)} on the {real.backend} back end"
-        print(
-            printable(f"{'Resuming' if plan.resume else 'Adapting'} {match}, in {folder.path}"),
-            report.HEADING,
-            sep="\n",
-            flush=True,
-        )
+        print(report.opening(context.task.for_evaluation(), folder, plan.resume), flush=True)
         unseen = ProgressBar(config.run, context.counters, 0.0, shown=False, task=context.task)
 
         def train(until: Until) -> None:

@@ -61,13 +61,12 @@ def launcher_flags(scenario: Scenario, seed: int, viewer: bool = False, game_log
     if game_logs and " " in str(game_logs):
         raise InputError(f"Upstream's launcher cannot log to {game_logs}: it splits its command at spaces.")
     logging = f"--log-dir={game_logs}" if game_logs else "--no-logging"
-    # A team file's players take the places of `base`'s, and a side without scripted players has no use for a file.
-    unknown = [
-        side
-        for side in TEAM_OPTIONS
-        if is_team_file(name := scenario.team_of(side)) or (side not in scenario.scripted_teams and name not in TEAMS)
-    ]
-    as_base: dict[str, Any] = {TEAM_OPTIONS[side]: "base" for side in unknown}
+    # A team file's players take the places of `base`'s, and a side without scripted players needs no model.
+    as_base: dict[str, Any] = {}
+    for side, option in TEAM_OPTIONS.items():
+        name = scenario.team_of(side)
+        if is_team_file(name) or not (name in TEAMS or side in scenario.scripted_teams):
+            as_base[option] = "base"
     flags = dataclasses.replace(scenario, **as_base).launcher_flags()
     # At full speed there is nothing to see in the viewer.
     return [*flags, f"--seed={seed}", logging, "--no-sync" if viewer else "--headless"]

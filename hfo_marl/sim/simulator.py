@@ -68,15 +68,9 @@ class Simulator:
         for name in SETTINGS.names or ():
             self.settings[name] = in_the_cycle if name == "low_observers" else getattr(scenario, name)
         self._models = _models_for(scenario, models or {})
-        self._tactics = (
-            TACTICS[scenario.defense_team] if scenario.defense_npcs and rules.DEFENSE not in self._models else None
-        )
-        self._networks: Any = None  # the keeper's, the defenders' and the attackers'
-        if self._models:
-            offense, defense = (
-                self._models.get(side) or self._models[-side] for side in (rules.OFFENSE, rules.DEFENSE)
-            )
-            self._networks = (*defense.for_kernels[:ATTACKER], offense.for_kernels[ATTACKER])
+        follows_rules = scenario.defense_npcs and rules.DEFENSE not in self._models
+        self._tactics = TACTICS[scenario.defense_team] if follows_rules else None
+        self._networks = _networks_of(self._models)
         self.matches = np.zeros(size, dtype=MATCH)
         self.players = np.zeros((size, scenario.players), dtype=PLAYER)
         self.observations = np.zeros((size, scenario.agents, max(self.feature_counts, default=0)), dtype=np.float32)
@@ -258,6 +252,14 @@ def _models_for(scenario: Scenario, given: Mapping[int, TeamModel]) -> dict[int,
             models[side] = given.get(side) or load_model(name)
             models[side].check_plays(scenario, side)
     return models
+
+
+def _networks_of(models: Mapping[int, TeamModel]) -> Any:
+    """The keeper's, the defenders' and the attackers', or None. A side without a model has the other's in its place."""
+    if not models:
+        return None
+    offense, defense = (models.get(side) or models[-side] for side in (rules.OFFENSE, rules.DEFENSE))
+    return (*defense.for_kernels[:ATTACKER], offense.for_kernels[ATTACKER])
 
 
 class SingleMatch:

@@ -76,14 +76,10 @@ class HfoTask(Task):
 
     @classmethod
     def implied_options(cls, given: Settings, ranks: int) -> dict[str, Any]:
-        topology, backend = (
-            given.get("topology", "team"),
-            (implied_backend(given) | dict(given)).get("backend", "builtin"),
-        )
+        implied: dict[str, Any] = implied_backend(given)
+        topology, backend = given.get("topology", "team"), {**implied, **given}.get("backend", "builtin")
         has_a_rank_each = topology == "team" and not given.get("one_process") and not given.get("self_play")
-        implied = implied_players(given, attackers=ranks if has_a_rank_each else DEFAULT_AGENTS) | implied_backend(
-            given
-        )
+        implied |= implied_players(given, attackers=ranks if has_a_rank_each else DEFAULT_AGENTS)
         has_guests = any(given.get(role) not in (None, *TEAMS) for role in ROLES)
         return implied | ({"one_process": True} if has_guests and backend != "builtin" and topology != "apex" else {})
 
