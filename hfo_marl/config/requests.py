@@ -148,7 +148,7 @@ def parse_toml(path: Path) -> dict[str, Any]:
     except UnicodeError:
         raise InputError(f"{path} is not in UTF-8. Save it with that encoding.") from None
     except tomllib.TOMLDecodeError as error:
-        raise InputError(f'{path} is not valid TOML: {error}. A line reads like: scenario = "2v0"') from None
+        raise InputError(f'{path} is not valid TOML: {error}. A line reads like: key = "text"') from None
 
 
 def options_in(path: Path, table: Mapping[str, Any]) -> dict[str, Any]:
