@@ -134,8 +134,9 @@ def _with_teams(upstreams_trainer: Any, files: list[dict[str, Any] | None]) -> t
         def waitOnPlayer(self, shirt: int, on_offense: bool) -> None:
             player = self._offenseTeamName if on_offense else self._defenseTeamName, str(shirt)
             program, deadline = self.programs.get(player), time.monotonic() + _JOIN_SECONDS
-            if player not in self.holders:
-                self._dismiss_holders()
+            if player in self.holders:  # the server seats players in the order of their requests
+                return
+            self._dismiss_holders()
             self.getConnectedPlayers()
             while player not in self.motions:
                 if program:
@@ -144,9 +145,11 @@ def _with_teams(upstreams_trainer: Any, files: list[dict[str, Any] | None]) -> t
                 self.getConnectedPlayers()
 
         def disconnectPlayer(self, player: ShirtHolder, shirt: int, on_offense: bool) -> None:
-            """Is put off. The server answers at once while it waits for a holder, and otherwise 20 times a second."""
+            """Is left to `_dismiss_holders`, which takes all at once: each answer of the server takes its time."""
 
         def _dismiss_holders(self) -> None:
+            while self.holders.keys() - self.motions:
+                self.getConnectedPlayers()
             while seated := self.holders.keys() & self.motions:
                 for team, shirt in seated:
                     self.send(f"(disconnect_player {team} {shirt})")
