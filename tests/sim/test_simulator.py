@@ -111,17 +111,18 @@ def test_near_gives_the_ball_to_either_attacker():
 
 
 def shoot(ball, keeper):
-    simulator = Simulator(Scenario(defense_npcs=1), 50, 0)
-    for match in range(50):
+    simulator = Simulator(Scenario(defense_npcs=1), 400, 0)
+    for match in range(400):
         simulator.place(match, ball, [player(25, 0), keeper])
-    endings = np.zeros(50, dtype=int)
+    endings = np.zeros(400, dtype=int)
     for _ in range(30):
         endings = np.where(endings, endings, idle(simulator))
     return endings
 
 
 def test_the_keeper_catches_a_shot_at_it_and_misses_one_out_of_reach():
-    assert np.mean(shoot([38, 0, 2.2, 0.2], player(51, 0, 90)) == rules.CAPTURED_BY_DEFENSE) > 0.9
+    """Not every time, as a ball that it catches at arm's length may roll on."""
+    assert np.mean(shoot([38, 0, 2.2, 0.2], player(51, 0, 90)) == rules.CAPTURED_BY_DEFENSE) > 0.8
     assert np.mean(shoot([45, -5, 2.8, 0], player(51, 5, 90)) == rules.GOAL) > 0.9
 
 
