@@ -13,6 +13,7 @@ import numba
 import numpy as np
 from numba.core import event
 
+from hfo_marl.system.console import is_quiet
 from hfo_marl.system.kernel_cache import cache_folder
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -36,7 +37,8 @@ class _CompileWatch(event.Listener):
             self._was_collecting = gc.isenabled()
             gc.disable()
         self._starts.append(time.perf_counter())
-        if not self._announced and compiling.data["dispatcher"].py_func.__module__.startswith("hfo_marl."):
+        is_ours = compiling.data["dispatcher"].py_func.__module__.startswith("hfo_marl.")
+        if is_ours and not self._announced and not is_quiet():
             self._announced = True
             print("Compiling kernels for this machine. It takes up to a minute, once.", file=sys.stderr, flush=True)
 

@@ -21,20 +21,34 @@ from hfo_marl.distributed.group import RankGroup
 from hfo_marl.distributed.signals import catching_ctrl_c
 from hfo_marl.errors import InputError, RunError, SharedError, describe_os_error
 from hfo_marl.runs.folder import stored_settings
-from hfo_marl.system.console import explaining_the_system
+from hfo_marl.system.console import explaining_the_system, quietly
+from hfo_marl.training.learning_role import Callback
 from hfo_marl.training.planning.plan import make_plan
 from hfo_marl.training.session import run_plan
 
 
-def run_training(**options: Any) -> Path:
+def run_training(*, callback: Callback | None = None, quiet: bool = False, **options: Any) -> Path:
     """Trains as `python -m hfo_marl.train` does, with all seats in this process, and returns the run's folder.
 
     An interrupt saves the run and then raises KeyboardInterrupt. `run_training(resume=folder)` goes on from there.
+
+    Args:
+        callback: Is called after each evaluation with its result, as `evaluate` has it, and its `step`. If it returns
+            True, the run is saved and stops. So it does if it raises an exception, which is then raised from here.
+        quiet: Print only warnings.
     """
-    with _with_plain_errors(), _torchs_defaults(), catching_ctrl_c() as interrupted:
+    if not (callback is None or callable(callback)):
+        raise InputError(f"callback takes a function of one evaluation, not {callback!r}.")
+    with (
+        _raising_afterwards(callback) as guarded,
+        quietly() if quiet else contextlib.nullcontext(),
+        _with_plain_errors(),
+        _torchs_defaults(),
+        catching_ctrl_c() as interrupted,
+    ):
         request = request_of(_by_name(options), stored_settings)
         plan = make_plan(request, 1, may_be_restarted=False)
-        return run_plan(request, plan, RankGroup(), interrupted, in_python=True).path
+        return run_plan(request, plan, RankGroup(), interrupted, in_python=True, callback=guarded).path
 
 
 def evaluate(run: str | os.PathLike[str], **options: Any) -> dict[str, Any]:
@@ -52,6 +66,23 @@ def _by_name(options: Mapping[str, Any]) -> dict[str, Any]:
     if games := sys.modules.get("hfo_marl.tasks.gym.task"):
         games.cached_description.cache_clear()
     return {name.replace("-", "_"): named(value) for name, value in options.items()}
+
+
+@contextlib.contextmanager
+def _raising_afterwards(callback: Callback | None) -> Iterator[Callback]:
+    """Yields a callback that stops the run in place of raising, so that the run is saved first."""
+    errors: list[Exception] = []
+
+    def guarded(evaluation: dict[str, Any]) -> object:
+        try:
+            return errors or (callback and callback(evaluation))
+        except Exception as error:
+            errors.append(error)
+            return True
+
+    yield guarded
+    if errors:
+        raise errors[0]
 
 
 @contextlib.contextmanager

@@ -44,6 +44,26 @@ def collected_messages(shown: bool = True) -> Iterator[None]:
         log.handle(record)
 
 
+@contextlib.contextmanager
+def quietly() -> Iterator[None]:
+    """Meanwhile only warnings are shown: no notes, no progress, and nothing that is given to `say`."""
+    before = log.level
+    log.setLevel(logging.WARNING)
+    try:
+        yield
+    finally:
+        log.setLevel(before)
+
+
+def is_quiet() -> bool:
+    return not log.isEnabledFor(logging.INFO)
+
+
+def say(*lines: str) -> None:
+    if not is_quiet():
+        print(*lines, sep="\n", flush=True)
+
+
 class _OutlivingItsReader:
     """An output stream that drops what nobody reads any more: after `| head`, or on a terminal that was closed."""
 

@@ -1,9 +1,10 @@
 """The role of a rank that learns: it has the learners, evaluates, writes checkpoints, and decides when to stop."""
 
+import copy
 import dataclasses
 import math
 import zlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -25,6 +26,9 @@ from hfo_marl.training.reporting.episode_stats import Metrics
 
 _CHECKPOINT_SECONDS = 60.0
 _WORK_PER_SAVE = 60  # training between checkpoints lasts at least this many times as long as saving one
+
+
+Callback = Callable[[dict[str, Any]], object]  # gets an evaluation's summary and `step`. A true result stops the run
 
 
 @dataclasses.dataclass
@@ -49,6 +53,7 @@ class LearningRole:
         self.evaluator = evaluator
         self.best: dict[str, Any] | None = None  # the best policy's result on fresh seeds, once the run has finished
         self.lr_share = 1.0  # a further factor on the learning rates, for a caller with a schedule of its own
+        self.callback: Callback | None = None  # only for a run of one rank
         self._context = context
         self._config = context.config
         self._learners = learners
@@ -59,7 +64,7 @@ class LearningRole:
         self._leads = context.ranks.lockstep.rank == 0
         self._pacing = _Pacing()
         self._has_next_moves = False  # which a checkpoint has, unless its matches could not be saved
-        self._has_warned = False
+        self._has_warned = self._is_told_to_stop = False
         self._saved_step, self._saved_at, self._save_seconds = -1, 0.0, 0.0
 
     def restore(self, saved_step: int) -> None:
@@ -150,7 +155,7 @@ class LearningRole:
             **{limit: share >= 1 for limit, share in schedules.limit_shares(run, counters, 0.0).items()},
             "max_seconds": flags.out_of_time,
             "stop_when": flags.condition_met,
-            INTERRUPTED: flags.interrupted,
+            INTERRUPTED: flags.interrupted or self._is_told_to_stop,
         }
         return next((reason for reason, holds in reasons.items() if holds), None)
 
@@ -193,6 +198,9 @@ class LearningRole:
         if summary := self.evaluator.evaluate(context.counters.steps, context.interrupted):
             context.logbook.add_evaluation(context.counters.steps, summary)
         context.stopwatch.lap("evaluate")
+        if summary and self.callback:
+            self._is_told_to_stop = bool(self.callback(copy.deepcopy(summary) | {"step": context.counters.steps}))
+            context.stopwatch.restart()
         return summary is not None
 
     def _warn_of_unequal_weights(self) -> None:

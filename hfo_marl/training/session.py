@@ -13,9 +13,10 @@ from hfo_marl.distributed.signals import abandonable
 from hfo_marl.errors import HfoMarlError, RunError, describe_os_error
 from hfo_marl.runs.folder import FORMAT, RunFolder, write_json
 from hfo_marl.runs.results import describe_conditions
+from hfo_marl.system.console import is_quiet, say
 from hfo_marl.training import loop
 from hfo_marl.training.build import build_rank
-from hfo_marl.training.learning_role import LearningRole
+from hfo_marl.training.learning_role import Callback, LearningRole
 from hfo_marl.training.loop import RankContext, Role
 from hfo_marl.training.planning.plan import Plan, make_plan
 from hfo_marl.training.reporting.display import Hints, ProgressBar
@@ -31,14 +32,21 @@ def train(request: Request, interrupted: Callable[[], bool]) -> None:
 
 
 def run_plan(
-    request: Request, plan: Plan, world: RankGroup, interrupted: Callable[[], bool], in_python: bool = False
+    request: Request,
+    plan: Plan,
+    world: RankGroup,
+    interrupted: Callable[[], bool],
+    in_python: bool = False,
+    callback: Callback | None = None,
 ) -> RunFolder:
     with build_rank(request, plan, world, interrupted) as (context, role, folder):
         hints = Hints(context.config, folder.path, world.size, in_python)
         if world.rank == 0:
-            print(_opening(context, folder), flush=True)
+            say(_opening(context, folder))
+        if isinstance(role, LearningRole):
+            role.callback = callback
         run, seconds = context.config.run, context.stopwatch.seconds
-        bar = ProgressBar(run, context.counters, seconds, shown=world.rank == 0, task=context.task)
+        bar = ProgressBar(run, context.counters, seconds, shown=world.rank == 0 and not is_quiet(), task=context.task)
         with contextlib.closing(bar):
             reason = run_loop(context, role, hints, bar)
         if world.rank == 0 and isinstance(role, LearningRole):
@@ -101,7 +109,7 @@ def _close(context: RankContext, role: LearningRole, folder: RunFolder, reason: 
     counters, seconds = context.counters, context.stopwatch.seconds
     done = f"{counters.steps:,} steps, {counters.episodes:,} episodes, {seconds:.0f} s"
     if (best := role.best) is None:
-        print(f"Stopped and saved: {done}. To go on:\n  {hints.resuming()}", flush=True)
+        say(f"Stopped and saved: {done}. To go on:", f"  {hints.resuming()}")
         return
     from hfo_marl.analysis.curve import draw_learning_curve  # matplotlib is slow to import, and only needed here
 
@@ -110,11 +118,11 @@ def _close(context: RankContext, role: LearningRole, folder: RunFolder, reason: 
     record, standings = role.evaluator.record, context.collector.game.standings()
     chosen = {"best": best, "best_step": record.best_step, "chosen_by": record.best}
     write_json(folder.result, {"format": FORMAT, "stopped_by": reason, **totals, **chosen, **standings})
-    print(f"Reached {flag(reason)}: {done}.")
-    print(role.evaluator.describe_best(best))
+    say(f"Reached {flag(reason)}: {done}.")
+    say(role.evaluator.describe_best(best))
     if has_curve:
-        print(f"Learning curve: {folder.curve}")
+        say(f"Learning curve: {folder.curve}")
     else:
-        print(f"No episode has ended yet, as {context.config.run.num_envs} matches share the steps: see --num-envs.")
-    print("Next:", *hints.playing(), sep="\n  ")
-    print(f"To train on, add a new {hints.option(reason)} to:\n  {hints.resuming()}", flush=True)
+        say(f"No episode has ended yet, as {context.config.run.num_envs} matches share the steps: see --num-envs.")
+    say("Next:", *(f"  {command}" for command in hints.playing()))
+    say(f"To train on, add a new {hints.option(reason)} to:", f"  {hints.resuming()}")
