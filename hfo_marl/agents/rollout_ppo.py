@@ -161,7 +161,7 @@ class RolloutPpo(PpoAlgorithm, Agent):
             values = self.values(critic_inputs).view_as(values)
         elif len(batch.valid_indices):  # as in self-play: only valid steps and their successors need values
             needed = (batch.is_valid + batch.goes_on.roll(1, dims=0)).flatten().nonzero()[:, 0]
-            values.view(-1)[needed] = self.values(critic_inputs.index_select(0, needed))
+            values.view(-1)[needed] = self.values(critic_inputs, needed)
         next_values = values.roll(-1, dims=0) * batch.goes_on
         if len(batch.cut_inputs):
             next_values.view(-1)[batch.cut_indices] = self.values(batch.cut_inputs)
@@ -169,11 +169,13 @@ class RolloutPpo(PpoAlgorithm, Agent):
         advantages = decayed_sums(errors, options.discount * self.gae_lambda * batch.goes_on)
         return values.flatten(), advantages.flatten()
 
-    def values(self, critic_inputs: Tensor) -> Tensor:
-        """[row]. It goes in parts, so that it takes no more memory than a minibatch."""
+    def values(self, critic_inputs: Tensor, rows: Tensor | None = None) -> Tensor:
+        """[row], of all rows or of some. It goes in parts, so that it takes no more memory than a minibatch."""
         plan = self.rollouts.plan
-        parts = critic_inputs.split(max(plan.rows, plan.steps * plan.rows // self.minibatches))
-        return torch.cat([self.critic(part)[0, :, 0] for part in parts])
+        size = max(plan.rows, plan.steps * plan.rows // self.minibatches)
+        if rows is None:
+            return torch.cat([self.critic(part)[0, :, 0] for part in critic_inputs.split(size)])
+        return torch.cat([self.critic(critic_inputs.index_select(0, part))[0, :, 0] for part in rows.split(size)])
 
     def policy_loss(self, played: Minibatch, advantages: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """The clipped objective for a minibatch and its standardized advantages [row].

@@ -39,6 +39,7 @@ class PpoAlgorithm(Algorithm):
     task_defaults = [
         when(num_envs=1024, steps_per_update=32_768, epochs=1, discount=0.98, max_grad_norm=1, share_weights=True),
         when(eval_every=1_000_000, log_every=100_000),
+        when("hfo", precision="auto"),
         when("defended", max_steps=7_000_000, num_envs=512, steps_per_update=16_384, advantage_share=0.5),
         when("defended", discount=0.995, team_reward=True),
         when("defended", "low_level", kicks="aimed"),

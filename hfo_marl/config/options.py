@@ -225,6 +225,13 @@ class LearningOptions:
     importance_exponent: float = option(0.4, "1 fully corrects the bias of priorities.", low=0, high=1)
     retention: bool = option(False, "A full replay overwrites an episode with probability exp(-its return).")
     compiled: bool = option(True, "Run networks on compiled CPU kernels instead of plain PyTorch.", resumable=True)
+    precision: str = option(
+        "float32",
+        "Of the built-in networks' products in training. auto is bfloat16 where that is the faster. Weights, sums and "
+        "evaluations stay float32.",
+        choices=("float32", "bfloat16", "auto"),
+        resumable=True,
+    )
     network: str = option(
         "mlp",
         "attention looks at the players one by one, and plays any team size. cnn is the default for images. "

@@ -6,7 +6,7 @@ import numpy as np
 
 from hfo_marl.game import features, geometry, perception, rules
 from hfo_marl.game.spec import side_of
-from hfo_marl.jit import relaxed_kernel
+from hfo_marl.jit import kernel, relaxed_kernel
 from hfo_marl.parts import Part, checked_result
 from hfo_marl.specs import GroupSpec
 
@@ -45,11 +45,21 @@ class Transition:
         return self.group.observations.feature_set
 
 
-def relative_holder(
-    side: np.ndarray, shirt: np.ndarray, own_shirt: np.ndarray | int, own_side: np.ndarray | int = rules.OFFENSE
-) -> np.ndarray:
-    """Says who the player on the ball is to a player: NOBODY, SELF, TEAMMATE or OPPONENT."""
-    return (side == own_side) * (TEAMMATE - (shirt == own_shirt)) + (side == -own_side) * OPPONENT
+@kernel
+def relative_holder(side: np.ndarray, shirt: np.ndarray, own_shirts: np.ndarray, own_sides: np.ndarray) -> np.ndarray:
+    """[match, seat]: whether the player on the ball is NOBODY, SELF, a TEAMMATE or an OPPONENT to each seat.
+
+    `side` and `shirt` are that player's, as [match, 1], or as [match, seat] if each seat has its own view.
+    """
+    holders = np.empty((len(side), len(own_sides)), dtype=np.int64)
+    for match in range(len(side)):
+        for seat, own_side in enumerate(own_sides):
+            view = min(seat, side.shape[1] - 1)
+            if side[match, view] == own_side:
+                holders[match, seat] = SELF if shirt[match, view] == own_shirts[seat] else TEAMMATE
+            else:
+                holders[match, seat] = OPPONENT if side[match, view] == -own_side else NOBODY
+    return holders
 
 
 class Reward(Part):

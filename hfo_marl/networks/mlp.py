@@ -58,25 +58,29 @@ class Mlp(Network):
         """As `Network.forward`. `weights`, if given, are used in place of the network's."""
         weights = self.weights if weights is None else weights
         if self.runs_compiled:
-            rows = as_array(inputs)
-            if actions is not None:
-                rows = passes.joined(rows, as_array(actions))
-            return Differentiable.apply(weights, actions, rows, self.widths, self.sizes[-1])
+            rows = as_array(inputs) if actions is None else passes.joined(as_array(inputs), as_array(actions))
+            arguments = rows, as_array(weights), self.widths, self.sizes[-1], self.in_bfloat16 or None
+            if not torch.is_grad_enabled():
+                return torch.from_numpy(passes.evaluate(*arguments))
+            return Differentiable.apply(weights, actions, RecordedPass(*arguments))
 
         values = inputs.detach() if actions is None else torch.cat([inputs.detach(), actions], dim=1)
-        for index, (matrix, bias) in enumerate(self.layers(weights)):
-            values = (functional.leaky_relu(values, passes.LEAK) if index else values) @ matrix + bias[:, None]
-        return values
+        *hidden, (last_matrix, last_bias) = self.layers(weights)
+        values = values.expand(len(weights), -1, -1)
+        with torch.autocast(values.device.type, torch.bfloat16, enabled=self.in_bfloat16):
+            for matrix, bias in hidden:
+                values = functional.leaky_relu(torch.baddbmm(bias[:, None], values, matrix), passes.LEAK)
+        return torch.baddbmm(last_bias[:, None], values.float(), last_matrix)  # torch would round the outputs too
 
     def evaluate(self, inputs: np.ndarray, actions: np.ndarray | None = None) -> np.ndarray:
         if self.runs_compiled:
-            rows = inputs if actions is None else passes.joined(inputs, actions)
-            return passes.forward(rows, self.array, self.widths, self.sizes[-1])[0]
+            rows = np.ascontiguousarray(inputs) if actions is None else passes.joined(inputs, actions)
+            return passes.evaluate(rows, self.array, self.widths, self.sizes[-1], self.in_bfloat16 or None)
         return super().evaluate(inputs, actions)
 
     def recorded_pass(self, inputs: np.ndarray, copies: int | None = None) -> RecordedPass:
         """A forward pass of the first `copies`, or of all. The network must be one that `runs_compiled`."""
-        return RecordedPass(inputs, self.array[:copies], self.widths, self.sizes[-1])
+        return RecordedPass(inputs, self.array[:copies], self.widths, self.sizes[-1], self.in_bfloat16 or None)
 
     def tensor(self, array: np.ndarray) -> Tensor:
         return torch.from_numpy(array) if self.runs_compiled else super().tensor(array)
@@ -87,6 +91,7 @@ class Mlp(Network):
     def frozen_copy(self) -> Any:
         twin = Mlp(self.sizes, len(self.weights), self.compiled, self.actions).requires_grad_(False)
         twin.weights.copy_(self.weights.detach())
+        twin.in_bfloat16 = self.in_bfloat16
         return twin
 
     def soft_update(self, source: Self, rate: float) -> None:

@@ -15,10 +15,11 @@ class Network(nn.Module):
 
     The copies see the same inputs and have weights of their own, as TD3's two critics do. An algorithm gets one from
     `setup.network(...)`, calls `initialized` on it, and trains it with `setup.optimizer(...)`. It then works on any
-    device and with any `--network`. All numbers are float32.
+    device and with any `--network`. Inputs, outputs and weights are float32.
     """
 
     actions: int  # the width of an action, or 0
+    in_bfloat16 = False  # whether the factors of its products are rounded to that, as --precision says
 
     def forward(self, inputs: Tensor, actions: Tensor | None = None) -> Tensor:
         """Returns the outputs [copy, row, output]. Gradients reach the weights and the actions, not the inputs.

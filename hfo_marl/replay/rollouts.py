@@ -79,11 +79,13 @@ class RolloutStore:
     def __init__(self, plan: RolloutPlan, choice_size: int) -> None:
         self.plan = plan
         self.counts = _Counts()
-        self._acting_rows = plan.rows
         self._inputs, self._choices = (
             torch.zeros(plan.steps + _STEPS_AHEAD, plan.rows, size, device=plan.device)
             for size in (plan.input_size, choice_size)
         )
+        self._staged = self._inputs[0].clone(), self._choices[0].clone()  # a step of only some rows
+        self._places: tuple[Tensor, ...] = ()  # of the step that is being recorded
+        self._acting_rows: int | None = None  # how many, if not all
         self._answers = np.zeros((plan.steps, plan.rows, len(Feedback._fields) + plan.context_size), dtype=np.float32)
         # Any step may be cut off. Few are, and rows that are never written take no RAM.
         self._cut_indices = np.zeros(plan.steps * plan.rows, dtype=np.int64)
@@ -99,22 +101,29 @@ class RolloutStore:
 
     def next_step(self) -> tuple[Tensor, Tensor]:
         """Returns the places for a step's inputs [row, input] and choices [row, column], for the agent to fill."""
+        inputs, choices = self._inputs[self.counts.chosen], self._choices[self.counts.chosen]
+        if self._acting_rows is not None:
+            inputs, choices = (staged[: self._acting_rows] for staged in self._staged)
         self.counts.chosen += 1
-        return self._inputs[self.counts.chosen - 1, : self._acting_rows], self.last_choices
+        self._places = inputs, choices
+        return inputs, choices
 
     @property
     def last_choices(self) -> Tensor:
         """What `next_step` gave last."""
-        return self._choices[self.counts.chosen - 1, : self._acting_rows]
+        return self._places[1]
 
     @contextlib.contextmanager
     def only_for(self, rows: np.ndarray) -> Iterator[None]:
         """The step that is recorded meanwhile has only these rows. The others must be inactive."""
         self._acting_rows = len(rows)
         yield
-        self._acting_rows, places = self.plan.rows, torch.from_numpy(rows).to(self.plan.device)
-        for stored in (self._inputs[self.counts.chosen - 1], self._choices[self.counts.chosen - 1]):
-            stored.index_copy_(0, places, stored[: len(rows)].clone())
+        self._acting_rows = None
+        for stored, staged in zip((self._inputs, self._choices), self._places, strict=True):
+            if stored.is_cpu:  # NumPy copies whole rows, and torch number by number
+                stored.numpy()[self.counts.chosen - 1, rows] = staged.numpy()
+            else:
+                stored[self.counts.chosen - 1, torch.from_numpy(rows).to(stored.device)] = staged
 
     def complete(self, feedback: Feedback, context: np.ndarray | None) -> None:
         """Stores the feedback and the critic's context [row, context] of the oldest step that has none yet."""

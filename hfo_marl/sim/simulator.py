@@ -125,6 +125,10 @@ class Simulator:
             cycle.bench_players(self.matches, self.players, indices, benched, observers, self.observations)
             self._complete_observations(indices)
 
+    def pause(self, chosen: np.ndarray) -> None:
+        """From now on `step` leaves the matches that a mask chooses as they are."""
+        self._shares = [share[~chosen[share]] for share in self._shares]
+
     def hand_over(self, scripts: np.ndarray) -> None:
         """From now on scripted teams play for some sides' agents. All players must be agents.
 

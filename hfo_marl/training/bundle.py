@@ -75,6 +75,7 @@ class AgentBundle(nn.Module):
         averaged = self._policy_networks() if learning.policy_average else []
         self.policy_mean = nn.ModuleDict({name: network.frozen_copy() for name, network in averaged})
         self.to(config.run.device)
+        self.set_precision(learning.precision)
         self._restore_optimizers(self._take_optimizers())  # which moves their state to the device too
         if average:
             share_steps(self, average)
@@ -98,6 +99,10 @@ class AgentBundle(nn.Module):
         """The live arrays of its standardizers."""
         of_states = self.setup.state_standardizer
         return self.setup.encoder.statistics | (of_states.arrays if of_states else {})
+
+    def set_precision(self, precision: str) -> None:
+        for network in (module for module in self.modules() if isinstance(module, Network)):
+            network.in_bfloat16 = precision == "bfloat16"
 
     def acting_state(self) -> dict[str, Tensor]:
         """What an Ape-X actor needs to act, reward curiosity and give first priorities: all but the optimizers."""
@@ -164,7 +169,7 @@ class AgentBundle(nn.Module):
     ) -> np.ndarray:
         """As `act`, without the work for inactive rows. Their action rows and memories mean nothing."""
         if active.all() or not active.any():
-            return self.act(observations, epsilon, episode_numbers, memory)
+            return self.act(np.ascontiguousarray(observations), epsilon, episode_numbers, memory)
         rows, actions = np.flatnonzero(active), np.zeros((len(active), self.layout.action_size), dtype=np.float32)
         with self.agents[0].rollouts.only_for(rows) if self.setup.rollout_plan else contextlib.nullcontext():
             actions[rows] = self.act(observations[rows], epsilon, episode_numbers[rows], of_rows := memory[rows])

@@ -144,6 +144,7 @@ class Collector:
             unfinished_class = UnfinishedImages if frames else UnfinishedEpisodes
             self._unfinished = unfinished_class(layout.stored_as(frames), matches, plan.longest_stretch)
         self._episode_numbers = np.arange(matches)
+        self._truncations = np.array(game.spec.truncations)[:, None]
         # The team's step that is about to be played, and the one before.
         self._rows, self._played_rows = self.layout.empty(2, matches)
         self._earlier_intrinsic = np.zeros((matches, game.spec.seats), dtype=np.float32)
@@ -166,7 +167,7 @@ class Collector:
         for bundle, memories in zip(self._bundles, self._memories, strict=True):
             of_bundle = rows[self._among_held(bundle)]
             features, action_size = bundle.layout.features, bundle.layout.action_size
-            observations = np.ascontiguousarray(layout.observations(of_bundle)[..., :features]).reshape(-1, features)
+            observations = layout.observations(of_bundle)[..., :features].reshape(-1, features)
             active = of_bundle[..., episodes.INACTIVE].ravel() == 0
             numbers = np.tile(self._episode_numbers, len(of_bundle))
             chosen = bundle.act_where(active, observations, epsilon, numbers, memories.rows)
@@ -282,7 +283,7 @@ class Collector:
         return cut | (status != IN_PLAY), cut | self._is_truncated(status)
 
     def _is_truncated(self, status: np.ndarray) -> np.ndarray:
-        return (status[:, None] == self.game.spec.truncations).any(axis=1)
+        return (status == self._truncations).any(axis=0)
 
     def _add_intrinsic_rewards(self, bundle: AgentBundle, memories: SeatMemories, status: np.ndarray) -> None:
         message = StepMessage(self.layout, self._message.array[self._among_held(bundle)])

@@ -14,8 +14,9 @@ from hfo_marl.training.bundle import AgentBundle
 
 def team_rewards(rows: np.ndarray) -> np.ndarray:
     """From the team's rows [step or match, seat, column] to the active seats' mean reward, for each of them."""
-    active = (rows[..., episodes.INACTIVE] == 0).astype(np.float32)
-    return (rows[..., episodes.REWARD].sum(axis=1) / active.sum(axis=1).clip(min=1))[:, None] * active
+    # By seat, as NumPy is slow along so short an axis.
+    rewards, active = rows[..., episodes.REWARD].T.copy(), rows[..., episodes.INACTIVE].T.copy() == 0
+    return (rewards.sum(axis=0) / active.sum(axis=0, dtype=np.float32).clip(min=1) * active).T
 
 
 def with_returns(finished: Sequence[np.ndarray], bundle: AgentBundle, plan: StorePlan) -> list[np.ndarray]:

@@ -11,10 +11,9 @@ from torch import Tensor
 
 from hfo_marl.agents.compiled import ppo_kernels
 from hfo_marl.agents.rollout_ppo import RolloutPpo
+from hfo_marl.networks.compiled.passes import BLOCK_ROWS
 from hfo_marl.networks.optimizers import Adam, descend_together
 from hfo_marl.replay.rollouts import RolloutBatch
-
-_BLOCK_ROWS = 256
 
 
 class CompiledRolloutPpo(RolloutPpo):
@@ -55,8 +54,8 @@ class CompiledRolloutPpo(RolloutPpo):
         orders = indices.numpy(), critic_indices.numpy()
         is_same = batch.critic_inputs is batch.inputs and critic_indices is indices
         sums = np.zeros(4)
-        for start in range(0, len(indices), _BLOCK_ROWS):
-            block, critic_block = (order[start : start + _BLOCK_ROWS] for order in orders)
+        for start in range(0, len(indices), BLOCK_ROWS):
+            block, critic_block = (order[start : start + BLOCK_ROWS] for order in orders)
             inputs = all_inputs.take(block, axis=0)
             critic_inputs = inputs if is_same else all_critic_inputs.take(critic_block, axis=0)
             passes = [

@@ -14,52 +14,45 @@ def as_array(tensor: torch.Tensor) -> np.ndarray:
     return tensor.detach().contiguous().numpy()
 
 
-class Differentiable(torch.autograd.Function):
-    """The two passes as one node of torch's graph. The gradient reaches the weights and the `actions`."""
-
-    @staticmethod
-    def forward(
-        ctx: Any,
-        weights: torch.Tensor,
-        actions: torch.Tensor | None,
-        inputs: np.ndarray,
-        widths: np.ndarray,
-        outputs: int,
-    ) -> torch.Tensor:
-        result, tape = passes.forward(inputs, as_array(weights), widths, outputs)
-        ctx.passed = (inputs, as_array(weights), widths, tape)
-        ctx.action_count = actions.shape[1] if actions is not None and actions.requires_grad else 0
-        return torch.from_numpy(result)
-
-    @staticmethod
-    def backward(ctx: Any, *gradients: torch.Tensor) -> tuple[torch.Tensor | None, ...]:
-        inputs, weights, widths, tape = ctx.passed
-        for_weights, for_actions = ctx.needs_input_grad[:2]
-        weight_gradient = torch.empty(weights.shape if for_weights else (0, 0))
-        action_gradient = torch.zeros(len(inputs), ctx.action_count)
-        passes.backward(
-            as_array(gradients[0]), inputs, weights, widths, tape, weight_gradient.numpy(), action_gradient.numpy()
-        )
-        return weight_gradient if for_weights else None, action_gradient if for_actions else None, None, None, None
-
-
 class RecordedPass:
     """A forward pass that keeps what its backward pass needs, for algorithms that work out their own gradients.
 
     `outputs` is [copy, row, output]. The methods take the loss's gradient with respect to those.
     """
 
-    def __init__(self, inputs: np.ndarray, weights: np.ndarray, widths: np.ndarray, outputs: int) -> None:
-        self.outputs, tape = passes.forward(inputs, weights, widths, outputs)
-        self._record = inputs, weights, widths, tape
+    def __init__(
+        self, inputs: np.ndarray, weights: np.ndarray, widths: np.ndarray, outputs: int, rounds: bool | None
+    ) -> None:
+        self.outputs, tape = passes.forward(inputs, weights, widths, outputs, rounds)
+        self._record, self._rounds = (inputs, weights, widths, tape), rounds
+
+    def gradients(self, gradients: np.ndarray, of_weights: bool, columns: int) -> tuple[np.ndarray, np.ndarray]:
+        """The weights' gradient, if asked for, and that [row, column] of the inputs' last `columns` in all copies."""
+        by_weight = np.empty_like(self._record[1]) if of_weights else _UNWANTED
+        by_input = np.zeros((gradients.shape[1], columns), dtype=np.float32)
+        passes.backward(gradients, *self._record, by_weight, by_input, self._rounds)
+        return by_weight, by_input
 
     def weight_gradient(self, gradients: np.ndarray) -> np.ndarray:
-        gradient = np.empty_like(self._record[1])
-        passes.backward(gradients, *self._record, gradient, _UNWANTED)
-        return gradient
+        return self.gradients(gradients, of_weights=True, columns=0)[0]
 
     def input_gradient(self, gradients: np.ndarray, columns: int) -> np.ndarray:
-        """The gradient [row, column] of the inputs' last `columns`, summed over the copies."""
-        gradient = np.zeros((gradients.shape[1], columns), dtype=np.float32)
-        passes.backward(gradients, *self._record, _UNWANTED, gradient)
-        return gradient
+        return self.gradients(gradients, of_weights=False, columns=columns)[1]
+
+
+class Differentiable(torch.autograd.Function):
+    """A recorded pass as one node of torch's graph, between the `weights` and `actions` that it had and its outputs."""
+
+    @staticmethod
+    def forward(ctx: Any, weights: torch.Tensor, actions: torch.Tensor | None, recorded: RecordedPass) -> torch.Tensor:
+        ctx.recorded = recorded
+        ctx.action_count = actions.shape[1] if actions is not None and actions.requires_grad else 0
+        return torch.from_numpy(recorded.outputs)
+
+    @staticmethod
+    def backward(ctx: Any, *gradients: torch.Tensor) -> tuple[torch.Tensor | None, ...]:
+        wanted = ctx.needs_input_grad[:2]
+        found = ctx.recorded.gradients(as_array(gradients[0]), wanted[0], ctx.action_count)
+        return *(
+            torch.from_numpy(one) if is_wanted else None for one, is_wanted in zip(found, wanted, strict=True)
+        ), None

@@ -2,14 +2,19 @@
 
 `widths` are the input's, then each layer's, padded to `matmul.LANES`. A layer takes a matrix [inputs, outputs] and
 then a bias. Each row of `weights` is another copy of the network.
+
+With `rounds`, the factors of every product are rounded to bfloat16. Sums, biases and weights stay float32. It is True
+or None, and not False, so that Numba compiles only the branch that is taken.
 """
 
 import numpy as np
 
 from hfo_marl.jit import aligned_empty, kernel, subroutine
-from hfo_marl.networks.compiled.matmul import LANES, product
+from hfo_marl.networks.compiled.bfloat16 import paired_columns, paired_rows
+from hfo_marl.networks.compiled.matmul import LANES, product, transpose
 
 LEAK = 0.01
+BLOCK_ROWS = 504  # whole tiles, whose activations stay in the cache
 
 
 @subroutine
@@ -47,7 +52,25 @@ def _activations(tape: np.ndarray, widths: np.ndarray, rows: int, index: int) ->
 
 
 @kernel
-def forward(inputs: np.ndarray, weights: np.ndarray, widths: np.ndarray, outputs: int) -> tuple[np.ndarray, np.ndarray]:
+def _multiply(
+    left: np.ndarray,
+    right: np.ndarray,
+    bias: np.ndarray,
+    gate: np.ndarray,
+    slope: float,
+    out: np.ndarray,
+    rounds: bool | None,
+) -> None:
+    if rounds is None:
+        product(left, right, bias, gate, slope, out)
+    if rounds is not None:
+        product(paired_columns(left), paired_rows(right), bias, gate, slope, out)
+
+
+@kernel
+def forward(
+    inputs: np.ndarray, weights: np.ndarray, widths: np.ndarray, outputs: int, rounds: bool | None
+) -> tuple[np.ndarray, np.ndarray]:
     """Returns the result [copy, row, output], and the activations that `backward` needs."""
     if inputs.shape[1] != widths[0]:
         raise ValueError("The network was built for another number of inputs.")
@@ -59,7 +82,7 @@ def forward(inputs: np.ndarray, weights: np.ndarray, widths: np.ndarray, outputs
         for index in range(layers):
             matrix, bias = _layer(weights[copy], widths, index)
             out = _activations(tape[copy], widths, rows, index)
-            product(values, matrix, bias, out, LEAK if index < layers - 1 else 1.0, out)
+            _multiply(values, matrix, bias, out, LEAK if index < layers - 1 else 1.0, out, rounds)
             values = out
         for row in range(rows):
             for column in range(outputs):
@@ -68,18 +91,47 @@ def forward(inputs: np.ndarray, weights: np.ndarray, widths: np.ndarray, outputs
 
 
 @kernel
+def evaluate(
+    inputs: np.ndarray, weights: np.ndarray, widths: np.ndarray, outputs: int, rounds: bool | None
+) -> np.ndarray:
+    """The result of `forward`, a block of rows at a time."""
+    result = np.empty((len(weights), len(inputs), outputs), dtype=np.float32)
+    for start in range(0, len(inputs), BLOCK_ROWS):
+        block = forward(inputs[start : start + BLOCK_ROWS], weights, widths, outputs, rounds)[0]
+        for copy in range(len(weights)):
+            target = result[copy, start:].ravel()
+            for place, value in enumerate(block[copy].ravel()):
+                target[place] = value
+    return result
+
+
+@kernel
 def _transposed(matrix: np.ndarray) -> np.ndarray:
     """Padded with zeros to a width that `product` takes."""
-    rows, width = matrix.shape
-    out = aligned_empty(width, -(-rows // LANES) * LANES)
-    for row in range(width):
-        for column in range(rows, out.shape[1]):
-            out[row, column] = 0
-    for block in range(0, width, LANES):
-        for row in range(rows):
-            for column in range(LANES):
-                out[np.uint64(block + column), np.uint64(row)] = matrix[np.uint64(row), np.uint64(block + column)]
+    out = aligned_empty(matrix.shape[1], -(-len(matrix) // LANES) * LANES)
+    transpose(matrix, out)
     return out
+
+
+@kernel
+def _layer_gradient(
+    below: np.ndarray,
+    gradient: np.ndarray,
+    zeros: np.ndarray,
+    matrix: np.ndarray,
+    bias: np.ndarray,
+    rounds: bool | None,
+) -> None:
+    """Fills `matrix` and `bias`, from a layer's inputs and the gradient by its outputs."""
+    if rounds is None:
+        product(below.T, gradient, zeros, matrix, 1.0, matrix)
+    if rounds is not None:
+        product(paired_rows(below).T, paired_rows(gradient), zeros, matrix, 1.0, matrix)
+    for column in range(len(bias)):
+        bias[column] = 0
+    for row in range(len(gradient)):
+        for column in range(len(bias)):
+            bias[column] += gradient[row, column]
 
 
 @kernel
@@ -91,10 +143,11 @@ def backward(
     tape: np.ndarray,
     weight_gradient: np.ndarray,
     input_gradient: np.ndarray,
+    rounds: bool | None,
 ) -> None:
     """Fills `weight_gradient`, unless it is empty, and adds to `input_gradient`, which covers the last inputs."""
     rows, layers, wanted = len(inputs), len(widths) - 1, input_gradient.shape[1]
-    zeros, ones = _filled(1, widths[0] + _units(widths, layers) + LANES, 0.0)[0], _filled(1, rows, 1.0)
+    zeros = _filled(1, widths[0] + _units(widths, layers) + LANES, 0.0)[0]
     for copy in range(len(weights)):
         gradient = _filled(rows, widths[layers], 0.0)
         for row in range(rows):
@@ -105,17 +158,15 @@ def backward(
             matrix, _ = _layer(weights[copy], widths, index)
             if len(weight_gradient):
                 matrix_gradient, bias_gradient = _layer(weight_gradient[copy], widths, index)
-                product(below.T, gradient, zeros, matrix_gradient, 1.0, matrix_gradient)
-                bias_row = bias_gradient.reshape(1, len(bias_gradient))
-                product(ones, gradient, zeros, bias_row, 1.0, bias_row)
+                _layer_gradient(below, gradient, zeros, matrix_gradient, bias_gradient, rounds)
             if index:
                 passed = aligned_empty(rows, widths[index])
-                product(gradient, _transposed(matrix), zeros, below, LEAK, passed)
+                _multiply(gradient, _transposed(matrix), zeros, below, LEAK, passed, rounds)
                 gradient = passed
             elif wanted:
                 last_rows = _transposed(matrix[len(matrix) - wanted :])
                 passed = aligned_empty(rows, last_rows.shape[1])
-                product(gradient, last_rows, zeros, passed, 1.0, passed)
+                _multiply(gradient, last_rows, zeros, passed, 1.0, passed, rounds)
                 for row in range(rows):
                     for column in range(wanted):
                         input_gradient[row, column] += passed[row, column]

@@ -41,6 +41,15 @@ def _choose(
 
 
 @inlined
+def _is_frozen(players: np.ndarray, block: np.ndarray, index: int) -> bool:
+    """In all of a block's matches, as a benched player is."""
+    for match in block:  # noqa: SIM110 (Numba has no generators)
+        if not players[match, index].frozen:
+            return False
+    return True
+
+
+@inlined
 def decide(
     matches: np.ndarray, players: np.ndarray, block: np.ndarray, first: int, networks: Networks, commands: np.ndarray
 ) -> None:
@@ -49,8 +58,9 @@ def decide(
     values = stack_array((BLOCK, WIDTH), np.float32)
     situation.find_chances(matches, players, block, chances)
     for index in range(first, players.shape[1]):
-        situation.describe(matches, players, block, chances, index, values)
-        run_networks(networks, matches, players, block, index, values)
+        if not _is_frozen(players, block, index):
+            situation.describe(matches, players, block, chances, index, values)
+            run_networks(networks, matches, players, block, index, values)
         for row in range(len(block)):
             meeting = chances[index, situation.MEET_X, row], chances[index, situation.MEET_Y, row]
             command = _choose(matches[block[row]], players[block[row], index], meeting, values[row])

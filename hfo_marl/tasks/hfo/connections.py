@@ -39,6 +39,9 @@ class Connection(Protocol):
     def step(self, moves: np.ndarray) -> StepResult:
         """Plays one cycle with all agents' moves [match, agent, move_size or more]."""
 
+    def retire(self, chosen: np.ndarray) -> None:
+        """As `Game.retire`."""
+
     def checksum(self) -> int:
         """A number that is the same on all ranks of a team as long as they play the same matches."""
 
@@ -128,6 +131,9 @@ class SimulatorConnection:
         result = StepResult(self.observations.copy(), status, on_ball, self.true_states)
         self.simulator.restart(status != rules.IN_GAME)
         return result
+
+    def retire(self, chosen: np.ndarray) -> None:
+        self.simulator.pause(chosen)
 
     def checksum(self) -> int:
         return self.simulator.checksum()

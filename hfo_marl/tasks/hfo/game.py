@@ -80,6 +80,9 @@ class HfoGame(Game):
         self._ball_sent &= (on_ball == SELF) & (status == rules.IN_GAME)[:, None]
         return Step(View(after, true_states=true_states), rewards, status, passes[:, :, None])
 
+    def retire(self, chosen: np.ndarray) -> None:
+        self.connection.retire(chosen)
+
     def hand_over(self, scripts: np.ndarray) -> None:
         self._simulator().hand_over(scripts)
 

@@ -27,8 +27,9 @@ class GrowingGame(GameWrapper):
         self._simulator, self._goals_each = simulator, goals_each
         roster = simulator.scenario.roster
         orders = {side: [shirt for shirt in order if (side, shirt) in roster] for side, order in _ORDERS.items()}
-        self._turns = np.array([orders[side].index(shirt) for side, shirt in roster])  # at which each player joins
+        turns = np.array([orders[side].index(shirt) for side, shirt in roster])  # at which each player joins
         self._goals = np.zeros(len(simulator.matches), dtype=np.int64)
+        self._benched_by_growth = turns >= FIRST_TEAM_SIZE + np.arange(len(roster))[:, None]
         simulator.bench(np.ones(len(self._goals), dtype=bool), self._benched())
 
     @property
@@ -50,7 +51,7 @@ class GrowingGame(GameWrapper):
 
     def _benched(self) -> np.ndarray:
         """[match, player]: who has not joined yet."""
-        return self._turns >= FIRST_TEAM_SIZE + self._goals[:, None] // self._goals_each
+        return self._benched_by_growth.take(self._goals // self._goals_each, axis=0, mode="clip")
 
     def _active(self) -> np.ndarray:
         return ~self._benched()[:, self.seats.start : self.seats.stop]

@@ -75,6 +75,9 @@ class GuestConnection:
             after[:, self._held, : self._row_size], status, on_ball[:, self._held], self._of_held(true_states)
         )
 
+    def retire(self, chosen: np.ndarray) -> None:
+        self._whole.retire(chosen)
+
     def checksum(self) -> int:
         return self._whole.checksum()
 

@@ -128,6 +128,9 @@ class ServerConnection:
         shirts, sides = np.array([self._scenario.shirts, self._scenario.sides])[:, self._agents]
         return StepResult(next_observations, status, relative_holder(holders[0], holders[1], shirts, sides))
 
+    def retire(self, chosen: np.ndarray) -> None:
+        """A server plays on."""
+
     def checksum(self) -> int:
         return 0
 

@@ -171,6 +171,8 @@ def _check_policies(config: Config, task: Task, bundles: Sequence[AgentBundle], 
                 raise InputError(
                     f"The policy of {owner} has its own `{method}`, which a policy file cannot hold. {advice}"
                 )
+    for bundle in bundles:
+        bundle.set_precision("float32")  # in which a saved policy plays
     networks = [export_networks(bundle.agents[0]) | bundle.statistics for bundle in bundles for _ in bundle.seats]
     about = about_policy({group.name: agent.policy.head_name for group, agent in agents.items()}, config, 0)
     try:

@@ -34,6 +34,8 @@ from hfo_marl.training.schedules import check_stop_condition
 
 RUNS_HOME = Path("agent_log")
 
+_SETTLED_AT_THE_START = (("lr_decay_steps", None), ("precision", "auto"))  # and stored as what they came to
+
 
 @dataclasses.dataclass(frozen=True)
 class Plan:
@@ -120,7 +122,7 @@ def resumed_config(stored: Mapping[str, Any], given: Mapping[str, Any], default_
     """A run's own settings, with the changes that a resumed run allows. Any new limit lifts its `default_limits`."""
     settings = stored_config(stored).settings()
     built_in = FIELDS.keys() - settings.get(HYPERPARAMETERS, {}).keys()
-    given = {name: value for name, value in given.items() if (name, value) != ("lr_decay_steps", None)}
+    given = {name: value for name, value in given.items() if (name, value) not in _SETTLED_AT_THE_START}
     for name, value in given.items():
         kept = flattened(settings).get(name)
         is_kept = value == kept or (name.endswith("_team") and _is_same_team_file(value, kept))

@@ -16,6 +16,7 @@ from hfo_marl.config.classes import algorithm_named, hyperparameter_defaults, op
 from hfo_marl.config.options import FIELDS, HYPERPARAMETERS, LONGEST_PIECE, Config
 from hfo_marl.config.settings import LIMITS, Sourced, checked, from_settings
 from hfo_marl.errors import InputError
+from hfo_marl.system.processor import faster_precision
 from hfo_marl.tasks.task import task_class, task_for
 
 # A trained policy needs no random play, and large steps would undo it.
@@ -35,6 +36,8 @@ def resolve(given: Sourced, ranks: int) -> Sourced:
         config = checked_config(settings.values)
     if ranks == 1 and config.run.topology == "team" and not config.run.one_process and task_for(config).spec.seats > 1:
         settings.add("topology (one rank)", {"one_process": True})
+    if config.learning.precision == "auto":
+        settings.add("auto (this machine)", {"precision": faster_precision(config.run.device)})
     return settings
 
 
