@@ -27,20 +27,18 @@ class Workload(NamedTuple):
         return cls(sys.argv[1], *map(int, sys.argv[2:]))
 
 
-def rollout_rates(play: Callable[[], object], update: Callable[[], object], seconds: float) -> tuple[float, float]:
-    """Rollouts per second of updating, and per second of playing and updating."""
-    started, updating, rollouts = time.perf_counter(), 0.0, 0
-    while not rollouts or time.perf_counter() - started < seconds:
+def rates_of(workload: Workload, play: Callable, update: Callable, seconds: float) -> tuple[float, float]:
+    """Rows trained on per second of updating, and steps per second. `play` fills a rollout for `update`."""
+    started, updating, steps = time.perf_counter(), 0.0, 0
+    while not steps or time.perf_counter() - started < seconds:
         play()
         before = time.perf_counter()
         update()
         updating += time.perf_counter() - before
-        rollouts += 1
-    return rollouts / updating, rollouts / (time.perf_counter() - started)
+        steps += workload.envs * workload.steps
+    return steps * workload.epochs / updating, steps / (time.perf_counter() - started)
 
 
-def answer(workload: Workload, play: Callable[[], object], update: Callable[[], object]) -> None:
-    steps = workload.envs * workload.steps
+def answer(workload: Workload, play: Callable, update: Callable) -> None:
     for line in sys.stdin:
-        updates, loops = rollout_rates(play, update, float(line))
-        print(updates * steps * workload.epochs, loops * steps, flush=True)
+        print(*rates_of(workload, play, update, float(line)), flush=True)

@@ -22,8 +22,8 @@ from pathlib import Path
 import numpy as np
 import psutil
 from common import ENVIRONMENT, HERE
-from peer import Workload, rollout_rates
-from speed_of_ppo import ROUNDS, defaults, ours
+from peer import Workload, rates_of
+from speed_of_ppo import ROUNDS, defaults
 
 from hfo_marl.distributed.group import RankGroup
 from hfo_marl.system.tuning import tune_process
@@ -46,29 +46,32 @@ PEERS_ENVIRONMENT = ENVIRONMENT | {
     "XLA_FLAGS": "--xla_cpu_multi_thread_eigen=false --xla_cpu_prefer_vector_width=512 --xla_cpu_enable_fast_math=true",
 }
 
-Contenders = dict[str, Callable[[int], float]]  # each measures its rate in a turn
+Contenders = dict[str, Callable[[], float]]  # each measures its rate in a turn
 
 
-class OurUpdate:
-    """The agent's update, each time on a new rollout of real play."""
+class OurPpo:
+    """The training loop without its logs, which the peers do without too. Each update has a new rollout."""
 
-    def __init__(self, flags: str) -> None:
-        config = defaults(flags)
+    def __init__(self, flags: str, rate: int) -> None:
+        config, self.rate = defaults(flags), rate
         game = task_for(config).open(config.run.num_envs, [0], RankGroup(), None)
         bundle = AgentBundle(config, game.spec, game.seats)
-        self.agent, plan = bundle.agents[0], bundle.setup.rollout_plan
-        self.collector = Collector(game, [bundle], bundle.layout, plan, Stopwatch())
-        self.learner = new_learner(config, bundle, plan, Stopwatch())
+        self.agent, self.plan = bundle.agents[0], bundle.setup.rollout_plan
+        self.collector = Collector(game, [bundle], bundle.layout, self.plan, Stopwatch())
+        self.learner = new_learner(config, bundle, self.plan, Stopwatch())
         self.collector.begin(self.collector.decide(0).array)
-        self.rows = plan.rows * plan.steps
-        inputs, width, _, outputs = self.agent.policy.actor.sizes
-        minibatch = self.rows // self.agent.minibatches
-        self.workload = Workload("noise", inputs, outputs, width, plan.rows, plan.steps, minibatch, self.agent.epochs)
-        self(0)  # compiles
+        self.rows = self.plan.rows * self.plan.steps
+        self()  # compiles
 
-    def __call__(self, _turn: int) -> float:
-        updates = rollout_rates(self.play, lambda: self.agent.update(self.batch, 1.0), TURN_SECONDS)[UPDATE]
-        return updates * self.rows * self.agent.epochs
+    def __call__(self) -> float:
+        return rates_of(self.workload, self.play, lambda: self.agent.update(self.batch, 1.0), TURN_SECONDS)[self.rate]
+
+    @property
+    def workload(self) -> Workload:
+        """Its sizes, for peers that cannot play its game."""
+        agent, (inputs, width, _, outputs) = self.agent, self.agent.policy.actor.sizes
+        minibatch = self.rows // agent.minibatches
+        return Workload("noise", inputs, outputs, width, self.plan.rows, self.plan.steps, minibatch, agent.epochs)
 
     def play(self) -> None:
         self.agent.rollouts.begin_next()
@@ -108,19 +111,19 @@ def installed_peers() -> dict[str, list]:
 def running_peers(commands: dict[str, list], workload: Workload, rate: int, scratch: Path) -> Iterator[Contenders]:
     """Starts the peers and warms them up. Each waits idly for its turns, and ends when its input does."""
 
-    def start(name: str, command: list) -> Callable[[int], float]:
+    def start(name: str, command: list) -> Callable[[], float]:
         log, pipe = scratch / f"{name}.log", subprocess.PIPE
         streams = dict(stdin=pipe, stdout=pipe, stderr=stack.enter_context(log.open("w")), text=True)
         process = subprocess.Popen([*command, *map(str, workload)], cwd=scratch, env=PEERS_ENVIRONMENT, **streams)
         stack.enter_context(process)
 
-        def measure(_turn: int) -> float:
+        def measure() -> float:
             print(TURN_SECONDS, file=process.stdin, flush=True)
             if not (answer := process.stdout.readline()):
                 raise SystemExit(f"{name} has failed.\n{log.read_text()}")
             return float(answer.split()[rate])
 
-        measure(0)  # compiles
+        measure()  # compiles
         return measure
 
     with contextlib.ExitStack() as stack:
@@ -129,7 +132,7 @@ def running_peers(commands: dict[str, list], workload: Workload, rate: int, scra
 
 def compare(title: str, unit: str, contenders: Contenders) -> dict[str, float]:
     """They take turns. Each ratio is the median over the rounds, of the first to another. Returns the median rates."""
-    rates = np.array([[measure(turn) for measure in contenders.values()] for turn in range(ROUNDS)])
+    rates = np.array([[measure() for measure in contenders.values()] for _ in range(ROUNDS)])
     print(title)
     for name, own in zip(contenders, rates.T, strict=True):
         ratios = rates[:, 0] / own
@@ -138,7 +141,7 @@ def compare(title: str, unit: str, contenders: Contenders) -> dict[str, float]:
 
 
 def compare_updates(commands: dict[str, list], our_flags: list[str], width: int, scratch: Path) -> None:
-    own = {f"ppo {flags}".strip(): OurUpdate(f"{TEAM} --hidden {width}-{width} {flags}") for flags in our_flags}
+    own = {f"ppo {flags}".strip(): OurPpo(f"{TEAM} --hidden {width}-{width} {flags}", UPDATE) for flags in our_flags}
     workload = next(iter(own.values())).workload
     sizes = f"{workload.inputs}-{width}-{width}-{workload.outputs}"
     with running_peers(commands, workload, UPDATE, scratch) as others:
@@ -147,14 +150,13 @@ def compare_updates(commands: dict[str, list], our_flags: list[str], width: int,
         print(f"  {name}: {rates[name] * update.flops_per_row / 1e9:.0f} GFLOP/s")
 
 
-def compare_loops(commands: dict[str, list], our_flags: str, scratch: Path) -> None:
+def compare_loops(commands: dict[str, list], our_flags: list[str], scratch: Path) -> None:
     """We, SBX and PufferLib each step Gymnasium's Python environments in one process."""
     game, _, _, width, envs, steps, minibatch, epochs = PENDULUM
-    flags = f"""--algorithm ppo --env {game} --env-workers 0 --num-envs {envs} --steps-per-update {envs * steps}
-        --hidden {width}-{width} --minibatches {envs * steps // minibatch} --epochs {epochs} --advantage-share 1
-        --max-steps 1e9 --log-every 20000 {our_flags}"""
+    same = f"""--algorithm ppo --env {game} --env-workers 0 --num-envs {envs} --steps-per-update {envs * steps}
+        --hidden {width}-{width} --minibatches {envs * steps // minibatch} --epochs {epochs} --advantage-share 1"""
+    own = {f"ppo {flags}".strip(): OurPpo(f"{same} {flags}", LOOP) for flags in our_flags}
     with running_peers(commands, PENDULUM, LOOP, scratch) as others:
-        own = {f"ppo {our_flags}".strip(): ours(scratch, "pendulum", flags)}
         compare(f"PPO's whole loop on {game} with {width}-{width}", "steps/s", own | others)
 
 
@@ -166,7 +168,7 @@ def peers(scratch: Path, _: Path | None) -> None:
     try:
         for width in WIDTHS:
             compare_updates(commands, our_flags, width, scratch)
-        compare_loops(commands, our_flags[0], scratch)
+        compare_loops(commands, our_flags, scratch)
     finally:
         process.cpu_affinity(cores)
 
