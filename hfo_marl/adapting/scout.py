@@ -31,7 +31,8 @@ from hfo_marl.modelling.examples import RoleExamples, by_role, examples_in, newe
 from hfo_marl.modelling.fit import fit_model
 from hfo_marl.modelling.game_log import read_game_log
 from hfo_marl.modelling.recorded_game import load_recording
-from hfo_marl.runs.policies import load_policy, load_stored_players
+from hfo_marl.runs.players import load_stored_players
+from hfo_marl.runs.policies import load_policy
 from hfo_marl.seeds import Stream, entropy
 from hfo_marl.server.process import server_logs
 from hfo_marl.system.console import log

@@ -60,7 +60,10 @@ def torso_for(settings: Mapping[str, Any], encoder: BaseEncoder) -> Torso | None
         ) from None
 
     def build() -> nn.Module:
-        return kind(first, **json.loads(network_args))  # read anew, as a class may change a list that it is given
+        module = kind(first, **json.loads(network_args))  # read anew, as a class may change a list that it is given
+        if isinstance(module, PlayerAttention):
+            module.compiled = settings["compiled"]
+        return module
 
     shape = encoder.input_shape
     if encoder.sees_images and (numbers := encoder.own_size - math.prod(shape)):

@@ -28,7 +28,8 @@ from hfo_marl.game.team_model import ROLES, role_of, shipped_model
 from hfo_marl.game.teams import SPARRING, TEAM_OPTIONS, TEAMS, is_only_a_model
 from hfo_marl.modelling.fit import FIRST_MODEL
 from hfo_marl.runs.folder import stored_settings
-from hfo_marl.runs.policies import StoredPlayers, load_policy
+from hfo_marl.runs.players import StoredPlayers
+from hfo_marl.runs.policies import load_policy
 from hfo_marl.tasks.task import task_for
 from hfo_marl.training.build import build_rank
 from hfo_marl.training.learning_role import LearningRole

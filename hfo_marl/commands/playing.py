@@ -28,7 +28,8 @@ from hfo_marl.game.scenario import named_settings
 from hfo_marl.game.spec import GROUP_NAMES
 from hfo_marl.game.teams import BUILT_IN_GUESTS, TEAMS
 from hfo_marl.runs.folder import RunFolder
-from hfo_marl.runs.policies import TeamPolicy, load_guest, load_guests, load_models, load_policy
+from hfo_marl.runs.players import load_guests, load_models
+from hfo_marl.runs.policies import TeamPolicy, load_guest, load_policy
 from hfo_marl.seeds import Stream, entropy, seeded
 from hfo_marl.server.process import server_logs
 from hfo_marl.system import ram

@@ -19,7 +19,6 @@ _NEED_THE_BALL = (
     actions.PASS_COMMAND,
     actions.DRIBBLE_COMMAND,
 )
-_TACKLE_DISTANCE = float(np.hypot(rules.TACKLE_LENGTH, rules.TACKLE_HALF_WIDTH))
 _CATCH_DISTANCE = float(np.hypot(rules.CATCH_LENGTH, rules.CATCH_HALF_WIDTH))
 
 
@@ -184,7 +183,7 @@ def _masks(
             if targets[kind]:
                 allowed &= seen[targets[kind], geometry.SHIRT] > 0
             elif numbers[kind] == actions.TACKLE_COMMAND:
-                allowed = gap < _TACKLE_DISTANCE
+                allowed = gap < rules.FARTHEST_TACKLE
             elif numbers[kind] == actions.CATCH_COMMAND:
                 allowed = may_be_keeper and gap < _CATCH_DISTANCE
             elif numbers[kind] == actions.REORIENT_COMMAND:

@@ -83,14 +83,13 @@ def records_of(recording: RecordedGame) -> tuple[np.ndarray, np.ndarray]:
     turns = commands[..., 0] == actions.TURN_COMMAND
     commands[turns, 1] /= 1 + rules.TURN_INERTIA * np.hypot(players["vx"], players["vy"])[turns]
     commands[recording.frozen > 0] = actions.NOOP_COMMAND, 0, 0
-    _add_history(matches, players, commands, np.r_[True, recording.status[:-1] != rules.IN_GAME])
+    _add_history(matches, players, commands, recording.is_start)
     return matches, players
 
 
 def _episode_numbers(recording: RecordedGame) -> np.ndarray:
-    is_start = np.r_[True, recording.status[:-1] != rules.IN_GAME]
-    starts = np.rint(1e4 * np.abs(recording.players[is_start, :, :2]).sum(axis=(1, 2), dtype=np.float64))
-    return starts.astype(np.int64)[np.cumsum(is_start) - 1]
+    starts = np.rint(1e4 * np.abs(recording.players[recording.is_start, :, :2]).sum(axis=(1, 2), dtype=np.float64))
+    return starts.astype(np.int64)[np.cumsum(recording.is_start) - 1]
 
 
 def _examples(

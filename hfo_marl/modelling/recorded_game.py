@@ -32,6 +32,11 @@ class RecordedGame:
     def episodes(self) -> int:
         return int(np.count_nonzero(self.status))
 
+    @property
+    def is_start(self) -> np.ndarray:
+        """[cycle]: whether it is an episode's first."""
+        return np.r_[True, self.status[:-1] != rules.IN_GAME]
+
     def mirrored(self) -> "RecordedGame":
         """With y turned into -y."""
         commands = self.commands.copy()

@@ -5,11 +5,12 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from hfo_marl.errors import InputError
+from hfo_marl.networks.compiled import attention as kernels
+from hfo_marl.networks.compiled.matmul import LANES
 from hfo_marl.specs import Players
 
 ROLES = 3  # teammate, keeper, other opponent
 _WIDEST = 1024
-_ABSENT = -1e4  # the score of a player who is not seen
 
 
 class PlayerAttention(nn.Module):
@@ -20,6 +21,7 @@ class PlayerAttention(nn.Module):
     """
 
     roles: Tensor
+    compiled = True  # whether it may run on compiled kernels
 
     def __init__(self, players: Players, width: int = 128, heads: int = 4) -> None:
         super().__init__()
@@ -39,13 +41,26 @@ class PlayerAttention(nn.Module):
 
     def forward(self, inputs: Tensor) -> Tensor:
         rows, (own_size, player_size, roles) = len(inputs), self._players
-        own = functional.leaky_relu(self.own(inputs[:, :own_size]))
+        linear, attend = nn.Linear.__call__, _attend
+        if self._runs_compiled(inputs):
+            linear, attend = kernels.linear, kernels.attend
+        own = functional.leaky_relu(linear(self.own, inputs[:, :own_size]))
         others = inputs[:, own_size:].reshape(rows, len(roles), player_size)
-        embedded = functional.leaky_relu(self.player(torch.cat([others, self.roles.expand(rows, -1, -1)], dim=2)))
-        # Each is [row, player, head, n].
-        keys, values = self.key_and_value(embedded).unflatten(2, (2, self._heads, -1)).unbind(2)
-        queries = self.query(own).unflatten(1, (self._heads, -1))[:, None]
-        scores = (queries * keys).sum(dim=3) / keys.shape[3] ** 0.5 + _ABSENT * (1 - others[:, :, :1])
-        shares = functional.pad(scores, (0, 0, 1, 0)).softmax(dim=1)[:, 1:]  # the padding stands for nobody
-        attended = (shares[..., None] * values).sum(dim=1).flatten(1)
-        return functional.leaky_relu(self.mix(torch.cat([own, attended], dim=1)))
+        players = torch.cat([others, self.roles.expand(rows, -1, -1)], dim=2)
+        queries = linear(self.query, own).unflatten(1, (self._heads, -1))
+        attended = attend(self.player, self.key_and_value, players, queries)
+        return functional.leaky_relu(linear(self.mix, torch.cat([own, attended], dim=1)))
+
+    def _runs_compiled(self, inputs: Tensor) -> bool:
+        fits = self.query.out_features % LANES == 0 and len(inputs) and len(self.roles)
+        is_plain = inputs.is_cpu and inputs.dtype == torch.float32 and not inputs.requires_grad
+        return bool(self.compiled and fits and is_plain and not torch.overrides.has_torch_function([inputs]))  # a trace
+
+
+def _attend(embedding: nn.Linear, key_and_value: nn.Linear, players: Tensor, queries: Tensor) -> Tensor:
+    """From players [row, player, input] and queries [row, head, n] to each head's mean value, as [row, head x n]."""
+    pairs = key_and_value(functional.leaky_relu(embedding(players)))
+    keys, values = pairs.unflatten(2, (2, queries.shape[1], -1)).unbind(2)  # each is [row, player, head, n]
+    scores = (queries[:, None] * keys).sum(dim=3) / keys.shape[3] ** 0.5 + kernels.ABSENT * (1 - players[:, :, :1])
+    shares = functional.pad(scores, (0, 0, 1, 0)).softmax(dim=1)[:, 1:]  # the padding stands for nobody
+    return (shares[..., None] * values).sum(dim=1).flatten(1)

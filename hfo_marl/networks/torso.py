@@ -62,6 +62,7 @@ class TorsoNetwork(Network):
         super().__init__()
         self._arguments: tuple[Any, ...] = (torso, *further)
         self._input_shape, self._torso_inputs = torso.input_shape, math.prod(torso.input_shape)
+        self._is_built_in = ":" not in torso.name
 
     def initialized(self, generator: np.random.Generator, output_scale: float = 1.0) -> Self:
         """The torso keeps the weights that its class gave it."""
@@ -81,11 +82,16 @@ class TorsoNetwork(Network):
         with seeded([0]):  # built anew, as not every module can be deep-copied
             twin = type(self)(*self._arguments)
         twin.load_state_dict(self.state_dict())
+        twin.in_bfloat16 = self.in_bfloat16
         return twin.to(next(self.parameters()).device).requires_grad_(False)
 
     def _features(self, torso: nn.Module, inputs: Tensor) -> Tensor:
         """From inputs [..., input] to the torso's features [row, n]. It gets a copy, as it may work in place."""
-        return torso(inputs[..., : self._torso_inputs].reshape(-1, *self._input_shape).clone())
+        shaped = inputs[..., : self._torso_inputs].reshape(-1, *self._input_shape).clone()
+        if not (self.in_bfloat16 and self._is_built_in):  # a user's module may not be made for another precision
+            return torso(shaped)
+        with torch.autocast(inputs.device.type, torch.bfloat16):
+            return torso(shaped).float()
 
     def _set_mode(self, training: bool) -> None:
         if training != self.training:

@@ -15,7 +15,7 @@ from hfo_marl.config.settings import LIMITS, checked, flattened
 from hfo_marl.errors import InputError
 from hfo_marl.runs.fingerprints import Fingerprints, fingerprints_for
 from hfo_marl.runs.folder import Arm
-from hfo_marl.runs.policies import load_stored_players
+from hfo_marl.runs.players import load_stored_players
 from hfo_marl.runs.results import game_option
 from hfo_marl.system import ram
 from hfo_marl.system.console import log

@@ -80,7 +80,7 @@ class Task:
 
     @classmethod
     def of(cls, config: Config, stored_players: Mapping[str, Any]) -> Self:
-        """`stored_players` are those of `runs.policies.load_stored_players`."""
+        """`stored_players` are those of `runs.players.load_stored_players`."""
         raise NotImplementedError
 
     def idle_options(self, config: Config) -> IdleOptions:

@@ -20,7 +20,8 @@ from hfo_marl.replay.stores import StorePlan
 from hfo_marl.runs.checkpoints import Checkpoints
 from hfo_marl.runs.columns import Columns
 from hfo_marl.runs.folder import RunFolder
-from hfo_marl.runs.policies import StoredPlayers, load_policy
+from hfo_marl.runs.players import StoredPlayers
+from hfo_marl.runs.policies import load_policy
 from hfo_marl.seeds import Stream, entropy, generator, seeded
 from hfo_marl.system import ram
 from hfo_marl.system.console import collected_messages

@@ -20,13 +20,14 @@ from hfo_marl.tasks.task import task_for
 from hfo_marl.training.bundle import AgentBundle
 from hfo_marl.training.collector import Collector
 from hfo_marl.training.learners import new_learner
+from hfo_marl.training.planning import resolve
 from hfo_marl.training.planning.resolve import config_for
 from hfo_marl.training.reporting.stopwatch import Stopwatch
 
 pytestmark = pytest.mark.usefixtures("no_curves")
 
 SMALL = """--num-envs 16 --steps-per-update 128 --minibatches 2 --hidden 16 --frames-per-trial 20 --eval-every 0
-    --eval-episodes 2 --log-every 128"""
+    --eval-episodes 2 --log-every 128 --precision float32"""
 
 
 def planned(text):
@@ -118,6 +119,36 @@ def test_the_compiled_form_chooses_and_learns_as_the_readable_one_does(game):
     readable, compiled = (recorder_of(parts.agent).take_means() for parts in both)
     assert compiled == pytest.approx(readable, rel=0.01, abs=1e-5)
     assert 0.05 < compiled["clip_fraction"] < 0.95
+
+
+def test_in_bfloat16_an_update_begins_with_the_probabilities_of_play_and_has_nearly_the_exact_gradient():
+    options = "--scenario 2v1 --algorithm ppo --num-envs 80 --steps-per-update 640 --hidden 64-64 --advantage-share 1"
+    rounded, exact = (trainer(f"{options} --precision {precision}") for precision in ("bfloat16", "float32"))
+    fill(rounded)
+    for parts in (rounded, exact):
+        parts.agent.setup.random.bit_generator.state = np.random.default_rng(0).bit_generator.state
+        parts.agent.update(rounded.agent.rollouts.batch(), 0.0)
+    assert recorder_of(rounded.agent).take_means()["approx_kl"] == pytest.approx(0, abs=2e-8)
+    for name in ("actor_optimizer", "spread_optimizer", "critic_optimizer"):
+        ours, theirs = (getattr(parts.agent, name).moments[0] for parts in (rounded, exact))
+        assert 1e-4 < (ours - theirs).norm() / theirs.norm() < 0.1
+
+
+@pytest.mark.parametrize("network", ["mlp", "attention"])
+def test_a_run_stores_its_precision_and_resumes_in_it_on_a_processor_that_prefers_another(
+    tmp_path, monkeypatch, network
+):
+    options = f"{SMALL} --scenario 2v1 --algorithm ppo --network {network} --precision auto --lr-decay-steps 1e4"
+    monkeypatch.setattr(resolve, "faster_precision", lambda device: "bfloat16")
+    for name, steps in (("whole", 640), ("parted", 320)):
+        train_here(options, "--max-steps", steps, "--run-dir", tmp_path / name)
+    monkeypatch.setattr(resolve, "faster_precision", lambda device: "float32")
+    train_here("--resume --precision auto --max-steps 640 --run-dir", tmp_path / "parted")
+    assert json.loads((tmp_path / "parted/config.json").read_text())["settings"]["precision"] == "bfloat16"
+    assert_same_run(tmp_path / "whole", tmp_path / "parted", 1)
+    train_here(options, "--max-steps 640 --run-dir", tmp_path / "exact")
+    losses = [load_log(tmp_path / name, table="progress")["critic_loss"][-1] for name in ("whole", "exact")]
+    assert losses[0] != losses[1]
 
 
 def test_kinds_are_drawn_with_the_probabilities_that_are_recorded_and_nothing_moves_at_a_rate_of_zero():

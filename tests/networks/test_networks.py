@@ -8,6 +8,10 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
+from hfo_marl.agents.acting.hfo_encoders import Encoder
+from hfo_marl.networks.attention import PlayerAttention
+from hfo_marl.networks.compiled import bfloat16
+from hfo_marl.networks.compiled.passes import BLOCK_ROWS, LEAK
 from hfo_marl.networks.mlp import Mlp
 from hfo_marl.networks.optimizers import Adam
 
@@ -23,6 +27,72 @@ def test_the_compiled_network_has_torchs_outputs_and_gradients(sizes, rows, copi
         np.testing.assert_allclose(network.evaluate(inputs.numpy()), outputs.detach(), atol=1e-5)
         results.append((outputs, *torch.autograd.grad(outputs.sin().sum(), [network.weights, actions])))
     torch.testing.assert_close(*results, atol=1e-4, rtol=1e-4)
+
+
+class RoundedProduct(torch.autograd.Function):
+    """The definition of --precision bfloat16: in both passes, each product's factors are rounded."""
+
+    @staticmethod
+    def forward(ctx, left, right):
+        ctx.factors = left.bfloat16().float(), right.bfloat16().float()
+        return ctx.factors[0] @ ctx.factors[1]
+
+    @staticmethod
+    def backward(ctx, gradient):
+        (left, right), rounded = ctx.factors, gradient.bfloat16().float()
+        return rounded @ right.T, left.T @ rounded
+
+
+def gap(ours, theirs):
+    return float((ours - theirs).detach().norm() / theirs.detach().norm())
+
+
+@pytest.mark.parametrize(("sizes", "rows"), [((7, 3), 1), ((71, 20, 64, 5), 13), ((122, 128, 80, 15), BLOCK_ROWS + 7)])
+def test_bfloat16_rounds_the_factors_and_nothing_else(sizes, rows):
+    network = Mlp(sizes).initialized(np.random.default_rng(0))
+    inputs = torch.randn(rows, sizes[0], generator=torch.Generator().manual_seed(0), requires_grad=True)
+
+    def with_gradients(outputs):
+        return outputs, *torch.autograd.grad(outputs.sin().sum(), [network.weights, inputs])
+
+    values = inputs
+    for index, (matrix, bias) in enumerate(network.layers(network.weights)):
+        values = (
+            RoundedProduct.apply(torch.nn.functional.leaky_relu(values, LEAK) if index else values, matrix[0]) + bias
+        )
+    wanted, exact = with_gradients(values), with_gradients(network(inputs[:, :0], inputs)[0])
+    network.in_bfloat16 = True
+    found = with_gradients(network(inputs[:, :0], inputs)[0])
+    assert all(
+        gap(ours, theirs) < 0.1 * gap(ours, other) for ours, theirs, other in zip(found, wanted, exact, strict=True)
+    )
+    np.testing.assert_array_equal(network.frozen_copy().evaluate(inputs.detach().numpy())[0], found[0].detach())
+    network.compiled = False
+    assert gap(network(inputs)[0], wanted[0]) < 0.02
+
+
+def test_a_number_is_rounded_as_torch_rounds_it():
+    numbers = np.float32([[1 + 2**-8, 1 + 3 * 2**-8, -1 - 2**-8 - 2**-20, 3.4e38, -np.inf, 0, 1e-30]])
+    wanted = torch.from_numpy(numbers).bfloat16().view(torch.uint16).numpy()
+    np.testing.assert_array_equal(bfloat16.paired_columns(numbers).view(np.uint16), np.c_[wanted, 0])
+    np.testing.assert_array_equal(bfloat16.paired_rows(numbers), wanted)
+    assert np.isnan((bfloat16.paired_rows(np.float32([[np.nan, -np.nan]])) << 16).view(np.float32)).all()
+
+
+@pytest.mark.parametrize(("rows", "opponents", "width", "heads"), [(1, 0, 32, 1), (230, 3, 128, 4), (9, 1, 96, 3)])
+@pytest.mark.parametrize("in_bfloat16", [False, True])
+def test_compiled_attention_has_torchs_outputs_and_gradients(rows, opponents, width, heads, in_bfloat16):
+    torch.manual_seed(0)
+    encoder = Encoder("compact", 2, opponents)
+    attention, inputs = PlayerAttention(encoder.players, width, heads), 3 * torch.randn(rows, encoder.size)
+    inputs[:, encoder.own_size :: encoder.players.player_size] = (torch.rand(rows, 2 + opponents) < 0.8).float()
+    results = []
+    for attention.compiled in (True, False):
+        with torch.autocast("cpu", torch.bfloat16, enabled=in_bfloat16 and attention.compiled):
+            outputs = attention(inputs)
+        results.append((outputs, *torch.autograd.grad(outputs.square().sum(), list(attention.parameters()))))
+    least, most = (1e-4, 0.15) if in_bfloat16 else (0, 1e-4)
+    assert all(least <= gap(*pair) < most for pair in zip(*results, strict=True))
 
 
 @pytest.mark.parametrize("compiled", [True, False])

@@ -16,7 +16,7 @@ from hfo_marl.config.settings import checked
 from hfo_marl.distributed.group import RankGroup
 from hfo_marl.evaluation.episodes import evaluate
 from hfo_marl.runs.checkpoints import Checkpoints
-from hfo_marl.runs.policies import load_guests
+from hfo_marl.runs.players import load_guests
 from hfo_marl.specs import HFO, IN_PLAY, GameSpec
 from hfo_marl.tasks.diagnostic import DIAGNOSTIC_GAMES
 from hfo_marl.tasks.task import task_for

@@ -46,7 +46,10 @@ def test_a_step_takes_one_upload_and_one_download_and_an_update_one_more_downloa
 
 
 def test_ppo_learns_there_what_it_learns_on_the_cpu_and_resumes_on_either(tmp_path, gpu):
-    for name, options in (("cpu", "--no-compiled --precision float32 --max-steps 400"), ("whole", "--device cuda --max-steps 400")):
+    for name, options in (
+        ("cpu", "--no-compiled --precision float32 --max-steps 400"),
+        ("whole", "--device cuda --max-steps 400"),
+    ):
         train_here(MAPPO, options, "--run-dir", tmp_path / name)
     train_here(MAPPO, "--device cuda --max-steps 240 --run-dir", tmp_path / "parted")
     train_here("--resume --max-steps 400 --run-dir", tmp_path / "parted")

@@ -1,7 +1,5 @@
 """Runs a `TeamModel`'s networks, which say what the real player would do in a situation."""
 
-import math
-
 import numpy as np
 
 from hfo_marl.game import rules
@@ -32,7 +30,6 @@ TACKLE_AIMS = TURN_AIMS + TURN_AIM_COUNT  # scores of the compass points, as are
 KICK_AIMS = TACKLE_AIMS + COMPASS_POINTS
 
 _HALF = WIDTH // 2  # as many units as an integer has bits
-_FARTHEST_TACKLE = math.hypot(rules.TACKLE_LENGTH, rules.TACKLE_HALF_WIDTH)
 _TILE = 32  # outputs, whose sums for four rows fit into the processor's registers
 
 
@@ -118,7 +115,7 @@ def run_networks(
         store(hidden, (row, 0), _add_active(bias, ensemble[member], 1, hidden[row], active[row]))
     _find_active(hidden, len(block), active)
     for row, member in enumerate(members):
-        if squared_distance(matches[block[row]], players[block[row], index]) < _FARTHEST_TACKLE**2:
+        if squared_distance(matches[block[row]], players[block[row], index]) < rules.FARTHEST_TACKLE**2:
             bias = load(ensemble, (member, 2, WIDTH, 0), WIDTH)
             store(values, (row, 0), _add_active(bias, ensemble[member], 2, hidden[row], active[row]))
         else:
