@@ -19,7 +19,8 @@ import torch
 from common import rates, wait_until
 from eager_td3 import EagerTd3
 from speed_of_commands import default_run, first_run, time_to_score
-from speed_of_ppo import ppo_against_eager, ppo_against_sb3, ppo_learning, ppo_scaling
+from speed_of_peers import peers
+from speed_of_ppo import ppo_against_eager, ppo_against_sb3, ppo_at_3v3, ppo_learning, ppo_scaling
 
 from hfo_marl.agents.acting.hfo_encoders import encoder_for
 from hfo_marl.game import rules
@@ -151,13 +152,15 @@ if __name__ == "__main__":
         default_run,
         ppo_against_sb3,
         ppo_against_eager,
+        peers,
+        ppo_at_3v3,
         ppo_scaling,
         ppo_learning,
     )
     parts = {part.__name__: part for part in measures}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=parts, default=parts)
-    parser.add_argument("--against", type=Path, help="Another checkout, whose default command is timed by turns.")
+    parser.add_argument("--against", type=Path, help="Another checkout, whose commands are timed by turns.")
     arguments = parser.parse_args()
     tune_process(threads=1)
     with tempfile.TemporaryDirectory() as folder:

@@ -42,25 +42,29 @@ def first_run(scratch: Path, other: Path | None) -> None:
 
 
 def time_to_score(scratch: Path, other: Path | None) -> None:
-    checkouts = {"here": HERE.parent} | ({"there": other} if other else {})
-    for name, checkout in checkouts.items():
-        timed(checkout, "--max-steps 2e4 --eval-episodes 4", scratch / f"compile-{name}")
+    commands = {"the default": (HERE.parent, ""), "--exploration EG": (HERE.parent, "--exploration EG")}
+    commands |= {"the other checkout's default": (other, "")} if other else {}
+
+    def seconds_of(index: int, flags: str, name: object) -> float:
+        checkout, own = list(commands.values())[index]
+        return timed(checkout, f"{flags} {own}", scratch / f"score{index}-{name}")
+
+    for index in range(len(commands)):
+        seconds_of(index, "--max-steps 2e4 --eval-episodes 4", "compiling")
     seconds = np.array(
         [
-            [
-                timed(checkout, f"{UNTIL_IT_SCORES} --seed {seed}", scratch / f"{name}{seed}")
-                for name, checkout in checkouts.items()
-            ]
+            [seconds_of(index, f"{UNTIL_IT_SCORES} --seed {seed}", seed) for index in range(len(commands))]
             for seed in SEEDS
         ]
     )
-    for name, own in zip(checkouts, seconds.T, strict=True):
-        logs = [progress(scratch / f"{name}{seed}") for seed in SEEDS]
+    for index, (name, own) in enumerate(zip(commands, seconds.T, strict=True)):
+        logs = [progress(scratch / f"score{index}-{seed}") for seed in SEEDS]
         outside = np.median(own - [log["seconds"][-1] for log in logs])
-        print(f"2v0 to 0.95, {name}: median {np.median(own):.1f} s of {own.round(1)}, {outside:.1f} s outside training")
-        print(f"  steps: {[round(log['total_steps'][-1]) for log in logs]}", flush=True)
-    if other:
-        print(f"  ratio of the medians: {np.median(seconds[:, 0]) / np.median(seconds[:, 1]):.2f}")
+        ratio = f"; {np.median(own) / np.median(seconds[:, -1]):.2f} of the other's" if other else ""
+        print(f"2v0 to 0.95, {name}: median {np.median(own):.1f} s of {own.round(1)}{ratio}")
+        print(
+            f"  {outside:.1f} s outside training; steps: {[round(log['total_steps'][-1]) for log in logs]}", flush=True
+        )
 
 
 def default_run(scratch: Path, _: Path | None) -> None:

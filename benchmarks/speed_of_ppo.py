@@ -1,12 +1,16 @@
 """The parts of speed.py that are about PPO."""
 
+import functools
 import importlib.util
+import itertools
 import os
+import subprocess
+import sys
 from pathlib import Path
 
 import eager_ppo
 import numpy as np
-from common import progress, train
+from common import ENVIRONMENT, HERE, progress, train
 
 import hfo_marl
 from hfo_marl.config.requests import parse_request
@@ -15,6 +19,8 @@ from hfo_marl.training.planning.resolve import config_for
 
 ROUNDS, SECONDS = 5, 5
 SEEDS = (1, 2, 3)
+NETWORKS_AT_3V3 = {"--hidden 128-128": 6e6, "--hidden 256-256": 6e6}
+MAIN_PHASES = ("learn", "act", "simulate", "evaluate")
 
 
 def defaults(flags: str):
@@ -70,8 +76,39 @@ def ppo_against_eager(scratch: Path, _: Path | None) -> None:
     print("  the loop's time:", ", ".join(f"{phase} {own / sum(spent.values()):.0%}" for phase, own in spent.items()))
 
 
+def on_one_core(checkout: Path, flags: str, folder: Path) -> dict[str, np.ndarray]:
+    """Returns the run's progress. `python -m` imports from the folder that it runs in."""
+    command = [sys.executable, "-m", "hfo_marl.train", *flags.split(), "--run-dir", str(folder)]
+    pin = functools.partial(os.sched_setaffinity, 0, [min(os.sched_getaffinity(0))])
+    subprocess.run(command, cwd=checkout, env=ENVIRONMENT, preexec_fn=pin, check=True, capture_output=True)
+    return progress(folder)
+
+
+def ppo_at_3v3(scratch: Path, other: Path | None) -> None:
+    """Whole runs with their evaluations. Each last policy then plays on this checkout's simulator."""
+    checkouts = {"here": HERE.parent} | ({"there": other} if other else {})
+    for size, (network, steps) in enumerate(NETWORKS_AT_3V3.items()):
+        print(f"PPO at 3v3, {network}, {steps:,.0f} steps on one core")
+        seconds = np.zeros((len(SEEDS), len(checkouts)))
+        for (turn, seed), (side, name) in itertools.product(enumerate(SEEDS), enumerate(checkouts)):
+            folder = scratch / f"3v3-{size}-{seed}-{name}"
+            log = on_one_core(
+                checkouts[name], f"--algorithm ppo --scenario 3v3 {network} --max-steps {steps} --seed {seed}", folder
+            )
+            seconds[turn, side] = total = log["seconds"][-1]
+            shares = ", ".join(f"{phase} {log[f'{phase}_seconds'][-1] / total:.0%}" for phase in MAIN_PHASES)
+            own = hfo_marl.load_log(folder, table="evaluations")["eval_goal_rate"][-1]
+            here = hfo_marl.evaluate(folder, policy="last", episodes=1000)["goal_rate"]
+            print(
+                f"  seed {seed}, {name}: {steps / total:,.0f} steps/s ({shares}); goal rate {own:.2f}, here {here:.2f}"
+            )
+        if other:
+            ratios = seconds[:, 1] / seconds[:, 0]
+            print(f"  {np.median(ratios):.2f} times as fast, the median of {ratios.round(2)}", flush=True)
+
+
 def ppo_scaling(scratch: Path, _: Path | None) -> None:
-    for scenario in ("1v0", "2v2"):
+    for scenario in ("1v0", "2v2", "3v3"):
         flags = f"--algorithm ppo --scenario {scenario} --one-process"
         two = ours(scratch, f"two{scenario}", f"{flags} --topology data-parallel", ranks=2)
         compare(f"Data-parallel PPO at {scenario}", {"two ranks": two, "one": ours(scratch, f"one{scenario}", flags)})

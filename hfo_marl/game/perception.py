@@ -23,6 +23,13 @@ def locate(group: GroupSpec, observations: np.ndarray) -> np.ndarray:
     return geometry.locate(seen) if side_of(group) == rules.OFFENSE else _locate_defender(seen)
 
 
+def locate_ball(group: GroupSpec, observations: np.ndarray) -> np.ndarray:
+    """[row, x or y], as `locate` has it."""
+    if group.observations.feature_set == "low":  # most of the work would be for the other players
+        observations = observations[:, : features.feature_count(1)]
+    return locate(group, observations)[:, BALL, :2]
+
+
 def kickable(group: GroupSpec, observations: np.ndarray) -> np.ndarray:
     """Whether the observer can kick the ball, from [..., feature] to [...]."""
     is_high = group.observations.feature_set == "high"

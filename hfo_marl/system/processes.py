@@ -19,14 +19,23 @@ def usable_cores() -> int:
 
 
 @contextlib.contextmanager
-def importing_for_good() -> Iterator[None]:
-    """Keeps the garbage collector off what is imported meanwhile. Going over torch again and again takes seconds."""
+def without_collecting() -> Iterator[None]:
+    """For work that loads a large library, whose objects the garbage collector would go over again and again."""
+    was_collecting = gc.isenabled()
     gc.disable()
     try:
         yield
     finally:
+        if was_collecting:
+            gc.enable()
+
+
+@contextlib.contextmanager
+def importing_for_good() -> Iterator[None]:
+    """As `without_collecting`, and no later collection goes over what exists by then. It is for our own processes."""
+    with without_collecting():
+        yield
         gc.freeze()
-        gc.enable()
 
 
 def exit_at_once(code: int) -> NoReturn:

@@ -47,11 +47,13 @@ def claim_heap(size: int) -> None:
 
 @contextlib.contextmanager
 def tuned_process(threads: int, keeps_ram: bool = False) -> Iterator[None]:
-    """As `tune_process`, but a caller such as a notebook gets its threads and its exact arithmetic back afterwards."""
+    """As `tune_process`, but a caller such as a notebook gets its threads and its arithmetic back afterwards."""
     before = torch.get_num_threads()
     tune_process(threads, keeps_ram)
     try:
-        yield
+        # Left to itself, cuDNN rounds float32 to 10 bits and sums in any order, so that no run on a GPU would repeat.
+        with torch.backends.cudnn.flags(torch.backends.cudnn.enabled, deterministic=True, allow_tf32=False):
+            yield
     finally:
         torch.set_num_threads(before)
         torch.set_flush_denormal(False)

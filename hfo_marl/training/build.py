@@ -25,6 +25,7 @@ from hfo_marl.runs.policies import load_policy
 from hfo_marl.seeds import Stream, entropy, generator, seeded
 from hfo_marl.system import ram
 from hfo_marl.system.console import collected_messages
+from hfo_marl.system.processes import without_collecting
 from hfo_marl.system.tuning import claim_heap, limit_convolution_caches, tuned_process
 from hfo_marl.tasks.game import Game
 from hfo_marl.tasks.task import Task, task_for
@@ -115,7 +116,7 @@ def build_rank(
             compile_own_share(config)
             run_trial(config, task, ranks.seats, ranks.weight_group.size > 1, world.rank == 0)
 
-        with helper_compiling(config):
+        with helper_compiling(config), without_collecting():  # the first kernel loads most of Numba
             world.together(lambda: abandonable(trial, interrupted))
         bundles = world.together(lambda: _new_bundles(config, task, ranks, start.step is None))
         folder = RunFolder(Path(plan.folder or world.from_first(lambda: make_new_folder(config))))

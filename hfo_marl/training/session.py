@@ -14,6 +14,7 @@ from hfo_marl.errors import HfoMarlError, RunError, describe_os_error
 from hfo_marl.runs.folder import FORMAT, RunFolder, write_json
 from hfo_marl.runs.results import describe_conditions
 from hfo_marl.system.console import is_quiet, say
+from hfo_marl.system.processes import without_collecting
 from hfo_marl.training import loop
 from hfo_marl.training.build import build_rank
 from hfo_marl.training.learning_role import Callback, LearningRole
@@ -111,9 +112,10 @@ def _close(context: RankContext, role: LearningRole, folder: RunFolder, reason: 
     if (best := role.best) is None:
         say(f"Stopped and saved: {done}. To go on:", f"  {hints.resuming()}")
         return
-    from hfo_marl.analysis.curve import draw_learning_curve  # matplotlib is slow to import, and only needed here
+    with without_collecting():
+        from hfo_marl.analysis.curve import draw_learning_curve  # matplotlib is slow to import, and only needed here
 
-    has_curve = draw_learning_curve(folder)
+        has_curve = draw_learning_curve(folder)
     totals = {"steps": counters.steps, "episodes": counters.episodes, "seconds": seconds}
     record, standings = role.evaluator.record, context.collector.game.standings()
     chosen = {"best": best, "best_step": record.best_step, "chosen_by": record.best}

@@ -124,6 +124,12 @@ def test_a_familiar_state_earns_less_than_a_new_one(name):
     assert module.novelty(new).mean() > 2 * module.novelty(familiar).mean()
     assert module.novelty(familiar).mean() == pytest.approx(1 - LearningOptions().discount, rel=0.4)
 
+    both = [INTRINSIC_REWARDS[name](setup(compiled=compiled), ExplorationOptions()) for compiled in (True, False)]
+    np.testing.assert_allclose(*([module.update(new) for _ in range(3)] for module in both), rtol=1e-4)
+    torch.testing.assert_close(
+        *((module.optimizer.moments[0], module.mean_error) for module in both), atol=1e-6, rtol=1e-3
+    )
+
 
 @pytest.mark.parametrize("policy_class", [VectorPolicy, AimedPolicy])
 def test_a_mirrored_match_gets_the_mirrored_move(policy_class):

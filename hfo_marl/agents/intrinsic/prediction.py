@@ -10,6 +10,7 @@ from hfo_marl.agents.agent import Setup
 from hfo_marl.agents.intrinsic import IntrinsicReward, Steps
 from hfo_marl.config import ExplorationOptions
 from hfo_marl.networks.mlp import Mlp
+from hfo_marl.networks.optimizers import Adam
 
 LEARNING_RATE = 3e-4
 _STATISTICS_RATE = 0.01
@@ -68,11 +69,21 @@ class PredictionError(IntrinsicReward):
         self._track(self.input_variance, (seen - self.input_mean).square().mean(dim=0))
 
     def _fit_predictor(self, inputs: np.ndarray, wanted: np.ndarray) -> float:
-        squared_errors = (self.predictor(self.predictor.tensor(inputs))[0] - self.predictor.tensor(wanted)).square()
-        self._track(self.mean_error, squared_errors.detach().sum(dim=1).sqrt().mean(dim=0, keepdim=True))
-        loss = squared_errors.mean()
-        self.optimizer.minimize(loss)
+        """Takes a step down the mean squared error, and returns that."""
+        predictor, optimizer = self.predictor, self.optimizer
+        if predictor.runs_compiled and isinstance(optimizer, Adam):  # autograd would take as long as the arithmetic
+            predicted = predictor.recorded_pass(np.ascontiguousarray(inputs))
+            errors = predicted.outputs - wanted.astype(np.float32)
+            self._track_errors(torch.from_numpy(squares := np.square(errors[0])))
+            optimizer.descend(predicted.weight_gradient(errors * np.float32(2 / errors.size)), 1.0)
+            return float(squares.mean())
+        squared_errors = (predictor(predictor.tensor(inputs))[0] - predictor.tensor(wanted)).square()
+        self._track_errors(squared_errors.detach())
+        optimizer.minimize(loss := squared_errors.mean())
         return loss.item()
+
+    def _track_errors(self, squared_errors: Tensor) -> None:
+        self._track(self.mean_error, squared_errors.sum(dim=1).sqrt().mean(dim=0, keepdim=True))
 
     def _track(self, statistic: Tensor, sample: Tensor) -> None:
         if self.setup.average:

@@ -35,10 +35,6 @@ def _rows_of(group: GroupSpec, observations: np.ndarray) -> np.ndarray:
     return np.ascontiguousarray(observations[..., : group.row_size]).reshape(-1, group.row_size)
 
 
-def _ball_in(group: GroupSpec, observations: np.ndarray) -> np.ndarray:
-    return perception.locate(group, observations)[:, perception.BALL, :2]
-
-
 class HfoGame(Game):
     """Adds rewards and a count of passes to a connection. `rewards` has one for each side that `seats` are of."""
 
@@ -116,10 +112,10 @@ class HfoGame(Game):
         """A pass: a seat kicks the ball, and the next other player to have it is a teammate, far enough away."""
         self._ball_sent[:, places] |= kicked
         if kicked.any():
-            self._sent_from[:, places][kicked] = _ball_in(group, before[kicked])
+            self._sent_from[:, places][kicked] = perception.locate_ball(group, before[kicked])
         passes = self._ball_sent[:, places] & (on_ball == TEAMMATE)
         if passes.any():
-            travelled = np.hypot(*(_ball_in(group, after[passes]) - self._sent_from[:, places][passes]).T)
+            travelled = np.hypot(*(perception.locate_ball(group, after[passes]) - self._sent_from[:, places][passes]).T)
             passes[passes.copy()] = ~(travelled < self._shortest_pass)  # a ball that is out of sight (NaN) is far
         return passes
 
