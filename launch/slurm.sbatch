@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# An example for Slurm, to submit from the checkout: sbatch launch/slurm.sbatch
+# An example for Slurm, to submit from the checkout: sbatch [its options] launch/slurm.sbatch [training flags]
 # Run `launch/train.sh --help` once before, so that the nodes find .venv ready.
 #SBATCH --job-name=hfo_marl
 #SBATCH --nodes=2
@@ -17,7 +17,7 @@ export HEAD_PORT=$((10000 + SLURM_JOB_ID % 10000))
 while ss --no-header --tcp --all "sport = :$HEAD_PORT" 2>/dev/null | grep -q .; do
   HEAD_PORT=$((HEAD_PORT + 1))
 done
-flags=(--scenario 2v0 --topology data-parallel --max-steps 1e8 --run-dir "agent_log/slurm-$SLURM_JOB_ID")
+flags=(--scenario 2v0 --topology data-parallel --max-steps 1e8 "$@" --run-dir "agent_log/slurm-$SLURM_JOB_ID")
 if [[ -e agent_log/slurm-$SLURM_JOB_ID/config.json ]]; then
   flags+=(--resume) # the job was requeued
 fi

@@ -28,6 +28,7 @@ _METHOD = ("algorithm", "exploration")
 _HOUSEKEEPING = (
     "state_log_size",
     "log_steps",
+    "precision",  # which by default follows each run's processor
     *(
         field.name
         for group in (RunOptions, ServerOptions, EnvOptions)

@@ -25,6 +25,7 @@ from hfo_marl.runs.folder import RunFolder, settings_checksum
 from hfo_marl.runs.reading import Log, is_older_state_log, map_log, parse_older_name, place_in_run
 from hfo_marl.runs.results import best_evaluation, describe_conditions, last_evaluation, most_overshoot
 from hfo_marl.runs.software import describe_software
+from hfo_marl.runs.stages import stage_settings
 from hfo_marl.specs import HFO, GameSpec
 
 
@@ -117,7 +118,7 @@ class RunCollection:
         series = self._series(folder, config, spec, ranks, logged_values)
         settings["one_process"] &= spec.seats > 1
         settings |= _budget(config, description["ranks"], result)
-        settings |= as_settings(description["fingerprints"], config.settings())
+        settings |= as_settings(description["fingerprints"], config.settings()) | stage_settings(folder)
         if config.run.topology != "team":  # more teams mean larger batches, or more actors
             settings["ranks"] = description["ranks"]
         if arm := folder.read_arm():

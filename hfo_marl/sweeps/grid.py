@@ -17,11 +17,13 @@ from hfo_marl.runs.fingerprints import Fingerprints, fingerprints_for
 from hfo_marl.runs.folder import Arm
 from hfo_marl.runs.players import load_stored_players
 from hfo_marl.runs.results import game_option
+from hfo_marl.runs.stages import Stage
+from hfo_marl.sweeps.stages import SEED_MARK, source_for
 from hfo_marl.system import ram
 from hfo_marl.system.console import log
 from hfo_marl.tasks.task import task_for
 from hfo_marl.training.checks.ram import planned_bytes, team_process_bytes
-from hfo_marl.training.checks.settings import check_parts
+from hfo_marl.training.checks.settings import check_parts, check_settings
 from hfo_marl.training.launcher import ranks_for
 from hfo_marl.training.planning.plan import columns_for
 from hfo_marl.training.planning.resolve import check_rank_count, config_for
@@ -67,6 +69,7 @@ class Axes:
     arm: Arm | None
     values: dict[str, list[Any]]  # of each option but the seed, in the order of the options
     seeds: list[int]
+    runs_here: bool  # or else on a cluster, whose RAM, GPUs and servers each trainer checks for itself
 
     @property
     def varied(self) -> list[str]:
@@ -83,6 +86,8 @@ class GridPoint:
     config: Config
     ranks: int
     fingerprints: Fingerprints
+    only_seed: int | None  # if each seed starts from a run of its own, and so is a point of its own
+    stage: Stage | None
 
     @property
     def game(self) -> str:
@@ -90,20 +95,25 @@ class GridPoint:
         return settings[game_option(settings)]
 
 
-def _checked_point(axes: Axes, options: dict[str, Any]) -> GridPoint:
+def _checked_point(axes: Axes, options: dict[str, Any], only_seed: int | None) -> GridPoint:
     """Makes the checks that training will make."""
-    request = Request.of(options, declared_options(options))
+    source, stage = (None, None) if only_seed is None else source_for(options["init_from"], only_seed)
+    request = Request.of(options | {"init_from": source} if source else options, declared_options(options))
     ranks = ranks_for(request.given)
     config = config_for(request.given, ranks)
     check_rank_count(config, ranks)
     check_stop_condition(config.run, columns_for(config))
     task = task_for(config, load_stored_players(config, None))
     team_size = 1 if config.run.one_process else task.spec.seats
-    plans = check_parts(config, task, request, range(task.spec.seats // team_size))
-    learning = [config.run.topology != "apex" or rank < team_size for rank in range(ranks)]
-    by_rank = [planned_bytes(config, task.spec, plans, learns) for learns in learning]
-    ram.check_room(ram.total([*by_rank, *[team_process_bytes(config, task)] * (ranks // team_size)]))
-    return GridPoint(axes, options, request, config, ranks, fingerprints_for(config.settings()))
+    seats = range(task.spec.seats // team_size)
+    if axes.runs_here:
+        plans = check_parts(config, task, request, seats)
+        learning = [config.run.topology != "apex" or rank < team_size for rank in range(ranks)]
+        by_rank = [planned_bytes(config, task.spec, plans, learns) for learns in learning]
+        ram.check_room(ram.total([*by_rank, *[team_process_bytes(config, task)] * (ranks // team_size)]))
+    else:
+        check_settings(config, task, request, seats)
+    return GridPoint(axes, options, request, config, ranks, fingerprints_for(config.settings()), only_seed, stage)
 
 
 def _points_of(axes: Axes, declared: Fields) -> Iterator[GridPoint]:
@@ -114,11 +124,12 @@ def _points_of(axes: Axes, declared: Fields) -> Iterator[GridPoint]:
         foreign = options.keys() & declared.keys() - declared_options(options).keys()
         if any(options.pop(name) != axes.values[name][0] for name in foreign):
             continue
-        point = _checked_point(axes, options)
-        if not by_mode_and_ro or point.config.exploration.intrinsic_name:
-            yield point
+        seeds = axes.seeds if SEED_MARK in (options.get("init_from") or "") else [None]
+        points = [_checked_point(axes, options, seed) for seed in seeds]
+        if not by_mode_and_ro or points[0].config.exploration.intrinsic_name:
+            yield from points
         elif options.pop("ro") == axes.values["ro"][0]:  # it has no effect, so one run will do
-            yield _checked_point(axes, options)
+            yield from (_checked_point(axes, options, seed) for seed in seeds)
 
 
 @contextlib.contextmanager
@@ -144,7 +155,7 @@ def _share_budgets(points: list[GridPoint]) -> None:
             )
         if point.config.run.max_steps and point.config.run.max_steps < (steps := max(defaults[point.game])):
             with _name_arm_in_errors(point.axes.arm):
-                points[place] = _checked_point(point.axes, point.options | {"max_steps": steps})
+                points[place] = _checked_point(point.axes, point.options | {"max_steps": steps}, point.only_seed)
     for game, budgets in defaults.items():
         if len(budgets) > 1:
             log.info(
@@ -164,14 +175,16 @@ def _check_arms_differ(points: Sequence[GridPoint]) -> None:
             )
 
 
-def grid_points(grids: Mapping[Arm | None, Mapping[str, Any]], declared: Fields) -> list[GridPoint]:
+def grid_points(grids: Mapping[Arm | None, Mapping[str, Any]], declared: Fields, runs_here: bool) -> list[GridPoint]:
     """The checked points of all arms. `declared` are the options of users' classes."""
     names, all_axes, points = ("preset", *FIELDS, *declared), [], list[GridPoint]()
     for arm, grid in grids.items():
         with _name_arm_in_errors(arm):
             values = {name: _values(name, grid[name], declared) for name in names if name in grid}
+        if not runs_here and len(precisions := values.get("precision", [])) > 1 and "auto" in precisions:
+            raise InputError("On a cluster, it is not known what precision auto comes to. Compare the other values.")
         seeds = values.pop("seed", [0])
-        all_axes.append(Axes(arm, values, seeds))
+        all_axes.append(Axes(arm, values, seeds, runs_here))
     _check_size(sum(len(axes.seeds) * math.prod(map(len, axes.values.values())) for axes in all_axes))
     for axes in all_axes:
         with _name_arm_in_errors(axes.arm):

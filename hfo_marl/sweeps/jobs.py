@@ -8,34 +8,25 @@ import dataclasses
 import functools
 import itertools
 import os
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator
 from pathlib import Path
 
-from hfo_marl.config import FIELDS, Config, parse_condition
-from hfo_marl.config.declaring import as_text, flag, rule_of
+from hfo_marl.config import Config, parse_condition
+from hfo_marl.config.declaring import as_text, flag
 from hfo_marl.config.settings import LIMITS, flattened
 from hfo_marl.errors import InputError
-from hfo_marl.runs.fingerprints import Fingerprints, as_settings, fingerprints_for
+from hfo_marl.runs.fingerprints import fingerprints_for
 from hfo_marl.runs.folder import Arm, RunFolder
 from hfo_marl.runs.reading import map_log
 from hfo_marl.runs.results import most_overshoot, used_so_far
+from hfo_marl.runs.stages import stage_path, write_stage
 from hfo_marl.runs.upgrade import stored_config
 from hfo_marl.sweeps.grid import GridPoint
+from hfo_marl.sweeps.identity import Identity, digest_of, identity_of
 from hfo_marl.system.files import DamagedFileError
+from hfo_marl.training.launcher import training_command
 from hfo_marl.training.planning.plan import holds_nothing
 from hfo_marl.training.schedules import stop_condition_holds
-
-Identity = dict[str, str]  # by setting; runs with equal ones differ at most in their seed and their limits
-
-# A resume may change these, but a run that has begun with others would not be like a new one.
-_SHAPING_RESULTS = ("eval_every", "eval_episodes", "snapshot_every", "alpha", "actor_steps_per_update", "send_steps")
-_FREE = {"seed", *(name for name, field in FIELDS.items() if rule_of(field).resumable)} - {*_SHAPING_RESULTS}
-
-
-def _identity(config: Config, ranks: int, history: Sequence[Fingerprints]) -> Identity:
-    settings = {name: value for name, value in config.settings().items() if name not in _FREE}
-    fixed = as_settings(history, config.settings()) | flattened(settings) | {"ranks": ranks}
-    return {name: as_text(value) for name, value in fixed.items()}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -58,7 +49,12 @@ class Job:
 
     @functools.cached_property
     def identity(self) -> Identity:
-        return _identity(self.config, self.point.ranks, [self.point.fingerprints])
+        return identity_of(self.config, self.point.ranks, [self.point.fingerprints])
+
+    @functools.cached_property
+    def digest(self) -> str:
+        """A hash that is equal for the jobs of any sweeps that ask for the same run."""
+        return digest_of(self.identity | {"seed": str(self.config.run.seed)}, self.config)
 
     def is_finished(self) -> bool:
         return self.folder.result.exists() and self.has_its_run() and StoredRun(self.folder).is_finished(self.config)
@@ -86,6 +82,19 @@ class Job:
             flags.append(flag(name if value else f"no_{name}") if is_switch else f"{flag(name)}={as_text(value)}")
         return flags
 
+    def command(self) -> list[str]:
+        return training_command(self.point.ranks, self.flags())
+
+    def write_labels(self) -> None:
+        """Writes the files by which `analyze` names and groups its run."""
+        if not self.is_begun:  # any are of another sweep's run that never began
+            self.folder.arm.unlink(missing_ok=True)
+            stage_path(self.folder).unlink(missing_ok=True)
+        if self.arm:
+            self.folder.write_arm(self.arm)
+        if self.point.stage:
+            write_stage(self.folder, self.point.stage)
+
 
 class StoredRun:
     """A run that is already in a sweep's folder."""
@@ -93,7 +102,7 @@ class StoredRun:
     def __init__(self, folder: RunFolder) -> None:
         description = folder.read_config()
         self.folder, self.config, self._ranks = folder, stored_config(description["settings"]), description["ranks"]
-        self.identity = _identity(self.config, self._ranks, description["fingerprints"])
+        self.identity = identity_of(self.config, self._ranks, description["fingerprints"])
         self.arm = None
         with contextlib.suppress(DamagedFileError):  # it counts as none, and the sweep writes it again
             self.arm = arm.name if (arm := folder.read_arm()) else None
@@ -113,7 +122,10 @@ class StoredRun:
         """The reason why it cannot stand for a job, whatever its arm, or None if it can."""
         names = [name for name in job.identity | self.identity if self.identity.get(name) != job.identity.get(name)]
         # A grid's axes may be options that are otherwise free to change.
-        if names := names or self.differences(job.config, ["seed", *job.point.axes.varied]):
+        asked = ["seed", *job.point.axes.varied]
+        if job.point.request.given.get("precision", "auto") != "auto":  # which leaves it to each machine
+            asked.append("precision")
+        if names := names or self.differences(job.config, asked):
             limits = self.differences(job.config, LIMITS)
             return f"differs in {', '.join(dict.fromkeys([*limits, *names]))}"
         # A damaged log is the trainer's to report.
@@ -154,3 +166,9 @@ def is_vacant(path: Path) -> bool:
     with contextlib.suppress(OSError):
         return not os.path.lexists(path) or not os.listdir(path) or holds_nothing(path)
     return False
+
+
+def steps_saved(folder: RunFolder) -> int:
+    with contextlib.suppress(OSError):
+        return max(folder.checkpoint_steps(), default=0)
+    return 0

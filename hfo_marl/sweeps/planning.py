@@ -1,7 +1,6 @@
 """Gives each run of a sweep a folder: the one that already has it, or a new one."""
 
 import collections
-import contextlib
 import dataclasses
 import itertools
 import re
@@ -17,7 +16,7 @@ from hfo_marl.config.settings import LIMITS
 from hfo_marl.errors import InputError
 from hfo_marl.runs.folder import Arm, RunFolder
 from hfo_marl.sweeps.grid import GridPoint, grid_points
-from hfo_marl.sweeps.jobs import Job, StoredRun, is_vacant, numbered
+from hfo_marl.sweeps.jobs import Job, StoredRun, is_vacant, numbered, steps_saved
 from hfo_marl.system.console import collected_messages, log
 from hfo_marl.tasks.task import task_for
 from hfo_marl.training.checks.trial import run_trial, unproven_choices
@@ -27,14 +26,16 @@ _LONGEST_NAME = 200  # bytes, which leaves room for what is appended under the u
 
 
 @collected_messages()
-def plan_jobs(grids: Mapping[Arm | None, Mapping[str, Any]], declared: Fields, home: Path) -> list[Job]:
+def plan_jobs(
+    grids: Mapping[Arm | None, Mapping[str, Any]], declared: Fields, home: Path, runs_here: bool = True
+) -> list[Job]:
     """Checks every run before any starts.
 
     `declared` are the options of users' classes. A point that `home` already has a run for gets that run's folder.
     """
     if blocking := next((path for path in (home, *home.parents) if path.is_file()), None):
         raise InputError(f"--out must name a folder, and {blocking} is a file.")
-    points, earlier = grid_points(grids, declared), _EarlierRuns(home, [arm.name for arm in grids if arm])
+    points, earlier = grid_points(grids, declared, runs_here), _EarlierRuns(home, [arm.name for arm in grids if arm])
     jobs: dict[Path, Job] = {}
     for job in _new_jobs(points, home):
         if run := earlier.claim(job):
@@ -57,7 +58,7 @@ def try_classes(jobs: Sequence[Job]) -> None:
 def _new_jobs(points: Sequence[GridPoint], home: Path) -> Iterator[Job]:
     """Every point's first seed, then its second, so that an unfinished sweep has every point once."""
     for turn, point in itertools.product(range(max(len(point.axes.seeds) for point in points)), points):
-        if turn < len(point.axes.seeds):
+        if turn < len(point.axes.seeds) and point.only_seed in (None, point.axes.seeds[turn]):
             seed, arm = point.axes.seeds[turn], point.axes.arm
             varied = {name: point.options[name] for name in point.axes.varied if name in point.options}
             name = _folder_name(arm.name if arm else None, varied, seed)
@@ -101,7 +102,7 @@ class _EarlierRuns:
         renamed = [run for run in fitting if run.arm not in self._arms and not run.differences(job.config, named)]
         if not (found := same_arm or renamed):
             return None
-        runs.remove(best := max(found, key=lambda run: (run.is_finished(job.config), _steps_saved(run.folder))))
+        runs.remove(best := max(found, key=lambda run: (run.is_finished(job.config), steps_saved(run.folder))))
         return best
 
     def note_unused(self, jobs: Collection[Job]) -> None:
@@ -114,9 +115,3 @@ class _EarlierRuns:
         for reason, ((old, new), *others) in by_reason.items():
             more = f" The same holds for {len(others)} more." * bool(others)
             log.info(f"{old} {reason}. It stays as it is, and {new.name} is trained anew.{more}")
-
-
-def _steps_saved(folder: RunFolder) -> int:
-    with contextlib.suppress(OSError):
-        return max(folder.checkpoint_steps(), default=0)
-    return 0

@@ -13,6 +13,7 @@ from hfo_marl.sweeps.jobs import Job
 
 _TERMINAL_SECONDS = 1.0
 _FIRST_LINE_SECONDS, _LOG_FILE_SECONDS = 10.0, 30.0
+_MOST_RUNS_SHOWN = 20
 
 
 class SweepProgress:
@@ -22,18 +23,29 @@ class SweepProgress:
         self._runs = runs
         self._on_terminal = sys.stderr.isatty()
         self._bars: list[tqdm] = []
+        self._said: set[str] = set()
         self._next = time.monotonic() + (0 if self._on_terminal else _FIRST_LINE_SECONDS)
 
     def say(self, line: str) -> None:
         tqdm.write(line, file=sys.stderr)
 
-    def show(self, running: Sequence[Job], ended: int, failed: int) -> None:
+    def say_once(self, line: str) -> None:
+        if line not in self._said:
+            self._said.add(line)
+            self.say(line)
+
+    def show(self, running: Sequence[Job], queued: Sequence[str], ended: int, failed: int) -> None:
+        """`queued` has the reason for each run that waits in a cluster's queue."""
         if time.monotonic() < self._next:
             return
         self._next = time.monotonic() + (_TERMINAL_SECONDS if self._on_terminal else _LOG_FILE_SECONDS)
         lines = [_line_of(job) for job in running]
         counts = f"{ended} of {self._runs} runs ended, {len(running)} running, {failed} failed"
+        if queued:
+            reasons = ", ".join(sorted(set(queued) - {"None"}))
+            counts += f", {len(queued)} queued" + f" ({reasons})" * bool(reasons)
         lines.insert(0, ((ended + sum(share for share, _ in lines)) / self._runs, counts))
+        del lines[1 + _MOST_RUNS_SHOWN :]
         if not self._on_terminal:
             self.say("\n  ".join(f"{share:4.0%} {text}" for share, text in lines))
             return

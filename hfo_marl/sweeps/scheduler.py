@@ -1,157 +1,145 @@
-"""Runs a sweep's jobs within a number of cores. Other sweeps may be working in the same folder."""
+"""Works through a sweep's jobs on an executor. Other sweeps may be working in the same folder."""
 
+import collections
 import contextlib
-import dataclasses
-import errno
-import os
-import subprocess
 import time
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import BinaryIO, NamedTuple
 
 from hfo_marl.config.declaring import flag
-from hfo_marl.distributed.signals import TIED_VARIABLE
-from hfo_marl.runs.folder import ATTEMPT_MARK, RunFolder
-from hfo_marl.sweeps.jobs import Job, is_vacant, numbered
+from hfo_marl.runs.folder import ATTEMPT_MARK
+from hfo_marl.sweeps.claims import Claim, claim
+from hfo_marl.sweeps.executor import Ending, Executor, RefusedError
+from hfo_marl.sweeps.jobs import Job, steps_saved
 from hfo_marl.sweeps.progress import SweepProgress, describe_job
-from hfo_marl.training.launcher import training_command
+from hfo_marl.sweeps.tickets import read_ticket, ticket_path
 
 _POLL_SECONDS = 0.2
-
-
-class _Claim(NamedTuple):
-    job: Job
-    output: BinaryIO  # closing it gives the folder up
-
-
-def lock_output(folder: RunFolder) -> BinaryIO | None:
-    """Opens the file for what a run prints, which claims its folder. Returns None if another sweep has it.
-
-    The run inherits the file, so the claim lasts until the sweep has closed it and the run has ended.
-    """
-    import fcntl  # Windows has none, and is refused with a message
-
-    output = folder.output.open("ab", buffering=0)
-    try:
-        fcntl.flock(output, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except OSError as error:
-        if error.errno in (errno.EAGAIN, errno.EACCES):  # any other means a disk without locks, which the run reports
-            output.close()
-            return None
-    return output
-
-
-def _claim(job: Job, planned: Collection[Path]) -> _Claim | None:
-    """Takes the job's folder, or the next one if another sweep has put another run there since this one looked.
-
-    Returns None while another sweep is working on what may be the same run.
-    """
-    others = (path for path in numbered(job.folder.path.with_name(job.name)) if path not in planned)
-    while True:
-        if not job.folder.config.exists() or job.has_its_run():
-            if (output := lock_output(job.folder)) is None:
-                return None
-            if (is_begun := job.has_its_run()) or is_vacant(job.folder.path):
-                return _Claim(dataclasses.replace(job, is_begun=is_begun), output)
-            output.close()
-        job = dataclasses.replace(job, folder=RunFolder(next(others)), is_begun=False)
-
-
-def _start(job: Job, output: BinaryIO) -> subprocess.Popen:
-    if job.arm:
-        job.folder.write_arm(job.arm)
-    elif not job.is_begun:
-        job.folder.arm.unlink(missing_ok=True)  # of another sweep's run that never began
-    output.write(ATTEMPT_MARK.encode())
-    return subprocess.Popen(
-        training_command(job.point.ranks, job.flags()),
-        stdin=subprocess.PIPE,
-        stdout=output,
-        stderr=output,
-        env={"OMP_NUM_THREADS": "1", **os.environ, TIED_VARIABLE: "1"},
-        start_new_session=True,  # it hears of a Ctrl-C once, from the scheduler
-    )
-
-
-def _note_exit(job: Job, exit_code: int) -> str:
-    """Gives a run that crashed or was killed a line of error too, by which `hfo-marl runs` knows that it failed."""
-    cause = f"Error: it ended early, with exit code {exit_code}."
-    if not exit_code and job.folder.result.exists():
-        cause = "Error: its code or its policies changed as it started, so it is not the run that the sweep asked for."
-    with contextlib.suppress(OSError), job.folder.output.open("a") as output:  # the disk may be full
-        output.write(f"\n{cause}\n")
-    return cause
+_REFUSAL_SECONDS = 60.0  # until a refused job is offered again, unless another ends sooner
+_MOST_SETBACKS = 3
 
 
 class _Scheduler:
-    def __init__(self, jobs: Sequence[Job], cores: int, progress: SweepProgress) -> None:
+    def __init__(self, jobs: Sequence[Job], executor: Executor, progress: SweepProgress) -> None:
         self.waiting, self.failed = list(jobs), list[Job]()
-        self.running: dict[subprocess.Popen, _Claim] = {}
+        self.running: dict[Path, Claim] = {}
         self._planned = {job.folder.path for job in jobs}
-        self._cores, self._progress = cores, progress
-        self._awaited: set[Path] = set()
+        self._executor, self._progress = executor, progress
+        self._steps_at_start: dict[Path, int] = {}
+        self._setbacks = collections.Counter[Path]()
+        self._paused_until = 0.0
 
-    def start_what_fits(self) -> None:
+    def start_what_fits(self, interrupted: Callable[[], bool]) -> None:
         """Starts jobs in order, but for those that another sweep has. One that needs more than all cores runs alone."""
         place = 0
-        while place < len(self.waiting):
+        while place < len(self.waiting) and not interrupted() and time.monotonic() >= self._paused_until:
             job = self.waiting[place]
-            if self.running and job.cores + sum(other.job.cores for other in self.running.values()) > self._cores:
+            if self.running and not self._executor.has_room(job, [other.job for other in self.running.values()]):
                 return
-            if claim := _claim(job, self._planned):
+            if not (claimed := claim(job, self._planned)):
+                self._progress.say_once(f"{job.folder.path.name} waits, as another sweep is working on that run")
+            if claimed and self._begin(claimed):
                 del self.waiting[place]
-                self._begin(claim)
-                continue
-            place += 1
-            if job.folder.path not in self._awaited:
-                self._awaited.add(job.folder.path)
-                self._progress.say(f"{job.folder.path.name} waits, as another sweep is working there")
+            else:
+                place += 1
 
-    def _begin(self, claim: _Claim) -> None:
-        job = claim.job
+    def _begin(self, claimed: Claim) -> bool:
+        """Returns whether the job is dealt with. Otherwise it must go on waiting."""
+        try:
+            return self._start_if_needed(claimed)
+        except RefusedError as refusal:
+            if self.running:  # they may just be as many as a user may have
+                self._progress.say_once(f"A run waits for others to end, as {refusal}")
+                self._paused_until = time.monotonic() + _REFUSAL_SECONDS
+                return False
+            self._fail(claimed.job, str(refusal))
+            return True
+        finally:
+            if self.running.get(claimed.job.folder.path) is not claimed:
+                claimed.output.close()
+
+    def _start_if_needed(self, claimed: Claim) -> bool:
+        job, name = claimed.job, claimed.job.folder.path.name
         if job.is_finished():
+            job.write_labels()
             self._progress.say(f"{describe_job(job)} was finished by another sweep")
+        elif self._executor.adopt(job):
+            self._progress.say(f"{name} still has the job of an earlier sweep, which this one takes over")
+            self._watch(claimed)
+        elif read_ticket(job.folder) and job.folder.is_running():
+            self._progress.say_once(f"{name} waits, as a Slurm job of another sweep is training it")
+            return False
         elif edited := job.edited_options():  # it would not be like the runs before it
             self.failed.append(job)
             named = f"{flag(edited[0])} {job.config.settings()[edited[0]]}"
-            self._progress.say(f"{job.folder.path.name} was not started: {named} has changed since the sweep began")
+            self._progress.say(f"{name} was not started: {named} has changed since the sweep began")
         else:
-            self.running[_start(*claim)] = claim
-            return
-        claim.output.close()
+            ticket_path(job.folder).unlink(missing_ok=True)  # any job that is still queued for it will do nothing
+            job.write_labels()
+            claimed.output.write(ATTEMPT_MARK.encode())
+            self._executor.start(claimed)
+            self._watch(claimed)
+        return True
+
+    def _watch(self, claimed: Claim) -> None:
+        folder = claimed.job.folder
+        self.running[folder.path], self._steps_at_start[folder.path] = claimed, steps_saved(folder)
 
     def collect_ended(self) -> None:
-        for process in [process for process in self.running if process.poll() is not None]:
-            job, output = self.running.pop(process)
-            process.communicate()  # closes its pipe
+        for path, ending in self._executor.collect_ended(self._progress.say).items():
+            job, output = self.running.pop(path)
+            self._paused_until = 0.0
             with output:
-                if process.returncode or not job.is_finished():
-                    self.failed.append(job)
-                    cause = job.folder.last_error() or _note_exit(job, process.returncode)
-                    self._progress.say(f"{job.folder.path.name} failed: {cause} (see {job.folder.output})")
-                else:
-                    self._progress.say(f"{describe_job(job)} finished")
+                self._conclude(job, ending)
+
+    def _conclude(self, job: Job, ending: Ending) -> None:
+        path = job.folder.path
+        if not ending.is_failure and job.is_finished():
+            self._progress.say(f"{describe_job(job)} finished")
+        elif ending.may_retry:
+            self._setbacks[path] += not ending.is_routine or steps_saved(job.folder) <= self._steps_at_start[path]
+            if self._setbacks[path] < _MOST_SETBACKS:
+                self._progress.say(f"{path.name}: {ending.cause}, so it is submitted again")
+                self.waiting.insert(0, job)
+            else:
+                self._fail(job, f"{ending.cause}, and the sweep gives up after {_MOST_SETBACKS} setbacks")
+        elif not ending.is_failure and job.folder.result.exists():
+            self._fail(job, "its code or its policies changed as it started, so it is not the run that was asked for")
+        else:
+            self._fail(job, ending.cause)
+
+    def _fail(self, job: Job, cause: str) -> None:
+        """Gives a run that printed no error a line of one, by which `hfo-marl runs` knows that it failed."""
+        self.failed.append(job)
+        if not (error := job.folder.last_error()):
+            error = f"Error: {cause}."
+            with contextlib.suppress(OSError), job.folder.output.open("a") as output:  # the disk may be full
+                output.write(f"\n{error}\n")
+        self._progress.say(f"{job.folder.path.name} failed: {error} (see {job.folder.output})")
 
     def stop(self) -> None:
-        for process in self.running:
-            process.terminate()
-        for process, claim in self.running.items():
-            process.communicate()
-            claim.output.close()
+        try:
+            if self.running:
+                self._progress.say(f"Stopping {len(self.running)} run(s). Those that have begun save first.")
+            self._executor.stop()
+        finally:
+            for claimed in self.running.values():
+                claimed.output.close()
 
 
-def run_jobs(jobs: Sequence[Job], cores: int, interrupted: Callable[[], bool]) -> list[Job]:
+def run_jobs(jobs: Sequence[Job], executor: Executor, interrupted: Callable[[], bool]) -> list[Job]:
     """Returns the jobs that failed. When interrupted, it lets the running ones save and starts no more."""
     with contextlib.closing(SweepProgress(len(jobs))) as progress:
-        scheduler = _Scheduler(jobs, cores, progress)
+        scheduler = _Scheduler(jobs, executor, progress)
         try:
             while (scheduler.waiting or scheduler.running) and not interrupted():
-                scheduler.start_what_fits()
+                scheduler.start_what_fits(interrupted)
                 time.sleep(_POLL_SECONDS)
                 scheduler.collect_ended()
-                running = [claim.job for claim in scheduler.running.values()]
-                progress.show(running, len(jobs) - len(scheduler.waiting) - len(running), len(scheduler.failed))
+                queued = executor.queued()
+                running = [claimed.job for path, claimed in scheduler.running.items() if path not in queued]
+                ended = len(jobs) - len(scheduler.waiting) - len(scheduler.running)
+                progress.show(running, list(queued.values()), ended, len(scheduler.failed))
         finally:
             scheduler.stop()
     return scheduler.failed

@@ -10,7 +10,8 @@ from hfo_marl.runs.folder import Arm
 
 Grid = dict[str, Any]  # by option: a value, or a list of them
 
-_SWEEP_KEYS = ("out", "cores")
+SLURM_KEYS = ("partition", "time", "cores_per_run", "sbatch")
+SWEEP_KEYS = ("out", "cores", "executor", *SLURM_KEYS)
 
 
 class SweepFile(NamedTuple):
@@ -39,22 +40,22 @@ def read_sweep_file(path: Path) -> SweepFile:
 def arms_of(
     files: Sequence[SweepFile], flags: Grid, declared: Collection[str]
 ) -> tuple[dict[Arm | None, Grid], dict[str, Any]]:
-    """Returns each arm's grid, and the sweep's own `out` and `cores`. A sweep without arms has one, which is None.
+    """Returns each arm's grid, and the sweep's own options. A sweep without arms has one, which is None.
 
     An arm's options override the file's common ones, and flags override both.
     """
     common: Grid = {}
     named: dict[str, Grid] = {}
     for file in files:
-        check_keys(file.path, file.common, [*declared, "seeds", *_SWEEP_KEYS])
+        check_keys(file.path, file.common, [*declared, "seeds", *SWEEP_KEYS])
         common |= with_one_seed_key(file.common, str(file.path))
         for name, options in file.arms.items():
-            for key in options.keys() & _SWEEP_KEYS:
+            for key in options.keys() & SWEEP_KEYS:
                 raise InputError(f"{file.path} has {key} in the arm '{name}'. Move it above the first arm.")
             check_keys(file.path, options, [*declared, "seeds"])
             named[name] = with_one_seed_key(options, f"The arm '{name}' of {file.path}")
-    sweep_options = {key: value for key, value in (common | flags).items() if key in _SWEEP_KEYS}
-    common, flags = ({key: value for key, value in grid.items() if key not in _SWEEP_KEYS} for grid in (common, flags))
+    sweep_options = {key: value for key, value in (common | flags).items() if key in SWEEP_KEYS}
+    common, flags = ({key: value for key, value in grid.items() if key not in SWEEP_KEYS} for grid in (common, flags))
     arms: dict[Arm | None, Grid] = {Arm(name, place): grid for place, (name, grid) in enumerate(named.items())}
     return {arm: common | grid | flags for arm, grid in (arms or {None: {}}).items()}, sweep_options
 

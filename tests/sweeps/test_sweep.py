@@ -28,7 +28,8 @@ from hfo_marl import cli, load_log
 from hfo_marl.config.requests import parse_request
 from hfo_marl.runs import columns
 from hfo_marl.runs.folder import Arm, RunFolder
-from hfo_marl.sweeps import progress, scheduler
+from hfo_marl.sweeps import claims, progress, scheduler
+from hfo_marl.sweeps.executor import LocalExecutor
 from hfo_marl.sweeps.planning import plan_jobs
 from hfo_marl.sweeps.study import arms_of, read_sweep_file
 from hfo_marl.tasks.task import task_for
@@ -129,6 +130,8 @@ def tried(tmp_path_factory, no_curves):
     [
         ("--max-steps 200", "1 finished"),
         ("--max-steps 200 --threads 2 --checkpoint-seconds 5", "1 finished"),
+        ("--max-steps 200 --precision auto", "1 finished"),
+        ("--max-steps 200 --precision bfloat16", "1 new"),
         ("", "1 to resume"),
         ("--max-steps 300", "1 to resume"),
         ("--max-episodes 500", "1 to resume"),
@@ -178,13 +181,13 @@ def test_a_sweep_leaves_alone_what_another_has_put_into_its_folder_meanwhile(tri
     (other,), (alike,) = (
         plan_jobs({None: same | {"algorithm": name, "max_steps": 200}}, {}, tmp_path) for name in ("vdn", "qmix")
     )
-    with scheduler.lock_output(other.folder):  # the other sweep's run is starting
-        polls = iter([False, False, True])
-        assert scheduler.run_jobs([other], 1, lambda: next(polls)) == []
+    with claims.lock_output(other.folder):  # the other sweep's run is starting
+        polls = iter([False] * 4 + [True])
+        assert scheduler.run_jobs([other], LocalExecutor(1), lambda: next(polls)) == []
         assert (capsys.readouterr().err.count("another sweep is working"), other.folder.path.exists()) == (1, False)
         theirs = contents(shutil.copytree(tried / "seed=0", tmp_path / "seed=0"))
-        assert scheduler.run_jobs([other], 1, lambda: False) == []
-    assert scheduler.run_jobs([alike], 1, lambda: False) == []
+        assert scheduler.run_jobs([other], LocalExecutor(1), lambda: False) == []
+    assert scheduler.run_jobs([alike], LocalExecutor(1), lambda: False) == []
     assert contents(tmp_path / "seed=0") == theirs
     assert [(Path(row["run"]).name, row["algorithm"]) for row in listed(capsys, tmp_path)] == [
         ("seed=0", "qmix"),
@@ -200,7 +203,7 @@ def test_long_paths_and_any_script_give_folders_that_can_be_made_and_told_apart(
     jobs = plan_jobs({Arm("我们的方法" * 30, 0): grid}, {}, tmp_path)
     for job in jobs:
         job.folder.path.mkdir()
-        scheduler.lock_output(job.folder).close()
+        claims.lock_output(job.folder).close()
     assert len(list(tmp_path.glob("我们的方法*_seed=0.log"))) == 2
 
 
