@@ -201,6 +201,7 @@ class LearningOptions:
     hidden: tuple[int, ...] = option((128, 128), "Sizes of the MLP's hidden layers.", parse=texts.layer_sizes)
     batch_size: int = option(256, "Transitions per update, or with memory sequences.", low=1)
     steps_per_update: float = option(64.0, "A team's steps per update.", low=1e-2)
+    early_steps: int = option(0, "Until this step, a learner with a replay makes twice as many updates.", low=0)
     update_after_episode: bool = option(False, "Make the updates that are due when an episode ends, not at once.")
     warmup_steps: int = option(10_000, "Steps before learning starts; played at random without --init-from.", low=0)
     discount: float = option(0.985, "Of rewards, per step.", low=0, high=0.9999)

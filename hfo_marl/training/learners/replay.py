@@ -32,7 +32,7 @@ _PREDICTED_STEPS = 5  # for each sequence of a batch, as in NGU
 
 
 class ReplayLearner(Learner):
-    """After the warm-up it makes one update for every --steps-per-update steps."""
+    """After the warm-up it makes one update for every --steps-per-update steps, or two in the --early-steps."""
 
     def __init__(self, config: Config, bundle: AgentBundle, plan: StorePlan, stopwatch: Stopwatch) -> None:
         super().__init__(config, bundle, stopwatch)
@@ -49,7 +49,8 @@ class ReplayLearner(Learner):
     def schedule_updates(self, total_steps: int, flags: ControlFlags) -> None:
         """The replay ratio is kept by a debt: each cycle adds its share of an update, and `learn` pays whole ones."""
         is_ready = total_steps >= self._options.warmup_steps and not flags.replay_empty
-        self.counts.updates_owed += self._updates_a_cycle * is_ready
+        is_early = total_steps < self._options.early_steps
+        self.counts.updates_owed += self._updates_a_cycle * is_ready * (2 if is_early else 1)
         self.counts.may_update = is_ready and (flags.episodes > 0 or not self._options.update_after_episode)
 
     def learn(self, lr_scale: float) -> Metrics:
