@@ -54,6 +54,7 @@ class RunFolder:
         self.result = path / "result.json"  # the totals, once the run has reached a limit
         self.rounds = path / "adapt.json"  # only a run of `hfo-marl adapt` has it
         self.arm = path / "arm.json"  # a sweep with named arms writes it before the run starts
+        self.stage = path / "stage.json"  # and this, if each of its seeds starts from a run of its own
 
     @property
     def output(self) -> Path:

@@ -1,7 +1,6 @@
 """stage.json, which says that a sweep started each seed from an earlier stage's run of that seed."""
 
 import contextlib
-from pathlib import Path
 from typing import NamedTuple
 
 from hfo_marl.runs.folder import FORMAT, RunFolder, read_json, write_json
@@ -15,21 +14,17 @@ class Stage(NamedTuple):
     init_from_weights: str  # a fingerprint of the earlier run's settings, but for its seed
 
 
-def stage_path(folder: RunFolder) -> Path:
-    return folder.path / "stage.json"
-
-
 def write_stage(folder: RunFolder, stage: Stage) -> None:
     folder.path.mkdir(parents=True, exist_ok=True)
-    write_json(stage_path(folder), {"format": FORMAT, **stage._asdict()})
+    write_json(folder.stage, {"format": FORMAT, **stage._asdict()})
 
 
 def stage_settings(folder: RunFolder) -> dict[str, str]:
     """A run's `Stage` as settings, or none if it has no such file."""
-    if not stage_path(folder).exists():
+    if not folder.stage.exists():
         return {}
     with contextlib.suppress(DamagedFileError):
-        stored = read_json(stage_path(folder), FORMAT)
+        stored = read_json(folder.stage, FORMAT)
         if all(isinstance(stored.get(name), str) for name in Stage._fields):
             return {name: stored[name] for name in Stage._fields}
-    raise DamagedFileError(f"{stage_path(folder)} is damaged. Run the sweep's command again, which rewrites it.")
+    raise DamagedFileError(f"{folder.stage} is damaged. Run the sweep's command again, which rewrites it.")

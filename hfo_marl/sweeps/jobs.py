@@ -19,7 +19,7 @@ from hfo_marl.runs.fingerprints import fingerprints_for
 from hfo_marl.runs.folder import Arm, RunFolder
 from hfo_marl.runs.reading import map_log
 from hfo_marl.runs.results import most_overshoot, used_so_far
-from hfo_marl.runs.stages import stage_path, write_stage
+from hfo_marl.runs.stages import write_stage
 from hfo_marl.runs.upgrade import stored_config
 from hfo_marl.sweeps.grid import GridPoint
 from hfo_marl.sweeps.identity import Identity, digest_of, identity_of
@@ -89,7 +89,7 @@ class Job:
         """Writes the files by which `analyze` names and groups its run."""
         if not self.is_begun:  # any are of another sweep's run that never began
             self.folder.arm.unlink(missing_ok=True)
-            stage_path(self.folder).unlink(missing_ok=True)
+            self.folder.stage.unlink(missing_ok=True)
         if self.arm:
             self.folder.write_arm(self.arm)
         if self.point.stage:

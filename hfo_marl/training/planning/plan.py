@@ -67,7 +67,8 @@ def _begun_by(launch: str | None, path: Path) -> bool:
 
 def holds_nothing(path: Path) -> bool:
     """Whether a folder has at most what a run leaves that is stopped before it has written its settings."""
-    leftovers = ("lock", RunFolder(path).arm.name, f"*{PARTIAL_SUFFIX}", "rank*/server*.log")
+    folder = RunFolder(path)
+    leftovers = ("lock", folder.arm.name, folder.stage.name, f"*{PARTIAL_SUFFIX}", "rank*/server*.log")
     return all(
         entry.match("rank*") if entry.is_dir() else any(map(entry.match, leftovers)) for entry in path.rglob("*")
     )
