@@ -7,10 +7,9 @@ import numpy as np
 
 from hfo_marl.config import Config
 from hfo_marl.distributed.group import RankGroup
-from hfo_marl.game.team_model import TeamModel
 from hfo_marl.networks.packing import forms_of, pack, unpack, zeros_of
 from hfo_marl.runs.folder import RunFolder
-from hfo_marl.runs.players import StoredPlayers, load_stored_players
+from hfo_marl.runs.players import StoredPlayers, TeamModel, load_stored_players
 from hfo_marl.runs.policies import TeamPolicy, described
 
 
