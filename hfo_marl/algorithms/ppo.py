@@ -72,7 +72,11 @@ class PpoAlgorithm(Algorithm):
     @classmethod
     def idle_options(cls, settings: Settings, spec: GameSpec) -> IdleOptions:
         with_it = f"with --algorithm {settings['algorithm']}"
-        yield "beta tau n_step replay_size piece_steps early_steps update_after_episode refresh_intrinsic", True, with_it
+        yield (
+            "beta tau n_step replay_size piece_steps early_steps update_after_episode refresh_intrinsic",
+            True,
+            with_it,
+        )
         yield "epsilon_start epsilon_final epsilon_steps", True, with_it
         yield "share_experience", True, f"{with_it}, whose seats learn together by --share-weights"
         steps = rollout_steps(settings)

@@ -145,11 +145,13 @@ class Collector:
             self._unfinished = unfinished_class(layout.stored_as(frames), matches, plan.longest_stretch)
         self._episode_numbers = np.arange(matches)
         self._truncations = np.array(game.spec.truncations)[:, None]
-        # The team's step that is about to be played, and the one before.
-        self._rows, self._played_rows = self.layout.empty(2, matches)
+        self._rows = self.layout.empty(matches)  # the team's step that is about to be played
         self._earlier_intrinsic = np.zeros((matches, game.spec.seats), dtype=np.float32)
         self._keeps_last_actions = bundles[0].setup.options.central_critic and self._unfinished is not None
-        self._message = StepMessage.empty(self.layout, len(game.seats), matches, self._keeps_last_actions)
+        # Two take turns, as the rows may be a view of the last one while the next is written.
+        self._message, self._earlier_message = (
+            StepMessage.empty(self.layout, len(game.seats), matches, self._keeps_last_actions) for _ in range(2)
+        )
         self._local_results: tuple = ()
         self._memories = [SeatMemories(bundle, matches) for bundle in bundles]
 
@@ -176,11 +178,12 @@ class Collector:
         return self._message
 
     def begin(self, gathered: np.ndarray) -> None:
-        """Sets up the next step from the array of the whole team's `StepMessage`."""
-        self._rows[:] = StepMessage(self.layout, gathered).rows.swapaxes(0, 1)
+        """Sets up the next step from the array of the whole team's `StepMessage`, which it keeps."""
+        self._rows = StepMessage(self.layout, gathered).rows.swapaxes(0, 1)
 
     def play(self, epsilon: float) -> StepMessage:
         """Plays the step that the team has decided on, and decides on the next."""
+        self._message, self._earlier_message = self._earlier_message, self._message
         message, true_states = self._message, self.game.view.true_states
         step = self.game.step(self.layout.actions(self._rows))
         message.rows[..., episodes.REWARD] = step.earned(self._rows[:, self._held, episodes.INACTIVE] > 0).T
@@ -216,7 +219,6 @@ class Collector:
         last = message.last_observations.swapaxes(0, 1), message.last_inactive.T
         step = TeamStep(self._rows, *last, self._earlier_intrinsic, ended, truncated)
         self._earlier_intrinsic = np.where((status != IN_PLAY)[:, None], 0, self._rows[..., episodes.INTRINSIC])
-        self._rows, self._played_rows = self._played_rows, self._rows
         self.begin(gathered)
         finished = self._finished_episodes(step, status, message)
         played = CompletedStep(step, status, finished, self.game.seats, *self._local_results)

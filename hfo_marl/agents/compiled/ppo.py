@@ -16,6 +16,11 @@ from hfo_marl.networks.optimizers import Adam, descend_together
 from hfo_marl.replay.rollouts import RolloutBatch
 
 
+def _in_blocks(indices: Tensor) -> list[np.ndarray]:
+    """Of one size, as a small last one would cost nearly as much as a whole one."""
+    return np.array_split(indices.numpy(), max(1, round(len(indices) / BLOCK_ROWS)))
+
+
 class CompiledRolloutPpo(RolloutPpo):
     """A faster `RolloutPpo`. It falls back on autograd with any other network, optimizer or device."""
 
@@ -31,6 +36,13 @@ class CompiledRolloutPpo(RolloutPpo):
         outputs, spreads = self.policy.actor.evaluate(inputs)[0], self.spread.evaluate(inputs)[0]
         ppo_kernels.sample(outputs, spreads, masks, draws, noise, choices)
         return choices
+
+    def values(self, critic_inputs: Tensor, rows: Tensor | None = None) -> Tensor:
+        if rows is None or not self._is_compiled:
+            return super().values(critic_inputs, rows)
+        inputs = critic_inputs.numpy()
+        parts = [self.critic.evaluate(inputs.take(block, axis=0))[0, :, 0] for block in _in_blocks(rows)]
+        return torch.from_numpy(np.concatenate(parts))
 
     def train_on(
         self,
@@ -51,11 +63,9 @@ class CompiledRolloutPpo(RolloutPpo):
             stored.flatten(0, 1).numpy() for stored in (batch.inputs, batch.critic_inputs, batch.choices)
         )
         all_advantages, all_targets = advantages.numpy(), targets.numpy()
-        orders = indices.numpy(), critic_indices.numpy()
         is_same = batch.critic_inputs is batch.inputs and critic_indices is indices
         sums = np.zeros(4)
-        for start in range(0, len(indices), BLOCK_ROWS):
-            block, critic_block = (order[start : start + BLOCK_ROWS] for order in orders)
+        for block, critic_block in zip(_in_blocks(indices), _in_blocks(critic_indices), strict=True):
             inputs = all_inputs.take(block, axis=0)
             critic_inputs = inputs if is_same else all_critic_inputs.take(critic_block, axis=0)
             passes = [

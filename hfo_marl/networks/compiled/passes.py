@@ -14,7 +14,7 @@ from hfo_marl.networks.compiled.bfloat16 import paired_columns, paired_rows
 from hfo_marl.networks.compiled.matmul import LANES, product, transpose
 
 LEAK = 0.01
-BLOCK_ROWS = 504  # whole tiles, whose activations stay in the cache
+BLOCK_ROWS = 500  # about as many as have activations that stay in the cache
 
 
 @subroutine
@@ -96,8 +96,10 @@ def evaluate(
 ) -> np.ndarray:
     """The result of `forward`, a block of rows at a time."""
     result = np.empty((len(weights), len(inputs), outputs), dtype=np.float32)
-    for start in range(0, len(inputs), BLOCK_ROWS):
-        block = forward(inputs[start : start + BLOCK_ROWS], weights, widths, outputs, rounds)[0]
+    blocks = max(1, (len(inputs) + BLOCK_ROWS // 2) // BLOCK_ROWS)
+    for index in range(blocks):
+        start, stop = index * len(inputs) // blocks, (index + 1) * len(inputs) // blocks
+        block = forward(inputs[start:stop], weights, widths, outputs, rounds)[0]
         for copy in range(len(weights)):
             target = result[copy, start:].ravel()
             for place, value in enumerate(block[copy].ravel()):
