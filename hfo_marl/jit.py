@@ -11,7 +11,10 @@ from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
-from numba.core import event
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils, event
+from numba.extending import intrinsic
 
 from hfo_marl.system.console import is_quiet
 from hfo_marl.system.kernel_cache import cache_folder
@@ -20,7 +23,8 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Freedom to reorder arithmetic, but not to assume that there is no NaN.
 _RELAXED_MATH = {"nsz", "arcp", "contract", "afn", "reassoc"}
-_FLOATS_PER_CACHE_LINE = 16
+CACHE_LINE = 64  # bytes
+_FLOATS_PER_CACHE_LINE = CACHE_LINE // 4
 
 
 class _CompileWatch(event.Listener):
@@ -69,9 +73,7 @@ def _compile(function: Function, **options: Any) -> Function:
     dispatcher = _dispatcher(function, {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True, **options})
     # Numba would compile a function anew for each constant that another kernel passes to it.
     typed_call = dispatcher.get_call_template
-    dispatcher.get_call_template = lambda types, keywords: typed_call(
-        tuple(map(numba.types.unliteral, types)), keywords
-    )
+    dispatcher.get_call_template = lambda kinds, keywords: typed_call(tuple(map(types.unliteral, kinds)), keywords)
     return cast(Function, dispatcher)
 
 
@@ -107,6 +109,11 @@ def subroutine(function: Function) -> Function:
     return _compile(function, _nrt=False)
 
 
+def relaxed_subroutine(function: Function) -> Function:
+    """As `subroutine`, with arithmetic that may be reordered."""
+    return _compile(function, _nrt=False, fastmath=_RELAXED_MATH)
+
+
 def inlined(function: Function) -> Function:
     """As `subroutine`, and copied into its callers. Only kernels can call it."""
     return _compile(function, forceinline=True, _nrt=False, no_cpython_wrapper=True)
@@ -123,3 +130,22 @@ def aligned_empty(rows: int, width: int) -> np.ndarray:
     room = np.empty(rows * width + _FLOATS_PER_CACHE_LINE, dtype=np.float32)
     start = (-(np.int64(room.ctypes.data) // 4)) % _FLOATS_PER_CACHE_LINE
     return room[start : start + rows * width].reshape(rows, width)
+
+
+@intrinsic
+def prefetch(_: Any, array: Any, index: Any) -> Any:
+    """Asks the processor to bring array[index] into its cache. An index past the end does no harm."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        address, word = ir.IntType(8).as_pointer(), ir.IntType(32)
+        whole = context.make_array(array)(context, builder, arguments[0])
+        size = builder.extract_value(whole.strides, 0)
+        start = builder.gep(builder.bitcast(whole.data, address), [builder.mul(arguments[1], size)])
+        kind = ir.FunctionType(ir.VoidType(), [address, word, word, word])
+        hint = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        with cgutils.for_range_slice(builder, size.type(0), size, size.type(CACHE_LINE)) as (offset, _):
+            # For reading, into the second-level cache, as data.
+            builder.call(hint, [builder.gep(start, [offset]), word(0), word(2), word(1)])
+        return context.get_dummy_value()
+
+    return types.void(array, types.int64), generate

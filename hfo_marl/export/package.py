@@ -33,7 +33,7 @@ def kernel(function):
     return function
 
 
-relaxed_kernel = relaxed_inlined = kernel
+relaxed_kernel = relaxed_subroutine = relaxed_inlined = kernel
 '''
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from hfo_marl.game import actions, features, geometry, rules
 from hfo_marl.game.geometry import put
-from hfo_marl.jit import relaxed_inlined, relaxed_kernel
+from hfo_marl.jit import relaxed_inlined, relaxed_subroutine
 
 KICKABLE = features.KICKABLE  # the same column in the features and in the inputs
 OWN_WIDTH = 37
@@ -36,14 +36,23 @@ def _describe_player(out: np.ndarray, seen: np.ndarray, slot: int, mirror: float
     put(out, 15, geometry.direction(seen, start + features.PLAYER_BODY_ANGLE) * pitch_to_goal_frame, mirror)
 
 
-@relaxed_kernel
 def compact_inputs(observations: np.ndarray, teammates: int, mirrored: bool) -> tuple[np.ndarray, np.ndarray]:
     """Returns inputs [row, input], and the frames that `vectors.py` defines."""
-    others = geometry.other_players(observations[0])
-    inputs = np.zeros((len(observations), OWN_WIDTH + PLAYER_WIDTH * others), dtype=np.float32)
-    frames = np.ones((len(observations), actions.KINDS + 1), dtype=np.complex64)
+    others = (observations.shape[1] - features.feature_count(1)) // (features.PLAYER_WIDTH + 1)
+    inputs = np.empty((len(observations), OWN_WIDTH + PLAYER_WIDTH * others), dtype=np.float32)
+    frames = np.empty((len(observations), actions.KINDS + 1), dtype=np.complex64)
+    _describe(observations, teammates, others, mirrored, inputs, frames)
+    return inputs, frames
+
+
+@relaxed_subroutine
+def _describe(
+    observations: np.ndarray, teammates: int, others: int, mirrored: bool, inputs: np.ndarray, frames: np.ndarray
+) -> None:
     for row in range(len(observations)):
         seen, out = observations[row], inputs[row]
+        for column in range(OWN_WIDTH, len(out)):
+            out[column] = 0
         body = geometry.direction(seen, features.BODY_ANGLE)
         to_goal, to_ball = geometry.direction(seen, features.GOAL_CENTRE), geometry.direction(seen, features.BALL)
         goal_gap, ball_gap = geometry.distance(seen, features.GOAL_CENTRE), geometry.distance(seen, features.BALL)
@@ -52,6 +61,7 @@ def compact_inputs(observations: np.ndarray, teammates: int, mirrored: bool) -> 
         ball_velocity = geometry.ball_velocity(seen) * body.conjugate()
         mirror = -1.0 if mirrored and ball.imag < 0 else 1.0
         # With a partial view an unseen landmark has no direction.
+        frames[row, actions.DASH] = 1
         frames[row, actions.TURN] = to_ball if to_ball != 0 else 1
         frames[row, actions.KICK] = to_goal if to_goal != 0 else 1
         frames[row, actions.KINDS] = mirror
@@ -94,4 +104,3 @@ def compact_inputs(observations: np.ndarray, teammates: int, mirrored: bool) -> 
                 place = teammates if shirt == rules.KEEPER_SHIRT or next_opponent == others else next_opponent
                 next_opponent += place != teammates
             _describe_player(out[OWN_WIDTH + PLAYER_WIDTH * place :], seen, slot, mirror)
-    return inputs, frames

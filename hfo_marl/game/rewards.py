@@ -6,7 +6,7 @@ import numpy as np
 
 from hfo_marl.game import features, geometry, perception, rules
 from hfo_marl.game.spec import side_of
-from hfo_marl.jit import kernel, relaxed_kernel
+from hfo_marl.jit import kernel, relaxed_kernel, relaxed_subroutine
 from hfo_marl.parts import Part, checked_result
 from hfo_marl.specs import GroupSpec
 
@@ -142,22 +142,22 @@ REWARDS: dict[str, type[Reward]] = {"shaped": ShapedReward, "sparse": SparseRewa
 def _proximities(step: Transition, observations: np.ndarray) -> np.ndarray:
     """[row, _TO_BALL or _BALL_TO_GOAL]: 1 - 2 x distance / MAX_DISTANCE, or NaN if the ball is not seen."""
     if step.feature_set == "low" and not step.defends:
-        return _attackers_proximities(observations)  # quicker than locating every player
+        _attackers_proximities(observations, proximities := np.empty((len(observations), 2)))
+        return proximities  # quicker than locating every player
     objects = perception.locate(step.group, observations)
     ball, observer = (objects[:, : perception.OTHERS, geometry.X] + 1j * objects[:, : perception.OTHERS, geometry.Y]).T
     return 1 - 2 * np.abs(np.stack([ball - observer, ball - rules.PITCH_LENGTH], axis=1)) / features.MAX_DISTANCE
 
 
-@relaxed_kernel
-def _attackers_proximities(observations: np.ndarray) -> np.ndarray:
-    proximities = np.full((len(observations), 2), np.nan)
+@relaxed_subroutine
+def _attackers_proximities(observations: np.ndarray, proximities: np.ndarray) -> None:
     for row in range(len(observations)):
         seen = observations[row]
+        proximities[row, _TO_BALL] = proximities[row, _BALL_TO_GOAL] = np.nan
         if seen[features.BALL_VALID] > 0 and seen[features.POSITION_VALID] > 0:
             gap = geometry.offset(seen, features.GOAL_CENTRE) - geometry.offset(seen, features.BALL)
             proximities[row, _TO_BALL] = seen[features.BALL_PROXIMITY]
             proximities[row, _BALL_TO_GOAL] = 1.0 - 2.0 * min(1.0, geometry.length(gap) / features.MAX_DISTANCE)
-    return proximities
 
 
 @relaxed_kernel

@@ -11,7 +11,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from hfo_marl.networks.compiled import passes, steps
-from hfo_marl.networks.compiled.autograd import Differentiable, RecordedPass, as_array
+from hfo_marl.networks.compiled.autograd import Differentiable, RecordedPass, as_array, as_inputs
+from hfo_marl.networks.compiled.bfloat16 import BFLOAT16
 from hfo_marl.networks.compiled.matmul import LANES
 from hfo_marl.networks.network import Network
 
@@ -59,7 +60,7 @@ class Mlp(Network):
         weights = self.weights if weights is None else weights
         if self.runs_compiled:
             rows = as_array(inputs) if actions is None else passes.joined(as_array(inputs), as_array(actions))
-            arguments = rows, as_array(weights), self.widths, self.sizes[-1], self.in_bfloat16 or None
+            arguments = self.prepared(rows), as_array(weights), self.widths, self.sizes[-1]
             if not torch.is_grad_enabled():
                 return torch.from_numpy(passes.evaluate(*arguments))
             return Differentiable.apply(weights, actions, RecordedPass(*arguments))
@@ -74,13 +75,20 @@ class Mlp(Network):
 
     def evaluate(self, inputs: np.ndarray, actions: np.ndarray | None = None) -> np.ndarray:
         if self.runs_compiled:
-            rows = np.ascontiguousarray(inputs) if actions is None else passes.joined(inputs, actions)
-            return passes.evaluate(rows, self.array, self.widths, self.sizes[-1], self.in_bfloat16 or None)
+            rows = inputs if actions is None else passes.joined(inputs, actions)
+            return passes.evaluate(self.prepared(rows), self.array, self.widths, self.sizes[-1])
         return super().evaluate(inputs, actions)
 
     def recorded_pass(self, inputs: np.ndarray, copies: int | None = None) -> RecordedPass:
         """A forward pass of the first `copies`, or of all. The network must be one that `runs_compiled`."""
-        return RecordedPass(inputs, self.array[:copies], self.widths, self.sizes[-1], self.in_bfloat16 or None)
+        return RecordedPass(self.prepared(inputs), self.array[:copies], self.widths, self.sizes[-1])
+
+    def prepared(self, inputs: np.ndarray, rows: np.ndarray | None = None) -> np.ndarray:
+        """All rows of the inputs or some, in its precision. Networks with the same inputs can share this work."""
+        is_rounded = self.in_bfloat16 and inputs.dtype == BFLOAT16
+        if inputs.shape[1] != self.sizes[0] + self.sizes[0] % 2 * is_rounded:
+            raise ValueError("The network was built for another number of inputs.")
+        return inputs if is_rounded else as_inputs(inputs, self.in_bfloat16, rows)
 
     def tensor(self, array: np.ndarray) -> Tensor:
         return torch.from_numpy(array) if self.runs_compiled else super().tensor(array)

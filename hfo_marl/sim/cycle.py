@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from hfo_marl.game import rules
-from hfo_marl.jit import inlined, subroutine
+from hfo_marl.jit import inlined, prefetch, subroutine
 from hfo_marl.sim import motion, referee
 from hfo_marl.sim.commands import apply_command, recover
-from hfo_marl.sim.gather import BLOCK, prefetch
+from hfo_marl.sim.gather import BLOCK
 from hfo_marl.sim.history import remember_ball
 from hfo_marl.sim.lanes import minimum
 from hfo_marl.sim.observe import observe

@@ -12,7 +12,6 @@ from numba.core.typing.templates import AttributeTemplate
 from numba.extending import infer_getattr, intrinsic, lower_getattr_generic, models, register_model
 
 from hfo_marl.sim.lanes import LANES, LanesType
-from hfo_marl.sim.stack import CACHE_LINE
 
 BLOCK = 4 * LANES  # matches that go through each stage of a cycle together, and stay in the cache meanwhile
 
@@ -157,24 +156,6 @@ def store(_: Any, array: Any, indices: Any, values: Any) -> Any:
         return context.get_dummy_value()
 
     return types.void(array, types.UniTuple(types.int64, array.ndim), values), generate
-
-
-@intrinsic
-def prefetch(_: Any, array: Any, index: Any) -> Any:
-    """Asks the processor to bring array[index] into its cache. An index past the end does no harm."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        whole = context.make_array(array)(context, builder, arguments[0])
-        size = builder.extract_value(whole.strides, 0)
-        start = builder.gep(builder.bitcast(whole.data, _BYTES), [builder.mul(arguments[1], size)])
-        kind = ir.FunctionType(ir.VoidType(), [_BYTES, _INT32, _INT32, _INT32])
-        hint = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-        with cgutils.for_range_slice(builder, _INT64(0), size, _INT64(CACHE_LINE)) as (offset, _):
-            # For reading, into the second-level cache, as data.
-            builder.call(hint, [builder.gep(start, [offset]), _INT32(0), _INT32(2), _INT32(1)])
-        return context.get_dummy_value()
-
-    return types.void(array, types.int64), generate
 
 
 def _transposed(builder: Any, vectors: list) -> list:

@@ -12,10 +12,10 @@ from numba import types
 from numba.extending import intrinsic
 
 from hfo_marl.game import rules
+from hfo_marl.jit import CACHE_LINE
 from hfo_marl.sim.lanes import LANES, LanesType
 
 MOST_PLAYERS = len(rules.OFFENSE_SHIRTS) + len(rules.DEFENSE_SHIRTS)  # room for any scenario
-CACHE_LINE = 64  # bytes
 
 Table: TypeAlias = Any  # a sequence of Lanes
 

@@ -33,14 +33,14 @@ class RoundedProduct(torch.autograd.Function):
     """The definition of --precision bfloat16: in both passes, each product's factors are rounded."""
 
     @staticmethod
-    def forward(ctx, left, right):
+    def forward(ctx, left, right, bias):
         ctx.factors = left.bfloat16().float(), right.bfloat16().float()
-        return ctx.factors[0] @ ctx.factors[1]
+        return ctx.factors[0] @ ctx.factors[1] + bias
 
     @staticmethod
     def backward(ctx, gradient):
         (left, right), rounded = ctx.factors, gradient.bfloat16().float()
-        return rounded @ right.T, left.T @ rounded
+        return rounded @ right.T, left.T @ rounded, rounded.sum(dim=0)
 
 
 def gap(ours, theirs):
@@ -57,8 +57,8 @@ def test_bfloat16_rounds_the_factors_and_nothing_else(sizes, rows):
 
     values = inputs
     for index, (matrix, bias) in enumerate(network.layers(network.weights)):
-        values = (
-            RoundedProduct.apply(torch.nn.functional.leaky_relu(values, LEAK) if index else values, matrix[0]) + bias
+        values = RoundedProduct.apply(
+            torch.nn.functional.leaky_relu(values, LEAK) if index else values, matrix[0], bias[0]
         )
     wanted, exact = with_gradients(values), with_gradients(network(inputs[:, :0], inputs)[0])
     network.in_bfloat16 = True
@@ -74,7 +74,7 @@ def test_bfloat16_rounds_the_factors_and_nothing_else(sizes, rows):
 def test_a_number_is_rounded_as_torch_rounds_it():
     numbers = np.float32([[1 + 2**-8, 1 + 3 * 2**-8, -1 - 2**-8 - 2**-20, 3.4e38, -np.inf, 0, 1e-30]])
     wanted = torch.from_numpy(numbers).bfloat16().view(torch.uint16).numpy()
-    np.testing.assert_array_equal(bfloat16.paired_columns(numbers).view(np.uint16), np.c_[wanted, 0])
+    np.testing.assert_array_equal(bfloat16.rounded(numbers, np.arange(1)), np.c_[wanted, 0])
     np.testing.assert_array_equal(bfloat16.paired_rows(numbers), wanted)
     assert np.isnan((bfloat16.paired_rows(np.float32([[np.nan, -np.nan]])) << 16).view(np.float32)).all()
 

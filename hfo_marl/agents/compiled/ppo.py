@@ -24,6 +24,8 @@ def _in_blocks(indices: Tensor) -> list[np.ndarray]:
 class CompiledRolloutPpo(RolloutPpo):
     """A faster `RolloutPpo`. It falls back on autograd with any other network, optimizer or device."""
 
+    critic: Any
+
     @property
     def _is_compiled(self) -> bool:
         return isinstance(self.critic_optimizer, Adam) and self.spread.runs_compiled
@@ -33,15 +35,16 @@ class CompiledRolloutPpo(RolloutPpo):
             return super().choose(inputs, masks, draws, noise)
         stored_inputs, choices = (place.numpy() for place in self.rollouts.next_step())
         stored_inputs[:] = inputs
-        outputs, spreads = self.policy.actor.evaluate(inputs)[0], self.spread.evaluate(inputs)[0]
+        prepared = self.spread.prepared(inputs)
+        outputs, spreads = self.policy.actor.evaluate(prepared)[0], self.spread.evaluate(prepared)[0]
         ppo_kernels.sample(outputs, spreads, masks, draws, noise, choices)
         return choices
 
     def values(self, critic_inputs: Tensor, rows: Tensor | None = None) -> Tensor:
         if rows is None or not self._is_compiled:
             return super().values(critic_inputs, rows)
-        inputs = critic_inputs.numpy()
-        parts = [self.critic.evaluate(inputs.take(block, axis=0))[0, :, 0] for block in _in_blocks(rows)]
+        critic, inputs = self.critic, critic_inputs.numpy()
+        parts = [critic.evaluate(critic.prepared(inputs, block))[0, :, 0] for block in _in_blocks(rows)]
         return torch.from_numpy(np.concatenate(parts))
 
     def train_on(
@@ -66,8 +69,8 @@ class CompiledRolloutPpo(RolloutPpo):
         is_same = batch.critic_inputs is batch.inputs and critic_indices is indices
         sums = np.zeros(4)
         for block, critic_block in zip(_in_blocks(indices), _in_blocks(critic_indices), strict=True):
-            inputs = all_inputs.take(block, axis=0)
-            critic_inputs = inputs if is_same else all_critic_inputs.take(critic_block, axis=0)
+            inputs = self.spread.prepared(all_inputs, block)
+            critic_inputs = inputs if is_same else self.critic.prepared(all_critic_inputs, critic_block)
             passes = [
                 network.recorded_pass(rows)
                 for network, rows in zip(networks, (inputs, inputs, critic_inputs), strict=True)

@@ -72,7 +72,7 @@ class PredictionError(IntrinsicReward):
         """Takes a step down the mean squared error, and returns that."""
         predictor, optimizer = self.predictor, self.optimizer
         if predictor.runs_compiled and isinstance(optimizer, Adam):  # autograd would take as long as the arithmetic
-            predicted = predictor.recorded_pass(np.ascontiguousarray(inputs))
+            predicted = predictor.recorded_pass(inputs)
             errors = predicted.outputs - wanted.astype(np.float32)
             self._track_errors(torch.from_numpy(squares := np.square(errors[0])))
             optimizer.descend(predicted.weight_gradient(errors * np.float32(2 / errors.size)), 1.0)

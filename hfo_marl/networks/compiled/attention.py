@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from hfo_marl.jit import relaxed_kernel
-from hfo_marl.networks.compiled.autograd import Differentiable, RecordedPass, as_array
+from hfo_marl.networks.compiled.autograd import Differentiable, RecordedPass, as_array, as_inputs
 from hfo_marl.networks.compiled.passes import BLOCK_ROWS
 
 ABSENT = -1e4  # the score of a player who is not seen
@@ -17,7 +17,7 @@ ABSENT = -1e4  # the score of a player who is not seen
 def linear(layer: nn.Linear, inputs: Tensor) -> Tensor:
     """`layer(inputs)`. Its width must be one that `product` takes."""
     weights = _flat(layer)
-    recorded = RecordedPass(as_array(inputs), as_array(weights), _widths(layer), layer.out_features, _rounds())
+    recorded = RecordedPass(_prepared(as_array(inputs)), as_array(weights), _widths(layer), layer.out_features)
     return Differentiable.apply(weights, inputs, recorded)[0]
 
 
@@ -36,8 +36,8 @@ def _widths(*layers: nn.Linear) -> np.ndarray:
     return np.array([layers[0].in_features, *(layer.out_features for layer in layers)])
 
 
-def _rounds() -> bool | None:
-    return torch.is_autocast_enabled("cpu") or None
+def _prepared(inputs: np.ndarray) -> np.ndarray:
+    return as_inputs(inputs, in_bfloat16=torch.is_autocast_enabled("cpu"))
 
 
 class _Attention(torch.autograd.Function):
@@ -51,7 +51,7 @@ class _Attention(torch.autograd.Function):
         attended, ctx.shares = np.zeros_like(ctx.queries), np.empty((*queries.shape[:2], count), dtype=np.float32)
         for start in range(0, rows, step := BLOCK_ROWS // count):
             block = slice(start, start + step)
-            recorded = RecordedPass(players[block].reshape(-1, size), as_array(weights), widths, widths[-1], _rounds())
+            recorded = RecordedPass(_prepared(players[block].reshape(-1, size)), as_array(weights), widths, widths[-1])
             pairs = recorded.outputs.reshape(-1, count, 2, *queries.shape[1:])
             _attend(players[block], pairs, ctx.queries[block], ctx.shares[block], attended[block])
             ctx.passes += [(block, recorded, pairs)] * records

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from hfo_marl.networks.compiled import passes
+from hfo_marl.networks.compiled import bfloat16, passes
 
 _UNWANTED = np.empty((0, 0), dtype=np.float32)
 
@@ -14,23 +14,29 @@ def as_array(tensor: torch.Tensor) -> np.ndarray:
     return tensor.detach().contiguous().numpy()
 
 
+def as_inputs(matrix: np.ndarray, in_bfloat16: bool, rows: np.ndarray | None = None) -> np.ndarray:
+    """All rows of a matrix, or some, as the passes take them."""
+    matrix = np.ascontiguousarray(matrix)
+    if in_bfloat16:
+        return bfloat16.rounded(matrix, np.arange(len(matrix)) if rows is None else rows)
+    return matrix if rows is None else matrix.take(rows, axis=0)
+
+
 class RecordedPass:
     """A forward pass that keeps what its backward pass needs, for algorithms that work out their own gradients.
 
     `outputs` is [copy, row, output]. The methods take the loss's gradient with respect to those.
     """
 
-    def __init__(
-        self, inputs: np.ndarray, weights: np.ndarray, widths: np.ndarray, outputs: int, rounds: bool | None
-    ) -> None:
-        self.outputs, tape = passes.forward(inputs, weights, widths, outputs, rounds)
-        self._record, self._rounds = (inputs, weights, widths, tape), rounds
+    def __init__(self, inputs: np.ndarray, weights: np.ndarray, widths: np.ndarray, outputs: int) -> None:
+        self.outputs, tape = passes.forward(inputs, weights, widths, outputs)
+        self._record = inputs, weights, widths, tape
 
     def gradients(self, gradients: np.ndarray, of_weights: bool, columns: int) -> tuple[np.ndarray, np.ndarray]:
         """The weights' gradient, if asked for, and that [row, column] of the inputs' last `columns` in all copies."""
         by_weight = np.empty_like(self._record[1]) if of_weights else _UNWANTED
         by_input = np.zeros((gradients.shape[1], columns), dtype=np.float32)
-        passes.backward(gradients, *self._record, by_weight, by_input, self._rounds)
+        passes.backward(gradients, *self._record, by_weight, by_input)
         return by_weight, by_input
 
     def weight_gradient(self, gradients: np.ndarray) -> np.ndarray:

@@ -16,6 +16,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from hfo_marl.jit import kernel, subroutine
+from hfo_marl.networks.compiled.bfloat16 import emit_conversion
 
 LANES = 16  # a result's width must be a multiple of this
 _FEATURES = llvmlite.binding.get_host_cpu_features()
@@ -24,7 +25,7 @@ _FEATURES = llvmlite.binding.get_host_cpu_features()
 _WIDE_ROWS = 6
 _WIDE_VECTORS, _NARROW_ROWS = (4, 12) if _FEATURES.get("avx512f") else (1, 6)
 
-_INDEX, _WORD = ir.IntType(64), ir.IntType(32)
+_INDEX, _WORD, _BYTES = ir.IntType(64), ir.IntType(32), ir.IntType(8).as_pointer()
 _VECTOR, _WORDS = ir.VectorType(ir.FloatType(), LANES), ir.VectorType(_WORD, LANES)
 
 
@@ -66,9 +67,9 @@ def _tile(rows: int, vectors: int) -> Callable[..., None]:
             for kind, value in zip(signature.args[:5], arguments, strict=False)
         )
         slope, first_row, first_column = arguments[5:]
-        row_stride, depth_stride = (
-            builder.sdiv(stride, _INDEX(4)) for stride in cgutils.unpack_tuple(builder, left.strides)
-        )
+        row_stride, depth_stride = cgutils.unpack_tuple(builder, left.strides)
+        if signature.args[0].dtype == types.uint16:  # neighbours in a row are a pair as they lie
+            depth_stride = _INDEX(4)
         tile_rows = [builder.add(first_row, _INDEX(offset)) for offset in range(rows)]
         columns = [builder.add(first_column, _INDEX(vector * LANES)) for vector in range(vectors)]
         biases = [builder.bitcast(builder.gep(bias.data, [column]), _VECTOR.as_pointer()) for column in columns]
@@ -78,17 +79,18 @@ def _tile(rows: int, vectors: int) -> Callable[..., None]:
             factors = [builder.load(_vector_at(builder, right, loop.index, column), align=4) for column in columns]
             for row, row_sums in zip(tile_rows, sums, strict=True):
                 place = builder.add(builder.mul(row, row_stride), builder.mul(loop.index, depth_stride))
-                scalar = _broadcast(builder, builder.load(builder.gep(left.data, [place])))
+                address = builder.gep(builder.bitcast(left.data, _BYTES), [place])
+                scalar = _broadcast(builder, builder.load(builder.bitcast(address, right.data.type)))
                 for factor, total in zip(factors, row_sums, strict=True):
                     builder.store(_add_product(builder, builder.load(total), scalar, factor), total)
+        gates_itself = builder.icmp_unsigned("==", gate.data, out.data)
         for row, row_sums in zip(tile_rows, sums, strict=True):
             for column, total in zip(columns, row_sums, strict=True):
                 value, target = builder.load(total), _vector_at(builder, out, row, column)
-                builder.store(value, target, align=4)  # first, as the gate may be the result itself
-                gates = builder.load(_vector_at(builder, gate, row, column), align=4)
-                leaked = builder.fmul(value, _broadcast(builder, slope))
-                is_open = builder.fcmp_ordered(">", gates, _VECTOR(None))
-                builder.store(builder.select(is_open, value, leaked), target, align=4)
+                gates = emit_conversion(builder, builder.load(_vector_at(builder, gate, row, column), align=2), _VECTOR)
+                is_open = builder.fcmp_ordered(">", builder.select(gates_itself, value, gates), _VECTOR(None))
+                value = builder.select(is_open, value, builder.fmul(value, _broadcast(builder, slope)))
+                builder.store(emit_conversion(builder, value, target.type.pointee), target, align=2)
         return context.get_dummy_value()
 
     @intrinsic
@@ -105,11 +107,13 @@ _wide_tile, _narrow_tile, _row_tile = _tile(_WIDE_ROWS, _WIDE_VECTORS), _tile(_N
 def product(
     left: np.ndarray, right: np.ndarray, bias: np.ndarray, gate: np.ndarray, slope: float, out: np.ndarray
 ) -> None:
-    """out = (left @ right + bias) * where(gate > 0, 1, slope), in float32.
+    """out = (left @ right + bias) * where(gate > 0, 1, slope), summed in float32.
 
     `left` may have any strides; the others are contiguous. With `out` as the gate this is a leaky ReLU, and with a
-    layer's activations as the gate it is that ReLU's derivative. `left` and `right` may both be pairs of bfloat16
-    along the axis that is summed, as `bfloat16.py` makes them.
+    layer's activations as the gate it is that ReLU's derivative.
+
+    `right` may be `paired_rows`. `left` then is such pairs transposed, or contiguous bfloat16, as `out` and `gate` may
+    be.
     """
     rows, width = out.shape
     column = 0

@@ -3,14 +3,14 @@
 `widths` are the input's, then each layer's, padded to `matmul.LANES`. A layer takes a matrix [inputs, outputs] and
 then a bias. Each row of `weights` is another copy of the network.
 
-With `rounds`, the factors of every product are rounded to bfloat16. Sums, biases and weights stay float32. It is True
-or None, and not False, so that Numba compiles only the branch that is taken.
+With inputs of bfloat16, so are the hidden activations, the gradients by each layer's outputs, and the weights as they
+enter a product. Sums, results and the weights' gradients are float32.
 """
 
 import numpy as np
 
 from hfo_marl.jit import aligned_empty, kernel, subroutine
-from hfo_marl.networks.compiled.bfloat16 import paired_columns, paired_rows
+from hfo_marl.networks.compiled.bfloat16 import converted, factor
 from hfo_marl.networks.compiled.matmul import LANES, product, transpose
 
 LEAK = 0.01
@@ -27,12 +27,18 @@ def _units(widths: np.ndarray, layers: int) -> int:
 
 
 @kernel
-def _filled(rows: int, width: int, value: float) -> np.ndarray:
-    out = aligned_empty(rows, width)
-    for row in range(rows):
-        for column in range(width):
-            out[row, column] = value
-    return out
+def _empty(rows: int, width: int, like: np.ndarray) -> np.ndarray:
+    return aligned_empty(rows, width * like.itemsize // 4).view(like.dtype)
+
+
+@subroutine
+def _copy_columns(source: np.ndarray, out: np.ndarray) -> None:
+    """Converts as many as `out` has, and fills any further ones of its own with 0."""
+    for row in range(len(out)):
+        for column in range(min(source.shape[1], out.shape[1])):
+            out[row, column] = converted(source[row, column], out.dtype)
+        for column in range(source.shape[1], out.shape[1]):
+            out[row, column] = 0
 
 
 @kernel
@@ -52,58 +58,40 @@ def _activations(tape: np.ndarray, widths: np.ndarray, rows: int, index: int) ->
 
 
 @kernel
-def _multiply(
-    left: np.ndarray,
-    right: np.ndarray,
-    bias: np.ndarray,
-    gate: np.ndarray,
-    slope: float,
-    out: np.ndarray,
-    rounds: bool | None,
-) -> None:
-    if rounds is None:
-        product(left, right, bias, gate, slope, out)
-    if rounds is not None:
-        product(paired_columns(left), paired_rows(right), bias, gate, slope, out)
+def _forward(inputs: np.ndarray, weights: np.ndarray, widths: np.ndarray, tape: np.ndarray, result: np.ndarray) -> None:
+    """Of one copy."""
+    values, last = inputs, len(widths) - 2
+    for index in range(last):
+        matrix, bias = _layer(weights, widths, index)
+        out = _activations(tape, widths, len(inputs), index)
+        product(values, factor(matrix, inputs), bias, out, LEAK, out)
+        values = out
+    matrix, bias = _layer(weights, widths, last)
+    padded = aligned_empty(len(inputs), len(bias))
+    product(values, factor(matrix, inputs), bias, padded, 1.0, padded)
+    _copy_columns(padded, result)
 
 
 @kernel
-def forward(
-    inputs: np.ndarray, weights: np.ndarray, widths: np.ndarray, outputs: int, rounds: bool | None
-) -> tuple[np.ndarray, np.ndarray]:
+def forward(inputs: np.ndarray, weights: np.ndarray, widths: np.ndarray, outputs: int) -> tuple[np.ndarray, np.ndarray]:
     """Returns the result [copy, row, output], and the activations that `backward` needs."""
-    if inputs.shape[1] != widths[0]:
-        raise ValueError("The network was built for another number of inputs.")
-    rows, layers = len(inputs), len(widths) - 1
-    tape = aligned_empty(len(weights), rows * _units(widths, layers))
-    result = np.empty((len(weights), rows, outputs), dtype=np.float32)
+    tape = _empty(len(weights), len(inputs) * _units(widths, len(widths) - 2), inputs)
+    result = np.empty((len(weights), len(inputs), outputs), dtype=np.float32)
     for copy in range(len(weights)):
-        values = inputs
-        for index in range(layers):
-            matrix, bias = _layer(weights[copy], widths, index)
-            out = _activations(tape[copy], widths, rows, index)
-            _multiply(values, matrix, bias, out, LEAK if index < layers - 1 else 1.0, out, rounds)
-            values = out
-        for row in range(rows):
-            for column in range(outputs):
-                result[copy, row, column] = values[row, column]
+        _forward(inputs, weights[copy], widths, tape[copy], result[copy])
     return result, tape
 
 
 @kernel
-def evaluate(
-    inputs: np.ndarray, weights: np.ndarray, widths: np.ndarray, outputs: int, rounds: bool | None
-) -> np.ndarray:
+def evaluate(inputs: np.ndarray, weights: np.ndarray, widths: np.ndarray, outputs: int) -> np.ndarray:
     """The result of `forward`, a block of rows at a time."""
-    result = np.empty((len(weights), len(inputs), outputs), dtype=np.float32)
-    blocks = max(1, (len(inputs) + BLOCK_ROWS // 2) // BLOCK_ROWS)
-    for index in range(blocks):
-        start, stop = index * len(inputs) // blocks, (index + 1) * len(inputs) // blocks
-        block = forward(inputs[start:stop], weights, widths, outputs, rounds)[0]
-        for copy in range(len(weights)):
-            target = result[copy, start:].ravel()
-            for place, value in enumerate(block[copy].ravel()):
-                target[place] = value
+    rows, blocks = len(inputs), max(1, (len(inputs) + BLOCK_ROWS // 2) // BLOCK_ROWS)
+    tape = _empty(1, (rows // blocks + 1) * _units(widths, len(widths) - 2), inputs)[0]
+    result = np.empty((len(weights), rows, outputs), dtype=np.float32)
+    for copy in range(len(weights)):
+        for block in range(blocks):
+            start, stop = block * rows // blocks, (block + 1) * rows // blocks
+            _forward(inputs[start:stop], weights[copy], widths, tape, result[copy, start:stop])
     return result
 
 
@@ -115,25 +103,13 @@ def _transposed(matrix: np.ndarray) -> np.ndarray:
     return out
 
 
-@kernel
-def _layer_gradient(
-    below: np.ndarray,
-    gradient: np.ndarray,
-    zeros: np.ndarray,
-    matrix: np.ndarray,
-    bias: np.ndarray,
-    rounds: bool | None,
-) -> None:
-    """Fills `matrix` and `bias`, from a layer's inputs and the gradient by its outputs."""
-    if rounds is None:
-        product(below.T, gradient, zeros, matrix, 1.0, matrix)
-    if rounds is not None:
-        product(paired_rows(below).T, paired_rows(gradient), zeros, matrix, 1.0, matrix)
-    for column in range(len(bias)):
-        bias[column] = 0
-    for row in range(len(gradient)):
-        for column in range(len(bias)):
-            bias[column] += gradient[row, column]
+@subroutine
+def _sum_rows(matrix: np.ndarray, out: np.ndarray) -> None:
+    for column in range(len(out)):
+        out[column] = 0
+    for row in range(len(matrix)):
+        for column in range(len(out)):
+            out[column] += converted(matrix[row, column], np.float32)
 
 
 @kernel
@@ -145,33 +121,31 @@ def backward(
     tape: np.ndarray,
     weight_gradient: np.ndarray,
     input_gradient: np.ndarray,
-    rounds: bool | None,
 ) -> None:
     """Fills `weight_gradient`, unless it is empty, and adds to `input_gradient`, which covers the last inputs."""
     rows, layers, wanted = len(inputs), len(widths) - 1, input_gradient.shape[1]
-    zeros = _filled(1, widths[0] + _units(widths, layers) + LANES, 0.0)[0]
+    zeros = np.zeros(widths[0] + _units(widths, layers) + LANES, dtype=np.float32)
     for copy in range(len(weights)):
-        gradient = _filled(rows, widths[layers], 0.0)
-        for row in range(rows):
-            for column in range(result_gradient.shape[2]):
-                gradient[row, column] = result_gradient[copy, row, column]
+        gradient = _empty(rows, widths[layers], inputs)
+        _copy_columns(result_gradient[copy], gradient)
         for index in range(layers - 1, -1, -1):
             below = _activations(tape[copy], widths, rows, index - 1) if index else inputs
             matrix, _ = _layer(weights[copy], widths, index)
             if len(weight_gradient):
-                matrix_gradient, bias_gradient = _layer(weight_gradient[copy], widths, index)
-                _layer_gradient(below, gradient, zeros, matrix_gradient, bias_gradient, rounds)
+                by_matrix, by_bias = _layer(weight_gradient[copy], widths, index)
+                product(factor(below, inputs).T, factor(gradient, inputs), zeros, by_matrix, 1.0, by_matrix)
+                _sum_rows(gradient, by_bias)
             if index:
-                passed = aligned_empty(rows, widths[index])
-                _multiply(gradient, _transposed(matrix), zeros, below, LEAK, passed, rounds)
+                passed = _empty(rows, widths[index], inputs)
+                product(gradient, factor(_transposed(matrix), inputs), zeros, below, LEAK, passed)
                 gradient = passed
             elif wanted:
                 last_rows = _transposed(matrix[len(matrix) - wanted :])
-                passed = aligned_empty(rows, last_rows.shape[1])
-                _multiply(gradient, last_rows, zeros, passed, 1.0, passed, rounds)
+                by_input = aligned_empty(rows, last_rows.shape[1])
+                product(gradient, factor(last_rows, inputs), zeros, by_input, 1.0, by_input)
                 for row in range(rows):
                     for column in range(wanted):
-                        input_gradient[row, column] += passed[row, column]
+                        input_gradient[row, column] += by_input[row, column]
 
 
 @kernel

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hfo_marl.jit import kernel
+from hfo_marl.jit import subroutine
 from hfo_marl.replay import episodes
 from hfo_marl.specs import IN_PLAY, GameSpec
 
@@ -40,11 +40,13 @@ class EpisodeStats:
     ) -> np.ndarray:
         """Counts a step's rows [match, column], and returns a new run's row for each episode that ended."""
         statistics = np.ascontiguousarray(statistics, dtype=np.float64)
-        rows, learning = rows[:, self._columns], np.array(metrics, dtype=np.float64)
-        return _count(self.sums, np.ascontiguousarray(rows), statistics, status, self._dropped, learning, total_steps)
+        rows, learning = np.ascontiguousarray(rows[:, self._columns]), np.array(metrics, dtype=np.float64)
+        ended = np.empty_like(self.sums)  # a row has as many columns before the kinds as the sums have
+        count = _count(self.sums, rows, statistics, status, self._dropped, learning, total_steps, ended)
+        return ended[:count]
 
 
-@kernel
+@subroutine
 def _count(
     episode_stats: np.ndarray,
     rows: np.ndarray,
@@ -53,8 +55,9 @@ def _count(
     dropped: int,
     learning: np.ndarray,
     total_steps: int,
-) -> np.ndarray:
-    ended = np.empty_like(episode_stats)  # a row has as many columns before the kinds as the sums have
+    ended: np.ndarray,
+) -> int:
+    """Returns how many rows of `ended` it has written."""
     first_statistic, count = episode_stats.shape[1] - statistics.shape[1], 0
     for match in range(len(status)):
         stats = episode_stats[match]
@@ -71,7 +74,10 @@ def _count(
         if status[match] == IN_PLAY:
             continue
         # A seat that never acted, as in self-play against a pool, had no part in the episode.
-        if status[match] != dropped and stats[_KINDS:first_statistic].any():
+        moves = 0.0
+        for column in range(_KINDS, first_statistic):
+            moves += stats[column]
+        if status[match] != dropped and moves:
             # In the order of columns.EPISODE. Without an update 0 / 0 gives the NaN that says so.
             values = (
                 stats[_REWARD],
@@ -87,5 +93,6 @@ def _count(
             for column in range(len(stats)):
                 ended[count, column] = values[column] if column < _KINDS else stats[column]
             count += 1
-        stats[:] = 0
-    return ended[:count]
+        for column in range(len(stats)):
+            stats[column] = 0
+    return count
