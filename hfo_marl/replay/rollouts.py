@@ -79,8 +79,8 @@ class RolloutStore:
     def __init__(self, plan: RolloutPlan, choice_size: int) -> None:
         self.plan = plan
         self.counts = _Counts()
-        self._inputs, self._choices = (
-            torch.zeros(plan.steps + _STEPS_AHEAD, plan.rows, size, device=plan.device)
+        self._inputs, self._choices = (  # NumPy asks for huge pages, in which rows at random are found sooner
+            torch.from_numpy(np.zeros((plan.steps + _STEPS_AHEAD, plan.rows, size), np.float32)).to(plan.device)
             for size in (plan.input_size, choice_size)
         )
         self._staged = self._inputs[0].clone(), self._choices[0].clone()  # a step of only some rows

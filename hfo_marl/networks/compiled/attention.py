@@ -79,9 +79,7 @@ def _attend(players: np.ndarray, pairs: np.ndarray, queries: np.ndarray, shares:
                 score = np.float32(0)
                 for unit in range(size):
                     score += queries[row, head, unit] * pairs[row, player, 0, head, unit]
-                shares[row, head, player] = scale * score + np.float32(ABSENT) * (
-                    np.float32(1) - players[row, player, 0]
-                )
+                shares[row, head, player] = scale * score if players[row, player, 0] else ABSENT
                 best = max(best, shares[row, head, player])
             total = math.exp(-best)
             for player in range(count):
