@@ -1,4 +1,4 @@
-"""Measures everything that docs/results.md says about speed. Run it on an idle machine; all of it takes 40 minutes.
+"""Measures everything that docs/results.md says about speed. Run it on an idle machine; all of it takes an hour.
 
 With HFO_HOME set, upstream's server is measured in the same run, and so is Stable-Baselines3 if it is installed.
 """
@@ -15,9 +15,9 @@ from pathlib import Path
 
 import numpy as np
 import psutil
-import torch
 from common import rates, wait_until
 from eager_td3 import EagerTd3
+from peak import peak_flops
 from speed_of_commands import default_run, first_run, time_to_score
 from speed_of_peers import peers
 from speed_of_ppo import ppo_against_eager, ppo_against_sb3, ppo_at_3v3, ppo_learning, ppo_scaling
@@ -26,7 +26,6 @@ from hfo_marl.agents.acting.hfo_encoders import encoder_for
 from hfo_marl.game import rules
 from hfo_marl.game.scenario import Scenario, named_settings
 from hfo_marl.modelling.striker import attackers_named, striker_moves
-from hfo_marl.networks.compiled.matmul import product
 from hfo_marl.replay import episodes
 from hfo_marl.server.installation import find_installation
 from hfo_marl.server.process import ServerProcess, launcher_flags
@@ -92,7 +91,7 @@ def simulator(scratch: Path, _: Path | None) -> None:
 
 
 def filled_learner(compiled: bool) -> ReplayLearner:
-    config = config_for({"compiled": compiled}, ranks=2)
+    config = config_for({"compiled": compiled, "exploration": "EG"}, ranks=2)
     scenario, random = config.lineup.scenario, np.random.default_rng(0)
     spec = task_for(config).spec
     bundle, plan = AgentBundle(config, spec, range(1)), plan_store(config, spec, range(1))
@@ -117,16 +116,12 @@ def updates(scratch: Path, _: Path | None) -> None:
         config.learning.batch_size,
     )
     fast, plain, eager = filled_learner(True), filled_learner(False), EagerTd3(inputs, hidden, rows)
-    square = torch.randn(1024, 1024)
-    left, right, out = (torch.randn(shape).numpy() for shape in ((252, 128), (128, 128), (252, 128)))
     calls = [
         lambda: (fast.update(1.0), fast.update(1.0)),
         lambda: (plain.update(1.0), plain.update(1.0)),
         lambda: (eager.update(), eager.update()),
-        lambda: square @ square,
-        lambda: product(left, right, right[0], out, 1.0, out),
     ]
-    ours, uncompiled, baseline, by_torch, by_kernel = rates(calls, 2.0)
+    ours, uncompiled, baseline = rates(calls, 2.0)
 
     def forward_flops(sizes: tuple[int, ...]) -> int:
         return 2 * rows * sum(a * b for a, b in itertools.pairwise(sizes))
@@ -135,7 +130,7 @@ def updates(scratch: Path, _: Path | None) -> None:
     first_layers = forward_flops((inputs, hidden[0]))  # no gradient is taken of the observation
     critic_update = actor + 2 * critic + 2 * (3 * critic - first_layers)
     actor_update = 3 * actor - first_layers + 2 * (2 * critic - first_layers)
-    peak = max(by_torch * 2 * 1024**3, by_kernel * 2 * 252 * 128 * 128)
+    peak = peak_flops(in_bfloat16=False)
     print(f"updates/s: {2 * ours:.0f}; with --no-compiled {2 * uncompiled:.0f}; eager baseline {2 * baseline:.0f}")
     print(
         f"  {ours / baseline:.2f} times the baseline; "

@@ -22,6 +22,7 @@ from pathlib import Path
 import numpy as np
 import psutil
 from common import ENVIRONMENT, HERE
+from peak import peak_flops
 from peer import Workload, rates_of
 from speed_of_ppo import ROUNDS, defaults
 
@@ -147,7 +148,8 @@ def compare_updates(commands: dict[str, list], our_flags: list[str], width: int,
     with running_peers(commands, workload, UPDATE, scratch) as others:
         rates = compare(f"PPO's update with {sizes}, in minibatches of {workload.minibatch}", "rows/s", own | others)
     for name, update in own.items():
-        print(f"  {name}: {rates[name] * update.flops_per_row / 1e9:.0f} GFLOP/s")
+        flops, peak = rates[name] * update.flops_per_row, peak_flops(update.agent.critic.in_bfloat16)
+        print(f"  {name}: {flops / 1e9:.0f} GFLOP/s, which is {flops / peak:.0%} of a bare product's {peak / 1e9:.0f}")
 
 
 def compare_loops(commands: dict[str, list], our_flags: list[str], scratch: Path) -> None:

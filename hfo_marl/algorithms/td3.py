@@ -33,6 +33,8 @@ class Td3Algorithm(Algorithm):
         when(*_EMPTY_GOAL, exploration="RND+EG", explorer="none", refresh_intrinsic=False),
         # With so little hurry, a lone attacker lingers by the ball until the episode times out.
         when(*_EMPTY_GOAL, "lone", discount=0.99),
+        # It is not paid for that by curiosity too.
+        when(*_EMPTY_GOAL, "lone", exploration="EG", explorer="mixed", refresh_intrinsic=True, early_steps=0),
     ]
 
     @classmethod

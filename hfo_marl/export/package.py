@@ -14,6 +14,7 @@ from torch import Tensor
 
 from hfo_marl.agents.policy import Policy
 from hfo_marl.export import tracing
+from hfo_marl.networks.attention import PlayerAttention
 from hfo_marl.networks.compiled.passes import LEAK
 from hfo_marl.networks.mlp import Mlp
 from hfo_marl.networks.network import Network
@@ -64,6 +65,8 @@ def _runtime_sources() -> dict[Path, str]:
 
 
 def _traced(network: Network, policy: Policy, function: str, observations: np.ndarray) -> tracing.Trace:
+    for attention in (module for module in network.modules() if isinstance(module, PlayerAttention)):
+        attention.compiled = False  # a trace sees only torch's operations
     examples = list(policy.encoder(observations).inputs) if len(observations) else []
     if isinstance(network, RecurrentNetwork):
 

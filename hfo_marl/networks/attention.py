@@ -54,7 +54,8 @@ class PlayerAttention(nn.Module):
     def _runs_compiled(self, inputs: Tensor) -> bool:
         fits = self.query.out_features % LANES == 0 and len(inputs) and len(self.roles)
         is_plain = inputs.is_cpu and inputs.dtype == torch.float32 and not inputs.requires_grad
-        return bool(self.compiled and fits and is_plain and not torch.overrides.has_torch_function([inputs]))  # a trace
+        is_traced = torch.jit.is_tracing() or torch.compiler.is_compiling()
+        return bool(self.compiled and fits and is_plain and not is_traced)
 
 
 def _attend(embedding: nn.Linear, key_and_value: nn.Linear, players: Tensor, queries: Tensor) -> Tensor:

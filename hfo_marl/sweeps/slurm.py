@@ -119,7 +119,7 @@ class SlurmExecutor(Executor):
                     "cluster's login node, or leave --executor out."
                 )
         if not importlib.util.find_spec("submitit"):
-            raise InputError("--executor slurm needs the package submitit. Run: pip install 'hfo_marl[slurm]'")
+            raise InputError("--executor slurm needs the package submitit. Run: pip install 'submitit~=1.5.4'")
         if not all(is_plain(str(job.folder.output.absolute())) for job in jobs):
             raise InputError("Slurm cannot write to a path with a backslash or a line break. Choose another --out.")
         if any(read_ticket(job.folder) for job in jobs):  # its own jobs may be what fills the user's quota

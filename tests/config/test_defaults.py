@@ -64,7 +64,9 @@ def settings(text="", **options):
 def another_value(name, value):
     rule, kind = rule_of(FIELDS[name]), value_type(FIELDS[name])
     if rule.choices:
-        return next(choice for choice in reversed(rule.choices) if choice != value)
+        return next(
+            choice for choice in reversed(rule.choices) if choice != value and (name, choice) != ("precision", "auto")
+        )
     if kind is bool:
         return not value
     if kind in (int, float):

@@ -40,7 +40,7 @@ class Spy(IntrinsicReward):
 def test_an_intrinsic_reward_is_told_the_same_in_play_and_from_the_replay_across_pieces_and_a_resume(
     tmp_path, monkeypatch
 ):
-    options = f"{IN_PIECES} --intrinsic {__name__}:Spy --ro 1e-3 --batch-size 256 --run-dir"
+    options = f"{IN_PIECES} --intrinsic {__name__}:Spy --refresh-intrinsic --ro 1e-3 --batch-size 256 --run-dir"
     monkeypatch.setattr(Spy, "seen", {})
     train_here(options, tmp_path / "parts", "--max-steps 80")  # it stops at the end of a piece
     train_here("--resume --max-steps 384 --run-dir", tmp_path / "parts")

@@ -243,7 +243,7 @@ def test_a_missing_sbatch_or_submitit_or_executor_is_named(cluster, tmp_path, ca
 
     assert "Add --executor slurm" in refusal("--partition long")
     monkeypatch.setitem(sys.modules, "submitit", None)
-    assert "hfo_marl[slurm]" in refusal("--executor slurm")
+    assert "pip install 'submitit" in refusal("--executor slurm")
     monkeypatch.setenv("PATH", str(tmp_path))
     assert "needs Slurm's sbatch" in refusal("--executor slurm")
     assert not (tmp_path / "runs").exists()

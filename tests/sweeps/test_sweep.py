@@ -321,5 +321,5 @@ def test_an_edited_study_continues_only_an_arms_own_runs(tmp_path, before, after
 
 
 def test_an_arm_without_an_intrinsic_reward_runs_once_for_all_values_of_ro(tmp_path):
-    grids = {Arm("a", 0): {"ro": [0.1, 1]}, Arm("b", 1): {"ro": [0.1, 1], "exploration": "RND"}}
+    grids = {Arm("a", 0): {"ro": [0.1, 1], "exploration": "EG"}, Arm("b", 1): {"ro": [0.1, 1], "exploration": "RND"}}
     assert [job.arm.name for job in plan_jobs(grids, {}, tmp_path)] == ["a", "b", "b"]

@@ -29,6 +29,18 @@ def stored_rows(folder, rank):
     return saved_arrays(folder, rank, "learner/replay/rows")["learner/replay/rows/0"]
 
 
+def test_the_default_runs_ranks_store_each_others_intrinsic_rewards(learned_run):
+    first, second = (stored_rows(learned_run, rank)[..., episodes.INTRINSIC] for rank in range(2))
+    np.testing.assert_array_equal(first, second)
+    assert (first > 0).mean() > 0.9
+
+
+def test_early_steps_have_twice_the_updates(tmp_path):
+    train_here(TINY, "--warmup-steps 160 --early-steps 480 --max-steps 816 --log-every 16 --run-dir", tmp_path)
+    updates = np.diff(load_log(tmp_path, table="progress")["updates"])
+    assert updates.tolist() == [0] * 9 + [2] * 20 + [1] * 21
+
+
 def test_a_short_torchrun_run_learns_to_score(learned_run, capsys):
     assert cli.main(flags("evaluate", learned_run, "--episodes 300 --json")) == 0
     result = json.loads(capsys.readouterr().out)
@@ -43,8 +55,9 @@ def test_a_run_leaves_its_logs_its_curve_and_the_next_command(learned_run):
         rows = np.load(learned_run / f"rank{rank}/episodes.npy")
         assert (rows.dtype, rows.shape[1]) == (float, len(names))
         assert rows[-200:, 0].mean() > rows[:200, 0].mean() + 3
-        assert np.isfinite(rows[-1, :5]).all()
-        assert np.isnan(rows[:, 5]).all()  # EG has no predictor
+        assert np.isfinite(rows[-1, :6]).all()
+        assert (rows[:, names.index("intrinsic_reward")] > 0).all()
+        assert rows[-1, names.index("predictor_loss")] < rows[:200, names.index("predictor_loss")].max() / 2
     assert "evaluation/goal_rate" in EventAccumulator(str(learned_run / "rank0/tensorboard")).Reload().Tags()["scalars"]
     assert Image.open(learned_run / "curve.png").width > 500
     assert f"hfo-marl evaluate {learned_run}" in (learned_run.parent / "output.txt").read_text()
