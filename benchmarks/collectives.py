@@ -16,7 +16,7 @@ from hfo_marl.training.planning.resolve import config_for
 
 REPEATS = 300
 
-world, config = join_world(60), config_for({}, ranks=2)
+world, config = join_world(60).with_shared_sums(60), config_for({}, ranks=2)
 bundle = AgentBundle(config, task_for(config).spec, range(1))
 agent, channel = bundle.agents[0], Channel(world, 1 - world.rank, seats=1)
 layout = plan_store(config, task_for(config).spec, range(1)).layout

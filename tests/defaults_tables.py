@@ -11,7 +11,7 @@ OPTIONS = """max_steps num_envs eval_every eval_episodes action_set kicks reward
     hidden discount actor_lr critic_lr lr_final_share max_grad_norm steps_per_update early_steps batch_size
     replay_size warmup_steps n_step beta tau piece_steps epsilon_final epsilon_steps action_noise actor_noise
     target_noise hold_back policy_average epochs minibatches advantage_share clip gae_lambda entropy_weight
-    grow_goals exploration"""
+    grow_goals exploration explorer refresh_intrinsic"""
 # By heading: the flags that all columns share, and each column's own.
 TABLES = {
     "TD3": ("", ["", "--scenario 1v0", "--scenario 2v2", "--reward sparse", "--backend served"]),
@@ -50,7 +50,7 @@ def table(common, variants):
     columns = [column(f"{common} {own}") for own in variants]
     lines = [["Option", *(f"`{own}`" if own else "No further flag" for own in variants)], ["---"] * (len(variants) + 1)]
     for name in OPTIONS.split():
-        if set(cells := [own[name] for own in columns]) - {"", "0"}:
+        if set(cells := [own[name] for own in columns]) - {"", "0", "EG"}:
             lines.append([f"`{flag(name)}`", *cells])
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)
 

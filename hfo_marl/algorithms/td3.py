@@ -27,6 +27,7 @@ class Td3Algorithm(Algorithm):
         when(*_EMPTY_GOAL, hidden=(64, 64), batch_size=128, piece_steps=32, max_steps=2_400_000, lr_final_share=0.1),
         # More updates bring the first goals sooner. Later on they would make the policy swing.
         when(*_EMPTY_GOAL, early_steps=80_000),
+        when(*_EMPTY_GOAL, "warm_start", early_steps=0),
         # These keep it from shots that are quick but may miss.
         when(*_EMPTY_GOAL, discount=0.998, action_noise=0.25, actor_noise=0.2, target_noise=0.08, policy_average=0.15),
         # Curiosity at little cost: there is no second policy to train, and stored steps keep their rewards.

@@ -11,6 +11,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 
 from hfo_marl.commands.evaluate import measure
@@ -73,12 +74,13 @@ def _raising_afterwards(callback: Callback | None) -> Iterator[Callback]:
     """Yields a callback that stops the run in place of raising, so that the run is saved first."""
     errors: list[Exception] = []
 
-    def guarded(evaluation: dict[str, Any]) -> object:
+    def guarded(evaluation: dict[str, Any]) -> bool:
         try:
-            return errors or (callback and callback(evaluation))
+            answer = callback(evaluation) if callback and not errors else None
         except Exception as error:
             errors.append(error)
-            return True
+        # Only True stops it, and not whatever the last call in a lambda has returned.
+        return bool(errors) or answer is True or answer is np.True_
 
     yield guarded
     if errors:

@@ -18,6 +18,7 @@ import torch
 import torch.distributed as dist
 
 from hfo_marl.config import LONGEST_WAIT
+from hfo_marl.distributed.shared_memory import MOST_RANKS, SharedSums
 from hfo_marl.distributed.signals import STORE_VARIABLE, in_background
 from hfo_marl.errors import HfoMarlError, InputError, RunError, SharedError, describe_os_error
 
@@ -49,6 +50,8 @@ class LostRankError(RunError):
 def communicating() -> Iterator[None]:
     try:
         yield
+    except HfoMarlError:
+        raise
     except RuntimeError as error:
         raise (from_cuda if is_cuda_error(error) else LostRankError)(error) from None
 
@@ -78,6 +81,7 @@ class RankGroup:
     rank: int = 0
     size: int = 1
     handle: Any = None
+    sums: SharedSums | None = None
 
     def __deepcopy__(self, memo: dict) -> "RankGroup":
         """A copy of an agent still has the same ranks to talk to."""
@@ -115,8 +119,18 @@ class RankGroup:
     def average(self, tensor: torch.Tensor) -> None:
         if self.size > 1:
             with communicating():
-                dist.all_reduce(tensor, group=self.handle)
+                if self.sums and self.sums.takes(tensor):
+                    self.sums.add_up(tensor)
+                else:
+                    dist.all_reduce(tensor, group=self.handle)
             tensor /= self.size
+
+    def with_shared_sums(self, timeout: float) -> "RankGroup":
+        """The same ranks, which then average faster if they are few and on one machine. All must call it."""
+        if not (1 < self.size <= MOST_RANKS and _is_on_one_machine()):
+            return self
+        sums = SharedSums(self.rank, self.size, self.gather_json, min(timeout, LONGEST_WAIT))
+        return dataclasses.replace(self, sums=sums)
 
     def together(self, work: Callable[[], Result]) -> Result:
         """Runs each rank's own work, however long it takes, and fails on all ranks if it fails on one.
@@ -187,6 +201,10 @@ def _open_store(on_one_machine: bool) -> dist.Store:
     return next(dist.rendezvous("env://", timeout=_RENDEZVOUS_TIMEOUT))[0]
 
 
+def _is_on_one_machine() -> bool:
+    return os.environ.get("LOCAL_WORLD_SIZE") == os.environ["WORLD_SIZE"]
+
+
 def leave_world() -> None:
     if dist.is_initialized():
         dist.destroy_process_group()
@@ -197,7 +215,7 @@ def join_world(timeout: float) -> RankGroup:
     size, rank = int(os.environ.get("WORLD_SIZE", 1)), int(os.environ.get("RANK", 0))
     if size == 1:
         return RankGroup()
-    if on_one_machine := os.environ.get("LOCAL_WORLD_SIZE") == str(size):
+    if on_one_machine := _is_on_one_machine():
         loopback = next(name for _, name in socket.if_nameindex() if name.startswith("lo"))
         os.environ["GLOO_SOCKET_IFNAME"] = loopback  # even if a cluster names its own interface for every job
     try:

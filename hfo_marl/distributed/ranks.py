@@ -51,4 +51,5 @@ def arrange(world: RankGroup, config: Config, spec: GameSpec) -> Ranks:
     # An actor makes no call while it waits for a server.
     channels = world.split([everyone] if is_apex else [], timeout + config.server.server_timeout)
     lockstep = team if is_apex else world
-    return Ranks(world, team, lockstep, world.split(sharing, timeout), channels, team.held_seats(spec.seats))
+    weight_group = world.split(sharing, timeout).with_shared_sums(timeout)
+    return Ranks(world, team, lockstep, weight_group, channels, team.held_seats(spec.seats))

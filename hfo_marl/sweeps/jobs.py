@@ -54,7 +54,8 @@ class Job:
     @functools.cached_property
     def digest(self) -> str:
         """A hash that is equal for the jobs of any sweeps that ask for the same run."""
-        return digest_of(self.identity | {"seed": str(self.config.run.seed)}, self.config)
+        named = {"seed": str(self.config.run.seed), "precision": self.point.request.given.get("precision", "auto")}
+        return digest_of(self.identity | named, self.config)
 
     def is_finished(self) -> bool:
         return self.folder.result.exists() and self.has_its_run() and StoredRun(self.folder).is_finished(self.config)

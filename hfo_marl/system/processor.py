@@ -5,5 +5,6 @@ def faster_precision(device: str) -> str:
     """AMD's processors multiply bfloat16 twice as fast as float32, from Zen 4 on. Intel's instruction is no faster."""
     import llvmlite.binding as llvm  # slow to import, and most runs never ask
 
-    is_faster = llvm.get_host_cpu_name().startswith("znver") and llvm.get_host_cpu_features().get("avx512bf16")
+    features = llvm.get_host_cpu_features()
+    is_faster = features.get("avx512bf16") and features.get("sse4a")  # which only AMD's have
     return "bfloat16" if device == "cpu" and is_faster else "float32"

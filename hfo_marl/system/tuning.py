@@ -12,6 +12,7 @@ import torch
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -3, -4, -8
 _USUAL_MMAP_MAX, _NEVER = 65_536, 2**31 - 1
 _KEPT_CONVOLUTIONS = 32
+_IN_FORCE: list[tuple[int, bool]] = []  # of each `tuned_process`: a run's callback may evaluate
 
 
 def limit_convolution_caches() -> None:
@@ -50,11 +51,12 @@ def tuned_process(threads: int, keeps_ram: bool = False) -> Iterator[None]:
     """As `tune_process`, but a caller such as a notebook gets its threads and its arithmetic back afterwards."""
     before = torch.get_num_threads()
     tune_process(threads, keeps_ram)
+    _IN_FORCE.append((threads, keeps_ram))
     try:
         # Left to itself, cuDNN rounds float32 to 10 bits and sums in any order, so that no run on a GPU would repeat.
         with torch.backends.cudnn.flags(torch.backends.cudnn.enabled, deterministic=True, allow_tf32=False):
             yield
     finally:
-        torch.set_num_threads(before)
-        torch.set_flush_denormal(False)
-        _tune_allocator(keeps_ram=False)
+        _IN_FORCE.pop()
+        tune_process(*_IN_FORCE[-1] if _IN_FORCE else (before, False))
+        torch.set_flush_denormal(bool(_IN_FORCE))

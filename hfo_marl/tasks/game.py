@@ -128,6 +128,9 @@ class GameWrapper(Game):
     def parts(self) -> Mapping[str, Part]:
         return self._game.parts
 
+    def retire(self, chosen: np.ndarray) -> None:
+        self._game.retire(chosen)
+
     def checksum(self) -> int:
         return self._game.checksum()
 

@@ -89,6 +89,7 @@ def assert_no_option_moves_another(task, algorithm, names):
         except InputError:
             continue
         allowed = {name} | (SCHEDULE | {"max_steps"} if name in LIMITS else SCHEDULE if name in SCHEDULE else set())
+        allowed |= {"precision"} if name == "device" else set()  # where it is auto
         assert {other for other in after if after[other] != before[other]} <= allowed, (algorithm, name)
         assert after[name] == value, (algorithm, name)
         tried += 1

@@ -1,10 +1,12 @@
 """The compiled fast paths against plain PyTorch."""
 
 import copy
+import sys
 
 import numpy as np
 import pytest
 import torch
+from helpers import ENVIRONMENT, run
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -69,6 +71,12 @@ def test_bfloat16_rounds_the_factors_and_nothing_else(sizes, rows):
     np.testing.assert_array_equal(network.frozen_copy().evaluate(inputs.detach().numpy())[0], found[0].detach())
     network.compiled = False
     assert gap(network(inputs)[0], wanted[0]) < 0.02
+
+
+@pytest.mark.starts_processes
+def test_bfloat16_is_emulated_where_the_processor_lacks_it():
+    test = f"{__file__}::test_bfloat16_rounds_the_factors_and_nothing_else"
+    run([sys.executable, "-m", "pytest", "-q", test], env=ENVIRONMENT | {"NUMBA_CPU_NAME": "generic"})
 
 
 def test_a_number_is_rounded_as_torch_rounds_it():

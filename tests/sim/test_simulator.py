@@ -423,3 +423,16 @@ def test_a_seed_forgets_a_tackle():
     tackling.step(np.array([[[actions.TACKLE_COMMAND, 0, 0]]], dtype=np.float32))
     tackling.seed(0)
     assert tackling.checksum() == fresh.checksum()
+
+
+def test_a_paused_match_stands_still_and_the_others_play_as_they_would():
+    whole, partly = (Simulator(Scenario(2, defense_npcs=2), 70, seed=1) for _ in range(2))
+    paused, commands = np.arange(70) % 3 == 0, np.tile(np.float32([0, 100, 0]), (70, 2, 1))
+    before = partly.player_states()
+    partly.pause(paused)
+    for _ in range(20):
+        for simulator in (whole, partly):
+            simulator.step(commands)
+    np.testing.assert_array_equal(
+        partly.player_states(), np.where(paused[:, None, None], before, whole.player_states())
+    )

@@ -4,6 +4,7 @@ import json
 
 import optuna
 import pytest
+import torch
 from helpers import ROOT, assert_same_run
 
 import hfo_marl
@@ -21,6 +22,9 @@ def test_a_callback_gets_each_evaluation_and_changes_nothing(tmp_path):
     def meddle(evaluation):
         seen.append((evaluation["step"], evaluation["goal_rate"]))
         evaluation["outcomes"].clear()
+        hfo_marl.evaluate("1v0", episodes=1)
+        assert torch.tensor(1e-38) / 100 == 0  # the run still flushes denormals
+        return len(seen)
 
     watched = hfo_marl.run_training(**SHORT, callback=meddle, run_dir=tmp_path / "watched")
     log = load_log(watched, table="evaluations")

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.autograd.function import once_differentiable
 
 from hfo_marl.jit import relaxed_kernel
 from hfo_marl.networks.compiled.autograd import Differentiable, RecordedPass, as_array, as_inputs
@@ -58,6 +59,7 @@ class _Attention(torch.autograd.Function):
         return torch.from_numpy(attended.reshape(rows, -1))
 
     @staticmethod
+    @once_differentiable
     def backward(ctx: Any, *gradients: Tensor) -> tuple[Tensor | None, ...]:
         by_attended, by_query = as_array(gradients[0]).reshape(ctx.queries.shape), np.zeros_like(ctx.queries)
         by_weight: Any = 0

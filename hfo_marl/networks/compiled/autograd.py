@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from torch.autograd.function import once_differentiable
 
 from hfo_marl.networks.compiled import bfloat16, passes
 
@@ -16,7 +17,7 @@ def as_array(tensor: torch.Tensor) -> np.ndarray:
 
 def as_inputs(matrix: np.ndarray, in_bfloat16: bool, rows: np.ndarray | None = None) -> np.ndarray:
     """All rows of a matrix, or some, as the passes take them."""
-    matrix = np.ascontiguousarray(matrix)
+    matrix = np.ascontiguousarray(matrix, np.float32)
     if in_bfloat16:
         return bfloat16.rounded(matrix, np.arange(len(matrix)) if rows is None else rows)
     return matrix if rows is None else matrix.take(rows, axis=0)
@@ -56,6 +57,7 @@ class Differentiable(torch.autograd.Function):
         return torch.from_numpy(recorded.outputs)
 
     @staticmethod
+    @once_differentiable
     def backward(ctx: Any, *gradients: torch.Tensor) -> tuple[torch.Tensor | None, ...]:
         wanted = ctx.needs_input_grad[:2]
         found = ctx.recorded.gradients(as_array(gradients[0]), wanted[0], ctx.action_count)

@@ -19,11 +19,10 @@ from hfo_marl.jit import kernel, subroutine
 from hfo_marl.networks.compiled.bfloat16 import emit_conversion
 
 LANES = 16  # a result's width must be a multiple of this
-_FEATURES = llvmlite.binding.get_host_cpu_features()
 # Six rows of four vectors fill AVX-512's 32 registers; six rows of one fill AVX2's 16. A narrow tile needs more rows,
 # or each of its few sums waits for its own last addition.
 _WIDE_ROWS = 6
-_WIDE_VECTORS, _NARROW_ROWS = (4, 12) if _FEATURES.get("avx512f") else (1, 6)
+_WIDE_VECTORS, _NARROW_ROWS = (4, 12) if llvmlite.binding.get_host_cpu_features().get("avx512f") else (1, 6)
 
 _INDEX, _WORD, _BYTES = ir.IntType(64), ir.IntType(32), ir.IntType(8).as_pointer()
 _VECTOR, _WORDS = ir.VectorType(ir.FloatType(), LANES), ir.VectorType(_WORD, LANES)
@@ -34,16 +33,16 @@ def _call(builder: Any, name: str, *values: Any) -> Any:
     return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), values)
 
 
-def _add_product(builder: Any, total: Any, first: Any, second: Any) -> Any:
+def _add_product(context: Any, builder: Any, total: Any, first: Any, second: Any) -> Any:
     """total + first x second. Vectors of words hold pairs of bfloat16, and both of a pair's products are added."""
     if first.type == _VECTOR:
         return _call(builder, f"llvm.fmuladd.v{LANES}f32", first, second, total)
-    if _FEATURES.get("avx512bf16"):
+    if "+avx512bf16" in context.codegen().magic_tuple()[2]:  # of Numba's target, which need not be this processor
         return _call(builder, "llvm.x86.avx512bf16.dpbf16ps.512", total, first, second)
     uppers = [builder.and_(pairs, _WORDS([-(1 << 16)] * LANES)) for pairs in (first, second)]
     lowers = [builder.shl(pairs, _WORDS([16] * LANES)) for pairs in (first, second)]
     for halves in (uppers, lowers):
-        total = _add_product(builder, total, *(builder.bitcast(half, _VECTOR) for half in halves))
+        total = _add_product(context, builder, total, *(builder.bitcast(half, _VECTOR) for half in halves))
     return total
 
 
@@ -82,7 +81,7 @@ def _tile(rows: int, vectors: int) -> Callable[..., None]:
                 address = builder.gep(builder.bitcast(left.data, _BYTES), [place])
                 scalar = _broadcast(builder, builder.load(builder.bitcast(address, right.data.type)))
                 for factor, total in zip(factors, row_sums, strict=True):
-                    builder.store(_add_product(builder, builder.load(total), scalar, factor), total)
+                    builder.store(_add_product(context, builder, builder.load(total), scalar, factor), total)
         gates_itself = builder.icmp_unsigned("==", gate.data, out.data)
         for row, row_sums in zip(tile_rows, sums, strict=True):
             for column, total in zip(columns, row_sums, strict=True):
