@@ -19,7 +19,7 @@ from hfo_marl.training.planning.resolve import config_for
 
 ROUNDS, SECONDS = 5, 5
 SEEDS = (1, 2, 3)
-NETWORKS_AT_3V3 = {"--hidden 128-128": 6e6, "--hidden 256-256": 6e6}
+NETWORKS_AT_3V3 = {"--hidden 128-128": 6e6, "--hidden 256-256": 4e6}
 MAIN_PHASES = ("learn", "act", "simulate", "evaluate")
 
 

@@ -36,11 +36,8 @@ def test_the_default_runs_ranks_store_each_others_intrinsic_rewards(learned_run)
 
 
 def test_early_steps_have_twice_the_updates(tmp_path):
-    train_here(
-        TINY,
-        "--scenario 2v0 --frames-per-trial 5 --warmup-steps 160 --early-steps 480 --max-steps 816 --log-every 16 --run-dir",
-        tmp_path,
-    )
+    options = "--scenario 2v0 --frames-per-trial 5 --warmup-steps 160 --early-steps 480 --max-steps 816 --log-every 16"
+    train_here(TINY, options, "--run-dir", tmp_path)
     updates = np.diff(load_log(tmp_path, table="progress")["updates"])
     assert updates.tolist() == [0] * 9 + [2] * 20 + [1] * 21
 
