@@ -338,7 +338,7 @@ def test_qmix_and_mappo_read_the_state(tmp_path, options):
 def test_a_missing_package_names_the_extra(tmp_path, monkeypatch):
     (tmp_path / "pygame.py").write_text("raise ModuleNotFoundError(name='pygame')")
     monkeypatch.syspath_prepend(tmp_path)  # a worker takes its trainer's path
-    with pytest.raises(ValueError, match=r"needs the package pygame. Run: pip install 'hfo_marl\[games\]'"):
+    with pytest.raises(ValueError, match=r"needs the package pygame.* pip install '\.\[games\]'"):
         hfo_marl.run_training(preset="kaz-pixels", run_dir=tmp_path / "run")
 
 

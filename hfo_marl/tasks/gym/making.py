@@ -42,7 +42,7 @@ def _needs(module: str) -> str:
     if part and package in sys.modules:
         return f"needs {module}, and the {package} that is installed has no such module. Check its name and version."
     if package in _EXTRAS:
-        return f"needs the package {package}. Run: pip install 'hfo_marl[{_EXTRAS[package]}]'"
+        return f"needs the package {package}. In a clone of hfo_marl, run: pip install '.[{_EXTRAS[package]}]'"
     return f"needs the module {package}. Install it, run from its folder, or add that to PYTHONPATH."
 
 
