@@ -1,11 +1,13 @@
 """The parts of speed.py that are about PPO."""
 
+import contextlib
 import functools
 import importlib.util
-import itertools
 import os
+import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import eager_ppo
@@ -20,7 +22,8 @@ from hfo_marl.training.planning.resolve import config_for
 ROUNDS, SECONDS = 5, 5
 SEEDS = (1, 2, 3)
 NETWORKS_AT_3V3 = {"--hidden 128-128": 6e6, "--hidden 256-256": 4e6}
-MAIN_PHASES = ("learn", "act", "simulate", "evaluate")
+COMPILING = "--max-steps 2e5 --eval-episodes 4"
+TURN_SECONDS = 0.2
 
 
 def defaults(flags: str):
@@ -76,12 +79,32 @@ def ppo_against_eager(scratch: Path, _: Path | None) -> None:
     print("  the loop's time:", ", ".join(f"{phase} {own / sum(spent.values()):.0%}" for phase, own in spent.items()))
 
 
-def on_one_core(checkout: Path, flags: str, folder: Path) -> dict[str, np.ndarray]:
-    """Returns the run's progress. `python -m` imports from the folder that it runs in."""
-    command = [sys.executable, "-m", "hfo_marl.train", *flags.split(), "--run-dir", str(folder)]
+def in_turns(runs: dict[Path, Path], flags: str) -> list[float]:
+    """Trains in each folder with its checkout, on one core. Returns each run's seconds, without its start-up.
+
+    A shared machine's speed can halve within a minute. So the runs take short turns, and are stopped in between.
+    """
+    command = [sys.executable, "-m", "hfo_marl.train", *flags.split(), "--run-dir"]
     pin = functools.partial(os.sched_setaffinity, 0, [min(os.sched_getaffinity(0))])
-    subprocess.run(command, cwd=checkout, env=ENVIRONMENT, preexec_fn=pin, check=True, capture_output=True)
-    return progress(folder)
+    seconds, running = dict.fromkeys(runs, 0.0), {}
+    with contextlib.ExitStack() as stack:
+        for folder, checkout in runs.items():  # `python -m` imports from the folder that it runs in
+            output = stack.enter_context(folder.with_suffix(".log").open("w"))
+            running[folder] = process = subprocess.Popen(
+                [*command, folder], cwd=checkout, env=ENVIRONMENT, preexec_fn=pin, stdout=output, stderr=output
+            )
+            stack.callback(process.kill)
+            process.send_signal(signal.SIGSTOP)
+        while running:
+            for folder, process in list(running.items()):
+                has_begun, started = (folder / "config.json").exists(), time.perf_counter()
+                process.send_signal(signal.SIGCONT)
+                time.sleep(TURN_SECONDS)
+                process.send_signal(signal.SIGSTOP)
+                seconds[folder] += has_begun * (time.perf_counter() - started)
+                if process.poll() is not None and running.pop(folder).returncode:
+                    raise SystemExit(folder.with_suffix(".log").read_text())
+    return list(seconds.values())
 
 
 def ppo_at_3v3(scratch: Path, other: Path | None) -> None:
@@ -90,18 +113,15 @@ def ppo_at_3v3(scratch: Path, other: Path | None) -> None:
     for size, (network, steps) in enumerate(NETWORKS_AT_3V3.items()):
         print(f"PPO at 3v3, {network}, {steps:,.0f} steps on one core")
         seconds = np.zeros((len(SEEDS), len(checkouts)))
-        for (turn, seed), (side, name) in itertools.product(enumerate(SEEDS), enumerate(checkouts)):
-            folder = scratch / f"3v3-{size}-{seed}-{name}"
-            log = on_one_core(
-                checkouts[name], f"--algorithm ppo --scenario 3v3 {network} --max-steps {steps} --seed {seed}", folder
-            )
-            seconds[turn, side] = total = log["seconds"][-1]
-            shares = ", ".join(f"{phase} {log[f'{phase}_seconds'][-1] / total:.0%}" for phase in MAIN_PHASES)
-            own = hfo_marl.load_log(folder, table="evaluations")["eval_goal_rate"][-1]
-            here = hfo_marl.evaluate(folder, policy="last", episodes=1000)["goal_rate"]
-            print(
-                f"  seed {seed}, {name}: {steps / total:,.0f} steps/s ({shares}); goal rate {own:.2f}, here {here:.2f}"
-            )
+        flags = f"--algorithm ppo --scenario 3v3 {network}"
+        in_turns({scratch / f"3v3-{size}-{name}": path for name, path in checkouts.items()}, f"{flags} {COMPILING}")
+        for spent, seed in zip(seconds, SEEDS, strict=True):
+            runs = {scratch / f"3v3-{size}-{seed}-{name}": path for name, path in checkouts.items()}
+            spent[:] = in_turns(runs, f"{flags} --max-steps {steps} --seed {seed}")
+            for name, folder, total in zip(checkouts, runs, spent, strict=True):
+                own = hfo_marl.load_log(folder, table="evaluations")["eval_goal_rate"][-1]
+                here = hfo_marl.evaluate(folder, policy="last", episodes=1000)["goal_rate"]
+                print(f"  seed {seed}, {name}: {steps / total:,.0f} steps/s; goal rate {own:.2f}, here {here:.2f}")
         if other:
             ratios = seconds[:, 1] / seconds[:, 0]
             print(f"  {np.median(ratios):.2f} times as fast, the median of {ratios.round(2)}", flush=True)
