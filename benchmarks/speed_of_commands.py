@@ -67,7 +67,7 @@ def time_to_score(scratch: Path, other: Path | None) -> None:
         )
 
 
-def default_run(scratch: Path, _: Path | None) -> None:
+def default_run(scratch: Path, other: Path | None) -> None:
     for seed in SEEDS:
         seconds = timed(HERE.parent, f"--seed {seed}", folder := scratch / f"default{seed}")
         best, last = (hfo_marl.evaluate(folder, policy=policy, episodes=20_000) for policy in ("best", "last"))
@@ -76,6 +76,9 @@ def default_run(scratch: Path, _: Path | None) -> None:
             f"{best['goal_rate']:.5f} in {best['steps_to_goal']:.1f} steps, last {last['goal_rate']:.5f}",
             flush=True,
         )
+        if other:
+            theirs = timed(other, f"--seed {seed}", scratch / f"other-default{seed}")
+            print(f"  the other checkout's: {theirs:.0f} s; ratio {seconds / theirs:.2f}", flush=True)
     log = progress(folder)
     spent = {phase: log[f"{phase}_seconds"][-1] / log["seconds"][-1] for phase in PHASES}
     print("  the loop's time:", ", ".join(f"{phase} {share:.1%}" for phase, share in spent.items()))

@@ -11,7 +11,7 @@ OPTIONS = """max_steps num_envs eval_every eval_episodes action_set kicks reward
     hidden discount actor_lr critic_lr lr_final_share max_grad_norm steps_per_update early_steps batch_size
     replay_size warmup_steps n_step beta tau piece_steps epsilon_final epsilon_steps action_noise actor_noise
     target_noise hold_back policy_average epochs minibatches advantage_share clip gae_lambda entropy_weight
-    grow_goals exploration explorer refresh_intrinsic"""
+    grow_goals exploration ro explorer refresh_intrinsic predictor_hidden predictor_every"""
 # By heading: the flags that all columns share, and each column's own.
 TABLES = {
     "TD3": ("", ["", "--scenario 1v0", "--scenario 2v2", "--reward sparse", "--backend served"]),

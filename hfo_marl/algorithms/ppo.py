@@ -77,7 +77,7 @@ class PpoAlgorithm(Algorithm):
             True,
             with_it,
         )
-        yield "epsilon_start epsilon_final epsilon_steps", True, with_it
+        yield "epsilon_start epsilon_final epsilon_steps predictor_every", True, with_it
         yield "share_experience", True, f"{with_it}, whose seats learn together by --share-weights"
         steps = rollout_steps(settings)
         is_longer = settings["gru_size"] and settings["sequence_length"] > steps

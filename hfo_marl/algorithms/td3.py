@@ -32,10 +32,13 @@ class Td3Algorithm(Algorithm):
         when(*_EMPTY_GOAL, discount=0.998, action_noise=0.25, actor_noise=0.2, target_noise=0.08, policy_average=0.15),
         # Curiosity at little cost: there is no second policy to train, and stored steps keep their rewards.
         when(*_EMPTY_GOAL, exploration="RND+EG", explorer="none", refresh_intrinsic=False),
+        # A small predictor's error falls slowly. At full weight, it would cost the last policy some goals.
+        when(*_EMPTY_GOAL, predictor_hidden=(32, 32), predictor_every=16, ro=0.1),
         # With so little hurry, a lone attacker lingers by the ball until the episode times out.
         when(*_EMPTY_GOAL, "lone", discount=0.99),
         # It is not paid for that by curiosity too.
         when(*_EMPTY_GOAL, "lone", exploration="EG", explorer="mixed", refresh_intrinsic=True, early_steps=0),
+        when(*_EMPTY_GOAL, "lone", predictor_hidden=(128, 128), predictor_every=4, ro=0.5),
     ]
 
     @classmethod

@@ -291,6 +291,10 @@ class ExplorationOptions:
     explorer_share: float = option(0.5, "The share of episodes that the second policy plays.", low=0, high=1)
     normalize_intrinsic: bool = option(True, "Standardize the predictor's inputs, and divide its error by the mean.")
     refresh_intrinsic: bool = option(True, "Keep recomputing the intrinsic rewards in the replay.")
+    predictor_hidden: tuple[int, ...] = option(
+        (128, 128), "RND, CE and NGU: sizes of the predictor's hidden layers.", parse=texts.layer_sizes
+    )
+    predictor_every: int = option(4, "The agent's updates from a replay, for each of the intrinsic reward.", low=1)
     episodic_novelty: bool = option(True, "NGU: reward what has not been seen in this episode.")
     lifelong_novelty: bool = option(True, "NGU: multiply that by up to 5 where RND is surprised.")
 

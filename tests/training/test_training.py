@@ -8,6 +8,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 import hfo_marl
 from hfo_marl import cli, load_log, load_policy
+from hfo_marl.agents.intrinsic.prediction import Rnd
 from hfo_marl.errors import HfoMarlError
 from hfo_marl.evaluation.episodes import evaluate, wilson_interval
 from hfo_marl.game import high_features, rules
@@ -158,6 +159,21 @@ def test_each_exploration_mode_does_what_it_names(tmp_path, mode):
     log = load_log(tmp_path)
     assert (log["intrinsic_reward"][-1] > 0) == np.isfinite(log["predictor_loss"][-1]) == (mode != "EG")
     assert (load_log(tmp_path, table="progress")["epsilon"][-1] > 0) == mode.endswith("EG")
+
+
+def test_the_predictor_has_the_size_and_the_pace_that_are_named(tmp_path, monkeypatch):
+    sizes, update = [], Rnd.update
+    monkeypatch.setattr(Rnd, "update", lambda rnd, steps: sizes.append(rnd.predictor.sizes) or update(rnd, steps))
+
+    def updates(every):
+        sizes.clear()
+        options = f"--max-steps 3000 --exploration RND --predictor-hidden 24 --predictor-every {every}"
+        train_here(TINY, options, "--run-dir", tmp_path / str(every))
+        return len(sizes), load_log(tmp_path / str(every), table="progress")["updates"][-1]
+
+    (often, total), (seldom, _) = updates(1), updates(10)
+    assert often - seldom == pytest.approx(0.9 * total, abs=2)  # the trial before a run is in both
+    assert {tuple(own[1:]) for own in sizes} == {(24, 32)}
 
 
 @pytest.mark.parametrize(("explorer", "curious"), [("mixed", False), ("intrinsic", False), ("none", True)])

@@ -41,7 +41,8 @@ class PredictionError(IntrinsicReward):
         raise NotImplementedError
 
     def network(self, inputs: int, outputs: int) -> Mlp:
-        return Mlp([inputs, 128, 128, outputs], compiled=self.setup.options.compiled).initialized(self.setup.initial)
+        sizes = [inputs, *self.options.predictor_hidden, outputs]
+        return Mlp(sizes, compiled=self.setup.options.compiled).initialized(self.setup.initial)
 
     def standardized(self, observations: np.ndarray) -> np.ndarray:
         inputs = self.setup.encoder(observations).inputs

@@ -6,6 +6,7 @@ from typing import Any
 
 from hfo_marl.agents.choices import torso_name
 from hfo_marl.agents.intrinsic.ngu import Ngu
+from hfo_marl.agents.intrinsic.prediction import PredictionError
 from hfo_marl.agents.registry import agent_class, intrinsic_class
 from hfo_marl.algorithms import ALGORITHMS
 from hfo_marl.config.classes import algorithm_named, is_users
@@ -71,6 +72,7 @@ def _of_the_store(config: Config) -> IdleOptions:
     with_it, replays_sequences = f"with --algorithm {learning.algorithm}", agent.is_recurrent and not agent.on_policy
     yield "priority_exponent importance_exponent", not learning.prioritized, "without --prioritized"
     yield "burn_in_length sequence_period value_rescaling", not replays_sequences, with_it
+    yield "predictor_every", replays_sequences, with_it
     window = memory.burn_in_length + memory.sequence_length
     is_shorter = replays_sequences and learning.piece_steps < window
     yield "piece_steps", is_shorter, f"below the {window} steps of a sequence with its burn-in"
@@ -97,7 +99,8 @@ def _of_exploration(config: Config) -> IdleOptions:
     yield epsilons, not options.epsilon_greedy, with_mode
     yield "episodic_novelty lifelong_novelty", not (intrinsic and issubclass(intrinsic, Ngu)), "without NGU"
     yield "explorer_share", options.explorer == "none", "with --explorer none"
-    yield "ro explorer explorer_share normalize_intrinsic refresh_intrinsic", not intrinsic, with_mode
+    yield "ro explorer explorer_share normalize_intrinsic refresh_intrinsic predictor_every", not intrinsic, with_mode
+    yield "predictor_hidden", not (intrinsic and issubclass(intrinsic, PredictionError)), "without RND, CE or NGU"
 
 
 def _of_the_run(config: Config) -> IdleOptions:

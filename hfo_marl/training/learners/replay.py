@@ -24,7 +24,6 @@ from hfo_marl.training.reporting.episode_stats import Metrics
 from hfo_marl.training.reporting.stopwatch import Stopwatch
 from hfo_marl.training.returns import with_returns
 
-_UPDATES_PER_PREDICTOR_UPDATE = 4
 _REFRESHED_SHARE = 0.25  # intrinsic rewards that are recomputed at each update, as a share of the batch size
 _REFRESHED_STEPS = 8  # the same with sequence replay, for each sequence of a batch
 _REFRESHED_IMAGES = 64  # at once, as they take far more RAM when they are stacked
@@ -39,6 +38,7 @@ class ReplayLearner(Learner):
         self.store = plan.store_class(plan, bundle.setup.random)
         self._plan = plan
         self._refreshes = config.exploration.refresh_intrinsic
+        self._predictor_every = config.exploration.predictor_every
         self._updates_a_cycle = config.run.num_envs / config.learning.steps_per_update
         self._all_have_data = False
 
@@ -98,7 +98,7 @@ class ReplayLearner(Learner):
     def _predictor_batches(self) -> tuple[int, int]:
         if self._plan.windows:
             return 1, _PREDICTED_STEPS * self._options.batch_size
-        return int(self.counts.updates % _UPDATES_PER_PREDICTOR_UPDATE == 0), self._options.batch_size
+        return int(self.counts.updates % self._predictor_every == 0), self._options.batch_size
 
     def _train_predictor(self) -> tuple[float, int]:
         assert self._bundle.intrinsic is not None
