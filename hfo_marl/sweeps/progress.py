@@ -4,6 +4,7 @@ import contextlib
 import sys
 import time
 from collections.abc import Sequence
+from pathlib import Path
 
 from tqdm import tqdm
 
@@ -23,6 +24,7 @@ class SweepProgress:
         self._runs = runs
         self._on_terminal = sys.stderr.isatty()
         self._bars: list[tqdm] = []
+        self._paused: dict[Path, float] = {}  # how far each queued run had come; it is read once
         self._said: set[str] = set()
         self._next = time.monotonic() + (0 if self._on_terminal else _FIRST_LINE_SECONDS)
 
@@ -34,17 +36,22 @@ class SweepProgress:
             self._said.add(line)
             self.say(line)
 
-    def show(self, running: Sequence[Job], queued: Sequence[str], ended: int, failed: int) -> None:
-        """`queued` has the reason for each run that waits in a cluster's queue."""
+    def show(self, running: Sequence[Job], queued: Sequence[tuple[Job, str]], ended: int, failed: int) -> None:
+        """`queued` has each run that waits in a cluster's queue, with the reason."""
         if time.monotonic() < self._next:
             return
         self._next = time.monotonic() + (_TERMINAL_SECONDS if self._on_terminal else _LOG_FILE_SECONDS)
         lines = [_line_of(job) for job in running]
         counts = f"{ended} of {self._runs} runs ended, {len(running)} running, {failed} failed"
         if queued:
-            reasons = ", ".join(sorted(set(queued) - {"None"}))
+            reasons = ", ".join(sorted({reason for _, reason in queued} - {"None"}))
             counts += f", {len(queued)} queued" + f" ({reasons})" * bool(reasons)
-        lines.insert(0, ((ended + sum(share for share, _ in lines)) / self._runs, counts))
+        self._paused = {
+            job.folder.path: self._paused[job.folder.path] if job.folder.path in self._paused else _line_of(job)[0]
+            for job, _ in queued
+        }
+        done = ended + sum(share for share, _ in lines) + sum(self._paused.values())
+        lines.insert(0, (done / self._runs, counts))
         del lines[1 + _MOST_RUNS_SHOWN :]
         if not self._on_terminal:
             self.say("\n  ".join(f"{share:4.0%} {text}" for share, text in lines))

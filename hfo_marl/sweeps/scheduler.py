@@ -138,8 +138,9 @@ def run_jobs(jobs: Sequence[Job], executor: Executor, interrupted: Callable[[], 
                 scheduler.collect_ended()
                 queued = executor.queued()
                 running = [claimed.job for path, claimed in scheduler.running.items() if path not in queued]
+                paused = [(claimed.job, queued[path]) for path, claimed in scheduler.running.items() if path in queued]
                 ended = len(jobs) - len(scheduler.waiting) - len(scheduler.running)
-                progress.show(running, list(queued.values()), ended, len(scheduler.failed))
+                progress.show(running, paused, ended, len(scheduler.failed))
         finally:
             scheduler.stop()
     return scheduler.failed

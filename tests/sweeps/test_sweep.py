@@ -30,9 +30,11 @@ from hfo_marl.runs import columns
 from hfo_marl.runs.folder import Arm, RunFolder
 from hfo_marl.sweeps import claims, progress, scheduler
 from hfo_marl.sweeps.executor import LocalExecutor
+from hfo_marl.sweeps.jobs import Job
 from hfo_marl.sweeps.planning import plan_jobs
 from hfo_marl.sweeps.study import arms_of, read_sweep_file
 from hfo_marl.tasks.task import task_for
+from hfo_marl.training.planning.resolve import config_for
 
 
 def test_a_sweep_survives_a_failure_skips_what_is_done_and_becomes_a_report(tmp_path, capsys):
@@ -233,6 +235,15 @@ n_step = 4
 def listed(capsys, *folders):
     assert cli.main(flags("runs --json", *folders)) == 0
     return json.loads(capsys.readouterr().out)["runs"]
+
+
+def test_a_run_that_is_back_in_the_queue_keeps_its_share_of_the_progress(tmp_path, capsys, monkeypatch):
+    monkeypatch.setattr(progress, "_FIRST_LINE_SECONDS", 0)
+    train_here(TINY, "--max-steps 1600 --run-dir", tmp_path)
+    config = config_for({"max_steps": 3200}, 1)
+    queued = [(Job(None, config, "", RunFolder(path)), "Priority") for path in (tmp_path, tmp_path / "new")]
+    progress.SweepProgress(2).show([], queued, ended=0, failed=0)
+    assert " 25% 0 of 2 runs ended, 0 running, 0 failed, 2 queued (Priority)" in capsys.readouterr().err
 
 
 def test_named_arms_train_their_own_options_and_name_their_groups(tmp_path, capsys, monkeypatch):
