@@ -132,7 +132,7 @@ class Witness(IntrinsicReward):
 @pytest.mark.parametrize(
     "options",
     [
-        f"{TINY} --scenario 3v0 --frames-per-trial 9 --no-share-experience",
+        f"{TINY} --scenario 3v0 --frames-per-trial 9 --no-share-experience --predictor-every 4",
         "--game dying-seat --share-weights --warmup-steps 500 --num-envs 16",
     ],
     ids=["3v0", "dying-seat"],
