@@ -5,7 +5,7 @@ import optuna
 import hfo_marl
 
 
-def objective(trial, max_steps=1e6, eval_every=2e5):
+def objective(trial, max_steps=3e6, eval_every=5e5):
     def report(evaluation):
         trial.report(evaluation["goal_rate"], evaluation["step"])
         if trial.should_prune():
@@ -14,7 +14,7 @@ def objective(trial, max_steps=1e6, eval_every=2e5):
     run = hfo_marl.run_training(
         scenario="1v1-near",
         algorithm="ppo",
-        actor_lr=trial.suggest_float("actor_lr", 1e-5, 1e-2, log=True),
+        actor_lr=trial.suggest_float("actor_lr", 3e-4, 1e-2, log=True),
         entropy_weight=trial.suggest_float("entropy_weight", 1e-3, 0.1, log=True),
         max_steps=max_steps,
         eval_every=eval_every,
