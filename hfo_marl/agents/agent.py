@@ -17,7 +17,7 @@ from hfo_marl.agents.policy import BoxPolicy, Policy, VectorPolicy
 from hfo_marl.algorithms.algorithm import Algorithm, Settings
 from hfo_marl.checkpointing import State
 from hfo_marl.config import LearningOptions
-from hfo_marl.config.options import MemoryOptions
+from hfo_marl.config.learning_options import MemoryOptions
 from hfo_marl.networks.mlp import Mlp
 from hfo_marl.networks.network import Network
 from hfo_marl.networks.optimizers import Adam, Average, Optimizer, TorchOptimizer

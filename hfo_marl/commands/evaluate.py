@@ -11,8 +11,8 @@ from tqdm import tqdm
 from hfo_marl.analysis.tables import write_csv
 from hfo_marl.commands.playing import EvalSetup, add_playing_flags, open_game, prepare
 from hfo_marl.config.declaring import flag
-from hfo_marl.config.options import ENV
 from hfo_marl.config.parser import Parser
+from hfo_marl.config.run_options import ENV
 from hfo_marl.errors import InputError, RunError, describe_os_error
 from hfo_marl.evaluation.episodes import Evaluation, describe, evaluate, without_returns
 from hfo_marl.export.trajectories import TrajectoryWriter, check_replaceable

@@ -9,8 +9,8 @@ import numpy as np
 from hfo_marl.analysis.gifs import write_gif
 from hfo_marl.analysis.recordings import Recording, gif_frames, write_html
 from hfo_marl.commands.playing import EvalSetup, add_playing_flags, open_game, prepare
-from hfo_marl.config.options import ENV
 from hfo_marl.config.parser import Parser
+from hfo_marl.config.run_options import ENV
 from hfo_marl.errors import InputError
 from hfo_marl.evaluation.episodes import play
 from hfo_marl.game.rules import Status

@@ -15,7 +15,8 @@ from typing import Any
 
 import numpy as np
 
-from hfo_marl.config.options import FIELDS, HYPERPARAMETERS, LONGEST_PIECE, RETIRED, Config
+from hfo_marl.config.learning_options import LONGEST_PIECE
+from hfo_marl.config.options import FIELDS, HYPERPARAMETERS, RETIRED, Config
 from hfo_marl.config.settings import LIMITS, from_settings
 from hfo_marl.errors import InputError
 from hfo_marl.specs import HFO

@@ -11,8 +11,10 @@ from hfo_marl.algorithms.algorithm import Settings
 from hfo_marl.algorithms.traits import TaskDefaults, when
 from hfo_marl.config.classes import algorithm_named
 from hfo_marl.config.declaring import as_flag
+from hfo_marl.config.game_options import EnvOptions, MatchOptions
 from hfo_marl.config.lineup import ROLES, default_scenario
-from hfo_marl.config.options import ENV, GAMES, Config, EnvOptions, MatchOptions, ServerOptions, names_in
+from hfo_marl.config.options import Config, names_in
+from hfo_marl.config.run_options import ENV, GAMES, ServerOptions
 from hfo_marl.errors import InputError
 from hfo_marl.parts import IdleOptions
 from hfo_marl.specs import HFO, GameSpec, GroupSpec

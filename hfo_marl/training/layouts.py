@@ -11,7 +11,7 @@ from hfo_marl.agents.intrinsic.ngu import Ngu
 from hfo_marl.agents.registry import agent_class, intrinsic_class
 from hfo_marl.algorithms.ppo import rollout_steps
 from hfo_marl.config import Config
-from hfo_marl.config.options import MemoryOptions
+from hfo_marl.config.learning_options import MemoryOptions
 from hfo_marl.errors import InputError
 from hfo_marl.replay.episodes import Layout
 from hfo_marl.replay.frames import Frames

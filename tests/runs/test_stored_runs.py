@@ -25,7 +25,7 @@ ADDITIONS = {
     "game/spec.py": [('("passes",)', '("passes", "tackles")')],
     "tasks/hfo/game.py": [("passes[:, :, None]", "passes[:, :, None].repeat(2, axis=2)")],
     "sim/state.py": [('("reserve", "f8"),', '("reserve", "f8"), ("cards", "i8"),')],
-    "config/options.py": [
+    "config/run_options.py": [
         ("    threads: int =", '    offside: bool = option(False, "A later option.")\n    threads: int =')
     ],
 }

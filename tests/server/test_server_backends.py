@@ -27,7 +27,7 @@ from helpers import (
 )
 
 from hfo_marl import HfoMarlError, evaluate, load_log
-from hfo_marl.config.options import ServerOptions
+from hfo_marl.config.run_options import ServerOptions
 from hfo_marl.distributed.group import RankGroup
 from hfo_marl.game import geometry, rules
 from hfo_marl.game.scenario import Scenario

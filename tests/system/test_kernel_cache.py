@@ -82,8 +82,9 @@ def test_a_new_option_spoils_no_kernels():
         path for path in package.rglob("*.py") if re.search(r"^@\w*kernel$", path.read_text(), re.MULTILINE)
     ]
     assert len(with_kernels) > 15
-    assert package / "config/options.py" in sources_of(package / "agents/td3.py")
-    assert [path.name for path in with_kernels if package / "config/options.py" in sources_of(path)] == []
+    options = {package / f"config/{kind}options.py" for kind in ("", "game_", "learning_", "run_")}
+    assert options.issubset(sources_of(package / "agents/td3.py"))
+    assert [path.name for path in with_kernels if options.intersection(sources_of(path))] == []
 
 
 @pytest.mark.slow

@@ -15,7 +15,7 @@ from helpers import WITH_USERS, Background, checkpoints, flags, is_alive, rows_i
 
 import hfo_marl
 from hfo_marl import HfoMarlError, load_log
-from hfo_marl.config.options import EnvOptions
+from hfo_marl.config.game_options import EnvOptions
 from hfo_marl.distributed.group import RankGroup
 from hfo_marl.tasks.gym import game as env_game
 from hfo_marl.tasks.gym.task import EnvTask

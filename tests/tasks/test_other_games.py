@@ -15,7 +15,7 @@ from PIL import Image
 import hfo_marl
 from hfo_marl import HfoMarlError, cli, load_log
 from hfo_marl.config.classes import named
-from hfo_marl.config.options import EnvOptions
+from hfo_marl.config.game_options import EnvOptions
 from hfo_marl.config.requests import parse_request
 from hfo_marl.runs.checkpoints import Checkpoints
 from hfo_marl.tasks.gym.task import EnvTask, cached_description

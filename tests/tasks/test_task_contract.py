@@ -10,8 +10,9 @@ from helpers import flags
 
 import hfo_marl
 from hfo_marl.algorithms.traits import TRAITS
-from hfo_marl.config.options import ENV, FIELDS, GAMES
+from hfo_marl.config.options import FIELDS
 from hfo_marl.config.requests import parse_request
+from hfo_marl.config.run_options import ENV, GAMES
 from hfo_marl.config.settings import checked
 from hfo_marl.distributed.group import RankGroup
 from hfo_marl.evaluation.episodes import evaluate

@@ -12,7 +12,7 @@ from hfo_marl.algorithms.algorithm import Settings
 from hfo_marl.algorithms.traits import TaskDefaults, when
 from hfo_marl.config import Config, EnvOptions
 from hfo_marl.config.classes import GIVEN_AS_OBJECTS
-from hfo_marl.config.options import ENV
+from hfo_marl.config.run_options import ENV
 from hfo_marl.config.settings import from_settings
 from hfo_marl.distributed.group import RankGroup
 from hfo_marl.errors import InputError

@@ -11,7 +11,8 @@ from hfo_marl.algorithms.algorithm import Settings
 from hfo_marl.algorithms.traits import TaskDefaults, when
 from hfo_marl.config.classes import find_class, import_class, is_users
 from hfo_marl.config.lineup import DEFAULT_AGENTS, ROLES, Lineup, implied_backend, implied_players, only_defenders_learn
-from hfo_marl.config.options import Config, RunOptions, ServerOptions
+from hfo_marl.config.options import Config
+from hfo_marl.config.run_options import RunOptions, ServerOptions
 from hfo_marl.errors import InputError
 from hfo_marl.game import rules
 from hfo_marl.game.scenario import Scenario

@@ -11,7 +11,9 @@ from hfo_marl.agents.registry import agent_class, intrinsic_class
 from hfo_marl.algorithms import ALGORITHMS
 from hfo_marl.config.classes import algorithm_named, is_users
 from hfo_marl.config.declaring import flag
-from hfo_marl.config.options import ApexOptions, Config, MemoryOptions, SelfPlayOptions, names_in
+from hfo_marl.config.learning_options import MemoryOptions, SelfPlayOptions
+from hfo_marl.config.options import Config, names_in
+from hfo_marl.config.run_options import ApexOptions
 from hfo_marl.parts import IdleOptions, hyperparameters_of
 from hfo_marl.specs import GameSpec
 from hfo_marl.system.console import log

@@ -13,7 +13,8 @@ from typing import Any
 from hfo_marl.algorithms.algorithm import Algorithm
 from hfo_marl.algorithms.traits import TaskDefaults
 from hfo_marl.config.classes import algorithm_named, hyperparameter_defaults, option_defaults_of
-from hfo_marl.config.options import FIELDS, HYPERPARAMETERS, LONGEST_PIECE, Config
+from hfo_marl.config.learning_options import LONGEST_PIECE
+from hfo_marl.config.options import FIELDS, HYPERPARAMETERS, Config
 from hfo_marl.config.settings import LIMITS, Sourced, checked, from_settings
 from hfo_marl.errors import InputError
 from hfo_marl.system.processor import faster_precision

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from hfo_marl.checkpointing import State
-from hfo_marl.config.options import SelfPlayOptions
+from hfo_marl.config.learning_options import SelfPlayOptions
 from hfo_marl.distributed.group import RankGroup
 from hfo_marl.evaluation.ratings import fit_ratings
 from hfo_marl.runs.columns import of_a_league
