@@ -237,6 +237,8 @@ def _label(first: RunSummary, settings: dict[str, Any]) -> str:
     classes = users_classes(all_settings)
     if all_settings.get("network") == "attention":
         classes["network"] = "attention"
+    if intrinsic := all_settings.get("intrinsic"):
+        classes["intrinsic"] = intrinsic
     if unnamed := [value for name, value in classes.items() if name not in (settings or headline)]:
         label += f" ({', '.join(unnamed)})"
     return label + " in defense" * first.defends

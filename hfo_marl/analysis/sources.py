@@ -116,6 +116,7 @@ class RunCollection:
         result = folder.read_result()  # before the logs, which are then whole if it has finished
         logged_values = description["logged_values"]
         series = self._series(folder, config, spec, ranks, logged_values)
+        settings["exploration"] = config.exploration.reported_mode
         settings["one_process"] &= spec.seats > 1
         settings |= _budget(config, description["ranks"], result)
         settings |= as_settings(description["fingerprints"], config.settings()) | stage_settings(folder)

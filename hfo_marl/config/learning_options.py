@@ -172,6 +172,11 @@ class ExplorationOptions:
         return self.exploration.endswith("EG")
 
     @property
+    def reported_mode(self) -> str:
+        """Reports must not name a mode's reward where --intrinsic has replaced it."""
+        return "EG" if self.intrinsic and self.epsilon_greedy else self.exploration
+
+    @property
     def intrinsic_name(self) -> str | None:
         return self.intrinsic or (None if self.exploration == "EG" else self.exploration.removesuffix("+EG"))
 

@@ -103,9 +103,7 @@ def _method(config: Config) -> str:
     changed = [name for name in ("network", "optimizer", "intrinsic") if settings[name] != FIELDS[name].default]
     names = [name for name in dict.fromkeys([*users_classes(settings), *changed]) if name != "algorithm"]
     classes = f" ({', '.join(f'{name} {settings[name]}' for name in names)})" if names else ""
-    options = config.exploration
-    mode = "EG" if options.intrinsic and options.epsilon_greedy else options.exploration  # as the mode's is replaced
-    return f"{config.learning.algorithm} and {mode}{classes}"
+    return f"{config.learning.algorithm} and {config.exploration.reported_mode}{classes}"
 
 
 def _close(context: RankContext, role: LearningRole, folder: RunFolder, reason: str, hints: Hints) -> None:

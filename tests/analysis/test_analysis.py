@@ -11,7 +11,7 @@ import urllib.parse
 
 import numpy as np
 import pytest
-from helpers import DATA, flags
+from helpers import DATA, TINY, flags, train_here
 from PIL import Image
 
 from hfo_marl import cli, load_log
@@ -144,6 +144,14 @@ def test_a_log_inside_a_run_keeps_its_column_names(learned_run):
 
 def labels(*paths):
     return {group.label: len(group.runs) for group in group_runs(RunCollection(paths).runs)}
+
+
+def test_a_named_intrinsic_reward_is_not_reported_as_the_one_that_it_replaces(tmp_path):
+    for seed, mode in enumerate(("", "--exploration EG")):
+        train_here(
+            TINY, f"--scenario 2v0 --intrinsic CE {mode} --max-steps 800 --seed {seed} --run-dir", tmp_path / str(seed)
+        )
+    assert labels(tmp_path) == {"2v0 td3 EG (CE)": 2}
 
 
 def test_logs_of_one_name_in_two_folders_are_two_groups(tmp_path):
