@@ -73,6 +73,6 @@ def write_env_gif(setup: EvalSetup, out: Path) -> str:
     with open_game(watched) as game:
         out.parent.mkdir(parents=True, exist_ok=True)
         with replacing(out) as file:
-            write_gif(camera.frames(play(setup.team, game, setup.episodes)), file)
+            write_gif(camera.frames(play(setup.player, game, setup.episodes)), file)
     mean = camera.total_reward / setup.episodes
     return f"{setup.task.name}: wrote {setup.episodes} episode(s), with a mean return of {mean:.2f}, to {out}"

@@ -62,7 +62,7 @@ def measure(
         result = _play(setup, writer, game_logs)
         task, rows = setup.task, result.rows()
         facts = {"reward": task.reward_name, "scenario": task.name, "backend": task.backend, **task.conditions}
-        summary = result.summary() | facts | {"step": setup.team.about["step"]}
+        summary = result.summary() | facts | {"step": setup.team.about["step"] if setup.team else None}
         if setup.unnamed_reward:
             summary, rows = without_returns(summary) | {"reward": None}, map(without_returns, rows)
         show(summary, setup.unnamed_reward)
@@ -88,7 +88,7 @@ def _play(setup: EvalSetup, writer: TrajectoryWriter | None, game_logs: Path | N
             bar.update(played - bar.n)
             return True
 
-        result = evaluate(setup.team, game, setup.episodes, advance, writer.add if writer else None)
+        result = evaluate(setup.player, game, setup.episodes, advance, writer.add if writer else None)
     assert result is not None
     return result
 
@@ -105,7 +105,8 @@ def _print_text(summary: dict[str, Any], unnamed_reward: str | None) -> None:
     if summary.get("passes"):
         print(f"Passes per episode: {summary['passes']:.2f}.")
     returns = f"For its return, add --reward {unnamed_reward}" if unnamed_reward else _describe_returns(summary)
-    print(f"The policy is of step {summary['step']:,}. {returns}.", flush=True)
+    who = f"{summary['offense']} attacks" if "offense" in summary else f"The policy is of step {summary['step']:,}"
+    print(f"{who}. {returns}.", flush=True)
 
 
 def _describe_returns(summary: dict[str, Any]) -> str:

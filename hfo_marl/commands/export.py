@@ -35,10 +35,11 @@ def _own_game(team: TeamPolicy, options: argparse.Namespace) -> EvalSetup | None
 
 def _observations_in(setup: EvalSetup) -> list[np.ndarray]:
     """A sample [row, feature] of what each seat sees as the team plays."""
+    assert setup.team is not None
     seen: list[list[np.ndarray]] = [[] for _ in setup.team]
     random = np.random.default_rng(0)
     with open_game(setup) as game:
-        for step in itertools.islice(play(setup.team, game, setup.episodes), _MOST_STEPS):
+        for step in itertools.islice(play(setup.player, game, setup.episodes), _MOST_STEPS):
             for seat, (rows, policy) in enumerate(zip(seen, setup.team, strict=True)):
                 is_playing = step.counted & ~step.inactive[:, seat]
                 rows += list(step.observations[is_playing, seat, : policy.encoder.feature_count])

@@ -8,9 +8,11 @@ from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from hfo_marl.config import BACKENDS, FIELDS, Config, EnvOptions, MatchOptions
 from hfo_marl.config.classes import is_users
-from hfo_marl.config.declaring import whole_number
+from hfo_marl.config.declaring import flag, whole_number
 from hfo_marl.config.lineup import (
     ROLES,
     check_named,
@@ -23,10 +25,11 @@ from hfo_marl.config.parser import Parser
 from hfo_marl.config.settings import checked, checked_hyperparameters
 from hfo_marl.distributed.group import RankGroup
 from hfo_marl.errors import InputError, suggestion
-from hfo_marl.evaluation.episodes import matches_for
+from hfo_marl.evaluation.episodes import StoredTeam, Team, matches_for
 from hfo_marl.game.scenario import named_settings
 from hfo_marl.game.spec import GROUP_NAMES
-from hfo_marl.game.teams import BUILT_IN_GUESTS, TEAMS
+from hfo_marl.game.teams import BUILT_IN_GUESTS, TEAMS, is_team_file
+from hfo_marl.modelling.scripted_offense import ScriptedOffenseTask
 from hfo_marl.runs.folder import RunFolder
 from hfo_marl.runs.players import load_guests, load_models
 from hfo_marl.runs.policies import TeamPolicy, load_guest, load_policy
@@ -43,6 +46,18 @@ from hfo_marl.training.checks.idle_options import warn_of_idle
 from hfo_marl.training.planning.resolve import config_for
 
 _BYTES_A_RESULT = 250  # of one episode, while an evaluation collects them
+_BYTES_A_SCRIPTED_EPISODE = 100_000  # which is recorded before any is summed up
+_NOT_FOR_A_SCRIPT = (
+    "policy",
+    "side",
+    *ROLES,
+    "offense_team",
+    "offense_npcs",
+    "defense_agents",
+    "port",
+    "viewer",
+    "env",
+)
 _MATCH_NAMES = [field.name for field in dataclasses.fields(MatchOptions)]
 _SERVER_NAMES = ("host", "port", "open_ports", "viewer", "server_restarts", "server_timeout")
 _ENV_NAMES = ("env", "env_args", "env_workers", "env_timeout")
@@ -66,7 +81,12 @@ _NAMES = (
 
 
 def add_playing_flags(parser: Parser, episodes: int | None = None) -> None:
-    parser.add_argument("run", metavar="RUN", help="A run folder, a policy file, or a shipped policy such as 2v0.")
+    parser.add_argument(
+        "run",
+        metavar="RUN",
+        help="A run folder, a policy file, or a shipped policy such as 2v0. Or a "
+        " scripted offense, with --scenario: base, helios, or a real team's FILE.toml.",
+    )
     parser.add_argument("--policy", metavar="best|last|STEP", help="Which of a run's policies. Default: best.")
     parser.add_argument(
         "--side", metavar="offense|defense", help="Of a run that has both. Default after self-play: the offense."
@@ -97,13 +117,19 @@ def add_match_flags(parser: Parser, episodes: int | None, for_one_team: bool = T
 class EvalSetup:
     """A match that has passed all checks."""
 
-    team: TeamPolicy
+    team: TeamPolicy | None  # None where the task has a scripted offense in its place
     task: Task
     episodes: int
     matches: int
     seed: int
     # The run's reward, if it is a user's class that was not named. The task's rewards are then a stand-in's.
     unnamed_reward: str | None = None
+
+    @property
+    def player(self) -> Team | StoredTeam:
+        """What chooses the moves, for `play` and `evaluate`."""
+        move_size = self.task.spec.move_size
+        return self.team or (lambda observations: np.zeros((*observations.shape[:2], move_size), dtype=np.float32))
 
 
 @collected_messages()
@@ -119,6 +145,8 @@ def prepare(
         raise InputError(f"Unknown option '{name}'.{suggestion(name, _NAMES)}")
     episodes = None if options.get("episodes") is None else _episodes(options["episodes"])
     given = checked({name: value for name, value in options.items() if name in FIELDS and value is not None})
+    if is_team_file(str(run)) or (str(run).lower() in TEAMS and not named_path(run).exists()):
+        return _scripted_offense(str(run), options, given, episodes or Task.usual_episodes)
     choice, network = "best" if options.get("policy") is None else options["policy"], given.pop("network", None)
     is_for_any = in_tournament or bool(given.keys() & ROLES)  # --network may be meant for another team
     team = load_guest(run, network, choice) if is_for_any else load_policy(run, choice, network)
@@ -142,6 +170,25 @@ def prepare(
     reward = team.about["settings"]["reward"]
     unnamed_reward = reward if is_users(reward) and "reward" not in given else None
     return EvalSetup(team, task, episodes, matches, config.run.seed, unnamed_reward)
+
+
+def _scripted_offense(name: str, options: Mapping[str, Any], given: dict[str, Any], episodes: int) -> EvalSetup:
+    """`name` is a team's, or its file's."""
+    for option in (option for option in _NOT_FOR_A_SCRIPT if options.get(option) not in (None, False)):
+        raise InputError(f"{name} plays all attackers here, against scripted defenders. Leave {flag(option)} out.")
+    if "scenario" not in given:
+        raise InputError(f"{name} plays any number of attackers. Add --scenario, such as 2v1.")
+    given = given | checked({"offense_team": name})
+    config = config_for(implied_backend(given) | given | {"one_process": True, "grow_goals": 0}, 1)
+    if config.run.backend == "served" or config.match.action_set != "low":
+        raise InputError(f"{name} gives low-level actions, on the back ends builtin and hfo. Choose among those.")
+    if config.run.backend != "hfo" and is_team_file(name):
+        raise InputError(f"{name} starts a real team, which plays only with --backend hfo.")
+    models = load_models(config, None) if config.run.backend != "hfo" else {}
+    task = dataclasses.replace(ScriptedOffenseTask.of(config, models), episodes=episodes).with_an_end()
+    task.check()
+    ram.check_room({**task.process_bytes(1), f"Lower --episodes {episodes:,}": episodes * _BYTES_A_SCRIPTED_EPISODE})
+    return EvalSetup(None, task, episodes, matches_for(episodes, task), config.run.seed)
 
 
 def open_game(setup: EvalSetup, game_logs: Path | None = None) -> contextlib.AbstractContextManager[Game]:

@@ -38,7 +38,7 @@ def record_episodes(setup: EvalSetup, game: Game, scenario: Scenario) -> list[Re
     recordings: list[Recording] = []
     rolling: dict[int, Recording] = collections.defaultdict(Recording)
     controls = MatchControls(scenario)
-    for step in play(setup.team, game, setup.episodes):
+    for step in play(setup.player, game, setup.episodes):
         commands = controls.commands(step.moves, step.observations)
         for match in np.flatnonzero(step.counted).tolist():
             recording = rolling[match]
@@ -69,7 +69,7 @@ def main(arguments: Sequence[str]) -> None:
         print(write_env_gif(setup, out))
         return
     with open_game(setup) as game:
-        if (scenario := setup.team.scenario) is None:
+        if not isinstance(scenario := setup.task.description, Scenario):
             raise InputError(f"{setup.task.name} cannot be drawn. Use `hfo-marl evaluate`.")
         recordings = record_episodes(setup, game, scenario)
     match = f"{scenario.name}{describe_conditions(setup.task.conditions)} on the {setup.task.backend} back end"

@@ -142,7 +142,9 @@ def play(team: Team | StoredTeam, game: Game, episodes: int) -> Iterator[PlayedS
         result = game.step(moves)
         carry_over(memory, result.rewards, ~inactive & (result.status == IN_PLAY)[:, None])
         owed -= counted & (result.status != IN_PLAY) & (result.status != game.spec.dropped)
-        yield PlayedStep(counted, observations, inactive, moves.copy(), result)
+        yield PlayedStep(
+            counted, observations, inactive, moves.copy() if result.moves is None else result.moves, result
+        )
 
 
 def evaluate(

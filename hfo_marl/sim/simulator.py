@@ -20,6 +20,7 @@ from hfo_marl.sim import cycle
 from hfo_marl.sim.gather import BLOCK
 from hfo_marl.sim.observe_high import observe_high
 from hfo_marl.sim.partial_view import believe, misjudge_kicks, observe_believed
+from hfo_marl.sim.playback import observe_as_placed
 from hfo_marl.sim.scripted.attackers import script_attackers
 from hfo_marl.sim.scripted.sparring import TACTICS, script_sparring
 from hfo_marl.sim.scripted.takeover import take_over
@@ -212,6 +213,23 @@ class Simulator:
         start, chosen = self.checked_start(ball, players), np.array([range(len(self.matches))[match]])
         cycle.place_match(self.settings, self.matches, self.players, self.observations, chosen, *start)
         self._complete_observations(chosen)
+
+    def show(
+        self, ball: np.ndarray, players: np.ndarray, frozen: np.ndarray, accepted: np.ndarray, begins: np.ndarray
+    ) -> None:
+        """Observes a recorded cycle in each match. `begins` is a mask of those in which it is an episode's first.
+
+        `frozen` and `accepted` [match, player] are the cycles left after a tackle, and whether a last command was.
+        """
+        for records, names, columns in ((self.matches, BALL_COLUMNS, ball), (self.players, PLAYER_COLUMNS, players)):
+            for column, name in enumerate(names):
+                records[name] = columns[..., column]
+        body = np.radians(self.players["body"])
+        self.players["facing_x"], self.players["facing_y"] = np.cos(body), np.sin(body)
+        self.players["frozen"], self.players["accepted"] = frozen, accepted
+        self.matches["holder_side"][begins], self.matches["holder_shirt"][begins] = rules.NOBODY, -1
+        observe_as_placed(self.matches, self.players, self.settings["low_observers"][0], self.observations)
+        self._complete_observations(np.arange(len(self.matches)))
 
     def checked_start(self, ball: Any, players: Any) -> tuple[np.ndarray, np.ndarray]:
         ball = _checked("ball", ball, (len(BALL_COLUMNS),), BALL_COLUMNS)

@@ -43,6 +43,7 @@ class Step(NamedTuple):
     status: np.ndarray  # [match]: see GameSpec
     statistics: np.ndarray  # [match, seat, statistic]: what the step adds to the spec's statistics
     pays_inactive: bool = False  # whether a seat may earn without having acted, as an agent may when it appears
+    moves: np.ndarray | None = None  # those that were played, if a script has chosen them in place of the given ones
 
     def earned(self, inactive: np.ndarray) -> np.ndarray:
         """The rewards that count. `inactive` [match, seat] is from before the step."""

@@ -129,7 +129,7 @@ def open_game(
 ) -> Game:
     """As `Task.open`."""
     played, server, seats = task.played, task.server, team.held_seats(task.spec.seats)
-    rewards, joined = _rewards(task, matches, seats), range(played.agents) if task.lineup.has_guests else seats
+    rewards, joined = new_rewards(task, matches, seats), range(played.agents) if task.lineup.has_guests else seats
     connection: Connection
     if task.backend == "builtin":
         connection = team.together(
@@ -156,7 +156,7 @@ def open_trial(task: "HfoTask", matches: int) -> Game:
         commands, forecaster = MatchControls(scenario).commands(moves, seen), Forecaster(scenario)
         for seat in everyone:
             forecaster.next_observation(seat, seen[0, seat], commands[0])
-    return _game_on(connection, task, seats, RankGroup(), _rewards(task, matches, seats))
+    return _game_on(connection, task, seats, RankGroup(), new_rewards(task, matches, seats))
 
 
 def _game_on(connection: Connection, task: "HfoTask", seats: range, team: RankGroup, rewards: Sequence[Reward]) -> Game:
@@ -170,6 +170,6 @@ def _game_on(connection: Connection, task: "HfoTask", seats: range, team: RankGr
     return GrowingGame(game, connection.simulator, task.grow_goals)
 
 
-def _rewards(task: "HfoTask", matches: int, seats: range) -> list[Reward]:
+def new_rewards(task: "HfoTask", matches: int, seats: range) -> list[Reward]:
     kind = task.reward_class()
     return [build(kind, task.hyperparameters, matches * len(share)) for _, share in task.spec.split(seats)]
