@@ -51,7 +51,7 @@ def steps_per_second(config: Config, seconds: float) -> float:
             kinds[step] = kind = (log_kinds - (-torch.rand_like(log_kinds).log()).log()).argmax(dim=1)
             vectors[step] = means[torch.arange(rows), kind] + log_stds[kind, None].exp() * torch.randn(rows, 2)
             played[step] = log_probability(log_kinds, means, kind, vectors[step])
-            moves = decoder.to_moves(kind.numpy(), vectors[step].numpy(), frames, observations)
+            moves = decoder.moves_of(kind.numpy(), vectors[step].numpy(), frames, observations)
             result = game.step(moves.reshape(matches, -1, 3))
             rewards[step] = torch.from_numpy(result.rewards.ravel())
             goes_on[step] = torch.from_numpy(np.repeat(result.status == 0, task.spec.seats))

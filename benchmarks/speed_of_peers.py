@@ -58,7 +58,7 @@ class OurPpo:
         game = task_for(config).open(config.run.num_envs, [0], RankGroup(), None)
         bundle = AgentBundle(config, game.spec, game.seats)
         self.agent, self.plan = bundle.agents[0], bundle.setup.rollout_plan
-        self.collector = Collector(game, [bundle], bundle.layout, self.plan, Stopwatch())
+        self.collector = Collector(game, [bundle], bundle.layout, self.plan, Stopwatch(), RankGroup())
         self.learner = new_learner(config, bundle, self.plan, Stopwatch())
         self.collector.begin(self.collector.decide(0).array)
         self.rows = self.plan.rows * self.plan.steps

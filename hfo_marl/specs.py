@@ -75,6 +75,18 @@ class ActionSpec:
 
     kinds: tuple[ActionKind, ...]
     masked: bool = False  # whether the game says at each step which kinds are allowed
+    # If any: how many choices each dimension of a MultiDiscrete has. There is then one kind, with a parameter for each.
+    branches: tuple[int, ...] = ()
+
+    @property
+    def choices(self) -> int:
+        """How many things a policy scores and a mask speaks of: the kinds, or all branches' choices in a row."""
+        return sum(self.branches) or len(self.kinds)
+
+    @property
+    def has_parameters(self) -> bool:
+        """Continuous ones."""
+        return self.width > 0 and not self.branches
 
     @functools.cached_property
     def width(self) -> int:
@@ -109,13 +121,15 @@ class GroupSpec:
     @property
     def row_size(self) -> int:
         """Agents get an observation as one row: flattened, and followed by any mark and any mask."""
-        return self.observations.numbers.stop + self.mark_size + len(self.actions.kinds) * self.actions.masked
+        return self.observations.numbers.stop + self.mark_size + self.actions.choices * self.actions.masked
 
     def describe(self) -> str:
         seen, actions = self.observations, self.actions
         sees = f"{'images' if seen.is_image else 'observations'} of shape {' x '.join(map(str, seen.shape))}"
         sees += f" with {seen.vector_size} number(s)" * bool(seen.vector_size)
-        count = f"{actions.width} continuous" if actions.width else f"{len(actions.kinds)}{' masked' * actions.masked}"
+        count = f"{' x '.join(map(str, actions.branches or [len(actions.kinds)]))}{' masked' * actions.masked}"
+        if actions.has_parameters:
+            count = f"{count} parameterized" if len(actions.kinds) > 1 else f"{actions.width} continuous"
         return f"{sees} and {count} action(s)"
 
 

@@ -6,7 +6,7 @@ if [[ $(cat "$venv/installed" 2>/dev/null) != "$wanted $root" ]]; then
   echo "Setting up $venv. This happens once." >&2
   "${PYTHON:-python3}" -c 'import sys; sys.exit(0 if sys.version_info >= (3, 11) else "hfo_marl needs Python 3.11 or newer: set PYTHON to one.")'
   "${PYTHON:-python3}" -m venv "$venv"
-  "$venv/bin/python" -m pip install --quiet --constraint "$root/constraints.txt" --editable "$root[dev,games,atari,slurm]" >&2
+  "$venv/bin/python" -m pip install --quiet --constraint "$root/constraints.txt" --editable "$root[dev,games,atari,minari,slurm]" >&2
   echo "$wanted $root" >"$venv/installed"
 fi
 export PATH=$venv/bin:$PATH

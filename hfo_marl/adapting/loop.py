@@ -11,7 +11,7 @@ from hfo_marl.adapting.scout import Scout
 from hfo_marl.game.team_model import read_model
 from hfo_marl.game.teams import TEAM_OPTIONS, TEAMS
 from hfo_marl.runs.folder import FORMAT, write_json
-from hfo_marl.runs.policies import load_policy
+from hfo_marl.runs.policies import load_for_run
 from hfo_marl.system.processes import usable_cores
 from hfo_marl.tasks.hfo.task import HfoTask
 from hfo_marl.training import schedules
@@ -122,7 +122,7 @@ class Adaptation:
             self._train_until(job.done)
         answer = self._await(job)
         self._model.networks[:] = read_model(self._folder.copy_of(TEAM_OPTIONS[self._side])).networks
-        played = load_policy(self._folder.snapshot(step), network=context.config.learning.network)
+        played = load_for_run(self._folder.snapshot(step), context.config.settings())
         self._role.take_evaluation(played, answer["real"], score=context.task.goal_sign * answer["real"]["goal_rate"])
         on_model = answer["model"] if has_a_model else None
         rounds.append(Round(step, self._seconds, answer["real"], on_model, answer["fit"]))

@@ -32,7 +32,7 @@ from hfo_marl.modelling.fit import fit_model
 from hfo_marl.modelling.game_log import read_game_log
 from hfo_marl.modelling.recorded_game import load_recording
 from hfo_marl.runs.players import load_stored_players
-from hfo_marl.runs.policies import load_policy
+from hfo_marl.runs.policies import load_for_run
 from hfo_marl.seeds import Stream, entropy
 from hfo_marl.server.process import server_logs
 from hfo_marl.system.console import log
@@ -109,7 +109,7 @@ class Scouting:
         return summary | {"reward": task.reward_name if is_the_runs else None} | task.conditions
 
     def _play(self, task: HfoTask, policy: Path, episodes: int, seed: Sequence[int], logs: Path) -> Evaluation:
-        team = load_policy(policy, network=self._config.learning.network)
+        team = load_for_run(policy, self._config.settings())
         matches, seed = matches_for(episodes, task), entropy(self._config.run.seed, Stream.SCOUTING, *seed)
         with contextlib.closing(task.open(matches, seed, RankGroup(), logs / f"server{seed[-1]}-")) as game:
             result = evaluate(team, game, episodes, lambda _: not self._dismissed.is_set())

@@ -1,33 +1,47 @@
 """What the training loop asks of an algorithm."""
 
 import dataclasses
+import json
 from collections.abc import Callable, Sequence
-from typing import ClassVar, NamedTuple, TypeVar
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from hfo_marl.agents.acting.encoders import BaseEncoder
+from hfo_marl.agents.acting.heads import Choices, Head
 from hfo_marl.agents.acting.hfo_encoders import Encoder
 from hfo_marl.agents.acting.standardizing import Standardizer
 from hfo_marl.agents.aimed import AimedPolicy
 from hfo_marl.agents.choices import torch_optimizer
-from hfo_marl.agents.policy import BoxPolicy, Policy, VectorPolicy
+from hfo_marl.agents.policy import BoxPolicy, BranchPolicy, Policy, ValuePolicy, VectorPolicy, with_own_head
 from hfo_marl.algorithms.algorithm import Algorithm, Settings
 from hfo_marl.checkpointing import State
 from hfo_marl.config import LearningOptions
 from hfo_marl.config.learning_options import MemoryOptions
+from hfo_marl.errors import InputError
 from hfo_marl.networks.mlp import Mlp
 from hfo_marl.networks.network import Network
 from hfo_marl.networks.optimizers import Adam, Average, Optimizer, TorchOptimizer
 from hfo_marl.networks.torso import Recurrence, Torso, new_network
-from hfo_marl.parts import hyperparameters_of
+from hfo_marl.parts import hyperparameters_of, name_of
 from hfo_marl.replay.batch import Batch, Teammates
 from hfo_marl.replay.rollouts import RolloutPlan, RolloutStore
 from hfo_marl.specs import ActionSpec
 
-SomePolicy = TypeVar("SomePolicy", bound=Policy)
+
+def _as_stored(head: type[Head], arguments: dict[str, Any]) -> dict[str, Any]:
+    """As they will come back from a file."""
+    for name in arguments:
+        if not hasattr(head, name) or hasattr(Policy, name):
+            raise InputError(f"{name_of(head)} takes only arguments that its class gives a default, and not '{name}'.")
+    try:
+        return json.loads(json.dumps(arguments))
+    except TypeError as error:
+        raise InputError(
+            f"A policy with {name_of(head)} cannot be saved, as its arguments are not JSON: {error}."
+        ) from None
 
 
 @dataclasses.dataclass(frozen=True)
@@ -67,15 +81,25 @@ class Setup:
         options, inputs = self.options, self.encoder.size + context
         return new_network(self.torso, options.hidden, options.compiled, inputs, outputs, actions, copies)
 
-    def policy(self, kind: type[SomePolicy]) -> SomePolicy:
-        """A new policy of a built-in class. Its actor's first weights are still to be drawn."""
+    def policy(self, kind: type[Head], **arguments: Any) -> Any:
+        """A new `Policy`, of a built-in class or with a head of your own. Its first weights are still to be drawn.
+
+        The `arguments`, which JSON must be able to hold, become attributes of your head.
+        """
+        if not issubclass(kind, Policy):
+            kind = with_own_head(self._policy_for_the_game(), kind, _as_stored(kind, arguments))
+        elif kind is ValuePolicy and self.encoder.actions.branches:
+            kind = BranchPolicy
         return kind(self.encoder, self.options.hidden, self.options.compiled, self.torso)
 
     def vector_policy(self) -> VectorPolicy:
         """A new policy of the class that suits the game and --kicks."""
-        if not isinstance(self.encoder, Encoder):
-            return self.policy(BoxPolicy)
-        return self.policy(AimedPolicy if self.options.kicks == "aimed" else VectorPolicy)
+        return self.policy(self._policy_for_the_game())
+
+    def _policy_for_the_game(self) -> type[Policy]:
+        if not isinstance(self.encoder.alone, Encoder):
+            return BranchPolicy if self.encoder.actions.branches else BoxPolicy
+        return AimedPolicy if self.options.kicks == "aimed" else VectorPolicy
 
     def optimizer(self, network: nn.Module, learning_rate: float) -> Optimizer:
         """For any torch module. It clips gradients, and averages them over the ranks that share weights."""
@@ -137,6 +161,15 @@ class Agent(Algorithm, nn.Module):
         """Learns from a batch. `pace` is the schedule's factor on the learning rates, for `Optimizer.minimize`."""
         raise NotImplementedError
 
+    @classmethod
+    def update_team(cls, agents: Sequence[Self], batches: Sequence[Any], pace: float) -> Sequence[Report]:
+        """Learns from a batch for each agent. They are all seats' if the class `couples_agents`, or else one."""
+        return [agent.update(batch, pace) for agent, batch in zip(agents, batches, strict=True)]
+
+    def demonstrated(self, observations: np.ndarray, moves: np.ndarray) -> np.ndarray:
+        """The action rows for moves [row, move_size] of --dataset. A class whose rows are wider must override it."""
+        return moves
+
     def action_value(self, batch: Batch) -> np.ndarray:
         """Estimates each transition's return. Without a critic of actions, the observation's value will do."""
         return self.value(batch.observations, batch.teammates)
@@ -176,6 +209,31 @@ class Agent(Algorithm, nn.Module):
         """beta x the Monte-Carlo return + (1 - beta) x the bootstrapped target."""
         beta = self.setup.options.beta
         return beta * batch.returns + (1 - beta) * (batch.rewards + batch.discounts * next_values)
+
+
+class VectorAgent(Agent):
+    """An agent whose action rows have the move, and then the vector and the kind that its policy made that from."""
+
+    @classmethod
+    def action_size_for(cls, actions: ActionSpec) -> int:
+        return actions.move_size + actions.width + 1
+
+    def action_rows(
+        self, kinds: np.ndarray, vectors: np.ndarray, frames: np.ndarray, observations: np.ndarray
+    ) -> np.ndarray:
+        """For `act`, from kinds [row] and their vectors [row, width]. `frames` are the encoder's."""
+        moves = self.policy.moves_of(kinds, vectors, frames, observations)
+        return np.concatenate([moves, vectors, kinds[:, None]], axis=1, dtype=np.float32)
+
+    def choices_in(self, actions: np.ndarray) -> Choices:
+        """The kinds and the vectors that action rows hold."""
+        start = self.setup.encoder.actions.move_size
+        stop = start + self.policy.width
+        return actions[:, stop].astype(np.int64), actions[:, start:stop].copy()
+
+    def demonstrated(self, observations: np.ndarray, moves: np.ndarray) -> np.ndarray:
+        kinds, vectors = self.policy.choices_of(moves, self.setup.encoder(observations).frames, observations)
+        return np.concatenate([moves, vectors, kinds[:, None]], axis=1, dtype=np.float32)
 
 
 class RecurrentAgent(Agent):

@@ -11,15 +11,18 @@ import torch
 from torch import nn
 
 from hfo_marl.agents.acting.encoders import BaseEncoder
+from hfo_marl.agents.acting.hfo_encoders import encoder_for
+from hfo_marl.agents.acting.team_encoder import TeamEncoder
 from hfo_marl.config import LearningOptions
-from hfo_marl.config.classes import find_class
+from hfo_marl.config.classes import find_class, import_class, is_users
 from hfo_marl.errors import InputError, suggestion
 from hfo_marl.networks.attention import PlayerAttention
 from hfo_marl.networks.cnn import Cnn, WithNumbers
 from hfo_marl.networks.optimizers import TorchOptimizerClass, torch_adam
 from hfo_marl.networks.recurrent import dense_layers
+from hfo_marl.networks.team import OwnFeatures, TeamNetwork
 from hfo_marl.networks.torso import Recurrence, Torso
-from hfo_marl.specs import ActionSpec
+from hfo_marl.specs import ActionSpec, GroupSpec
 
 
 def recurrence_for(settings: Mapping[str, Any], actions: ActionSpec) -> Recurrence | None:
@@ -30,6 +33,18 @@ def recurrence_for(settings: Mapping[str, Any], actions: ActionSpec) -> Recurren
 def torso_name(network: str, sees_images: bool) -> str:
     """--network, without any GRU."""
     return ("cnn" if sees_images else "mlp") if network == "gru" else network
+
+
+def encoder_of(settings: Mapping[str, Any], group: GroupSpec) -> BaseEncoder:
+    """What --inputs and --network ask for. It imports a user's class."""
+    network = settings["network"]
+    if not (is_users(network) and issubclass(kind := import_class(network), TeamNetwork)):
+        return encoder_for(group, settings["inputs"])
+    if kind.delay not in (0, 1):
+        raise InputError(f"The `delay` of {network} must be 0 or 1, not {kind.delay!r}.")
+    if group.observations.is_image:
+        raise InputError(f"{network} sees the team, which it can only where observations are no images.")
+    return encoder_for(group, settings["inputs"], kind.delay)
 
 
 def torso_for(settings: Mapping[str, Any], encoder: BaseEncoder) -> Torso | None:
@@ -51,6 +66,8 @@ def torso_for(settings: Mapping[str, Any], encoder: BaseEncoder) -> Torso | None
         )
     kind = find_class(network, {"attention": PlayerAttention, "cnn": Cnn}, nn.Module)
     first = encoder.players if network == "attention" else encoder.input_shape
+    if isinstance(encoder, TeamEncoder):
+        first = encoder.seats, encoder.alone.size
     try:
         inspect.signature(kind).bind(first, **arguments)
     except TypeError as error:
@@ -63,6 +80,10 @@ def torso_for(settings: Mapping[str, Any], encoder: BaseEncoder) -> Torso | None
         module = kind(first, **json.loads(network_args))  # read anew, as a class may change a list that it is given
         if isinstance(module, PlayerAttention):
             module.compiled = settings["compiled"]
+        if isinstance(module, TeamNetwork) and isinstance(encoder, TeamEncoder):
+            if module.delay != encoder.delay:
+                raise InputError(f"{network} sets its `delay` in __init__. Set it in the body of the class.")
+            return OwnFeatures(module, encoder.seats, encoder.alone.size)
         return module
 
     shape = encoder.input_shape

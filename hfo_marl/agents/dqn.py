@@ -1,5 +1,5 @@
 """DQN (Mnih et al. 2015) with n-step returns, double Q-learning (van Hasselt et al. 2016) and a dueling head (Wang et
-al. 2016). Each seat learns from its own rewards.
+al. 2016). Each seat learns from its own rewards. With branches (Tavakoli et al. 2018), Q is the mean of theirs.
 """
 
 from typing import TypeVar
@@ -8,7 +8,6 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from hfo_marl.agents.acting.heads import best_allowed, random_kinds
 from hfo_marl.agents.agent import Agent, Report, Setup
 from hfo_marl.agents.policy import ValuePolicy
 from hfo_marl.algorithms.q_learning import DqnAlgorithm, QLearningAlgorithm
@@ -47,7 +46,7 @@ class Dqn(DqnAlgorithm, QLearning):
         moves = self.policy.moves(observations)
         if at_random.any():
             masks = self.policy.masks(self.setup.encoder(observations[at_random]).inputs)
-            moves[at_random, 0] = random_kinds(masks, self.setup.random.random(len(masks)))
+            moves[at_random] = self.policy.random_moves(masks, self.setup.random)
         return moves
 
     def value(self, observations: np.ndarray, teammates: Teammates | None = None) -> np.ndarray:
@@ -55,13 +54,13 @@ class Dqn(DqnAlgorithm, QLearning):
         inputs = self.setup.encoder(observations).inputs
         values = self.q_values(self.target_actor.evaluate(inputs)[0])
         scores = self.policy.actor.evaluate(inputs)[0] if self.double_q else values
-        return values[np.arange(len(values)), best_allowed(scores, self.policy.masks(inputs))]
+        return np.take_along_axis(values, self.policy.best(scores, self.policy.masks(inputs)), axis=1).mean(axis=1)
 
     def estimates(self, batch: Batch) -> Tensor:
         """[row]: Q of what was played."""
         network = self.policy.actor
         values = self.q_values(network(network.tensor(self.setup.encoder(batch.observations).inputs))[0])
-        return values.gather(1, network.tensor(batch.actions[:, :1].astype(np.int64)))[:, 0]
+        return values.gather(1, network.tensor(self.policy.columns_of(batch.actions))).mean(dim=1)
 
     def targets(self, batch: Batch) -> np.ndarray:
         """[row]: what `estimates` should be."""

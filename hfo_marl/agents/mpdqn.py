@@ -36,6 +36,10 @@ class MpDqn(MpDqnAlgorithm, Agent):
         parameters[at_random] = draws[:, policy.kinds :]
         return np.concatenate([policy.to_moves(kinds, parameters, frames), parameters], axis=1)
 
+    def demonstrated(self, observations: np.ndarray, moves: np.ndarray) -> np.ndarray:
+        choices = self.policy.choices_of(moves, self.setup.encoder(observations).frames, observations)
+        return np.concatenate([moves, self.policy.parameters_of(*choices)], axis=1)
+
     def value(self, observations: np.ndarray, teammates: Teammates | None = None) -> np.ndarray:
         return self.target.choose(self.setup.encoder(observations).inputs)[2]
 

@@ -36,6 +36,11 @@ class PaDdpg(PaDdpgAlgorithm, Agent):
         moves = policy.to_moves(best_allowed(outputs, policy.masks(inputs)), outputs[:, policy.kinds :], frames)
         return np.concatenate([moves, outputs], axis=1)
 
+    def demonstrated(self, observations: np.ndarray, moves: np.ndarray) -> np.ndarray:
+        kinds, vectors = self.policy.choices_of(moves, self.setup.encoder(observations).frames, observations)
+        scores = np.where(kinds[:, None] == np.arange(self.policy.kinds), 1, -1)
+        return np.concatenate([moves, scores, self.policy.parameters_of(kinds, vectors)], axis=1, dtype=np.float32)
+
     def value(self, observations: np.ndarray, teammates: Teammates | None = None) -> np.ndarray:
         inputs = self.setup.encoder(observations).inputs
         return self.target_critic.evaluate(inputs, self.target_actor.evaluate(inputs)[0].clip(-1, 1))[0, :, 0]

@@ -1,18 +1,22 @@
 """The part of an agent that is saved and evaluated: a head with its networks."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from hfo_marl.agents.acting.encoders import BaseEncoder
-from hfo_marl.agents.acting.heads import SHORTEST_TURN, BoxHead, ValueHead, VectorHead
+from hfo_marl.agents.acting.heads import SHORTEST_TURN, BoxHead, BranchHead, Head, ValueHead, VectorHead
 from hfo_marl.agents.acting.players import SeatPlayer
 from hfo_marl.game.actions import TURN
 from hfo_marl.networks.network import Network
 from hfo_marl.networks.recurrent import RecurrentNetwork
 from hfo_marl.networks.torso import Torso, new_network
+from hfo_marl.parts import name_of
+
+HeadDescription = str | dict[str, Any]  # in a policy's file: a built-in head's name, or a user's head with its "base"
 
 
 class Policy(SeatPlayer, nn.Module):
@@ -20,6 +24,8 @@ class Policy(SeatPlayer, nn.Module):
 
     Its networks are MLPs of the `hidden` sizes, or output layers on a `torso` if there is one.
     """
+
+    own_head: ClassVar[dict[str, Any] | None] = None  # of a user's head: its "class" by name, and its "arguments"
 
     def __init__(
         self, encoder: BaseEncoder, hidden: Sequence[int], compiled: bool = True, torso: Torso | None = None
@@ -33,6 +39,15 @@ class Policy(SeatPlayer, nn.Module):
         self.actor = self.network(self.outputs)
         if self.has_critic:
             self.critic = self.network(self.kinds, action_inputs=self.outputs)
+
+    @property
+    def description(self) -> HeadDescription:
+        return self.own_head | {"base": self.head_name} if self.own_head else self.head_name
+
+    def scores_and_vectors(self, inputs: Tensor) -> tuple[Tensor, Tensor]:
+        """[row, kind] and [row, kind, width], with their gradients."""
+        outputs = self.actor(inputs)[0]
+        return self.scores(outputs), self.vectors(outputs)
 
     @property
     def recurrent_actor(self) -> RecurrentNetwork:
@@ -70,3 +85,13 @@ class BoxPolicy(VectorPolicy, BoxHead):
 
 class ValuePolicy(Policy, ValueHead):
     """Its actor is a Q-network."""
+
+
+class BranchPolicy(ValuePolicy, BranchHead):
+    """For a MultiDiscrete with a head for each dimension."""
+
+
+def with_own_head(base: type[Policy], head: type[Head], arguments: Mapping[str, Any]) -> type[Policy]:
+    """Puts a user's head before the built-in one of a policy. The `arguments` become its attributes."""
+    members = {**arguments, "own_head": {"class": name_of(head), "arguments": dict(arguments)}}
+    return type(f"{head.__name__}Policy", (type("OwnPolicy", (Policy, head), {}), base), members)

@@ -3,13 +3,22 @@
 import pkgutil
 from typing import Any
 
+from hfo_marl.agents.acting.heads import DEFINED_HEADS
 from hfo_marl.agents.agent import Agent
 from hfo_marl.agents.aimed import AimedPolicy
 from hfo_marl.agents.bounded import MultiPassPolicy, ScoredParametersPolicy
 from hfo_marl.agents.intrinsic import IntrinsicReward
 from hfo_marl.agents.intrinsic.ngu import Ngu
 from hfo_marl.agents.intrinsic.prediction import ForwardModel, Rnd
-from hfo_marl.agents.policy import BoxPolicy, Policy, ValuePolicy, VectorPolicy
+from hfo_marl.agents.policy import (
+    BoxPolicy,
+    BranchPolicy,
+    HeadDescription,
+    Policy,
+    ValuePolicy,
+    VectorPolicy,
+    with_own_head,
+)
 from hfo_marl.config import Config
 from hfo_marl.config.classes import algorithm_named, find_class
 from hfo_marl.errors import InputError
@@ -19,8 +28,23 @@ from hfo_marl.parts import Part, name_of
 INTRINSIC_REWARDS: dict[str, type[IntrinsicReward]] = {"RND": Rnd, "CE": ForwardModel, "NGU": Ngu}
 POLICIES: dict[str, type[Policy]] = {
     policy.head_name: policy
-    for policy in (VectorPolicy, AimedPolicy, BoxPolicy, ScoredParametersPolicy, MultiPassPolicy, ValuePolicy)
+    for policy in (
+        VectorPolicy,
+        AimedPolicy,
+        BoxPolicy,
+        ScoredParametersPolicy,
+        MultiPassPolicy,
+        ValuePolicy,
+        BranchPolicy,
+    )
 }
+
+
+def policy_class(head: HeadDescription) -> type[Policy]:
+    """It imports nothing, so a user's head must be among the `DEFINED_HEADS`."""
+    if isinstance(head, str):
+        return POLICIES[head]
+    return with_own_head(POLICIES[head["base"]], DEFINED_HEADS[head["class"]], head["arguments"])
 
 
 def agent_class(config: Config) -> type[Agent]:

@@ -5,16 +5,18 @@ All of it runs on the networks' device. A step takes one upload and one download
 """
 
 import math
-from collections.abc import Callable
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from hfo_marl.agents.acting.heads import BranchHead
 from hfo_marl.agents.agent import Agent, Report, Setup
 from hfo_marl.agents.aimed import AimedPolicy
 from hfo_marl.agents.compiled.ppo_kernels import FIRST_LOG_STD, KIND, LOG_PROBABILITY, LOG_STDS, MOST_LOG_RATIO, VECTOR
+from hfo_marl.agents.distributions import Branches, KindAndGaussian
 from hfo_marl.agents.policy import VectorPolicy
 from hfo_marl.agents.targets import decayed_sums
 from hfo_marl.algorithms.ppo import PpoAlgorithm
@@ -23,7 +25,6 @@ from hfo_marl.networks.mlp import Mlp
 from hfo_marl.networks.optimizers import minimize_together
 from hfo_marl.replay.rollouts import RolloutBatch, RolloutStore
 
-_MASKED = 1e4  # taken off the score of a kind that is not allowed
 _FIRST_RELUCTANCE = 2.0  # at first a shot or a pass is e^2 = 7 times less likely than any other kind
 
 
@@ -39,12 +40,9 @@ class Minibatch(NamedTuple):
 
 
 class RolloutPpo(PpoAlgorithm, Agent):
-    """The kind is drawn from a softmax of the actor's scores, and its vector from a Gaussian around the actor's.
+    """A step's *choices*, which `act` records, are its kind, its log-probability, its vector, and the allowed kinds."""
 
-    A step's *choices*, which `act` records, are its kind, its log-probability, its vector, and the allowed kinds.
-    """
-
-    logged_values = ("approx_kl", "clip_fraction", "kind_entropy", "explained_variance")
+    logged_values: ClassVar[Sequence[str]] = ("approx_kl", "clip_fraction", "kind_entropy", "explained_variance")
     policy: VectorPolicy
 
     def __init__(self, setup: Setup) -> None:
@@ -67,6 +65,8 @@ class RolloutPpo(PpoAlgorithm, Agent):
             # A team that finds long shots first may keep to them for millions of steps, and never learn to dribble.
             is_held_back = np.isin(np.arange(self.policy.outputs), (SHOT, PASS))
             self.policy.actor.shift_outputs(np.float32(-_FIRST_RELUCTANCE) * is_held_back)
+        if self.clone_weight:  # --init-from loads its weights into every network that is named "actor"
+            self.clone = torch.nn.ModuleDict({"actor": self.policy.actor.frozen_copy()})
         choice_size = VECTOR + self.policy.width + self.policy.kinds + 2 * memory_size
         self.rollouts = RolloutStore(setup.rollout_plan, choice_size)
 
@@ -81,7 +81,7 @@ class RolloutPpo(PpoAlgorithm, Agent):
         noise = self.setup.random.standard_normal((len(inputs), self.policy.width), dtype=np.float32)
         choices = choose(inputs, self.policy.masks(inputs), draws, noise)
         vectors = choices[:, VECTOR : VECTOR + self.policy.width].copy()
-        return self.policy.to_moves(choices[:, KIND].astype(np.int64), vectors, frames, observations)
+        return self.policy.moves_of(choices[:, KIND].astype(np.int64), vectors, frames, observations)
 
     def choose(self, inputs: np.ndarray, masks: np.ndarray, draws: np.ndarray, noise: np.ndarray) -> np.ndarray:
         """Records a step, and returns its choices. `draws` [row, 1] are uniform, and `noise` [row, width] normal."""
@@ -99,15 +99,12 @@ class RolloutPpo(PpoAlgorithm, Agent):
         parts = (inputs, masks, draws, noise)
         uploaded = self.critic.tensor(np.concatenate(parts, axis=1, dtype=np.float32))
         seen, allowed, thresholds, deviations = uploaded.split([part.shape[1] for part in parts], dim=1)
-        outputs = actor(seen)
-        log_kinds = self._log_kinds(outputs, allowed)
-        so_far = log_kinds.exp().cumsum(dim=1)
-        kinds = (so_far <= thresholds * so_far[:, -1:]).sum(dim=1, keepdim=True).clamp(max=self.policy.kinds - 1)
-        means, log_stds = self._gaussian(seen, outputs, kinds)
-        log_probabilities = self._log_probabilities(log_kinds, kinds, log_stds, deviations)
+        kinds, vectors, log_probabilities = self._distribution(seen, actor(seen), allowed).sample(
+            thresholds, deviations
+        )
         stored_inputs, choices = self.rollouts.next_step()
         stored_inputs[:] = seen
-        chosen = torch.cat([kinds, log_probabilities[:, None], means + log_stds.exp() * deviations, allowed], dim=1)
+        chosen = torch.cat([kinds, log_probabilities[:, None], vectors, allowed], dim=1)
         choices[:, : chosen.shape[1]] = chosen
         return chosen.numpy(force=True)
 
@@ -119,6 +116,8 @@ class RolloutPpo(PpoAlgorithm, Agent):
         valid_values, valid_targets = values[valid], targets[valid]
         variance, mean = torch.var_mean(advantages[valid], correction=0)
         advantages = (advantages - mean) / (variance.sqrt() + 1e-8)
+        if batch.weights is not None:
+            advantages = advantages * batch.weights
 
         minibatches = self.draw_minibatches(valid, advantages)
         pairs = zip(minibatches, self._for_the_critic(valid, minibatches), strict=True)
@@ -183,16 +182,33 @@ class RolloutPpo(PpoAlgorithm, Agent):
         Returns the loss, each row's ratio of its probability now to that in play, and the kinds' mean entropy.
         """
         outputs = self.policy.actor(played.inputs)[0] if played.outputs is None else played.outputs
-        log_kinds = self._log_kinds(outputs, played.allowed)
-        means, log_stds = self._gaussian(played.inputs, outputs, played.kinds)
-        noise = (played.vectors - means) * (-log_stds).exp()
-        log_ratios = self._log_probabilities(log_kinds, played.kinds, log_stds, noise) - played.log_probabilities
+        distribution = self._distribution(played.inputs, outputs, played.allowed)
+        log_ratios = distribution.log_probabilities(played.kinds, played.vectors) - played.log_probabilities
         ratios = log_ratios.clamp(max=MOST_LOG_RATIO).exp()
         gains = torch.minimum(ratios * advantages, ratios.clamp(1 - self.clip, 1 + self.clip) * advantages)
-        entropy = -(log_kinds.exp() * log_kinds).sum(dim=1).mean()
-        # With a single kind, as for a Box, all that there is to keep open is the Gaussian.
-        bonus = entropy if self.policy.kinds > 1 else self.policy.width * log_stds.mean()
-        return -gains.mean() - self.entropy_weight * bonus, ratios, entropy
+        loss = -gains.mean() - self.entropy_weight * distribution.openness()
+        if weight := self.clone_penalty:
+            with torch.no_grad():
+                clone = self._distribution(played.inputs, self.clone["actor"](played.inputs)[0], played.allowed)
+            loss = loss + weight * distribution.divergence_from(clone)
+        return loss, ratios, distribution.entropy()
+
+    @property
+    def clone_penalty(self) -> float:
+        """The weight of the divergence from the first policy. It falls to 0 over --clone-steps."""
+        if not self.clone_weight:
+            return 0.0
+        updates = self.critic_optimizer.step_count // (self.epochs * self.minibatches)
+        return self.clone_weight * max(0.0, 1 - updates * self.setup.options.steps_per_update / self.clone_steps)
+
+    @torch.no_grad()
+    def ratios(self, batch: RolloutBatch) -> Tensor:
+        """[index]: each step's probability now, over that in play. It is 1 where a step is not valid."""
+        ratios = torch.ones_like(batch.rewards).flatten()
+        for indices in np.array_split(batch.valid_indices, self.minibatches):
+            if len(part := self.critic.tensor(indices)):
+                ratios[part] = self.policy_loss(self._played(batch, part), ratios[part])[1]
+        return ratios
 
     def train_on(
         self,
@@ -226,16 +242,7 @@ class RolloutPpo(PpoAlgorithm, Agent):
             log_probabilities=choices[:, LOG_PROBABILITY],
         )
 
-    def _log_kinds(self, outputs: Tensor, allowed: Tensor) -> Tensor:
-        """[row, kind]: each kind's log-probability, from the actor's outputs."""
-        return (outputs[:, : self.policy.kinds] - _MASKED * (1 - allowed)).log_softmax(dim=1)
-
-    def _gaussian(self, inputs: Tensor, outputs: Tensor, kinds: Tensor) -> tuple[Tensor, Tensor]:
-        """The means [row, width] and the log deviation [row, 1] of the vector of one kind [row, 1] in each row."""
-        count, width = self.policy.kinds, self.policy.width
-        means = outputs.gather(1, count + width * kinds + torch.arange(width, device=kinds.device))
-        return means, (self.spread(inputs)[0].gather(1, kinds) + FIRST_LOG_STD).clamp(*LOG_STDS)
-
-    def _log_probabilities(self, log_kinds: Tensor, kinds: Tensor, log_stds: Tensor, noise: Tensor) -> Tensor:
-        """[row]: of a kind and its vector, which is `noise` deviations from its mean."""
-        return (log_kinds.gather(1, kinds) - self.policy.width * log_stds)[:, 0] - noise.square().sum(dim=1) / 2
+    def _distribution(self, inputs: Tensor, outputs: Tensor, allowed: Tensor) -> KindAndGaussian:
+        if isinstance(self.policy, BranchHead):
+            return Branches(self.policy, outputs, allowed)
+        return KindAndGaussian(self.policy, outputs, allowed, (self.spread(inputs)[0] + FIRST_LOG_STD).clamp(*LOG_STDS))

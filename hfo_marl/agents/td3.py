@@ -11,7 +11,7 @@ import torch
 from torch.nn import functional
 
 from hfo_marl.agents.acting.heads import best_allowed, random_kinds
-from hfo_marl.agents.agent import Agent, Report, Setup
+from hfo_marl.agents.agent import Report, Setup, VectorAgent
 from hfo_marl.agents.aimed import AimedPolicy
 from hfo_marl.agents.compiled.td3_kernels import LENGTH_WEIGHT, SCORE_TEMPERATURE, SCORE_WEIGHT, jittered
 from hfo_marl.agents.policy import VectorPolicy
@@ -19,10 +19,9 @@ from hfo_marl.algorithms.td3 import Td3Algorithm
 from hfo_marl.game.aimed_kicks import TOUCH
 from hfo_marl.networks.network import Network
 from hfo_marl.replay.batch import Batch, Teammates
-from hfo_marl.specs import ActionSpec
 
 
-class Td3(Td3Algorithm, Agent):
+class Td3(Td3Algorithm, VectorAgent):
     """Twin critics and an actor, each with a target network. `actor` learns and explores; `policy.actor` is its target.
 
     The target is an average of recent actors and steadier than the last, so it is the one that is evaluated and saved.
@@ -44,10 +43,6 @@ class Td3(Td3Algorithm, Agent):
         self.actor_optimizer = setup.optimizer(self.actor, options.actor_lr)
         self.critic_optimizer = setup.optimizer(self.critics, options.critic_lr)
 
-    @classmethod
-    def action_size_for(cls, actions: ActionSpec) -> int:
-        return actions.move_size + actions.width + 1  # the move, its vector, and its kind among the policy's
-
     def act(self, observations: np.ndarray, at_random: np.ndarray) -> np.ndarray:
         policy = self.policy
         inputs, frames = self.setup.encoder(observations)
@@ -56,8 +51,7 @@ class Td3(Td3Algorithm, Agent):
         draws = self.setup.random.random((len(rows), 1 + policy.width))
         kinds[rows] = random_kinds(policy.masks(inputs[rows]), draws[:, 0])
         vectors[rows] = policy.random_vectors(draws[:, 1:])
-        moves = policy.to_moves(kinds, vectors, frames, observations)
-        return np.concatenate([moves, vectors, kinds[:, None]], axis=1, dtype=np.float32)
+        return self.action_rows(kinds, vectors, frames, observations)
 
     def value(self, observations: np.ndarray, teammates: Teammates | None = None) -> np.ndarray:
         policy, inputs = self.policy, self.setup.encoder(observations).inputs
@@ -114,9 +108,7 @@ class Td3(Td3Algorithm, Agent):
 
     def _played(self, rows: np.ndarray) -> np.ndarray:
         """From stored action rows to the critics' action inputs."""
-        policy, start = self.policy, self.setup.encoder.actions.move_size
-        stop = start + policy.width
-        return policy.action_inputs(rows[:, stop].astype(np.int64), rows[:, start:stop].copy())
+        return self.policy.action_inputs(*self.choices_in(rows))
 
     def _choose(
         self, actor: Network, inputs: np.ndarray, noise: float, hold_back: float = 0.0

@@ -45,6 +45,7 @@ class Vdn(VdnAlgorithm, Dqn):
 class RecurrentVdn(SequenceQLearning, Vdn):  # type: ignore[misc]  # its batches are sequences
     """With memory, as in the paper: R2D2's sequences, with the seats' values mixed into the team's."""
 
+    can_branch = False
     uncalled_methods = ("act", "value", "estimates", "targets")
 
     def fit(self, replayed: Replayed) -> Fit:

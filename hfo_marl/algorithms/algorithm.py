@@ -50,10 +50,14 @@ class Algorithm(Part):
     on_policy: ClassVar[bool] = False
     is_recurrent: ClassVar[bool] = False  # it always has memory
     learns_as_a_team: ClassVar[bool] = False  # a batch has whole steps, with a row for each seat
+    couples_agents: ClassVar[bool] = False  # each seat has its own weights, and `update_team` gets all seats' agents
+    is_offline: ClassVar[bool] = False  # its replay has --dataset, and nothing that it plays
+    learns_from_rewards: ClassVar[bool] = True  # so that those of --dataset must be the run's
 
     can_centralize: ClassVar[bool] = False  # whether it honours --central-critic
     can_aim: ClassVar[bool] = False  # whether it honours --kicks aimed
     takes_parameters: ClassVar[bool] = True  # whether its actions may have any
+    can_branch: ClassVar[bool] = False  # whether it plays a MultiDiscrete with a head for each dimension
 
     # They hold on every task, and win over `task_defaults`. A subclass's are added to its parents'.
     option_defaults: ClassVar[Settings] = {}
@@ -65,13 +69,22 @@ class Algorithm(Part):
     ]
 
     @classmethod
+    def team_options(cls) -> dict[str, Any]:
+        """What follows from how it learns as a team. These are both defaults and required."""
+        if cls.couples_agents:
+            return {"share_weights": False, "one_process": True}
+        return {"share_weights": True, "share_experience": True} if cls.learns_as_a_team else {}
+
+    @classmethod
     def required_options(cls, settings: Settings) -> dict[str, Any]:
         """The values that some options must have. A run with another value is refused."""
-        required: dict[str, Any] = {"arms": 1}
+        required: dict[str, Any] = {"arms": 1} | cls.team_options()
         if not cls.can_centralize:
             required["central_critic"] = False
         if not cls.can_aim:
             required["kicks"] = "plain"
+        if settings["gru_size"]:  # a replayed sequence needs the memory that it was played with
+            required["dataset"] = None
         return required
 
     @classmethod

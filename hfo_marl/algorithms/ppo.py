@@ -1,4 +1,4 @@
-"""The options and defaults of PPO, and of its forms IPPO and MAPPO."""
+"""The options and defaults of PPO, and of its forms IPPO, MAPPO and HAPPO."""
 
 import math
 from typing import Any
@@ -18,7 +18,7 @@ class PpoAlgorithm(Algorithm):
     algorithm_name = "ppo"
     implementation = "hfo_marl.agents.compiled.ppo:CompiledRolloutPpo"
     recurrent_implementation = "hfo_marl.agents.recurrent_ppo:RecurrentPpo"
-    on_policy = can_centralize = can_aim = True
+    on_policy = can_centralize = can_aim = can_branch = True
 
     epochs = hyperparameter(3, "PPO: passes over the new steps in one update.", low=1, high=10_000)
     minibatches = hyperparameter(16, "PPO: gradient steps per pass.", low=1, high=1_000_000)
@@ -33,12 +33,17 @@ class PpoAlgorithm(Algorithm):
         low=0.01,
         high=1,
     )
+    clone_weight = hyperparameter(
+        0.0, "PPO: the first weight of a penalty for the divergence from the policy of --init-from.", low=0
+    )
+    clone_steps = hyperparameter(1_000_000, "PPO: the steps over which that weight falls to 0.", low=1)
 
     # It explores by sampling its own policy, and can learn from no other.
     option_defaults = dict(warmup_steps=0, epsilon_start=0, epsilon_final=0, explorer="none")
     task_defaults = [
         when(num_envs=1024, steps_per_update=32_768, epochs=1, discount=0.98, max_grad_norm=1, share_weights=True),
         when(eval_every=1_000_000, log_every=100_000),
+        when("hfo", critic_warmup_steps=200_000),
         when("hfo", precision="auto"),
         when("defended", max_steps=7_000_000, num_envs=512, steps_per_update=16_384, advantage_share=0.5),
         when("defended", discount=0.995, team_reward=True),
@@ -66,7 +71,8 @@ class PpoAlgorithm(Algorithm):
 
     @classmethod
     def required_options(cls, settings: Settings) -> dict[str, Any]:
-        required = {"prioritized": False, "retention": False, "warmup_steps": 0}
+        required = {"prioritized": False, "retention": False, "warmup_steps": 0, "dataset": None}
+        required |= {"clone_weight": 0} if settings["gru_size"] else {}
         return super().required_options(settings) | _without_other_policies(settings) | required
 
     @classmethod
@@ -82,6 +88,7 @@ class PpoAlgorithm(Algorithm):
         steps = rollout_steps(settings)
         is_longer = settings["gru_size"] and settings["sequence_length"] > steps
         yield "sequence_length", is_longer, f"beyond a rollout's {steps} steps: raise --steps-per-update"
+        yield "clone_steps", not settings["clone_weight"], "without --clone-weight"
         yield "batch_size", not _is_curious(settings), f"{with_it}, which has --minibatches"
 
     @classmethod
@@ -113,6 +120,19 @@ class MappoAlgorithm(PpoAlgorithm):
     @classmethod
     def required_options(cls, settings: Settings) -> dict[str, Any]:
         return super().required_options(settings) | {"central_critic": True}
+
+
+class HappoAlgorithm(MappoAlgorithm):
+    algorithm_name = "happo"
+    implementation = "hfo_marl.agents.happo:CompiledHappo"
+    recurrent_implementation = "hfo_marl.agents.happo:RecurrentHappo"
+    couples_agents = True
+    option_defaults = dict(team_reward=True)
+
+    @classmethod
+    def required_options(cls, settings: Settings) -> dict[str, Any]:
+        """Its guarantee of improvement is for a reward that all share."""
+        return super().required_options(settings) | {"team_reward": True}
 
 
 def rollout_steps(settings: Settings) -> int:

@@ -49,6 +49,7 @@ class QLearningAlgorithm(Algorithm):
 class DqnAlgorithm(QLearningAlgorithm):
     algorithm_name = "dqn"
     implementation = "hfo_marl.agents.dqn:Dqn"
+    can_branch = True
     task_defaults = [*_INDEPENDENT, when("images", num_envs=8, steps_per_update=4, n_step=3, tau=0.02)]
 
 
@@ -56,7 +57,7 @@ class VdnAlgorithm(QLearningAlgorithm):
     algorithm_name = "vdn"
     implementation = "hfo_marl.agents.vdn:Vdn"
     recurrent_implementation = "hfo_marl.agents.vdn:RecurrentVdn"
-    learns_as_a_team = True
+    learns_as_a_team = can_branch = True
 
     task_defaults = [
         *_Q_LEARNING,
@@ -68,11 +69,6 @@ class VdnAlgorithm(QLearningAlgorithm):
         when("memory", value_rescaling=False, steps_per_update=32, actor_steps_per_update=64, tau=0.02),
         *_SEQUENCES_BY_GAME,
     ]
-
-    @classmethod
-    def required_options(cls, settings: Settings) -> dict[str, Any]:
-        """It trains one network on the whole team's steps."""
-        return super().required_options(settings) | {"share_weights": True, "share_experience": True}
 
 
 class QmixAlgorithm(VdnAlgorithm):

@@ -29,7 +29,7 @@ from hfo_marl.game.teams import SPARRING, TEAM_OPTIONS, TEAMS, is_only_a_model
 from hfo_marl.modelling.fit import FIRST_MODEL
 from hfo_marl.runs.folder import stored_settings
 from hfo_marl.runs.players import StoredPlayers
-from hfo_marl.runs.policies import load_policy
+from hfo_marl.runs.policies import load_for_run
 from hfo_marl.tasks.task import task_for
 from hfo_marl.training.build import build_rank
 from hfo_marl.training.learning_role import LearningRole
@@ -110,7 +110,7 @@ def _defenders_of(given: Mapping[str, Any]) -> dict[str, Any]:
     """Against an offense, the policy's defenders learn: also in another --scenario, and if it has attackers too."""
     if "defense_team" in given or given.keys() & {"offense_agents", "offense_npcs", "defense_agents"}:
         return {}
-    trained = load_policy(given["init_from"], network=given.get("network")).scenario
+    trained = load_for_run(given["init_from"], given).scenario
     if not (trained and trained.defense_agents):
         return {}
     learners = {"offense_agents": 0, "defense_agents": trained.defense_agents}

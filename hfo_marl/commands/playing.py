@@ -70,6 +70,7 @@ _NAMES = (
     "policy",
     "network",
     "network_args",
+    "head",
     "reward",
     "backend",
     "seed",
@@ -104,6 +105,7 @@ def add_match_flags(parser: Parser, episodes: int | None, for_one_team: bool = T
     usual = episodes or f"{Task.usual_episodes}, or fewer in a game of --env"
     parser.add_argument("--episodes", default=episodes, metavar="N", help=f"Default: {usual}.")
     parser.add_argument("--network", metavar="module:Class", help="Your own network, if a run was trained with one.")
+    parser.add_argument("--head", metavar="module:Class", help="Your own head, likewise. Commas separate several.")
     parser.add_argument("--backend", metavar="|".join(BACKENDS), help=f"Default: {backend}.")
     parser.add_argument("--seed", metavar="N", help="No seed here gives a match that training played. Default: 0.")
     parser.add_argument("--num-envs", metavar="N", help="Matches at once. Default: one server, or a large batch.")
@@ -144,12 +146,13 @@ def prepare(
     for name in options.keys() - _NAMES:
         raise InputError(f"Unknown option '{name}'.{suggestion(name, _NAMES)}")
     episodes = None if options.get("episodes") is None else _episodes(options["episodes"])
+    head, options = options.get("head"), {**options, "head": None}  # it may list several
     given = checked({name: value for name, value in options.items() if name in FIELDS and value is not None})
     if is_team_file(str(run)) or (str(run).lower() in TEAMS and not named_path(run).exists()):
         return _scripted_offense(str(run), options, given, episodes or Task.usual_episodes)
     choice, network = "best" if options.get("policy") is None else options["policy"], given.pop("network", None)
     is_for_any = in_tournament or bool(given.keys() & ROLES)  # --network may be meant for another team
-    team = load_guest(run, network, choice) if is_for_any else load_policy(run, choice, network)
+    team = load_guest(run, network, choice, head) if is_for_any else load_policy(run, choice, network, head=head)
     team = _playing_side(team, options.get("side"), given, network)
     trained_with = {} if in_tournament else _guests_in_training(team, run, given)
     config = _config(team, trained_with | given, () if in_tournament else _CONDITIONS)

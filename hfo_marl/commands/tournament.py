@@ -43,7 +43,7 @@ class Entrant(NamedTuple):
         return self.name in (*TEAMS, *SPARRING)
 
 
-def _entrant(name: str, network: str | None) -> Entrant:
+def _entrant(name: str, network: str | None, head: str | None) -> Entrant:
     if name in (*TEAMS, *SPARRING):
         return Entrant(name, _SIDES if name in TEAMS else ["defense"])
     if is_team_file(name):
@@ -51,7 +51,7 @@ def _entrant(name: str, network: str | None) -> Entrant:
     if is_model_file(named_path(name)):
         roles = load_model(name).roles
         return Entrant(name, [side for side, role in zip(_SIDES, ("attacker", "keeper"), strict=True) if role in roles])
-    team = load_guest(name, network)
+    team = load_guest(name, network, head=head)
     if team.scenario is None:
         raise InputError(f"{name} plays {team.spec.name}, and a tournament is of HFO. Leave it out.")
     return Entrant(name, [group.name for group in team.spec.groups], team.scenario.name)
@@ -66,7 +66,7 @@ def _pairing(offense: Entrant, defense: Entrant, options: Mapping[str, Any]) -> 
 
 def _scripted_match(offense: str, defense: str, like: EvalSetup) -> dict[str, Any]:
     """Only the simulator can play it: a server shows a match through an agent. `like` has the settings."""
-    match = like.team.scenario
+    match = like.task.description
     everyone = {"offense_agents": match.attackers, "offense_npcs": 0, "defense_agents": match.defenders}
     task = HfoTask(dataclasses.replace(match, **everyone, defense_npcs=0, agent_play_goalie=True))
     scripts = [names.index(name) for name, names in zip((offense, defense), SCRIPTS.values(), strict=True)]
@@ -79,7 +79,7 @@ def _scripted_match(offense: str, defense: str, like: EvalSetup) -> dict[str, An
 
 def play_tournament(names: Sequence[str], options: Mapping[str, Any]) -> CrossTable:
     """Every offense meets every defense. All pairs are checked before any plays."""
-    entrants = [_entrant(name, options.get("network")) for name in dict.fromkeys(["base", *names])]
+    entrants = [_entrant(name, options.get("network"), options.get("head")) for name in dict.fromkeys(["base", *names])]
     if not (scenarios := [entrant.scenario for entrant in entrants if entrant.scenario]):
         raise InputError("A tournament needs at least one trained team. Name a run, or a shipped policy such as 2v2.")
     options = {"scenario": scenarios[0], "backend": "hfo" if any(map(is_team_file, names)) else "builtin", **options}

@@ -90,6 +90,9 @@ class EnvOptions:
         True, "Scale a Box's numbers by their running mean and deviation, which the policy keeps."
     )
     mask_method: bool = option(True, "Take masks from the game's action_masks(), if it has that.")
+    branch_actions: bool = option(
+        False, "A MultiDiscrete gets a head for each dimension, as one of over 4,096 combinations does anyway."
+    )
     env_workers: int | None = option(
         None,
         "Processes that play a rank's matches; 0 for the rank's own. Default: the rank's share of the cores.",

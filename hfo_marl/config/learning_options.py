@@ -67,12 +67,23 @@ class LearningOptions:
         "TD3, PPO: aimed lets the policy choose between a touch, a shot and a pass.",
         choices=("plain", "aimed"),
     )
+    head: str | None = option(
+        None,
+        "What bc clones into. Default: the head of TD3 and PPO. Any run also takes it to name a stored policy's class.",
+        choices=("values", "scores-and-parameters", "multi-pass"),
+        plugin=True,
+    )
     hidden: tuple[int, ...] = option((128, 128), "Sizes of the MLP's hidden layers.", parse=texts.layer_sizes)
     batch_size: int = option(256, "Transitions per update, or with memory sequences.", low=1)
     steps_per_update: float = option(64.0, "A team's steps per update.", low=1e-2)
     early_steps: int = option(0, "Until this step, a learner with a replay makes twice as many updates.", low=0)
     update_after_episode: bool = option(False, "Make the updates that are due when an episode ends, not at once.")
     warmup_steps: int = option(10_000, "Steps before learning starts; played at random without --init-from.", low=0)
+    critic_warmup_steps: int = option(
+        10_000,
+        "If --init-from has no critic for the algorithm: the steps that one learns from before the actor moves.",
+        low=0,
+    )
     discount: float = option(0.985, "Of rewards, per step.", low=0, high=0.9999)
     n_step: int = option(2, "Rewards summed before a target bootstraps.", low=1, high=1000)
     beta: float = option(0.02, "The Monte-Carlo return's share of the critic's target.", low=0, high=1)

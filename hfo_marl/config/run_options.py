@@ -7,7 +7,9 @@ from hfo_marl.config.declaring import option
 from hfo_marl.specs import HFO
 
 ENV = "env"  # the `game` of a run with --env
-_DIAGNOSTIC = "delayed-reward masked-action dying-seat team-reward two-step cue-recall deep-sea rock-paper-scissors"
+_DIAGNOSTIC = """
+    delayed-reward masked-action dying-seat team-reward two-step teammate-cue cue-recall deep-sea rock-paper-scissors
+"""
 # What --game takes, each with its `Task`.
 GAMES = {
     HFO: "hfo_marl.tasks.hfo.task:HfoTask",
@@ -35,6 +37,7 @@ class RunOptions:
     one_process: bool = option(False, "Hold all seats in one process, as a run without torchrun does anyway.")
     num_envs: int = option(256, "Matches that each team plays at once.", low=1, high=65_536)
     init_from: str | None = option(None, "A run, or a shipped policy, whose networks to start from.")
+    dataset: str | None = option(None, "A file of --save-trajectories, which bc clones, and which fills any replay.")
     device: str = option("cpu", "Where the networks learn.", choices=("cpu", "cuda"), resumable=True)
     threads: int = option(1, "Torch's threads per rank.", low=1, high=256, resumable=True)
     max_steps: int | None = option(

@@ -1,6 +1,6 @@
 """The batched team environment."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -53,6 +53,14 @@ class HalfFieldBatchedEnv:
     def action_masks(self) -> ByAgent:
         """For each agent, booleans [match, action], or [match, kind] if the space is not discrete."""
         return self._batch.masks()
+
+    def say(self, agent: str, messages: str | Sequence[str]) -> None:
+        """Takes a text for each match, or one for all. Its teammates can `hear` it after the next step."""
+        self._batch.say(agent, messages)
+
+    def hear(self, agent: str) -> list[str]:
+        """For each match, what one teammate has said with the last step, or "" if none has."""
+        return self._batch.hear(agent)
 
     def reset(self, seed: Seeds = None, options: dict[str, Any] | None = None) -> tuple[ByAgent, Infos]:
         """Starts new episodes, and returns the observations [match, feature] and the infos, by agent.

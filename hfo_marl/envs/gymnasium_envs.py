@@ -31,6 +31,13 @@ class HalfFieldEnv(SingleMatchEnv, gymnasium.Env):
         """Which actions can do anything now. If the space is not discrete, which kinds can."""
         return self._batch.masks()[self._agent][0]
 
+    def say(self, message: str) -> None:
+        """For teammates that other programs play on the same server."""
+        self._batch.say(self._agent, message)
+
+    def hear(self) -> str:
+        return self._batch.hear(self._agent)[0]
+
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[np.ndarray, dict]:
         super().reset(seed=seed)
         self._batch.reset(seed, options)

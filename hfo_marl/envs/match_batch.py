@@ -1,6 +1,7 @@
 """What all environments are made of: a batch of matches, with an array over the matches for each agent."""
 
 import copy
+import re
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -9,7 +10,7 @@ from gymnasium import spaces
 
 from hfo_marl.envs import window
 from hfo_marl.envs.observations import observation_space, state_space
-from hfo_marl.envs.settings import Seeds, read_keywords
+from hfo_marl.envs.settings import LONGEST_MESSAGE, Seeds, read_keywords
 from hfo_marl.envs.sides import Side
 from hfo_marl.envs.simulated import SimulatedMatches
 from hfo_marl.errors import InputError
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
 
 ByAgent = dict[str, np.ndarray]
 
+_SAYABLE = re.compile(r"[-0-9a-zA-Z ().+*/?<>_]*")
 _TERMINATES = np.isin(list(rules.Status), (rules.GOAL, rules.CAPTURED_BY_DEFENSE, rules.OUT_OF_BOUNDS))  # [status]
 _TRUNCATES = np.isin(list(rules.Status), (rules.OUT_OF_TIME, rules.SERVER_DOWN))
 
@@ -69,6 +71,7 @@ class MatchBatch:
                 "or 'discrete'."
             )
         self.size, self.max_cycles = size, settings.max_cycles
+        self._message_size = min(settings.message_size, LONGEST_MESSAGE)
         self.shows_masks = settings.action_form == "discrete"  # libraries pass them to the space's `sample`
         self._scenario, self._inputs, self._render_mode = scenario, settings.inputs, render_mode
         self._window = window.Window() if render_mode == "human" else None
@@ -124,6 +127,29 @@ class MatchBatch:
             side.see(self._matches.observations)
         if self._window:
             self.render()
+
+    def say(self, agent: str, messages: Any) -> None:
+        """Takes a text, or one for each match."""
+        texts = np.array(messages, dtype=object)
+        if texts.shape not in ((), (self.size,)) or not all(isinstance(text, str) for text in texts.flat):
+            raise InputError(
+                f"`say` takes a text{f', or a list of {self.size}' * (self.size > 1)}, not {messages!r:.60}."
+            )
+        for text in texts.flat:
+            if len(text) > self._message_size or not _SAYABLE.fullmatch(text):
+                raise InputError(
+                    f"A message has up to {self._message_size} characters, which as on upstream are letters, digits, "
+                    f"spaces and ().+-*/?<>_. So {text!r:.60} is none."
+                )
+        self._matches.say(self._place_of(agent), texts)
+
+    def hear(self, agent: str) -> list[str]:
+        return self._matches.heard[:, self._place_of(agent)].tolist()
+
+    def _place_of(self, agent: str) -> int:
+        if agent not in self.agents:
+            raise InputError(f"There is no agent {agent!r}. They are {', '.join(self.agents)}.")
+        return self.agents.index(agent)
 
     def check(self, agent: str, action: Any) -> None:
         self._side_of[agent].form.check([action], self.size)

@@ -56,6 +56,14 @@ class HalfFieldParallelEnv(SingleMatchEnv, ParallelEnv):
         """For each agent, which actions can do anything now. If the space is not discrete, which kinds can."""
         return _first(self._batch.masks())
 
+    def say(self, agent: str, message: str) -> None:
+        """Its teammates can `hear` the message after the next step."""
+        self._batch.say(agent, message)
+
+    def hear(self, agent: str) -> str:
+        """What one teammate has said with the last step, or "" if none has."""
+        return self._batch.hear(agent)[0]
+
     def check_action(self, agent: str, action: Any) -> None:
         """Raises the error that `step` would."""
         self._batch.check(agent, action)
@@ -127,6 +135,12 @@ class HalfFieldAecEnv(parallel_to_aec_wrapper):
     def action_masks(self) -> ByAgent:
         """The masks by agent, as in `HalfFieldParallelEnv`."""
         return self.env.action_masks()
+
+    def say(self, agent: str, message: str) -> None:
+        self.env.say(agent, message)
+
+    def hear(self, agent: str) -> str:
+        return self.env.hear(agent)
 
     def step(self, action: Any) -> None:
         """A bad action is refused at once, while its agent can still choose another."""

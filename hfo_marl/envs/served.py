@@ -42,6 +42,7 @@ class ServedMatches:
             log.info(self._installation.note)
         width = max(side.group.observations.size for side in sides)
         self.observations = np.zeros((size, scenario.agents, width), dtype=np.float32)
+        self.saying, self.heard = np.full((2, size, scenario.agents), "", dtype=object)
         self._move_size = max(side.group.actions.move_size for side in sides)
         self._seeds = np.random.SeedSequence(seed).generate_state(size)
         self._connections: dict[int, ServerConnection] = {}
@@ -73,10 +74,15 @@ class ServedMatches:
             if restarted is not None and restarted[match]:
                 self._restart(match)
                 continue
+            self._connections[match].saying[0], self.saying[match] = self.saying[match], ""
             result = self._play(match, padded[match])
+            self.heard[match] = self._connections[match].heard[0]
             self.observations[match] = result.next_observations[0]
             status[match], on_ball[match] = result.status[0], result.on_ball[0]
         return status, on_ball
+
+    def say(self, agent: int, messages: np.ndarray) -> None:
+        self.saying[:, agent] = messages
 
     def states(self) -> NoReturn:
         self._refuse("show state()", "Use the agents' observations")
@@ -116,6 +122,7 @@ class ServedMatches:
         while self._under_way[match]:
             self._play(match, np.zeros((self._scenario.agents, self._move_size), dtype=np.float32))
         self.observations[match] = self._connections[match].observations[0]
+        self.saying[match] = self.heard[match] = ""
 
     def _open(self, match: int) -> None:
         options, seats = self._options, range(self._scenario.agents)

@@ -15,13 +15,15 @@ from hfo_marl.game.scenario import Scenario, check_choices, clipped_like_upstrea
 
 Seeds = int | Sequence[int | None] | None  # for a whole batch, or for each of its matches
 
+LONGEST_MESSAGE = 1000  # characters, as the servers are started with
+
 _CHOICES = {
     "action_form": ("tuple", "box", "discrete"),
     "inputs": ("raw", "compact"),
     "kicks": ("plain", "aimed"),
     "backend": ("builtin", "served", "hfo"),
 }
-_WITHOUT_EFFECT = ("headless", "no_logging", "verbose", "message_size")  # launcher flags that are not about the match
+_WITHOUT_EFFECT = ("headless", "no_logging", "verbose")  # launcher flags that are not about the match
 
 
 @dataclasses.dataclass(frozen=True)
@@ -33,6 +35,7 @@ class EnvSettings:
     kicks: str = "plain"
     reward: str | type[Reward] = "shaped"
     max_cycles: int | None = None
+    message_size: int = LONGEST_MESSAGE
     seed: int | None = None
     backend: str = "builtin"
     # Only a server back end reads these.
@@ -44,6 +47,8 @@ class EnvSettings:
     def __post_init__(self) -> None:
         check_choices(self, _CHOICES)
         check_limit("max_cycles", self.max_cycles)
+        if not isinstance(self.message_size, numbers.Integral) or self.message_size < 0:
+            raise InputError(f"message_size must be a whole number of characters, not {self.message_size!r}.")
 
     def reward_class(self) -> type[Reward]:
         reward = self.reward

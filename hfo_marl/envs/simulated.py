@@ -1,5 +1,6 @@
 """An environment's matches in the simulator. `served.py` has the same on servers."""
 
+import itertools
 from collections.abc import Sequence
 from typing import Any
 
@@ -8,6 +9,7 @@ import numpy as np
 from hfo_marl.envs.settings import Seeds, random_states
 from hfo_marl.envs.sides import Side
 from hfo_marl.game.rewards import relative_holder
+from hfo_marl.game.rules import IN_GAME
 from hfo_marl.game.scenario import Scenario
 from hfo_marl.sim.simulator import Simulator
 
@@ -19,6 +21,9 @@ class SimulatedMatches:
         self._simulator = Simulator(scenario, size, seed)
         self._sides = sides
         self._agents_sides, self._shirts = np.array(scenario.agent_shirts).T.copy()
+        # [match, agent]: what to say with the next step, and what the last one has brought.
+        self.saying, self.heard = np.full((2, size, scenario.agents), "", dtype=object)
+        self._has_talked = False  # until then a step skips both
 
     @property
     def observations(self) -> np.ndarray:
@@ -32,6 +37,7 @@ class SimulatedMatches:
         states, is_seeded = random_states(seed, len(chosen), np.uint64)
         simulator.seed_each(states, chosen & is_seeded)
         simulator.restart(chosen & ~is_seeded)
+        self.saying[chosen] = self.heard[chosen] = ""
         if checked:
             for match in np.flatnonzero(chosen).tolist():
                 simulator.place(match, *checked)
@@ -48,7 +54,21 @@ class SimulatedMatches:
         ]
         commands = parts[0] if len(parts) == 1 else np.concatenate(parts, axis=1)
         status = simulator.step(commands, restarted)
+        if self._has_talked:
+            self._pass_messages((status == IN_GAME) & (True if restarted is None else ~restarted))
         return status, relative_holder(*simulator.holders(), self._shirts, self._agents_sides)
+
+    def say(self, agent: int, messages: np.ndarray) -> None:
+        self.saying[:, agent], self._has_talked = messages, True
+
+    def _pass_messages(self, goes_on: np.ndarray) -> None:
+        """As on a server, an agent hears one teammate a step: here the first that speaks."""
+        self.heard[:] = ""
+        for listener, speaker in itertools.permutations(reversed(range(len(self._agents_sides))), 2):
+            if self._agents_sides[listener] == self._agents_sides[speaker]:
+                speaks = goes_on & (self.saying[:, speaker] != "")
+                self.heard[speaks, listener] = self.saying[speaks, speaker]
+        self.saying[:] = ""
 
     def states(self) -> np.ndarray:
         """[match, number]: the ball's columns, then each player's."""

@@ -24,7 +24,7 @@ class StoredTeam(Protocol):
 
     memory_size: int
 
-    def moves(self, observations: np.ndarray, memory: np.ndarray) -> np.ndarray: ...
+    def moves(self, observations: np.ndarray, memory: np.ndarray, active: np.ndarray) -> np.ndarray: ...
 
 
 def matches_for(episodes: int, task: Task, episodes_each: int = _EPISODES_PER_MATCH) -> int:
@@ -137,7 +137,7 @@ def play(team: Team | StoredTeam, game: Game, episodes: int) -> Iterator[PlayedS
         if view.masks is not None:  # a match that owes nothing still needs moves that are allowed
             moves[:, :, 0] = view.masks.argmax(axis=2)
         seen, remembered = observations[counted], memory[counted]
-        moves[counted] = team(seen) if callable(team) else team.moves(seen, remembered)
+        moves[counted] = team(seen) if callable(team) else team.moves(seen, remembered, ~inactive[counted])
         memory[counted] = remembered
         result = game.step(moves)
         carry_over(memory, result.rewards, ~inactive & (result.status == IN_PLAY)[:, None])

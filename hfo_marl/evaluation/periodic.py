@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from hfo_marl.agents.policy import HeadDescription
 from hfo_marl.agents.transfer import Networks
 from hfo_marl.checkpointing import State
 from hfo_marl.config import Config
@@ -16,7 +17,7 @@ from hfo_marl.errors import InputError
 from hfo_marl.evaluation.episodes import Evaluation, describe, evaluate, matches_for, without_returns
 from hfo_marl.networks.packing import forms_of, pack, packed_size, unpack, zeros_of
 from hfo_marl.runs.folder import RunFolder, read_about
-from hfo_marl.runs.policies import TeamPolicy, load_policy
+from hfo_marl.runs.policies import TeamPolicy, load_for_run
 from hfo_marl.runs.results import describe_conditions
 from hfo_marl.seeds import Stream, entropy, seeded
 from hfo_marl.system.files import UnreadableFileError, set_aside
@@ -37,11 +38,11 @@ class BestPolicy:
 class SeatExport(NamedTuple):
     """How to save one seat's policy."""
 
-    head: str
+    head: HeadDescription
     networks: Callable[[], Networks]
 
 
-def about_policy(heads: Mapping[str, str], config: Config, step: int) -> dict[str, Any]:
+def about_policy(heads: Mapping[str, HeadDescription], config: Config, step: int) -> dict[str, Any]:
     """`heads` are by the groups' names."""
     (_, first), *others = heads.items()
     further = {f"{name}_head": head for name, head in others}
@@ -162,7 +163,7 @@ class PeriodicEvaluator:
 
     def _file_has_best(self) -> bool:
         try:
-            stored = load_policy(self._folder.policy, network=self._config.learning.network).networks
+            stored = load_for_run(self._folder.policy, self._config.settings()).networks
         except UnreadableFileError:
             raise
         except InputError:

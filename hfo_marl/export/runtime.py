@@ -61,7 +61,7 @@ class ExportedPolicy(SeatPlayer):
     """`described` is a seat's entry in policy.json. It plays once it also inherits from a head."""
 
     def __init__(self, group: GroupSpec, described: Mapping[str, Any], weights: Arrays, sees_reward: bool) -> None:
-        super().__init__(encoder_for(group, described["inputs"]))
+        super().__init__(encoder_for(group, described["inputs"], described.get("team_delay")))
         if self.encoder.standardizer:
             self.encoder.standardizer.load(weights)
         self.memory_size = described["memory_size"]
@@ -84,7 +84,12 @@ class ExportedPolicy(SeatPlayer):
         return self._networks["critic"](inputs, parameters)[0]
 
 
-_WITH_HEADS = {name: type(ExportedPolicy.__name__, (ExportedPolicy, head), {}) for name, head in HEADS.items()}
+def _with_its_head(described: Mapping[str, Any]) -> type:
+    heads, arguments = [HEADS[described["head"]]], {}
+    if own := described.get("own_head"):
+        heads.insert(0, getattr(importlib.import_module(f".{own['module']}", __name__), own["class"].partition(":")[2]))
+        arguments = own["arguments"]
+    return type(ExportedPolicy.__name__, (ExportedPolicy, *heads), arguments)
 
 
 class ExportedTeam(TeamPlayer[ExportedPolicy]):
@@ -93,7 +98,7 @@ class ExportedTeam(TeamPlayer[ExportedPolicy]):
     def __init__(self, description: Mapping[str, Any], weights: Arrays) -> None:
         spec = GameSpec.from_json(description["specs"])
         policies = [
-            _WITH_HEADS[described["head"]](
+            _with_its_head(described)(
                 spec.group_of(seat), described, _under(f"agent{seat}/", weights), description["sees_reward"]
             )
             for seat, described in enumerate(description["seats"])

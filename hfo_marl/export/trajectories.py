@@ -14,11 +14,9 @@ import numpy as np
 from hfo_marl.errors import InputError
 from hfo_marl.evaluation.episodes import PlayedStep
 from hfo_marl.game.controls import Controls
+from hfo_marl.runs.datasets import CONTENT, FORMAT
 from hfo_marl.specs import HFO, IN_PLAY, GameSpec, GroupSpec
 from hfo_marl.system.files import nearest_folder, write_archive
-
-FORMAT = 1
-_CONTENT = "trajectories"
 
 Arrays = dict[str, np.ndarray]
 
@@ -28,7 +26,7 @@ def check_replaceable(path: Path) -> None:
     if not path.exists():
         return
     with contextlib.suppress(zipfile.BadZipFile, KeyError, ValueError, TypeError), zipfile.ZipFile(path) as archive:
-        if json.loads(archive.read("header.json"))["content"] == _CONTENT:
+        if json.loads(archive.read("header.json"))["content"] == CONTENT:
             return
     raise InputError(f"{path} exists, and is no dataset of trajectories. Choose another --save-trajectories.")
 
@@ -85,7 +83,7 @@ class TrajectoryWriter(contextlib.ExitStack):
             "kinds": [[kind.name for kind in spec.group_of(seat).actions.kinds] for seat in range(spec.seats)],
             "outcomes": [outcome.name for outcome in spec.outcomes],
         }
-        header = {"format": FORMAT, "content": _CONTENT, **names, "evaluation": summary, "specs": spec.as_json()}
+        header = {"format": FORMAT, "content": CONTENT, **names, "evaluation": summary, "specs": spec.as_json()}
         self._path.parent.mkdir(parents=True, exist_ok=True)
         write_archive(self._path, header, arrays)
 
@@ -134,7 +132,7 @@ class TrajectoryWriter(contextlib.ExitStack):
     def _masks(self, group: GroupSpec, rows: np.ndarray) -> np.ndarray:
         if self._controls:
             return self._controls[group].masks(rows).astype(bool)
-        kinds, end = len(group.actions.kinds), group.row_size
+        kinds, end = group.actions.choices, group.row_size
         return rows[:, end - kinds : end] != 0 if group.actions.masked else np.ones((len(rows), kinds), dtype=bool)
 
     def _parameters(self, group: GroupSpec, moves: np.ndarray) -> np.ndarray:

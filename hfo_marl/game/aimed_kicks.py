@@ -7,7 +7,7 @@ Here the kinds are tried apart, and a vector says what the ball should do rather
 import numpy as np
 
 from hfo_marl.game import actions, features, geometry, rules
-from hfo_marl.game.vectors import to_moves
+from hfo_marl.game.vectors import to_moves, to_vectors
 from hfo_marl.jit import relaxed_inlined, relaxed_kernel
 
 TOUCH, SHOT, PASS = range(actions.KICK, actions.KICK + 3)
@@ -15,6 +15,7 @@ TOUCH, SHOT, PASS = range(actions.KICK, actions.KICK + 3)
 _TOUCH_SPEED, _TOUCH_RANGE = 0.5, 0.8
 _SHOT_RANGE = rules.GOAL_HALF_WIDTH + 1.0
 _PASS_SPEED, _PASS_SPEED_PER_METRE, _PASS_RANGE = 1.0, 0.06, 0.5
+_LENGTH_COST = 0.05  # of the kinds that can give a kick, the one with the shortest vector is taken for it
 
 
 @relaxed_inlined
@@ -38,13 +39,18 @@ def _wanted_velocity(seen: np.ndarray, kind: int, vector: complex, teammates: in
 
 
 @relaxed_inlined
-def _kick_for(seen: np.ndarray, wanted: complex) -> complex:
-    """The kick, as a share of full power from the body, that sends the ball the wanted way, slower if it must."""
+def _full_push(seen: np.ndarray) -> float:
+    """What a kick at full power adds to the ball's velocity."""
     to_ball = geometry.direction(seen, features.BALL)
     behind = abs(np.arctan2(to_ball.imag, to_ball.real)) / np.pi
     away = (geometry.distance(seen, features.BALL) - rules.PLAYER_RADIUS - rules.BALL_RADIUS) / rules.KICKABLE_MARGIN
-    full_push = rules.MAX_POWER * rules.KICK_RATE * max(0.5, 1 - (behind + away) / 4)
-    way = _unit(wanted)
+    return rules.MAX_POWER * rules.KICK_RATE * max(0.5, 1 - (behind + away) / 4)
+
+
+@relaxed_inlined
+def _kick_for(seen: np.ndarray, wanted: complex) -> complex:
+    """The kick, as a share of full power from the body, that sends the ball the wanted way, slower if it must."""
+    full_push, way = _full_push(seen), _unit(wanted)
     rolling = geometry.ball_velocity(seen) * way.conjugate()
     top_speed = rolling.real + np.sqrt(max(0.0, full_push * full_push - rolling.imag * rolling.imag))
     push = (min(geometry.length(wanted), top_speed) - rolling) * way
@@ -71,3 +77,42 @@ def aimed_moves(
     moves = to_moves(np.minimum(kinds, actions.KICK), vectors, frames)
     seen = np.ascontiguousarray(observations, dtype=np.float32)
     return _aim_kicks(moves, kinds, vectors, frames, seen, teammates)
+
+
+@relaxed_inlined
+def _vector_for(seen: np.ndarray, kind: int, velocity: complex, teammates: int) -> complex:
+    """The inverse of `_wanted_velocity`, as far as a vector of at most length 1 gets."""
+    if kind == SHOT:
+        to_goal = geometry.offset(seen, features.GOAL_CENTRE) - geometry.offset(seen, features.BALL)
+        vector = 1j * (to_goal.real * velocity.imag / max(velocity.real, 1e-6) - to_goal.imag) / _SHOT_RANGE
+    else:  # the velocity is linear in the vector
+        plain = _wanted_velocity(seen, kind, 0j, teammates)
+        change = _wanted_velocity(seen, kind, 1 + 0j, teammates) - plain
+        vector = (velocity - plain) * change.conjugate() * (1 / max(geometry.length(change) ** 2, 1e-6))
+    return vector * (1 / max(1.0, geometry.length(vector)))
+
+
+@relaxed_kernel
+def _read_aims(
+    moves: np.ndarray, kinds: np.ndarray, vectors: np.ndarray, frames: np.ndarray, seen: np.ndarray, teammates: int
+) -> None:
+    for row in np.flatnonzero(kinds == actions.KICK):
+        kick, least = moves[row, 1] / rules.MAX_POWER * np.exp(1j * np.radians(moves[row, 2])), 1e9
+        push = kick * _full_push(seen[row]) * geometry.direction(seen[row], features.BODY_ANGLE)
+        for kind in (TOUCH, SHOT, PASS):
+            vector = _vector_for(seen[row], kind, geometry.ball_velocity(seen[row]) + push, teammates)
+            error = geometry.length(_kick_for(seen[row], _wanted_velocity(seen[row], kind, vector, teammates)) - kick)
+            cost = error + _LENGTH_COST * geometry.length(vector) * (kind != SHOT)
+            if cost < least:
+                least, kinds[row] = cost, kind
+                vectors[row, 0], vectors[row, 1] = vector.real, vector.imag * frames[row, actions.KINDS].real
+
+
+def aims_of(
+    moves: np.ndarray, frames: np.ndarray, observations: np.ndarray, teammates: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """The inverse of `aimed_moves`: the kinds and vectors whose moves are nearest to these."""
+    kinds, vectors = moves[:, 0].astype(np.int64), to_vectors(moves, frames)
+    moves, seen = (np.ascontiguousarray(rows, dtype=np.float32) for rows in (moves, observations))
+    _read_aims(moves, kinds, vectors, frames, seen, teammates)
+    return kinds, vectors

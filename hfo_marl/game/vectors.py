@@ -24,6 +24,15 @@ def to_moves(kinds: np.ndarray, vectors: np.ndarray, frames: np.ndarray) -> np.n
     return moves
 
 
+def to_vectors(moves: np.ndarray, frames: np.ndarray) -> np.ndarray:
+    """The inverse of `low_level_moves`. A dash with negative power becomes one the other way."""
+    kinds = moves[:, 0].astype(np.int64)
+    lengths = np.where((kinds == actions.TURN) | (kinds > actions.KICK), 1, moves[:, 1] / rules.MAX_POWER)
+    references = frames[np.arange(len(kinds)), np.where(kinds > actions.KICK, actions.DASH, kinds)]
+    vectors = lengths * np.exp(1j * np.radians(moves[:, 2])) / references
+    return np.stack([vectors.real, vectors.imag * frames[:, actions.KINDS].real], axis=1, dtype=np.float32)
+
+
 def low_level_moves(kinds: np.ndarray, vectors: np.ndarray, frames: np.ndarray) -> np.ndarray:
     """`to_moves` for either side. A tackle's direction is taken as a dash's."""
     is_defensive = kinds > actions.KICK

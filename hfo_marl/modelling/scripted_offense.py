@@ -60,7 +60,8 @@ class ScriptedOffenseTask(HfoTask):
         return super().process_bytes(1)
 
     def open(self, matches: int, seed: Sequence[int], team: RankGroup, log_stem: Path, team_index: int = 0) -> Game:
-        random, parts, lost = np.random.default_rng(seed), [], 0
+        parts: list[RecordedGame] = []
+        random, lost = np.random.default_rng(seed), 0
         with tqdm(total=self.episodes, desc="recording", unit="episode", leave=False, disable=None) as bar:
             recorded = losses_in_a_row = 0
             while (owed := self.episodes - recorded) > 0:

@@ -64,6 +64,7 @@ class RolloutBatch(NamedTuple):
     cut_indices: Tensor  # [cut]
     cut_inputs: Tensor  # [cut, input + context]: what the critic would have seen next
     valid_indices: np.ndarray  # on the host
+    weights: Tensor | None = None  # [index]: factors on the standardized advantages, which an update may be given
 
 
 @dataclasses.dataclass

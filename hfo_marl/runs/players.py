@@ -50,7 +50,7 @@ def load_guests(config: Config, resumed: RunFolder | None = None, network: str |
         try:
             if copy and not copy.is_file():
                 raise InputError(f"{copy}, the run's copy of it, is missing.")
-            team = load_guest(copy or name, network or config.learning.network)
+            team = load_guest(copy or name, network or config.learning.network, head=config.learning.head)
             teams[role] = team.side(GROUP_NAMES[shirt.side]).in_all_shirts(config.lineup.scenario)
         except InputError as error:
             fix = f" Restore {copy.name}, or start a new run from this one with --init-from." if copy else ""

@@ -7,19 +7,20 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from hfo_marl.agents.acting.hfo_encoders import encoder_for
+from hfo_marl.agents.acting.heads import DEFINED_HEADS, Head
 from hfo_marl.agents.acting.players import TeamPlayer
-from hfo_marl.agents.choices import torso_for
+from hfo_marl.agents.choices import encoder_of, torso_for
 from hfo_marl.agents.policy import Policy
-from hfo_marl.agents.registry import POLICIES
+from hfo_marl.agents.registry import policy_class
 from hfo_marl.agents.transfer import Networks, export_networks, import_networks
-from hfo_marl.config.classes import is_users, must_be_named, named
+from hfo_marl.config.classes import algorithm_named, find_class, is_users, must_be_named, named, option_defaults_of
 from hfo_marl.config.declaring import merged_objects, whole_number
 from hfo_marl.config.settings import checked
 from hfo_marl.errors import InputError, as_input_error
 from hfo_marl.game.rules import DEFENSE
 from hfo_marl.game.scenario import CLIENT_SETTINGS, Scenario, named_settings
 from hfo_marl.game.spec import is_low_level_offense, side_of, spec_of
+from hfo_marl.parts import name_of
 from hfo_marl.runs import upgrade
 from hfo_marl.runs.folder import POLICY_FORMAT, RunFolder, read_about
 from hfo_marl.seeds import seeded
@@ -54,15 +55,15 @@ class TeamPolicy(TeamPlayer[Policy]):
 
     def _policy(self, group: GroupSpec, arrays: Networks) -> Policy:
         settings = self._settings
-        encoder = encoder_for(group, settings["inputs"])
+        encoder = encoder_of(settings, group)
         torso = torso_for(settings, encoder)
         for layer, sizes in enumerate(itertools.pairwise([encoder.size, *settings["hidden"]]) if torso is None else ()):
             if arrays[f"actor/{layer}/matrix"].shape != (1, *sizes) or 0 in sizes:  # before memory is claimed for it
                 raise ValueError(f"layer {layer} does not have the sizes that its settings give")
-        kind = POLICIES[self.about.get(f"{group.name}_head", self.about["head"])]
+        kind = policy_class(self.about.get(f"{group.name}_head", self.about["head"]))
         with seeded([0]):  # which leaves the caller's random numbers alone
             policy = kind(encoder, settings["hidden"], settings["compiled"], torso)
-        import_networks(policy, encoder, arrays, encoder)
+        import_networks(policy, encoder, arrays)
         return policy
 
     def seats_of(self, name: str) -> range:
@@ -252,28 +253,60 @@ def _named_network(path: Path, stored: Any, given: Any) -> str:
     return given
 
 
+def import_heads(given: Any) -> list[str]:
+    """Imports the users' classes that --head names, with commas between them, and returns their names."""
+    names = [name.strip() for name in str(named(given)).split(",")] if given else []
+    return [name_of(find_class(name, {}, Head)) for name in names if is_users(name)]
+
+
+def _with_known_heads(path: Path, about: dict[str, Any], given: Sequence[str]) -> dict[str, Any]:
+    """A user's head must have been imported by the user. One that is `given` may have moved to another module."""
+    about, moved = dict(about), {name.partition(":")[2]: name for name in given}
+    for key in (key for key, head in about.items() if key.endswith("head") and isinstance(head, dict)):
+        if (stored := about[key]["class"]) in given:
+            continue
+        if (name := moved.get(stored.partition(":")[2], stored)) not in DEFINED_HEADS:
+            raise InputError(
+                f"{path} has a head of the class {stored}, which is imported only if you name it. "
+                f'Add --head {stored}, or in Python head="{stored}".'
+            )
+        about[key] = about[key] | {"class": name}
+    return about
+
+
 def load_policy(
     source: str | os.PathLike[str],
     policy: str | int = "best",
     network: str | type | None = None,
     scenario: str | None = None,
+    head: str | type | None = None,
 ) -> TeamPolicy:
     """Loads a policy of a run folder, a policy file, or a shipped policy by its scenario's name.
 
-    `policy` is "best", "last" or a snapshot's step. `network` must name the class if it was trained with a user's.
+    `policy` is "best", "last" or a snapshot's step. `network` must name the class if it was trained with a user's,
+    and so must `head`, unless that class has been imported.
     `scenario`, such as "4v5", seats an attention policy in teams of other sizes.
     """
-    team = _read(_find(source, str(policy).strip().lower()), network)
+    team = _read(_find(source, str(policy).strip().lower()), network, head)
     if scenario is not None and team.scenario is None:
         raise InputError(f"This policy plays {team.spec.name}, which has no scenarios.")
     return team if scenario is None else team.seated_in(_resized(team.scenario, scenario))
 
 
-def load_guest(source: str | os.PathLike[str], network: str | None, policy: str | int = "best") -> TeamPolicy:
+def load_for_run(source: str | os.PathLike[str], settings: Mapping[str, Any]) -> TeamPolicy:
+    """As `load_policy`, with the classes that a run's settings name. Its algorithm may bring a head."""
+    if is_users(settings.get("algorithm")):
+        settings = option_defaults_of(algorithm_named(settings["algorithm"])) | dict(settings)
+    return load_policy(source, network=settings.get("network"), head=settings.get("head"))
+
+
+def load_guest(
+    source: str | os.PathLike[str], network: str | None, policy: str | int = "best", head: str | None = None
+) -> TeamPolicy:
     """As `load_policy`. `network` is what the command names, which matters only if the policy has a user's class."""
     path = _find(source, str(policy).strip().lower())
     stored = read_about(path).get("settings", {}).get("network")
-    return _read(path, network if is_users(stored) and is_users(network) else None)
+    return _read(path, network if is_users(stored) and is_users(network) else None, head)
 
 
 def described(header: Mapping[str, Any]) -> Scenario | GameSpec:
@@ -281,7 +314,8 @@ def described(header: Mapping[str, Any]) -> Scenario | GameSpec:
     return Scenario(**header["scenario"]) if header["scenario"] else GameSpec.from_json(header["specs"])
 
 
-def _read(path: Path, network: str | type | None) -> TeamPolicy:
+def _read(path: Path, network: str | type | None, head: str | type | None) -> TeamPolicy:
+    heads = import_heads(head)
     damage = (KeyError, TypeError, ValueError, AttributeError, IndexError)
 
     def not_a_policy(error: Exception) -> DamagedFileError:
@@ -297,12 +331,16 @@ def _read(path: Path, network: str | type | None) -> TeamPolicy:
                 for prefix in prefixes
             ]
             about = header["about"] | {"settings": upgrade.settings(header["about"]["settings"])}
+            about = _with_known_heads(path, about, heads)
             stored = about["settings"]["network"]
         except damage as error:
             raise not_a_policy(error) from None
     if is_users(chosen := _named_network(path, stored, network)):
         with as_input_error(f"{path} cannot be loaded into {chosen}"):
             return TeamPolicy(game, networks, about | {"settings": about["settings"] | {"network": chosen}})
+    if isinstance(about.get("head"), dict):
+        with as_input_error(f"{path} cannot be loaded into {about['head']['class']}"):
+            return TeamPolicy(game, networks, about)
     try:
         return TeamPolicy(game, networks, about)
     except damage as error:

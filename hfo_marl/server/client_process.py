@@ -38,6 +38,7 @@ class ClientState(NamedTuple):
     holder_side: int
     holder_shirt: int
     observation: np.ndarray
+    heard: str
 
 
 class ClientProcess:
@@ -82,18 +83,19 @@ class ClientProcess:
             )
         return wire.read_json(welcome), state
 
-    def send(self, command: np.ndarray) -> None:
+    def send(self, command: np.ndarray, saying: str = "") -> None:
         body = wire.ACT_HEAD.pack(*command.tolist(), *[0.0] * (actions.COMMAND_SIZE - len(command)))
         with contextlib.suppress(OSError):  # the missing answer will tell
-            self._stream.socket.sendall(wire.frame(wire.ACT, body))
+            self._stream.socket.sendall(wire.frame(wire.ACT, body + saying.encode()))
 
     def receive_state(self, deadline: float) -> ClientState | None:
         """Waits for the step's result. None means that the server or the client is lost."""
         body = self._receive(deadline)
         if body is None:
             return None
-        status, side, shirt, _, features = wire.read_state(body)
-        return None if status == rules.SERVER_DOWN else ClientState(status, side, shirt, np.frombuffer(features, "<f4"))
+        status, side, shirt, heard, features = wire.read_state(body)
+        state = ClientState(status, side, shirt, np.frombuffer(features, "<f4"), heard.decode())
+        return None if status == rules.SERVER_DOWN else state
 
     def close(self) -> None:
         self._process.kill()
@@ -134,8 +136,12 @@ def _run_client(arguments: dict) -> None:
         holder = client.playerOnBall()
         # Until the ball is first touched, upstream's client may report whatever was in RAM.
         side, shirt = (holder.side, holder.unum) if abs(holder.side) == 1 and 0 < holder.unum < 12 else (0, 0)
-        stream.socket.sendall(wire.state_frame(status, side, shirt, b"", client.getState().tobytes()))
-        number, *parameters = wire.ACT_HEAD.unpack(stream.receive()[1])
+        stream.socket.sendall(
+            wire.state_frame(status, side, shirt, client.hear().encode(), client.getState().tobytes())
+        )
+        number, *parameters = wire.ACT_HEAD.unpack_from(body := stream.receive()[1])
+        if saying := body[wire.ACT_HEAD.size :]:
+            client.say(saying.decode())
         client.act(int(number), *parameters[: PARAMETER_COUNTS[int(number)]])
         status = client.step()
 

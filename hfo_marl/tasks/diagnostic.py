@@ -184,6 +184,21 @@ class TwoStep(DiagnosticGame):
         return np.stack([paid, paid], axis=1) / 2
 
 
+class TeammateCue(DiagnosticGame):
+    """Only the first seat sees the cue. Both get 1 if the second names it at the second step. It takes a message."""
+
+    spec = _spec("teammate-cue", 2, 2, ActionSpec(_kinds("minus", "plus")))
+
+    def play(self, kinds: np.ndarray, parameters: np.ndarray) -> np.ndarray:
+        self.flawless[:] = kinds[:, 1:] == (self.cue[:, :1] > 0)
+        return self.flawless * (self.clock == self.length - 1)
+
+    def seen(self) -> np.ndarray:
+        seen = super().seen()
+        seen[:, 1, -2] = 0
+        return seen
+
+
 class CueRecall(DiagnosticGame):
     """Only the first of 12 steps shows the cue, and the last pays 1 for naming it. Without memory that is a guess."""
 

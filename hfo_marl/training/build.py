@@ -19,12 +19,13 @@ from hfo_marl.evaluation.periodic import PeriodicEvaluator, SeatExport
 from hfo_marl.replay.stores import StorePlan
 from hfo_marl.runs.checkpoints import Checkpoints
 from hfo_marl.runs.columns import Columns
+from hfo_marl.runs.datasets import read_dataset
 from hfo_marl.runs.folder import RunFolder
 from hfo_marl.runs.players import StoredPlayers
-from hfo_marl.runs.policies import load_policy
+from hfo_marl.runs.policies import load_for_run
 from hfo_marl.seeds import Stream, entropy, generator, seeded
 from hfo_marl.system import ram
-from hfo_marl.system.console import collected_messages
+from hfo_marl.system.console import collected_messages, log
 from hfo_marl.system.processes import without_collecting
 from hfo_marl.system.tuning import claim_heap, limit_convolution_caches, tuned_process
 from hfo_marl.tasks.game import Game
@@ -40,6 +41,8 @@ from hfo_marl.training.collector import Collector
 from hfo_marl.training.compiling import compile_own_share, helper_compiling
 from hfo_marl.training.layouts import AnyPlan, layout_of, weight_sets
 from hfo_marl.training.learners import new_learner
+from hfo_marl.training.learners.learner import Learner
+from hfo_marl.training.learners.replay import ReplayLearner
 from hfo_marl.training.learning_role import LearningRole
 from hfo_marl.training.loop import RankContext, Role
 from hfo_marl.training.planning.plan import Plan, make_new_folder
@@ -77,9 +80,10 @@ def _new_bundles(config: Config, task: Task, ranks: Ranks, is_fresh: bool) -> li
         rank = ranks.rank_of(task.spec.seats_of(spec.first_group)[seats.start])
         built.append(AgentBundle(config, spec, seats, rank, average))
     if is_fresh and config.run.init_from:
-        source = load_policy(config.run.init_from, network=config.learning.network)
-        for bundle in built:
-            bundle.start_from(source)
+        source = load_for_run(config.run.init_from, config.settings())
+        taken = dict.fromkeys(filter(None, [bundle.start_from(source) for bundle in built]))
+        for sentence in taken if ranks.world.rank == 0 else ():
+            log.info(sentence)
     return built
 
 
@@ -130,8 +134,11 @@ def build_rank(
         context = _new_context(config, task, game, ranks, bundles, store_plans[0], folder, plan.columns, interrupted)
         for logbook in context.logbooks:
             stack.callback(logbook.close)
+        learners = world.together(lambda: _new_learners(context, store_plans, start.step is None) if learns else [])
         role = (
-            _learning_role(context, store_plans, folder) if learns else ActingRole(context, _of_episodes(store_plans))
+            _learning_role(context, learners, store_plans, folder)
+            if learns
+            else ActingRole(context, _of_episodes(store_plans))
         )
         world.together(lambda: None if start.step is None else role.restore(start.step))
 
@@ -159,7 +166,7 @@ def _new_context(
     if config.league.self_play:
         pairings = generator(run.seed, Stream.PAIRINGS, ranks.world.rank)
         game = LeagueGame(game, League(config.league, task, bundles, pairings))
-    collector = Collector(game, bundles, layout_of(config, task.spec), store_plan, stopwatch)
+    collector = Collector(game, bundles, layout_of(config, task.spec), store_plan, stopwatch, ranks.team)
     by_seat = [bundle for bundle in bundles for _ in bundle.seats]
     logbooks = [
         Logbook(folder, rank, columns, task, bundle.group, bundle.layout, run.state_log_size, stopwatch)
@@ -169,16 +176,26 @@ def _new_context(
     return RankContext(config, task, ranks, bundles, collector, logbooks, episode_stats, stopwatch, interrupted)
 
 
-def _learning_role(context: RankContext, store_plans: Sequence[AnyPlan], folder: RunFolder) -> Role:
+def _new_learners(context: RankContext, store_plans: Sequence[AnyPlan], is_fresh: bool) -> list[Learner]:
+    config, learners = context.config, []
+    _choose_device(config.run.device)
+    dataset = read_dataset(config.run.dataset) if is_fresh and config.run.dataset else None
+    for bundle, plan in zip(context.bundles, store_plans, strict=True):
+        learners.append(learner := new_learner(config, bundle, plan, context.stopwatch))
+        learner.claim_ram()
+        if dataset:
+            assert isinstance(learner, ReplayLearner), "--dataset is refused for on-policy algorithms"
+            learner.fill(dataset)
+    return learners
+
+
+def _learning_role(
+    context: RankContext, learners: Sequence[Learner], store_plans: Sequence[AnyPlan], folder: RunFolder
+) -> Role:
     config, ranks, bundles = context.config, context.ranks, context.bundles
     server = LearnerServer(config, ranks, bundles, _of_episodes(store_plans)) if config.run.topology == "apex" else None
-    learners = [
-        new_learner(config, bundle, plan, context.stopwatch) for bundle, plan in zip(bundles, store_plans, strict=True)
-    ]
-    for learner in learners:
-        learner.claim_ram()
     exports = context.for_each_seat(
-        [SeatExport(bundle.agents[0].policy.head_name, bundle.saved_networks) for bundle in bundles]
+        [SeatExport(bundle.agents[0].policy.description, bundle.saved_networks) for bundle in bundles]
     )
     evaluator_class = AnchoredEvaluator if config.league.self_play else PeriodicEvaluator
     evaluator = evaluator_class(config, context.task, ranks.team, ranks.lockstep, exports, folder)

@@ -7,13 +7,13 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from hfo_marl.agents.acting.hfo_encoders import encoder_for
 from hfo_marl.agents.acting.standardizing import Standardizer
 from hfo_marl.agents.agent import Agent, RecurrentAgent, Setup
-from hfo_marl.agents.choices import torso_for
+from hfo_marl.agents.choices import encoder_of, torso_for
 from hfo_marl.agents.intrinsic import Steps
 from hfo_marl.agents.registry import agent_class, intrinsic_class
-from hfo_marl.agents.transfer import Networks, export_networks, import_networks, with_aimed_kicks
+from hfo_marl.agents.transfer import Networks, export_networks, networks_by_role
+from hfo_marl.agents.warm_start import ACTING_ROLES, take_networks
 from hfo_marl.checkpointing import Snapshot
 from hfo_marl.config import Config
 from hfo_marl.errors import InputError
@@ -46,7 +46,7 @@ class AgentBundle(nn.Module):
         self.spec, self.group, self.seats, self.layout = spec, spec.first_group, seats, layout_of(config, spec)
         self._owner = 0 if learning.share_weights else seats.start  # the seat whose first weights it has
         self._options = options = config.exploration
-        encoder = encoder_for(spec.first_group, learning.inputs)
+        encoder = encoder_of(config.settings(), spec.first_group)
         standardizes_states = spec.is_external and spec.true_state_size and config.env.standardize_observations
         self.setup = Setup(
             learning,
@@ -74,6 +74,7 @@ class AgentBundle(nn.Module):
             self.add_module(name, agent)
         averaged = self._policy_networks() if learning.policy_average else []
         self.policy_mean = nn.ModuleDict({name: network.frozen_copy() for name, network in averaged})
+        self.has_fresh_critic = False  # beside an actor from --init-from
         self.to(config.run.device)
         self.set_precision(learning.precision)
         self._restore_optimizers(self._take_optimizers())  # which moves their state to the device too
@@ -88,6 +89,11 @@ class AgentBundle(nn.Module):
     @property
     def recurrent_agent(self) -> RecurrentAgent | None:
         return agent if isinstance(agent := self.agents[0], RecurrentAgent) else None
+
+    @property
+    def actors(self) -> list[Network]:
+        """The networks that decide how its agents act, with their targets."""
+        return [network for agent in self.agents for role, network in networks_by_role(agent) if role in ACTING_ROLES]
 
     @property
     def optimizer_state(self) -> Snapshot:
@@ -110,28 +116,28 @@ class AgentBundle(nn.Module):
         weights = {name: tensor for name, tensor in self.state_dict().items() if not name.startswith(optimizers)}
         return weights | {name: torch.from_numpy(array) for name, array in self.statistics.items()}
 
-    def start_from(self, team: TeamPolicy) -> None:
+    def start_from(self, team: TeamPolicy) -> str:
+        """Returns a sentence that says what it has taken."""
         if self.group.name not in (group.name for group in team.spec.groups):
-            return  # in self-play, the other side starts anew
+            return ""  # in self-play, the other side starts anew
         seats = team.seats_of(self.group.name)
         seat = seats[self._owner % len(seats)]
-        networks, source = team.networks[seat], team[seat]
-        if self.agents[0].policy.head_name != source.head_name:
-            networks = with_aimed_kicks(networks, source.encoder)
-        for agent in self.agents:
-            try:
-                import_networks(agent, self.setup.encoder, networks, source.encoder)
-            except InputError as error:
-                raise InputError(
-                    f"--init-from does not fit this run. {error} Only an MLP can gain inputs, for more players or for "
-                    "--central-critic; attention only players."
-                ) from None
+        networks = team.networks[seat]
+        try:
+            taken, *_ = [take_networks(agent, agent.policy, networks, team[seat]) for agent in self.agents]
+        except InputError as error:
+            raise InputError(
+                f"--init-from does not fit this run. {error} Only an MLP can gain inputs, for more players; attention "
+                "only players."
+            ) from None
+        self.has_fresh_critic = bool(taken.fresh) and taken.has_outputs
         of_states = self.setup.state_standardizer
         if of_states and all(
             np.shape(networks.get(name, ())) == array.shape for name, array in of_states.arrays.items()
         ):
             of_states.load(networks)
         self.average_policy(0)
+        return taken.describe(team.about["settings"]["algorithm"], self.setup.options.critic_warmup_steps)
 
     def average_policy(self, earlier_updates: int) -> None:
         """Updates the running mean of the policy's weights, which is steadier than the latest ones."""

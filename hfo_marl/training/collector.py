@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from hfo_marl.checkpointing import State, by_seat
+from hfo_marl.distributed.group import RankGroup
 from hfo_marl.replay import episodes
 from hfo_marl.replay.episodes import Layout
 from hfo_marl.replay.frames import Frames
@@ -17,6 +18,7 @@ from hfo_marl.training.curiosity import steps_between
 from hfo_marl.training.layouts import AnyPlan, frames_of
 from hfo_marl.training.reporting.stopwatch import Stopwatch
 from hfo_marl.training.seat_memories import SeatMemories
+from hfo_marl.training.team_sight import TeamSight
 
 _RESULTS = slice(episodes.REWARD, episodes.INTRINSIC + 1)
 
@@ -127,7 +129,13 @@ class Collector:
     """
 
     def __init__(
-        self, game: Game, bundles: Sequence[AgentBundle], layout: Layout, plan: AnyPlan, stopwatch: Stopwatch
+        self,
+        game: Game,
+        bundles: Sequence[AgentBundle],
+        layout: Layout,
+        plan: AnyPlan,
+        stopwatch: Stopwatch,
+        team: RankGroup,
     ) -> None:
         self.layout, frames = layout, frames_of(game.spec)
         self._slices = {
@@ -137,6 +145,7 @@ class Collector:
         self.game = game
         self._bundles = bundles
         self._stopwatch = stopwatch
+        self._sight = TeamSight(game, bundles, layout, team)
         self._held = slice(game.seats.start, game.seats.stop)
         matches = len(game.view.observations)
         self._unfinished = None
@@ -159,10 +168,10 @@ class Collector:
     def last_message(self) -> StepMessage:
         return self._message
 
-    def decide(self, epsilon: float) -> StepMessage:
-        """Chooses the next actions of this process's seats."""
+    def decide(self, epsilon: float, goes_on: np.ndarray | bool = False) -> StepMessage:
+        """Chooses the next actions of this process's seats. `goes_on` [match] says where no episode begins."""
         view, layout, rows = self.game.view, self.layout, self._message.rows
-        layout.observations(rows)[:] = view.rows().swapaxes(0, 1)
+        layout.observations(rows)[:] = self._sight.rows(view, self._rows, goes_on).swapaxes(0, 1)
         rows[..., episodes.INACTIVE] = _absences(view)
         if layout.state_size and view.true_states is not None:
             layout.states(rows)[:] = view.true_states.swapaxes(0, 1)
@@ -189,7 +198,7 @@ class Collector:
         message.rows[..., episodes.REWARD] = step.earned(self._rows[:, self._held, episodes.INACTIVE] > 0).T
         message.status[:] = step.status
         message.last_inactive[:] = _absences(step.after)
-        message.last_observations[:] = step.after.rows().swapaxes(0, 1)
+        message.last_observations[:] = self._sight.rows(step.after, self._rows, True).swapaxes(0, 1)
         self._local_results = step.statistics.swapaxes(0, 1), true_states, step.after.true_states
         self._stopwatch.lap("simulate")
         for bundle, memories in zip(self._bundles, self._memories, strict=True):
@@ -202,7 +211,7 @@ class Collector:
         if self._keeps_last_actions:
             self._choose_last_actions(step.status, epsilon)
         self._episode_numbers += step.status != IN_PLAY
-        self.decide(epsilon)
+        self.decide(epsilon, step.status == IN_PLAY)
         if len(self.game.seats) == self.game.spec.seats:  # all moves are known, so the game can start on them
             self.game.start_step(self.layout.actions(message.rows).swapaxes(0, 1))
         return message

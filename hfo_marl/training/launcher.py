@@ -22,9 +22,9 @@ def ranks_for(given: Mapping[str, Any]) -> int:
     if task_class(given).is_played_by_one_process:  # its workers use the other cores
         agents = 1
     elif given.get("init_from") and not given.get("scenario"):
-        from hfo_marl.runs.policies import load_policy  # it imports torch
+        from hfo_marl.runs.policies import load_for_run  # it imports torch
 
-        agents = len(load_policy(given["init_from"], network=given.get("network")))
+        agents = len(load_for_run(given["init_from"], given))
     config = config_for(dict(given), agents)
     team_size = 1 if config.run.one_process else task_for(config).spec.seats
     return team_size * (1 if config.run.topology == "team" else _DEFAULT_TEAMS)

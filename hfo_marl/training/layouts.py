@@ -4,9 +4,8 @@ import dataclasses
 import math
 from typing import NamedTuple
 
-from hfo_marl.agents.acting.hfo_encoders import encoder_for
 from hfo_marl.agents.agent import RecurrentAgent
-from hfo_marl.agents.choices import recurrence_for
+from hfo_marl.agents.choices import encoder_of, recurrence_for
 from hfo_marl.agents.intrinsic.ngu import Ngu
 from hfo_marl.agents.registry import agent_class, intrinsic_class
 from hfo_marl.algorithms.ppo import rollout_steps
@@ -38,8 +37,9 @@ def memory_size(config: Config, group: GroupSpec) -> int:
 
 def action_size(config: Config, group: GroupSpec) -> int | None:
     """The width of an action row, with any memory that is replayed. None if the algorithm cannot play for the group."""
-    agent, actions = agent_class(config), encoder_for(group, config.learning.inputs).actions
-    size = agent.action_size_for(actions) if agent.takes_parameters or not actions.width else None
+    agent, actions = agent_class(config), encoder_of(config.settings(), group).actions
+    can_play = agent.can_branch if actions.branches else agent.takes_parameters or not actions.width
+    size = agent.action_size_for(actions) if can_play else None
     return size if size is None or agent.on_policy else size + memory_size(config, group)
 
 
@@ -47,7 +47,8 @@ def layout_of(config: Config, spec: GameSpec) -> Layout:
     """The layout of a step of all seats. It is as wide as the widest group needs."""
     sizes = [action_size(config, group) or 0 for group in spec.groups]
     state_size = 0 if agent_class(config).on_policy else spec.true_state_size  # a rollout keeps it apart
-    return Layout(spec.seats, spec.row_size, max(sizes), state_size=state_size)
+    features = max(encoder_of(config.settings(), group).feature_count for group in spec.groups)
+    return Layout(spec.seats, features, max(sizes), state_size=state_size)
 
 
 def frames_of(spec: GameSpec) -> Frames | None:
@@ -79,7 +80,7 @@ def plan_rollouts(config: Config, spec: GameSpec, seats: range) -> RolloutPlan |
     options, matches = config.learning, config.run.num_envs
     if not agent_class(config).on_policy:
         return None
-    encoder = encoder_for(spec.first_group, options.inputs)
+    encoder = encoder_of(config.settings(), spec.first_group)
     context_size = (spec.true_state_size or (spec.seats - 1) * encoder.own_size) * options.central_critic
     steps = rollout_steps(config.settings())
     return RolloutPlan(layout_of(config, spec), seats, matches, steps, encoder.size, context_size, config.run.device)

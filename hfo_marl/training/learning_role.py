@@ -19,7 +19,7 @@ from hfo_marl.system.console import log
 from hfo_marl.training import schedules
 from hfo_marl.training.apex.learner_server import LearnerServer
 from hfo_marl.training.collector import CompletedStep
-from hfo_marl.training.learners.learner import Learner
+from hfo_marl.training.learners.learner import Learner, learn, teams_of
 from hfo_marl.training.learners.replay import ReplayLearner
 from hfo_marl.training.loop import INTERRUPTED, RankContext
 from hfo_marl.training.reporting.episode_stats import Metrics
@@ -56,7 +56,7 @@ class LearningRole:
         self.callback: Callback | None = None  # only for a run of one rank
         self._context = context
         self._config = context.config
-        self._learners = learners
+        self._learners, self._teams = learners, teams_of(learners)
         self._counts = learners[0].counts  # all make the same number of updates
         self._checkpoints = checkpoints
         self._server = server
@@ -122,8 +122,9 @@ class LearningRole:
     def learn(self) -> list[Metrics]:
         lr_scale, shares = schedules.lr_scale(self._config, self._context.counters), self._game.lr_shares()
         return [
-            learner.learn(lr_scale * self.lr_share * shares.get(bundle.group.name, 1.0))
-            for learner, bundle in zip(self._learners, self._context.bundles, strict=True)
+            metrics
+            for team in self._teams
+            for metrics in learn(team, lr_scale * self.lr_share * shares.get(team[0].bundle.group.name, 1.0))
         ]
 
     def keep(self, steps: Mapping[str, CompletedStep], flags: ControlFlags) -> None:

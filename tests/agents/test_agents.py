@@ -15,7 +15,8 @@ from hfo_marl.agents.policy import VectorPolicy
 from hfo_marl.agents.registry import INTRINSIC_REWARDS
 from hfo_marl.agents.rollout_ppo import RolloutPpo
 from hfo_marl.agents.td3 import Td3
-from hfo_marl.agents.transfer import export_networks, import_networks, with_aimed_kicks
+from hfo_marl.agents.transfer import export_networks
+from hfo_marl.agents.warm_start import take_networks
 from hfo_marl.config import ExplorationOptions, LearningOptions
 from hfo_marl.game import actions, features
 from hfo_marl.game.aimed_kicks import SHOT, TOUCH
@@ -157,7 +158,7 @@ def test_a_policy_carried_to_more_players_plays_as_it_did(style):
     carried = Td3(
         dataclasses.replace(setup(Encoder(style, 1, 2), critic_teammates=1), initial=np.random.default_rng(9))
     )
-    import_networks(carried, carried.setup.encoder, export_networks(trained), trained.setup.encoder)
+    take_networks(carried, carried.policy, export_networks(trained), trained.policy)
     mates = Teammates(large.observations[:, 1:], np.ones((1, 1, 6), np.float32))
     np.testing.assert_allclose(
         carried.policy.moves(large.observations[:, 0]), trained.policy.moves(small.observations[0]), atol=1e-3
@@ -176,7 +177,7 @@ def test_a_policy_carried_to_aimed_kicks_runs_and_values_as_it_did(name):
     )
     encoder, off_the_ball = plain.setup.encoder, starts("2v0")
     off_the_ball = off_the_ball[off_the_ball[:, features.KICKABLE] < 0]
-    import_networks(aimed, encoder, with_aimed_kicks(export_networks(plain), encoder), encoder)
+    take_networks(aimed, aimed.policy, export_networks(plain), plain.policy)
     np.testing.assert_allclose(aimed.policy.moves(off_the_ball), plain.policy.moves(off_the_ball), atol=1e-3)
     inputs = encoder(off_the_ball).inputs
     values = [agent.value(off_the_ball) if name == "td3" else agent.critic.evaluate(inputs) for agent in (aimed, plain)]

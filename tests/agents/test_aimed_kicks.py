@@ -27,7 +27,7 @@ def kicked(kind, vector):
     policy, seen = AimedPolicy(Encoder("compact", 1, 0), (16,)), simulator.observations[:, 0]
     moves = np.zeros((MATCHES, 2, 3), np.float32)
     vectors = np.tile(np.float32(vector), (MATCHES, 1))
-    moves[:, 0] = policy.to_moves(np.full(MATCHES, kind), vectors, policy.encoder(seen).frames, seen)
+    moves[:, 0] = policy.moves_of(np.full(MATCHES, kind), vectors, policy.encoder(seen).frames, seen)
     simulator.step(commands_from_moves(moves))
     free = ~simulator.players["hit_ball"][:, 0]
     assert free.mean() > 0.6

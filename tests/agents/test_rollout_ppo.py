@@ -20,6 +20,7 @@ from hfo_marl.tasks.task import task_for
 from hfo_marl.training.bundle import AgentBundle
 from hfo_marl.training.collector import Collector
 from hfo_marl.training.learners import new_learner
+from hfo_marl.training.learners.learner import learn
 from hfo_marl.training.planning import resolve
 from hfo_marl.training.planning.resolve import config_for
 from hfo_marl.training.reporting.stopwatch import Stopwatch
@@ -40,7 +41,7 @@ def trainer(text):
     modules = AgentBundle(config, game.spec, game.seats)
     plan = modules.setup.rollout_plan
     collector, learner = (
-        Collector(game, [modules], modules.layout, plan, Stopwatch()),
+        Collector(game, [modules], modules.layout, plan, Stopwatch(), RankGroup()),
         new_learner(config, modules, plan, Stopwatch()),
     )
     collector.begin(collector.decide(0).array)
@@ -75,7 +76,7 @@ def test_advantages_match_sums_that_are_worked_out_step_by_step(game):
         return agent.critic.evaluate(inputs if true_states is None else np.hstack([inputs, true_states[None]])).item()
 
     fill(parts)
-    parts.learner.learn(0.0)  # the second rollout begins with steps that were chosen during the first
+    learn([parts.learner], 0.0)[0]  # the second rollout begins with steps that were chosen during the first
     steps, kinds_of_ending = fill(parts, with_lost_servers), set()
     wanted = np.zeros((len(steps) + 1, 2, 16))
     for step, seat, match in reversed(list(np.ndindex(len(steps), 2, 16))):
@@ -112,7 +113,7 @@ def test_the_compiled_form_chooses_and_learns_as_the_readable_one_does(game):
         fill(parts)
     readable, compiled = (parts.agent.rollouts.batch().choices for parts in both)
     torch.testing.assert_close(compiled, readable, atol=1e-3, rtol=0)
-    np.testing.assert_allclose(*(parts.learner.learn(1.0) for parts in both), rtol=1e-3, atol=1e-5)
+    np.testing.assert_allclose(*(learn([parts.learner], 1.0)[0] for parts in both), rtol=1e-3, atol=1e-5)
     # The moments hold the gradients themselves; Adam's steps would hide a wrong scale.
     for name in ("actor_optimizer", "spread_optimizer", "critic_optimizer"):
         torch.testing.assert_close(*(getattr(parts.agent, name).moments[0] for parts in both), atol=2e-5, rtol=1e-2)
@@ -159,7 +160,7 @@ def test_kinds_are_drawn_with_the_probabilities_that_are_recorded_and_nothing_mo
         fill(parts)
         choices = parts.agent.rollouts.batch().choices.clone()
         recorder_of(parts.agent).take_means()
-        parts.learner.learn(0.0)
+        learn([parts.learner], 0.0)[0]
     assert choices[..., KIND].mean() == pytest.approx(0.8, abs=0.02)
     torch.testing.assert_close(choices[..., LOG_PROBABILITY].exp(), 0.2 + 0.6 * choices[..., KIND])
     logged = recorder_of(parts.agent).take_means()
@@ -186,7 +187,7 @@ def test_the_critic_learns_the_true_mean_although_the_actor_gets_only_large_adva
     values = []
     for _ in range(12):
         fill(parts, with_a_lottery)
-        values.append(parts.learner.learn(1.0)[0])
+        values.append(learn([parts.learner], 1.0)[0][0])
     assert np.mean(values[-6:]) == pytest.approx(0.1, abs=0.025)
 
 
@@ -195,7 +196,7 @@ def test_the_entropy_bonus_widens_the_gaussian_of_a_box():
         parts = trainer(f"--env Pendulum-v1 --env-workers 0 --algorithm ppo --entropy-weight {weight}")
         fill(parts)
         inputs = parts.agent.rollouts.batch().inputs.flatten(0, 1).numpy().copy()
-        parts.learner.learn(1.0)
+        learn([parts.learner], 1.0)[0]
         return parts.agent.spread.evaluate(inputs).mean()
 
     assert log_deviation(10) > max(0, log_deviation(0)) + 0.005
@@ -208,7 +209,7 @@ def test_each_observation_is_encoded_once(monkeypatch):
         type(parts.agent.setup.encoder), "__call__", lambda self, seen: rows.append(len(seen)) or encode(self, seen)
     )
     fill(parts)
-    parts.learner.learn(1.0)
+    learn([parts.learner], 1.0)[0]
     assert sum(rows) == 32 * (8 + 1)  # and what follows the last step, for its value
 
 

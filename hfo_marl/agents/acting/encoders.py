@@ -51,6 +51,23 @@ class BaseEncoder:
         """Where the inputs describe other players, if they do so one by one."""
         return None
 
+    @property
+    def alone(self) -> "BaseEncoder":
+        """The encoder of one seat's own observation. That is this one, unless its networks see the team."""
+        return self
+
+    @property
+    def heard_size(self) -> int:
+        """How many columns at a memory's end `rows_of_team` takes."""
+        return 0
+
+    def rows_of_team(self, observations: np.ndarray, active: np.ndarray, memory: np.ndarray) -> np.ndarray:
+        """From a group's observations [match, seat, feature or more] to the rows that it encodes, in the same form.
+
+        `active` is [match, seat]. It may change `memory` [match, seat, column] in place.
+        """
+        return observations[..., : self.feature_count]
+
     @functools.cached_property
     def standardizer(self) -> Standardizer | None:
         """In a game of --env. Training updates its statistics, and a policy file holds them."""
@@ -69,6 +86,10 @@ class BaseEncoder:
 
     def to_moves(self, kinds: np.ndarray, vectors: np.ndarray, frames: np.ndarray) -> np.ndarray:
         """From kinds [row] and their vectors [row, actions.width] to moves [row, actions.move_size]."""
+        raise NotImplementedError
+
+    def to_vectors(self, moves: np.ndarray, frames: np.ndarray) -> np.ndarray:
+        """The inverse of `to_moves`."""
         raise NotImplementedError
 
     def move_inputs(self, moves: np.ndarray) -> np.ndarray:
@@ -135,11 +156,17 @@ class PlainEncoder(BaseEncoder):
         low, high = self._bounds.take(kinds, axis=1)
         return np.concatenate([kinds[:, None], low + (high - low) * (vectors.clip(-1, 1) + 1) / 2], 1, dtype=np.float32)
 
+    def to_vectors(self, moves: np.ndarray, frames: np.ndarray) -> np.ndarray:
+        low, high = self._bounds.take(moves[:, 0].astype(np.int64), axis=1)
+        return (2 * self._shares(moves) - 1) * (high > low)
+
     def move_inputs(self, moves: np.ndarray) -> np.ndarray:
-        kinds = moves[:, 0].astype(np.int64)
-        low, high = self._bounds.take(kinds, axis=1)
-        shares = (moves[:, 1 : self.actions.move_size] - low) / np.where(high > low, high - low, 1)
-        return placed_by_kind(kinds, shares, len(self.actions.kinds))
+        return placed_by_kind(moves[:, 0].astype(np.int64), self._shares(moves), len(self.actions.kinds))
+
+    def _shares(self, moves: np.ndarray) -> np.ndarray:
+        """[row, parameter]: from 0 at the lower bound to 1 at the upper."""
+        low, high = self._bounds.take(moves[:, 0].astype(np.int64), axis=1)
+        return (moves[:, 1 : self.actions.move_size] - low) / np.where(high > low, high - low, 1)
 
     @functools.cached_property
     def _bounds(self) -> np.ndarray:

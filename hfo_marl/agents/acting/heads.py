@@ -1,42 +1,76 @@
 """Heads: what a policy's outputs mean. Training, evaluation and exported policies all decode with these."""
 
 from collections.abc import Callable
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
 from hfo_marl.agents.acting.encoders import BaseEncoder, Encoded, placed_by_kind
 from hfo_marl.agents.acting.hfo_encoders import Encoder
 from hfo_marl.game.actions import DIRECTION_PARAMETER, POWER_PARAMETER, TURN
-from hfo_marl.game.aimed_kicks import PASS, aimed_moves
-from hfo_marl.game.vectors import to_moves
+from hfo_marl.game.aimed_kicks import PASS, aimed_moves, aims_of
 from hfo_marl.jit import relaxed_kernel
 
 SHORTEST_TURN = 1e-3
-# [kind, parameter]: a dash's power and direction, a turn's direction, a kick's power and direction.
-_LOW_LEVEL_PARAMETERS = np.array([[1, 1, 0, 0, 0], [0, 0, 1, 0, 0], [0, 0, 0, 1, 1]], dtype=np.float32)
 
 Critic = Callable[[np.ndarray, np.ndarray], np.ndarray]  # from inputs and parameters, a row each, to values [row, kind]
+Choices = tuple[np.ndarray, np.ndarray]  # kinds [row], and their vectors [row, width]
+Rows = Any  # an array or a tensor
+
+# By module:Class. A policy's file may name a user's head, which is found here if the user has imported it.
+DEFINED_HEADS: dict[str, type["Head"]] = {}
 
 
 class Head:
-    """From an actor's outputs to moves, in NumPy. It has no weights: a `Policy` is a head with networks."""
+    """From an actor's outputs to moves and back, in NumPy. It has no weights: a `Policy` is a head with networks.
 
-    head_name: ClassVar[str]  # its name in a policy's file
+    A user's subclass overrides `outputs` and whatever reads them. It gets all else from the game's built-in head.
+    """
+
+    head_name: ClassVar[str]  # of a built-in one, in a policy's file
     has_critic: ClassVar[bool] = False  # whether `decode` needs one
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        DEFINED_HEADS[f"{cls.__module__}:{cls.__name__}"] = cls
 
     def __init__(self, encoder: BaseEncoder) -> None:
         self.encoder = encoder
-        self.kinds = len(encoder.actions.kinds)  # that it chooses from
+        self.kinds = encoder.actions.choices  # that it chooses from
+        self.width = encoder.actions.width  # of a vector
+        self.used = _used_parameters(encoder)  # [kind, width]: 0 in the padding of a kind's vector, and else 1
 
     @property
     def outputs(self) -> int:
         """How many the actor has."""
-        raise NotImplementedError
+        return self.kinds * (1 + self.width)
+
+    def scores(self, outputs: Rows) -> Rows:
+        """[row, kind], from the actor's outputs [row, output]. Cloning calls it with a tensor."""
+        return outputs[:, : self.kinds]
+
+    def vectors(self, outputs: Rows) -> Rows:
+        """[row, kind, width], from the actor's outputs. Cloning calls it with a tensor."""
+        return outputs[:, self.kinds : self.kinds * (1 + self.width)].reshape(len(outputs), self.kinds, self.width)
+
+    def greedy(self, outputs: np.ndarray, masks: np.ndarray) -> Choices:
+        """The kinds [row] that the policy plays, among those that `masks` [row, kind] allow, and their vectors."""
+        kinds = best_allowed(np.ascontiguousarray(self.scores(outputs)), masks)
+        return kinds, self.vectors(outputs)[np.arange(len(kinds)), kinds]
 
     def decode(self, outputs: np.ndarray, encoded: Encoded, observations: np.ndarray, critic: Critic) -> np.ndarray:
         """The greedy moves [row, move_size], from the actor's outputs [row, output] for `encoded` observations."""
-        raise NotImplementedError
+        return self.moves_of(*self.greedy(outputs, self.masks(encoded.inputs)), encoded.frames, observations)
+
+    def moves_of(
+        self, kinds: np.ndarray, vectors: np.ndarray, frames: np.ndarray, observations: np.ndarray
+    ) -> np.ndarray:
+        """From kinds [row] and their vectors [row, width] to moves. `frames` are the encoder's."""
+        return self.encoder.to_moves(kinds, vectors, frames)
+
+    def choices_of(self, moves: np.ndarray, frames: np.ndarray, observations: np.ndarray) -> Choices:
+        """The inverse of `moves_of`, or the nearest that it has."""
+        return moves[:, 0].astype(np.int64), self.encoder.to_vectors(moves, frames)
 
     def masks(self, inputs: np.ndarray) -> np.ndarray:
         """[row, kind]: what can be chosen."""
@@ -52,8 +86,57 @@ class ValueHead(Head):
     def outputs(self) -> int:
         return self.kinds + 1
 
+    def best(self, scores: np.ndarray, masks: np.ndarray) -> np.ndarray:
+        """[row, branch]: the column of the best allowed score in each branch. Here all kinds are one branch."""
+        return best_allowed(scores, masks)[:, None]
+
+    def columns_of(self, moves: np.ndarray) -> np.ndarray:
+        """[row, branch]: the columns of the scores that belong to moves."""
+        return moves[:, :1].astype(np.int64)
+
+    def moves_at(self, columns: np.ndarray) -> np.ndarray:
+        """The inverse of `columns_of`."""
+        return columns.astype(np.float32)
+
+    def random_moves(self, masks: np.ndarray, random: np.random.Generator) -> np.ndarray:
+        return self.moves_at(random_kinds(masks, random.random(len(masks)))[:, None])
+
     def decode(self, outputs: np.ndarray, encoded: Encoded, observations: np.ndarray, critic: Critic) -> np.ndarray:
-        return best_allowed(outputs, self.masks(encoded.inputs))[:, None].astype(np.float32)
+        return self.moves_at(self.best(np.ascontiguousarray(self.scores(outputs)), self.masks(encoded.inputs)))
+
+
+class BranchHead(ValueHead):
+    """For a MultiDiscrete: each dimension is a *branch*, which has scores of its own. A vector has their choices."""
+
+    head_name = "branches"
+
+    def __init__(self, encoder: BaseEncoder) -> None:
+        super().__init__(encoder)
+        sizes = np.array(encoder.actions.branches)
+        self._firsts = sizes.cumsum() - sizes
+        # [branch, choice]: which there are, and their columns. A shorter branch repeats its last.
+        self.exists = np.arange(sizes.max()) < sizes[:, None]
+        self.columns = self._firsts[:, None] + np.minimum(np.arange(sizes.max()), sizes[:, None] - 1)
+
+    def best(self, scores: np.ndarray, masks: np.ndarray) -> np.ndarray:
+        return self._firsts + np.where(masks[:, self.columns], scores[:, self.columns], -np.inf).argmax(axis=2)
+
+    def columns_of(self, moves: np.ndarray) -> np.ndarray:
+        return self._firsts + moves[:, 1 : 1 + self.width].astype(np.int64)
+
+    def moves_at(self, columns: np.ndarray) -> np.ndarray:
+        return np.pad(columns - self._firsts, [(0, 0), (1, 0)]).astype(np.float32)
+
+    def random_moves(self, masks: np.ndarray, random: np.random.Generator) -> np.ndarray:
+        return self.moves_at(self.best(random.random(masks.shape), masks))
+
+    def moves_of(
+        self, kinds: np.ndarray, vectors: np.ndarray, frames: np.ndarray, observations: np.ndarray
+    ) -> np.ndarray:
+        return np.concatenate([kinds[:, None], vectors], axis=1, dtype=np.float32)
+
+    def choices_of(self, moves: np.ndarray, frames: np.ndarray, observations: np.ndarray) -> Choices:
+        return moves[:, 0].astype(np.int64), moves[:, 1 : 1 + self.width]
 
 
 class VectorHead(Head):
@@ -64,28 +147,9 @@ class VectorHead(Head):
 
     head_name = "vectors"
 
-    @property
-    def width(self) -> int:
-        """Of a vector."""
-        return self.encoder.actions.width
-
-    @property
-    def outputs(self) -> int:
-        return self.kinds * (1 + self.width)
-
-    def decode(self, outputs: np.ndarray, encoded: Encoded, observations: np.ndarray, critic: Critic) -> np.ndarray:
-        kinds = best_allowed(outputs, self.masks(encoded.inputs))
-        return self.to_moves(kinds, self.vectors_of(outputs, kinds), encoded.frames, observations)
-
     def vectors_of(self, outputs: np.ndarray, kinds: np.ndarray) -> np.ndarray:
         """[row, width]: the vector of one kind in each row of the actor's outputs."""
         return _vectors_of(outputs, kinds, self.kinds, self.width)
-
-    def to_moves(
-        self, kinds: np.ndarray, vectors: np.ndarray, frames: np.ndarray, observations: np.ndarray
-    ) -> np.ndarray:
-        """From kinds [row] and their vectors [row, width] to moves. `frames` are the encoder's."""
-        return self.encoder.to_moves(kinds, vectors, frames)
 
     def random_vectors(self, draws: np.ndarray) -> np.ndarray:
         """From uniform draws [row, width] between 0 and 1."""
@@ -101,26 +165,29 @@ class AimedHead(VectorHead):
     """A touch, a shot and a pass take the kick's place."""
 
     head_name = "aimed-vectors"
-    encoder: Encoder
 
     def __init__(self, encoder: BaseEncoder) -> None:
         super().__init__(encoder)
-        self.kinds = PASS + 1
+        assert isinstance(encoder.alone, Encoder)
+        self.kinds, self._teammates = PASS + 1, encoder.alone.teammates
+        self.used = np.ones((self.kinds, self.width), dtype=np.float32)
 
-    def to_moves(
+    def moves_of(
         self, kinds: np.ndarray, vectors: np.ndarray, frames: np.ndarray, observations: np.ndarray
     ) -> np.ndarray:
-        return aimed_moves(kinds, vectors, frames, observations, self.encoder.teammates)
+        return aimed_moves(kinds, vectors, frames, self._own(observations), self._teammates)
+
+    def choices_of(self, moves: np.ndarray, frames: np.ndarray, observations: np.ndarray) -> Choices:
+        return aims_of(moves, frames, self._own(observations), self._teammates)
+
+    def _own(self, observations: np.ndarray) -> np.ndarray:
+        return observations[:, : self.encoder.alone.feature_count]
 
 
 class BoxHead(VectorHead):
     """For any game: a kind's vector has its parameters, each scaled to run from -1 to 1."""
 
     head_name = "boxes"
-
-    def __init__(self, encoder: BaseEncoder) -> None:
-        super().__init__(encoder)
-        self.used = _used_parameters(encoder)
 
     def random_vectors(self, draws: np.ndarray) -> np.ndarray:
         return 2 * draws - 1
@@ -130,26 +197,41 @@ class BoxHead(VectorHead):
 
 
 class BoundedHead(Head):
-    """The outputs have all kinds' parameters, each between -1 and 1."""
+    """The outputs end with all kinds' parameters, each between -1 and 1. In HFO they are powers and angles."""
 
     def __init__(self, encoder: BaseEncoder) -> None:
         super().__init__(encoder)
         self.parameter_count = encoder.actions.parameter_count
-        self.own_parameters = _LOW_LEVEL_PARAMETERS  # [kind, parameter]: 1 where a parameter belongs to a kind
-        if not isinstance(encoder, Encoder):
-            blocks = np.eye(self.kinds, dtype=np.float32)[:, :, None] * _used_parameters(encoder)
-            self.own_parameters = np.zeros((self.kinds, self.parameter_count), dtype=np.float32)
-            self.own_parameters[:, : blocks[0].size] = blocks.reshape(self.kinds, blocks[0].size)
+        self.has_angles = isinstance(encoder.alone, Encoder)
+        self._columns = np.arange(self.kinds * self.width).reshape(self.kinds, self.width)  # of each kind's parameters
+        if self.has_angles:
+            self._columns = np.stack([POWER_PARAMETER, DIRECTION_PARAMETER], axis=1)
+            self.used[TURN, 0] = 0
+        self.own_parameters = np.zeros((self.kinds, self.parameter_count), dtype=np.float32)  # 1 where it is a kind's
+        np.put_along_axis(self.own_parameters, self._columns, self.used, axis=1)
+
+    def vectors(self, outputs: Rows) -> Rows:
+        return outputs[:, -self.parameter_count :][:, self._columns]
 
     def to_moves(self, kinds: np.ndarray, parameters: np.ndarray, frames: np.ndarray) -> np.ndarray:
         """From kinds [row] and all kinds' parameters [row, parameter] to moves. `frames` are the encoder's."""
-        rows, width = np.arange(len(kinds)), self.encoder.actions.width
-        if not isinstance(self.encoder, Encoder):
-            chosen = parameters[rows[:, None], width * kinds[:, None] + np.arange(width)]
-            return self.encoder.to_moves(kinds, chosen, frames)
-        power = np.where(kinds == TURN, 1, (parameters[rows, POWER_PARAMETER[kinds]] + 1) / 2)
-        angle = np.pi * parameters[rows, DIRECTION_PARAMETER[kinds]]
-        return to_moves(kinds, np.stack([power * np.cos(angle), power * np.sin(angle)], axis=1), frames)
+        chosen = self.vectors(parameters)[np.arange(len(kinds)), kinds]
+        if self.has_angles:
+            power, angle = np.where(kinds == TURN, 1, (chosen[:, 0] + 1) / 2), np.pi * chosen[:, 1]
+            chosen = np.stack([power * np.cos(angle), power * np.sin(angle)], axis=1)
+        return self.encoder.to_moves(kinds, chosen, frames)
+
+    def choices_of(self, moves: np.ndarray, frames: np.ndarray, observations: np.ndarray) -> Choices:
+        kinds, vectors = super().choices_of(moves, frames, observations)
+        if self.has_angles:
+            vectors = np.stack([2 * np.hypot(*vectors.T) - 1, np.arctan2(*vectors.T[::-1]) / np.pi], axis=1)
+        return kinds, vectors
+
+    def parameters_of(self, kinds: np.ndarray, vectors: np.ndarray) -> np.ndarray:
+        """[row, parameter]: each row's vector in its kind's place, and zeros."""
+        parameters = np.zeros((len(kinds), self.parameter_count), dtype=np.float32)
+        np.put_along_axis(parameters, self._columns[kinds], vectors * self.used[kinds], axis=1)
+        return parameters
 
 
 class ScoredParametersHead(BoundedHead):
@@ -191,7 +273,8 @@ class MultiPassHead(BoundedHead):
 
 
 HEADS: dict[str, type[Head]] = {
-    head.head_name: head for head in (ValueHead, VectorHead, AimedHead, BoxHead, ScoredParametersHead, MultiPassHead)
+    head.head_name: head
+    for head in (ValueHead, BranchHead, VectorHead, AimedHead, BoxHead, ScoredParametersHead, MultiPassHead)
 }
 
 

@@ -6,12 +6,13 @@ import functools
 import numpy as np
 
 from hfo_marl.agents.acting.encoders import BaseEncoder, Encoded, PlainEncoder
+from hfo_marl.agents.acting.team_encoder import TeamEncoder
 from hfo_marl.game import actions, features, perception, rules, scene_inputs
 from hfo_marl.game.compact_inputs import KICKABLE, OWN_WIDTH, PLAYER_WIDTH, compact_inputs
 from hfo_marl.game.controls import Controls
 from hfo_marl.game.scenario import Scenario
 from hfo_marl.game.spec import ACTIONS, is_low_level_offense, spec_of
-from hfo_marl.game.vectors import low_level_moves, to_moves
+from hfo_marl.game.vectors import low_level_moves, to_moves, to_vectors
 from hfo_marl.jit import relaxed_kernel
 from hfo_marl.specs import ActionSpec, GroupSpec, Players
 
@@ -33,8 +34,10 @@ def possible_mask(inputs: np.ndarray, count: int) -> np.ndarray:
     return masks
 
 
-def encoder_for(group: GroupSpec, inputs: str) -> BaseEncoder:
-    """`inputs` is the value of --inputs."""
+def encoder_for(group: GroupSpec, inputs: str, team_delay: int | None = None) -> BaseEncoder:
+    """`inputs` is the value of --inputs. A network that sees the team has a `team_delay`."""
+    if team_delay is not None:
+        return TeamEncoder(encoder_for(group, inputs), len(group.seats), team_delay)
     if not group.observations.players:
         return PlainEncoder(group)
     teammates, opponents = group.observations.players
@@ -96,6 +99,9 @@ class Encoder(BaseEncoder):
 
     def to_moves(self, kinds: np.ndarray, vectors: np.ndarray, frames: np.ndarray) -> np.ndarray:
         return to_moves(kinds, vectors, frames)
+
+    def to_vectors(self, moves: np.ndarray, frames: np.ndarray) -> np.ndarray:
+        return to_vectors(moves, frames)
 
     def move_inputs(self, moves: np.ndarray) -> np.ndarray:
         kinds, power, angle = moves[:, :1], moves[:, 1:2], np.radians(moves[:, 2:3])
@@ -165,6 +171,13 @@ class SceneEncoder(PlainEncoder):
         moves = super().to_moves(kinds, vectors, frames)
         moves[:, 2:3] *= frames[:, actions.KINDS :].real  # a point's y, or a tackle's direction
         return moves
+
+    def to_vectors(self, moves: np.ndarray, frames: np.ndarray) -> np.ndarray:
+        if self.controls.command_size == actions.LOW_COMMAND_SIZE:
+            return to_vectors(moves, frames)
+        vectors = super().to_vectors(moves, frames)
+        vectors[:, 1:2] *= frames[:, actions.KINDS :].real
+        return vectors
 
     def unmirrored(self) -> "SceneEncoder":
         return dataclasses.replace(self, mirrored=False)

@@ -63,31 +63,41 @@ class SeatPlayer(Head):
 
         That is `(kind, parameters)`, or with HFO's high-level actions the kind alone. `reward` is the last step's.
         """
-        observations, controls = self._checked(observation), self._controls
-        moves = self.moves_by_memory(observations, self._memory_for(len(observations), reward))
+        return self._act(self._checked_alone(observation), observation, reward)
+
+    def _act(self, rows: np.ndarray, observation: Any, reward: Any) -> Any:
+        moves, controls = self.moves_by_memory(rows, self._memory_for(len(rows), reward)), self._controls
         kinds, parameters = controls.actions_from_moves(moves) if controls else (moves[:, 0].astype(int), moves[:, 1:])
         action = (int(kinds[0]), parameters[0]) if np.ndim(observation) == 1 else (kinds, parameters)
         return action[0] if controls and not self.encoder.actions.width else action
 
     def command(self, observation: Any) -> tuple[Any, ...]:
         """As `act` for one observation of HFO, but returns the arguments of upstream's `HFOEnvironment.act`."""
+        return self._command(self._checked_alone(observation), observation)
+
+    def _command(self, rows: np.ndarray, observation: Any) -> tuple[Any, ...]:
         if (controls := self._controls) is None or np.ndim(observation) != 1:
             raise InputError("`command` takes one observation of HFO. For a batch or another game, use `act`.")
-        observations = self._checked(observation)
-        return controls.arguments(self.moves_by_memory(observations, self._memory_for(1, None))[0], observations[0])
+        move = self.moves_by_memory(rows, self._memory_for(1, None))[0]
+        return controls.arguments(move, rows[0, : self.encoder.alone.feature_count])
 
     @property
     def _controls(self) -> Controls | None:
         """What turns its moves into HFO's commands, or None in another game."""
-        return self.encoder.controls if isinstance(self.encoder, Encoder | SceneEncoder) else None
+        return own.controls if isinstance(own := self.encoder.alone, Encoder | SceneEncoder) else None
+
+    def _checked_alone(self, observation: Any) -> np.ndarray:
+        if self.encoder.alone is not self.encoder:
+            raise InputError("This policy's network sees the whole team. Give the team's `act` or `commands` a dict.")
+        return self._checked(observation)
 
     def _checked(self, observation: Any) -> np.ndarray:
         observations, controls = np.array(observation, dtype=np.float32, ndmin=2), self._controls
-        if observations.ndim != 2 or observations.shape[1] != self.encoder.feature_count or not len(observations):
+        features = self.encoder.alone.feature_count
+        if observations.ndim != 2 or observations.shape[1] != features or not len(observations):
             plays = "" if controls is None else f"{describe_group(controls.group)} and "
             raise InputError(
-                f"This policy {plays}takes observations of {self.encoder.feature_count} features, "
-                f"not of shape {np.shape(observation)}."
+                f"This policy {plays}takes observations of {features} features, not of shape {np.shape(observation)}."
             )
         if not np.isfinite(observations).all():
             raise InputError("An observation is NaN or infinite.")
@@ -118,9 +128,10 @@ class TeamPlayer(Sequence[Seat]):
 
     def __init__(self, spec: GameSpec, policies: Sequence[Seat]) -> None:
         self.spec = spec
-        self.memory_size = max(policy.memory_size for policy in policies)
+        self.memory_size = max(policy.memory_size + policy.encoder.heard_size for policy in policies)
         self._policies = policies
         self._actor: Any = None
+        self._heard = blank_memory(0)  # [match, seat, column], for messages that are a step late
 
     def __len__(self) -> int:
         return len(self._policies)
@@ -138,6 +149,10 @@ class TeamPlayer(Sequence[Seat]):
         self._actor = None
         for policy in self:
             policy.reset(matches)
+        if matches is None:
+            self._heard = blank_memory(0)
+        elif self._heard.size:
+            self._heard[np.asarray(matches)] = 0
 
     def act(self, observations: Any, infos: Any = None, rewards: Any = None) -> Any:
         """Returns actions for a dict of observations from a PettingZoo game, or for a lone agent's from Gymnasium.
@@ -152,24 +167,61 @@ class TeamPlayer(Sequence[Seat]):
                 self.spec, self.moves, self.memory_size, self[0].sees_reward
             )
             return self._actor.act(observations, infos, rewards)
-        by_name = dict(zip(self.spec.seat_names, self, strict=True))
         if not isinstance(observations, Mapping) and len(self) == 1:
-            return self[0].act(observations, rewards)
-        if not isinstance(observations, Mapping) or not set(observations) <= set(by_name):
-            plays = f"{' and '.join(map(describe_group, self.spec.groups))}. It " if self.spec.name == HFO else ""
-            raise InputError(
-                f"This team {plays}takes a dict of observations for {list(by_name)}. One agent is policy[k]."
-            )
-        return {name: by_name[name].act(seen, (rewards or {}).get(name)) for name, seen in observations.items()}
+            (name,) = self.spec.seat_names
+            return self.act({name: observations}, rewards={name: rewards})[name]
+        rewards = rewards or {}
+        return {
+            name: policy._act(rows, observations[name], rewards.get(name))
+            for name, policy, rows in self._rows_by_name(observations)
+        }
 
-    def moves(self, observations: np.ndarray, memory: np.ndarray | None = None) -> np.ndarray:
+    def commands(self, observations: Mapping[str, Any]) -> dict[str, tuple[Any, ...]]:
+        """As each agent's `command`, from a dict with an observation of HFO for each."""
+        return {name: one._command(rows, observations[name]) for name, one, rows in self._rows_by_name(observations)}
+
+    def moves(
+        self, observations: np.ndarray, memory: np.ndarray | None = None, active: np.ndarray | None = None
+    ) -> np.ndarray:
         """From observations [match, seat, feature] to moves [match, seat, move_size].
 
-        A team with memory needs `memory` [match, seat, memory_size], and changes it in place.
+        A team with memory needs `memory` [match, seat, memory_size], and changes it in place. `active` [match, seat]
+        says who plays, if not all do.
         """
+        if memory is None and self.memory_size:
+            raise InputError("This policy has memory, and cannot play single steps. Use its `reset` and `act`.")
+        memory = blank_memory(*observations.shape[:2], 0) if memory is None else memory
         moves = np.zeros((len(observations), len(self), self.spec.move_size), dtype=np.float32)
-        for seat, policy in enumerate(self):
-            seen = observations[:, seat, : policy.encoder.feature_count]
-            chosen = policy.moves(seen) if memory is None else policy.moves_by_memory(seen, memory[:, seat])
+        for seat, rows in enumerate(self.rows(observations, active, memory)):
+            chosen = self[seat].moves_by_memory(rows, memory[:, seat])
             moves[:, seat, : chosen.shape[1]] = chosen
         return moves
+
+    def rows(self, observations: np.ndarray, active: np.ndarray | None, memory: np.ndarray) -> list[np.ndarray]:
+        """For each seat, the rows [match, feature] that its encoder takes."""
+        active, rows = np.ones(observations.shape[:2], dtype=bool) if active is None else active, []
+        for seats in map(self.spec.seats_of, self.spec.groups):
+            of_group = (array[:, seats.start : seats.stop] for array in (observations, active, memory))
+            rows += list(self[seats.start].encoder.rows_of_team(*of_group).swapaxes(0, 1))
+        return rows
+
+    def _rows_by_name(self, observations: Any) -> list[tuple[str, Seat, np.ndarray]]:
+        """As `rows`, for the agents that a dict has."""
+        names = self.spec.seat_names
+        if not isinstance(observations, Mapping) or not set(observations) <= set(names):
+            plays = f"{' and '.join(map(describe_group, self.spec.groups))}. It " if self.spec.name == HFO else ""
+            raise InputError(f"This team {plays}takes a dict of observations for {names}. One agent is policy[k].")
+        by_seat = {names.index(name): self[names.index(name)]._checked(seen) for name, seen in observations.items()}
+        if by_seat and self[0].encoder.alone is not self[0].encoder:
+            matches = {len(rows) for rows in by_seat.values()} | ({len(self._heard)} if self._heard.size else set())
+            if len(matches) > 1:
+                raise InputError("All agents need as many observations, at each step until `reset`.")
+            seen = np.zeros((matches.pop(), len(self), self.spec.row_size), dtype=np.float32)
+            active = np.zeros(seen.shape[:2], dtype=bool)
+            for seat, rows in by_seat.items():
+                seen[:, seat, : rows.shape[1]], active[:, seat] = rows, True
+            if not self._heard.size:
+                self._heard = blank_memory(*active.shape, max(policy.encoder.heard_size for policy in self))
+            of_all = self.rows(seen, active, self._heard)
+            by_seat = {seat: of_all[seat] for seat in by_seat}
+        return [(names[seat], self[seat], rows) for seat, rows in by_seat.items()]

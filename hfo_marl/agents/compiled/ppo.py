@@ -22,13 +22,14 @@ def _in_blocks(indices: Tensor) -> list[np.ndarray]:
 
 
 class CompiledRolloutPpo(RolloutPpo):
-    """A faster `RolloutPpo`. It falls back on autograd with any other network, optimizer or device."""
+    """A faster `RolloutPpo`. It falls back on autograd with any other network, head, optimizer or device."""
 
     critic: Any
 
     @property
     def _is_compiled(self) -> bool:
-        return isinstance(self.critic_optimizer, Adam) and self.spread.runs_compiled
+        is_branched = self.setup.encoder.actions.branches
+        return isinstance(self.critic_optimizer, Adam) and self.spread.runs_compiled and not is_branched
 
     def choose(self, inputs: np.ndarray, masks: np.ndarray, draws: np.ndarray, noise: np.ndarray) -> np.ndarray:
         if not self._is_compiled:
@@ -56,7 +57,7 @@ class CompiledRolloutPpo(RolloutPpo):
         targets: Tensor,
         lr_scale: float,
     ) -> Tensor:
-        if not self._is_compiled:
+        if not self._is_compiled or self.clone_penalty:
             return super().train_on(batch, indices, critic_indices, advantages, targets, lr_scale)
         share = 1 / len(indices)
         optimizers: list[Any] = [self.actor_optimizer, self.spread_optimizer, self.critic_optimizer]

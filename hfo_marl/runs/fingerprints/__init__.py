@@ -20,10 +20,10 @@ from hfo_marl.runs.fingerprints.in_files import LIBRARIES, code_in_files, code_n
 Fingerprints = dict[str, str]  # by the option that names the code or the policy
 
 _NAMING_CODE, _ARGUMENTS = (*CLASS_OPTIONS, "env"), ("env_args", "network_args", "optimizer_args")
-POLICY_OPTIONS = ("init_from", "opponent", "teammate", *TEAM_OPTIONS.values())
+POLICY_OPTIONS = ("init_from", "opponent", "teammate", "dataset", *TEAM_OPTIONS.values())
 # By option, the setting that sweeps and analyses take its fingerprint for.
 SETTING_NAMES = {option: f"{option}_code" for option in (*_NAMING_CODE, *_ARGUMENTS)}
-SETTING_NAMES |= {option: f"{option}_weights" for option in POLICY_OPTIONS}
+SETTING_NAMES |= {option: f"{option}_weights" for option in POLICY_OPTIONS} | {"dataset": "dataset_content"}
 _SHIPPED = Path(__file__).parents[2] / "pretrained"
 _UNRECORDED = "unrecorded"
 _LOADED_VERSIONS: dict[Any, dict[str, str]] = {}  # by a class and its fingerprint as loaded, the one to record

@@ -83,7 +83,7 @@ def _parts_of(node: ast.AST) -> Iterator[ast.AST]:
                 yield from _parts_of(child)
 
 
-def _names_defined_by(statement: ast.stmt) -> list[str]:
+def names_defined_by(statement: ast.stmt) -> list[str]:
     """The names that a statement defines, or none if it does anything else too."""
     if isinstance(statement, _DEFINITIONS):
         return [statement.name]
@@ -107,7 +107,7 @@ class _Module:
         self.imports = [pair for statement in self.statements for pair in self.imports_in(statement)]
         self.definitions: dict[str, list[int]] = {}
         for place, statement in enumerate(self.statements):
-            for name in _names_defined_by(statement):
+            for name in names_defined_by(statement):
                 self.definitions.setdefault(name, []).append(place)
 
     def imports_in(self, statement: ast.stmt) -> Iterator[tuple[str, Reference]]:
@@ -172,7 +172,7 @@ class _Reader:
         """Whether it may change other things as the module is imported, as a call of the user's own code may."""
         if isinstance(statement, _DEFINITIONS):
             called = [_chain(getattr(node, "func", node)) for node in statement.decorator_list]
-        elif _names_defined_by(statement):
+        elif names_defined_by(statement):
             called = [_chain(node.func) for node in ast.walk(statement) if isinstance(node, ast.Call)]
         else:
             return not isinstance(statement, ast.Import | ast.ImportFrom)

@@ -52,7 +52,8 @@ def _state_of(env: Any, name: str) -> Description:
 def as_read(description: Description, options: EnvOptions) -> Description:
     """Adds the options that say what the game's images and masks are."""
     images = {"channel_axis": options.channel_axis, "nested_pictures": options.nested_pictures}
-    return description | images | {"name": options.env, "reads_mask_method": options.mask_method}
+    actions = {"reads_mask_method": options.mask_method, "branch_actions": options.branch_actions}
+    return description | images | actions | {"name": options.env}
 
 
 def _spaces_of(env: Any, agent: Any, name: str) -> str:
@@ -62,7 +63,7 @@ def _spaces_of(env: Any, agent: Any, name: str) -> str:
     except InputError as fault:
         raise InputError(f"In --env {name}, '{agent}' {fault}") from None
     try:
-        return json.dumps([as_plain(observation_space), as_plain(action_space)])
+        return json.dumps([as_plain(observation_space), as_plain(action_space, may_be_empty=True)])
     except InputError as space:
         raise InputError(
             f"In --env {name}, '{agent}' has a {space} in its observation space, and that has no fixed size. Wrap the "
@@ -91,8 +92,8 @@ def _seats(description: Description) -> list[_Seat]:
     seats = []
     for name, text in description["agents"].items():
         observations, actions = map(from_plain, json.loads(text))
-        codec, seen = ActionCodec(actions), without_mask(observations)[0]
-        is_masked = codec.is_discrete and (_mask_source(description) in ("info", "method") or has_mask(observations))
+        codec, seen = ActionCodec(actions, description["branch_actions"]), without_mask(observations)[0]
+        is_masked = codec.has_choices and (_mask_source(description) in ("info", "method") or has_mask(observations))
         try:
             images = images_in(seen, description["channel_axis"], description["nested_pictures"])
         except InputError as fault:
@@ -182,8 +183,10 @@ def _processed(images: Sequence[ImagePart], options: EnvOptions) -> tuple[int, i
 
 def _actions(seats: Sequence[_Seat], options: EnvOptions) -> ActionSpec:
     kinds = {seat.actions.kinds for seat in seats}
-    if len(kinds) == 1:
-        return ActionSpec(kinds.pop(), any(seat.is_masked for seat in seats))
-    if not all(seat.actions.is_discrete for seat in seats):
-        raise InputError(f"The agents of --env {options.env} have different Box actions. Give --no-one-group.")
+    if len(kinds) == 1 and len({seat.actions.branches for seat in seats}) == 1:
+        return ActionSpec(kinds.pop(), any(seat.is_masked for seat in seats), seats[0].actions.branches)
+    if any(kind.low for of_seat in kinds for kind in of_seat):
+        raise InputError(
+            f"The agents of --env {options.env} have different Box actions, or different branches. Give --no-one-group."
+        )
     return ActionSpec(numbered_kinds(max(map(len, kinds))), masked=True)  # the mask hides those that a seat lacks

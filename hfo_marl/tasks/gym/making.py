@@ -109,6 +109,45 @@ class _LoneAgent:
         return [{_LONE_AGENT: part} for part in self._env.step(actions[_LONE_AGENT])]
 
 
+class _TupleOfAgents:
+    """A Gymnasium environment of several agents, as lbforaging and rware are, with PettingZoo's parallel interface."""
+
+    action_masks = None
+
+    def __init__(self, env: Any) -> None:
+        self._env = env
+        self._actions: dict = {}
+        self.possible_agents = self.agents = [f"{_LONE_AGENT}_{place}" for place in range(len(env.action_space))]
+
+    @staticmethod
+    def fits(env: gymnasium.Env) -> bool:
+        """A lone agent may have tuples too. So the game must have `n_agents`."""
+        seen, actions = env.observation_space, env.action_space
+        if not (isinstance(seen, spaces.Tuple) and isinstance(actions, spaces.Tuple) and len(seen) == len(actions)):
+            return False
+        return getattr(env.unwrapped, "n_agents", None) == len(actions)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._env, name)
+
+    def observation_space(self, agent: str) -> gymnasium.Space:
+        return self._env.observation_space[self.agents.index(agent)]
+
+    def action_space(self, agent: str) -> gymnasium.Space:
+        return self._env.action_space[self.agents.index(agent)]
+
+    def reset(self, seed: int | None) -> tuple[dict, dict]:
+        observations, _ = self._env.reset(seed=seed)
+        return dict(zip(self.agents, observations, strict=True)), {}
+
+    def step(self, actions: dict) -> list[dict]:
+        """An agent that is done, while others play on, repeats its last action."""
+        self._actions |= actions
+        observations, *results, _ = self._env.step(tuple(self._actions[agent] for agent in self.agents))
+        by_agent = [observations, *(np.broadcast_to(result, len(self.agents)) for result in results)]
+        return [*(dict(zip(self.agents, values, strict=True)) for values in by_agent), {}]
+
+
 def factory_of(name: str) -> Callable[..., Any]:
     """Imports what defines or registers the game."""
     if name in GIVEN_AS_OBJECTS:
@@ -141,7 +180,7 @@ def make_env(name: str, env_args: str, renders: bool = False) -> Any:
     with report_game_errors(name, "to start", InputError):
         env = _made(factory_of(name), json.loads(env_args), renders)
     if isinstance(env, gymnasium.Env):
-        return _LoneAgent(env)
+        return _TupleOfAgents(env) if _TupleOfAgents.fits(env) else _LoneAgent(env)
     if isinstance(env, pettingzoo.AECEnv):
         if not env.metadata.get("is_parallelizable"):
             raise InputError(

@@ -121,6 +121,11 @@ class EnvTask(Task):
     def idle_options(self, config: Config) -> IdleOptions:
         yield from super().idle_options(config)
         yield "frame_size grayscale channel_axis", not self.spec.first_group.observations.is_image, "without images"
+        yield (
+            "branch_actions",
+            not any(group.actions.branches for group in self.spec.groups),
+            "on actions of one dimension",
+        )
         yield "one_group", self.spec.seats == 1, "with one agent"
         yield "env_timeout", self.options.env_workers == 0, "without workers"
 

@@ -41,16 +41,9 @@ class GuestConnection:
         self._moves = np.zeros((len(whole.observations), len(everyone), spec.move_size), dtype=np.float32)
         memory_size = max((policies.memory_size for policies in teams.values()), default=0)
         self._memory = blank_memory(*self._moves.shape[:2], memory_size)
-        by_shirt = {
-            shirt: policy
-            for policies in teams.values()
-            for shirt, policy in zip(policies.scenario.agent_shirts, policies, strict=True)
-        }
-        self._players = [
-            (seat, spec.group_of(seat).row_size, by_shirt[shirt])
-            for seat, shirt in enumerate(everyone)
-            if seat not in self._learners and shirt in by_shirt
-        ]
+        self._is_guest = np.ones(self._moves.shape[:2], dtype=bool)
+        self._is_guest[:, self._learners] = False
+        self._teams = [(everyone.index(policies.scenario.agent_shirts[0]), policies) for policies in teams.values()]
         if (defender := lineup.beside_the_learners(rules.DEFENSE)) and defender.name in SPARRING:
             assert isinstance(whole, SimulatorConnection), "a script is refused on servers"
             whole.simulator.hand_over(np.tile([-1, SCRIPTS[rules.DEFENSE].index(defender.name)], (len(self._moves), 1)))
@@ -64,9 +57,10 @@ class GuestConnection:
         return self._of_held(self._whole.true_states)
 
     def step(self, moves: np.ndarray) -> StepResult:
-        for seat, row_size, policy in self._players if self._team.rank == 0 else ():
-            chosen = policy.moves_by_memory(self._whole.observations[:, seat, :row_size], self._memory[:, seat])
-            self._moves[:, seat, : chosen.shape[1]] = chosen
+        for first, policies in self._teams if self._team.rank == 0 else ():
+            shirts = np.s_[:, first : first + len(policies)]  # the learners' moves among them are replaced
+            chosen = policies.moves(self._whole.observations[shirts], self._memory[shirts], self._is_guest[shirts])
+            self._moves[shirts][..., : chosen.shape[2]] = chosen
         everyones = self._team.gather(self._moves)[0]
         everyones[:, self._learners, : self._move_size] = moves[..., : self._move_size]
         after, status, on_ball, true_states = self._whole.step(everyones)

@@ -72,6 +72,8 @@ class ServerConnection:
         self.observations = self._all_observations[:, seats.start : seats.stop]
         self._earlier = np.zeros_like(self.observations)  # of the step before, or the same at an episode's start
         self._holders = np.zeros((2, matches, len(seats)), dtype=np.int64)  # side and shirt
+        # [match, seat]: what to say with the next step, and what the last one has brought.
+        self.saying, self.heard = np.full((2, matches, len(seats)), "", dtype=object)
         self._installation = installation
         self._scenario = scenario
         self._agents = seats
@@ -97,8 +99,9 @@ class ServerConnection:
     def step(self, moves: np.ndarray) -> StepResult:
         commands = self._controls.commands(moves, self._all_observations)
         for match, clients in enumerate(self._clients):
-            for agent, client in zip(self._agents, clients, strict=True):
-                client.send(commands[match, agent])
+            for agent, client, saying in zip(self._agents, clients, self.saying[match], strict=True):
+                client.send(commands[match, agent], saying)
+        self.saying[:] = ""
         deadline = time.monotonic() + self._options.server_timeout
         states = [[client.receive_state(deadline) for client in clients] for clients in self._clients]
         statuses, missed = self._team.gather(self._statuses_and_misses(states)).swapaxes(0, 1)
@@ -171,6 +174,7 @@ class ServerConnection:
         self.observations[match, index, : len(state.observation)] = state.observation
         self._earlier[match, index] = self.observations[match, index] if is_start else before
         self._holders[:, match, index] = state.holder_side, state.holder_shirt
+        self.heard[match, index] = "" if is_start else state.heard
 
     def _replace(self, match: int) -> None:
         self._losses += 1

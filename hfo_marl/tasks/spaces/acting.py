@@ -15,9 +15,7 @@ from hfo_marl.tasks.spaces.seats import FrameStacks, codecs_of, sight_type
 class EpisodeActor:
     """Acts in one episode, as it remembers the last frames. It is built from a `TeamPolicy`'s members."""
 
-    def __init__(
-        self, spec: GameSpec, moves: Callable[[np.ndarray, np.ndarray], np.ndarray], memory_size: int, sees_reward: bool
-    ) -> None:
+    def __init__(self, spec: GameSpec, moves: Callable[..., np.ndarray], memory_size: int, sees_reward: bool) -> None:
         self._moves = moves
         self._sees_reward = sees_reward
         self._codecs = codecs_of(spec)
@@ -28,9 +26,12 @@ class EpisodeActor:
         self._acted = np.zeros((1, spec.seats), dtype=bool)  # at the last step
 
     def act(self, observations: Any, infos: Any, rewards: Any) -> Any:
-        """Takes and gives dicts by agent, or else the values of a lone agent."""
+        """Takes and gives dicts by agent, or tuples, or else the values of a lone agent."""
         if isinstance(observations, Mapping) and all(str(name) in self._seats for name in observations):
             return self._act(observations, infos, rewards or {})
+        if len(self._seats) > 1 and isinstance(observations, tuple | list) and len(observations) == len(self._seats):
+            earned = dict(zip(self._seats, np.broadcast_to(rewards, len(self._seats)), strict=True))
+            return tuple(self._act(dict(zip(self._seats, observations, strict=True)), None, earned).values())
         if len(self._seats) > 1:
             raise InputError(f"This team takes a dict of observations for {list(self._seats)}.")
         (name,) = self._seats
@@ -60,5 +61,5 @@ class EpisodeActor:
         earned = {str(name): reward or 0 for name, reward in rewards.items()}
         carry_over(self._memory, np.array([earned.get(name, 0) for name in self._seats]), self._acted)
         self._acted[0] = np.isin(np.arange(len(self._seats)), list(seats.values()))
-        moves = self._moves(self._stacks.rows, self._memory)[0]
+        moves = self._moves(self._stacks.rows, self._memory, self._acted)[0]
         return {name: self._codecs[seat].actions.action(moves[seat]) for name, seat in seats.items()}

@@ -10,13 +10,13 @@ from hfo_marl.errors import InputError
 
 def _bound(values: np.ndarray) -> Any:
     """One number if all are the same, as an image's are."""
-    return values.flat[0].item() if (values == values.flat[0]).all() else values.tolist()
+    return values.flat[0].item() if values.size and (values == values.flat[0]).all() else values.tolist()
 
 
-def as_plain(space: Any) -> dict[str, Any]:
+def as_plain(space: Any, may_be_empty: bool = False) -> dict[str, Any]:
     """A space as dicts, lists and numbers. Raises InputError, with the space's name, if it has no fixed size."""
     match space:
-        case spaces.Box() if space.low.size:
+        case spaces.Box() if space.low.size or may_be_empty:
             bounds = {"low": _bound(space.low), "high": _bound(space.high)}
             return {"Box": {**bounds, "shape": list(map(int, space.shape)), "dtype": space.dtype.name}}
         case spaces.Discrete():
@@ -28,9 +28,9 @@ def as_plain(space: Any) -> dict[str, Any]:
         case spaces.MultiBinary():
             return {"MultiBinary": {"n": list(map(int, space.shape))}}
         case spaces.Tuple():
-            return {"Tuple": [as_plain(part) for part in space]}
+            return {"Tuple": [as_plain(part, may_be_empty) for part in space]}
         case spaces.Dict():
-            return {"Dict": [[key, as_plain(part)] for key, part in space.items()]}
+            return {"Dict": [[key, as_plain(part, may_be_empty)] for key, part in space.items()]}
     raise InputError(type(space).__name__)
 
 

@@ -19,9 +19,9 @@ class SeatCodec:
         """`seat` is counted within the group."""
         observation_space, action_space = map(from_plain, json.loads(group.spaces[seat]))
         self.name = group.seats[seat]
-        self.actions = ActionCodec(action_space)
+        self.actions = ActionCodec(action_space, branching=bool(group.actions.branches))
         self.observations = ObservationCodec(observation_space, group.observations)
-        self.mask_source = group.mask_source if self.actions.is_discrete and not self.observations.has_mask else ""
+        self.mask_source = group.mask_source if self.actions.has_choices and not self.observations.has_mask else ""
         self._is_masked = group.actions.masked
 
     def write(self, observation: Any, info: Any, sight: np.ndarray, seat: int) -> None:
@@ -50,7 +50,7 @@ def sight_type(spec: GameSpec) -> np.dtype:
         spec.first_group.observations.frame_size * spec.first_group.observations.is_image
     )  # all groups have as many
     numbers = max(group.observations.numbers_a_frame for group in spec.groups)
-    kinds = max(len(group.actions.kinds) * group.actions.masked for group in spec.groups)
+    kinds = max(group.actions.choices * group.actions.masked for group in spec.groups)
     return np.dtype(
         [
             ("pixels", np.uint8, (spec.seats, pixels)),
@@ -82,7 +82,7 @@ class FrameStacks:
                 _push(rows[..., : seen.size], sights["pixels"][:, seats] / np.float32(255), matches, anew)
             _push(rows[..., seen.numbers], sights["numbers"][:, seats, : seen.numbers_a_frame], matches, anew)
             if group.actions.masked:
-                kinds = len(group.actions.kinds)
+                kinds = group.actions.choices
                 rows[matches, :, group.row_size - kinds : group.row_size] = sights["masks"][:, seats, :kinds]
 
 

@@ -64,6 +64,9 @@ def _of_the_algorithm(config: Config, spec: GameSpec) -> IdleOptions:
     of_others = set().union(*map(hyperparameters_of, ALGORITHMS.values())) - hyperparameters_of(algorithm).keys()
     is_mlp = torso_name(config.learning.network, spec.first_group.observations.is_image) == "mlp"
     yield "hidden", not is_mlp and not is_users(name), f"with --network {config.learning.network}: see --network-args"
+    yield "critic_warmup_steps", not config.run.init_from, "without --init-from"
+    names_a_policy = config.run.init_from or config.run.opponent or config.run.teammate
+    yield "head", not (algorithm.is_offline or (names_a_policy and is_users(config.learning.head))), with_it + unless
     yield "env_state", not algorithm.reads_true_state(settings), with_it
     for names, is_idle, reason in [(" ".join(of_others), True, with_it), *algorithm.idle_options(settings, spec)]:
         yield names, is_idle, reason + unless

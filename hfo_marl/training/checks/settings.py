@@ -1,9 +1,11 @@
 """Whether a run can work, as far as that is known before anything is built. Training and sweeps both use it."""
 
+import inspect
+
 import torch
 
-from hfo_marl.agents.acting.hfo_encoders import encoder_for
-from hfo_marl.agents.choices import torch_optimizer, torso_for
+from hfo_marl.agents.agent import Agent
+from hfo_marl.agents.choices import encoder_of, torch_optimizer, torso_for
 from hfo_marl.agents.registry import agent_class
 from hfo_marl.algorithms import ALGORITHMS
 from hfo_marl.algorithms.ppo import PpoAlgorithm
@@ -15,6 +17,7 @@ from hfo_marl.errors import InputError
 from hfo_marl.specs import HFO, GameSpec
 from hfo_marl.tasks.task import Task
 from hfo_marl.training.checks.idle_options import idle_options, note_surprises, warn_of_idle
+from hfo_marl.training.demonstrations import check_dataset
 from hfo_marl.training.layouts import AnyPlan, action_size, plan_store, weight_sets
 from hfo_marl.training.planning.warm_start import note_new_kicks
 
@@ -44,8 +47,9 @@ def check_settings(config: Config, task: Task, request: Request, seats: range) -
     _check_memory(config)
     _check_actions(config, spec)
     _check_required_options(config, request)
+    _check_team(config, spec)
     for group in spec.groups:
-        torso_for(config.settings(), encoder_for(group, config.learning.inputs))
+        torso_for(config.settings(), encoder_of(config.settings(), group))
     torch_optimizer(config.learning)
     if unknown := config.hyperparameters.keys() - declared_names(config.settings()):
         raise InputError(
@@ -55,6 +59,9 @@ def check_settings(config: Config, task: Task, request: Request, seats: range) -
     warn_of_idle(idle_options(config, task), request.typed)
     note_surprises(config, request.typed, request.resume)
     if not request.resume:
+        check_dataset(config, task, plans)
+        if config.settings()["clone_weight"] and not config.run.init_from and agent_class(config).on_policy:
+            raise InputError("--clone-weight holds PPO near the policy of --init-from. Name one, or leave it out.")
         note_new_kicks(config)
     return plans
 
@@ -81,9 +88,29 @@ def _check_memory(config: Config) -> None:
         )
 
 
+def _check_team(config: Config, spec: GameSpec) -> None:
+    learning, agent = config.learning, agent_class(config)
+    if inspect.getattr_static(agent, "update_team") is not vars(Agent)["update_team"] and not agent.couples_agents:
+        raise InputError(f"{learning.algorithm} overrides `update_team`. For it to get all agents, set couples_agents.")
+    if agent.couples_agents and config.run.topology == "apex":
+        raise InputError(f"The update of {learning.algorithm} couples the agents. Leave --topology apex out.")
+    encoder = encoder_of(config.settings(), spec.first_group)
+    if encoder.alone is not encoder and not learning.share_weights and spec.seats > len(spec.groups):
+        raise InputError(
+            f"--network {learning.network} is one network for the whole team, which needs --share-weights. A copy for "
+            "each agent would make up its teammates' messages."
+        )
+
+
 def _check_actions(config: Config, spec: GameSpec) -> None:
     for group in (group for group in spec.groups if action_size(config, group) is None):
         why = f"cannot play the actions of '{group.seats[0]}', says its `action_size_for`. Use"
+        if group.actions.branches:
+            able = _any_of([name for name, other in ALGORITHMS.items() if other.can_branch and not other.is_offline])
+            raise InputError(
+                f"--algorithm {config.learning.algorithm} has no head for each dimension of the actions of "
+                f"'{group.seats[0]}'. Use {able}; only the forms of PPO also with memory."
+            )
         if group.actions.width and not agent_class(config).takes_parameters:
             why = f"chooses among actions without parameters, and those of '{group.seats[0]}' have some. "
             why += "Add --action-set high, or use" if spec.name == HFO else "Use"

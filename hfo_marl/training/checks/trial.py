@@ -12,9 +12,10 @@ from typing import Any
 import numpy as np
 import torch
 
-from hfo_marl.agents.acting.hfo_encoders import encoder_for
-from hfo_marl.agents.choices import torso_for
-from hfo_marl.agents.registry import POLICIES, agent_class
+from hfo_marl.agents.acting.encoders import BaseEncoder
+from hfo_marl.agents.choices import encoder_of, torso_for
+from hfo_marl.agents.policy import Policy
+from hfo_marl.agents.registry import POLICIES, agent_class, policy_class
 from hfo_marl.agents.transfer import export_networks
 from hfo_marl.config import FIELDS, Config
 from hfo_marl.config.classes import users_classes
@@ -25,7 +26,7 @@ from hfo_marl.evaluation.periodic import about_policy
 from hfo_marl.memories import blank_memory
 from hfo_marl.networks.checks import check_torso
 from hfo_marl.networks.optimizers import Average
-from hfo_marl.parts import name_of
+from hfo_marl.parts import checked_result, name_of
 from hfo_marl.runs.checkpoints import as_plain
 from hfo_marl.runs.policies import TeamPolicy
 from hfo_marl.seeds import seeded
@@ -37,6 +38,7 @@ from hfo_marl.training.bundle import AgentBundle
 from hfo_marl.training.collector import Collector
 from hfo_marl.training.layouts import layout_of, plan_store, weight_sets
 from hfo_marl.training.learners import new_learner
+from hfo_marl.training.learners.learner import teams_of, update
 from hfo_marl.training.reporting.episode_stats import EpisodeStats, Metrics
 from hfo_marl.training.reporting.stopwatch import Stopwatch
 from hfo_marl.training.self_play.game import LeagueGame
@@ -49,7 +51,10 @@ _LR_SCALE, _MOST_RO = 1e-6, 1000.0
 _MOST_MATCHES = 256
 _MOST_EPISODES = 32  # that are stored at a step
 _TORSO_ROWS = 32
-_ACTING_METHODS = ("moves", "moves_by_memory", "actor_outputs", "decode", "to_moves", "masks", "choose", "vectors_of")
+_ACTING_METHODS = (
+    *("moves", "moves_by_memory", "actor_outputs", "decode", "greedy", "scores", "vectors"),
+    *("moves_of", "to_moves", "masks", "choose", "vectors_of"),
+)
 _ONE_PASS: dict[str, Any] = {"policy_delay": 1, "epochs": 1, "minibatches": 1}
 
 
@@ -59,7 +64,7 @@ def in_miniature(config: Config) -> Config:
     steps_per_update = min(config.learning.steps_per_update, config.learning.batch_size)
     return replace(
         config,
-        run=replace(config.run, num_envs=matches, device="cpu"),
+        run=replace(config.run, num_envs=matches, device="cpu", dataset=None),
         learning=replace(
             config.learning,
             replay_size=config.learning.replay_size if config.env.env else "20000",  # images may be large
@@ -88,7 +93,7 @@ def run_trial(config: Config, task: Task, seats: range, shares_weights: bool, sp
     small = in_miniature(config)
     with seeded([0]), watch, contextlib.closing(task.open_trial(small.run.num_envs)) as game:
         for group in game.spec.groups:
-            _check_network(config, group, _seen_by(group, game))
+            _check_network(config, group, game)
         bundles = whole_groups(small, game.spec, (lambda tensor: None) if shares_weights else None)
         if config.league.self_play:
             game = _against_everyone(small, task, game, bundles)
@@ -97,8 +102,8 @@ def run_trial(config: Config, task: Task, seats: range, shares_weights: bool, sp
         _check_policies(config, task, bundles, game)
         optimizers = bundles[0].optimizer_state.take()
         as_plain([optimizers, bundles[0].state_dict()], "the networks or optimizers", {})
-        for group in game.spec.groups if config.run.state_log_size else ():
-            task.state_facts(group, _seen_by(group, game)[0])
+        for bundle in bundles if config.run.state_log_size else ():
+            task.state_facts(bundle.group, _seen_by(bundle.group, game, bundle.setup.encoder.alone)[0])
     for name in sorted(set(optimizers) - at_first) if speaks else ():
         log.warning(f"'{name}' is neither restored on --resume nor shared between ranks. Make it in __init__.")
 
@@ -115,26 +120,29 @@ def _against_everyone(config: Config, task: Task, game: Game, bundles: Sequence[
     return league_game
 
 
-def _seen_by(group: GroupSpec, game: Game) -> np.ndarray:
+def _seen_by(group: GroupSpec, game: Game, encoder: BaseEncoder) -> np.ndarray:
     """[row, feature], seat by seat within each match."""
     seats = game.spec.seats_of(group)
-    return game.view.rows()[:, seats.start : seats.stop, : group.row_size].reshape(-1, group.row_size).copy()
+    seen = game.view.rows()[:, seats.start : seats.stop]
+    active, memory = np.ones(seen.shape[:2], dtype=bool), blank_memory(*seen.shape[:2], encoder.heard_size)
+    encoder.rows_of_team(seen, active, memory)  # so that messages which are a step late have come
+    return encoder.rows_of_team(seen, active, memory).reshape(-1, encoder.feature_count).copy()
 
 
-def _check_network(config: Config, group: GroupSpec, observations: np.ndarray) -> None:
-    options = config.learning
-    encoder = encoder_for(group, options.inputs)
+def _check_network(config: Config, group: GroupSpec, game: Game) -> None:
+    encoder = encoder_of(config.settings(), group)
     if torso := torso_for(config.settings(), encoder):
-        inputs = encoder(np.resize(observations, (_TORSO_ROWS, encoder.feature_count))).inputs
+        inputs = encoder(np.resize(_seen_by(group, game, encoder), (_TORSO_ROWS, encoder.feature_count))).inputs
         shaped = torch.from_numpy(inputs[:, : np.prod(torso.input_shape)]).reshape(-1, *torso.input_shape)
-        with as_input_error(
-            f"--network {torso.name} fails, for inputs of shape [batch, {', '.join(map(str, torso.input_shape))}]"
-        ):
+        shape = torso.input_shape if encoder.alone is encoder else (len(group.seats), encoder.alone.size)
+        with as_input_error(f"--network {torso.name} fails, for inputs of shape [batch, {', '.join(map(str, shape))}]"):
             check_torso(torso, shaped)
 
 
 def whole_groups(config: Config, spec: GameSpec, average: Average | None = None) -> list[AgentBundle]:
     """Bundles that play every seat, so that teammates are real."""
+    if agent_class(config).couples_agents:
+        return [AgentBundle(config, *seats, 0, average) for seats in weight_sets(config, spec, range(spec.seats))]
     return [AgentBundle(config, spec.alone(group), range(len(group.seats)), 0, average) for group in spec.groups]
 
 
@@ -145,49 +153,73 @@ def play_and_learn(config: Config, game: Game, bundles: Sequence[AgentBundle], s
         bundle.setup.rollout_plan or plan_store(config, bundle.spec, stored.get(bundle.spec, range(1)))
         for bundle in bundles
     ]
-    collector = Collector(game, bundles, layout_of(config, game.spec), plans[0], stopwatch)
+    collector = Collector(game, bundles, layout_of(config, game.spec), plans[0], stopwatch, RankGroup())
     learners = [new_learner(config, bundle, plan, stopwatch) for bundle, plan in zip(bundles, plans, strict=True)]
     episode_stats = [EpisodeStats(bundle.spec, bundle.layout, config.run.num_envs) for bundle in bundles]
     collector.begin(collector.decide(_EPSILON).array)
     for _ in range(_STEPS):
         by_group = collector.absorb(collector.play(_EPSILON).array)
-        for played, learner, stats in zip(by_group.values(), learners, episode_stats, strict=True):
+        for learner, stats in zip(learners, episode_stats, strict=True):
+            played = by_group[learner.bundle.group.name]
             learner.keep(played._replace(finished=played.finished[:_MOST_EPISODES]))
             stats.count(played.team.rows[:, 0], played.statistics[0], played.status, Metrics(), 0)
-    for learner in (learner for learner in learners if learner.has_data):  # a group may appear later
-        learner.update(_LR_SCALE / max(1, config.learning.actor_lr, config.learning.critic_lr))
+    for team in teams_of(learners):
+        if all(learner.has_data for learner in team):  # a group may appear later
+            update(team, _LR_SCALE / max(1, config.learning.actor_lr, config.learning.critic_lr))
 
 
 def _check_policies(config: Config, task: Task, bundles: Sequence[AgentBundle], game: Game) -> None:
     """Refuses a policy that its file would not bring back."""
-    owner, agents = name_of(type(bundles[0].agents[0])), {bundle.group: bundle.agents[0] for bundle in bundles}
-    advice = "Make it with setup.vector_policy() or setup.policy(kind), and give your own network with --network."
-    for policy in (getattr(agent, "policy", None) for agent in agents.values()):
-        built_in = POLICIES.get(getattr(policy, "head_name", ""))
-        if policy is None or built_in is None or not isinstance(policy, built_in):
-            raise InputError(f"The policy of {owner} is missing, or of a kind that a policy file cannot hold. {advice}")
-        for method in _ACTING_METHODS:
-            if getattr(getattr(policy, method, None), "__func__", None) is not getattr(built_in, method, None):
-                raise InputError(
-                    f"The policy of {owner} has its own `{method}`, which a policy file cannot hold. {advice}"
-                )
+    owner = name_of(type(bundles[0].agents[0]))
+    advice = "Make it with setup.vector_policy() or setup.policy(YourHead), and give your own network with --network."
     for bundle in bundles:
+        _check_kind_of_policy(getattr(bundle.agents[0], "policy", None), owner, advice)
         bundle.set_precision("float32")  # in which a saved policy plays
     networks = [export_networks(bundle.agents[0]) | bundle.statistics for bundle in bundles for _ in bundle.seats]
-    about = about_policy({group.name: agent.policy.head_name for group, agent in agents.items()}, config, 0)
+    about = about_policy({bundle.group.name: bundle.agents[0].policy.description for bundle in bundles}, config, 0)
+    cannot = f"The policy of {owner} could not be saved or evaluated"
     try:
-        saved, is_same = TeamPolicy(task.description, networks, about), True
-        for group, agent in agents.items():
-            seen, seat = _seen_by(group, game), task.spec.seats_of(group).start
-            ours, theirs = (
-                policy.moves_by_memory(seen, blank_memory(len(seen), policy.memory_size))
-                for policy in (saved[seat], agent.policy)
-            )
-            is_same &= np.allclose(ours, theirs, atol=1e-3)
-    except (KeyError, ValueError):
-        is_same = False
-    if not is_same:
+        saved = TeamPolicy(task.description, networks, about)
+    except (KeyError, ValueError, InputError):
         raise InputError(
-            f"The policy of {owner} could not be saved or evaluated: its networks are not those that --network "
-            f"{config.learning.network} and --hidden describe. {advice}"
+            f"{cannot}: its networks are not those that --network {config.learning.network} and --hidden describe. "
+            f"{advice}"
+        ) from None
+    for bundle in bundles:
+        agent, seen = bundle.agents[0], _seen_by(bundle.group, game, bundle.setup.encoder)
+        seat = task.spec.seats_of(bundle.group)[bundle.seats.start]
+        moves = _checked_moves(agent.policy, seen, owner)
+        if not np.allclose(_checked_moves(saved[seat], seen, owner), moves, atol=1e-3):
+            raise InputError(
+                f"{cannot}: a copy from its file plays differently. A file holds the actor, and the arguments that "
+                f"setup.policy was given, and nothing else. {advice}"
+            )
+        if config.run.dataset:
+            checked_result(agent, "demonstrated", agent.demonstrated(seen, moves), len(seen), bundle.layout.action_size)
+
+
+def _check_kind_of_policy(policy: Any, owner: str, advice: str) -> None:
+    if not isinstance(policy, Policy) or getattr(policy, "head_name", None) not in POLICIES:
+        raise InputError(f"The policy of {owner} is missing, or of a kind that a policy file cannot hold. {advice}")
+    as_loaded = policy_class(policy.description)
+    for method in _ACTING_METHODS:
+        if getattr(getattr(policy, method, None), "__func__", None) is not getattr(as_loaded, method, None):
+            raise InputError(f"The policy of {owner} has its own `{method}`, which a policy file cannot hold. {advice}")
+    for name in policy.state_dict():
+        if name.partition(".")[0] not in ("actor", *["critic"] * policy.has_critic):
+            raise InputError(f"The policy of {owner} cannot be saved: '{name}' is no part of its actor. {advice}")
+
+
+def _checked_moves(policy: Policy, observations: np.ndarray, owner: str) -> np.ndarray:
+    with seeded([0]):  # a head may draw from the global generators
+        moves = np.asarray(policy.moves_by_memory(observations, blank_memory(len(observations), policy.memory_size)))
+    actions = policy.encoder.actions
+    if (
+        moves.shape != (len(observations), actions.move_size)
+        or not np.isin(moves[:, 0], range(len(actions.kinds))).all()
+    ):
+        raise InputError(
+            f"The head of {owner} must give moves of shape [row, {actions.move_size}], which begin with one of "
+            f"{len(actions.kinds)} kinds. It gave the shape {list(moves.shape)} for {len(observations)} rows."
         )
+    return moves

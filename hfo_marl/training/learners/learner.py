@@ -1,7 +1,9 @@
 """What every learner does: it keeps what was played in its store, and makes updates from that."""
 
 import dataclasses
+import itertools
 import math
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -25,6 +27,7 @@ from hfo_marl.training.reporting.stopwatch import Stopwatch
 @dataclasses.dataclass
 class _Counts:
     updates: int = 0
+    warmup_updates: int = 0  # the first ones, which leave the actor as it is
     # The rest pace a learner with a replay.
     updates_owed: float = 0.0
     may_update: bool = False  # now, which --update-after-episode makes rare
@@ -39,9 +42,13 @@ class Learner:
 
     def __init__(self, config: Config, bundle: AgentBundle, stopwatch: Stopwatch) -> None:
         self.counts = _Counts()
+        if bundle.has_fresh_critic:
+            self.counts.warmup_updates = math.ceil(
+                config.learning.critic_warmup_steps / config.learning.steps_per_update
+            )
         self._options = config.learning
-        self._bundle = bundle
-        self._stopwatch = stopwatch
+        self.bundle = bundle
+        self.stopwatch = stopwatch
         if bundle.setup.encoder.standardizer:
             from hfo_marl.tasks.spaces.seats import measurements_of  # it imports Gymnasium
 
@@ -60,21 +67,17 @@ class Learner:
     def schedule_updates(self, total_steps: int, flags: ControlFlags) -> None:
         """Notes after each step what all ranks know, so that they agree on the updates that fall due."""
 
-    def learn(self, lr_scale: float) -> Metrics:
-        """Makes the updates that are due, at `lr_scale` times the learning rates."""
+    def take_due_updates(self) -> int:
+        """How many updates to make now."""
         raise NotImplementedError
 
-    def update(self, lr_scale: float) -> Metrics:
-        """Makes one update of the agent, of any explorer, and of any intrinsic reward."""
-        reports = [
-            self._update_agent(agent, mix, lr_scale)
-            for agent, mix in zip(self._bundle.agents, self._bundle.mixes, strict=True)
-        ]
+    def finish_update(self, reports: Sequence[Report]) -> Metrics:
+        """Follows the updates of the agent and of any explorer, and trains any intrinsic reward."""
         predictor_loss, predictor_updates = 0.0, 0
-        if self._bundle.intrinsic is not None:
+        if self.bundle.intrinsic is not None:
             predictor_loss, predictor_updates = self._train_predictor()
-            self._stopwatch.lap("learn")
-        self._bundle.average_policy(self.counts.updates)
+            self.stopwatch.lap("learn")
+        self.bundle.average_policy(self.counts.updates)
         self.counts.updates += 1
         current_q, mixed_q, critic_loss = map(float, (reports[0].current_q, reports[0].mixed_q, reports[0].critic_loss))
         if not math.isfinite(current_q + mixed_q + critic_loss + predictor_loss):
@@ -93,35 +96,28 @@ class Learner:
     def _store(self, step: CompletedStep) -> None:
         raise NotImplementedError
 
-    def _update_agent(self, agent: Agent, mix: RewardMix, lr_scale: float) -> Report:
-        batch = self._batch(mix)
-        self._stopwatch.lap("sample")
-        report = agent.update(batch, lr_scale)
-        if not hasattr(report, "critic_loss"):
-            raise InputError(f"{name_of(type(agent))}.update must return a Report, not {type(report).__name__}.")
-        if mix.policy == 0:
-            self._note(agent, batch, report)
-        self._stopwatch.lap("learn")
-        return report
-
     def _update_statistics(self, step: CompletedStep) -> None:
-        setup, rows, seen = self._bundle.setup, step.team.rows, self._bundle.group.observations
-        if setup.encoder.standardizer:
+        self._standardize_by(step.team.rows, self._share)
+        if (standardizer := self.bundle.setup.state_standardizer) and step.true_states is not None:
+            standardizer.update(step.true_states[:, 0], np.s_[:], self._share)
+
+    def _standardize_by(self, rows: np.ndarray, share: Callable[[np.ndarray], None]) -> None:
+        """Takes [step or match, seat, column]."""
+        if standardizer := self.bundle.setup.encoder.standardizer:
+            seen = self.bundle.group.observations
             stop = episodes.OBSERVATION + seen.numbers.stop
             newest = rows[..., stop - seen.numbers_a_frame : stop][rows[..., episodes.INACTIVE] == 0]
-            setup.encoder.standardizer.update(newest, self._measurements, self._share)
-        if setup.state_standardizer and step.true_states is not None:
-            setup.state_standardizer.update(step.true_states[:, 0], np.s_[:], self._share)
+            standardizer.update(newest, self._measurements, share)
 
     def _share(self, values: np.ndarray) -> None:
         """Replaces them by their mean over the ranks that share weights."""
-        if average := self._bundle.setup.average:
+        if average := self.bundle.setup.average:
             average(torch.from_numpy(values))
 
-    def _batch(self, mix: RewardMix) -> Any:
+    def batch(self, mix: RewardMix) -> Any:
         raise NotImplementedError
 
-    def _note(self, agent: Agent, batch: Any, report: Report) -> None:
+    def note(self, agent: Agent, batch: Any, report: Report) -> None:
         """Is called after each update of the evaluated policy, though not of the explorer."""
 
     def _predictor_steps(self, count: int) -> Steps:
@@ -133,10 +129,53 @@ class Learner:
         raise NotImplementedError
 
     def _train_predictor(self) -> tuple[float, int]:
-        intrinsic, (count, size), total = self._bundle.intrinsic, self._predictor_batches(), 0.0
+        intrinsic, (count, size), total = self.bundle.intrinsic, self._predictor_batches(), 0.0
         assert intrinsic is not None
         for _ in range(count):
             if (loss := intrinsic.update(self._predictor_steps(size))) is None:
                 raise InputError(f"{name_of(type(intrinsic))}.update must return its loss, or 0.0.")
             total += float(loss)
         return total, count
+
+
+def learn(team: Sequence[Learner], lr_scale: float) -> list[Metrics]:
+    """Makes the updates that are due, at `lr_scale` times the learning rates. The arguments are as for `update`."""
+    due = min([learner.take_due_updates() for learner in team])
+    updates = [update(team, lr_scale) for _ in range(due)] or [[Metrics()] * len(team)]
+    return [Metrics(*map(sum, zip(*of_one, strict=True))) for of_one in zip(*updates, strict=True)]
+
+
+def update(team: Sequence[Learner], lr_scale: float) -> list[Metrics]:
+    """Makes one update. `team` is one learner, or all of a group's if the algorithm couples its agents."""
+    held = [
+        (actor, actor.to_arrays())
+        for learner in team
+        if learner.counts.updates < learner.counts.warmup_updates
+        for actor in learner.bundle.actors
+    ]
+    reports = [_update_agents(team, mix, lr_scale) for mix in team[0].bundle.mixes]
+    for actor, weights in held:  # put back, as a user's algorithm may move them in any way
+        actor.load_arrays(weights)
+    return [learner.finish_update(of_one) for learner, of_one in zip(team, zip(*reports, strict=True), strict=True)]
+
+
+def _update_agents(team: Sequence[Learner], mix: RewardMix, lr_scale: float) -> Sequence[Report]:
+    agents, batches = [one.bundle.agents[mix.policy] for one in team], [one.batch(mix) for one in team]
+    team[0].stopwatch.lap("sample")
+    reports, owner = type(agents[0]).update_team(agents, batches, lr_scale), name_of(type(agents[0]))
+    if not isinstance(reports, list | tuple) or len(reports) != len(team):
+        raise InputError(f"{owner}.update_team must return a list with a Report for each agent.")
+    for learner, agent, batch, report in zip(team, agents, batches, reports, strict=True):
+        if not hasattr(report, "critic_loss"):
+            raise InputError(f"{owner}.update must return a Report, not {type(report).__name__}.")
+        if mix.policy == 0:
+            learner.note(agent, batch, report)
+    team[0].stopwatch.lap("learn")
+    return reports
+
+
+def teams_of(learners: Sequence[Learner]) -> list[list[Learner]]:
+    """Those that are updated together, in their order."""
+    if not learners[0].bundle.agents[0].couples_agents:
+        return [[learner] for learner in learners]
+    return [list(team) for _, team in itertools.groupby(learners, lambda learner: learner.bundle.group.name)]

@@ -16,11 +16,12 @@ from hfo_marl.replay import episodes
 from hfo_marl.replay.batch import Batch, RewardMix
 from hfo_marl.replay.buffer import indices_of
 from hfo_marl.replay.stores import StorePlan
+from hfo_marl.runs.datasets import Dataset
 from hfo_marl.training.bundle import AgentBundle
 from hfo_marl.training.collector import CompletedStep
 from hfo_marl.training.curiosity import stored_steps
+from hfo_marl.training.demonstrations import as_stored, demonstrated_episodes
 from hfo_marl.training.learners.learner import Learner
-from hfo_marl.training.reporting.episode_stats import Metrics
 from hfo_marl.training.reporting.stopwatch import Stopwatch
 from hfo_marl.training.returns import with_returns
 
@@ -41,6 +42,7 @@ class ReplayLearner(Learner):
         self._predictor_every = config.exploration.predictor_every
         self._updates_a_cycle = config.run.num_envs / config.learning.steps_per_update
         self._all_have_data = False
+        self._has_only_a_dataset = bundle.agents[0].is_offline and bool(config.run.dataset)  # a trial has none
 
     @property
     def has_data(self) -> bool:
@@ -53,13 +55,23 @@ class ReplayLearner(Learner):
         self.counts.updates_owed += self._updates_a_cycle * is_ready * (2 if is_early else 1)
         self.counts.may_update = is_ready and (flags.episodes > 0 or not self._options.update_after_episode)
 
-    def learn(self, lr_scale: float) -> Metrics:
+    def take_due_updates(self) -> int:
         due = int(self.counts.updates_owed) if self.counts.may_update else 0
         self.counts.updates_owed -= due
         if due and not self._can_update():  # its agents have not played yet, and others have
             self.counts.updates += due
-            return Metrics()
-        return Metrics(*map(sum, zip(*[self.update(lr_scale) for _ in range(due)], strict=True)))
+            return 0
+        return due
+
+    def keep(self, step: CompletedStep) -> None:
+        if not self._has_only_a_dataset:
+            super().keep(step)
+
+    def fill(self, dataset: Dataset) -> None:
+        """Stores a dataset's episodes. Every rank does, so they need not share the statistics of its observations."""
+        for episode in demonstrated_episodes(dataset, self.bundle):
+            self._standardize_by(episode[:-1], share=lambda sums: None)
+            self.store.add(*with_returns([as_stored(episode, self.bundle)], self.bundle, self._plan))
 
     def claim_ram(self) -> None:
         if self._plan.layout.frames:  # a slow game would otherwise run out of RAM only hours later
@@ -78,13 +90,13 @@ class ReplayLearner(Learner):
     def _store(self, step: CompletedStep) -> None:
         # In self-play, these seats sit out the episodes that a pool's member plays for their side.
         finished = [episode for episode in step.finished if not episode[..., episodes.INACTIVE].all()]
-        for stored in with_returns(finished, self._bundle, self._plan):
+        for stored in with_returns(finished, self.bundle, self._plan):
             self.store.add(stored)
 
-    def _batch(self, mix: RewardMix) -> Batch:
+    def batch(self, mix: RewardMix) -> Batch:
         return self.store.batch(mix)
 
-    def _note(self, agent: Agent, batch: Batch, report: Report) -> None:
+    def note(self, agent: Agent, batch: Batch, report: Report) -> None:
         if self._plan.priority_exponents:
             errors = checked_result(agent, "update's errors", report.errors, len(batch.places), finite=None)
             self.store.reprioritize(batch.places, errors)
@@ -92,7 +104,7 @@ class ReplayLearner(Learner):
     def _predictor_steps(self, count: int) -> Steps:
         plan, batch = self._plan, self.store.sample(count, 1, RewardMix(1.0, 0.0, 0), uniform=True)
         return stored_steps(
-            self._bundle, plan.layout, self.store.rows, batch.places, batch.rewards, plan.stored_seats.start
+            self.bundle, plan.layout, self.store.rows, batch.places, batch.rewards, plan.stored_seats.start
         )
 
     def _predictor_batches(self) -> tuple[int, int]:
@@ -101,26 +113,26 @@ class ReplayLearner(Learner):
         return int(self.counts.updates % self._predictor_every == 0), self._options.batch_size
 
     def _train_predictor(self) -> tuple[float, int]:
-        assert self._bundle.intrinsic is not None
+        assert self.bundle.intrinsic is not None
         if self._refreshes:
             share = _REFRESHED_STEPS if self._plan.windows else _REFRESHED_SHARE
             self.counts.refreshes_owed += share * self._options.batch_size
-            with recorder_of(self._bundle.intrinsic).muted():
+            with recorder_of(self.bundle.intrinsic).muted():
                 while self.counts.refreshes_owed > 0:
                     self.counts.refreshes_owed -= self._plan.layout.agents * self.store.revise(self._refresh)
         return super()._train_predictor()
 
     def _refresh(self, episode: np.ndarray) -> None:
         """Recomputes an episode's intrinsic rewards: what was novel when it was stored may be familiar by now."""
-        if self._bundle.has_episodic_memory and episode[-1, :, episodes.INTRINSIC].any():
+        if self.bundle.has_episodic_memory and episode[-1, :, episodes.INTRINSIC].any():
             return  # a later piece, which lacks what its episode had seen by then
         layout, rows = self._plan.layout, episode.reshape(-1, episode.shape[2])
         indices = np.sort(indices_of(np.arange(len(episode) - 1), layout.agents, np.array(self._plan.learned_from)))
         indices = indices[rows[indices, episodes.INACTIVE] == 0]
-        seen = EpisodicMemory(layout.agents, len(episode)) if self._bundle.has_episodic_memory else None
+        seen = EpisodicMemory(layout.agents, len(episode)) if self.bundle.has_episodic_memory else None
         for part in np.array_split(indices, math.ceil(len(indices) / _REFRESHED_IMAGES) if layout.frames else 1):
             rewards, first_seat = rows[part, episodes.REWARD], self._plan.stored_seats.start
-            steps = stored_steps(self._bundle, layout, episode, part, rewards, first_seat)
+            steps = stored_steps(self.bundle, layout, episode, part, rewards, first_seat)
             if seen:
                 steps = dataclasses.replace(steps, visits=Visits(seen, part % layout.agents))
-            rows[part, episodes.INTRINSIC] = self._bundle.intrinsic_rewards(steps)
+            rows[part, episodes.INTRINSIC] = self.bundle.intrinsic_rewards(steps)

@@ -1,7 +1,10 @@
 """The learner of on-policy algorithms. It learns from its own seats' steps, whether or not their episodes end."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
+from hfo_marl.agents.agent import Report
 from hfo_marl.agents.intrinsic import Steps
 from hfo_marl.checkpointing import Prefix, State
 from hfo_marl.config import Config
@@ -34,16 +37,17 @@ class RolloutLearner(Learner):
     def has_data(self) -> bool:
         return self.store.is_full
 
-    def learn(self, lr_scale: float) -> Metrics:
-        if not self.store.is_full:
-            return Metrics()
-        metrics = self.update(lr_scale)
+    def take_due_updates(self) -> int:
+        return int(self.store.is_full)
+
+    def finish_update(self, reports: Sequence[Report]) -> Metrics:
+        metrics = super().finish_update(reports)
         self.store.begin_next()
         return metrics
 
     def _store(self, step: CompletedStep) -> None:
         store, team, seats = self.store, step.team, self._seats
-        if self._bundle.intrinsic is not None:
+        if self.bundle.intrinsic is not None:
             for kept, values in zip(self._history, team, strict=True):
                 kept[store.counts.completed] = values
         rewards = team_rewards(team.rows) if self._options.team_reward else team.rows[..., episodes.REWARD]
@@ -60,12 +64,12 @@ class RolloutLearner(Learner):
         context = self._context(observations, step.true_states, step.held, np.s_[:])
         store.complete(Feedback(rewards.ravel(), goes_on.ravel(), is_valid.ravel()), context)
         if len(rows := np.flatnonzero(is_cut)):
-            inputs = self._bundle.setup.encoder(team.last_observations[:, seats].swapaxes(0, 1)[is_cut]).inputs
+            inputs = self.bundle.setup.encoder(team.last_observations[:, seats].swapaxes(0, 1)[is_cut]).inputs
             context = self._context(team.last_observations, step.last_true_states, step.held, rows)
             store.cut_off(rows, inputs if context is None else np.concatenate([inputs, context], axis=1))
 
     def state(self) -> State:
-        kept = self.store.counts.completed if self._bundle.intrinsic is not None else None
+        kept = self.store.counts.completed if self.bundle.intrinsic is not None else None
         history = {} if kept is None else {name: Prefix(array, kept) for name, array in self._history._asdict().items()}
         return {"counts": self.counts, "rollouts": self.store.state(), "history": history}
 
@@ -76,16 +80,16 @@ class RolloutLearner(Learner):
         self, observations: np.ndarray, true_states: np.ndarray | None, held: range, rows: np.ndarray | slice
     ) -> np.ndarray | None:
         """What a centralized critic sees in some rows: the true state, or else each teammate's own inputs."""
-        plan, encoder = self._plan, self._bundle.setup.encoder
+        plan, encoder = self._plan, self.bundle.setup.encoder
         if not plan.context_size:
             return None
         if true_states is not None:
             states = true_states[:, plan.seats.start - held.start : plan.seats.stop - held.start]
-            return self._bundle.setup.state_inputs(states.swapaxes(0, 1).reshape(plan.rows, -1)[rows])
+            return self.bundle.setup.state_inputs(states.swapaxes(0, 1).reshape(plan.rows, -1)[rows])
         theirs = observations[:, self._teammates].swapaxes(0, 1).reshape(plan.rows, -1)[rows]
         return encoder(theirs.reshape(-1, encoder.feature_count)).inputs[:, : encoder.own_size].reshape(len(theirs), -1)
 
-    def _batch(self, mix: RewardMix) -> RolloutBatch:
+    def batch(self, mix: RewardMix) -> RolloutBatch:
         return self.store.batch()
 
     def _predictor_batches(self) -> tuple[int, int]:
@@ -95,11 +99,11 @@ class RolloutLearner(Learner):
     def _predictor_steps(self, count: int) -> Steps:
         plan, history = self._plan, self._history
         valid = np.flatnonzero(self.store.feedback.is_valid)
-        drawn = self._bundle.setup.random.choice(valid if len(valid) else [0], count)
+        drawn = self.bundle.setup.random.choice(valid if len(valid) else [0], count)
         steps, offsets, matches = np.unravel_index(drawn, (plan.steps, len(plan.seats), plan.matches))
         seats, when = plan.seats.start + offsets, (steps, matches)
         return steps_between(
-            self._bundle,
+            self.bundle,
             plan.layout,
             history.rows[when],
             seats,

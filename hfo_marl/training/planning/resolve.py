@@ -3,7 +3,7 @@
 Later layers win: the options' own defaults < the task's and the algorithm's defaults by trait < the algorithm's
 `option_defaults` < what a warm start keeps < a preset < a file < flags.
 
-One option moves another through a trait, with few exceptions. They are `_with_implied`, the two functions at the end,
+One option moves another through a trait, with few exceptions. They are `_with_implied`, the three functions at the end,
 and the caps after a warm start.
 """
 
@@ -22,6 +22,7 @@ from hfo_marl.tasks.task import task_class, task_for
 
 # A trained policy needs no random play, and large steps would undo it.
 _MOST_AFTER_A_WARM_START = {"epsilon_start": 0.1, "hold_back": 0.3, "actor_lr": 3e-4, "critic_lr": 3e-4}
+_SMALLEST_REPLAY = 20_000  # transitions, which hold the longest piece
 
 
 def resolve(given: Sourced, ranks: int) -> Sourced:
@@ -67,6 +68,11 @@ def check_rank_count(config: Config, ranks: int) -> None:
             raise InputError(f"--topology {topology} needs two or more ranks. Start it with `hfo-marl train`.")
         return
     if config.run.one_process and ranks > 1:
+        if algorithm_named(name := config.learning.algorithm).couples_agents:
+            raise InputError(
+                f"The update of {name} couples the agents, so it cannot be split over {ranks} ranks. Run it with "
+                "`hfo-marl train`, which starts one process."
+            )
         raise InputError(f"--one-process holds all seats in one rank, but {ranks} started. Run it without torchrun.")
     if topology == "team" and ranks != agents and not config.run.one_process:
         more = " Further teams need another --topology." if ranks > agents and ranks % agents == 0 else ""
@@ -90,7 +96,9 @@ def _with_defaults(given: Sourced, ranks: int) -> Sourced:
     if "algorithm" not in chosen.values:
         chosen = _default_algorithm(chosen, ranks) | chosen
     algorithm = algorithm_named(chosen.values["algorithm"])
-    on_every_task = Sourced(f"algorithm ({chosen.values['algorithm']})", checked(option_defaults_of(algorithm)))
+    on_every_task = Sourced(
+        f"algorithm ({chosen.values['algorithm']})", checked(algorithm.team_options() | option_defaults_of(algorithm))
+    )
     chosen = _with_implied(_under(on_every_task, chosen), ranks)
 
     defaults = _by_trait(chosen.values, algorithm)
@@ -100,6 +108,7 @@ def _with_defaults(given: Sourced, ranks: int) -> Sourced:
         most = _MOST_AFTER_A_WARM_START.items()
         defaults.add("warm start", {name: value for name, value in most if value < defaults.values.get(name, 1)})
     _let_a_piece_hold_a_sequence(defaults, chosen)
+    _let_the_replay_hold_the_dataset(defaults, chosen, algorithm)
     settings = _under(defaults, chosen)
     _let_the_decay_span_the_limit(settings, usual_steps=defaults.values["max_steps"])
 
@@ -169,6 +178,17 @@ def _let_a_piece_hold_a_sequence(defaults: Sourced, chosen: Sourced) -> None:
         window = values["burn_in_length"] + values.get("sequence_length", FIELDS["sequence_length"].default)
         if window > defaults.values.get("piece_steps", LONGEST_PIECE):
             defaults.add("memory", {"piece_steps": min(window, LONGEST_PIECE)})
+
+
+def _let_the_replay_hold_the_dataset(defaults: Sourced, chosen: Sourced, algorithm: type[Algorithm]) -> None:
+    """Unless it is for the dataset alone, it has as much room for play as it would have without."""
+    if chosen.values.get("dataset") and not algorithm.on_policy:
+        from hfo_marl.runs.datasets import transitions_in  # it imports Numba
+
+        usual = "0" if algorithm.is_offline else defaults.values.get("replay_size", FIELDS["replay_size"].default)
+        if usual.isdecimal():  # and not in bytes
+            size = max(transitions_in(chosen.values["dataset"]) + int(usual), _SMALLEST_REPLAY)
+            defaults.add("dataset", {"replay_size": str(size)})
 
 
 def _let_the_decay_span_the_limit(settings: Sourced, usual_steps: int) -> None:

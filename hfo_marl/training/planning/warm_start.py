@@ -10,23 +10,22 @@ from hfo_marl.config.declaring import as_flag, as_text, flag
 from hfo_marl.config.lineup import kept_for_training, only_defenders_learn
 from hfo_marl.config.settings import Sourced, from_settings
 from hfo_marl.errors import InputError
-from hfo_marl.runs.policies import TeamPolicy, load_policy
+from hfo_marl.runs.policies import TeamPolicy, load_for_run
 from hfo_marl.system.console import log
 from hfo_marl.tasks.task import task_for
 
 # They decide the networks' shapes, or what those see.
-_FIXED = (
-    "algorithm inputs hidden game network network_args gru_size reward_input arms split_values dueling value_rescaling"
-)
+_FIXED = "inputs hidden game network network_args gru_size reward_input"
+_FIXED_IN_AN_ALGORITHM = "arms split_values dueling value_rescaling"
 _FIXED_IN_AN_ENV = """one_group frame_size grayscale frame_stack channel_axis nested_pictures standardize_observations
-    mask_method env_state"""
+    mask_method env_state branch_actions"""
 
 
 class WarmStart:
     """`kept` are the source's options that the new run gets unless they are given. `env` are its game's, merged."""
 
     def __init__(self, given: Mapping[str, Any]) -> None:
-        self._source = source = _starting_side(load_policy(given["init_from"], network=given.get("network")), given)
+        self._source = source = _starting_side(load_for_run(given["init_from"], given), given)
         stored = from_settings(source.about["settings"]).settings()
         self.kept = _fixed_by_networks(stored, given)
         self.env = Sourced("warm start", source.env_options(given) if stored["env"] else {})
@@ -59,16 +58,19 @@ def _fixed_by_networks(stored: Mapping[str, Any], given: Mapping[str, Any]) -> d
     names = _FIXED.split() + _FIXED_IN_AN_ENV.split() * bool(stored["env"])
     # An MLP's plain kicks can become aimed ones, but not the other way.
     names += ["kicks"] * (stored["kicks"] == "aimed" or stored["network"] != "mlp" or stored["gru_size"] > 0)
-    before, after = ALGORITHMS.get(stored["algorithm"]), ALGORITHMS.get(given.get("algorithm", ""))
-    if before and after and before.implementation == after.implementation:  # as with ppo, ippo and mappo
-        names.remove("algorithm")
+    algorithm = stored["algorithm"]
+    if is_users(algorithm) and "algorithm" not in given:  # a file must not decide which code is imported
+        raise InputError(
+            f"--init-from was trained with a class of its own. To import it, add --algorithm {algorithm}. Or name "
+            "another algorithm, which takes its actor."
+        )
+    is_same = given.get("algorithm", algorithm) == algorithm
+    names += _FIXED_IN_AN_ALGORITHM.split() * is_same
     for name in names:
         if as_text(given.get(name, stored[name])) != as_text(stored[name]):
             raise InputError(f"--init-from has networks for {as_flag(name, stored[name])}. Leave {flag(name)} out.")
-    if is_users(stored["algorithm"]) and "algorithm" not in given:  # a file must not decide which code is imported
-        raise InputError(
-            f"--init-from was trained with a class of its own. To import it, add --algorithm {stored['algorithm']}."
-        )
+    if "algorithm" not in given and (given.get("dataset") or not ALGORITHMS[algorithm].is_offline):
+        names.append("algorithm")
     return {name: stored[name] for name in names}
 
 
@@ -76,7 +78,7 @@ def note_new_kicks(config: Config) -> None:
     """Says so if the run's attackers will not kick as those of --init-from do."""
     if not config.run.init_from or config.learning.kicks != "aimed":
         return
-    source = load_policy(config.run.init_from, network=config.learning.network)
+    source = load_for_run(config.run.init_from, config.settings())
     if source.about["settings"]["kicks"] == "plain" and source.scenario and source.scenario.offense_agents:
         log.info(
             "the plain kicks of --init-from become aimed ones. The team keeps its dashes and turns, and learns to "

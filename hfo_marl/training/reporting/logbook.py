@@ -78,7 +78,7 @@ class Logbook:
         self._episode_columns = [counted.index(name) if name in counted else -1 for name in names["episodes"]]
         self._logged_values = columns.logged_values_in(names, task.spec)
         self._logs_steps = "states" in tables_of(rank, names)
-        self._state_width = len(names["states"]) + layout.features
+        self._state_width = len(names["states"]) + group.row_size
         self._states = np.zeros((0 if self._logs_steps else state_log_size, self._state_width), dtype=np.float64)
         self._process = psutil.Process()
         self._tables: dict[str, Table] = {}
@@ -177,10 +177,11 @@ class Logbook:
         layout, task = self._layout, self._task
         move, size = np.zeros(task.spec.move_size), self._group.actions.move_size
         move[:size] = layout.actions(row)[:size]
-        facts = step, status, row[episodes.REWARD], *move, *task.state_facts(self._group, layout.observations(row))
+        seen = layout.observations(row)[: self._group.row_size]  # without the teammates', which a team network has
+        facts = step, status, row[episodes.REWARD], *move, *task.state_facts(self._group, seen)
         named = dict(zip(self._new_columns["states"], facts, strict=False))
         named[columns.STEP_INTRINSIC] = row[episodes.INTRINSIC]
-        return np.concatenate([[named[name] for name in self.columns["states"]], layout.observations(row)])
+        return np.concatenate([[named[name] for name in self.columns["states"]], seen])
 
     def _add(self, table: str, values: dict[str, float]) -> None:
         """Logs a row of progress or of an evaluation."""

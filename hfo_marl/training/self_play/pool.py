@@ -5,7 +5,6 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from hfo_marl.agents.policy import Policy
-from hfo_marl.agents.registry import POLICIES
 from hfo_marl.checkpointing import State
 from hfo_marl.memories import blank_memory
 from hfo_marl.seeds import seeded
@@ -27,7 +26,8 @@ class Pool:
     def __init__(self, bundles: Sequence[AgentBundle], scripts: Mapping[str, int], size: int) -> None:
         self.group, self.scripts = bundles[0].spec.first_group, scripts
         self._bundles = bundles
-        self.memory_size = bundles[0].agents[0].policy.memory_size
+        self._encoder = bundles[0].setup.encoder
+        self.memory_size = bundles[0].agents[0].policy.memory_size + self._encoder.heard_size
         self._past = [[_blank_copy(bundle.agents[0].policy) for bundle in bundles] for _ in range(size)]
         members = len(scripts) + size
         self.steps = np.r_[np.zeros(len(scripts), np.int64), np.full(size, -1)]  # at which each joined; -1 if vacant
@@ -62,9 +62,10 @@ class Pool:
         It changes `memory` [match, seat, column] in place. Without one it plays as at an episode's start.
         """
         moves, memory = [], blank_memory(*observations.shape[:2], self.memory_size) if memory is None else memory
+        observations = self._encoder.rows_of_team(observations, np.ones(observations.shape[:2], dtype=bool), memory)
         for policy, bundle in zip(self._past[member - len(self.scripts)], self._bundles, strict=True):
             seats = np.s_[:, bundle.seats.start : bundle.seats.stop]
-            seen, shape = observations[seats][..., : self.group.row_size], memory[seats].shape
+            seen, shape = observations[seats], memory[seats].shape
             rows = memory[seats].reshape(shape[0] * shape[1], shape[2])
             moves.append(policy.moves_by_memory(seen.reshape(len(rows), -1), rows).reshape(*shape[:2], -1))
             memory[seats] = rows.reshape(shape)
@@ -114,6 +115,4 @@ def _rates(record: np.ndarray) -> np.ndarray:
 
 def _blank_copy(policy: Policy) -> Policy:
     with seeded([0]):  # which leaves the run's random numbers alone
-        return POLICIES[policy.head_name](policy.encoder, policy.hidden, policy.compiled, policy.torso).requires_grad_(
-            False
-        )
+        return type(policy)(policy.encoder, policy.hidden, policy.compiled, policy.torso).requires_grad_(False)
