@@ -39,4 +39,4 @@ class LateCommNet(CommNet):
 class TalkingTeam(RolloutPpo):
     """A listener's gradient reaches the speaker through the message, so the team learns what is worth saying."""
 
-    option_defaults = dict(network=CommNet, team_reward=True)
+    option_defaults = dict(network=CommNet, share_weights=True, team_reward=True)

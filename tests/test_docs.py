@@ -139,6 +139,7 @@ def shorten_python(monkeypatch):
 def test_a_pages_commands_and_code_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setenv("MINARI_DATASETS_PATH", str(tmp_path / "minari"))
     monkeypatch.setattr(sweep, "run_jobs", run_jobs_in_this_process)
     monkeypatch.setattr(sweep.StopSignals, "install", lambda self: lambda: False)
     shorten_python(monkeypatch)

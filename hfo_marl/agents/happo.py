@@ -9,7 +9,6 @@ from typing import Self
 import torch
 
 from hfo_marl.agents.agent import Report
-from hfo_marl.agents.compiled.ppo import CompiledRolloutPpo
 from hfo_marl.agents.recurrent_ppo import RecurrentPpo
 from hfo_marl.agents.rollout_ppo import RolloutPpo
 from hfo_marl.algorithms.ppo import HappoAlgorithm
@@ -31,10 +30,6 @@ class Happo(HappoAlgorithm, RolloutPpo):
             if len(reports) < len(agents):
                 weights = weights * agent.ratios(batch)
         return [reports[seat] for seat in range(len(agents))]
-
-
-class CompiledHappo(Happo, CompiledRolloutPpo):
-    """What `--algorithm happo` runs."""
 
 
 class RecurrentHappo(Happo, RecurrentPpo):

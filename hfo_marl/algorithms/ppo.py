@@ -124,7 +124,7 @@ class MappoAlgorithm(PpoAlgorithm):
 
 class HappoAlgorithm(MappoAlgorithm):
     algorithm_name = "happo"
-    implementation = "hfo_marl.agents.happo:CompiledHappo"
+    implementation = "hfo_marl.agents.compiled.ppo:CompiledHappo"
     recurrent_implementation = "hfo_marl.agents.happo:RecurrentHappo"
     couples_agents = True
     option_defaults = dict(team_reward=True)

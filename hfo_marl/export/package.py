@@ -177,7 +177,7 @@ def _check_heads(team: TeamPolicy, package: Path, observations: Sequence[np.ndar
                 for head in (policy, exported):
                     with seeded([0]):
                         moves.append(head.decode(outputs.copy(), encoded, rows, head.critic_values))
-                if not np.isclose(*moves, atol=0.05).all(axis=1).mean() > _LEAST_AGREEMENT:
+                if not np.isclose(moves[0], moves[1], atol=0.05).all(axis=1).mean() > _LEAST_AGREEMENT:
                     raise InputError("The head cannot be exported, as it plays differently outside its module.")
     finally:
         for name in [name for name in sys.modules if name.partition(".")[0] == _DRAFT]:

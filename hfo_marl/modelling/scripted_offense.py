@@ -82,7 +82,7 @@ class ScriptedOffenseTask(HfoTask):
                     recorded += part.episodes
                     bar.update(part.episodes)
         seats = range(self.spec.seats)
-        playback = _Playback(self.scenario, parts, matches, seed, lost)
+        playback = Playback(self.scenario, parts, matches, seed, lost)
         return _PlaybackGame(playback, self.spec, seats, new_rewards(self, matches, seats), self.shortest_pass)
 
     def _simulate(self, episodes: int, random: np.random.Generator) -> RecordedGame:
@@ -142,7 +142,7 @@ def _moves_of(commands: np.ndarray, players: np.ndarray, frozen: np.ndarray) -> 
     return np.stack([kinds, power, direction], axis=-1, dtype=np.float32)
 
 
-class _Playback(SimulatorConnection):
+class Playback(SimulatorConnection):
     """Match k of n shows episodes k, k + n and so on. The first begins with the episodes that were `lost`."""
 
     def __init__(
@@ -187,7 +187,7 @@ class _Playback(SimulatorConnection):
 
 
 class _PlaybackGame(HfoGame):
-    connection: _Playback
+    connection: Playback
 
     def step(self, moves: np.ndarray) -> Step:
         played = self.connection.moves

@@ -84,7 +84,7 @@ def _described(group: GroupSpec) -> str:
 def _opened(path: Path) -> Iterator[tuple[dict[str, Any], Mapping[str, np.ndarray]]]:
     how = "Write one with `hfo-marl evaluate --save-trajectories`."
     if not path.is_file():
-        raise InputError(f"{path} is no file. {how}")
+        raise InputError(f"The dataset {path} is no file. {how}")
     try:
         with open_archive(path, newest_format=2**31) as (header, arrays):
             if header.get("content") != CONTENT:

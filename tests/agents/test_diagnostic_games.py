@@ -29,11 +29,12 @@ def last_result(folder, game, **options):
         pytest.param(game, algorithm, marks=[pytest.mark.slow] * (algorithm == "agent57"))
         for game in BEST_RETURNS
         for algorithm in ALGORITHMS
-        if algorithm != "ippo" and (ALGORITHMS[algorithm].takes_parameters or game != "delayed-reward")
+        if algorithm not in ("ippo", "bc") and (ALGORITHMS[algorithm].takes_parameters or game != "delayed-reward")
     ],
 )
 def test_each_algorithm_learns_each_game(tmp_path, game, algorithm):
-    result = last_result(tmp_path, game, algorithm=algorithm, team_reward=game == "team-reward")
+    options = {"share_weights": False} if algorithm == "happo" else {"team_reward": game == "team-reward"}
+    result = last_result(tmp_path, game, algorithm=algorithm, **options)
     assert result["goal_rate"] == 1
     assert result["return"] == pytest.approx(BEST_RETURNS[game], abs=0.05)
 

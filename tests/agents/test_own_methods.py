@@ -138,7 +138,7 @@ class Witness(IntrinsicReward):
     ids=["3v0", "dying-seat"],
 )
 def test_an_intrinsic_reward_is_shown_the_same_in_play_and_from_the_replay(tmp_path, monkeypatch, options):
-    in_play, from_replay, learn = [], [], Learner.update
+    in_play, from_replay, learn = [], [], Learner.finish_update
 
     def learn_and_note(*arguments):
         Witness.notes = from_replay
@@ -146,7 +146,7 @@ def test_an_intrinsic_reward_is_shown_the_same_in_play_and_from_the_replay(tmp_p
         return sums
 
     monkeypatch.setattr(Witness, "notes", in_play)
-    monkeypatch.setattr(Learner, "update", learn_and_note)
+    monkeypatch.setattr(Learner, "finish_update", learn_and_note)
     train_here(options, f"--intrinsic {__name__}:Witness --max-steps 1200 --run-dir", tmp_path)
     replayed = np.concatenate(from_replay)
     assert len(replayed) > 1000

@@ -19,11 +19,19 @@ from hfo_marl.errors import InputError
 from hfo_marl.parts import hyperparameters_of
 from hfo_marl.training.planning.resolve import config_for
 
-pytestmark = pytest.mark.usefixtures("no_curves")
+pytestmark = pytest.mark.usefixtures("no_curves", "demonstrations")
 
 FORMS = [(name, "mlp") for name, algorithm in ALGORITHMS.items() if not algorithm.is_recurrent]
 FORMS += [(name, "gru") for name, one in ALGORITHMS.items() if one.is_recurrent or one.recurrent_implementation]
 every_form = pytest.mark.parametrize(("name", "network"), FORMS)
+OFFLINE = {}  # the options that name a dataset
+
+
+@pytest.fixture(scope="module")
+def demonstrations(tmp_path_factory, no_curves):
+    folder = hfo_marl.run_training(**tiny("dqn", "mlp", max_steps=8), run_dir=tmp_path_factory.mktemp("run"))
+    OFFLINE["dataset"] = str(folder / "play.npz")
+    hfo_marl.evaluate(folder, episodes=20, save_trajectories=OFFLINE["dataset"])
 
 
 def tiny(name, network, **changes):
@@ -31,6 +39,7 @@ def tiny(name, network, **changes):
     options = {"game": "dying-seat", "algorithm": name, "network": network, "compiled": False, "hidden": 8}
     options |= {"num_envs": 8, "steps_per_update": 64, "log_every": 100, "eval_every": 0, "eval_episodes": 4}
     options |= {"max_steps": 400, "lr_decay_steps": 0} | ({"gru_size": 4} if network == "gru" else {})
+    options |= OFFLINE if ALGORITHMS[name].is_offline else {}
     return options | ({} if ALGORITHMS[name].on_policy else {"warmup_steps": 64, "batch_size": 8}) | changes
 
 
@@ -73,9 +82,9 @@ def test_a_launcher_resolves_any_of_them_without_torch_or_numba():
 import sys
 from hfo_marl.algorithms import ALGORITHMS
 from hfo_marl.training.launcher import ranks_for
-for name in ALGORITHMS:
-    assert ranks_for({"algorithm": name, "scenario": "3v3"}) == 3
-    assert ranks_for({"algorithm": name, "game": "two-step"}) == 2
+for name, algorithm in ALGORITHMS.items():
+    assert ranks_for({"algorithm": name, "scenario": "3v3"}) == (1 if algorithm.couples_agents else 3)
+    assert ranks_for({"algorithm": name, "game": "two-step"}) == (1 if algorithm.couples_agents else 2)
 print(sorted({"torch", "numba"} & sys.modules.keys()))
 """
     assert run([sys.executable, "-c", program]).stdout == "[]\n"
@@ -130,8 +139,10 @@ def test_a_subclass_has_options_and_logged_values_of_its_own(tmp_path, name, net
 def test_another_value_of_a_required_option_is_refused_before_anything_is_written(tmp_path, name):
     options = tiny(name, "gru" if ALGORITHMS[name].is_recurrent else "mlp")
     required = ALGORITHMS[name].required_options(config_for(checked(options), 1).settings())
+    required.pop("one_process", None)  # as a run from Python is anyway
     for option, value in required.items():
         other = not value if isinstance(value, bool) else value + 1 if isinstance(value, int) else "aimed"
+        other = {"exploration": "RND", "intrinsic": "RND", **OFFLINE}.get(option, other)
         with pytest.raises(InputError, match=option.replace("_", "-")):
             hfo_marl.run_training(**options | {option: other}, run_dir=tmp_path / "run")
     assert required

@@ -83,7 +83,7 @@ def test_a_warm_start_carries_a_users_network(learned, tmp_path):
     assert load_log(tmp_path, table="evaluations")["eval_goal_rate"][0] == 1
 
 
-def test_attention_plays_any_team_size(tmp_path):
+def test_attention_plays_any_team_size(tmp_path, capsys):
     hfo_marl.run_training(
         scenario="2v0",
         network="attention",
@@ -97,8 +97,9 @@ def test_attention_plays_any_team_size(tmp_path):
         assert hfo_marl.evaluate(tmp_path, scenario=scenario, episodes=2)["scenario"] == scenario
     env = hfo_marl.parallel_env(scenario="3v1")
     assert list(load_policy(tmp_path, scenario="3v1").act(env.reset(seed=0)[0])) == env.agents
-    with pytest.raises(HfoMarlError, match=r"--init-from does not fit.*--central-critic"):
-        hfo_marl.run_training(init_from=tmp_path, central_critic=True, run_dir=tmp_path / "more")
+    options = {"central_critic": True, "num_envs": 2, "max_steps": 2, "eval_episodes": 1, "frames_per_trial": 5}
+    hfo_marl.run_training(init_from=tmp_path, **options, run_dir=tmp_path / "more")
+    assert "New: the critics" in "".join(capsys.readouterr())
     with pytest.raises(HfoMarlError, match="Only --network attention plays any size"):
         hfo_marl.evaluate("2v0", scenario="3v0")
 

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from hfo_marl.agents.compiled import ppo_kernels
+from hfo_marl.agents.happo import Happo
 from hfo_marl.agents.rollout_ppo import RolloutPpo
 from hfo_marl.networks.compiled.passes import BLOCK_ROWS
 from hfo_marl.networks.optimizers import Adam, descend_together
@@ -87,3 +88,7 @@ class CompiledRolloutPpo(RolloutPpo):
                 gradient += recorded.weight_gradient(recorded.outputs)
         descend_together(optimizers, gradients, lr_scale)
         return torch.from_numpy(sums).float()
+
+
+class CompiledHappo(Happo, CompiledRolloutPpo):
+    """What `--algorithm happo` runs."""

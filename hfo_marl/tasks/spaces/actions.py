@@ -88,7 +88,8 @@ class ActionCodec:
         if isinstance(space, spaces.Discrete):
             return kind + int(space.start)
         choices = iter(parameters.round() if self.branches else np.unravel_index(kind, self._choices or (1,)))
-        values, boxes = [], 0
+        values: list[Any] = []
+        boxes = 0
         for leaf in _leaves(space):
             if isinstance(leaf, spaces.Discrete):
                 values.append(int(next(choices)) + int(leaf.start))
