@@ -197,7 +197,13 @@ def test_a_talking_team_acts_in_a_users_loop_as_in_an_evaluation_and_as_its_expo
         {"scenario": "2v2", "self_play": True, "pool_every": 32, "frames_per_trial": 5},
         {"scenario": "2v0", "gru_size": 4, "frames_per_trial": 5, "state_log_size": 4},
         {"scenario": "2v0", "algorithm": "td3", "share_weights": True, "warmup_steps": 32, "frames_per_trial": 5},
-        {"env": "mpe2.simple_spread_v4:parallel_env", "algorithm": "qmix", "env_workers": 0, "warmup_steps": 100},
+        {
+            "env": "mpe2.simple_spread_v4:parallel_env",
+            "algorithm": "qmix",
+            "env_workers": 0,
+            "warmup_steps": 8,
+            "max_steps": 160,
+        },
     ],
 )
 def test_a_team_network_trains_with_any_algorithm_and_repeats_from_its_seed(tmp_path, options):

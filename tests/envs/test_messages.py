@@ -3,6 +3,7 @@
 import contextlib
 
 import pytest
+from conftest import needs_upstream
 
 import hfo_marl
 
@@ -11,7 +12,7 @@ def step(env):
     return env.step({agent: env.action_space(agent).sample() for agent in env.agents})
 
 
-@pytest.mark.parametrize("backend", ["builtin", "served"])
+@pytest.mark.parametrize("backend", ["builtin", "served", pytest.param("hfo", marks=needs_upstream)])
 def test_only_teammates_hear_a_message_and_only_after_the_next_step(backend):
     with contextlib.closing(hfo_marl.parallel_env(scenario="2v1", defense_agents=1, backend=backend)) as env:
         env.reset(seed=0)

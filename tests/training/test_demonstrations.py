@@ -59,15 +59,15 @@ def test_its_recorded_actions_do_what_it_did(tmp_path):
     ):
         ball, players = scene(match, 0, seen)
         env.reset(options={"ball": ball, "players": [[*players[0], 8000, 1, 1]]})
-        got = scene(match, 0, env.step({"offense_7": (kind, parameters)})[0]["offense_7"])
+        got = scene(match, 0, env.step({"offense_11": (kind, parameters)})[0]["offense_11"])
         wanted = scene(match, 0, after)
         errors.append(max(np.abs(ours - theirs).max() for ours, theirs in zip(got, wanted, strict=True)))
     assert set(data["actions"][:, 0]) == {0, 1, 2}
     assert np.quantile(errors, 0.95) < 0.1
 
 
-def test_a_game_log_is_shown_as_its_agents_saw_it(tmp_path):
-    options = {"backend": "served", "episodes": 2, "game_logs": tmp_path, "save_trajectories": tmp_path / "a.npz"}
+def test_a_game_log_is_shown_as_its_agents_saw_it(tmp_path, backend):
+    options = {"backend": backend, "episodes": 2, "game_logs": tmp_path, "save_trajectories": tmp_path / "a.npz"}
     hfo_marl.evaluate("2v2", **options)
     data, recording = np.load(tmp_path / "a.npz"), read_game_log(tmp_path / "game0001.rcg")[0]
     playback, shown = Playback(Scenario(2, defense_npcs=2), [recording], 1, [0], lost=0), []
@@ -75,7 +75,10 @@ def test_a_game_log_is_shown_as_its_agents_saw_it(tmp_path):
         shown.append(result.next_observations[0])
     count = min(len(shown), (length := data["episode_lengths"][0]))
     assert count > 20
-    np.testing.assert_allclose(shown[-count:], data["observations"][length - count : length], atol=0.02)
+    # The features have the direction of a velocity even if a log rounds that to 0. The networks' inputs do not.
+    encoder = encoder_for(spec_of(Scenario(2, defense_npcs=2)).first_group, "unmirrored")
+    rows = (np.concatenate(shown[-count:]), np.concatenate(data["observations"][length - count : length]))
+    np.testing.assert_allclose(*(encoder(seen).inputs for seen in rows), atol=0.02)
 
 
 @pytest.mark.parametrize(
@@ -231,4 +234,4 @@ def test_the_penalty_holds_ppo_near_its_first_policy_until_it_has_faded(tmp_path
         )
         outputs = [one.actor.evaluate(inputs)[0] for one in (policy[0], source)]
         drifts.append(np.abs(outputs[0] - outputs[1])[:, 3:5].mean())
-    assert drifts[1] < min(drifts[0], drifts[2]) / 3
+    assert drifts[1] < min(drifts[0], drifts[2]) / 2

@@ -142,7 +142,8 @@ def _check_network(config: Config, group: GroupSpec, game: Game) -> None:
 def whole_groups(config: Config, spec: GameSpec, average: Average | None = None) -> list[AgentBundle]:
     """Bundles that play every seat, so that teammates are real."""
     if agent_class(config).couples_agents:
-        return [AgentBundle(config, *seats, 0, average) for seats in weight_sets(config, spec, range(spec.seats))]
+        sets = weight_sets(config, spec, range(spec.seats))
+        return [AgentBundle(config, *seats, rank, average) for rank, seats in enumerate(sets)]
     return [AgentBundle(config, spec.alone(group), range(len(group.seats)), 0, average) for group in spec.groups]
 
 
