@@ -33,9 +33,6 @@ from hfo_marl.specs import ActionSpec
 
 def _as_stored(head: type[Head], arguments: dict[str, Any]) -> dict[str, Any]:
     """As they will come back from a file."""
-    for name in arguments:
-        if not hasattr(head, name) or hasattr(Policy, name):
-            raise InputError(f"{name_of(head)} takes only arguments that its class gives a default, and not '{name}'.")
     try:
         return json.loads(json.dumps(arguments))
     except TypeError as error:

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 from hfo_marl.agents.acting.encoders import BaseEncoder
 from hfo_marl.agents.acting.heads import SHORTEST_TURN, BoxHead, BranchHead, Head, ValueHead, VectorHead
 from hfo_marl.agents.acting.players import SeatPlayer
+from hfo_marl.errors import InputError
 from hfo_marl.game.actions import TURN
 from hfo_marl.networks.network import Network
 from hfo_marl.networks.recurrent import RecurrentNetwork
@@ -93,5 +94,8 @@ class BranchPolicy(ValuePolicy, BranchHead):
 
 def with_own_head(base: type[Policy], head: type[Head], arguments: Mapping[str, Any]) -> type[Policy]:
     """Puts a user's head before the built-in one of a policy. The `arguments` become its attributes."""
+    for name in arguments:
+        if not hasattr(head, name) or hasattr(base, name):
+            raise InputError(f"{name_of(head)} takes only arguments that its class gives a default, and not '{name}'.")
     members = {**arguments, "own_head": {"class": name_of(head), "arguments": dict(arguments)}}
     return type(f"{head.__name__}Policy", (type("OwnPolicy", (Policy, head), {}), base), members)

@@ -48,7 +48,7 @@ def take_networks(agent: nn.Module, policy: Policy, arrays: Networks, source: Po
         if isinstance(network, Mlp) and "0/matrix" in saved and role != "hypernetwork":
             saved = _widened(saved, source.encoder, encoder, network)
         if role == "actor":
-            if not is_same_head:
+            if not (is_same_head and fits(network, saved)):  # Agent57 has a set of outputs for each arm
                 saved, has_outputs = _for_another_head(saved, source, policy, network)
             if not fits(network, saved):
                 raise InputError("Its actor has other sizes than this one.")
@@ -118,7 +118,8 @@ def _with_aimed_kicks(arrays: Networks, source: BaseEncoder) -> Networks:
         arrays[f"actor/{last_layer}/{part}"] = spread_out(arrays[f"actor/{last_layer}/{part}"], -1)
         if f"spread/0/{part}" in arrays:  # PPO's
             arrays[f"spread/0/{part}"] = arrays[f"spread/0/{part}"][..., kinds]
-    if (first := arrays.get("critics/0/matrix")) is not None:  # TD3's; what it knew of teammates' actions is dropped
+    first = arrays.get("critics/0/matrix")  # TD3's; what it knew of teammates' actions is dropped
+    if first is not None and first.shape[1] >= source.size + 3 * KINDS:
         arrays["critics/0/matrix"] = np.concatenate([first[:, : source.size], spread_out(first[:, -3 * KINDS :], 1)], 1)
     return arrays
 

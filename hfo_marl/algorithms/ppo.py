@@ -43,7 +43,6 @@ class PpoAlgorithm(Algorithm):
     task_defaults = [
         when(num_envs=1024, steps_per_update=32_768, epochs=1, discount=0.98, max_grad_norm=1, share_weights=True),
         when(eval_every=1_000_000, log_every=100_000),
-        when("hfo", critic_warmup_steps=200_000),
         when("hfo", precision="auto"),
         when("defended", max_steps=7_000_000, num_envs=512, steps_per_update=16_384, advantage_share=0.5),
         when("defended", discount=0.995, team_reward=True),
@@ -64,6 +63,7 @@ class PpoAlgorithm(Algorithm):
         when("diagnostic", "self_play", steps_per_update=128),
         when("memory", sequence_length=32, advantage_share=1),
         when("env", "memory", hidden=(64,), num_envs=32, steps_per_update=2048, minibatches=4, actor_lr=2e-3),
+        when("hfo", "simulator", "warm_start", critic_warmup_steps=200_000),
         # The policy may have a network for each seat.
         when("empty_goal", "warm_start", share_weights=False),
         when("diagnostic", "warm_start", share_weights=False),

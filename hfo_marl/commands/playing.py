@@ -47,17 +47,9 @@ from hfo_marl.training.planning.resolve import config_for
 
 _BYTES_A_RESULT = 250  # of one episode, while an evaluation collects them
 _BYTES_A_SCRIPTED_EPISODE = 100_000  # which is recorded before any is summed up
-_NOT_FOR_A_SCRIPT = (
-    "policy",
-    "side",
-    *ROLES,
-    "offense_team",
-    "offense_npcs",
-    "defense_agents",
-    "port",
-    "viewer",
-    "env",
-)
+_NOT_FOR_A_SCRIPT = """
+    policy side opponent teammate offense_team offense_agents offense_npcs defense_agents port viewer env
+"""
 _MATCH_NAMES = [field.name for field in dataclasses.fields(MatchOptions)]
 _SERVER_NAMES = ("host", "port", "open_ports", "viewer", "server_restarts", "server_timeout")
 _ENV_NAMES = ("env", "env_args", "env_workers", "env_timeout")
@@ -85,8 +77,8 @@ def add_playing_flags(parser: Parser, episodes: int | None = None) -> None:
     parser.add_argument(
         "run",
         metavar="RUN",
-        help="A run folder, a policy file, or a shipped policy such as 2v0. Or a "
-        " scripted offense, with --scenario: base, helios, or a real team's FILE.toml.",
+        help="A run folder, a policy file, or a shipped policy such as 2v0. Or, with --scenario, a scripted offense: "
+        "base, helios, or a real team's FILE.toml.",
     )
     parser.add_argument("--policy", metavar="best|last|STEP", help="Which of a run's policies. Default: best.")
     parser.add_argument(
@@ -177,7 +169,7 @@ def prepare(
 
 def _scripted_offense(name: str, options: Mapping[str, Any], given: dict[str, Any], episodes: int) -> EvalSetup:
     """`name` is a team's, or its file's."""
-    for option in (option for option in _NOT_FOR_A_SCRIPT if options.get(option) not in (None, False)):
+    for option in (option for option in _NOT_FOR_A_SCRIPT.split() if options.get(option)):
         raise InputError(f"{name} plays all attackers here, against scripted defenders. Leave {flag(option)} out.")
     if "scenario" not in given:
         raise InputError(f"{name} plays any number of attackers. Add --scenario, such as 2v1.")

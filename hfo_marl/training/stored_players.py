@@ -10,12 +10,13 @@ from hfo_marl.distributed.group import RankGroup
 from hfo_marl.networks.packing import forms_of, pack, unpack, zeros_of
 from hfo_marl.runs.folder import RunFolder
 from hfo_marl.runs.players import StoredPlayers, TeamModel, load_stored_players
-from hfo_marl.runs.policies import TeamPolicy, described
+from hfo_marl.runs.policies import TeamPolicy, described, import_heads
 
 
 def shared_players(world: RankGroup, config: Config, resumed: RunFolder | None) -> StoredPlayers:
     """As `load_stored_players`, from files that only the first rank's machine need have. All ranks must call it."""
     stored = world.together(lambda: load_stored_players(config, resumed) if world.rank == 0 else {})
+    world.together(lambda: import_heads(config.learning.head))
     shared: StoredPlayers = {}
     for option, forms in world.gather_json({option: _forms_of(player) for option, player in stored.items()})[0].items():
         likes = [zeros_of(part) for part in forms["arrays"]]

@@ -5,7 +5,7 @@ from typing import Any
 
 from hfo_marl.algorithms import ALGORITHMS
 from hfo_marl.config import Config
-from hfo_marl.config.classes import is_users
+from hfo_marl.config.classes import algorithm_named, is_users
 from hfo_marl.config.declaring import as_flag, as_text, flag
 from hfo_marl.config.lineup import kept_for_training, only_defenders_learn
 from hfo_marl.config.settings import Sourced, from_settings
@@ -36,6 +36,8 @@ class WarmStart:
             match = {**self.kept, **given}
             if only_defenders_learn(match) or {match.get("feature_set", "low"), match["action_set"]} != {"low"}:
                 self.kept.pop("kicks", None)
+        if "algorithm" in given and not algorithm_named(given["algorithm"]).can_aim:
+            self.kept.pop("kicks", None)
 
     def check_fits(self, config: Config) -> None:
         if self._source.scenario is None:
@@ -57,7 +59,8 @@ def _fixed_by_networks(stored: Mapping[str, Any], given: Mapping[str, Any]) -> d
     """Refuses any of them that was given another value."""
     names = _FIXED.split() + _FIXED_IN_AN_ENV.split() * bool(stored["env"])
     # An MLP's plain kicks can become aimed ones, but not the other way.
-    names += ["kicks"] * (stored["kicks"] == "aimed" or stored["network"] != "mlp" or stored["gru_size"] > 0)
+    is_set = stored["kicks"] == "aimed" or stored["network"] != "mlp" or stored["gru_size"] > 0
+    names += ["kicks"] * (is_set and ("algorithm" not in given or algorithm_named(given["algorithm"]).can_aim))
     algorithm = stored["algorithm"]
     if is_users(algorithm) and "algorithm" not in given:  # a file must not decide which code is imported
         raise InputError(
