@@ -5,6 +5,7 @@ import difflib
 import errno
 import os
 import sysconfig
+import textwrap
 import traceback
 from collections.abc import Iterable, Iterator
 
@@ -62,7 +63,9 @@ def as_input_error(what: str) -> Iterator[None]:
         ]
         where = f" ({frames[-1].filename}, line {frames[-1].lineno})" if frames else ""
         cause = str(error) if isinstance(error, FloatingPointError) else f"{type(error).__name__}: {error}"
-        raise InputError(f"{what}: {cause.strip().splitlines()[0][:300].rstrip('.')}{where}.") from error
+        raise InputError(
+            f"{what}: {textwrap.shorten(cause.strip().splitlines()[0], 300).rstrip('.')}{where}."
+        ) from error
 
 
 def describe_os_error(error: OSError) -> str:

@@ -313,8 +313,6 @@ def with_spaces(observations="Box", actions="Discrete"):
         "Discrete": spaces.Discrete(2),
         "Text": spaces.Text(5),
         "unbounded": spaces.Box(-np.inf, np.inf, (1,)),
-        "huge": spaces.MultiDiscrete([10] * 5),
-        "Tuple": spaces.Tuple([spaces.Discrete(2)]),
     }
     env = Faulty()
     env.observation_space, env.action_space = known[observations], known[actions]

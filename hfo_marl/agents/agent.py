@@ -83,7 +83,9 @@ class Setup:
 
         The `arguments`, which JSON must be able to hold, become attributes of your head.
         """
-        if not issubclass(kind, Policy):
+        if kind is Head:  # its defaults are the built-in head's
+            kind = self._policy_for_the_game()
+        elif not issubclass(kind, Policy):
             kind = with_own_head(self._policy_for_the_game(), kind, _as_stored(kind, arguments))
         elif kind is ValuePolicy and self.encoder.actions.branches:
             kind = BranchPolicy

@@ -1,7 +1,10 @@
 """What a stochastic policy draws its actions from, in plain PyTorch. Each has a row for each step."""
 
+from collections.abc import Callable
+
 import torch
 from torch import Tensor
+from torch.distributions import Distribution, kl_divergence
 
 from hfo_marl.agents.acting.heads import BranchHead, Head
 
@@ -55,6 +58,38 @@ class KindAndGaussian:
 
     def _log_probabilities(self, kinds: Tensor, log_stds: Tensor, noise: Tensor) -> Tensor:
         return (self.log_kinds.gather(1, kinds) - self._head.width * log_stds)[:, 0] - noise.square().sum(dim=1) / 2
+
+
+class KindAndOwn(KindAndGaussian):
+    """The vector is drawn from a user's distribution, by torch's global generator, which checkpoints save."""
+
+    def __init__(
+        self, head: Head, outputs: Tensor, allowed: Tensor, vectors: Callable[[Tensor, Tensor], Distribution]
+    ) -> None:
+        super().__init__(head, outputs, allowed, torch.zeros_like(allowed))
+        self._vectors = vectors
+
+    def sample(self, thresholds: Tensor, noise: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        kinds = _drawn(self.log_kinds, thresholds)
+        vectors = self._vectors(self._outputs, kinds[:, 0]).sample().float()
+        return kinds, vectors, self.log_probabilities(kinds, vectors)
+
+    def log_probabilities(self, kinds: Tensor, vectors: Tensor) -> Tensor:
+        of_vectors = self._vectors(self._outputs, kinds[:, 0]).log_prob(vectors).reshape(len(kinds), -1).sum(dim=1)
+        return self.log_kinds.gather(1, kinds)[:, 0] + of_vectors
+
+    def openness(self) -> Tensor:
+        if self._head.kinds > 1:
+            return self.entropy()
+        return self._of_kind(self._outputs, 0).entropy().sum() / len(self._outputs)
+
+    def divergence_from(self, other: KindAndGaussian) -> Tensor:
+        pairs = ([self._of_kind(one._outputs, kind) for one in (other, self)] for kind in range(self._head.kinds))
+        of_vectors = torch.stack([kl_divergence(*pair).reshape(len(self._outputs), -1).sum(dim=1) for pair in pairs], 1)
+        return (other.log_kinds.exp() * (other.log_kinds - self.log_kinds + of_vectors)).sum(dim=1).mean()
+
+    def _of_kind(self, outputs: Tensor, kind: int) -> Distribution:
+        return self._vectors(outputs, torch.full((len(outputs),), kind, device=outputs.device))
 
 
 class Branches(KindAndGaussian):

@@ -11,12 +11,13 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 import torch
 from torch import Tensor
+from torch.distributions import Distribution
 
 from hfo_marl.agents.acting.heads import BranchHead
 from hfo_marl.agents.agent import Agent, Report, Setup
 from hfo_marl.agents.aimed import AimedPolicy
 from hfo_marl.agents.compiled.ppo_kernels import FIRST_LOG_STD, KIND, LOG_PROBABILITY, LOG_STDS, MOST_LOG_RATIO, VECTOR
-from hfo_marl.agents.distributions import Branches, KindAndGaussian
+from hfo_marl.agents.distributions import Branches, KindAndGaussian, KindAndOwn
 from hfo_marl.agents.policy import VectorPolicy
 from hfo_marl.agents.targets import decayed_sums
 from hfo_marl.algorithms.ppo import PpoAlgorithm
@@ -50,7 +51,7 @@ class RolloutPpo(PpoAlgorithm, Agent):
         assert setup.rollout_plan is not None
         memory_size = setup.recurrence.memory_size if setup.recurrence else 0  # see recurrent_ppo.py
         options = setup.options
-        self.policy = setup.vector_policy()
+        self.policy = self.new_policy()
         self.policy.actor.initialized(setup.initial, output_scale=0.1)
         # The log of each kind's standard deviation. Stored runs know it by this name.
         self.spread = Mlp([setup.encoder.size, self.policy.kinds], compiled=options.compiled)
@@ -69,6 +70,14 @@ class RolloutPpo(PpoAlgorithm, Agent):
             self.clone = torch.nn.ModuleDict({"actor": self.policy.actor.frozen_copy()})
         choice_size = VECTOR + self.policy.width + self.policy.kinds + 2 * memory_size
         self.rollouts = RolloutStore(setup.rollout_plan, choice_size)
+
+    def new_policy(self) -> VectorPolicy:
+        """A subclass with a head of its own returns `self.setup.policy(YourHead)`."""
+        return self.setup.vector_policy()
+
+    def vector_distribution(self, outputs: Tensor, kinds: Tensor) -> Distribution:
+        """If overridden, the vectors [row, width] of `kinds` [row] are drawn from this, and not from a Gaussian."""
+        raise NotImplementedError
 
     def act(self, observations: np.ndarray, at_random: np.ndarray) -> np.ndarray:
         """It explores by sampling its policy, so epsilon is 0 and `at_random` is never true."""
@@ -243,6 +252,8 @@ class RolloutPpo(PpoAlgorithm, Agent):
         )
 
     def _distribution(self, inputs: Tensor, outputs: Tensor, allowed: Tensor) -> KindAndGaussian:
+        if type(self).vector_distribution is not RolloutPpo.vector_distribution:
+            return KindAndOwn(self.policy, outputs, allowed, self.vector_distribution)
         if isinstance(self.policy, BranchHead):
             return Branches(self.policy, outputs, allowed)
         return KindAndGaussian(self.policy, outputs, allowed, (self.spread(inputs)[0] + FIRST_LOG_STD).clamp(*LOG_STDS))

@@ -128,7 +128,8 @@ def _widened(saved: Networks, source: BaseEncoder, encoder: BaseEncoder, network
     """A first layer's rows are the encoder's inputs, then a centralized critic's context, then the action."""
     matrix = saved["0/matrix"]
     stored, wanted = matrix.shape[1] - source.size - network.actions, network.sizes[0] - encoder.size - network.actions
-    if min(stored, wanted) < 0:  # it is another kind of network
+    is_of_another_team = encoder.alone is not encoder and source.size != encoder.size
+    if min(stored, wanted) < 0 or is_of_another_team:  # or it is another kind of network
         return saved
     wide = np.zeros((len(matrix), network.sizes[0], matrix.shape[2]), dtype=np.float32)
     wide[:, source.columns_in(encoder)] = matrix[:, : source.size]

@@ -83,7 +83,7 @@ class Algorithm(Part):
             required["central_critic"] = False
         if not cls.can_aim:
             required["kicks"] = "plain"
-        if settings["gru_size"]:  # a replayed sequence needs the memory that it was played with
+        if settings["gru_size"] or cls.is_recurrent:  # a replayed sequence needs the memory that it was played with
             required["dataset"] = None
         return required
 

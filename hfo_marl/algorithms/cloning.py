@@ -15,7 +15,7 @@ class CloningAlgorithm(Algorithm):
     learns_from_rewards = False
 
     # Its steps only pace the updates, and show how the clone plays.
-    option_defaults = dict(warmup_steps=0, epsilon_start=0, epsilon_final=0, num_envs=8, steps_per_update=8)
+    option_defaults = dict(epsilon_start=0, epsilon_final=0, num_envs=8, steps_per_update=8)
     task_defaults = [
         when(batch_size=512, actor_lr=2e-3, lr_final_share=0.01, share_weights=True, max_steps=240_000),
         when(eval_every=40_000, log_every=4000),

@@ -86,6 +86,11 @@ class PeriodicEvaluator:
         """Several groups may be rivals, whose results say nothing of their strength. Their latest policy is kept."""
         return len(self._task.spec.groups) == 1
 
+    @property
+    def own_heads(self) -> list[str]:
+        """The users' classes among the policy's heads."""
+        return [head["class"] for head in self._heads.values() if isinstance(head, dict)]
+
     def evaluate(self, step: int, give_up: Callable[[], bool]) -> dict[str, Any] | None:
         """Returns the summary on all ranks, or None if a player's `give_up` said so."""
         weights = self._weights()

@@ -31,6 +31,10 @@ from hfo_marl.system.paths import named_path
 SHIPPED = Path(__file__).parents[1] / "pretrained"
 
 
+class UnnamedHeadError(InputError):
+    """A policy's head is a user's class that has not been imported."""
+
+
 class TeamPolicy(TeamPlayer[Policy]):
     """Each seat's greedy policy, in joining order: the attackers, then the defenders.
 
@@ -266,7 +270,7 @@ def _with_known_heads(path: Path, about: dict[str, Any], given: Sequence[str]) -
         if (stored := about[key]["class"]) in given:
             continue
         if (name := moved.get(stored.partition(":")[2], stored)) not in DEFINED_HEADS:
-            raise InputError(
+            raise UnnamedHeadError(
                 f"{path} has a head of the class {stored}, which is imported only if you name it. "
                 f'Add --head {stored}, or in Python head="{stored}".'
             )
@@ -334,7 +338,7 @@ def _read(path: Path, network: str | type | None, head: str | type | None) -> Te
             about = _with_known_heads(path, about, heads)
             stored = about["settings"]["network"]
         except damage as error:
-            raise not_a_policy(error) from None
+            raise error if isinstance(error, UnnamedHeadError) else not_a_policy(error) from None
     if is_users(chosen := _named_network(path, stored, network)):
         with as_input_error(f"{path} cannot be loaded into {chosen}"):
             return TeamPolicy(game, networks, about | {"settings": about["settings"] | {"network": chosen}})

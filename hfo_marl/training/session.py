@@ -101,7 +101,7 @@ def _method(config: Config) -> str:
     """The algorithm and the exploration, and then any other class that is not the default."""
     settings = config.settings()
     changed = [name for name in ("network", "optimizer", "intrinsic") if settings[name] != FIELDS[name].default]
-    names = [name for name in dict.fromkeys([*users_classes(settings), *changed]) if name != "algorithm"]
+    names = [name for name in dict.fromkeys([*users_classes(settings), *changed]) if name not in ("algorithm", "head")]
     classes = f" ({', '.join(f'{name} {settings[name]}' for name in names)})" if names else ""
     return f"{config.learning.algorithm} and {config.exploration.reported_mode}{classes}"
 
@@ -126,5 +126,5 @@ def _close(context: RankContext, role: LearningRole, folder: RunFolder, reason: 
         say(f"Learning curve: {folder.curve}")
     else:
         say(f"No episode has ended yet, as {context.config.run.num_envs} matches share the steps: see --num-envs.")
-    say("Next:", *(f"  {command}" for command in hints.playing()))
+    say("Next:", *(f"  {command}" for command in hints.playing(role.evaluator.own_heads)))
     say(f"To train on, add a new {hints.option(reason)} to:", f"  {hints.resuming()}")

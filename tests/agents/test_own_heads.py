@@ -13,6 +13,7 @@ from hfo_marl import cli
 from hfo_marl.agents.acting.heads import Head
 from hfo_marl.agents.agent import Report
 from hfo_marl.agents.dqn import Dqn
+from hfo_marl.agents.rollout_ppo import RolloutPpo
 from hfo_marl.errors import InputError
 
 pytestmark = pytest.mark.usefixtures("no_curves")
@@ -37,6 +38,7 @@ def test_loading_imports_the_head_only_if_it_is_named(trained):
     refused = run(cli_command("evaluate", folder), check=False, env=WITH_USERS)
     assert refused.returncode == 2
     assert f"Add --head {head}" in refused.stderr
+    assert "not a policy" not in refused.stderr
     served = run(cli_command("evaluate", folder, "--episodes 1 --json --backend served --head", head), env=WITH_USERS)
     assert json.loads(served.stdout)["episodes"] == 1
 
@@ -154,3 +156,83 @@ class Rolled(Head):
     assert cli.main(flags("export", folder, "--out", tmp_path / "my_team")) == 2
     assert message in capsys.readouterr().err
     assert not (tmp_path / "my_team").exists()
+
+
+class BetaHead(Head):
+    @property
+    def outputs(self):
+        return self.kinds * (1 + 2 * self.width)
+
+    def concentrations(self, outputs):
+        return 1 + torch.as_tensor(outputs)[:, self.kinds :].reshape(len(outputs), self.kinds, 2, self.width).exp()
+
+    def greedy(self, outputs, masks):
+        kinds = np.where(masks, self.scores(outputs), -np.inf).argmax(axis=1)
+        high, low = self.concentrations(outputs)[np.arange(len(kinds)), kinds].unbind(1)
+        return kinds, ((high - low) / (high + low)).numpy()
+
+
+class BetaPpo(RolloutPpo):
+    def new_policy(self):
+        return self.setup.policy(BetaHead)
+
+    def vector_distribution(self, outputs, kinds):
+        beta = torch.distributions.Beta(*self.policy.concentrations(outputs)[torch.arange(len(kinds)), kinds].unbind(1))
+        return torch.distributions.TransformedDistribution(beta, torch.distributions.AffineTransform(-1, 2))
+
+
+def test_ppo_learns_with_a_head_and_a_distribution_of_its_own_and_resumes_exactly(tmp_path):
+    options = {"scenario": "1v0", "algorithm": BetaPpo, "num_envs": 64, "steps_per_update": 2048, "log_every": 8192}
+    options |= {"eval_every": 0, "eval_episodes": 2, "reward": "shaped", "lr_decay_steps": 0}
+    whole = hfo_marl.run_training(**options, max_steps=81_920, run_dir=tmp_path / "whole")
+    progress = hfo_marl.load_log(whole, table="progress")
+    assert np.nanmax(progress["approx_kl"]) < 0.2
+    assert progress["episode_reward"][-1] > 1
+    broken = hfo_marl.run_training(**options, max_steps=40_960, run_dir=tmp_path / "broken")
+    hfo_marl.run_training(resume=broken, max_steps=81_920)
+    np.testing.assert_equal(*(hfo_marl.load_policy(one, "last").networks for one in (whole, broken)))
+    held = options | {"max_steps": 4096, "clone_weight": 1, "critic_warmup_steps": 0}
+    assert hfo_marl.run_training(**held, init_from=whole, run_dir=tmp_path / "held")
+
+
+class Replaced(RolloutPpo):
+    def __init__(self, setup):
+        super().__init__(setup)
+        self.policy = setup.policy(BetaHead)
+        self.policy.actor.initialized(setup.initial)
+
+
+class OtherLoss(RolloutPpo):
+    new_policy = BetaPpo.new_policy
+
+    def policy_loss(self, played, advantages):
+        return super().policy_loss(played._replace(log_probabilities=played.log_probabilities + 2), advantages)
+
+
+class NotInitialized(Dqn):
+    def __init__(self, setup):
+        super().__init__(setup)
+        self.extra = setup.network(1)
+
+
+@pytest.mark.parametrize(
+    ("algorithm", "message"),
+    [
+        (Replaced, "Override `new_policy`"),
+        (OtherLoss, "override `vector_distribution`"),
+        (NotInitialized, "All weights of the extra .* are 0"),
+    ],
+)
+def test_a_method_that_would_silently_learn_nothing_is_refused(tmp_path, algorithm, message):
+    with pytest.raises(InputError, match=message):
+        hfo_marl.run_training(game="team-reward", algorithm=algorithm, max_steps=64, run_dir=tmp_path / "run")
+
+
+def test_a_warm_start_keeps_the_arguments_of_its_head_and_the_closing_hint_names_that(trained, tmp_path):
+    folder, head = trained
+    algorithm = next(name for name in HEADS if HEADS[name] == head)
+    words = cli_command("train --one-process --max-steps 4 --num-envs 4 --eval-episodes 1 --init-from", folder)
+    said = run([*words, "--algorithm", algorithm, "--run-dir", str(tmp_path)], env=WITH_USERS)
+    assert "gives the actor" in said.stderr + said.stdout
+    assert "hidden layers" not in said.stderr + said.stdout
+    assert f"hfo-marl evaluate {tmp_path} --head {head}" in said.stdout

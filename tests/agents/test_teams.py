@@ -211,3 +211,12 @@ def test_a_team_network_trains_with_any_algorithm_and_repeats_from_its_seed(tmp_
         hfo_marl.run_training(**SMALL | {"algorithm": "ppo"} | options, network=NETWORKS[1], run_dir=tmp_path / name)
     assert_same_logs(tmp_path / "a", tmp_path / "b", 0)
     assert hfo_marl.load_log(tmp_path / "a", table="progress")["updates"][-1] > 0
+
+
+def test_a_talking_team_goes_on_beside_a_stranger(tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "examples")
+    options = {"scenario": "2v1", "algorithm": "ppo", "network": "commnet:CommNet", "num_envs": 4, "max_steps": 8}
+    options |= {"eval_episodes": 1, "frames_per_trial": 5}
+    source = hfo_marl.run_training(**options, run_dir=tmp_path / "source")
+    alone = hfo_marl.run_training(**options, init_from=source, teammate="2v1-near", run_dir=tmp_path / "alone")
+    assert len(hfo_marl.load_policy(alone, network="commnet:CommNet")) == 1

@@ -322,7 +322,7 @@ def test_a_file_system_without_locks_gets_a_warning(originals, folder, monkeypat
 
 def test_a_new_run_whose_source_cannot_be_used_leaves_no_folder(tmp_path):
     team = load_policy(DATA / "format_1/mpdqn")
-    team.about["settings"]["algorithm"] = "paddpg"
+    team.about["head"] = "scores-and-parameters"
     team.save(tmp_path / "policy.npz")
     with pytest.raises(HfoMarlError, match="stored network"):
         train_here("--init-from", tmp_path, "--run-dir", tmp_path / "run")

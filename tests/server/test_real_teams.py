@@ -120,6 +120,12 @@ class TestOnUpstream:
             hfo_marl.evaluate("2v2", offense_team=team, offense_npcs=1, defense_team=team, episodes=1)["episodes"] == 1
         )
 
+    def test_a_team_attacks_in_a_policys_place_and_is_recorded(self, tmp_path):
+        options = {"scenario": "2v1", "episodes": 2, "frames_per_trial": 20, "save_trajectories": tmp_path / "play.npz"}
+        result = hfo_marl.evaluate(team := team_file(tmp_path), **options)
+        assert (result["backend"], result["offense"], result["episodes"]) == ("hfo", team, 2)
+        assert (tmp_path / "play.npz").is_file()
+
     @pytest.mark.parametrize(
         ("habit", "cause"),
         [

@@ -195,6 +195,7 @@ class HFOEnvironment:
         self.cycle += 1
         return SCRIPT[self.cycle][0]
     def act(self, *_): pass
+    def hear(self): return ""
     def getUnum(self): return 11
     def getNumTeammates(self): return 0
     def getNumOpponents(self): return 0

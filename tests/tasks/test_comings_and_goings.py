@@ -40,7 +40,7 @@ def valued_at_two(network, outputs):
 def test_transitions_bootstrap_an_agent_that_is_truncated_before_the_others(learners_of, algorithm, piece_steps):
     options = {"algorithm": algorithm, "n_step": 2, "discount": 0.5, "piece_steps": piece_steps, "max_steps": 24}
     for learner in learners_of(**options, **SHIFTS):
-        agent, batch = learner._bundle.agents[0], learner.store.batch(MIX)
+        agent, batch = learner.bundle.agents[0], learner.store.batch(MIX)
         valued_at_two(agent.target_actor, [0, 0, 2])
         alive = 1 if batch.active is None else batch.active.reshape(-1, 2).mean(axis=1).repeat(2)
         np.testing.assert_allclose(agent.targets(batch), 2 * alive * np.ones(len(batch.rewards)))
@@ -55,7 +55,7 @@ def test_its_monte_carlo_return_is_completed_by_its_value(learners_of, monkeypat
 @pytest.mark.parametrize("options", [{"algorithm": "r2d2"}, {"algorithm": "vdn", "network": "gru"}])
 def test_so_do_sequences(learners_of, options):
     for learner in learners_of(discount=0.5, n_step=2, value_rescaling=False, max_steps=24, **options, **SHIFTS):
-        agent, batch = learner._bundle.agents[0], learner.store.batch(MIX)
+        agent, batch = learner.bundle.agents[0], learner.store.batch(MIX)
         valued_at_two(agent.target_actor, [0, 0, 2])
         targets = agent.fit(agent.replayed(batch)).targets[..., 0].numpy()
         alive = batch.active.reshape(*targets.shape, -1).mean(axis=2)
@@ -64,7 +64,7 @@ def test_so_do_sequences(learners_of, options):
 
 def test_so_do_rollouts(learners_of):
     for learner in learners_of(discount=0.5, steps_per_update=100, max_steps=24, **SHIFTS):
-        agent, batch = learner._bundle.agents[0], learner.store.batch()
+        agent, batch = learner.bundle.agents[0], learner.store.batch()
         valued_at_two(agent.critic, [2])
         assert len(batch.valid_indices) >= 12
         assert torch.count_nonzero(agent.advantages(batch)[1]) == 0

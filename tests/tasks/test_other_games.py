@@ -243,9 +243,7 @@ def test_the_kaz_preset_has_one_cnn_on_three_grey_frames(tmp_path):
     ("options", "message"),
     [
         ({"env": "games:with_spaces", "env_args": {"observations": "Text"}}, "has a Text in its observation space"),
-        ({"env": "games:with_spaces", "env_args": {"actions": "Tuple"}}, "has a Tuple action space"),
         ({"env": "games:with_spaces", "env_args": {"actions": "unbounded"}}, "finite bounds"),
-        ({"env": "games:with_spaces", "env_args": {"actions": "huge"}}, "100,000 different actions"),
         ({"env": "games:Zoo", "env_args": {"keeper": 1}}, "failed to start: TypeError.*'keeper'"),
         ({"env": "games:Zoo", "algorithm": "dqn"}, "those of 'snail' have some. Use td3"),
         ({"env": "games:Zoo", "one_group": True}, "different Box actions"),

@@ -134,7 +134,7 @@ def _check_required_options(config: Config, request: Request) -> None:
             for one, other in ALGORITHMS.items()
             if other.required_options(settings).get(option, settings[option]) == settings[option]
         ]
-        raise InputError(f"{refusal}. Leave that out, or use {_any_of(able)}.")
+        raise InputError(f"{refusal}. Leave that out{f', or use {_any_of(able)}' * bool(able)}.")
 
 
 def _any_of(names: list[str]) -> str:

@@ -13,10 +13,12 @@ import numpy as np
 import torch
 
 from hfo_marl.agents.acting.encoders import BaseEncoder
+from hfo_marl.agents.agent import Agent
 from hfo_marl.agents.choices import encoder_of, torso_for
 from hfo_marl.agents.policy import Policy
 from hfo_marl.agents.registry import POLICIES, agent_class, policy_class
-from hfo_marl.agents.transfer import export_networks
+from hfo_marl.agents.rollout_ppo import RolloutPpo
+from hfo_marl.agents.transfer import export_networks, networks_by_role
 from hfo_marl.config import FIELDS, Config
 from hfo_marl.config.classes import users_classes
 from hfo_marl.config.declaring import flag
@@ -25,8 +27,9 @@ from hfo_marl.errors import InputError, as_input_error
 from hfo_marl.evaluation.periodic import about_policy
 from hfo_marl.memories import blank_memory
 from hfo_marl.networks.checks import check_torso
+from hfo_marl.networks.mlp import Mlp
 from hfo_marl.networks.optimizers import Average
-from hfo_marl.parts import checked_result, name_of
+from hfo_marl.parts import checked_result, name_of, recorder_of
 from hfo_marl.runs.checkpoints import as_plain
 from hfo_marl.runs.policies import TeamPolicy
 from hfo_marl.seeds import seeded
@@ -51,6 +54,7 @@ _LR_SCALE, _MOST_RO = 1e-6, 1000.0
 _MOST_MATCHES = 256
 _MOST_EPISODES = 32  # that are stored at a step
 _TORSO_ROWS = 32
+_MOST_FIRST_KL = 0.1  # of a policy that has not moved
 _ACTING_METHODS = (
     *("moves", "moves_by_memory", "actor_outputs", "decode", "greedy", "scores", "vectors"),
     *("moves_of", "to_moves", "masks", "choose", "vectors_of"),
@@ -98,7 +102,9 @@ def run_trial(config: Config, task: Task, seats: range, shares_weights: bool, sp
         if config.league.self_play:
             game = _against_everyone(small, task, game, bundles)
         at_first = set(bundles[0].optimizer_state.take())
+        _check_first_weights(bundles[0].agents[0])
         play_and_learn(small, game, bundles, seats)
+        _check_on_policy(bundles[0].agents[0])
         _check_policies(config, task, bundles, game)
         optimizers = bundles[0].optimizer_state.take()
         as_plain([optimizers, bundles[0].state_dict()], "the networks or optimizers", {})
@@ -169,6 +175,29 @@ def play_and_learn(config: Config, game: Game, bundles: Sequence[AgentBundle], s
             update(team, _LR_SCALE / max(1, config.learning.actor_lr, config.learning.critic_lr))
 
 
+def _check_first_weights(agent: Agent) -> None:
+    for role, network in networks_by_role(agent):
+        if isinstance(network, Mlp) and len(network.sizes) > 2 and not network.weights.any():
+            raise InputError(
+                f"All weights of the {role} of {name_of(type(agent))} are 0, so it would never learn. Call its "
+                "`initialized(setup.initial)`, before any `frozen_copy`."
+            )
+
+
+def _check_on_policy(agent: Agent) -> None:
+    """Refuses a variant of PPO that would play, or train, another policy than its loss is about."""
+    if not (isinstance(agent, RolloutPpo) and agent.policy.own_head):
+        return
+    owner, actor = name_of(type(agent)), set(map(id, agent.policy.actor.parameters()))
+    if not actor & set(map(id, agent.actor_optimizer.trained)):
+        raise InputError(f"{owner} has replaced the policy that its optimizer trains. Override `new_policy` instead.")
+    if recorder_of(agent).take_means().get("approx_kl", 0) > _MOST_FIRST_KL:
+        raise InputError(
+            f"The probabilities in the loss of {owner} are not those that its actions were drawn with. To draw from "
+            "your own distribution, override `vector_distribution`."
+        )
+
+
 def _check_policies(config: Config, task: Task, bundles: Sequence[AgentBundle], game: Game) -> None:
     """Refuses a policy that its file would not bring back."""
     owner = name_of(type(bundles[0].agents[0]))
@@ -213,14 +242,13 @@ def _check_kind_of_policy(policy: Any, owner: str, advice: str) -> None:
 
 def _checked_moves(policy: Policy, observations: np.ndarray, owner: str) -> np.ndarray:
     with seeded([0]):  # a head may draw from the global generators
-        moves = np.asarray(policy.moves_by_memory(observations, blank_memory(len(observations), policy.memory_size)))
-    actions = policy.encoder.actions
-    if (
-        moves.shape != (len(observations), actions.move_size)
-        or not np.isin(moves[:, 0], range(len(actions.kinds))).all()
-    ):
-        raise InputError(
-            f"The head of {owner} must give moves of shape [row, {actions.move_size}], which begin with one of "
-            f"{len(actions.kinds)} kinds. It gave the shape {list(moves.shape)} for {len(observations)} rows."
-        )
+        moves = policy.moves_by_memory(observations, blank_memory(len(observations), policy.memory_size))
+    actions, must = policy.encoder.actions, f"The head of {owner} must give moves"
+    if not isinstance(moves, np.ndarray) or moves.shape != (len(observations), actions.move_size):
+        given = f"the shape {list(moves.shape)}" if isinstance(moves, np.ndarray) else f"a {type(moves).__name__}"
+        raise InputError(f"{must} of shape [row, {actions.move_size}]. It gave {given} for {len(observations)} rows.")
+    if not np.isfinite(moves).all():
+        raise InputError(f"{must} without NaN or infinity.")
+    for kind in np.setdiff1d(moves[:, 0], range(len(actions.kinds))):
+        raise InputError(f"{must} that begin with a kind from 0 to {len(actions.kinds) - 1}, and not with {kind:g}.")
     return moves

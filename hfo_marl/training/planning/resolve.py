@@ -96,8 +96,9 @@ def _with_defaults(given: Sourced, ranks: int) -> Sourced:
     if "algorithm" not in chosen.values:
         chosen = _default_algorithm(chosen, ranks) | chosen
     algorithm = algorithm_named(chosen.values["algorithm"])
+    declared = algorithm.team_options() | ({"warmup_steps": 0} if algorithm.is_offline else {})
     on_every_task = Sourced(
-        f"algorithm ({chosen.values['algorithm']})", checked(algorithm.team_options() | option_defaults_of(algorithm))
+        f"algorithm ({chosen.values['algorithm']})", checked(declared | option_defaults_of(algorithm))
     )
     chosen = _with_implied(_under(on_every_task, chosen), ranks)
 

@@ -8,6 +8,7 @@ from hfo_marl.config import Config
 from hfo_marl.config.classes import algorithm_named, is_users
 from hfo_marl.config.declaring import as_flag, as_text, flag
 from hfo_marl.config.lineup import kept_for_training, only_defenders_learn
+from hfo_marl.config.options import HYPERPARAMETERS
 from hfo_marl.config.settings import Sourced, from_settings
 from hfo_marl.errors import InputError
 from hfo_marl.runs.policies import TeamPolicy, load_for_run
@@ -28,6 +29,9 @@ class WarmStart:
         self._source = source = _starting_side(load_for_run(given["init_from"], given), given)
         stored = from_settings(source.about["settings"]).settings()
         self.kept = _fixed_by_networks(stored, given)
+        if given.get("algorithm") == stored["algorithm"] and isinstance(head := source.about["head"], dict):
+            hyperparameters = stored.get(HYPERPARAMETERS, {})  # those that are its head's decide the actor's outputs
+            self.kept |= {name: hyperparameters[name] for name in head["arguments"].keys() & hyperparameters.keys()}
         self.env = Sourced("warm start", source.env_options(given) if stored["env"] else {})
         if source.scenario is not None:
             self.kept |= kept_for_training(source.scenario, stored, given)

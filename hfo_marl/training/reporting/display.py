@@ -6,14 +6,14 @@ import os
 import shlex
 import sys
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import psutil
 from tqdm import tqdm
 
 from hfo_marl.config import Config, RunOptions
-from hfo_marl.config.classes import must_be_named
+from hfo_marl.config.classes import is_users, must_be_named
 from hfo_marl.config.declaring import flag
 from hfo_marl.distributed.signals import STORE_VARIABLE
 from hfo_marl.tasks.task import Task, task_class
@@ -115,10 +115,12 @@ class Hints:
             command = f"torchrun --nproc_per_node={local} {where} -m hfo_marl.train"
         return f"{command} --resume --run-dir {shlex.join([self._folder_word, *_as_flags(self._team_files)])}"
 
-    def playing(self) -> list[str]:
+    def playing(self, own_heads: Sequence[str] = ()) -> list[str]:
         named = {name: value for name in ("network", "env") if must_be_named(value := self.config.settings()[name])}
         if self.in_python:
             return [f"hfo_marl.evaluate({str(self.folder)!r}{_as_keywords(named | self._team_files)})"]
+        if heads := dict.fromkeys([*own_heads, *filter(is_users, [str(self.config.learning.head)])]):
+            named["head"] = ",".join(heads)
         named |= {"backend": self.config.eval_backend} if self.is_adapting else {}
         run = shlex.join([self._folder_word, *_as_flags(named | self._team_files)])
         out = task_class(self.config.settings()).replay_file
