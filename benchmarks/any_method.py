@@ -58,11 +58,13 @@ def helios(folder, seed):
         )
         print(f"Helios: {played['goal_rate']:.3f}")
     upstream = {"backend": "hfo", "episodes": 500}
-    clone = report(folder, "clone", seed, upstream, scenario="2v1", algorithm="bc", dataset=dataset)
+    if not (clone := folder / "clone-1").exists():
+        report(folder, "clone", 1, upstream, scenario="2v1", algorithm="bc", dataset=dataset)
     ppo = {"scenario": "2v1", "algorithm": "ppo", "eval_every": 125_000, "stop_when": PASSES_HELIOS}
-    report(folder, "held", seed, upstream, **ppo, init_from=clone, clone_weight=0.1)
-    report(folder, "free", seed, upstream, **ppo, init_from=clone)
-    report(folder, "scratch", seed, upstream, **ppo)
+    evaluated = upstream if seed == int([*sys.argv[3:], 1][0]) else {}  # the first seed is confirmed there
+    report(folder, "held", seed, evaluated, **ppo, init_from=clone, clone_weight=0.03, clone_steps=500_000)
+    report(folder, "free", seed, evaluated, **ppo, init_from=clone)
+    report(folder, "scratch", seed, evaluated, **ppo)
 
 
 def shipped(folder, seed):
@@ -71,7 +73,8 @@ def shipped(folder, seed):
             team, episodes=2000, seed=seed, save_trajectories=(dataset := folder / f"{team}.npz")
         )
         print(f"{team}: {played['goal_rate']:.3f}")
-        report(folder, f"clone-{team}", seed, {"episodes": 2000}, scenario=team, algorithm="bc", dataset=dataset)
+        match = {"scenario": team, "defense_team": hfo_marl.load_policy(team).scenario.defense_team}
+        report(folder, f"clone-{team}", seed, {"episodes": 2000}, **match, algorithm="bc", dataset=dataset)
 
 
 def examples(folder, seed):

@@ -21,6 +21,7 @@ from hfo_marl.modelling.scripted_offense import Playback
 from hfo_marl.replay import episodes
 from hfo_marl.sim.forecast import scene
 from hfo_marl.sim.simulator import Simulator
+from hfo_marl.training.planning.resolve import config_for
 
 pytestmark = pytest.mark.usefixtures("no_curves")
 
@@ -235,3 +236,13 @@ def test_the_penalty_holds_ppo_near_its_first_policy_until_it_has_faded(tmp_path
         outputs = [one.actor.evaluate(inputs)[0] for one in (policy[0], source)]
         drifts.append(np.abs(outputs[0] - outputs[1])[:, 3:5].mean())
     assert drifts[1] < min(drifts[0], drifts[2]) / 2
+
+
+def test_ppo_keeps_its_learning_rates_after_a_clone_and_lowers_them_after_any_other_policy(base_attacks, tmp_path):
+    options = {"scenario": "2v1", "algorithm": "bc", "max_steps": 8, "eval_episodes": 1}
+    clone = hfo_marl.run_training(**options, dataset=base_attacks[0], run_dir=tmp_path)
+    fresh, cloned, trained = (
+        config_for({"scenario": "2v1", "algorithm": "ppo"} | source, 1).learning.actor_lr
+        for source in ({}, {"init_from": str(clone)}, {"init_from": "2v1-near"})
+    )
+    assert fresh == cloned > trained

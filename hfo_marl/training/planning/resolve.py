@@ -22,6 +22,8 @@ from hfo_marl.tasks.task import task_class, task_for
 
 # A trained policy needs no random play, and large steps would undo it.
 _MOST_AFTER_A_WARM_START = {"epsilon_start": 0.1, "hold_back": 0.3, "actor_lr": 3e-4, "critic_lr": 3e-4}
+# A clone has far to go. With those rates PPO takes twice as long, and longer than from scratch.
+_MOST_FOR_PPO_FROM_A_CLONE = {"critic_warmup_steps": 100_000}
 _SMALLEST_REPLAY = 20_000  # transitions, which hold the longest piece
 
 
@@ -31,7 +33,8 @@ def resolve(given: Sourced, ranks: int) -> Sourced:
         from hfo_marl.training.planning.warm_start import WarmStart  # it imports torch, which a launcher seldom needs
 
         warm_start = WarmStart(given.values)
-        settings = _with_defaults(Sourced("warm start", warm_start.kept) | given | warm_start.env, ranks)
+        kept = Sourced("warm start", warm_start.kept)
+        settings = _with_defaults(kept | given | warm_start.env, ranks, warm_start.is_a_clone)
         warm_start.check_fits(config := checked_config(settings.values))
     else:
         settings = _with_defaults(given, ranks)
@@ -88,7 +91,7 @@ def check_rank_count(config: Config, ranks: int) -> None:
         )
 
 
-def _with_defaults(given: Sourced, ranks: int) -> Sourced:
+def _with_defaults(given: Sourced, ranks: int, from_a_clone: bool = False) -> Sourced:
     """It works from the top layer down, as the traits that choose the defaults depend on what was chosen."""
     of_classes = Sourced("your class", hyperparameter_defaults(given.values))
     chosen = given.copy()
@@ -106,7 +109,9 @@ def _with_defaults(given: Sourced, ranks: int) -> Sourced:
     if not algorithm.can_aim:
         defaults.drop("kicks")
     if chosen.values.get("init_from"):
-        most = _MOST_AFTER_A_WARM_START.items()
+        most = (
+            _MOST_FOR_PPO_FROM_A_CLONE if from_a_clone and algorithm.on_policy else _MOST_AFTER_A_WARM_START
+        ).items()
         defaults.add("warm start", {name: value for name, value in most if value < defaults.values.get(name, 1)})
     _let_a_piece_hold_a_sequence(defaults, chosen)
     _let_the_replay_hold_the_dataset(defaults, chosen, algorithm)

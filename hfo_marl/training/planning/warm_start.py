@@ -28,6 +28,7 @@ class WarmStart:
     def __init__(self, given: Mapping[str, Any]) -> None:
         self._source = source = _starting_side(load_for_run(given["init_from"], given), given)
         stored = from_settings(source.about["settings"]).settings()
+        self.is_a_clone = stored["algorithm"] == "bc"
         self.kept = _fixed_by_networks(stored, given)
         if given.get("algorithm") == stored["algorithm"] and isinstance(head := source.about["head"], dict):
             hyperparameters = stored.get(HYPERPARAMETERS, {})  # those that are its head's decide the actor's outputs
