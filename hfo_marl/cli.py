@@ -12,7 +12,9 @@ import hfo_marl
 _SUBCOMMANDS = {
     "train": ("hfo_marl.training.launcher", "Train a team, with a rank for each agent"),
     "evaluate": ("hfo_marl.commands.evaluate", "Measure a trained team's goal rate"),
-    "replay": ("hfo_marl.commands.replay", "Watch a trained team, as a GIF or an HTML player"),
+    "replay": ("hfo_marl.commands.replay", "Write a team's or a log's episodes as a GIF, an HTML player or a game log"),
+    "watch": ("hfo_marl.commands.watch", "Watch a run's newest policy while it trains"),
+    "report": ("hfo_marl.commands.report", "Write a match report of game logs, or set reports side by side"),
     "adapt": ("hfo_marl.commands.adapt", "Learn a model of a real team, and a team that beats it"),
     "fit-team": ("hfo_marl.commands.fit_team", "Fit a model of a team to game logs"),
     "export": ("hfo_marl.commands.export", "Write a trained team as a package that runs without hfo_marl"),
@@ -21,6 +23,7 @@ _SUBCOMMANDS = {
     "runs": ("hfo_marl.commands.runs", "List a folder's runs, with their state and result"),
     "analyze": ("hfo_marl.commands.analyze", "Turn runs into figures, tables and a report"),
     "serve": ("hfo_marl.server.serve", "Serve the built-in simulator, on upstream's launcher flags"),
+    "view": ("hfo_marl.server.viewer", "Open a window on a running server"),
     "legacy": ("hfo_marl.server.legacy", "Run a program written for upstream's Python API"),
     "stand-in": ("hfo_marl.server.stand_in", "Lay out a folder like upstream's checkout, for such a program"),
 }

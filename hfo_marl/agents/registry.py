@@ -20,9 +20,10 @@ from hfo_marl.agents.policy import (
     with_own_head,
 )
 from hfo_marl.config import Config
-from hfo_marl.config.classes import algorithm_named, find_class
+from hfo_marl.config.classes import algorithm_named, find_class, is_users
 from hfo_marl.errors import InputError
 from hfo_marl.game.rewards import REWARDS, Reward
+from hfo_marl.game.starts import Starts
 from hfo_marl.parts import Part, name_of
 
 INTRINSIC_REWARDS: dict[str, type[IntrinsicReward]] = {"RND": Rnd, "CE": ForwardModel, "NGU": Ngu}
@@ -77,4 +78,5 @@ def intrinsic_class(config: Config) -> type[IntrinsicReward] | None:
 def parts_of(config: Config) -> list[type[Part]]:
     """The classes whose values a run logs."""
     reward, intrinsic = find_class(config.learning.reward, REWARDS, Reward), intrinsic_class(config)
-    return [agent_class(config), reward, *([intrinsic] if intrinsic else [])]
+    starts = [find_class(name, {}, Starts) for name in filter(is_users, [str(config.run.starts)])]
+    return [agent_class(config), reward, *([intrinsic] if intrinsic else []), *starts]

@@ -20,7 +20,7 @@ from hfo_marl.analysis import fonts
 from hfo_marl.analysis.groups import RunGroup
 from hfo_marl.analysis.summary import HEAT_EDGES
 from hfo_marl.analysis.tables import width_of
-from hfo_marl.game.drawing import MARKINGS
+from hfo_marl.game.drawing import markings
 
 STYLE: dict[Any, Any] = {
     "font.size": 9,
@@ -183,7 +183,7 @@ def heat_figure(group: RunGroup, style: PlotStyle) -> Figure | None:
         mesh = axes.pcolormesh(
             *HEAT_EDGES, 100 * counts.T / max(1, counts.sum()), cmap="magma", norm=PowerNorm(0.5), rasterized=True
         )
-        for left, top, right, bottom in MARKINGS:
+        for left, top, right, bottom in markings(is_whole=False):
             axes.add_patch(Rectangle((left, top), right - left, bottom - top, fill=False, color="white", linewidth=0.6))
         axes.set(title=name.capitalize(), xlabel="x (m)", ylabel="y (m)", aspect="equal", ylim=HEAT_EDGES[1][[-1, 0]])
         figure.colorbar(mesh, ax=axes, label="% of logged steps", shrink=0.8)

@@ -17,9 +17,9 @@ _FORMAT = 1
 class OutputFolder:
     """A folder with a hidden record of the checksums of what `command` wrote. A file edited since is the user's."""
 
-    def __init__(self, path: Path, command: str) -> None:
+    def __init__(self, path: Path, command: str, flag: str = "--out") -> None:
         self.path = path
-        self._command = command
+        self._command, self._flag = command, flag
         self._record = path / f".hfo-marl-{command}.json"
 
     def check(self, names: Iterable[str]) -> None:
@@ -28,12 +28,12 @@ class OutputFolder:
         for name in names:
             target = self.path / name
             if not (nearest := nearest_folder(target)).is_dir():
-                raise InputError(f"--out must name a folder, and {nearest} is a file.")
+                raise InputError(f"{self._flag} must name a folder, and {nearest} is a file.")
             check_room_beside(target)
             if os.path.lexists(target) and _checksum(target) not in written.get(name, ()):
                 raise InputError(
                     f"{target} would be overwritten, and `{self._command}` has no record of writing it as it is. "
-                    "Move it, or choose another --out."
+                    f"Move it, or choose another {self._flag}."
                 )
 
     @contextlib.contextmanager

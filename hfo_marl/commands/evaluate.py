@@ -10,15 +10,19 @@ from tqdm import tqdm
 
 from hfo_marl.analysis.tables import write_csv
 from hfo_marl.commands.playing import EvalSetup, add_playing_flags, open_game, prepare
+from hfo_marl.commands.reviewing import Review
 from hfo_marl.config.declaring import flag
 from hfo_marl.config.parser import Parser
 from hfo_marl.config.run_options import ENV
 from hfo_marl.errors import InputError, RunError, describe_os_error
-from hfo_marl.evaluation.episodes import Evaluation, describe, evaluate, without_returns
+from hfo_marl.evaluation.episodes import Evaluation, PlayedStep, describe, evaluate, without_returns
 from hfo_marl.export.trajectories import TrajectoryWriter, check_replaceable
+from hfo_marl.review.report import ReportFolder
 from hfo_marl.runs.results import describe_conditions
+from hfo_marl.system.console import log
 from hfo_marl.system.files import check_room_beside, drafting, writable_file
 from hfo_marl.system.paths import named_path
+from hfo_marl.tasks.hfo.task import HfoTask
 
 
 def _output_file(options: dict[str, Any], name: str, suffix: str) -> Path | None:
@@ -45,12 +49,14 @@ def measure(
     if dataset:
         check_replaceable(dataset)
     game_logs = None if (folder := options.pop("game_logs", None)) is None else named_path(folder)
+    report = None if (folder := options.pop("report", None)) is None else ReportFolder(named_path(folder), "--report")
     setup = prepare(run, options, in_tournament)
+    is_hfo = isinstance(setup.task, HfoTask)
+    if not is_hfo and (game_logs or report):
+        raise InputError(f"--{'report' if report else 'game-logs'} is for HFO, not {setup.task.name}. Leave it out.")
     if game_logs:
-        if setup.task.backend not in ("hfo", "served") or options.get("port"):
-            raise InputError(
-                "--game-logs are written by a server that the command starts. Add --backend hfo or served."
-            )
+        if options.get("port"):
+            raise InputError("With --port, the server writes its own game logs. Leave --game-logs out.")
         check_room_beside(game_logs / "game.rcg")
     if dataset and (reward := setup.unnamed_reward):
         raise InputError(
@@ -59,10 +65,19 @@ def measure(
         )
     with contextlib.ExitStack() as stack:
         writer = stack.enter_context(TrajectoryWriter(dataset, setup.task.spec)) if dataset else None
-        result = _play(setup, writer, game_logs)
+        review = (
+            Review(setup, setup.title(run) if report else None, game_logs, stack)
+            if is_hfo and not in_tournament
+            else None
+        )
+        result = _play(setup, [watcher.add for watcher in (writer, review) if watcher], game_logs, bool(review))
         task, rows = setup.task, result.rows()
         facts = {"reward": task.reward_name, "scenario": task.name, "backend": task.backend, **task.conditions}
         summary = result.summary() | facts | {"step": setup.team.about["step"] if setup.team else None}
+        if review:
+            summary |= review.counter.summary()
+            summary["passes"] = summary["events"]["passes"]  # a seat sees only its own
+            rows = (row | of_events for row, of_events in zip(rows, review.counter.rows(), strict=True))
         if setup.unnamed_reward:
             summary, rows = without_returns(summary) | {"reward": None}, map(without_returns, rows)
         show(summary, setup.unnamed_reward)
@@ -73,14 +88,22 @@ def measure(
                     write_csv(rows, draft)
             if writer:
                 writer.finish(summary)
+            if report and review and review.survey:
+                log.info(f"the report is {report.write([review.survey.as_json()])}")
         except OSError as error:
             raise RunError(f"{describe_os_error(error)} The result: {describe(summary)}.") from error
     return summary
 
 
-def _play(setup: EvalSetup, writer: TrajectoryWriter | None, game_logs: Path | None) -> Evaluation:
+def _play(
+    setup: EvalSetup, watchers: Sequence[Callable[[PlayedStep], None]], game_logs: Path | None, is_watched: bool
+) -> Evaluation:
+    def watch(step: PlayedStep) -> None:
+        for watcher in watchers:
+            watcher(step)
+
     with (
-        open_game(setup, game_logs) as game,
+        open_game(setup, game_logs, is_watched) as game,
         tqdm(total=setup.episodes, unit="episode", leave=False, disable=None) as bar,
     ):
 
@@ -88,7 +111,7 @@ def _play(setup: EvalSetup, writer: TrajectoryWriter | None, game_logs: Path | N
             bar.update(played - bar.n)
             return True
 
-        result = evaluate(setup.player, game, setup.episodes, advance, writer.add if writer else None)
+        result = evaluate(setup.player, game, setup.episodes, advance, watch)
     assert result is not None
     return result
 
@@ -102,6 +125,12 @@ def _print_text(summary: dict[str, Any], unnamed_reward: str | None) -> None:
     print(f"{summary['scenario']}{describe_conditions(summary)}{where}: {describe(summary)}")
     for outcome, count in summary["outcomes"].items():
         print(f"  {outcome.replace('_', ' '):20}{count:8,}  {count / summary['episodes']:6.1%}")
+    failures = sorted(
+        ((count, name) for name, count in summary.get("endings", {}).items() if count and name != "goal"), reverse=True
+    )
+    if failures:
+        shares = (f"{name.replace('_', ' ')} {count / summary['episodes']:.1%}" for count, name in failures)
+        print(f"Without a goal: {', '.join(shares)}.")
     if summary.get("passes"):
         print(f"Passes per episode: {summary['passes']:.2f}.")
     returns = f"For its return, add --reward {unnamed_reward}" if unnamed_reward else _describe_returns(summary)
@@ -126,10 +155,15 @@ def main(arguments: Sequence[str]) -> None:
         metavar="shaped|sparse|possession|module:Class",
         help="What the return sums. Default: the run's. A class of your own must be named again, or there is none.",
     )
-    parser.add_argument("--save-episodes", metavar="FILE.csv", help="Write each episode's outcome, length and return.")
+    parser.add_argument(
+        "--save-episodes", metavar="FILE.csv", help="Write each episode's ending, length, return and events."
+    )
     parser.add_argument("--save-trajectories", metavar="FILE.npz", help="Write every step, as a dataset to learn from.")
     parser.add_argument(
-        "--game-logs", metavar="DIR", help="Keep the server's .rcg and .rcl logs, as fit-team reads them."
+        "--game-logs", metavar="DIR", help="Write RoboCup's .rcg and .rcl logs, for viewers, replay and fit-team."
+    )
+    parser.add_argument(
+        "--report", metavar="DIR", help="Write DIR/report.html: how episodes end, with maps and replays."
     )
     parser.add_argument("--json", action="store_true", help="Print one JSON object.")
     options = vars(parser.parse_fully(arguments))

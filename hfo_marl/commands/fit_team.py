@@ -20,6 +20,7 @@ from hfo_marl.modelling.examples import MOST_EXAMPLES, RoleExamples, by_role, ex
 from hfo_marl.modelling.fit import FIRST_MODEL, fit_model
 from hfo_marl.modelling.game_log import read_game_log
 from hfo_marl.modelling.recorded_game import RecordedGame, load_recording
+from hfo_marl.robocup.log_reading import is_log, partner
 from hfo_marl.runs.upgrade import stored_config
 from hfo_marl.system.console import log
 from hfo_marl.system.files import DamagedFileError, writable_file
@@ -34,17 +35,17 @@ def _files(named: Sequence[Path]) -> list[Path]:
     found: list[Path] = []
     for path in named:
         if path.is_dir():
-            inside = sorted([*path.rglob("*.rcg"), *path.rglob("*.rcl"), *path.rglob("recording-*.npz")])
+            inside = sorted([*filter(is_log, path.rglob("*")), *path.rglob("recording-*.npz")])
             if not inside:
                 raise InputError(f"{path} has no .rcg log. `hfo-marl evaluate --game-logs DIR` writes some.")
             found += inside
         elif not path.exists():
             raise InputError(f"{path} is not there.")
-        elif path.suffix not in (".rcg", ".rcl", ".npz"):
+        elif path.suffix != ".npz" and not is_log(path):
             raise InputError(f"{path} is no game log. Name .rcg files, each with its .rcl beside it, or their folder.")
         else:
             found.append(path)
-    pairs = (path.with_suffix(".rcg") if path.suffix == ".rcl" else path for path in found)
+    pairs = (partner(path, ".rcg") if is_log(path) else path for path in found)
     return list({path.resolve(): path for path in pairs}.values())
 
 
@@ -54,7 +55,7 @@ def _recordings(files: Sequence[Path], named: Sequence[Path]) -> Iterator[Record
         try:
             recording, is_cut = (load_recording(path), False) if path.suffix == ".npz" else read_game_log(path)
         except InputError as error:
-            if {path, path.with_suffix(".rcl")} & set(named):
+            if {path, partner(path, ".rcl")} & set(named):
                 raise
             log.warning(f"a log is left out. {error}")
             continue

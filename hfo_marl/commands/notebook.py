@@ -60,7 +60,7 @@ def evaluate(run: str | os.PathLike[str], **options: Any) -> dict[str, Any]:
 
 def _by_name(options: Mapping[str, Any]) -> dict[str, Any]:
     for name in CLASS_OPTIONS:
-        if not isinstance(options.get(name), str | type | None):
+        if not isinstance(options.get(name), str | os.PathLike | type | None):
             raise InputError(f"{name} takes a name or a class, not an instance of {type(options[name]).__name__}.")
     if options.get("env") is not None and not (isinstance(options["env"], str) or callable(options["env"])):
         raise InputError("env takes a name, or a function that makes the game: each match needs a game of its own.")

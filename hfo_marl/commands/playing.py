@@ -2,7 +2,6 @@
 
 import contextlib
 import dataclasses
-import itertools
 import shutil
 from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
@@ -22,6 +21,7 @@ from hfo_marl.config.lineup import (
     sides_by_role,
 )
 from hfo_marl.config.parser import Parser
+from hfo_marl.config.run_options import ENV
 from hfo_marl.config.settings import checked, checked_hyperparameters
 from hfo_marl.distributed.group import RankGroup
 from hfo_marl.errors import InputError, suggestion
@@ -30,9 +30,12 @@ from hfo_marl.game.scenario import named_settings
 from hfo_marl.game.spec import GROUP_NAMES
 from hfo_marl.game.teams import BUILT_IN_GUESTS, TEAMS, is_team_file
 from hfo_marl.modelling.scripted_offense import ScriptedOffenseTask
+from hfo_marl.robocup.log_reading import is_log
+from hfo_marl.robocup.log_writing import free_logs
 from hfo_marl.runs.folder import RunFolder
 from hfo_marl.runs.players import load_guests, load_models
 from hfo_marl.runs.policies import TeamPolicy, load_guest, load_policy
+from hfo_marl.runs.results import describe_conditions
 from hfo_marl.seeds import Stream, entropy, seeded
 from hfo_marl.server.process import server_logs
 from hfo_marl.system import ram
@@ -67,13 +70,15 @@ _NAMES = (
     "backend",
     "seed",
     "num_envs",
+    "starts",
     *_MATCH_NAMES,
     *_SERVER_NAMES,
     *_ENV_NAMES,
 )
 
 
-def add_playing_flags(parser: Parser, episodes: int | None = None) -> None:
+def add_playing_flags(parser: Parser, episodes: str | None = None) -> None:
+    """`episodes` says how many are played by default."""
     parser.add_argument(
         "run",
         metavar="RUN",
@@ -91,17 +96,23 @@ def add_playing_flags(parser: Parser, episodes: int | None = None) -> None:
     )
 
 
-def add_match_flags(parser: Parser, episodes: int | None, for_one_team: bool = True) -> None:
-    """In a tournament, the entrants decide who plays."""
-    backend = "the back end that it was trained on" if for_one_team else "builtin"
+def add_match_flags(
+    parser: Parser,
+    episodes: int | str | None,
+    backend: str = "the back end that it was trained on",
+    for_one_team: bool = True,
+) -> None:
+    """In a tournament, the entrants decide who plays. A text as `episodes` only describes their default."""
     usual = episodes or f"{Task.usual_episodes}, or fewer in a game of --env"
-    parser.add_argument("--episodes", default=episodes, metavar="N", help=f"Default: {usual}.")
+    parser.add_argument(
+        "--episodes", default=episodes if isinstance(episodes, int) else None, metavar="N", help=f"Default: {usual}."
+    )
     parser.add_argument("--network", metavar="module:Class", help="Your own network, if a run was trained with one.")
     parser.add_argument("--head", metavar="module:Class", help="Your own head, likewise. Commas separate several.")
     parser.add_argument("--backend", metavar="|".join(BACKENDS), help=f"Default: {backend}.")
     parser.add_argument("--seed", metavar="N", help="No seed here gives a match that training played. Default: 0.")
     parser.add_argument("--num-envs", metavar="N", help="Matches at once. Default: one server, or a large batch.")
-    names = [*_MATCH_NAMES, *ROLES] if for_one_team else _CONDITIONS
+    names = [*_MATCH_NAMES, *ROLES, "starts"] if for_one_team else _CONDITIONS
     trained = "the one that it was trained on" if for_one_team else "the first run's scenario"
     parser.add_options(f"The match. Default: {trained}", [FIELDS[name] for name in names])
     parser.add_options("Servers", [FIELDS[name] for name in _SERVER_NAMES])
@@ -118,6 +129,15 @@ class EvalSetup:
     seed: int
     # The run's reward, if it is a user's class that was not named. The task's rewards are then a stand-in's.
     unnamed_reward: str | None = None
+
+    @property
+    def match(self) -> str:
+        where = f" on the {self.task.backend} back end" * (self.task.backend != ENV)
+        return f"{self.task.name}{describe_conditions(self.task.conditions)}{where}"
+
+    def title(self, run: Any) -> str:
+        """Of a page. `run` is as it was named."""
+        return f"{Path(run).resolve().name}: {self.match}"
 
     @property
     def player(self) -> Team | StoredTeam:
@@ -137,9 +157,11 @@ def prepare(
     """
     for name in options.keys() - _NAMES:
         raise InputError(f"Unknown option '{name}'.{suggestion(name, _NAMES)}")
-    episodes = None if options.get("episodes") is None else _episodes(options["episodes"])
+    episodes = None if options.get("episodes") is None else episode_count(options["episodes"])
     head, options = options.get("head"), {**options, "head": None}  # it may list several
     given = checked({name: value for name, value in options.items() if name in FIELDS and value is not None})
+    if is_log(run):
+        raise InputError(f"{run} is a game log. `hfo-marl report` sums it up, and `hfo-marl replay` shows it.")
     if is_team_file(str(run)) or (str(run).lower() in TEAMS and not named_path(run).exists()):
         return _scripted_offense(str(run), options, given, episodes or Task.usual_episodes)
     choice, network = "best" if options.get("policy") is None else options["policy"], given.pop("network", None)
@@ -186,8 +208,12 @@ def _scripted_offense(name: str, options: Mapping[str, Any], given: dict[str, An
     return EvalSetup(None, task, episodes, matches_for(episodes, task), config.run.seed)
 
 
-def open_game(setup: EvalSetup, game_logs: Path | None = None) -> contextlib.AbstractContextManager[Game]:
-    return open_task(setup.task, setup.matches, setup.seed, game_logs)
+def open_game(
+    setup: EvalSetup, game_logs: Path | None = None, is_watched: bool = False
+) -> contextlib.AbstractContextManager[Game]:
+    """Only HFO can be watched."""
+    task = dataclasses.replace(setup.task, is_watched=True) if is_watched else setup.task  # type: ignore[type-var]
+    return open_task(task, setup.matches, setup.seed, game_logs)
 
 
 @contextlib.contextmanager
@@ -195,7 +221,7 @@ def open_task(task: Task, matches: int, seed: int, game_logs: Path | None = None
     """The servers' `game_logs` are moved to that folder as the game closes."""
     source = entropy(seed, Stream.EVALUATION)
     with tuned_process(threads=1), seeded(source), server_logs() as logs, contextlib.ExitStack() as stack:
-        if game_logs:
+        if game_logs and task.backend != "builtin":
             assert isinstance(task, HfoTask), "only HFO has servers"
             task = dataclasses.replace(task, server=dataclasses.replace(task.server, game_logs=True))
             stack.callback(_keep_game_logs, logs, game_logs)
@@ -207,14 +233,12 @@ def open_task(task: Task, matches: int, seed: int, game_logs: Path | None = None
 def _keep_game_logs(servers_logs: Path, folder: Path) -> None:
     """Each server has written a pair into a folder of its own."""
     folder.mkdir(parents=True, exist_ok=True)
-    stems = (folder / f"game{number:04d}" for number in itertools.count(1))
-    free = (stem for stem in stems if not any(stem.with_suffix(suffix).exists() for suffix in (".rcg", ".rcl")))
-    for states, stem in zip(sorted(servers_logs.glob("*/*.rcg")), free, strict=False):
+    for states, kept in zip(sorted(servers_logs.glob("*/*.rcg")), free_logs(folder), strict=False):
         for log in filter(Path.exists, (states, states.with_suffix(".rcl"))):
-            shutil.move(log, stem.with_suffix(log.suffix))
+            shutil.move(log, kept.with_suffix(log.suffix))
 
 
-def _episodes(given: object) -> int:
+def episode_count(given: object) -> int:
     with contextlib.suppress(ValueError):
         if (episodes := whole_number(str(given))) >= 1:
             return episodes

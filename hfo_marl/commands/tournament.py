@@ -141,7 +141,7 @@ def main(arguments: Sequence[str]) -> None:
     )
     parser.add_argument("--out", type=Path, default=Path("tournament"), metavar="DIR", help="Default: tournament.")
     parser.add_argument("--json", action="store_true", help="Print one JSON object.")
-    add_match_flags(parser, EPISODES, for_one_team=False)
+    add_match_flags(parser, EPISODES, backend="builtin", for_one_team=False)
     options = {name: value for name, value in vars(parser.parse_fully(arguments)).items() if value is not None}
     names, out, as_json = options.pop("runs"), options.pop("out"), options.pop("json")
     check_room_beside(out / "tournament.json")

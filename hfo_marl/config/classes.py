@@ -27,7 +27,7 @@ IMPORTED_MODULES: set[str] = set()  # of users' classes
 
 def users_classes(settings: Mapping[str, Any]) -> dict[str, str]:
     """The options that name a `module:Class`."""
-    return {name: settings[name] for name in CLASS_OPTIONS if ":" in str(settings.get(name))}
+    return {name: settings[name] for name in CLASS_OPTIONS if is_users(settings.get(name))}
 
 
 def named(value: Any) -> Any:
@@ -43,7 +43,7 @@ def named(value: Any) -> Any:
 
 
 def is_users(name: object) -> bool:
-    return isinstance(name, str) and ":" in name
+    return isinstance(name, str) and ":" in name and not name.lower().endswith(".toml")
 
 
 def must_be_named(name: object) -> bool:
@@ -98,7 +98,7 @@ def option_defaults_of(part: type) -> dict[str, Any]:
 
 
 def users_parts(*sources: Mapping[str, Any]) -> Iterator[tuple[str, type]]:
-    """Imports the algorithms, rewards and intrinsic rewards that settings name. A sweep's values may be lists.
+    """Imports the classes that settings name, of those that have hyper-parameters. A sweep's values may be lists.
 
     Those that an algorithm names in its `option_defaults` count too.
     """

@@ -78,6 +78,13 @@ class RunOptions:
         None,
         "A run or a shipped policy that takes one place in the team, or the scripted ones'; or base, helios, frozen.",
     )
+    starts: str | None = option(
+        None,
+        "Where episodes begin, on the simulator: corner, penalty, breakaway, lost-ball, a FILE.toml of regions, or "
+        "your module:Class. Default: where upstream begins them.",
+        parse=texts.starts_name,
+    )
+    eval_starts: str | None = option(None, "Likewise for a run's evaluations.", parse=texts.starts_name)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -98,7 +105,7 @@ class ApexOptions:
 
 @dataclasses.dataclass(frozen=True)
 class ServerOptions:
-    """Servers, for the back ends hfo and served"""
+    """Servers, for the back ends hfo and served, and game logs"""
 
     host: str = option("127.0.0.1", "The host of a running server.", resumable=True)
     port: int | None = option(
@@ -113,8 +120,10 @@ class ServerOptions:
         "Start upstream's server without a private network. It then listens on every interface, with no password.",
         resumable=True,
     )
-    viewer: bool = option(False, "Open upstream's viewer on the first match.", resumable=True)
-    game_logs: bool = option(False, "Keep upstream's .rcg and .rcl logs, about 4 kB a step.", resumable=True)
+    viewer: bool = option(False, "Open the server's viewer on the first match, in real time.", resumable=True)
+    game_logs: bool = option(
+        False, "Keep .rcg and .rcl logs of each server, or of the simulator's first match.", resumable=True
+    )
     server_restarts: int | None = option(
         None,
         "How often servers may be lost before the run stops. Default: any number, while they still finish episodes.",

@@ -3,6 +3,7 @@
 import re
 
 from hfo_marl.config.declaring import whole_number
+from hfo_marl.game.drill import SHIPPED
 from hfo_marl.game.scenario import named_settings
 
 _BYTE_UNITS = {"kb": 10**3, "mb": 10**6, "gb": 10**9, "kib": 2**10, "mib": 2**20, "gib": 2**30}
@@ -36,6 +37,14 @@ def transitions_or_bytes(text: str) -> str:
 def scenario_name(text: str) -> str:
     named_settings(text)
     return text.lower()
+
+
+def starts_name(text: str) -> str:
+    if (name := text.lower().replace("_", "-")) in (*SHIPPED, "lost-ball"):
+        return name
+    if not (name.endswith(".toml") or ":" in name):
+        raise ValueError(f"{', '.join(SHIPPED)}, lost-ball, a FILE.toml or a module:Class")
+    return text
 
 
 def parse_condition(text: str) -> tuple[str, str, float]:

@@ -67,7 +67,8 @@ class HalfFieldBatchedEnv:
 
         Args:
             seed: One number for the batch, or a list with a number or None for each match.
-            options: "reset_mask", booleans [match], resets only some. "ball" and "players" are as in `parallel_env`.
+            options: "reset_mask", booleans [match], resets only some. "ball" and "players" are as in `parallel_env`,
+                or have a first axis with a start for each match.
         """
         chosen = reset_mask(options, self.num_envs)
         self._batch.reset(seed, options, chosen)
@@ -98,7 +99,7 @@ class HalfFieldBatchedEnv:
         self._batch.close()
 
     def _infos(self, status: np.ndarray) -> Infos:
-        infos = {agent: {"status": status.copy()} for agent in self.agents}
+        infos = {agent: {"status": status.copy(), **self._batch.events()} for agent in self.agents}
         if self._batch.shows_masks:
             for agent, masks in self._batch.masks(np.int8).items():
                 infos[agent]["action_mask"] = masks

@@ -8,15 +8,15 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from gymnasium import spaces
 
-from hfo_marl.envs import window
 from hfo_marl.envs.observations import observation_space, state_space
 from hfo_marl.envs.settings import LONGEST_MESSAGE, Seeds, read_keywords
 from hfo_marl.envs.sides import Side
 from hfo_marl.envs.simulated import SimulatedMatches
 from hfo_marl.errors import InputError
-from hfo_marl.game import rules
+from hfo_marl.game import events, rules, window
 from hfo_marl.game.drawing import draw_match
 from hfo_marl.game.spec import is_low_level_offense, spec_of
+from hfo_marl.sim.tracking import EventTracker
 
 if TYPE_CHECKING:
     from hfo_marl.envs.served import ServedMatches
@@ -80,10 +80,13 @@ class MatchBatch:
         self.agents = list(self._side_of)
         self.state_space = state_space(scenario.players)
         self._ages = np.zeros(size, dtype=np.int64)
+        self._tracker = EventTracker(scenario.roster, size)
+        self._events = np.zeros((size, events.EVENT_COLUMNS), dtype=np.float32)  # of the last step
+        self._signed_shirts = np.array([0, *(side * shirt for side, shirt in scenario.roster)])  # by a frame's rows
         seed = None if settings.seed is None or settings.seed < 0 else settings.seed
         self._matches: SimulatedMatches | ServedMatches
         if settings.backend == "builtin":
-            self._matches = SimulatedMatches(scenario, size, seed, self._sides)
+            self._matches = SimulatedMatches(scenario, size, seed, self._sides, settings.chosen_starts())
         else:
             from hfo_marl.envs import served  # it imports torch
 
@@ -111,6 +114,13 @@ class MatchBatch:
     def masks(self, dtype: type = bool) -> ByAgent:
         return self._by_agent([side.form.masks(side.seen).astype(dtype) for side in self._sides])
 
+    def events(self) -> dict[str, np.ndarray]:
+        """The last step's, as the infos have them: an array [match] for each key."""
+        found = self._events.T
+        shirts = self._signed_shirts[found[: len(events.PLAYER_EVENTS)].astype(np.intp)]
+        others = {"pass_length": found[events.PASS_LENGTH].copy(), "ending": found[events.ENDING].astype(np.int32)}
+        return dict(zip(events.PLAYER_EVENTS, shirts, strict=True)) | others
+
     def states(self) -> np.ndarray:
         return self._matches.states().clip(self.state_space.low, self.state_space.high)
 
@@ -121,7 +131,7 @@ class MatchBatch:
         if len(start) == 1:
             raise InputError("To start from a chosen state, give both options['ball'] and options['players'].")
         self._matches.reset(chosen, seed, start)
-        self._ages[chosen] = 0
+        self._ages[chosen] = self._tracker.memory[chosen] = self._events[chosen] = 0
         for side in self._sides:
             side.forget_episodes(chosen)
             side.see(self._matches.observations)
@@ -164,11 +174,13 @@ class MatchBatch:
             ignored = None if restarted is None else restarted.repeat(len(side.agents))
             checked = side.form.check([actions[agent] for agent in side.agents], self.size, ignored)
             moves.append(side.form.moves(checked, side.seen).reshape(self.size, len(side.agents), -1))
+        before = self._matches.frames()
         status, on_ball = self._matches.step(moves, restarted)
+        self._events = self._tracker.track(before, self._matches.frames(), status)
         rewards = [side.rewards(self._matches.observations, status, on_ball) for side in self._sides]
         self._ages += 1
         if restarted is not None:
-            self._ages[restarted] = 0
+            self._ages[restarted] = self._tracker.memory[restarted] = self._events[restarted] = 0
             for side, of_side in zip(self._sides, rewards, strict=True):
                 of_side[restarted.repeat(len(side.agents))] = 0
                 side.forget_episodes(restarted)
@@ -183,8 +195,7 @@ class MatchBatch:
         """Returns an image of each match, or shows the first in the window."""
         if self._render_mode is None:
             return None
-        scenes = zip(*self._matches.scenes(), strict=True)
-        images = (draw_match(ball, players, self._scenario) for ball, players in scenes)
+        images = (draw_match(frame, self._scenario.roster) for frame in self._matches.frames())
         if self._window is None:
             return tuple(images)
         self._window.show(next(images))
@@ -229,6 +240,7 @@ class SingleMatchEnv:
 
     def _infos(self, status: int) -> dict[str, dict[str, Any]]:
         batch = self._batch
+        info = {"status": status} | {key: values.item() for key, values in batch.events().items()}
         if not batch.shows_masks:
-            return {agent: {"status": status} for agent in batch.agents}
-        return {agent: {"status": status, "action_mask": masks[0]} for agent, masks in batch.masks(np.int8).items()}
+            return {agent: dict(info) for agent in batch.agents}
+        return {agent: info | {"action_mask": masks[0]} for agent, masks in batch.masks(np.int8).items()}

@@ -22,9 +22,9 @@ class HalfFieldParallelEnv(SingleMatchEnv, ParallelEnv):
     Action: by default `(kind, parameters)`. Kind 0 dashes, 1 turns, 2 kicks. The parameters are dash power, dash
         direction, turn angle, kick power and kick direction. See `action_set` and `action_form` for others.
     Reward: `reward="shaped"`, `"sparse"`, or your own class.
-    Start: upstream's random start, or `reset(options={"ball": B, "players": P})` with the columns of `state()`.
+    Start: upstream's, that of `starts`, or `reset(options={"ball": B, "players": P})` with the columns of `state()`.
     End: a goal, a capture or the ball out of bounds terminates; a time limit truncates. `infos[agent]["status"]`
-        is upstream's status number.
+        is upstream's status number, and `"ending"` the cause. The other keys have the step's events.
     """
 
     metadata = class_metadata(name="hfo_v0")

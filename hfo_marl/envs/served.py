@@ -16,11 +16,10 @@ from hfo_marl.distributed.group import RankGroup
 from hfo_marl.envs.settings import EnvSettings, Seeds, random_states
 from hfo_marl.envs.sides import Side
 from hfo_marl.errors import InputError
-from hfo_marl.game import rules
+from hfo_marl.game import frames, rules
 from hfo_marl.game.scenario import Scenario
 from hfo_marl.server.installation import find_installation
 from hfo_marl.server.process import PORTS_PER_SERVER
-from hfo_marl.sim.forecast import scene
 from hfo_marl.system.console import log
 from hfo_marl.tasks.hfo.connections import StepResult
 from hfo_marl.tasks.hfo.servers import ServerConnection
@@ -33,6 +32,8 @@ class ServedMatches:
         self, scenario: Scenario, size: int, seed: int | None, sides: Sequence[Side], settings: EnvSettings
     ) -> None:
         self._scenario, self._sides, self._settings = scenario, sides, settings
+        if settings.starts:
+            self._refuse("choose where episodes begin", "Leave out starts")
         given = {name: convert(FIELDS[name], getattr(settings, name)) for name in ("host", "port", "open_ports")}
         self._options = ServerOptions(**given)
         self._installation = find_installation(
@@ -43,6 +44,7 @@ class ServedMatches:
         width = max(side.group.observations.size for side in sides)
         self.observations = np.zeros((size, scenario.agents, width), dtype=np.float32)
         self.saying, self.heard = np.full((2, size, scenario.agents), "", dtype=object)
+        self._frames = frames.blank(size, 1 + scenario.players)
         self._move_size = max(side.group.actions.move_size for side in sides)
         self._seeds = np.random.SeedSequence(seed).generate_state(size)
         self._connections: dict[int, ServerConnection] = {}
@@ -77,7 +79,8 @@ class ServedMatches:
             self._connections[match].saying[0], self.saying[match] = self.saying[match], ""
             result = self._play(match, padded[match])
             self.heard[match] = self._connections[match].heard[0]
-            self.observations[match] = result.next_observations[0]
+            assert result.frames is not None
+            self.observations[match], self._frames[match] = result.next_observations[0], result.frames[1, 0]
             status[match], on_ball[match] = result.status[0], result.on_ball[0]
         return status, on_ball
 
@@ -87,10 +90,8 @@ class ServedMatches:
     def states(self) -> NoReturn:
         self._refuse("show state()", "Use the agents' observations")
 
-    def scenes(self) -> tuple[np.ndarray, np.ndarray]:
-        """The ball and the players, as the first agent sees them."""
-        balls, players = zip(*(scene(self._scenario, 0, seen) for seen in self.observations[:, 0]), strict=True)
-        return np.array(balls), np.array(players)
+    def frames(self) -> np.ndarray:
+        return self._frames.copy()
 
     def close(self) -> None:
         """Temporary logs stay if a server has failed to start, as the error names them."""
@@ -121,7 +122,9 @@ class ServedMatches:
             self._open(match)
         while self._under_way[match]:
             self._play(match, np.zeros((self._scenario.agents, self._move_size), dtype=np.float32))
-        self.observations[match] = self._connections[match].observations[0]
+        connection = self._connections[match]
+        assert connection.spectator is not None
+        self.observations[match], self._frames[match] = connection.observations[0], connection.spectator.frames[0]
         self.saying[match] = self.heard[match] = ""
 
     def _open(self, match: int) -> None:
@@ -131,7 +134,7 @@ class ServedMatches:
         seed, log_stem = [int(self._seeds[match])], self._log_folder() / f"server{match}_"
         self._seeds[match] = np.random.SeedSequence(seed).generate_state(1)[0]  # a next server plays other episodes
         self._connections[match] = ServerConnection(
-            self._installation, self._scenario, 1, seed, seats, RankGroup(), options, log_stem
+            self._installation, self._scenario, 1, seed, seats, RankGroup(), options, log_stem, is_watched=True
         )
 
     def _close_match(self, match: int) -> None:

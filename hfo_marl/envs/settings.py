@@ -8,10 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from hfo_marl.config.classes import find_class, is_users
+from hfo_marl.config.classes import find_class, is_users, named
+from hfo_marl.config.declaring import convert
+from hfo_marl.config.options import FIELDS
+from hfo_marl.config.starts import find_starts
 from hfo_marl.errors import InputError, suggestion
+from hfo_marl.game.drill import Drill
 from hfo_marl.game.rewards import REWARDS, Reward
 from hfo_marl.game.scenario import Scenario, check_choices, clipped_like_upstream, match_settings
+from hfo_marl.game.starts import Starts
 
 Seeds = int | Sequence[int | None] | None  # for a whole batch, or for each of its matches
 
@@ -34,6 +39,7 @@ class EnvSettings:
     inputs: str = "raw"
     kicks: str = "plain"
     reward: str | type[Reward] = "shaped"
+    starts: str | Path | type[Starts] | None = None
     max_cycles: int | None = None
     message_size: int = LONGEST_MESSAGE
     seed: int | None = None
@@ -49,6 +55,9 @@ class EnvSettings:
         check_limit("max_cycles", self.max_cycles)
         if not isinstance(self.message_size, numbers.Integral) or self.message_size < 0:
             raise InputError(f"message_size must be a whole number of characters, not {self.message_size!r}.")
+
+    def chosen_starts(self) -> Drill | type[Starts] | None:
+        return None if self.starts is None else find_starts(convert(FIELDS["starts"], named(self.starts)))
 
     def reward_class(self) -> type[Reward]:
         reward = self.reward

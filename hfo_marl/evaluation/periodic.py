@@ -83,8 +83,7 @@ class PeriodicEvaluator:
 
     @property
     def ranks_policies(self) -> bool:
-        """Several groups may be rivals, whose results say nothing of their strength. Their latest policy is kept."""
-        return len(self._task.spec.groups) == 1
+        return self._task.has_a_best_policy
 
     @property
     def own_heads(self) -> list[str]:

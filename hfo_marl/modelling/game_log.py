@@ -1,120 +1,61 @@
-"""Reads the states (.rcg) and the commands (.rcl) that a server logs."""
+"""Makes a recording of a server's pair of logs."""
 
-import re
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from hfo_marl.errors import InputError
-from hfo_marl.game import actions, rules
+from hfo_marl.game import actions, frames, rules
 from hfo_marl.game.scenario import Scenario
 from hfo_marl.modelling.recorded_game import RecordedGame
-
-_VERSIONS = ("ULG4", "ULG5", "ULG6")
-_SHOW = re.compile(r"\(show (\d+) \(\(b\) (\S+) (\S+) (\S+) ([^)]+)\)")
-_PLAYER = re.compile(  # one that is on the pitch
-    r"\(\(([lr]) (\d+)\) \d+ (0x\w+) (\S+) (\S+) (\S+) (\S+) (\S+) [^(]*(?:\([^s][^)]*\) )*\(s (\S+) (\S+) ([^ )]+)"
-)
-_TEAMS = re.compile(r"\(team \d+ (\S+) (\S+) ")
-_LINE = re.compile(r"(\d+),\d+\t(?:Recv (\S+): |\(referee ([A-Z_]+))?")
-_COMMAND = re.compile(r"\((dash|turn|kick|tackle|catch) ([^)]*)\)")
-_SIDES = {"l": rules.OFFENSE, "r": rules.DEFENSE}
-_FLAGS = {"on": "1", "true": "1", "off": "0", "false": "0"}  # whether a tackle may be a foul
-_TACKLING = 0x3000  # the bits of a player's state that show a tackle, also while it is frozen
+from hfo_marl.robocup.log_reading import StateLog, hfo_scenario, partner, read_commands
+from hfo_marl.robocup.shows import roster_in, rows_of
 
 
 class _States(NamedTuple):
     scenario: Scenario
     names: dict[int, str]  # the teams', by side
     cycles: list[int]
-    ball: np.ndarray
-    players: np.ndarray
-    is_tackling: np.ndarray
+    frames: np.ndarray
     is_complete: bool
-
-
-def _damaged(path: Path, line: int) -> InputError:
-    return InputError(f"{path} is damaged in line {line:,}.")
-
-
-def _scenario_of(path: Path, roster: list[tuple[int, int]]) -> Scenario:
-    attackers = sum(side == rules.OFFENSE for side, _ in roster)
-    if 0 < attackers <= len(rules.OFFENSE_SHIRTS) and len(roster) - attackers <= len(rules.DEFENSE_SHIRTS):
-        scenario = Scenario(offense_agents=0, offense_npcs=attackers, defense_npcs=len(roster) - attackers)
-        if scenario.roster == roster:
-            return scenario
-    raise InputError(f"{path} is not of Half Field Offense: it has {len(roster)} players, in other shirts than HFO's.")
 
 
 def _read_states(path: Path) -> _States | None:
     """Up to the cycle in which a player has left, if one has. None if the game never began."""
-    names: dict[int, str] = {}
-    cycles: list[int] = []
-    balls, rows, tackling, scenario, is_complete = [], [], [], None, False
-    with path.open(encoding="utf-8-sig", errors="replace") as lines:
-        if (version := lines.readline(8)) and version.strip() not in _VERSIONS:
-            raise InputError(f"{path} is not a game log of version 4 to 6, which begins with ULG4, ULG5 or ULG6.")
-        for number, line in enumerate(lines, 2):
-            if not line.startswith("(show "):
-                is_complete |= '"(result ' in line
-                names = (
-                    dict(zip(_SIDES.values(), teams.groups(), strict=True)) if (teams := _TEAMS.match(line)) else names
-                )
-                continue
-            if not line.endswith("\n"):
-                break
-            if not (show := _SHOW.match(line)) or line.count("(") != line.count(")"):
-                raise _damaged(path, number)
-            players = _PLAYER.findall(line)
-            if (cycle := int(show[1])) == 0 or cycle in cycles[-1:]:  # the clock stands
-                continue
-            scenario = scenario or _scenario_of(path, [(_SIDES[side], int(shirt)) for side, shirt, *_ in players])
-            if len(players) != scenario.players:
-                is_complete = True
-                break
-            try:
-                balls.append(list(map(float, show.groups()[1:])))
-                rows.append([list(map(float, player[3:])) for player in players])
-                tackling.append([int(player[2], 16) & _TACKLING for player in players])
-            except ValueError:
-                raise _damaged(path, number) from None
-            cycles.append(cycle)
+    log, cycles, shown, scenario = StateLog(path), [], [], None
+    for cycle in log:
+        roster = roster_in(cycle.frame)
+        if scenario is None:
+            scenario, rows = hfo_scenario(roster), rows_of(roster)
+        if scenario is None:
+            raise InputError(
+                f"{path} is not of Half Field Offense: it has {len(roster)} players, in other shirts than HFO's."
+            )
+        if len(roster) != len(rows) - 1:
+            log.is_complete = True
+            break
+        cycles.append(cycle.number)
+        shown.append(cycle.frame[rows])
     if scenario is None:
         return None
-    ball, states = np.array(balls, np.float32), np.array(rows, np.float32)
-    if not (names and np.isfinite(ball).all() and np.isfinite(states).all()):
-        raise InputError(f"{path} is damaged: it names no teams, or has a number that is not finite.")
-    return _States(scenario, names, cycles, ball, states, np.array(tackling, dtype=bool), is_complete)
+    if not log.names:
+        raise InputError(f"{path} is damaged: it names no teams.")
+    return _States(scenario, log.names, cycles, np.array(shown), log.is_complete)
 
 
 def _read_commands(path: Path, states: _States) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Returns each cycle's commands and status, and for each player the last row in which the server heard it."""
     rows = {cycle: row for row, cycle in enumerate(states.cycles)}
     senders = {f"{states.names[side]}_{shirt}": index for index, (side, shirt) in enumerate(states.scenario.roster)}
-    commands = np.zeros((*states.players.shape[:2], actions.LOW_COMMAND_SIZE), dtype=np.float32)
+    commands = np.zeros((len(rows), len(senders), actions.LOW_COMMAND_SIZE), dtype=np.float32)
     commands[..., 0] = actions.NOOP_COMMAND
     status, last_heard = np.zeros(len(rows), dtype=np.int8), np.full(len(senders), -1)
-    with path.open(encoding="utf-8-sig", errors="replace") as lines:
-        for number, line in enumerate(lines, 1):
-            if not (parts := _LINE.match(line)):
-                if number == 1:
-                    raise InputError(f"{path} is not a server's log of commands.")
-                continue  # a player's message may have line breaks
-            if (row := rows.get(int(parts[1]))) is None or not line.endswith("\n"):
-                continue
-            if parts[3] in rules.Status.__members__:
-                status[row] = max(status[row], rules.Status[parts[3]])
-            if (player := senders.get(parts[2])) is None:
-                continue
-            last_heard[player] = row
-            if (command := _COMMAND.search(line)) and commands[row, player, 0] == actions.NOOP_COMMAND:
-                try:
-                    numbers = [float(_FLAGS.get(word, word)) for word in command[2].split()[:2]]
-                except ValueError:  # the server refuses it too
-                    continue
-                if np.isfinite(sum(numbers)):
-                    commands[row, player, : 1 + len(numbers)] = actions.COMMANDS[command[1]], *numbers
+    for received in read_commands(path):
+        if (row := rows.get(received.cycle)) is not None:
+            status[row] = received.status
+            for sender in received.commands.keys() & senders.keys():
+                commands[row, senders[sender]], last_heard[senders[sender]] = received.commands[sender], row
     return commands, status, last_heard
 
 
@@ -134,7 +75,7 @@ def read_game_log(path: Path) -> tuple[RecordedGame | None, bool]:
 
     An episode is not whole once a player has crashed. `path` is either of the two files.
     """
-    states_path, commands_path = path.with_suffix(".rcg"), path.with_suffix(".rcl")
+    states_path, commands_path = partner(path, ".rcg"), partner(path, ".rcl")
     if not states_path.is_file():
         raise InputError(f"{path} needs its log of states, {states_path}, beside it.")
     if (states := _read_states(states_path)) is None:
@@ -151,5 +92,7 @@ def read_game_log(path: Path) -> tuple[RecordedGame | None, bool]:
     is_cut = not states.is_complete or bool(last_heard.max() < len(status) - 3)
     if not len(ends := np.flatnonzero(status[: last_heard.min() + 2])):
         return None, is_cut
-    arrays = states.ball, states.players, commands, _frozen(commands, states.is_tackling), status
-    return RecordedGame(states.scenario, states.names, *(array[: ends[-1] + 1] for array in arrays)), is_cut
+    ball, players = states.frames[:, frames.BALL, : frames.BODY], states.frames[:, 1:]
+    frozen, contacts = _frozen(commands, players[..., frames.FROZEN] > 0), players[..., frames.CONTACT]
+    arrays = ball, players[..., : frames.COMMAND], commands, frozen, status, contacts
+    return RecordedGame(states.scenario, states.names, *(array[: ends[-1] + 1].copy() for array in arrays)), is_cut

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hfo_marl.game import actions, rules
+from hfo_marl.game import actions, frames, rules
 from hfo_marl.game.scenario import Scenario
 from hfo_marl.sim.commands import DASH_RATES
 from hfo_marl.sim.state import BALL_COLUMNS, PLAYER_COLUMNS
@@ -27,6 +27,7 @@ class RecordedGame:
     commands: np.ndarray  # [cycle, player, 3], as the server received them. A tackle's last says if it may be a foul
     frozen: np.ndarray  # [cycle, player]: the cycles still to wait after a tackle
     status: np.ndarray  # [cycle]: how the episode ended in it, or IN_GAME. The next cycle begins another
+    contacts: np.ndarray | None = None  # [cycle, player], as in a frame. A file does not keep them
 
     @property
     def episodes(self) -> int:
@@ -36,6 +37,18 @@ class RecordedGame:
     def is_start(self) -> np.ndarray:
         """[cycle]: whether it is an episode's first."""
         return np.r_[True, self.status[:-1] != rules.IN_GAME]
+
+    def frames(self) -> np.ndarray:
+        """[cycle, object, column]"""
+        shown = np.zeros((len(self.ball), 1 + self.scenario.players, frames.COLUMNS), dtype=np.float32)
+        commands, players = self.commands.copy(), shown[:, 1:]
+        turns = commands[..., 0] == actions.TURN_COMMAND
+        commands[turns, 1] = commands[turns, 1].clip(-180, 180) / frames.inertia(self.players)[turns]
+        commands[(self.frozen > 0) | (self.status != rules.IN_GAME)[:, None]] = actions.NOOP_COMMAND, 0, 0
+        shown[:, frames.BALL, : frames.BODY], players[..., : frames.COMMAND] = self.ball, self.players
+        players[..., frames.COMMAND : frames.CONTACT] = np.roll(commands, 1, axis=0)
+        players[..., frames.CONTACT], players[..., frames.FROZEN] = self.contacts, self.frozen
+        return shown
 
     def mirrored(self) -> "RecordedGame":
         """With y turned into -y."""

@@ -5,18 +5,17 @@ import dataclasses
 import time
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from tqdm import tqdm
 
 from hfo_marl.distributed.group import RankGroup
 from hfo_marl.errors import RunError
-from hfo_marl.game import actions, rules
+from hfo_marl.game import actions, frames, rules
 from hfo_marl.game.rewards import relative_holder
 from hfo_marl.game.scenario import Scenario
 from hfo_marl.modelling.game_log import read_game_log
-from hfo_marl.modelling.recorded_game import RecordedGame
 from hfo_marl.server.installation import Installation, find_installation
 from hfo_marl.server.process import ServerProcess, launcher_flags
 from hfo_marl.sim.forecast import with_shipped_teams
@@ -32,6 +31,17 @@ _EPISODES_A_BATCH = 256
 _MOST_LOSSES_IN_A_ROW = 3
 _SECONDS_A_PLAYER = 30.0  # to join
 _TRIAL_ENDED = "EndOfTrial"
+
+
+class Played(NamedTuple):
+    """Whole episodes, with a row for each cycle."""
+
+    frames: np.ndarray
+    status: np.ndarray  # how the episode has ended in it, or IN_GAME
+
+    @property
+    def episodes(self) -> int:
+        return int(np.count_nonzero(self.status))
 
 
 @dataclasses.dataclass
@@ -60,13 +70,13 @@ class ScriptedOffenseTask(HfoTask):
         return super().process_bytes(1)
 
     def open(self, matches: int, seed: Sequence[int], team: RankGroup, log_stem: Path, team_index: int = 0) -> Game:
-        parts: list[RecordedGame] = []
+        parts: list[Played] = []
         random, lost = np.random.default_rng(seed), 0
         with tqdm(total=self.episodes, desc="recording", unit="episode", leave=False, disable=None) as bar:
             recorded = losses_in_a_row = 0
             while (owed := self.episodes - recorded) > 0:
                 if self.backend == "builtin":
-                    part: RecordedGame | None = self._simulate(min(owed, _EPISODES_A_BATCH), random)
+                    part: Played | None = self._simulate(min(owed, _EPISODES_A_BATCH), random)
                 else:
                     owed = min(owed, _EPISODES_A_SERVER)
                     stem = log_stem.with_name(f"{log_stem.name}{len(parts) + lost:05d}")
@@ -85,26 +95,21 @@ class ScriptedOffenseTask(HfoTask):
         playback = Playback(self.scenario, parts, matches, seed, lost)
         return _PlaybackGame(playback, self.spec, seats, new_rewards(self, matches, seats), self.shortest_pass)
 
-    def _simulate(self, episodes: int, random: np.random.Generator) -> RecordedGame:
-        scenario = self._without_agents
-        simulator = Simulator(scenario, episodes, random.integers(2**63, size=2).tolist(), models=self.models)
-        status, cycles = np.zeros(episodes, dtype=np.int8), []
-        while True:
-            ball, players = simulator.ball_states(), simulator.player_states()
-            frozen, commands = simulator.players["frozen"].copy(), np.zeros((*players.shape[:2], 3))
-            cycles.append((ball, players, commands, frozen, status))
-            if status.all():
-                break
+    def _simulate(self, episodes: int, random: np.random.Generator) -> Played:
+        seed, status = random.integers(2**63, size=2).tolist(), np.zeros(episodes, dtype=np.int8)
+        simulator = Simulator(self._without_agents, episodes, seed, models=self.models)
+        if starter := self.starter_for(simulator, seed):
+            starter.begin(np.ones(episodes, dtype=bool))
+        cycles = [(simulator.frames(), status)]
+        while not status.all():
             simulator.pause(status != rules.IN_GAME)
             status = simulator.step(np.zeros((episodes, 0, actions.LOW_COMMAND_SIZE), dtype=np.float32))
-            commands[:, : simulator.plain_commands.shape[1]] = simulator.plain_commands
-            turns = commands[..., 0] == actions.TURN_COMMAND
-            commands[turns, 1] = ((commands[turns, 1] + 180) % 360 - 180) * _inertia(players)[turns]  # as a log has it
-        arrays = [np.stack(column, axis=1) for column in zip(*cycles, strict=True)]
-        is_played = np.cumsum(arrays[-1] != rules.IN_GAME, axis=1) <= 1
-        return RecordedGame(scenario, {}, *(array[is_played] for array in arrays))
+            cycles.append((simulator.frames(), status))
+        shown, statuses = (np.stack(column, axis=1) for column in zip(*cycles, strict=True))
+        is_played = np.cumsum(statuses != rules.IN_GAME, axis=1) <= 1
+        return Played(shown[is_played], statuses[is_played])
 
-    def _record(self, episodes: int, seed: int, stem: Path) -> RecordedGame | None:
+    def _record(self, episodes: int, seed: int, stem: Path) -> Played | None:
         """Fewer episodes, or none, if the server or a player is lost."""
         scenario, output = self._without_agents, stem.with_suffix(".log")
         flags = [*launcher_flags(scenario, seed, game_logs=stem), f"--trials={episodes}"]
@@ -122,23 +127,20 @@ class ScriptedOffenseTask(HfoTask):
         recording = next((read_game_log(path)[0] for path in stem.glob("*.rcg")), None)
         for path in () if self.server.game_logs else list(stem.glob("*.rc[gl]")):
             path.unlink()
-        return recording
+        return Played(recording.frames(), recording.status) if recording else None
 
 
-def _inertia(players: np.ndarray) -> np.ndarray:
-    return 1 + rules.TURN_INERTIA * np.hypot(players[..., 2], players[..., 3])
+def _moves_of(before: np.ndarray, after: np.ndarray) -> np.ndarray:
+    """From players' rows in the frames around a step, as an attacking agent would give them.
 
-
-def _moves_of(commands: np.ndarray, players: np.ndarray, frozen: np.ndarray) -> np.ndarray:
-    """As an attacking agent would give them. It has no tackle, so that is a dash without power, as is no command."""
-    number, first, second = np.moveaxis(commands, -1, 0)
-    dashes, turns, kicks = (
-        (number == command) & (frozen == 0)
-        for command in (actions.DASH_COMMAND, actions.TURN_COMMAND, actions.KICK_COMMAND)
-    )
-    kinds = np.select([turns, kicks], [actions.TURN, actions.KICK], actions.DASH)
+    It has no tackle, so that is a dash without power, as is no command.
+    """
+    number, first, second = np.moveaxis(after[..., frames.COMMAND : frames.CONTACT], -1, 0)
+    dashes, turns, kicks = (number == actions.COMMANDS[name] for name in ("dash", "turn", "kick"))
+    kinds, widest = np.select([turns, kicks], [actions.TURN, actions.KICK], actions.DASH), 180 / frames.inertia(before)
     power = np.select([dashes, kicks], [first, first.clip(min=0)]).clip(-rules.MAX_POWER, rules.MAX_POWER)
-    direction = np.select([turns, dashes | kicks], [first.clip(-180, 180) / _inertia(players), second.clip(-180, 180)])
+    turn = np.where(abs(first) > 180, (first + 180) % 360 - 180, first).clip(-widest, widest)
+    direction = np.select([turns, dashes | kicks], [turn, second.clip(-180, 180)])
     return np.stack([kinds, power, direction], axis=-1, dtype=np.float32)
 
 
@@ -146,17 +148,13 @@ class Playback(SimulatorConnection):
     """Match k of n shows episodes k, k + n and so on. The first begins with the episodes that were `lost`."""
 
     def __init__(
-        self, scenario: Scenario, parts: Sequence[RecordedGame], matches: int, seed: Sequence[int], lost: int
+        self, scenario: Scenario, parts: Sequence[Played], matches: int, seed: Sequence[int], lost: int
     ) -> None:
         super().__init__(with_shipped_teams(scenario), matches, seed, range(scenario.agents))
-        self._ball, self._players, commands, self._frozen, self._status = (
-            np.concatenate([getattr(part, name) for part in parts])
-            for name in ("ball", "players", "commands", "frozen", "status")
-        )
-        self._moves = _moves_of(commands, self._players, self._frozen)[:, : scenario.agents]
-        self._was_accepted = np.roll((commands[..., 0] != actions.NOOP_COMMAND) & (self._frozen == 0), 1, axis=0)
+        self._frames, self._status = map(np.concatenate, zip(*parts, strict=True))
+        attackers = self._frames[:, 1 : 1 + scenario.agents]
+        self._moves = _moves_of(attackers[:-1], attackers[1:])
         self._starts = np.r_[0, np.flatnonzero(self._status)[:-1] + 1]
-        self._was_accepted[self._starts] = False
         self._episodes, self._lost = np.arange(matches), lost
         self._rows = self._starts[self._episodes]
         self._show(np.ones(matches, dtype=bool))
@@ -168,10 +166,10 @@ class Playback(SimulatorConnection):
 
     def step(self, moves: np.ndarray) -> StepResult:
         self._rows += 1
-        status = self._status[self._rows].astype(np.int32)
+        status, shown = self._status[self._rows].astype(np.int32), self._frames[[self._rows - 1, self._rows]]
         self._show(np.zeros(len(status), dtype=bool))
         on_ball = relative_holder(*self.simulator.holders(), self._shirts, self._sides)
-        result = StepResult(self.observations.copy(), status, on_ball)
+        result = StepResult(self.observations.copy(), status, on_ball, frames=shown)
         ended = status != rules.IN_GAME
         self._episodes += len(status) * ended
         if self._lost:
@@ -182,8 +180,7 @@ class Playback(SimulatorConnection):
         return result
 
     def _show(self, begins: np.ndarray) -> None:
-        rows = self._rows
-        self.simulator.show(self._ball[rows], self._players[rows], self._frozen[rows], self._was_accepted[rows], begins)
+        self.simulator.show(self._frames[self._rows], begins)
 
 
 class _PlaybackGame(HfoGame):

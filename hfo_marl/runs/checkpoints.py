@@ -119,6 +119,14 @@ def _restore_leaf(name: str, leaf: Any, header: dict[str, Any], arrays: Mapping[
         leaf[...] = torch.from_numpy(saved) if isinstance(leaf, torch.Tensor) else saved
 
 
+def check_storable(state: State) -> None:
+    """Raises TypeError for a snapshot that a checkpoint cannot hold."""
+    for name, leaf in _leaves(state):
+        if isinstance(leaf, Snapshot):
+            for key, value in leaf.take().items():
+                as_plain(value, f"'{key}' of the {name.replace('/', ' ')}", {})
+
+
 def as_plain(value: Any, name: str, arrays: dict[str, np.ndarray]) -> Any:
     """Returns what JSON can hold, and adds the arrays under names that begin with `name`. Else raises TypeError."""
     if isinstance(value, torch.Tensor):

@@ -68,7 +68,7 @@ class RunFolder:
         return steps_in(self.snapshot_folder)
 
     def copy_of(self, option: str) -> Path:
-        """The run's copy of its --opponent or --teammate, or its model of the offense_team or the defense_team."""
+        """The run's copy of the policy, the model of a team or the drill that an option names."""
         return self.path / f"{option}.npz"
 
     def rank(self, rank: int) -> Path:

@@ -1,10 +1,12 @@
-"""The stored players that a run's options name: policies as opponents or teammates, and models of teams."""
+"""The stored players that a run's options name: policies as opponents or teammates, models of teams, and drills."""
 
 from collections.abc import Collection
 
 from hfo_marl.config import Config
 from hfo_marl.config.lineup import Control
+from hfo_marl.config.starts import START_OPTIONS, is_drill_file, read_drill
 from hfo_marl.errors import InputError
+from hfo_marl.game.drill import Drill, load_drill
 from hfo_marl.game.spec import GROUP_NAMES
 from hfo_marl.game.team_model import TeamModel, load_model, read_model
 from hfo_marl.game.teams import TEAM_OPTIONS, is_only_a_model
@@ -12,12 +14,21 @@ from hfo_marl.runs.folder import RunFolder
 from hfo_marl.runs.policies import TeamPolicy, load_guest
 from hfo_marl.specs import HFO
 
-StoredPlayers = dict[str, TeamPolicy | TeamModel]  # by the option that names each
+StoredPlayers = dict[str, TeamPolicy | TeamModel | Drill]  # by the option that names each
 
 
 def load_stored_players(config: Config, resumed: RunFolder | None) -> StoredPlayers:
-    """The policies and the models that a run's options name. A `resumed` run has copies of them."""
-    return {**load_guests(config, resumed), **load_models(config, resumed)}
+    """The policies, models and drills that a run's options name. A `resumed` run has copies of them."""
+    return {**load_guests(config, resumed), **load_models(config, resumed), **_load_drills(config, resumed)}
+
+
+def _load_drills(config: Config, resumed: RunFolder | None) -> dict[str, Drill]:
+    drills = {}
+    for option in START_OPTIONS:
+        if is_drill_file(name := getattr(config.run, option)):
+            drills[option] = drill = load_drill(resumed.copy_of(option)) if resumed else read_drill(name)
+            drill.regions_for(config.lineup.scenario)
+    return drills
 
 
 def load_models(config: Config, run: RunFolder | None, replaced: Collection[str] = ()) -> dict[str, TeamModel]:

@@ -100,4 +100,5 @@ def describe_conditions(conditions: Mapping[str, Any], name_side: bool = True) -
     words = " in defense" * (defends and name_side) + f" beside {teammates}" * bool(teammates)
     words += f" against {opponent or 'an empty goal'} in the {conditions['view']} view"
     learners = "learning attackers" if defends else "learning defenders"
-    return words.replace("Helios model", "the Helios model").replace("learners", learners)
+    words = words.replace("Helios model", "the Helios model").replace("learners", learners)
+    return words + (f" with the starts of {conditions['starts']}" if "starts" in conditions else "")

@@ -22,6 +22,7 @@ import numpy as np
 
 from hfo_marl.errors import RunError
 from hfo_marl.game import actions, rules
+from hfo_marl.robocup.monitor import MonitorClient
 from hfo_marl.server import network
 from hfo_marl.server.api import wire
 from hfo_marl.server.api.hfo import NOOP, PARAMETER_COUNTS
@@ -29,6 +30,7 @@ from hfo_marl.server.installation import Installation
 from hfo_marl.server.process import Address
 
 _POLL_SECONDS = 0.2
+_SHOW_SECONDS = 2.0  # after which a server counts as one that shows nothing, as behind a TCP tunnel
 
 
 class ClientState(NamedTuple):
@@ -39,6 +41,7 @@ class ClientState(NamedTuple):
     holder_shirt: int
     observation: np.ndarray
     heard: str
+    shows: list[str]  # the first and the last that the server has sent since the state before, if the client watches
 
 
 class ClientProcess:
@@ -51,15 +54,21 @@ class ClientProcess:
         log: Path,
         role: dict[str, Any],
         server_may_answer: Callable[[], bool] = lambda: True,
+        watches: bool = False,
     ) -> None:
-        """Starts the process, which begins to join. `role` comes from `seating.connect_keywords`."""
+        """Starts the process, which begins to join. `role` comes from `seating.connect_keywords`.
+
+        One that `watches` is also the server's viewer, as only it may be in the server's network.
+        """
+        self._watches = watches
         self._server_may_answer = server_may_answer
         host, port, private_network = address
         self._where = f"{host}:{port}"
         self._log = log
         ours, theirs = socket.socketpair()
         joining = {"config_dir": installation.config_dir, "server_addr": host, "server_port": port, **role}
-        arguments = json.dumps({**dataclasses.asdict(installation), "joining": joining, "socket": theirs.fileno()})
+        of_the_seat = {"joining": joining, "socket": theirs.fileno(), "watches": watches}
+        arguments = json.dumps(dataclasses.asdict(installation) | of_the_seat)
         command = [sys.executable, "-m", __name__, arguments]
         with theirs, log.open("ab") as output:
             self._process = subprocess.Popen(
@@ -91,10 +100,13 @@ class ClientProcess:
     def receive_state(self, deadline: float) -> ClientState | None:
         """Waits for the step's result. None means that the server or the client is lost."""
         body = self._receive(deadline)
-        if body is None:
+        shows = self._receive(deadline) if self._watches and body else b""
+        if body is None or shows is None:
             return None
         status, side, shirt, heard, features = wire.read_state(body)
-        state = ClientState(status, side, shirt, np.frombuffer(features, "<f4"), heard.decode())
+        state = ClientState(
+            status, side, shirt, np.frombuffer(features, "<f4"), heard.decode(), shows.decode().splitlines()
+        )
         return None if status == rules.SERVER_DOWN else state
 
     def close(self) -> None:
@@ -123,7 +135,10 @@ def _run_client(arguments: dict) -> None:
     threading.Thread(target=_exit_when_stdin_closes, daemon=True).start()
     sys.path.insert(0, arguments["client_path"])
     client = importlib.import_module(arguments["client_module"]).HFOEnvironment()
-    client.connectToServer(**arguments["joining"])
+    client.connectToServer(**(joining := arguments["joining"]))
+    viewer = MonitorClient(joining["server_addr"], joining["server_port"]) if arguments["watches"] else None
+    if viewer:
+        viewer.ask()
     for _ in range(arguments["early_cycles"]):
         client.act(NOOP)
         if client.step() != rules.IN_GAME:
@@ -131,7 +146,7 @@ def _run_client(arguments: dict) -> None:
     stream = wire.MessageStream(socket.socket(fileno=arguments["socket"]))
     facts = {"unum": client.getUnum(), "teammates": client.getNumTeammates(), "opponents": client.getNumOpponents()}
     stream.socket.sendall(wire.json_frame(wire.WELCOME, **facts))
-    status = rules.IN_GAME
+    status, patience = rules.IN_GAME, _SHOW_SECONDS
     while True:
         holder = client.playerOnBall()
         # Until the ball is first touched, upstream's client may report whatever was in RAM.
@@ -139,6 +154,10 @@ def _run_client(arguments: dict) -> None:
         stream.socket.sendall(
             wire.state_frame(status, side, shirt, client.hear().encode(), client.getState().tobytes())
         )
+        if viewer:  # a server shows a cycle before it tells its players
+            shows = viewer.shows(patience)
+            patience = _SHOW_SECONDS * bool(shows)
+            stream.socket.sendall(wire.frame(wire.STATE, "\n".join(shows[:1] + shows[1:][-1:]).encode()))
         number, *parameters = wire.ACT_HEAD.unpack_from(body := stream.receive()[1])
         if saying := body[wire.ACT_HEAD.size :]:
             client.say(saying.decode())

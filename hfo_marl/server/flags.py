@@ -29,7 +29,10 @@ def parser() -> Parser:
             match.add_argument(flag(field.name), type=kind, default=default, metavar="X", help=f"Default: {default}.")
     flags.add_argument("--host", default="127.0.0.1", help="The address to listen on. Default: loopback.")
     flags.add_argument(
-        "--port", type=whole_number, default=_DEFAULT_PORT, help=f"A TCP port. Default: {_DEFAULT_PORT}."
+        "--port",
+        type=whole_number,
+        default=_DEFAULT_PORT,
+        help=f"TCP for agents, UDP for viewers. Default: {_DEFAULT_PORT}.",
     )
     flags.add_argument("--trials", type=whole_number, default=-1, help="Stop after so many episodes.")
     flags.add_argument("--frames", type=whole_number, default=-1, help="Stop after so many cycles.")
@@ -38,11 +41,11 @@ def parser() -> Parser:
     flags.add_argument("--message-size", type=whole_number, default=1000, help="Longer messages are not passed on.")
     flags.add_argument("--agent-timeout", type=float, default=125.0, help="Seconds that a cycle waits for an agent.")
     flags.add_argument("--hfo-logging", action="store_true", help="Log each episode to incomplete.hfo in --log-dir.")
-    flags.add_argument("--log-dir", help="Write a game log there: .rcg and .rcl. --hfo-logging's default is log.")
+    flags.add_argument("--log-dir", help="Write a game log there: .rcg and .rcl. Other logs' default is log.")
     flags.add_argument("--no-logging", action="store_true", help="Write no game log.")
-    ignored = flags.add_argument_group("Accepted, with no effect: there is no viewer, or record of actions")
-    for name in ("--headless", "--record", "--verbose"):
-        ignored.add_argument(name, action="store_true")
+    flags.add_argument("--record", action="store_true", help="Log the scripted players' features and commands there.")
+    flags.add_argument("--headless", action="store_true", help="Open no window.")
+    flags.add_argument("--verbose", action="store_true", help="Is accepted, and has no effect.")
     return flags
 
 

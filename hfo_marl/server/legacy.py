@@ -28,7 +28,7 @@ _START = """#!/bin/sh
 """
 _LAUNCHER = """import os, sys
 # -E, as PYTHONPATH is meant for the old program's Python.
-os.execv({python!r}, [{python!r}, "-E", "-P", "-c", {program!r}, "serve"] + sys.argv[1:])
+os.execv({python!r}, [{python!r}, "-E", "-P", "-c", {program!r}, {command!r}] + sys.argv[1:])
 """
 # Ours may have its own libraries on PYTHONPATH, as with a cluster's modules. Only then is that searched.
 _SERVE = """import importlib.util, os, sys
@@ -38,16 +38,18 @@ if not all(map(importlib.util.find_spec, ["numba", "numpy"])):
 from hfo_marl import cli
 sys.exit(cli.main())
 """
-_VIEWER = """print("There is no viewer to open.")
-"""
 
 
 def scripts() -> dict[str, bytes]:
     """The executables of upstream's checkout, by their paths in it."""
     start = _START.format(python=shlex.quote(sys.executable)) + SIGNATURE
     program = _SERVE.format(root=str(API_FOLDER.parents[2]))
-    launcher = _LAUNCHER.format(python=os.fsencode(sys.executable), program=program)
-    return {"bin/HFO": os.fsencode(start + launcher), "bin/soccerwindow2": os.fsencode(start + _VIEWER)}
+    return {
+        path: os.fsencode(
+            start + _LAUNCHER.format(python=os.fsencode(sys.executable), program=program, command=command)
+        )
+        for path, command in {"bin/HFO": "serve", "bin/soccerwindow2": "view"}.items()
+    }
 
 
 def legacy_home() -> Path:

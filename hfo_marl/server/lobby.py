@@ -9,6 +9,7 @@ from collections.abc import Callable
 
 from hfo_marl.errors import InputError
 from hfo_marl.game.scenario import Scenario
+from hfo_marl.robocup.monitor import MonitorServer
 from hfo_marl.server import seating
 from hfo_marl.server.api import wire
 from hfo_marl.server.api.hfo import PARAMETER_COUNTS, QUIT
@@ -32,7 +33,7 @@ class Client(wire.MessageStream):
 
 
 class Lobby:
-    """Accepts connections, seats their agents, and collects each cycle's commands."""
+    """Accepts connections, seats their agents, and collects each cycle's commands. Viewers are the `monitor`'s."""
 
     def __init__(self, host: str, port: int, scenario: Scenario) -> None:
         self.agents: list[Client] = []  # in the order of their seats
@@ -41,6 +42,7 @@ class Lobby:
         self._clients: dict[int, Client] = {}
         self._poller = select.poll()
         try:
+            self.monitor = MonitorServer(host, port, scenario.roster, seating.team_names(scenario))
             listeners = [socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)]
             if shortcut := wire.shortcut(host, port):
                 listeners.append(socket.create_server(shortcut, family=socket.AF_UNIX))
@@ -50,6 +52,7 @@ class Lobby:
         for listener in listeners:
             listener.setblocking(False)
             self._poller.register(listener, select.POLLIN)
+        self._poller.register(self.monitor.socket, select.POLLIN)
         self._acted = 0
         self.playing = self._seats  # those that have not quit
 
@@ -70,6 +73,8 @@ class Lobby:
     def collect(self, seconds: float, whole_time: bool) -> None:
         """Waits until every agent has a command, for at most some seconds; or for all of them."""
         deadline = time.monotonic() + seconds
+        if not self.playing:  # viewers may still come
+            self._poll(0)
         while (whole_time or self._acted < self.playing) and seconds > 0:
             self._poll(math.ceil(seconds * 1000))
             seconds = deadline - time.monotonic()
@@ -82,6 +87,7 @@ class Lobby:
             raise AgentLeft(f"an agent cannot be reached ({error})") from None
 
     def close(self) -> None:
+        self.monitor.close()
         for connection in (*self._listeners.values(), *(client.socket for client in self._clients.values())):
             connection.close()
 
@@ -94,6 +100,8 @@ class Lobby:
             if client is None:
                 if descriptor in self._listeners:  # or it was pushed out since the poll
                     self._accept(self._listeners[descriptor])
+                elif descriptor == self.monitor.socket.fileno():
+                    self.monitor.answer()
                 continue
             try:
                 client.fill()

@@ -36,6 +36,10 @@ class Score:
         self._goal_frames = 0
         self._last_end = -1
 
+    @property
+    def goals(self) -> int:
+        return self._by_status[rules.GOAL]
+
     def end_trial(self, status: int, shirt_on_ball: int) -> None:
         self.trials += 1
         self._by_status[status] += 1
@@ -43,12 +47,12 @@ class Score:
         named = f"-{shirt_on_ball}" if status in (rules.GOAL, rules.CAPTURED_BY_DEFENSE) else ""
         outcome, start = Status(status).name + named, self._last_end + 1
         self._last_end = self.frame
-        say(f"EndOfTrial: {self._by_status[rules.GOAL]} / {self.trials} {self.frame} {outcome}")
+        say(f"EndOfTrial: {self.goals} / {self.trials} {self.frame} {outcome}")
         if self._episode_log:
             print(self.trials, start, self.frame, self.frame - start, outcome, sep="\t", file=self._episode_log)
 
     def report(self) -> None:
-        frames, goals = self._last_end + 1, self._by_status[rules.GOAL]
+        frames, goals = self._last_end + 1, self.goals
         per_trial = frames / self.trials if self.trials else math.nan
         per_goal = self._goal_frames / goals if goals else math.nan
         say(f"TotalFrames = {frames}, AvgFramesPerTrial = {per_trial:.1f}, AvgFramesPerGoal = {per_goal:.1f}")

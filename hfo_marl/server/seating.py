@@ -24,6 +24,10 @@ def team_name(scenario: Scenario, side: int) -> str:
     return ("HELIOS" if scenario.team_of(side) == "helios" else "base") + _ENDINGS[side]
 
 
+def team_names(scenario: Scenario) -> dict[int, str]:
+    return {side: team_name(scenario, side) for side in _ENDINGS}
+
+
 def is_keeper(scenario: Scenario, seat: int) -> bool:
     return scenario.roster[seat] == (rules.DEFENSE, rules.KEEPER_SHIRT)
 

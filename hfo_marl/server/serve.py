@@ -3,18 +3,23 @@
 import argparse
 import contextlib
 import signal
+import time
 from collections.abc import Sequence
 from pathlib import Path
 
+import numpy as np
+
 from hfo_marl.config.declaring import flag
 from hfo_marl.errors import InputError
-from hfo_marl.game import actions, rules
+from hfo_marl.game import actions, rules, window
 from hfo_marl.game.scenario import Scenario
+from hfo_marl.robocup.log_writing import LogWriter
 from hfo_marl.server import api, flags, seating
 from hfo_marl.server.api import stand_ins, wire
-from hfo_marl.server.game_log import GameLog
 from hfo_marl.server.lobby import AgentLeft, Client, Lobby
+from hfo_marl.server.records import ScriptedRecords
 from hfo_marl.server.score import Score, open_episode_log, say
+from hfo_marl.server.viewer import viewer_of
 from hfo_marl.system.paths import named_path
 
 _CYCLE_SECONDS = 0.1
@@ -26,16 +31,16 @@ class ServedMatch:
     """Steps one match with the commands of the lobby's agents, and sends them the results."""
 
     def __init__(
-        self, options: argparse.Namespace, scenario: Scenario, lobby: Lobby, score: Score, log: GameLog | None
+        self, options: argparse.Namespace, scenario: Scenario, lobby: Lobby, score: Score, files: contextlib.ExitStack
     ) -> None:
-        """Returns once every agent has joined and been shown the first episode."""
+        """Returns once every agent has joined and been shown the first episode. `files` closes its logs."""
         from hfo_marl.sim import simulator  # after the port is open, so that early clients can wait
 
         self._options = options
         self._scenario = scenario
         self._lobby = lobby
         self._score = score
-        self._log = log
+        self._log, self._records = _open_logs(options, scenario, files)
         simulator.compile_kernels(scenario)
         lobby.fill(self._announce_seat)
         say("Checking all players connected")
@@ -43,6 +48,8 @@ class ServedMatch:
         self._match = simulator.SingleMatch(scenario, None if options.seed < 0 else options.seed, feature_sets)
         say("Starting game")
         score.frame = rules.HIDDEN_CYCLES
+        lobby.monitor.present = self._present
+        self._show()
         for seat, agent in enumerate(lobby.agents):
             self._welcome(seat, agent)
 
@@ -56,25 +63,34 @@ class ServedMatch:
             for seat, agent in enumerate(lobby.agents):
                 match.commands[seat] = agent.command or _NOOP
             status = self._step()
-            score.frame += 1
-            if status != rules.IN_GAME:
-                score.end_trial(status, match.holder()[1])
-                score.frame += _FRAMES_BETWEEN_EPISODES
-                match.restart()
             self._answer(status)
             if status != rules.IN_GAME and lobby.playing < len(lobby.agents):
                 break  # as upstream's launcher, which counts the players at an episode's end
 
     def _step(self) -> int:
-        match, log = self._match, self._log
-        if log:
-            log.add_state(*match.records)
+        """Plays a cycle, and begins the next episode if that has ended."""
+        match, score = self._match, self._score
+        before = match.frame() if self._log or self._records else None
         status = match.step()
-        if log:
-            log.add_commands(match.records[1])
-            if status != rules.IN_GAME:
-                log.add_state(*match.records)
+        if self._log and before is not None:
+            self._log.add_step(before, match.frame(), status)
+        if self._records and before is not None:
+            self._records.add_step(score.frame, before, match.frame(), status)
+        score.frame += 1
+        if status != rules.IN_GAME:
+            score.end_trial(status, match.holder()[1])
+            self._show()
+            score.frame += _FRAMES_BETWEEN_EPISODES
+            match.restart()
+        self._show()
         return status
+
+    def _present(self) -> tuple[int, int, np.ndarray]:
+        return self._score.frame, self._score.goals, self._match.frame()
+
+    def _show(self) -> None:
+        if self._lobby.monitor.viewers:
+            self._lobby.monitor.show(*self._present())
 
     def _answer(self, status: int) -> None:
         lobby, holder = self._lobby, self._match.holder()
@@ -128,11 +144,32 @@ def main(arguments: Sequence[str]) -> None:
         raise
 
 
+def _log_folder(options: argparse.Namespace) -> Path:
+    return named_path(options.log_dir or "log")
+
+
+def _open_logs(
+    options: argparse.Namespace, scenario: Scenario, files: contextlib.ExitStack
+) -> tuple[LogWriter | None, ScriptedRecords | None]:
+    folder, names, log, records = _log_folder(options), seating.team_names(scenario), None, None
+    # With the port, as servers that start together may share a folder.
+    stem = folder / f"{time.strftime('%Y%m%d%H%M%S')}-{options.port}-{'-vs-'.join(names.values())}"
+    try:
+        if options.log_dir and not options.no_logging:
+            log = LogWriter(stem.with_suffix(".rcg"), stem.with_suffix(".rcl"), scenario.roster, names)
+            files.callback(log.close)
+        if options.record:
+            files.callback((records := ScriptedRecords(folder, scenario)).close)
+    except OSError as error:
+        raise InputError(f"Cannot log to {folder}: {error.strerror}. Choose another --log-dir.") from None
+    return log, records
+
+
 def _note_differences(options: argparse.Namespace, scenario: Scenario) -> None:
-    if not (options.headless and (options.no_logging or options.log_dir)):
-        say("Note: the built-in server has no viewer, and writes a game log only with --log-dir.")
-    if options.record:
-        say("Note: --record has no effect. The built-in server keeps no record of states and actions.")
+    if not options.headless and (reason := window.why_unavailable()):
+        say(f"Note: no viewer opens, as {reason}.")
+    if not (options.no_logging or options.log_dir):
+        say("Note: the built-in server writes a game log only with --log-dir.")
     if "helios" in (scenario.offense_team, scenario.defense_team):
         say("Note: Helios is played by a model that was fitted to recordings of it, not by its own program.")
     for name in ("ball_x_min", "ball_x_max", "ball_y_min", "ball_y_max", "frames_per_trial"):
@@ -143,16 +180,17 @@ def _note_differences(options: argparse.Namespace, scenario: Scenario) -> None:
 def _serve(options: argparse.Namespace, scenario: Scenario) -> None:
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.default_int_handler)
-    folder, logs_game = named_path(options.log_dir or "log"), options.log_dir and not options.no_logging
+    has_window = not (options.headless or window.why_unavailable())
     with (
         contextlib.closing(Lobby(options.host, options.port, scenario)) as lobby,
-        open_episode_log(folder) if options.hfo_logging else contextlib.nullcontext() as log,
-        contextlib.closing(GameLog(folder, scenario)) if logs_game else contextlib.nullcontext() as game_log,
+        open_episode_log(_log_folder(options)) if options.hfo_logging else contextlib.nullcontext() as log,
+        viewer_of(options.host, options.port) if has_window else contextlib.nullcontext(),
+        contextlib.ExitStack() as files,
     ):
         _note_differences(options, scenario)
         score = Score(log)
         try:
-            ServedMatch(options, scenario, lobby, score, game_log).play()
+            ServedMatch(options, scenario, lobby, score, files).play()
         except AgentLeft as reason:
             say(f"The match is over, as {reason}")
         except KeyboardInterrupt:

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from hfo_marl.game import actions, rules
+from hfo_marl.game import actions, frames, rules
 from hfo_marl.jit import inlined, subroutine
 from hfo_marl.sim.angles import angle_of, nearest_integer, unit_vector, wrapped
 from hfo_marl.sim.history import remember_command
@@ -93,7 +93,7 @@ def _strike(match: Record, acceleration: float, degrees: float, noise: float, aw
 
 @subroutine
 def _kick(match: Record, player: Record, power: float, direction: float) -> None:
-    power = clip(power, 0.0, rules.MAX_POWER)
+    power, player.contact = clip(power, 0.0, rules.MAX_POWER), frames.KICKED
     awkwardness = _awkwardness(match, player)
     acceleration = power * rules.KICK_RATE * (1.0 - awkwardness)
     _strike(match, acceleration, player.body + direction, rules.KICK_NOISE * power / rules.MAX_POWER, awkwardness)
@@ -139,7 +139,7 @@ def _tackle(match: Record, players: np.ndarray, player: Record, direction: float
     works = uniform(match, 0.0, 1.0) < chance
     player.frozen = 0 if fouls and works else rules.TACKLE_FREEZE_CYCLES + 1  # this cycle's end takes one off
     if works:
-        direction = wrapped(direction)
+        direction, player.contact = wrapped(direction), frames.TACKLED
         _strike(match, tackle_push(match, player, direction), player.body + direction, 2 * rules.KICK_NOISE, chance / 2)
 
 
@@ -162,6 +162,7 @@ def _catch(match: Record, player: Record) -> None:
         held_at = rules.PLAYER_RADIUS + rules.BALL_RADIUS
         player.x, player.y = match.x - held_at * player.facing_x, match.y - held_at * player.facing_y
         player.vx = player.vy = 0.0
+        player.contact = frames.CAUGHT
         # Upstream does not hold the ball. The keeper just touches it, so rounding decides whether the two collide.
         if match.noise * uniform(match, -1.0, 1.0) > 0:
             match.vx *= rules.REBOUND
@@ -175,6 +176,7 @@ def apply_command(match: Record, players: np.ndarray, index: int, command: np.nd
     number, first, second = np.int64(command[0]), np.float64(command[1]), np.float64(command[2])
     player.accepted = number != actions.NOOP_COMMAND and player.frozen == 0
     gave_up, player.gave_up = player.gave_up, 0
+    player.contact = frames.NO_CONTACT
     remember_command(player, where(player.accepted, number, actions.NOOP_COMMAND), first, second)
     if not player.accepted:
         return

@@ -105,27 +105,28 @@ def forget_earlier_episodes(matches: np.ndarray, players: np.ndarray, chosen: np
 
 
 @subroutine
-def place_match(
+def place_matches(
     settings: np.ndarray,
     matches: np.ndarray,
     all_players: np.ndarray,
     seen: np.ndarray,
     chosen: np.ndarray,
-    ball: np.ndarray,
+    balls: np.ndarray,
     rows: np.ndarray,
 ) -> None:
-    """Starts an episode from a given state, as if the hidden cycles had led there. `chosen` holds one index."""
-    match, players = matches[chosen[0]], all_players[chosen[0]]
-    referee.clear_episode(match, players)
-    match.x, match.y, match.vx, match.vy = ball[0], ball[1], ball[2], ball[3]
-    for index in range(len(players)):
-        player, row = players[index], rows[index]
-        player.x, player.y, player.vx, player.vy = row[0], row[1], row[2], row[3]
-        _start_afresh(player, row[4])
-        player.stamina, player.effort, player.recovery = row[5], row[6], row[7]
-        judge_kickable(match, player)
-    match.age, match.untouched = rules.HIDDEN_CYCLES, rules.HIDDEN_CYCLES - 1
-    referee.note_possession(match, players)
+    """Starts an episode in each `chosen` match from a state of its own, as if the hidden cycles had led there."""
+    for start in range(len(chosen)):
+        match, players, ball = matches[chosen[start]], all_players[chosen[start]], balls[start]
+        referee.clear_episode(match, players)
+        match.x, match.y, match.vx, match.vy = ball[0], ball[1], ball[2], ball[3]
+        for index in range(len(players)):
+            player, row = players[index], rows[start, index]
+            player.x, player.y, player.vx, player.vy = row[0], row[1], row[2], row[3]
+            _start_afresh(player, row[4])
+            player.stamina, player.effort, player.recovery = row[5], row[6], row[7]
+            judge_kickable(match, player)
+        match.age, match.untouched = rules.HIDDEN_CYCLES, rules.HIDDEN_CYCLES - 1
+        referee.note_possession(match, players)
     observe(matches, all_players, chosen, settings[0].low_observers, seen)
 
 

@@ -4,6 +4,7 @@ A *trace* is a mean in which each cycle counts for less than the next.
 """
 
 from hfo_marl.game import actions
+from hfo_marl.game.frames import NO_CONTACT
 from hfo_marl.jit import inlined
 from hfo_marl.sim.state import Record
 
@@ -16,6 +17,7 @@ _KEPT_OF_THE_BALL = 0.8
 @inlined
 def forget(match: Record, player: Record) -> None:
     match.vx_trace = match.vy_trace = player.dash_trace = player.turn_trace = 0.0
+    player.contact = NO_CONTACT
     player.command[0], player.command[1], player.command[2] = actions.NOOP_COMMAND, 0.0, 0.0
 
 

@@ -1,8 +1,8 @@
-"""Shows agents states that the simulator has not played, such as those of a game log."""
+"""Between the simulator's records and frames: it shows its own, and lets agents observe those of a game log."""
 
 import numpy as np
 
-from hfo_marl.game import rules
+from hfo_marl.game import frames, rules
 from hfo_marl.jit import kernel
 from hfo_marl.sim.motion import squared_distance
 from hfo_marl.sim.observe import observe
@@ -10,6 +10,23 @@ from hfo_marl.sim.reach import judge_kickable
 from hfo_marl.sim.referee import note_possession
 
 _TOUCHING = 1e-3  # metres. A collision leaves two objects touching, and a log has four decimals
+
+
+@kernel
+def frames_of(matches: np.ndarray, players: np.ndarray) -> np.ndarray:
+    shown = np.zeros((len(matches), 1 + players.shape[1], frames.COLUMNS), dtype=np.float32)
+    for index in range(len(matches)):
+        match, ball = matches[index], shown[index, frames.BALL]
+        ball[frames.X], ball[frames.Y], ball[frames.VX], ball[frames.VY] = match.x, match.y, match.vx, match.vy
+        for place in range(players.shape[1]):
+            player, row = players[index, place], shown[index, 1 + place]
+            row[frames.X], row[frames.Y], row[frames.VX], row[frames.VY] = player.x, player.y, player.vx, player.vy
+            row[frames.BODY], row[frames.STAMINA] = player.body, player.stamina
+            row[frames.EFFORT], row[frames.RECOVERY] = player.effort, player.recovery
+            for column in range(len(player.command)):
+                row[frames.COMMAND + column] = player.command[column]
+            row[frames.CONTACT], row[frames.FROZEN] = player.contact, player.frozen
+    return shown
 
 
 @kernel

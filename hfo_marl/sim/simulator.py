@@ -11,7 +11,7 @@ import numpy as np
 from numpy.lib.recfunctions import structured_to_unstructured
 
 from hfo_marl.errors import InputError
-from hfo_marl.game import actions, rules
+from hfo_marl.game import actions, frames, rules
 from hfo_marl.game.scenario import FEATURE_SETS, MixedScenario, Scenario
 from hfo_marl.game.spec import feature_count
 from hfo_marl.game.team_model import ATTACKER, KEEPER, TeamModel, load_model, shipped_model
@@ -20,7 +20,7 @@ from hfo_marl.sim import cycle
 from hfo_marl.sim.gather import BLOCK
 from hfo_marl.sim.observe_high import observe_high
 from hfo_marl.sim.partial_view import believe, misjudge_kicks, observe_believed
-from hfo_marl.sim.playback import observe_as_placed
+from hfo_marl.sim.playback import frames_of, observe_as_placed
 from hfo_marl.sim.scripted.attackers import script_attackers
 from hfo_marl.sim.scripted.sparring import TACTICS, script_sparring
 from hfo_marl.sim.scripted.takeover import take_over
@@ -210,35 +210,42 @@ class Simulator:
 
     def place(self, match: int, ball: Any, players: Any) -> None:
         """Starts an episode of one match from a state laid out as `ball_states` and `player_states` give it."""
-        start, chosen = self.checked_start(ball, players), np.array([range(len(self.matches))[match]])
-        cycle.place_match(self.settings, self.matches, self.players, self.observations, chosen, *start)
-        self._complete_observations(chosen)
+        ball, players = self.checked_start(ball, players)
+        self.place_each(np.array([range(len(self.matches))[match]]), ball[None], players[None])
 
-    def show(
-        self, ball: np.ndarray, players: np.ndarray, frozen: np.ndarray, accepted: np.ndarray, begins: np.ndarray
-    ) -> None:
-        """Observes a recorded cycle in each match. `begins` is a mask of those in which it is an episode's first.
+    def place_each(self, indices: np.ndarray, balls: np.ndarray, players: np.ndarray) -> None:
+        """As `place`, with a state for each of some matches, which must have been checked."""
+        states = (np.array(array, dtype=np.float64, order="C") for array in (balls, players))
+        cycle.place_matches(self.settings, self.matches, self.players, self.observations, indices, *states)
+        self._complete_observations(indices)
 
-        `frozen` and `accepted` [match, player] are the cycles left after a tackle, and whether a last command was.
-        """
+    def show(self, shown: np.ndarray, begins: np.ndarray) -> None:
+        """Observes a frame in each match. `begins` is a mask of those in which it is an episode's first."""
+        ball, players = shown[:, frames.BALL], shown[:, 1:]
         for records, names, columns in ((self.matches, BALL_COLUMNS, ball), (self.players, PLAYER_COLUMNS, players)):
             for column, name in enumerate(names):
                 records[name] = columns[..., column]
         body = np.radians(self.players["body"])
         self.players["facing_x"], self.players["facing_y"] = np.cos(body), np.sin(body)
-        self.players["frozen"], self.players["accepted"] = frozen, accepted
+        self.players["frozen"] = players[..., frames.FROZEN]
+        self.players["accepted"] = players[..., frames.COMMAND] != actions.NOOP_COMMAND
         self.matches["holder_side"][begins], self.matches["holder_shirt"][begins] = rules.NOBODY, -1
         observe_as_placed(self.matches, self.players, self.settings["low_observers"][0], self.observations)
         self._complete_observations(np.arange(len(self.matches)))
 
-    def checked_start(self, ball: Any, players: Any) -> tuple[np.ndarray, np.ndarray]:
-        ball = _checked("ball", ball, (len(BALL_COLUMNS),), BALL_COLUMNS)
-        players = _checked("players", players, (self.scenario.players, len(PLAYER_COLUMNS)), PLAYER_COLUMNS)
-        if (players[:, 5:] < 0).any() or (players[:, 5:] > (rules.MAX_STAMINA, 1, 1)).any():
+    def checked_start(self, ball: Any, players: Any, *matches: int) -> tuple[np.ndarray, np.ndarray]:
+        """One state, or with a number of `matches` one for each."""
+        ball = _checked("ball", ball, (*matches, len(BALL_COLUMNS)), BALL_COLUMNS)
+        players = _checked("players", players, (*matches, self.scenario.players, len(PLAYER_COLUMNS)), PLAYER_COLUMNS)
+        if (players[..., 5:] < 0).any() or (players[..., 5:] > (rules.MAX_STAMINA, 1, 1)).any():
             raise InputError(
                 f"Stamina must be between 0 and {rules.MAX_STAMINA:g}, effort and recovery between 0 and 1."
             )
         return ball, players
+
+    def frames(self, count: int | None = None) -> np.ndarray:
+        """[match, object, column], of all matches or of the first ones."""
+        return frames_of(self.matches[:count], self.players[:count])
 
     def ball_states(self) -> np.ndarray:
         """[match, 4]: x, y, vx, vy."""
@@ -299,13 +306,15 @@ class SingleMatch:
         rows = zip(simulator.observations[0], simulator.feature_counts, strict=True)
         self.observations = [row[:count] for row, count in rows]
         self._side, self._shirt = simulator.holders()
-        self.records = simulator.matches[0], simulator.players[0]  # which follow the play
 
     def step(self) -> int:
         return self._simulator.step(self._commands).item()
 
     def restart(self) -> None:
         self._simulator.restart(np.ones(1, dtype=bool))
+
+    def frame(self) -> np.ndarray:
+        return self._simulator.frames()[0]
 
     def holder(self) -> tuple[int, int]:
         return self._side.item(), self._shirt.item()
@@ -314,7 +323,8 @@ class SingleMatch:
 def compile_kernels(scenario: Scenario) -> None:
     """Readies whatever a scenario's agents may ask for, so that no later step waits for the compiler."""
     for feature_set in FEATURE_SETS:
-        SingleMatch(scenario, 0, [feature_set] * scenario.agents).step()
+        (match := SingleMatch(scenario, 0, [feature_set] * scenario.agents)).step()
+        match.frame()
 
 
 def _checked(name: str, values: Any, shape: tuple[int, ...], columns: tuple[str, ...]) -> np.ndarray:

@@ -50,6 +50,7 @@ PLAYER = np.dtype(
         ("command", "f8", (3,)),  # the last plain one. It and the traces are kept by history.py
         ("dash_trace", "f8"),
         ("turn_trace", "f8"),
+        ("contact", "i8"),  # how it has played the ball in the last cycle, as in a frame
     ]
 )
 

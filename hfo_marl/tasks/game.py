@@ -44,6 +44,7 @@ class Step(NamedTuple):
     statistics: np.ndarray  # [match, seat, statistic]: what the step adds to the spec's statistics
     pays_inactive: bool = False  # whether a seat may earn without having acted, as an agent may when it appears
     moves: np.ndarray | None = None  # those that were played, if a script has chosen them in place of the given ones
+    frames: np.ndarray | None = None  # [before or after, match, object, column], if HFO was opened to be watched
 
     def earned(self, inactive: np.ndarray) -> np.ndarray:
         """The rewards that count. `inactive` [match, seat] is from before the step."""
@@ -60,8 +61,8 @@ class Game:
     seats: range  # those of this process
 
     @property
-    def parts(self) -> Mapping[str, Part]:
-        """A user's classes in it, which may log values, by the name of the group that each serves."""
+    def parts(self) -> Mapping[str, list[Part]]:
+        """A user's classes in it, which may log values, by the name of the group that they serve."""
         return {}
 
     @property
@@ -126,8 +127,11 @@ class GameWrapper(Game):
         self.spec, self.seats, self._game = game.spec, game.seats, game
 
     @property
-    def parts(self) -> Mapping[str, Part]:
+    def parts(self) -> Mapping[str, list[Part]]:
         return self._game.parts
+
+    def review(self, earlier_step: int, step: int, ranks: "RankGroup") -> None:
+        self._game.review(earlier_step, step, ranks)
 
     def retire(self, chosen: np.ndarray) -> None:
         self._game.retire(chosen)

@@ -29,6 +29,7 @@ _STEP_DISCOUNT = 0.999
 # Any game but HFO refuses another value.
 _WITHOUT_HFO = {"backend": "builtin", "eval_backend": "builtin", "reward": "shaped", "kicks": "plain", "grow_goals": 0}
 _WITHOUT_HFO |= {"host": ServerOptions.host, "port": None, "viewer": False, **dict.fromkeys(ROLES)}
+_WITHOUT_HFO |= {"starts": None, "eval_starts": None}
 
 
 class Task:
@@ -87,7 +88,8 @@ class Task:
 
     def idle_options(self, config: Config) -> IdleOptions:
         """The options that have no effect on this task."""
-        of_hfo = f"{names_in(MatchOptions)} inputs reward shortest_pass sharp_defenders near_starts rate_near_starts"
+        of_hfo = f"{names_in(MatchOptions)} inputs reward game_logs shortest_pass"
+        of_hfo += " sharp_defenders near_starts rate_near_starts"
         yield of_hfo, config.run.game != HFO, f"with {game_flag(config)}"
         yield names_in(EnvOptions), config.run.game != ENV, "without --env"
         yield (
@@ -98,11 +100,7 @@ class Task:
         starts_upstream = config.run.backend == "hfo" and config.server.port is None
         unless = "unless the command starts upstream's server"
         yield "open_ports", not starts_upstream and config.eval_backend != "hfo", unless
-        yield (
-            "game_logs",
-            config.run.backend == "builtin" or config.server.port is not None,
-            "unless the command starts a server",
-        )
+        yield "game_logs", config.server.port is not None, "on a server that the command does not start"
 
     @property
     def conditions(self) -> dict[str, Any]:
@@ -113,6 +111,11 @@ class Task:
     def description(self) -> Any:
         """What a `TeamPolicy` is made for."""
         return self.spec
+
+    @property
+    def has_a_best_policy(self) -> bool:
+        """If not, a run keeps its latest. Several groups may be rivals, whose results say nothing of their strength."""
+        return len(self.spec.groups) == 1
 
     @property
     def most_matches(self) -> int:

@@ -59,7 +59,7 @@ class RankContext:
 
     def state(self) -> State:
         playing = self.collector.state()
-        in_game = {group: [part] for group, part in self.collector.game.parts.items()}
+        in_game = dict(self.collector.game.parts)
         # Popped, so that a game's part is saved only with its group's first bundle.
         parts = [in_game.pop(bundle.group.name, []) + bundle.parts for bundle in self.bundles]
         of_agents = [bundle.recurrent_agent.local_state() if bundle.recurrent_agent else {} for bundle in self.bundles]
@@ -210,7 +210,7 @@ def _log_progress(context: RankContext, role: Role) -> None:
     counters = context.counters
     shared = {"total_episodes": counters.episodes, "epsilon": role.epsilon(), **role.progress()}
     shared |= context.collector.game.progress()
-    in_game = {group: _take_means([part]) for group, part in context.collector.game.parts.items()}
+    in_game = {group: _take_means(parts) for group, parts in context.collector.game.parts.items()}
     by_bundle = [in_game.get(bundle.group.name, {}) | _take_means(bundle.parts) for bundle in context.bundles]
     for logbook, means in zip(context.logbooks, context.for_each_seat(by_bundle), strict=True):
         logbook.add_progress(counters.steps, shared | means)

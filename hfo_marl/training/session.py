@@ -86,6 +86,8 @@ def _opening(context: RankContext, folder: RunFolder) -> str:
     if len(context.ranks.seats) > 1:
         match += f" ({len(context.ranks.seats)} seats in one process)"
     match += describe_conditions(context.task.conditions)
+    if config.run.starts and not config.learning.grow_goals:
+        match += ","
     if config.learning.grow_goals:
         match += f", growing from 2v2 by --grow-goals {config.learning.grow_goals},"
     if not context.task.spec.is_external:

@@ -1,4 +1,4 @@
-"""Gives all ranks the policies and the models that a run's options name."""
+"""Gives all ranks the policies, models and drills that a run's options name."""
 
 import dataclasses
 from typing import Any
@@ -9,7 +9,7 @@ from hfo_marl.config import Config
 from hfo_marl.distributed.group import RankGroup
 from hfo_marl.networks.packing import forms_of, pack, unpack, zeros_of
 from hfo_marl.runs.folder import RunFolder
-from hfo_marl.runs.players import StoredPlayers, TeamModel, load_stored_players
+from hfo_marl.runs.players import Drill, StoredPlayers, TeamModel, load_stored_players
 from hfo_marl.runs.policies import TeamPolicy, described, import_heads
 
 
@@ -22,22 +22,28 @@ def shared_players(world: RankGroup, config: Config, resumed: RunFolder | None) 
         likes = [zeros_of(part) for part in forms["arrays"]]
         sent = _arrays_of(stored[option]) if world.rank == 0 else likes
         parts = [unpack(world.gather(pack(part))[0], like) for part, like in zip(sent, likes, strict=True)]
-        if "roles" in forms:
+        if "table" in forms:
+            shared[option] = Drill(forms["name"], forms["table"])
+        elif "roles" in forms:
             shared[option] = TeamModel(**parts[0], roles=forms["roles"], source=forms["source"])
         else:
             shared[option] = TeamPolicy(described(forms), parts, forms["about"])
     return shared
 
 
-def _arrays_of(player: TeamPolicy | TeamModel) -> list[dict[str, np.ndarray]]:
+def _arrays_of(player: TeamPolicy | TeamModel | Drill) -> list[dict[str, np.ndarray]]:
+    if isinstance(player, Drill):
+        return []
     return (
         [{"networks": player.networks, "habits": player.habits}] if isinstance(player, TeamModel) else player.networks
     )
 
 
-def _forms_of(player: TeamPolicy | TeamModel) -> dict[str, Any]:
+def _forms_of(player: TeamPolicy | TeamModel | Drill) -> dict[str, Any]:
     """All but the arrays' content, as plain values for JSON."""
     forms = {"arrays": [forms_of(part) for part in _arrays_of(player)]}
+    if isinstance(player, Drill):
+        return forms | dataclasses.asdict(player)
     if isinstance(player, TeamModel):
         return forms | {"roles": player.roles, "source": player.source}
     return forms | {"scenario": dataclasses.asdict(player.scenario), "about": player.about}

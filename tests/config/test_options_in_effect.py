@@ -29,7 +29,7 @@ def test_without_compiled_networks_no_evaluation_runs_their_kernels(tmp_path, mo
         ("--algorithm ppo --n-step 3 --tau 0.1 --clip 0.1", ["--n-step", "--tau"]),
         ("--exploration EG --epochs 2 --ro 2 --alpha 1 --n-step 3", ["--epochs", "--ro", "--alpha"]),
         ("--exploration RND --ro 2 --epsilon-final 0 --no-share-weights", ["--epsilon-final", "--no-share-weights"]),
-        ("--priority-exponent 1 --hold-back 0 --game-logs", ["--priority-exponent", "--hold-back", "--game-logs"]),
+        ("--priority-exponent 1 --hold-back 0", ["--priority-exponent", "--hold-back"]),
         ("--preset classic --scenario 1v0 --exploration EG", []),
         (
             "--algorithm ppo --network gru --steps-per-update 64 --sequence-length 99 --no-retrace",

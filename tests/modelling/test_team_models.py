@@ -22,8 +22,9 @@ from hfo_marl.modelling.examples import AT_A_HEADING, by_role, examples_in, reco
 from hfo_marl.modelling.game_log import read_game_log
 from hfo_marl.modelling.recorded_game import load_recording
 from hfo_marl.modelling.striker import striker_moves
+from hfo_marl.robocup.log_writing import LogWriter
 from hfo_marl.runs.folder import RunFolder
-from hfo_marl.server.game_log import GameLog
+from hfo_marl.server.seating import team_names
 from hfo_marl.sim.scripted import model, situation
 from hfo_marl.sim.simulator import Simulator
 from hfo_marl.tasks.hfo.connections import MatchControls
@@ -129,18 +130,19 @@ def test_a_foreign_log_is_named_and_nothing_is_written(log, capsys, suffix, chan
 def test_fitting_sees_the_situations_that_the_simulator_shows(tmp_path):
     """The history is rebuilt from a log. After an episode's first cycles it is the simulator's."""
     scenario = Scenario(offense_agents=2, defense_npcs=3, defense_team="helios")
-    simulator, controls, writer = Simulator(scenario, 1, 0), MatchControls(scenario), GameLog(tmp_path, scenario)
+    simulator, controls = Simulator(scenario, 1, 0), MatchControls(scenario)
+    writer = LogWriter(tmp_path / "game.rcg", tmp_path / "game.rcl", scenario.roster, team_names(scenario))
     records, seen, ages, ended = (simulator.matches[0], simulator.players[0]), [], [], 0
     while ended < 8:
-        writer.add_state(*records)
         seen.append(situation.describe_all(simulator.matches, simulator.players, 3)[0][0])
         ages.append(records[0]["age"] * (records[0]["status"] == rules.IN_GAME))
         if records[0]["status"] != rules.IN_GAME:
             ended += 1
             simulator.restart(np.ones(1, dtype=bool))
             continue
-        simulator.step(controls.commands(striker_moves(simulator.observations), simulator.observations))
-        writer.add_commands(records[1])
+        before = simulator.frames()[0]
+        status = simulator.step(controls.commands(striker_moves(simulator.observations), simulator.observations))
+        writer.add_step(before, simulator.frames()[0], status[0])
     writer.close()
     game = read_game_log(next(tmp_path.glob("*.rcg")))[0]
     assert game.episodes == 8

@@ -81,10 +81,10 @@ def test_our_own_libraries_may_be_on_pythonpath(tmp_path):
 
 
 def test_a_program_that_opens_the_viewer_goes_on_and_is_told():
-    program = "import hfo, subprocess; print(subprocess.call([hfo.get_viewer_path(), '--connect']))"
+    program = "import hfo, os, subprocess; os.environ['DISPLAY'] = ''; "
+    program += "print(subprocess.call([hfo.get_viewer_path(), '--connect']))"
     result = under_legacy(program)
-    assert result.stdout == "There is no viewer to open.\n0\n"
-    assert "has no viewer" in result.stderr
+    assert result.stdout == "Note: no viewer opens, as there is no display: DISPLAY is not set.\n0\n"
 
 
 def test_the_client_says_why_its_server_refused_to_start():

@@ -2,14 +2,18 @@
 
 import concurrent.futures
 import contextlib
+import os
 import re
 import socket
 
+import numpy as np
 import psutil
 import pytest
-from helpers import Background, cli_command, run
+from helpers import ENVIRONMENT, Background, cli_command, run
 
 from hfo_marl.game.scenario import Scenario
+from hfo_marl.review.logged import LoggedMatch
+from hfo_marl.robocup.shows import ShowReader
 from hfo_marl.server import api, seating
 from hfo_marl.server.api import wire
 from hfo_marl.server.process import free_port
@@ -39,15 +43,15 @@ def raw_client(port, message):
     return channel
 
 
-def test_it_listens_on_loopback_says_what_differs_and_logs_episodes(tmp_path, capsys):
+def test_it_listens_on_loopback_says_what_differs_and_logs_episodes(tmp_path):
     given = "--offense-agents 1 --offense-team helios --untouched-time 3 --record --hfo-logging --log-dir"
     with serving(tmp_path, given, tmp_path / "log") as (server, port):
-        assert [link.laddr.ip for link in psutil.Process(server.process.pid).net_connections()] == ["127.0.0.1"]
-        env = joined(port, team_name="HELIOS_left", record_dir="records")
+        assert [link.laddr.ip for link in psutil.Process(server.process.pid).net_connections()] == ["127.0.0.1"] * 2
+        env = joined(port, team_name="HELIOS_left", record_dir=str(tmp_path / "records"))
         assert [env.step() for _ in range(7)].count(api.OUT_OF_TIME) == 2
-    for words in ("Helios is played by a model", "--record has no effect", "agent HELIOS_left-0:"):
+    for words in ("Helios is played by a model", "agent HELIOS_left-0:"):
         assert words in server.output
-    assert "records nothing in records" in capsys.readouterr().err
+    assert (tmp_path / "records/HELIOS_left-11.log").read_text().count("GameStatus 4") == 2
     lines = (tmp_path / "log/incomplete.hfo").read_text().splitlines()
     assert lines[1:] == ["1\t0\t5\t5\tOUT_OF_TIME", "2\t6\t11\t5\tOUT_OF_TIME"]
 
@@ -155,3 +159,68 @@ def test_a_message_of_the_size_that_was_asked_for_is_heard(tmp_path):
         concurrent.futures.ThreadPoolExecutor() as pool,
     ):
         assert list(pool.map(chat, pool.map(joined, [port] * 2))) == [10_000] * 2
+
+
+def test_a_viewer_gets_the_parameters_and_then_a_show_a_cycle_until_it_leaves(tmp_path):
+    with (
+        serving(tmp_path, "--offense-agents 1 --defense-npcs 1 --fullstate --untouched-time 4") as (_, port),
+        socket.socket(type=socket.SOCK_DGRAM) as viewer,
+    ):
+        env = joined(port, feature_set=api.HIGH_LEVEL_FEATURE_SET)
+        viewer.settimeout(20)
+        for message in (b"\xff" * 9000, b"", b"(dispinit version 1)", b"(dispinit version 5)\0"):
+            viewer.sendto(message, ("127.0.0.1", port))
+        records = [viewer.recv(8192) for _ in range(4)]
+        assert [record.split()[0] for record in records] == [
+            b"(server_param",
+            b"(player_param",
+            b"(player_type",
+            b"(show",
+        ]
+        assert records[-1].startswith(b"(show 2 (pm 3) (tm base_left base_right 0 0) ((b) ")
+        assert [env.step() for _ in range(4)][-1] == api.OUT_OF_TIME
+        records += [viewer.recv(8192) for _ in range(5)]
+        assert all(record.endswith(b")\0") for record in records)
+        shows = [ShowReader().read(record[:-1].decode()) for record in records[4:]]
+        assert [show.cycle for show in shows] == [3, 4, 5, 6, 9]
+        assert shows[-1].frame[0, 0] == pytest.approx(26.25 + 31.5 * env.getState()[3], abs=1e-3)
+        viewer.sendto(b"(dispbye)\0", ("127.0.0.1", port))
+        env.step(), env.step()
+        viewer.setblocking(False)
+        with pytest.raises(BlockingIOError):
+            viewer.recv(8192), viewer.recv(8192)
+
+
+def test_record_has_the_scripted_players_features_and_commands(tmp_path):
+    (tmp_path / "base_left-11.log").write_text("older")
+    run(
+        cli_command(
+            "serve --offense-npcs 1 --defense-npcs 1 --trials 2 --record --log-dir", tmp_path, "--port", free_port()
+        )
+    )
+    lines = (tmp_path / "base_left-11.log").read_text()
+    features = np.array([line.split() for line in re.findall(r"(?m)^\d+ 4 M StateFeatures (.*)", lines)], dtype=float)
+    (log,) = tmp_path.glob("*.rcg")
+    balls = np.concatenate([episode.frames[:, 0, 0] for episode in LoggedMatch(log).episodes()])
+    assert features.shape == (len(balls), 15)
+    np.testing.assert_allclose(26.25 + 31.5 * features[:, 3], balls, atol=1e-3)
+    assert {"Dash", "Turn", "Kick"} <= set(re.findall(r"(?m)^\d+ 8 M \S+: (\w+)\(", lines))
+    assert (tmp_path / "base_left-11.log.1").read_text() == "older"
+    assert len(re.findall("GameStatus [1-4]", lines)) == 2
+
+
+def test_without_a_display_the_server_and_the_viewer_say_so(tmp_path):
+    environment = {name: value for name, value in ENVIRONMENT.items() if name != "DISPLAY"}
+    served = run(cli_command("serve --offense-npcs 1 --trials 1 --port", free_port()), env=environment)
+    viewed = run([api.get_viewer_path(), "--connect", "--port", str(free_port())], env=environment)
+    assert "Trials             : 1" in served.stdout
+    assert all("no viewer opens, as there is no display" in result.stdout for result in (served, viewed))
+
+
+@pytest.mark.skipif(not os.environ.get("DISPLAY"), reason="there is no display")
+def test_its_window_ends_with_it_even_if_it_is_killed(tmp_path):
+    with serving(tmp_path, "--offense-agents 1") as (server, _):
+        (viewer,) = psutil.Process(server.process.pid).children()
+        server.wait_until(lambda: viewer.net_connections("udp"))
+        server.process.kill()
+        assert not psutil.wait_procs([viewer], 20)[1]

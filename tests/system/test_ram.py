@@ -13,9 +13,11 @@ from PIL import Image
 
 from hfo_marl import HfoMarlError, cli, load_policy
 from hfo_marl.analysis.gifs import write_gif
-from hfo_marl.analysis.recordings import Recording, gif_frames
 from hfo_marl.game.drawing import draw_match
+from hfo_marl.game.frames import COLUMNS
 from hfo_marl.game.scenario import Scenario
+from hfo_marl.review.episode import Episode
+from hfo_marl.review.player import gif_frames
 from hfo_marl.system.ram import cgroup_room
 from hfo_marl.tasks.hfo.task import HfoTask
 
@@ -100,11 +102,9 @@ def test_a_small_policy_file_cannot_claim_much_memory(tmp_path, trick):
 
 def test_a_gifs_frames_are_not_held_in_ram():
     scenario, frames, sizes = Scenario(), 300, []
-    film = Recording(
-        balls=[np.array([step / 10, 0.0]) for step in range(frames)],
-        players=[np.array([[50 - step / 10, 20.0, 0, 0, 0]]) for step in range(frames)],
-        commands=[np.zeros((1, 3))] * (frames - 1),
-    )
+    shown = np.zeros((frames, 2, COLUMNS), np.float32)
+    shown[:, 0, 0], shown[:, 1, 0], shown[:, 1, 1] = np.arange(frames) / 10, 50 - np.arange(frames) / 10, 20
+    episode = Episode(0, scenario.roster, shown, 4)
 
     def held():
         blocks = Image.core.get_stats()
@@ -116,10 +116,10 @@ def test_a_gifs_frames_are_not_held_in_ram():
             return super().write(content)
 
     before = held()
-    write_gif(gif_frames([film], scenario), file := Watched())
+    write_gif(gif_frames([episode], "1v0"), file := Watched())
     assert max(sizes) - before < 30  # images in Pillow's memory
     gif = Image.open(io.BytesIO(file.getvalue()))
     assert gif.n_frames == frames
     gif.seek(200)
-    drawn = draw_match(film.balls[200], film.players[200], scenario, "1v0, episode 1, step 200")
+    drawn = draw_match(shown[200], scenario.roster, "1v0, episode 0, step 200")
     assert np.abs(np.asarray(gif.convert("RGB"), dtype=int) - drawn).max() < 60

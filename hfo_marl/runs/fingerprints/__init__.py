@@ -5,6 +5,7 @@ Runs with equal settings are repeats of one experiment only if these are equal t
 
 import contextlib
 import hashlib
+import json
 import sys
 import zipfile
 from collections.abc import Mapping, Sequence
@@ -13,6 +14,7 @@ from typing import Any
 
 from hfo_marl.config.classes import GIVEN_AS_OBJECTS, is_users, look_in_working_folder
 from hfo_marl.config.options import CLASS_OPTIONS
+from hfo_marl.config.starts import START_OPTIONS, is_drill_file, read_drill
 from hfo_marl.game.teams import BUILT_IN_GUESTS, TEAM_OPTIONS, is_team_file, models_in
 from hfo_marl.runs.fingerprints.as_loaded import code_as_loaded
 from hfo_marl.runs.fingerprints.in_files import LIBRARIES, code_in_files, code_named_in
@@ -33,7 +35,9 @@ _AT_LAUNCH: dict[str, str] = {}  # by module:Class
 def fingerprints_for(settings: Mapping[str, Any]) -> Fingerprints:
     """Those that a new process would record for a run with these settings."""
     code = {option: _of_files(name) for option, name in _named_code(settings).items()}
-    return code | _of_registered_game(settings) | _of_arguments(settings) | _of_policies(settings)
+    return (
+        code | _of_registered_game(settings) | _of_arguments(settings) | _of_policies(settings) | _of_drills(settings)
+    )
 
 
 def note_launch(settings: Mapping[str, Any]) -> None:
@@ -47,12 +51,13 @@ def with_this_start(history: Sequence[Fingerprints], settings: Mapping[str, Any]
     now = {option: _of_loaded(name) for option, name in _named_code(settings).items()} | _of_registered_game(settings)
     now |= _of_arguments(settings)
     if not history:
-        now |= _of_policies(settings)
+        now |= _of_policies(settings) | _of_drills(settings)
         # After an edit it is not known which version was imported, so the run has both.
         named = _named_code(settings)
         history = [now | {option: _AT_LAUNCH.get(name, now[option]) for option, name in named.items()}]
     _AT_LAUNCH.clear()
-    now |= {option: value for option, value in history[-1].items() if option in POLICY_OPTIONS}  # none is read again
+    copied = {*POLICY_OPTIONS, *(option for option in START_OPTIONS if is_drill_file(settings.get(option)))}
+    now |= {option: value for option, value in history[-1].items() if option in copied}  # none is read again
     return [*history] if now == history[-1] else [*history, now]
 
 
@@ -138,6 +143,13 @@ def _of_policies(settings: Mapping[str, Any]) -> Fingerprints:
         if checksums := [checksum for one in names for checksum in _checksums(one)]:
             fingerprints[option] = _short_hash(repr(checksums))
     return fingerprints
+
+
+def _of_drills(settings: Mapping[str, Any]) -> Fingerprints:
+    drills = {option: read_drill(settings[option]) for option in START_OPTIONS if is_drill_file(settings.get(option))}
+    return {
+        option: _short_hash(json.dumps(drill.table, sort_keys=True, default=str)) for option, drill in drills.items()
+    }
 
 
 def _checksums(name: str) -> list[tuple[str, int]]:

@@ -14,6 +14,7 @@ import time
 import numpy as np
 
 from . import stand_ins, wire
+from .records import Record
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -91,6 +92,8 @@ class HFOEnvironment(object):
         self._command = _NO_COMMAND
         self._saying = self._heard = self._features = b""
         self._on_ball = (NEUTRAL, 0)
+        self._record = None  # type: Record | None
+        self._cycle = 0
 
     def connectToServer(
         self,
@@ -104,8 +107,6 @@ class HFOEnvironment(object):
     ):
         # type: (...) -> None
         """Takes the team's next free seat, and returns once all agents have joined."""
-        if record_dir:
-            sys.stderr.write("Note: the built-in server's client records nothing in %s.\n" % record_dir)
         hello = wire.json_frame(
             wire.HELLO, feature_set=_whole_number(feature_set), team_name=team_name, play_goalie=bool(play_goalie)
         )
@@ -121,6 +122,9 @@ class HFOEnvironment(object):
             stream.socket.close()
             raise wire.LostConnection("Cannot join the server at %s:%s: %s." % (server_addr, server_port, error))
         self._stream, self._seat = stream, answer
+        if record_dir:
+            self._record = Record(record_dir, team_name, answer["unum"])
+            self._record.add_state(self._cycle, IN_GAME, self.getState())
 
     def getStateSize(self):
         # type: () -> int
@@ -184,6 +188,11 @@ class HFOEnvironment(object):
             self._stream = None
             return SERVER_DOWN
         self._saying = b""
+        if self._record:
+            action = int(self._command[0])
+            self._record.add_command(self._cycle, ACTION_STRINGS[action], self._command[1:][: PARAMETER_COUNTS[action]])
+            self._cycle += 1
+            self._record.add_state(self._cycle, status, self.getState())
         if status != IN_GAME:
             self._command = _NO_COMMAND
         return status

@@ -4,7 +4,6 @@ from __future__ import absolute_import
 
 import io
 import os
-import sys
 import time
 
 _REFUSAL_SECONDS = 600  # an older refusal is taken for another program's
@@ -33,8 +32,7 @@ def get_config_path():
 
 def get_viewer_path():
     # type: () -> str
-    """An executable that ends at once."""
-    sys.stderr.write("Note: the built-in server has no viewer. To watch a policy, use `hfo-marl replay`.\n")
+    """An executable that takes soccerwindow2's --connect, --host and --port, and runs `hfo-marl view`."""
     return os.path.join(_home(), "bin", "soccerwindow2")
 
 

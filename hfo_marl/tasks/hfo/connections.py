@@ -13,7 +13,9 @@ from hfo_marl.game.scenario import Scenario
 from hfo_marl.game.spec import TRUE_BALL_SIZE, TRUE_PLAYER_SIZE, spec_of
 from hfo_marl.game.team_model import TeamModel
 from hfo_marl.jit import relaxed_kernel
+from hfo_marl.robocup.log_writing import LogWriter
 from hfo_marl.sim.simulator import Seed, Simulator
+from hfo_marl.tasks.hfo.starter import Starter
 
 _METRES = 20.0  # to a unit
 
@@ -23,6 +25,7 @@ class StepResult(NamedTuple):
     status: np.ndarray  # [match]; SERVER_DOWN marks an episode that broke off and is to be dropped
     on_ball: np.ndarray  # [match, seat]
     true_states: np.ndarray | None = None  # like the next observations
+    frames: np.ndarray | None = None  # as a `Step` has them
 
 
 class Connection(Protocol):
@@ -108,7 +111,11 @@ class SimulatorConnection:
         seats: Sequence[int],
         shows_true_states: bool = False,
         models: Mapping[int, TeamModel] | None = None,
+        is_watched: bool = False,
     ) -> None:
+        self.starter: Starter | None = None
+        self.log: LogWriter | None = None  # of the first match
+        self._is_watched = is_watched
         self.simulator = Simulator(scenario, matches, seed, models=models)
         self._seats = slice(seats[0], seats[-1] + 1)
         self._shows_true_states = shows_true_states
@@ -126,10 +133,22 @@ class SimulatorConnection:
         return true_states(self.simulator.matches, self.simulator.players, self._seats.start, len(self._shirts))
 
     def step(self, moves: np.ndarray) -> StepResult:
-        status = self.simulator.step(self._controls.commands(moves, self.simulator.observations))
-        on_ball = relative_holder(*self.simulator.holders(), self._shirts, self._sides)
+        simulator, starter = self.simulator, self.starter
+        shown = len(moves) if self._is_watched or (starter and starter.learns) else int(bool(self.log))
+        before = simulator.frames(shown) if shown else None
+        status = simulator.step(self._controls.commands(moves, simulator.observations))
+        on_ball = relative_holder(*simulator.holders(), self._shirts, self._sides)
         result = StepResult(self.observations.copy(), status, on_ball, self.true_states)
-        self.simulator.restart(status != rules.IN_GAME)
+        if before is not None:
+            after = simulator.frames(shown)
+            result = result._replace(frames=np.stack([before, after]) if self._is_watched else None)
+            if self.log:
+                self.log.add_step(before[0], after[0], status[0])
+            if starter and starter.learns:
+                starter.follow(before, after, status)
+        simulator.restart(ended := status != rules.IN_GAME)
+        if starter:
+            starter.begin(ended)
         return result
 
     def retire(self, chosen: np.ndarray) -> None:
@@ -139,7 +158,8 @@ class SimulatorConnection:
         return self.simulator.checksum()
 
     def state(self) -> State:
-        return self.simulator.arrays()
+        return self.simulator.arrays() | ({"starts": self.starter.state()} if self.starter else {})
 
     def close(self) -> None:
-        pass
+        if self.log:
+            self.log.close()

@@ -63,10 +63,10 @@ class GuestConnection:
             self._moves[shirts][..., : chosen.shape[2]] = chosen
         everyones = self._team.gather(self._moves)[0]
         everyones[:, self._learners, : self._move_size] = moves[..., : self._move_size]
-        after, status, on_ball, true_states = self._whole.step(everyones)
+        after, status, on_ball, true_states, frames = self._whole.step(everyones)
         self._memory[status != rules.IN_GAME] = 0
         return StepResult(
-            after[:, self._held, : self._row_size], status, on_ball[:, self._held], self._of_held(true_states)
+            after[:, self._held, : self._row_size], status, on_ball[:, self._held], self._of_held(true_states), frames
         )
 
     def retire(self, chosen: np.ndarray) -> None:

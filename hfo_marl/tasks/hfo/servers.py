@@ -25,6 +25,7 @@ from hfo_marl.sim.forecast import Forecaster
 from hfo_marl.specs import GroupSpec
 from hfo_marl.system.console import log
 from hfo_marl.tasks.hfo.connections import MatchControls, StepResult
+from hfo_marl.tasks.hfo.spectator import Spectator
 
 _JOIN_SECONDS = 30.0  # and as long again for each player of a team file
 _MOST_LOSSES_IN_A_ROW = 5  # of one match, unless --server-restarts sets a total
@@ -65,7 +66,9 @@ class ServerConnection:
         options: ServerOptions,
         log_stem: Path,
         teams_have_played: bool = False,
+        is_watched: bool = False,
     ) -> None:
+        self.spectator = Spectator(scenario, matches) if is_watched else None
         self._spec, self._controls = spec_of(scenario), MatchControls(scenario)
         # Other ranks' seats stay blank. That loses only the target of their passes and marking, in a forecast.
         self._all_observations = np.zeros((matches, scenario.agents, self._spec.row_size), dtype=np.float32)
@@ -109,6 +112,8 @@ class ServerConnection:
         status = np.where(np.ptp(statuses, axis=(0, 2)) == 0, statuses[0, :, 0], rules.SERVER_DOWN).astype(np.int32)
 
         next_observations, holders = self.observations.copy(), self._holders.copy()
+        shows = [row[0].shows if row[0] else [] for row in states]
+        frames = self.spectator.step(shows, status, commands) if self.spectator else None
         for match, row in enumerate(states):
             if status[match] == rules.SERVER_DOWN:
                 self._replace(match)
@@ -129,7 +134,9 @@ class ServerConnection:
                 self._show(match, index, state, is_start=state.status != rules.IN_GAME)
         self._drop_broken_episodes(status, missed.any(axis=(0, 2)))
         shirts, sides = np.array([self._scenario.shirts, self._scenario.sides])[:, self._agents]
-        return StepResult(next_observations, status, relative_holder(holders[0], holders[1], shirts, sides))
+        return StepResult(
+            next_observations, status, relative_holder(holders[0], holders[1], shirts, sides), frames=frames
+        )
 
     def retire(self, chosen: np.ndarray) -> None:
         """A server plays on."""
@@ -218,7 +225,8 @@ class ServerConnection:
             if agent in self._agents:
                 role = connect_keywords(self._scenario, agent, self._installation.team_names)
                 may_answer = self._servers[match].is_running if match in self._servers else lambda: True
-                client = ClientProcess(self._installation, address, self._log(match), role, may_answer)
+                watches = self.spectator is not None and agent == self._agents[0]
+                client = ClientProcess(self._installation, address, self._log(match), role, may_answer, watches)
                 self._clients[match].append(client)
         self._team.together(functools.partial(self._await_start, match))
 
@@ -261,6 +269,8 @@ class ServerConnection:
                     f"Agent {agent} got shirt {facts['unum']}, not {scenario.shirts[agent]}: it joined out of turn."
                 )
             self._show(match, index, state, is_start=True)
+            if self.spectator and index == 0:
+                self.spectator.join(match, state.shows)
         if server:
             server.note_kick_off()
 

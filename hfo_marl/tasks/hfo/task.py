@@ -10,13 +10,17 @@ import numpy as np
 from hfo_marl.algorithms.algorithm import Settings
 from hfo_marl.algorithms.traits import TaskDefaults, when
 from hfo_marl.config.classes import find_class, import_class, is_users
+from hfo_marl.config.declaring import flag
 from hfo_marl.config.lineup import DEFAULT_AGENTS, ROLES, Lineup, implied_backend, implied_players, only_defenders_learn
 from hfo_marl.config.options import Config
 from hfo_marl.config.run_options import RunOptions, ServerOptions
+from hfo_marl.config.starts import find_starts, is_drill
 from hfo_marl.errors import InputError
 from hfo_marl.game import rules
+from hfo_marl.game.drill import Drill
 from hfo_marl.game.scenario import Scenario
 from hfo_marl.game.spec import GROUP_NAMES, side_of, spec_of
+from hfo_marl.game.starts import Starts
 from hfo_marl.game.teams import SCRIPTS, SPARRING, TEAM_OPTIONS, TEAMS, is_only_a_model, is_team_file
 from hfo_marl.parts import IdleOptions
 from hfo_marl.server.installation import Installation, find_installation
@@ -28,6 +32,8 @@ from hfo_marl.tasks.task import RESTART_SECONDS, Task, wants_true_state
 if TYPE_CHECKING:
     from hfo_marl.distributed.group import RankGroup
     from hfo_marl.game.rewards import Reward
+    from hfo_marl.sim.simulator import Seed, Simulator
+    from hfo_marl.tasks.hfo.starter import Starter
 
 _MOST_FRAMES = 10_000
 _BYTES_A_SERVER = {"served": 100_000_000, "hfo": 30_000_000}  # with its launcher and its guard
@@ -62,6 +68,9 @@ class HfoTask(Task):
     grow_goals: int = 0
     shortest_pass: float = RunOptions.shortest_pass
     teams_have_played: bool = False  # on earlier servers, so that a fault of theirs costs an episode and no more
+    starts: str | None = None  # a `Drill` may be among the stored players, as may that of the next
+    eval_starts: str | None = None
+    is_watched: bool = False  # whether its games' steps have frames
 
     replay_file = "match.html"
 
@@ -81,6 +90,7 @@ class HfoTask(Task):
         topology, backend = given.get("topology", "team"), {**implied, **given}.get("backend", "builtin")
         has_a_rank_each = topology == "team" and not given.get("one_process") and not given.get("self_play")
         implied |= implied_players(given, attackers=ranks if has_a_rank_each else DEFAULT_AGENTS)
+        implied |= {"near_starts": 0.0} if given.get("starts") and given.get("self_play") else {}
         has_guests = any(given.get(role) not in (None, *TEAMS) for role in ROLES)
         return implied | ({"one_process": True} if has_guests and backend != "builtin" and topology != "apex" else {})
 
@@ -127,6 +137,7 @@ class HfoTask(Task):
                 "HFO gives its players no rewards, so a policy cannot count on them. Leave --reward-input out."
             )
         _check_servers(config)
+        _check_starts(config)
 
     @classmethod
     def check_given(cls, given: Settings, traits: set[str]) -> None:
@@ -158,6 +169,8 @@ class HfoTask(Task):
             self_play=config.league.self_play,
             grow_goals=learning.grow_goals,
             shortest_pass=run.shortest_pass,
+            starts=run.starts,
+            eval_starts=run.eval_starts,
         )
 
     def idle_options(self, config: Config) -> IdleOptions:
@@ -173,11 +186,16 @@ class HfoTask(Task):
         conditions = self.lineup.conditions()
         if self.backend == "builtin" and rules.DEFENSE in self.models and conditions["opponent"] in SPARRING:
             conditions["opponent"] = f"a model of {conditions['opponent']}"
-        return conditions
+        return conditions | ({"starts": self.starts} if self.starts else {})
 
     @property
     def description(self) -> Scenario:
         return self.scenario
+
+    @property
+    def has_a_best_policy(self) -> bool:
+        """The usual starts say little about a drill: a team that knows nothing yet may do as well from them."""
+        return super().has_a_best_policy and not (is_drill(self.starts) and not self.eval_starts)
 
     @property
     def most_matches(self) -> int:
@@ -191,6 +209,8 @@ class HfoTask(Task):
 
     def check(self) -> None:
         self.reward_class()
+        if isinstance(chosen := self._chosen_starts(), Drill):
+            chosen.regions_for(self.played)
         for side, name in self.lineup.teams.items() if self.backend != "hfo" else ():
             if is_team_file(name) and not (side in self.models and self.backend == "builtin"):
                 raise InputError(
@@ -226,7 +246,18 @@ class HfoTask(Task):
         """Evaluations do not run a user's reward, which may count on seeing only the steps of training."""
         reward = "shaped" if is_users(self.reward_name) else self.reward_name
         elsewhere = dataclasses.replace(self, backend=self.eval_backend, server=self.server.for_evaluation())
+        stored = {**self.stored_players, "starts": self.stored_players.get("eval_starts")}
+        elsewhere = dataclasses.replace(elsewhere, starts=self.eval_starts, stored_players=stored)
         return dataclasses.replace(elsewhere, reward_name=reward, wants_true_state=False, grow_goals=0).with_an_end()
+
+    def starter_for(self, simulator: "Simulator", seed: "Seed") -> "Starter | None":
+        from hfo_marl.tasks.hfo.starter import Starter
+
+        chosen = self._chosen_starts()
+        return None if chosen is None else Starter(simulator, chosen, seed, self.hyperparameters)
+
+    def _chosen_starts(self) -> Drill | type[Starts] | None:
+        return self.stored_players.get("starts") or (find_starts(self.starts) if self.starts else None)
 
     def state_facts(self, group: GroupSpec, observation: np.ndarray) -> Sequence[float]:
         from hfo_marl.game import perception
@@ -258,6 +289,17 @@ def _is_sparse(reward: Any) -> bool:
     return issubclass(import_class(reward), SparseReward)
 
 
+def _check_starts(config: Config) -> None:
+    run = config.run
+    for name, backend in (("starts", run.backend), ("eval_starts", config.eval_backend)):
+        if getattr(run, name) and backend != "builtin":
+            raise InputError(f"{flag(name)} needs the back end builtin: a server lines its players up by itself.")
+    if is_users(run.starts) and run.topology == "apex":
+        raise InputError("Ape-X's acting ranks keep no checkpoint, so --starts cannot be a class. Use a drill.")
+    if run.starts and config.league.self_play and config.league.near_starts:
+        raise InputError("--starts and --near-starts both choose where episodes begin. Leave --near-starts out.")
+
+
 def _check_servers(config: Config) -> None:
     run, server = config.run, config.server
     if run.backend == "builtin" and (server.port is not None or server.host != ServerOptions.host):
@@ -269,5 +311,8 @@ def _check_servers(config: Config) -> None:
             f"--rank-timeout must be at least {RESTART_SECONDS} s more than --server-timeout, or a rank that waits "
             "for a server would be taken for hung. Raise it."
         )
-    if server.viewer and (run.backend != "hfo" or server.port is not None):
-        raise InputError("--viewer needs --backend hfo, and a server that the run starts itself (no --port).")
+    if server.viewer and (run.backend == "builtin" or server.port is not None):
+        raise InputError(
+            "--viewer needs --backend hfo or served, and a server that the run starts itself (no --port). "
+            "`hfo-marl watch RUN` shows any run."
+        )

@@ -20,7 +20,7 @@ from hfo_marl.agents.registry import POLICIES, agent_class, policy_class
 from hfo_marl.agents.rollout_ppo import RolloutPpo
 from hfo_marl.agents.transfer import export_networks, networks_by_role
 from hfo_marl.config import FIELDS, Config
-from hfo_marl.config.classes import users_classes
+from hfo_marl.config.classes import is_users, users_classes
 from hfo_marl.config.declaring import flag
 from hfo_marl.distributed.group import RankGroup
 from hfo_marl.errors import InputError, as_input_error
@@ -30,7 +30,7 @@ from hfo_marl.networks.checks import check_torso
 from hfo_marl.networks.mlp import Mlp
 from hfo_marl.networks.optimizers import Average
 from hfo_marl.parts import checked_result, name_of, recorder_of
-from hfo_marl.runs.checkpoints import as_plain
+from hfo_marl.runs.checkpoints import as_plain, check_storable
 from hfo_marl.runs.policies import TeamPolicy
 from hfo_marl.seeds import seeded
 from hfo_marl.specs import GameSpec, GroupSpec
@@ -108,6 +108,10 @@ def run_trial(config: Config, task: Task, seats: range, shares_weights: bool, sp
         _check_policies(config, task, bundles, game)
         optimizers = bundles[0].optimizer_state.take()
         as_plain([optimizers, bundles[0].state_dict()], "the networks or optimizers", {})
+        if is_users(config.run.starts):
+            check_storable(game.state()["matches"])
+        if is_users(config.run.eval_starts):
+            task.for_evaluation().open_trial(1).close()
         for bundle in bundles if config.run.state_log_size else ():
             task.state_facts(bundle.group, _seen_by(bundle.group, game, bundle.setup.encoder.alone)[0])
     for name in sorted(set(optimizers) - at_first) if speaks else ():

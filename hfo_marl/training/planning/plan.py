@@ -126,7 +126,7 @@ def resumed_config(stored: Mapping[str, Any], given: Mapping[str, Any], default_
     given = {name: value for name, value in given.items() if (name, value) not in _SETTLED_AT_THE_START}
     for name, value in given.items():
         kept = flattened(settings).get(name)
-        is_kept = value == kept or (name.endswith("_team") and _is_same_team_file(value, kept))
+        is_kept = value == kept or (name.endswith(("_team", "starts")) and _is_same_team_file(value, kept))
         if not is_kept and not (name in built_in and rule_of(FIELDS[name]).resumable):
             raise InputError(
                 f"{flag(name)} cannot change on --resume: the run has {as_text(kept)}, not {as_text(value)}. "

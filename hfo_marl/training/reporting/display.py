@@ -124,4 +124,7 @@ class Hints:
         named |= {"backend": self.config.eval_backend} if self.is_adapting else {}
         run = shlex.join([self._folder_word, *_as_flags(named | self._team_files)])
         out = task_class(self.config.settings()).replay_file
-        return [f"hfo-marl evaluate {run}", *[f"hfo-marl replay {run} --out {out}"] * bool(out)]
+        commands = [f"hfo-marl evaluate {run}", *[f"hfo-marl replay {run} --out {out}"] * bool(out)]
+        if starts := self.config.run.eval_starts or self.config.run.starts:
+            commands.append(f"hfo-marl evaluate {run} --starts {shlex.quote(starts)}")
+        return commands

@@ -65,6 +65,7 @@ class LeagueGame(GameWrapper):
         return dict(zip((group.name for group in self.spec.groups), self.league.update_shares().tolist(), strict=True))
 
     def review(self, earlier_step: int, step: int, ranks: RankGroup) -> None:
+        super().review(earlier_step, step, ranks)
         if crossed(self.league.options.pool_every, earlier_step, step):
             self.end_round(step, ranks)
 

@@ -1,0 +1,1 @@
+"""Looking at played episodes: their events, the player and the match report."""
