@@ -73,7 +73,7 @@ def measure(
         result = _play(setup, [watcher.add for watcher in (writer, review) if watcher], game_logs, bool(review))
         task, rows = setup.task, result.rows()
         facts = {"reward": task.reward_name, "scenario": task.name, "backend": task.backend, **task.conditions}
-        summary = result.summary() | facts | {"step": setup.team.about["step"] if setup.team else None}
+        summary: dict[str, Any] = result.summary() | facts | {"step": setup.team.about["step"] if setup.team else None}
         if review:
             summary |= review.counter.summary()
             summary["passes"] = summary["events"]["passes"]  # a seat sees only its own

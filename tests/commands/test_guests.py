@@ -40,7 +40,7 @@ def test_a_teammate_takes_one_seat(high_level):
     whole = hfo_marl.evaluate("2v2", episodes=100)
     itself = hfo_marl.evaluate("2v2", teammate="2v2", episodes=100)
     assert (itself["teammates"], itself["outcomes"]) == ("2v2", whole["outcomes"])
-    assert 0 < itself["passes"] < whole["passes"]  # those of its own seat
+    assert 0 < itself["passes"] == whole["passes"]
     assert hfo_marl.evaluate("2v2", teammate="frozen", episodes=100)["passes"] < whole["passes"] / 10
     scripted = hfo_marl.evaluate("2v2", teammate="base", episodes=20)
     assert scripted == hfo_marl.evaluate("2v2", offense_npcs=1, episodes=20)

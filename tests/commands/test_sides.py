@@ -219,14 +219,9 @@ def test_a_film_shows_the_defenders_and_words_their_actions(keeper, tmp_path):
     assert cli.main(flags("replay", keeper, "--episodes 1 --out", tmp_path / "match.html")) == 0
     match = json.loads(re.search(r"const match = (.*);", (tmp_path / "match.html").read_text())[1])
     (film,), kinds = match["episodes"], load_policy(keeper).spec.first_group.actions.kinds
-    assert (match["sides"], match["shirts"], match["agents"]) == ([-1, 1], [1, 11], 1)
-    assert {words for (words,) in film["actions"]} <= {"mark 11", *(kind.name.replace("_", " ") for kind in kinds)}
-    (keeper_x, _, _), (attacker_x, _, attacker_body) = film["players"][0]
-    assert (round(keeper_x), round(attacker_x), attacker_body) == (
-        pytest.approx(52, abs=1),
-        pytest.approx(31, abs=1),
-        None,
-    )
+    assert film["roster"] == [[-1, 1, "Defender 1"], [1, 11, "Attacker 11"]]
+    assert set(film["agents"][0]["choices"]) <= {"mark 11", *(kind.name.replace("_", " ") for kind in kinds)}
+    assert [player[0] for player in film["players"][0]] == pytest.approx([52, 31], abs=1.5)
 
 
 def test_analysis_keeps_the_sides_apart_and_a_defender_reaches_a_threshold_from_above(both, keeper):

@@ -68,7 +68,8 @@ def test_a_lone_keeper_is_blamed_for_a_goal():
     assert hfo_marl.parallel_env(**KEEPER).possible_agents == ["defense_1"]
     env = gymnasium.make("hfo_marl:HFO-v0", **KEEPER, reward="sparse")
     env.reset(seed=0, options={**start((0, 0), (52, -6, 0), (10, 0, 0)), "ball": [52, 5, 2, 0]})
-    assert env.step((0, np.zeros(6)))[1:] == (-1, True, False, {"status": rules.GOAL})
+    _, *result, info = env.step((0, np.zeros(6)))
+    assert (*result, info["status"]) == (-1, True, False, rules.GOAL)
 
 
 def test_masks_follow_the_ball_and_a_masked_action_does_nothing():

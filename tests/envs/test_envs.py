@@ -72,9 +72,11 @@ def test_a_time_out_truncates_and_a_goal_terminates():
     env = gymnasium.make("hfo_marl:HFO-v0", frames_per_trial=3)
     env.reset(seed=0)
     env.step(STAND)
-    assert env.step(STAND)[2:] == (False, True, {"status": rules.OUT_OF_TIME})
+    *_, terminated, truncated, info = env.step(STAND)
+    assert (terminated, truncated, info["status"]) == (False, True, rules.OUT_OF_TIME)
     env.reset(options={**START, "ball": [52, 0, 2, 0]})
-    assert env.step(STAND)[2:] == (True, False, {"status": rules.GOAL})
+    *_, terminated, truncated, info = env.step(STAND)
+    assert (terminated, truncated, info["status"]) == (True, False, rules.GOAL)
 
 
 def test_the_vector_env_resets_on_the_step_after_an_end():

@@ -1,6 +1,8 @@
+import sys
+
 import numpy as np
-import psutil
 import pytest
+from helpers import run
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
@@ -10,7 +12,6 @@ from hfo_marl.replay.batch import RewardMix
 from hfo_marl.replay.buffer import ReplayBuffer
 from hfo_marl.replay.episodes import Layout
 from hfo_marl.replay.priorities import Priorities
-from hfo_marl.replay.unfinished import UnfinishedEpisodes
 
 LAYOUT = Layout(agents=2, features=3, action_size=3, with_teammates=True)
 EXTRINSIC, BOTH = RewardMix(1.0, 0.0, 0), RewardMix(1.0, 1.0, 0)
@@ -110,7 +111,15 @@ def test_revising_visits_every_episode_and_renews_its_returns():
     assert set(buffer.sample(200, 1, BOTH).returns) == {1.5, 1}
 
 
+@pytest.mark.starts_processes
 def test_unfinished_episodes_claim_their_memory_at_the_start():
-    layout, before = Layout(2, 68, 6, False), psutil.Process().memory_info().rss
-    unfinished = UnfinishedEpisodes(layout, matches=256, max_steps=500)
-    assert psutil.Process().memory_info().rss - before > 0.5 * 256 * unfinished.max_steps * layout.row_bytes
+    """In a new process, as an older one may have the room already."""
+    program = """
+import psutil
+from hfo_marl.replay.episodes import Layout
+from hfo_marl.replay.unfinished import UnfinishedEpisodes
+layout, before = Layout(2, 68, 6, False), psutil.Process().memory_info().rss
+unfinished = UnfinishedEpisodes(layout, matches=256, max_steps=500)
+print((psutil.Process().memory_info().rss - before) / (256 * unfinished.max_steps * layout.row_bytes))
+"""
+    assert float(run([sys.executable, "-c", program]).stdout) > 0.5

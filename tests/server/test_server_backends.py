@@ -52,7 +52,7 @@ def test_a_policy_from_the_simulator_scores_on_a_server_and_can_be_watched_there
     assert (result["episodes"], result["backend"]) == (20, backend)
     assert result["goal_rate"] >= 0.7
     run(cli_command("replay", learned_run, "--episodes 1 --backend", backend, "--out", tmp_path / "match.html"))
-    assert '"outcome"' in (tmp_path / "match.html").read_text()
+    assert '"ending":"' in (tmp_path / "match.html").read_text()
 
 
 @pytest.mark.slow

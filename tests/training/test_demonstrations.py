@@ -17,7 +17,7 @@ from hfo_marl.errors import InputError
 from hfo_marl.game.scenario import Scenario
 from hfo_marl.game.spec import spec_of
 from hfo_marl.modelling.game_log import read_game_log
-from hfo_marl.modelling.scripted_offense import Playback
+from hfo_marl.modelling.scripted_offense import Playback, Played
 from hfo_marl.replay import episodes
 from hfo_marl.sim.forecast import scene
 from hfo_marl.sim.simulator import Simulator
@@ -71,7 +71,8 @@ def test_a_game_log_is_shown_as_its_agents_saw_it(tmp_path, backend):
     options = {"backend": backend, "episodes": 2, "game_logs": tmp_path, "save_trajectories": tmp_path / "a.npz"}
     hfo_marl.evaluate("2v2", **options)
     data, recording = np.load(tmp_path / "a.npz"), read_game_log(tmp_path / "game0001.rcg")[0]
-    playback, shown = Playback(Scenario(2, defense_npcs=2), [recording], 1, [0], lost=0), []
+    played = Played(recording.frames(), recording.status)
+    playback, shown = Playback(Scenario(2, defense_npcs=2), [played], 1, [0], lost=0), []
     while not (result := playback.step(None)).status[0]:
         shown.append(result.next_observations[0])
     count = min(len(shown), (length := data["episode_lengths"][0]))
