@@ -99,7 +99,8 @@ class HalfFieldBatchedEnv:
         self._batch.close()
 
     def _infos(self, status: np.ndarray) -> Infos:
-        infos = {agent: {"status": status.copy(), **self._batch.events()} for agent in self.agents}
+        shared = {"status": status, **self._batch.events()}
+        infos = {agent: {key: values.copy() for key, values in shared.items()} for agent in self.agents}
         if self._batch.shows_masks:
             for agent, masks in self._batch.masks(np.int8).items():
                 infos[agent]["action_mask"] = masks

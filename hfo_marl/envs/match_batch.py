@@ -117,7 +117,7 @@ class MatchBatch:
     def events(self) -> dict[str, np.ndarray]:
         """The last step's, as the infos have them: an array [match] for each key."""
         found = self._events.T
-        shirts = self._signed_shirts[found[: len(events.PLAYER_EVENTS)].astype(np.intp)]
+        shirts = self._signed_shirts.take(found[: len(events.PLAYER_EVENTS)].astype(np.intp, order="C"))
         others = {"pass_length": found[events.PASS_LENGTH].copy(), "ending": found[events.ENDING].astype(np.int32)}
         return dict(zip(events.PLAYER_EVENTS, shirts, strict=True)) | others
 
@@ -180,7 +180,8 @@ class MatchBatch:
         rewards = [side.rewards(self._matches.observations, status, on_ball) for side in self._sides]
         self._ages += 1
         if restarted is not None:
-            self._ages[restarted] = self._tracker.memory[restarted] = self._events[restarted] = 0
+            anew = np.flatnonzero(restarted)
+            self._ages[anew] = self._tracker.memory[anew] = self._events[anew] = 0
             for side, of_side in zip(self._sides, rewards, strict=True):
                 of_side[restarted.repeat(len(side.agents))] = 0
                 side.forget_episodes(restarted)
