@@ -80,7 +80,9 @@ def test_a_game_log_is_shown_as_its_agents_saw_it(tmp_path, backend):
     # The features have the direction of a velocity even if a log rounds that to 0. The networks' inputs do not.
     encoder = encoder_for(spec_of(Scenario(2, defense_npcs=2)).first_group, "unmirrored")
     rows = (np.concatenate(shown[-count:]), np.concatenate(data["observations"][length - count : length]))
-    np.testing.assert_allclose(*(encoder(seen).inputs for seen in rows), atol=0.02)
+    differs = ~np.isclose(*(encoder(seen).inputs for seen in rows), atol=0.02)
+    assert not np.delete(differs, 36, axis=1).any()
+    assert differs[:, 36].mean() < 0.02  # a collision with the ball is told from the positions, which can miss one
 
 
 @pytest.mark.parametrize(
