@@ -38,11 +38,16 @@ def _of_logs(name: str, paths: Sequence[Path]) -> list[SurveyAsJson]:
     return [survey.as_json() for survey in surveys]
 
 
+def _report_at(path: Path) -> Path | None:
+    """The folder of the report that a source names, by that folder or by one of its files."""
+    folder = path.parent if path.name in (report.PAGE, report.SURVEYS) else path
+    return folder if (folder / report.SURVEYS).is_file() else None
+
+
 def _surveys_of(path: Path) -> list[SurveyAsJson]:
     if not path.exists():
         raise InputError(f"{path} is not there. For a policy's report, use `hfo-marl evaluate --report DIR`.")
-    folder = path.parent if path.name in (report.PAGE, report.SURVEYS) else path
-    if (folder / report.SURVEYS).is_file():
+    if folder := _report_at(path):
         return report.read_surveys(folder)
     if not (logs := logs_in(path) if path.is_dir() else [path] * is_log(path)):
         raise InputError(f"{path} is no .rcg log, no folder of logs, and no folder that --report has written.")
@@ -59,9 +64,8 @@ def main(arguments: Sequence[str]) -> None:
     if len(options.sources) > _MOST_SOURCES:
         raise InputError(f"A report has room for {_MOST_SOURCES} sources. A folder of logs counts as one.")
     sources, out = list(map(named_path, options.sources)), named_path(options.out)
-    if (out / report.SURVEYS).resolve() in [
-        (source / report.SURVEYS).resolve() for source in sources if (source / report.SURVEYS).is_file()
-    ]:
+    read = [(folder / report.SURVEYS).resolve() for folder in map(_report_at, sources) if folder]
+    if (out / report.SURVEYS).resolve() in read:
         raise InputError(f"--out would replace the report in {out}, which is a source. Choose another.")
     folder = report.ReportFolder(out, "--out")
     print(f"Report: {folder.write([survey for source in sources for survey in _surveys_of(source)])}")

@@ -11,7 +11,7 @@ import numpy as np
 from tqdm import tqdm
 
 from hfo_marl.distributed.group import RankGroup
-from hfo_marl.errors import RunError
+from hfo_marl.errors import InputError, RunError
 from hfo_marl.game import actions, frames, rules
 from hfo_marl.game.rewards import relative_holder
 from hfo_marl.game.scenario import Scenario
@@ -99,6 +99,11 @@ class ScriptedOffenseTask(HfoTask):
         seed, status = random.integers(2**63, size=2).tolist(), np.zeros(episodes, dtype=np.int8)
         simulator = Simulator(self._without_agents, episodes, seed, models=self.models)
         if starter := self.starter_for(simulator, seed):
+            if starter.learns:
+                raise InputError(
+                    f"--starts {self.starts} learns from each episode, and a scripted offense plays them all at once. "
+                    "Choose a drill, or a class without `learn`."
+                )
             starter.begin(np.ones(episodes, dtype=bool))
         cycles = [(simulator.frames(), status)]
         while not status.all():

@@ -63,7 +63,8 @@ def test_it_replaces_only_its_own_files_and_says_so_before_it_plays(reported, tm
     with pytest.raises(InputError, match="choose another --report"):
         hfo_marl.evaluate("no such policy", report=tmp_path)
     assert (tmp_path / "report.html").read_text() == "mine"
-    assert cli.main(flags("report", reported[0] / "report", "--out", reported[0] / "report")) == 2
+    for source in ("report", "report/report.html", "report/report.json"):
+        assert cli.main(flags("report", reported[0] / source, "--out", reported[0] / "report")) == 2
     (tmp_path / "report.json").write_text('{"format": 1, "surveys": [{"title": 3}]}')
     assert cli.main(flags("report", tmp_path, "--out", tmp_path / "out")) == 2
     assert "is not that of a match report" in capsys.readouterr().err

@@ -106,6 +106,8 @@ def test_evaluate_and_replay_take_starts_on_the_simulator_alone(tmp_path):
         hfo_marl.evaluate("1v0", starts="penalty", backend="served")
     with pytest.raises(InputError, match="must be breakaway, corner"):
         hfo_marl.evaluate("1v0", starts="korner")
+    with pytest.raises(InputError, match="lost-ball learns from each episode"):
+        hfo_marl.evaluate("base", scenario="1v0", episodes=2, starts="lost-ball")
 
 
 class Widening(Starts):
