@@ -3,7 +3,7 @@
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import softmax
+import torch
 
 from hfo_marl.agents.acting.heads import AimedHead, BoundedHead, MultiPassHead, ValueHead, VectorHead
 from hfo_marl.agents.policy import Policy
@@ -47,7 +47,9 @@ class Appraiser:
         if isinstance(policy, AimedHead):
             kinds = policy.greedy(outputs, masks)[0]
         is_drawn = self._is_ppo or self._is_clone or (isinstance(policy, VectorHead) and not policy.own_head)
-        probabilities = softmax(np.where(masks, policy.scores(outputs), -np.inf), axis=1) if is_drawn else None
+        probabilities = None
+        if is_drawn:
+            probabilities = torch.from_numpy(np.where(masks, policy.scores(outputs), -np.inf)).softmax(1).numpy()
         return Appraisal(kinds, probabilities, self._values(np.hstack([inputs, memories[:-1]]), outputs, kinds))
 
     def _unrolled(self, inputs: np.ndarray, moves: np.ndarray, memories: np.ndarray) -> np.ndarray:

@@ -17,7 +17,8 @@ from hfo_marl.evaluation.episodes import play
 from hfo_marl.export.package import write_package
 from hfo_marl.memories import blank_memory
 from hfo_marl.runs.datasets import read_dataset
-from hfo_marl.runs.policies import TeamPolicy, load_policy
+from hfo_marl.runs.policies import load_policy
+from hfo_marl.runs.team_policy import TeamPolicy
 from hfo_marl.system.files import check_room_beside
 from hfo_marl.tasks.hfo.task import HfoTask
 

@@ -34,8 +34,9 @@ from hfo_marl.robocup.log_reading import is_log
 from hfo_marl.robocup.log_writing import free_logs
 from hfo_marl.runs.folder import RunFolder
 from hfo_marl.runs.players import load_guests, load_models
-from hfo_marl.runs.policies import TeamPolicy, load_guest, load_policy
+from hfo_marl.runs.policies import load_guest, load_policy
 from hfo_marl.runs.results import describe_conditions
+from hfo_marl.runs.team_policy import TeamPolicy
 from hfo_marl.seeds import Stream, entropy, seeded
 from hfo_marl.server.process import server_logs
 from hfo_marl.system import ram

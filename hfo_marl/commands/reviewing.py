@@ -11,7 +11,7 @@ from hfo_marl.review.episode import Episode
 from hfo_marl.review.following import EventCounter, Recorder
 from hfo_marl.review.player import replay_of
 from hfo_marl.review.survey import Survey
-from hfo_marl.robocup.log_writing import LogWriter, free_logs
+from hfo_marl.robocup.log_writing import LogWriter
 from hfo_marl.server.seating import team_names
 from hfo_marl.tasks.hfo.task import HfoTask
 
@@ -30,8 +30,7 @@ class Review:
         self._commentator = Commentator(task.scenario, setup.team, not setup.unnamed_reward) if title else None
         self._log = None
         if game_logs and task.backend == "builtin":
-            path = next(free_logs(game_logs))
-            self._log = LogWriter(path, path.with_suffix(".rcl"), roster, team_names(task.played))
+            self._log = LogWriter.in_folder(game_logs, roster, team_names(task.played))
             files.callback(self._log.close)
         self._recorder = Recorder(roster, self._keep) if self.survey or self._log else None
 

@@ -82,7 +82,8 @@ def main(arguments: Sequence[str]) -> None:
                 if screen:
                     _show(screen, episode, caption)
             except window.NoWindowError as error:
-                screen = _without_a_window(error)  # type: ignore[func-returns-value]
+                screen = None
+                _without_a_window(error)
             if screen and screen.is_dismissed:
                 return
             say(f"{caption}: {spaced(episode.ending)} after {episode.steps} steps.")

@@ -9,13 +9,8 @@ from hfo_marl.config.learning_options import ExplorationOptions, LearningOptions
 from hfo_marl.config.lineup import Lineup
 from hfo_marl.config.run_options import ApexOptions, RunOptions, ServerOptions
 
-PARTS = (
-    "algorithm",
-    "reward",
-    "intrinsic",
-    "starts",
-    "eval_starts",
-)  # the options whose classes may declare hyper-parameters
+# The options whose classes may declare hyper-parameters.
+PARTS = ("algorithm", "reward", "intrinsic", "starts", "eval_starts")
 CLASS_OPTIONS = (*PARTS, "network", "optimizer", "head")
 HYPERPARAMETERS = "hyperparameters"  # where stored settings have those, apart from the built-in options
 RETIRED = ("whole_episodes",)  # what `Config.retired` may hold

@@ -9,7 +9,7 @@ import numpy as np
 from hfo_marl.envs.settings import Seeds, random_states
 from hfo_marl.envs.sides import Side
 from hfo_marl.errors import InputError
-from hfo_marl.game.drill import Drill, pitch_limits
+from hfo_marl.game.drill import Drill, off_the_pitch
 from hfo_marl.game.rewards import relative_holder
 from hfo_marl.game.rules import BALL_MAX_SPEED, IN_GAME
 from hfo_marl.game.scenario import Scenario
@@ -70,8 +70,7 @@ class SimulatedMatches:
         size, is_for_each = len(self.observations), np.array(ball, dtype=object).ndim > 1
         ball, players = self._simulator.checked_start(ball, players, *[size] * is_for_each)
         starts = [ball, players] if is_for_each else [np.tile(ball, (size, 1)), np.tile(players, (size, 1, 1))]
-        low, high = np.transpose(list(pitch_limits(_FARTHEST_BALL).values()))
-        for match in np.flatnonzero(((starts[0][:, :2] < low) | (starts[0][:, :2] > high)).any(axis=1)):
+        for match in np.flatnonzero(off_the_pitch(starts[0], _FARTHEST_BALL)):
             (x, y), which = starts[0][match, :2], f" of match {match}" * is_for_each
             raise InputError(
                 f"The ball{which} is off the pitch, at ({x:g}, {y:g}). x goes from 0 to 52.5, and y from -34 to 34."

@@ -17,8 +17,9 @@ from hfo_marl.errors import InputError
 from hfo_marl.evaluation.episodes import Evaluation, describe, evaluate, matches_for, without_returns
 from hfo_marl.networks.packing import forms_of, pack, packed_size, unpack, zeros_of
 from hfo_marl.runs.folder import RunFolder, read_about
-from hfo_marl.runs.policies import TeamPolicy, load_for_run
+from hfo_marl.runs.policies import load_for_run
 from hfo_marl.runs.results import describe_conditions
+from hfo_marl.runs.team_policy import TeamPolicy
 from hfo_marl.seeds import Stream, entropy, seeded
 from hfo_marl.system.files import UnreadableFileError, set_aside
 from hfo_marl.tasks.task import Task
@@ -82,10 +83,6 @@ class PeriodicEvaluator:
         self._best_weights = np.zeros((len(seats), max(self._sizes)), dtype=np.float32)
 
     @property
-    def ranks_policies(self) -> bool:
-        return self._task.has_a_best_policy
-
-    @property
     def own_heads(self) -> list[str]:
         """The users' classes among the policy's heads."""
         return [head["class"] for head in self._heads.values() if isinstance(head, dict)]
@@ -104,7 +101,7 @@ class PeriodicEvaluator:
 
     def _keep_if_best(self, weights: np.ndarray, step: int, summary: dict[str, Any], score: float) -> None:
         self.record.last_step = step
-        if self.record.best is None or not self.ranks_policies or score >= self.record.best_score:
+        if self.record.best is None or not self._task.has_a_best_policy or score >= self.record.best_score:
             self._keep_if_better_measured(summary)
             self.record.best_step, self.record.best_score, self.record.best = step, score, summary
             self._best_weights[:] = weights
@@ -117,7 +114,8 @@ class PeriodicEvaluator:
     def describe_best(self, summary: dict[str, Any]) -> str:
         """The closing lines on what `evaluate_best` returned."""
         result = describe(summary) + describe_conditions(self._task.for_evaluation().conditions, name_side=False)
-        return f"{'Best' if self.ranks_policies else 'Latest'} policy, from step {self.record.best_step:,}: {result}."
+        kept = "Best" if self._task.has_a_best_policy else "Latest"
+        return f"{kept} policy, from step {self.record.best_step:,}: {result}."
 
     def return_to(self, step: int) -> None:
         """Sets aside the policy files that are newer than a resumed checkpoint. It needs no other rank."""

@@ -24,8 +24,8 @@ from hfo_marl.networks.compiled.passes import LEAK
 from hfo_marl.networks.mlp import Mlp
 from hfo_marl.networks.network import Network
 from hfo_marl.networks.recurrent import RecurrentNetwork
-from hfo_marl.runs.policies import TeamPolicy
 from hfo_marl.runs.software import current_software
+from hfo_marl.runs.team_policy import TeamPolicy
 from hfo_marl.seeds import seeded
 from hfo_marl.system.files import nearest_folder
 

@@ -26,6 +26,12 @@ def pitch_limits(margin: float) -> dict[str, tuple[float, float]]:
     return {"x": (0 - margin, rules.PITCH_LENGTH + margin), "y": (-width, width)}
 
 
+def off_the_pitch(rows: np.ndarray, margin: float) -> np.ndarray:
+    """Which of the rows, that begin with x and y, are more than `margin` beyond a line."""
+    low, high = np.transpose(list(pitch_limits(margin).values()))
+    return ((rows[:, :2] < low) | (rows[:, :2] > high)).any(axis=1)
+
+
 _BALL_LIMITS = pitch_limits(0) | dict.fromkeys(("vx", "vy"), (-rules.BALL_MAX_SPEED, rules.BALL_MAX_SPEED))
 _PLAYER_LIMITS = pitch_limits(OFF_THE_PITCH)
 _PLAYER_LIMITS |= dict.fromkeys(("vx", "vy"), (-rules.PLAYER_MAX_SPEED, rules.PLAYER_MAX_SPEED))
@@ -115,8 +121,8 @@ class DrillStarts(Starts):
                 player[:, frames.BODY] = np.degrees(np.arctan2(*(ball[:, :2] - player[:, :2]).T[::-1]))
         if self.drill.table.get("mirror"):
             is_mirrored = self.random.random(len(ball)) < 0.5
-            ball[is_mirrored] *= 1, -1, 1, -1
-            players[is_mirrored] *= 1, -1, 1, -1, -1, 1, 1, 1
+            ball[is_mirrored] *= frames.MIRROR_SIGNS[: frames.BODY]
+            players[is_mirrored] *= frames.MIRROR_SIGNS
 
     def _draw(self, region: dict[str, Any], rows: np.ndarray) -> None:
         if region.keys() & {"x", "y"}:

@@ -18,6 +18,7 @@ COLUMNS = 13
 # The command is a plain one with its two parameters, as an agent would give it. FROZEN is above 0 while a player has to
 # wait after a tackle.
 X, Y, VX, VY, BODY, STAMINA, EFFORT, RECOVERY, COMMAND, FIRST, SECOND, CONTACT, FROZEN = range(COLUMNS)
+MIRROR_SIGNS = np.array([1, -1, 1, -1, -1, 1, 1, 1], dtype=np.float32)  # turn y into -y, in the columns before COMMAND
 # How a player has played the ball. A kick, a tackle or a catch that fails is no contact.
 NO_CONTACT, KICKED, TACKLED, CAUGHT = range(4)
 

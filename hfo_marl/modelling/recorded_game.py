@@ -55,10 +55,7 @@ class RecordedGame:
         commands = self.commands.copy()
         has_power = np.isin(commands[..., 0], (actions.DASH_COMMAND, actions.KICK_COMMAND))
         commands[..., 1:] *= np.where(has_power[..., None], (1, -1), (-1, 1))
-        signs = np.array(
-            [1, -1, 1, -1, -1, 1, 1, 1], dtype=np.float32
-        )  # of a player's columns, whose first are the ball's
-        ball, players = self.ball * signs[:4], self.players * signs
+        ball, players = self.ball * frames.MIRROR_SIGNS[: frames.BODY], self.players * frames.MIRROR_SIGNS
         return dataclasses.replace(self, ball=ball, players=players, commands=commands)
 
     def save(self, path: Path) -> None:
@@ -101,7 +98,7 @@ def effects(commands: np.ndarray, ball: np.ndarray, players: np.ndarray, by_clie
 
     eighth = np.rint(np.nan_to_num(second) / 45).astype(int) % 8
     dash = power * rules.DASH_RATE * player["effort"] * DASH_RATES[eighth] * np.exp(1j * np.pi / 4 * eighth)
-    inertia = 1 + rules.TURN_INERTIA * np.hypot(player["vx"], player["vy"])
+    inertia = frames.inertia(players)
     turn = first / inertia if by_client else ((first + 180) % 360 - 180).clip(-180 / inertia, 180 / inertia)
     to_ball = (rolling["x"] - player["x"] + 1j * (rolling["y"] - player["y"])) / facing
     gap = (abs(to_ball) - rules.PLAYER_RADIUS - rules.BALL_RADIUS) / rules.KICKABLE_MARGIN

@@ -9,7 +9,7 @@ from hfo_marl.game.scenario import Scenario
 from hfo_marl.memories import blank_memory
 from hfo_marl.review.episode import Episode
 from hfo_marl.review.player import rounded, spaced, worded
-from hfo_marl.runs.policies import TeamPolicy
+from hfo_marl.runs.team_policy import TeamPolicy
 from hfo_marl.tasks.hfo.connections import MatchControls
 
 

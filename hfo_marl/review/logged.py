@@ -17,14 +17,8 @@ from hfo_marl.system.console import log
 LONGEST = 30_000  # cycles of an episode, or of a replay
 _LEAP = 2 * rules.BALL_MAX_SPEED  # metres that nothing moves in a cycle, unless the referee lines it up
 _BALL_IS_OUT = ("kick_in", "corner_kick", "goal_kick")
-_AWARDED = (
-    "goal",
-    "free_kick",
-    "indirect_free_kick",
-    "penalty_kick",
-    "kick_off",
-    *_BALL_IS_OUT,
-)  # all others are fouls
+# All others are fouls.
+_AWARDED = ("goal", "free_kick", "indirect_free_kick", "penalty_kick", "kick_off", *_BALL_IS_OUT)
 
 
 class LoggedMatch:

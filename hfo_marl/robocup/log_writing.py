@@ -4,6 +4,7 @@ import itertools
 import math
 from collections.abc import Iterator, Mapping
 from pathlib import Path
+from typing import Self
 
 import numpy as np
 
@@ -43,6 +44,12 @@ class LogWriter:
         self._states, self._commands = states.open("w"), commands.open("w")
         head = "ULG5", *PARAMETERS, "(playmode 1 play_on)", f"(team 1 {self._shows.teams(0)})"
         print(*head, sep="\n", file=self._states)
+
+    @classmethod
+    def in_folder(cls, folder: Path, roster: Roster, names: Mapping[int, str]) -> Self:
+        """Writes the folder's next pair of logs."""
+        path = next(free_logs(folder))
+        return cls(path, path.with_suffix(".rcl"), roster, names)
 
     def add_step(self, before: np.ndarray, after: np.ndarray, status: int) -> None:
         """Takes the frames around a step. A command whose parameters are not known is left out."""

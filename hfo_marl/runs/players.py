@@ -11,7 +11,8 @@ from hfo_marl.game.spec import GROUP_NAMES
 from hfo_marl.game.team_model import TeamModel, load_model, read_model
 from hfo_marl.game.teams import TEAM_OPTIONS, is_only_a_model
 from hfo_marl.runs.folder import RunFolder
-from hfo_marl.runs.policies import TeamPolicy, load_guest
+from hfo_marl.runs.policies import load_guest
+from hfo_marl.runs.team_policy import TeamPolicy
 from hfo_marl.specs import HFO
 
 StoredPlayers = dict[str, TeamPolicy | TeamModel | Drill]  # by the option that names each
@@ -62,7 +63,7 @@ def load_guests(config: Config, resumed: RunFolder | None = None, network: str |
             if copy and not copy.is_file():
                 raise InputError(f"{copy}, the run's copy of it, is missing.")
             team = load_guest(copy or name, network or config.learning.network, head=config.learning.head)
-            teams[role] = team.side(GROUP_NAMES[shirt.side]).in_all_shirts(config.lineup.scenario)
+            teams[role] = team.side(GROUP_NAMES[shirt.side]).resized(config.lineup.scenario.name)
         except InputError as error:
             fix = f" Restore {copy.name}, or start a new run from this one with --init-from." if copy else ""
             raise InputError(f"--{role} {name} cannot play: {error}{fix}") from None

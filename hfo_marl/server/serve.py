@@ -72,10 +72,12 @@ class ServedMatch:
         match, score = self._match, self._score
         before = match.frame() if self._log or self._records else None
         status = match.step()
-        if self._log and before is not None:
-            self._log.add_step(before, match.frame(), status)
-        if self._records and before is not None:
-            self._records.add_step(score.frame, before, match.frame(), status)
+        if before is not None:
+            after = match.frame()
+            if self._log:
+                self._log.add_step(before, after, status)
+            if self._records:
+                self._records.add_step(score.frame, before, after, status)
         score.frame += 1
         if status != rules.IN_GAME:
             score.end_trial(status, match.holder()[1])

@@ -66,12 +66,12 @@ def _nearest_defender(roster: np.ndarray, frame: np.ndarray) -> int:
 
 
 @inlined
-def _note_pass(roster: np.ndarray, frame: np.ndarray, shortest: float, memory: np.ndarray, out: np.ndarray) -> None:
+def _note_pass(roster: np.ndarray, frame: np.ndarray, memory: np.ndarray, out: np.ndarray) -> None:
     holder = _holder(roster, frame) or int(memory[_HOLDER])
     memory[_HOLDER] = holder
     if memory[_SENDER] and holder and holder != memory[_SENDER]:
         length = _distance(frame, BALL, memory[_KICK_X], memory[_KICK_Y])
-        if roster[holder, 0] == rules.OFFENSE and length >= shortest:
+        if roster[holder, 0] == rules.OFFENSE and length >= events.SHORTEST_PASS:
             out[events.PASS], out[events.RECEIVER], out[events.PASS_LENGTH] = memory[_SENDER], holder, length
             memory[_AIM] = _RECEIVED if memory[_AIM] == _PASS else memory[_AIM]
         memory[_SENDER] = 0
@@ -133,7 +133,7 @@ def _ending(status: int, memory: np.ndarray) -> int:
 
 @kernel
 def _track(
-    roster: np.ndarray, shortest: float, before: np.ndarray, after: np.ndarray, status: np.ndarray, memories: np.ndarray
+    roster: np.ndarray, before: np.ndarray, after: np.ndarray, status: np.ndarray, memories: np.ndarray
 ) -> np.ndarray:
     """With one memory the steps are consecutive, and else each is of another match."""
     found = np.zeros((len(status), events.EVENT_COLUMNS), dtype=np.float32)
@@ -155,7 +155,7 @@ def _track(
             memory[_KICK_AGE] = memory[_CAUSE] = 0
         out[events.KICK_AGE] = memory[_KICK_AGE]
         if status[step] == rules.IN_GAME:
-            _note_pass(roster, frame, shortest, memory, out)
+            _note_pass(roster, frame, memory, out)
         elif status[step] == rules.CAPTURED_BY_DEFENSE and not rival:
             rival = _captor(roster, earlier, frame)
         if memory[_KICKER] and not memory[_CAUSE]:
@@ -171,14 +171,13 @@ def _track(
 class EventTracker:
     """Follows a batch of matches. It forgets an episode that ends; to forget another, zero its row of `memory`."""
 
-    def __init__(self, roster: Roster, matches: int = 1, shortest_pass: float = events.SHORTEST_PASS) -> None:
+    def __init__(self, roster: Roster, matches: int = 1) -> None:
         self.memory = np.zeros((matches, _MEMORY_SIZE), dtype=np.float32)
         self._roster = np.array([(rules.NOBODY, 0), *roster], dtype=np.int64)  # by a frame's rows
-        self._shortest_pass = float(shortest_pass)
 
     def track(self, before: np.ndarray, after: np.ndarray, status: np.ndarray) -> np.ndarray:
         """Returns the events [match, column] of a step, from its frames [match, object, column].
 
         A tracker of one match also takes many steps in a row.
         """
-        return _track(self._roster, self._shortest_pass, before, after, status.astype(np.int32), self.memory)
+        return _track(self._roster, before, after, status.astype(np.int32), self.memory)

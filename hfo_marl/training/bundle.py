@@ -21,7 +21,7 @@ from hfo_marl.networks.network import Network
 from hfo_marl.networks.optimizers import Average, Optimizer, held_optimizers, share_steps
 from hfo_marl.parts import Part, build, checked_result
 from hfo_marl.replay.batch import RewardMix
-from hfo_marl.runs.policies import TeamPolicy
+from hfo_marl.runs.team_policy import TeamPolicy
 from hfo_marl.seeds import Stream, entropy, generator, seeded
 from hfo_marl.specs import GameSpec
 from hfo_marl.training.layouts import has_episodic_memory, layout_of, memory_size, plan_rollouts

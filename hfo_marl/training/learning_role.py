@@ -14,7 +14,7 @@ from hfo_marl.distributed.exchange import ControlFlags
 from hfo_marl.errors import SharedError
 from hfo_marl.evaluation.periodic import PeriodicEvaluator
 from hfo_marl.runs.checkpoints import Checkpoints
-from hfo_marl.runs.policies import TeamPolicy
+from hfo_marl.runs.team_policy import TeamPolicy
 from hfo_marl.system.console import log
 from hfo_marl.training import schedules
 from hfo_marl.training.apex.learner_server import LearnerServer

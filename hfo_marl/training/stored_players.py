@@ -10,7 +10,8 @@ from hfo_marl.distributed.group import RankGroup
 from hfo_marl.networks.packing import forms_of, pack, unpack, zeros_of
 from hfo_marl.runs.folder import RunFolder
 from hfo_marl.runs.players import Drill, StoredPlayers, TeamModel, load_stored_players
-from hfo_marl.runs.policies import TeamPolicy, described, import_heads
+from hfo_marl.runs.policies import described, import_heads
+from hfo_marl.runs.team_policy import TeamPolicy
 
 
 def shared_players(world: RankGroup, config: Config, resumed: RunFolder | None) -> StoredPlayers:

@@ -16,7 +16,7 @@ from hfo_marl.game.scenario import Scenario
 from hfo_marl.game.spec import spec_of
 from hfo_marl.game.starts import Starts
 from hfo_marl.parts import Part, build
-from hfo_marl.robocup.log_writing import LogWriter, free_logs
+from hfo_marl.robocup.log_writing import LogWriter
 from hfo_marl.server.process import PORTS_PER_SERVER
 from hfo_marl.server.seating import team_names
 from hfo_marl.sim.forecast import Forecaster, with_shipped_teams
@@ -150,8 +150,7 @@ def open_game(
     if task.backend == "builtin":
         connection = simulated = team.together(lambda: _simulated(task, played, matches, seed, joined))
         if server.game_logs and team.rank == 0:
-            path = next(free_logs(log_stem.with_name("game_logs")))
-            simulated.log = LogWriter(path, path.with_suffix(".rcl"), played.roster, team_names(played))
+            simulated.log = LogWriter.in_folder(log_stem.with_name("game_logs"), played.roster, team_names(played))
     else:
         if server.port is not None:  # each team has servers of its own
             server = dataclasses.replace(server, port=server.port + PORTS_PER_SERVER * matches * team_index)

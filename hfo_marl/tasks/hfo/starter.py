@@ -12,7 +12,7 @@ import numpy as np
 from hfo_marl.checkpointing import Snapshot, State
 from hfo_marl.errors import InputError
 from hfo_marl.game import events, frames, rules
-from hfo_marl.game.drill import OFF_THE_PITCH, Drill, DrillStarts, pitch_limits
+from hfo_marl.game.drill import OFF_THE_PITCH, Drill, DrillStarts, off_the_pitch, pitch_limits
 from hfo_marl.game.spec import GROUP_NAMES
 from hfo_marl.game.starts import LOOK_BACK, Results, Starts
 from hfo_marl.parts import hyperparameters_of, name_of
@@ -125,8 +125,8 @@ class Starter:
             for index, (side, shirt) in enumerate(self._simulator.scenario.roster)
         }
         for name, (rows, margin) in placed.items():
-            low, high = np.transpose(list(pitch_limits(margin).values()))
-            for x, y in rows[((rows[:, :2] < low) | (rows[:, :2] > high)).any(axis=1), :2]:
+            for x, y in rows[off_the_pitch(rows, margin), :2]:
+                low, high = zip(*pitch_limits(margin).values(), strict=True)
                 raise InputError(
                     f"{method} has put {name} off the pitch, at ({x:.1f}, {y:.1f}). x goes from {low[0]:g} to "
                     f"{high[0]:g}, and y from {low[1]:g} to {high[1]:g}."

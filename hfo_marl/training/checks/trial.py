@@ -31,7 +31,7 @@ from hfo_marl.networks.mlp import Mlp
 from hfo_marl.networks.optimizers import Average
 from hfo_marl.parts import checked_result, name_of, recorder_of
 from hfo_marl.runs.checkpoints import as_plain, check_storable
-from hfo_marl.runs.policies import TeamPolicy
+from hfo_marl.runs.team_policy import TeamPolicy
 from hfo_marl.seeds import seeded
 from hfo_marl.specs import GameSpec, GroupSpec
 from hfo_marl.system.console import log

@@ -11,7 +11,8 @@ from hfo_marl.config.lineup import kept_for_training, only_defenders_learn
 from hfo_marl.config.options import HYPERPARAMETERS
 from hfo_marl.config.settings import Sourced, from_settings
 from hfo_marl.errors import InputError
-from hfo_marl.runs.policies import TeamPolicy, load_for_run
+from hfo_marl.runs.policies import load_for_run
+from hfo_marl.runs.team_policy import TeamPolicy
 from hfo_marl.system.console import log
 from hfo_marl.tasks.task import task_for
 
