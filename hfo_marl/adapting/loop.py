@@ -9,7 +9,7 @@ from hfo_marl.adapting import report
 from hfo_marl.adapting.rounds import AdaptFolder, Progress, Round, opposing_side
 from hfo_marl.adapting.scout import Scout
 from hfo_marl.game.team_model import read_model
-from hfo_marl.game.teams import TEAM_OPTIONS, TEAMS
+from hfo_marl.game.teams import TEAM_OPTIONS, TEAMS, teams_in
 from hfo_marl.runs.folder import FORMAT, write_json
 from hfo_marl.runs.policies import load_for_run
 from hfo_marl.system.processes import usable_cores
@@ -117,17 +117,18 @@ class Adaptation:
             seed=[_ROUND, len(rounds), step % 2**32],
         )
         # Until its first fit, a new team's model is another team's.
-        has_a_model = bool(rounds) or context.config.lineup.teams[self._side] in TEAMS
+        has_a_model = bool(rounds) or set(teams_in(context.config.lineup.teams[self._side])) <= set(TEAMS)
         if has_a_model and not is_last:
             self._train_until(job.done)
         answer = self._await(job)
         self._model.networks[:] = read_model(self._folder.copy_of(TEAM_OPTIONS[self._side])).networks
         played = load_for_run(self._folder.snapshot(step), context.config.settings())
-        self._role.take_evaluation(played, answer["real"], score=context.task.goal_sign * answer["real"]["goal_rate"])
+        score = min(context.task.goal_sign * one["goal_rate"] for one in report.each(answer["real"]).values())
+        self._role.take_evaluation(played, answer["real"], score)
         on_model = answer["model"] if has_a_model else None
         rounds.append(Round(step, self._seconds, answer["real"], on_model, answer["fit"]))
         self._write_progress()
-        print(report.round_line(rounds), flush=True)
+        print(report.round_lines(rounds), flush=True)
         report.draw_rounds(self._folder, rounds, context.config)
 
     def _close(self, limit: str) -> dict[str, Any]:

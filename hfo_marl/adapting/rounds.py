@@ -20,7 +20,7 @@ class AdaptOptions:
 
     rounds: int | None = option(None, f"Stop after so many. Default: {USUAL_ROUNDS}, without --max-seconds.", low=1)
     max_seconds: float | None = option(None, "End by about this time in all, with the closing evaluation.", low=1e-3)
-    round_episodes: int = option(200, "Episodes against the real team in each round.", low=4, high=100_000)
+    round_episodes: int = option(200, "Episodes against each real team in a round.", low=4, high=100_000)
     servers: int | None = option(None, "Servers at once. Default: one for each core, from 2 to 8.", low=1, high=256)
     fit_updates: int = option(2000, "Updates of each of the model's networks in each round.", low=1)
 
@@ -33,7 +33,7 @@ class Round:
     seconds: float  # since the run began, when they were known
     real: dict[str, Any]  # the summary of its episodes against the team
     model: dict[str, Any] | None  # and against the model, before that learned from them; None if there was none yet
-    fit: dict[str, Any]  # how well the model predicts held-out episodes after that, by role
+    fit: dict[str, Any]  # how well the model predicts held-out episodes after that, by role or TEAM/ROLE
 
 
 @dataclasses.dataclass
@@ -54,13 +54,14 @@ class AdaptFolder(RunFolder):
         super().__init__(path)
         self.figure = path / "adapt.png"
 
-    def recordings(self) -> list[Path]:
-        return sorted(self.path.glob("recordings/recording-??????.npz"))
+    def recordings(self, label: str = "") -> list[Path]:
+        """With several teams, each has a folder of its own, by its `label`."""
+        return sorted((self.path / "recordings" / label).glob("recording-??????.npz"))
 
-    def new_recording(self) -> Path:
-        number = max((int(path.stem[-6:]) for path in self.recordings()), default=0) + 1
-        (self.path / "recordings").mkdir(exist_ok=True)
-        return self.path / f"recordings/recording-{number:06d}.npz"
+    def new_recording(self, label: str) -> Path:
+        number = max((int(path.stem[-6:]) for path in self.recordings(label)), default=0) + 1
+        (folder := self.path / "recordings" / label).mkdir(exist_ok=True, parents=True)
+        return folder / f"recording-{number:06d}.npz"
 
     def write_progress(self, progress: Progress) -> None:
         write_json(self.rounds, {"format": _FORMAT, **dataclasses.asdict(progress)})

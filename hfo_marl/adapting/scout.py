@@ -1,4 +1,4 @@
-"""The scout: a process that plays a run's policies against the real team, and refits the run's model of that team.
+"""The scout: a process that plays a run's policies against the real teams, and refits the run's models of them.
 
 The trainer sends it one line of JSON for each job, and gets one back. It stops when its standard input closes.
 """
@@ -14,18 +14,20 @@ import queue
 import subprocess
 import sys
 import threading
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from hfo_marl.adapting.rounds import AdaptFolder, opposing_side
+from hfo_marl.config import Config
 from hfo_marl.config.settings import from_settings
 from hfo_marl.distributed.group import RankGroup
 from hfo_marl.distributed.signals import in_background
 from hfo_marl.errors import HfoMarlError, InputError, RunError, SharedError, describe_os_error
-from hfo_marl.evaluation.episodes import Evaluation, evaluate, matches_for, without_returns
+from hfo_marl.evaluation.episodes import Evaluation, evaluate, matches_for, with_opponents, without_returns
+from hfo_marl.game.team_model import TeamModel, joined_models
 from hfo_marl.game.teams import TEAM_OPTIONS
 from hfo_marl.modelling.examples import RoleExamples, by_role, examples_in, newest
 from hfo_marl.modelling.fit import fit_model
@@ -82,31 +84,68 @@ class Scout:
         self._process.wait()
 
 
+def each_team(real: HfoTask) -> dict[str, HfoTask]:
+    """By their labels. A team that is alone needs none."""
+    return real.by_opponent() or {"": real}
+
+
 class Scouting:
     """What the process does. `dismissed` is set once the trainer has gone."""
 
     def __init__(self, folder: AdaptFolder, dismissed: threading.Event) -> None:
-        self._folder, self._dismissed = folder, dismissed
+        self._folder = folder
         self._config = config = from_settings(folder.read_config()["settings"])
-        self._real = HfoTask.of(config, load_stored_players(config, folder)).for_evaluation()
+        real = HfoTask.of(config, load_stored_players(config, folder)).for_evaluation()
+        self._teams = {
+            label: TeamScout(folder, config, label, one, dismissed) for label, one in each_team(real).items()
+        }
+
+    def do(self, policy: str, episodes: int, servers: int, fit_updates: int, seed: Sequence[int]) -> dict[str, Any]:
+        """Plays a policy file against each team and against its model. With `fit_updates` it then refits the models."""
+        real, on_model, fits = {}, {}, {}
+        for number, (label, team) in enumerate(self._teams.items()):
+            own_seed = [*seed, number] if label else seed
+            real[label] = team.play_the_team(self._folder.path / policy, episodes, servers, own_seed, fit_updates > 0)
+            on_model[label] = team.play_its_model(self._folder.path / policy, episodes, [*own_seed, servers])
+            for role, fit in team.refit(fit_updates, own_seed).items() if fit_updates else ():
+                fits[f"{label}/{role}" if label else role] = fit
+        if fit_updates:
+            copy = self._folder.copy_of(TEAM_OPTIONS[opposing_side(self._config)])
+            joined_models([team.model for team in self._teams.values()], str(copy)).save(copy, {"roles": fits})
+        summaries = {
+            "real": self._summary(real, self._config.eval_backend),
+            "model": self._summary(on_model, "builtin"),
+        }
+        return summaries | {"fit": fits or None}
+
+    def _summary(self, results: Mapping[str, Evaluation], backend: str) -> dict[str, Any]:
+        def summary_of(result: Evaluation, team: TeamScout) -> dict[str, Any]:
+            task = dataclasses.replace(team.real, backend=backend)
+            is_the_runs = task.reward_name == self._config.learning.reward
+            summary = result.summary() if is_the_runs else without_returns(result.summary())
+            return summary | {"reward": task.reward_name if is_the_runs else None} | task.conditions
+
+        whole = summary_of(Evaluation.joined(list(results.values())), next(iter(self._teams.values())))
+        return with_opponents(
+            whole, {label: summary_of(results[label], one) for label, one in self._teams.items() if label}
+        )
+
+
+class TeamScout:
+    """Plays one team, keeps the recordings, and fits its model to them."""
+
+    def __init__(
+        self, folder: AdaptFolder, config: Config, label: str, real: HfoTask, dismissed: threading.Event
+    ) -> None:
+        self._folder, self._config, self._label, self.real, self._dismissed = folder, config, label, real, dismissed
         self._side = opposing_side(config)
-        self._model = self._real.models[self._side]
+        self.model: TeamModel = real.models[self._side]
         self._examples: RoleExamples = []
         self._read: set[Path] = set()  # the recordings that those are of
 
-    def do(self, policy: str, episodes: int, servers: int, fit_updates: int, seed: Sequence[int]) -> dict[str, Any]:
-        """Plays a policy file against the team and against its model. With `fit_updates` it then refits the model."""
-        policy_file = self._folder.path / policy
-        real = self._play_the_team(policy_file, episodes, servers, seed, is_recorded=fit_updates > 0)
-        modelled = dataclasses.replace(self._real, backend="builtin")
-        on_model = self._play(modelled, policy_file, _MODEL_EPISODES * episodes, [*seed, servers], self._folder.path)
-        answer = {"real": self._summary(real, self._real), "model": self._summary(on_model, modelled)}
-        return answer | {"fit": self._refit(fit_updates, seed) if fit_updates else None}
-
-    def _summary(self, result: Evaluation, task: HfoTask) -> dict[str, Any]:
-        is_the_runs = task.reward_name == self._config.learning.reward
-        summary = result.summary() if is_the_runs else without_returns(result.summary())
-        return summary | {"reward": task.reward_name if is_the_runs else None} | task.conditions
+    def play_its_model(self, policy: Path, episodes: int, seed: Sequence[int]) -> Evaluation:
+        modelled = dataclasses.replace(self.real, backend="builtin")
+        return self._play(modelled, policy, _MODEL_EPISODES * episodes, seed, self._folder.path)
 
     def _play(self, task: HfoTask, policy: Path, episodes: int, seed: Sequence[int], logs: Path) -> Evaluation:
         team = load_for_run(policy, self._config.settings())
@@ -117,12 +156,14 @@ class Scouting:
         assert result is not None
         return result
 
-    def _play_the_team(
+    def play_the_team(
         self, policy: Path, episodes: int, servers: int, seed: Sequence[int], is_recorded: bool
     ) -> Evaluation:
         """Each server has a thread, so that none waits while another is restarted. A team would leave it."""
-        server = dataclasses.replace(self._real.server, game_logs=is_recorded)
-        task = dataclasses.replace(self._real, server=server, teams_have_played=bool(self._folder.recordings()))
+        server = dataclasses.replace(self.real.server, game_logs=is_recorded)
+        task = dataclasses.replace(
+            self.real, server=server, teams_have_played=bool(self._folder.recordings(self._label))
+        )
         shares = [len(share) for share in np.array_split(range(episodes), min(servers, episodes))]
         with server_logs() as logs:
             parts = [
@@ -146,7 +187,7 @@ class Scouting:
         for states in sorted(logs.glob("*/*.rcg")):
             with contextlib.suppress(InputError):  # a player has crashed at the kick-off
                 if recording := read_game_log(states)[0]:
-                    recording.save(self._folder.new_recording())
+                    recording.save(self._folder.new_recording(self._label))
             for large in (states, states.with_suffix(".rcl")):
                 large.unlink(missing_ok=True)
 
@@ -154,19 +195,18 @@ class Scouting:
         if self._dismissed.is_set():
             raise RunError("Stopped.")
 
-    def _refit(self, updates: int, seed: Sequence[int]) -> dict[str, Any]:
+    def refit(self, updates: int, seed: Sequence[int]) -> dict[str, Any]:
         recent: RoleExamples = []
-        for path in (path for path in self._folder.recordings() if path not in self._read):
+        for path in (path for path in self._folder.recordings(self._label) if path not in self._read):
             recent = newest(recent + examples_in(load_recording(path), self._side))
             self._read.add(path)
         stressed = [(role, part._replace(emphasis=part.emphasis * _RECENT_EMPHASIS)) for role, part in recent]
         examples, self._examples = by_role(newest(self._examples + stressed)), newest(self._examples + recent)
         fitted, report = fit_model(
-            self._model, examples, updates, [self._config.run.seed, *seed], self._dismissed.is_set
+            self.model, examples, updates, [self._config.run.seed, *seed], self._dismissed.is_set
         )
         self._check_still_wanted()
-        fitted.save(self._folder.copy_of(TEAM_OPTIONS[self._side]), {"roles": report})
-        self._model.networks[:] = fitted.networks
+        self.model.networks[:] = fitted.networks
         return report
 
 

@@ -13,7 +13,7 @@ from hfo_marl.agents.acting.encoders import BaseEncoder
 from hfo_marl.agents.acting.heads import Choices, Head
 from hfo_marl.agents.acting.hfo_encoders import Encoder
 from hfo_marl.agents.acting.standardizing import Standardizer
-from hfo_marl.agents.aimed import AimedPolicy
+from hfo_marl.agents.aimed import AimedPolicy, PlannedPolicy
 from hfo_marl.agents.choices import torch_optimizer
 from hfo_marl.agents.policy import BoxPolicy, BranchPolicy, Policy, ValuePolicy, VectorPolicy, with_own_head
 from hfo_marl.algorithms.algorithm import Algorithm, Settings
@@ -98,7 +98,7 @@ class Setup:
     def _policy_for_the_game(self) -> type[Policy]:
         if not isinstance(self.encoder.alone, Encoder):
             return BranchPolicy if self.encoder.actions.branches else BoxPolicy
-        return AimedPolicy if self.options.kicks == "aimed" else VectorPolicy
+        return {"plain": VectorPolicy, "aimed": AimedPolicy, "planned": PlannedPolicy}[self.options.kicks]
 
     def optimizer(self, network: nn.Module, learning_rate: float) -> Optimizer:
         """For any torch module. It clips gradients, and averages them over the ranks that share weights."""

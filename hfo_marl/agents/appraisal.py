@@ -11,8 +11,6 @@ from hfo_marl.agents.transfer import Networks, arrays_of, fits
 from hfo_marl.networks.network import Network
 from hfo_marl.networks.torso import new_network
 
-_AIMED_KINDS = ["dash", "turn", "touch", "shot", "pass"]
-
 
 class Appraisal(NamedTuple):
     kinds: np.ndarray  # [step]: those that it has chosen
@@ -26,7 +24,7 @@ class Appraiser:
     def __init__(self, policy: Policy, arrays: Networks, settings: dict[str, Any]) -> None:
         self._policy, self._is_ppo = policy, bool(arrays_of("spread", arrays))
         plain_kinds = [kind.name for kind in policy.encoder.actions.kinds]
-        self.kind_names = _AIMED_KINDS if isinstance(policy, AimedHead) else plain_kinds
+        self.kind_names = list(policy.kind_names) if isinstance(policy, AimedHead) else plain_kinds
         self._is_dueling, self._is_clone = settings["dueling"], settings["algorithm"] == "bc"
         self._critic: Network | None = None
         # PPO's critic has no actions, and sees a GRU's memory. TD3 has twins. Any other is PA-DDPG's.

@@ -39,12 +39,12 @@ def encoder_of(settings: Mapping[str, Any], group: GroupSpec) -> BaseEncoder:
     """What --inputs and --network ask for. It imports a user's class."""
     network = settings["network"]
     if not (is_users(network) and issubclass(kind := import_class(network), TeamNetwork)):
-        return encoder_for(group, settings["inputs"])
+        return encoder_for(group, settings["inputs"], settings["kicks"])
     if kind.delay not in (0, 1):
         raise InputError(f"The `delay` of {network} must be 0 or 1, not {kind.delay!r}.")
     if group.observations.is_image:
         raise InputError(f"{network} sees the team, which it can only where observations are no images.")
-    return encoder_for(group, settings["inputs"], kind.delay)
+    return encoder_for(group, settings["inputs"], settings["kicks"], kind.delay)
 
 
 def torso_for(settings: Mapping[str, Any], encoder: BaseEncoder) -> Torso | None:

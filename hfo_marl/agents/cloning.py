@@ -23,7 +23,7 @@ def _head_named(name: str, setup: Setup) -> type[Head]:
                 f"--head {name} has its own `{own_rules[0]}`, which no gradient passes. A clone is fitted through "
                 "`scores` and `vectors`, so override those alone."
             )
-    elif setup.options.kicks == "aimed":
+    elif setup.options.kicks != "plain":
         raise InputError(f"--head {name} cannot aim its kicks. Add --kicks plain.")
     elif actions.has_parameters if name == "values" else actions.branches:
         raise InputError(f"--head {name} cannot play this game's actions. Leave it out.")

@@ -5,7 +5,7 @@ from typing import Any
 
 from hfo_marl.agents.acting.heads import DEFINED_HEADS
 from hfo_marl.agents.agent import Agent
-from hfo_marl.agents.aimed import AimedPolicy
+from hfo_marl.agents.aimed import AimedPolicy, PlannedPolicy
 from hfo_marl.agents.bounded import MultiPassPolicy, ScoredParametersPolicy
 from hfo_marl.agents.intrinsic import IntrinsicReward
 from hfo_marl.agents.intrinsic.ngu import Ngu
@@ -32,6 +32,7 @@ POLICIES: dict[str, type[Policy]] = {
     for policy in (
         VectorPolicy,
         AimedPolicy,
+        PlannedPolicy,
         BoxPolicy,
         ScoredParametersPolicy,
         MultiPassPolicy,

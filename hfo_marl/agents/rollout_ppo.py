@@ -13,20 +13,16 @@ import torch
 from torch import Tensor
 from torch.distributions import Distribution
 
-from hfo_marl.agents.acting.heads import BranchHead
+from hfo_marl.agents.acting.heads import AimedHead, BranchHead
 from hfo_marl.agents.agent import Agent, Report, Setup
-from hfo_marl.agents.aimed import AimedPolicy
 from hfo_marl.agents.compiled.ppo_kernels import FIRST_LOG_STD, KIND, LOG_PROBABILITY, LOG_STDS, MOST_LOG_RATIO, VECTOR
 from hfo_marl.agents.distributions import Branches, KindAndGaussian, KindAndOwn
 from hfo_marl.agents.policy import VectorPolicy
 from hfo_marl.agents.targets import decayed_sums
 from hfo_marl.algorithms.ppo import PpoAlgorithm
-from hfo_marl.game.aimed_kicks import PASS, SHOT
 from hfo_marl.networks.mlp import Mlp
 from hfo_marl.networks.optimizers import minimize_together
 from hfo_marl.replay.rollouts import RolloutBatch, RolloutStore
-
-_FIRST_RELUCTANCE = 2.0  # at first a shot or a pass is e^2 = 7 times less likely than any other kind
 
 
 class Minibatch(NamedTuple):
@@ -62,10 +58,8 @@ class RolloutPpo(PpoAlgorithm, Agent):
         spread_lr = options.actor_lr / (setup.encoder.size**0.5 if setup.encoder.sees_images else 1)
         self.spread_optimizer = setup.optimizer(self.spread, spread_lr)
         self.critic_optimizer = setup.optimizer(self.critic, options.critic_lr)
-        if isinstance(self.policy, AimedPolicy):
-            # A team that finds long shots first may keep to them for millions of steps, and never learn to dribble.
-            is_held_back = np.isin(np.arange(self.policy.outputs), (SHOT, PASS))
-            self.policy.actor.shift_outputs(np.float32(-_FIRST_RELUCTANCE) * is_held_back)
+        if isinstance(self.policy, AimedHead):
+            self.policy.actor.shift_outputs(self.policy.first_outputs())
         if self.clone_weight:  # --init-from loads its weights into every network that is named "actor"
             self.clone = torch.nn.ModuleDict({"actor": self.policy.actor.frozen_copy()})
         choice_size = VECTOR + self.policy.width + self.policy.kinds + 2 * memory_size

@@ -132,7 +132,8 @@ def _widened(saved: Networks, source: BaseEncoder, encoder: BaseEncoder, network
     if min(stored, wanted) < 0 or is_of_another_team:  # or it is another kind of network
         return saved
     wide = np.zeros((len(matrix), network.sizes[0], matrix.shape[2]), dtype=np.float32)
-    wide[:, source.columns_in(encoder)] = matrix[:, : source.size]
+    columns = source.columns_in(encoder)
+    wide[:, columns[columns >= 0]] = matrix[:, np.flatnonzero(columns >= 0)]
     # Teammates carry over one by one. A true state fits only the same players.
     are_teammates = not any(size % (encoder.own_size + network.actions) for size in (stored, wanted))
     context = min(stored, wanted) if are_teammates or stored == wanted else 0

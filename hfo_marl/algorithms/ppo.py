@@ -10,7 +10,7 @@ from hfo_marl.specs import GameSpec
 from hfo_marl.system.console import log
 
 _SHORTEST_USEFUL_ROLLOUT = 8  # steps
-# Self-play and large teams learn for longer, and then do better with larger rollouts and smaller steps.
+# Self-play learns for longer, and then does better with larger rollouts and smaller steps.
 _LONG = dict(num_envs=1024, steps_per_update=32_768, minibatches=24, actor_lr=7e-4, critic_lr=1e-3, log_every=500_000)
 
 
@@ -48,10 +48,9 @@ class PpoAlgorithm(Algorithm):
         when("defended", discount=0.995, team_reward=True),
         when("defended", "low_level", kicks="aimed"),
         when("defended", "sparse", discount=0.995),  # in place of the task's for any sparse reward
-        when("large", **_LONG, max_steps=20_000_000, eval_every=2_000_000, grow_goals=16),
-        when("large", "warm_start", grow_goals=0),
-        # They must find a way through a back four, where long shots do not work.
-        when("four_attackers", max_steps=40_000_000, entropy_weight=0.02, reward="possession", actor_lr=1e-3),
+        when("large", kicks="planned", reward="team", actor_lr=2e-3, critic_lr=2e-3, gae_lambda=0.8),
+        when("large", max_steps=20_000_000, eval_every=2_000_000, eval_episodes=3000, log_every=500_000),
+        when("large", "warm_start", kicks="aimed"),  # which a policy with plain kicks can take up
         when("hfo", "self_play", **_LONG, max_steps=60_000_000, eval_every=4_000_000, reward="possession"),
         # With less entropy, attackers settle on one way past `base` and never find another.
         when("hfo", "self_play", entropy_weight=0.03),

@@ -11,7 +11,7 @@ import numpy as np
 from hfo_marl.adapting import report
 from hfo_marl.adapting.loop import Adaptation, Stopped, Until
 from hfo_marl.adapting.rounds import USUAL_ROUNDS, AdaptFolder, AdaptOptions, Progress, opposing_side
-from hfo_marl.adapting.scout import Scout
+from hfo_marl.adapting.scout import Scout, each_team
 from hfo_marl.analysis.curve import draw_learning_curve
 from hfo_marl.commands.playing import open_task
 from hfo_marl.config import FIELDS, Config
@@ -24,13 +24,13 @@ from hfo_marl.distributed.signals import StopSignals
 from hfo_marl.errors import HfoMarlError, InputError
 from hfo_marl.evaluation.episodes import evaluate
 from hfo_marl.game.spec import GROUP_NAMES
-from hfo_marl.game.team_model import ROLES, role_of, shipped_model
-from hfo_marl.game.teams import SPARRING, TEAM_OPTIONS, TEAMS, is_only_a_model
+from hfo_marl.game.team_model import ROLES, joined_models, role_of, shipped_model
+from hfo_marl.game.teams import SPARRING, TEAM_OPTIONS, TEAMS, is_only_a_model, teams_in
 from hfo_marl.modelling.fit import FIRST_MODEL
 from hfo_marl.runs.folder import stored_settings
 from hfo_marl.runs.players import StoredPlayers
 from hfo_marl.runs.policies import load_for_run
-from hfo_marl.tasks.task import task_for
+from hfo_marl.tasks.hfo.task import HfoTask
 from hfo_marl.training.build import build_rank
 from hfo_marl.training.learning_role import LearningRole
 from hfo_marl.training.planning.plan import make_plan
@@ -51,7 +51,8 @@ def _help_parser() -> Parser:
         prog="hfo-marl adapt",
         usage="hfo-marl adapt POLICY --defense-team TEAM [flags]",
         description="Plays a real team, refits a model of it, and trains against that, round after round. POLICY is "
-        "a run, a policy file, or a shipped policy such as 2v2. Defenders adapt with --offense-team.",
+        "a run, a policy file, or a shipped policy such as 2v2. TEAM may list several, with commas. Defenders adapt "
+        "with --offense-team.",
         epilog="It also takes the flags of `hfo-marl train`, such as --actor-lr.",
     )
     parser.add_argument("--run-dir", metavar="DIR", help="The run's folder. Default: a new one under agent_log/.")
@@ -95,14 +96,20 @@ def _for_training(request: Request) -> dict[str, Any]:
         given["eval_backend"] = given.pop("backend")
     if request.resume:
         return given
-    teams = [given[option] for option in TEAM_OPTIONS.values() if option in given]
+    teams = [team for option in TEAM_OPTIONS.values() for team in teams_in(given.get(option))]
     if not given.get("init_from") or not teams:
         raise InputError("Name a policy to begin with, and a team: hfo-marl adapt 2v2 --defense-team TEAM.toml")
     if model := next(filter(is_only_a_model, teams), None):
         raise InputError(f"{model} is a model, and adapt is for a real team. Train against it with `hfo-marl train`.")
     if given.get("eval_backend") == "builtin":
         raise InputError("adapt records the team on a server. Give --backend hfo or served, or leave it out.")
+    if len(set(teams)) < len(teams):
+        raise InputError("A team is listed twice. Name each once.")
     server = "served" if any(team in SPARRING for team in teams) else "hfo"
+    if given.get("eval_backend", server) == "hfo" and (
+        script := next((team for team in teams if team in SPARRING), None)
+    ):
+        raise InputError(f"{script} plays only on the simulator. Give --backend served, or leave it out.")
     return _DEFAULTS | {"eval_backend": server} | _defenders_of(given) | given | _FIXED | {"backend": "builtin"}
 
 
@@ -122,26 +129,28 @@ def _first_model(config: Config, given: Mapping[str, Any]) -> StoredPlayers:
     option, opponents = TEAM_OPTIONS[side], GROUP_NAMES[side]
     if option not in given:
         raise InputError(f"This policy plays the {GROUP_NAMES[-side]}, so the team to adapt to is its {flag(option)}.")
-    if side not in config.lineup.teams or getattr(match, f"{opponents}_agents"):
+    if config.lineup.opposing_side is None:
         raise InputError(
             f"The team must play the whole {opponents}, and in this {match.name} match it cannot. Name a --scenario "
             "such as 2v2, in which one side learns."
         )
-    if given[option] in TEAMS:
-        return {option: dataclasses.replace(shipped_model(given[option]))}
     roles = {ROLES[role_of(side, shirt)] for its_side, shirt in match.roster if its_side == side}  # which it will learn
-    return {option: dataclasses.replace(shipped_model(FIRST_MODEL), roles=[role for role in ROLES if role in roles])}
+    stranger = dataclasses.replace(shipped_model(FIRST_MODEL), roles=[role for role in ROLES if role in roles])
+    parts = [shipped_model(team) if team in TEAMS else stranger for team in teams_in(given[option])]
+    return {option: joined_models(parts, given[option])}
 
 
 def _try_the_team(config: Config, models: StoredPlayers) -> None:
     """Plays one episode in which the agents do nothing, so that a team that cannot play leaves no run behind."""
     if not (models and config.lineup.team_files):
         return
-    task = task_for(config, models)
+    task = HfoTask.of(config, models)
     task.check()
-    (real := task.for_evaluation()).check()
-    with open_task(real, matches=1, seed=config.run.seed) as game:
-        evaluate(lambda seen: np.zeros((*seen.shape[:2], real.spec.move_size)), game, episodes=1)
+    for real in each_team(task.for_evaluation()).values():
+        real.check()
+        if real.lineup.team_files:
+            with open_task(real, matches=1, seed=config.run.seed) as game:
+                evaluate(lambda seen: np.zeros((*seen.shape[:2], task.spec.move_size)), game, episodes=1)
 
 
 def _progress_of(request: Request, options: Mapping[str, Any]) -> Progress:

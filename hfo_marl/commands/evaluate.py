@@ -17,6 +17,7 @@ from hfo_marl.config.run_options import ENV
 from hfo_marl.errors import InputError, RunError, describe_os_error
 from hfo_marl.evaluation.episodes import Evaluation, PlayedStep, describe, evaluate, without_returns
 from hfo_marl.export.trajectories import TrajectoryWriter, check_replaceable
+from hfo_marl.game.events import LONG_PASS
 from hfo_marl.review.report import ReportFolder
 from hfo_marl.runs.results import describe_conditions
 from hfo_marl.system.console import log
@@ -132,7 +133,8 @@ def _print_text(summary: dict[str, Any], unnamed_reward: str | None) -> None:
         shares = (f"{name.replace('_', ' ')} {count / summary['episodes']:.1%}" for count, name in failures)
         print(f"Without a goal: {', '.join(shares)}.")
     if summary.get("passes"):
-        print(f"Passes per episode: {summary['passes']:.2f}.")
+        long_passes = f"{summary['events']['long_passes']:.2f} of over {LONG_PASS:g} m"
+        print(f"Passes per episode: {summary['passes']:.2f}, with {long_passes}.")
     returns = f"For its return, add --reward {unnamed_reward}" if unnamed_reward else _describe_returns(summary)
     who = f"{summary['offense']} attacks" if "offense" in summary else f"The policy is of step {summary['step']:,}"
     print(f"{who}. {returns}.", flush=True)
@@ -152,7 +154,7 @@ def main(arguments: Sequence[str]) -> None:
     add_playing_flags(parser)
     parser.add_argument(
         "--reward",
-        metavar="shaped|sparse|possession|module:Class",
+        metavar="shaped|sparse|possession|team|module:Class",
         help="What the return sums. Default: the run's. A class of your own must be named again, or there is none.",
     )
     parser.add_argument(

@@ -34,6 +34,8 @@ def _files(named: Sequence[Path]) -> list[Path]:
     """One for each pair of logs, and each recording. A folder stands for those in it."""
     found: list[Path] = []
     for path in named:
+        if AdaptFolder(path).rounds.is_file() and (teams := sorted(path.glob("recordings/*/"))):
+            raise InputError(f"{path} has met several teams. Name the folder of one, such as {teams[0]}.")
         if path.is_dir():
             inside = sorted([*filter(is_log, path.rglob("*")), *path.rglob("recording-*.npz")])
             if not inside:
@@ -73,7 +75,7 @@ def _start(name: str | None) -> TeamModel:
     if name is None:
         return dataclasses.replace(first, roles=[])
     if len(models_in(name)) != 1:
-        raise InputError(f"--from must be base, helios or one MODEL.npz, not '{name}'.")
+        raise InputError(f"--from must be base, helios, wrighteagle or one MODEL.npz, not '{name}'.")
     start = dataclasses.replace(load_model(name))
     for role in (role for role, its_name in enumerate(ROLES) if its_name not in start.roles):
         start.networks[role] = first.networks[role].take(range(len(start.habits)), axis=0, mode="wrap")

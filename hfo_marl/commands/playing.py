@@ -28,7 +28,7 @@ from hfo_marl.errors import InputError, suggestion
 from hfo_marl.evaluation.episodes import StoredTeam, Team, matches_for
 from hfo_marl.game.scenario import named_settings
 from hfo_marl.game.spec import GROUP_NAMES
-from hfo_marl.game.teams import BUILT_IN_GUESTS, TEAMS, is_team_file
+from hfo_marl.game.teams import BUILT_IN_GUESTS, TEAMS, has_team_file
 from hfo_marl.modelling.scripted_offense import ScriptedOffenseTask
 from hfo_marl.robocup.log_reading import is_log
 from hfo_marl.robocup.log_writing import free_logs
@@ -163,11 +163,13 @@ def prepare(
     given = checked({name: value for name, value in options.items() if name in FIELDS and value is not None})
     if is_log(run):
         raise InputError(f"{run} is a game log. `hfo-marl report` sums it up, and `hfo-marl replay` shows it.")
-    if is_team_file(str(run)) or (str(run).lower() in TEAMS and not named_path(run).exists()):
+    if has_team_file(str(run)) or (str(run).lower() in TEAMS and not named_path(run).exists()):
         return _scripted_offense(str(run), options, given, episodes or Task.usual_episodes)
     choice, network = "best" if options.get("policy") is None else options["policy"], given.pop("network", None)
     is_for_any = in_tournament or bool(given.keys() & ROLES)  # --network may be meant for another team
     team = load_guest(run, network, choice, head) if is_for_any else load_policy(run, choice, network, head=head)
+    # A self-play run's models were only in its pools.
+    with_models = None if team.about["settings"]["self_play"] else _run_around(run)
     team = _playing_side(team, options.get("side"), given, network)
     trained_with = {} if in_tournament else _guests_in_training(team, run, given)
     config = _config(team, trained_with | given, () if in_tournament else _CONDITIONS)
@@ -175,7 +177,7 @@ def prepare(
         check_named(config.lineup, given, run)
     sides = sides_by_role(bool(team.scenario and team.scenario.offense_agents))
     replaced = [f"{side}_team" for role, side in sides.items() if {role, f"{side}_team"} & given.keys()]
-    models = load_models(config, _run_around(run), replaced) if config.run.backend != "hfo" else {}
+    models = load_models(config, with_models, replaced) if config.run.backend != "hfo" else {}
     task = task_for(config, {**load_guests(config, network=network), **models})
     if trained_with:  # results name these as the run did, and not by its copies of them
         task = dataclasses.replace(task, **{role: team.about["settings"][role] for role in trained_with})  # type: ignore[type-var]
@@ -200,7 +202,7 @@ def _scripted_offense(name: str, options: Mapping[str, Any], given: dict[str, An
     config = config_for(implied_backend(given) | given | {"one_process": True, "grow_goals": 0}, 1)
     if config.run.backend == "served" or config.match.action_set != "low":
         raise InputError(f"{name} gives low-level actions, on the back ends builtin and hfo. Choose among those.")
-    if config.run.backend != "hfo" and is_team_file(name):
+    if config.run.backend != "hfo" and has_team_file(name):
         raise InputError(f"{name} starts a real team, which plays only with --backend hfo.")
     models = load_models(config, None) if config.run.backend != "hfo" else {}
     task = dataclasses.replace(ScriptedOffenseTask.of(config, models), episodes=episodes).with_an_end()

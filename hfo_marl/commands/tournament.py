@@ -20,7 +20,7 @@ from hfo_marl.evaluation.episodes import evaluate
 from hfo_marl.evaluation.ratings import fit_ratings
 from hfo_marl.game.scenario import named_settings
 from hfo_marl.game.team_model import is_model_file, load_model
-from hfo_marl.game.teams import SCRIPTS, SPARRING, TEAMS, is_team_file
+from hfo_marl.game.teams import SCRIPTS, SHIPPED_MODELS, SPARRING, TEAMS, has_team_file
 from hfo_marl.runs.policies import load_guest
 from hfo_marl.server.team_file import read_team_file
 from hfo_marl.system.console import collected_messages
@@ -46,9 +46,9 @@ class Entrant(NamedTuple):
 def _entrant(name: str, network: str | None, head: str | None) -> Entrant:
     if name in (*TEAMS, *SPARRING):
         return Entrant(name, _SIDES if name in TEAMS else ["defense"])
-    if is_team_file(name):
+    if has_team_file(name):
         return Entrant(name, _SIDES if read_team_file(name).keeper else ["offense"])
-    if is_model_file(named_path(name)):
+    if name in SHIPPED_MODELS or is_model_file(named_path(name)):
         roles = load_model(name).roles
         return Entrant(name, [side for side, role in zip(_SIDES, ("attacker", "keeper"), strict=True) if role in roles])
     team = load_guest(name, network, head=head)
@@ -82,7 +82,7 @@ def play_tournament(names: Sequence[str], options: Mapping[str, Any]) -> CrossTa
     entrants = [_entrant(name, options.get("network"), options.get("head")) for name in dict.fromkeys(["base", *names])]
     if not (scenarios := [entrant.scenario for entrant in entrants if entrant.scenario]):
         raise InputError("A tournament needs at least one trained team. Name a run, or a shipped policy such as 2v2.")
-    options = {"scenario": scenarios[0], "backend": "hfo" if any(map(is_team_file, names)) else "builtin", **options}
+    options = {"scenario": scenarios[0], "backend": "hfo" if any(map(has_team_file, names)) else "builtin", **options}
     if not named_settings(checked({"scenario": options["scenario"]})["scenario"])["defense_npcs"]:
         raise InputError(
             f"A tournament is of attackers against defenders, and {options['scenario']} has no defender. "
@@ -137,7 +137,8 @@ def main(arguments: Sequence[str]) -> None:
         "runs",
         nargs="+",
         metavar="RUN",
-        help=f"Runs, policies, models, team files, or {', '.join((*TEAMS[1:], *SPARRING))}. base always takes part.",
+        help=f"Runs, policies, models, team files, or {', '.join((*SHIPPED_MODELS[1:], *SPARRING))}. "
+        "base always takes part.",
     )
     parser.add_argument("--out", type=Path, default=Path("tournament"), metavar="DIR", help="Default: tournament.")
     parser.add_argument("--json", action="store_true", help="Print one JSON object.")

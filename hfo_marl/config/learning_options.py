@@ -44,8 +44,9 @@ class LearningOptions:
     )
     reward: str = option(
         "shaped",
-        "sparse pays only for how an episode ends. possession is shaped, but a lost ball earns nothing.",
-        choices=("shaped", "sparse", "possession"),
+        "sparse pays only for how an episode ends. possession is shaped, but a lost ball earns nothing. team pays all "
+        "attackers for the ball's progress, and more if a pass makes it.",
+        choices=("shaped", "sparse", "possession", "team"),
         plugin=True,
     )
     share_experience: bool = option(True, "Learn from the teammates' steps too. PPO does so by --share-weights.")
@@ -64,8 +65,9 @@ class LearningOptions:
     )
     kicks: str = option(
         "plain",
-        "TD3, PPO: aimed lets the policy choose between a touch, a shot and a pass.",
-        choices=("plain", "aimed"),
+        "TD3, PPO: aimed lets the policy choose between a touch, a shot and a pass. planned also finds the best shot, "
+        "the best passes and the run to the ball, and shows them to the networks.",
+        choices=("plain", "aimed", "planned"),
     )
     head: str | None = option(
         None,

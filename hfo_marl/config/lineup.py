@@ -12,7 +12,17 @@ from hfo_marl.errors import InputError
 from hfo_marl.game.rules import DEFENSE, OFFENSE
 from hfo_marl.game.scenario import MixedScenario, Scenario, match_settings, named_settings
 from hfo_marl.game.spec import GROUP_NAMES
-from hfo_marl.game.teams import BUILT_IN_GUESTS, SPARRING, TEAM_OPTIONS, TEAMS, is_only_a_model, is_team_file
+from hfo_marl.game.teams import (
+    BUILT_IN_GUESTS,
+    SPARRING,
+    TEAM_OPTIONS,
+    TEAMS,
+    has_team_file,
+    is_only_a_model,
+    models_in,
+    plays_on_upstream,
+    teams_in,
+)
 
 DEFAULT_AGENTS = 2
 ROLES = ("opponent", "teammate")  # the options that name a guest
@@ -97,9 +107,15 @@ class Lineup:
         return {shirt.side: shirt.name for shirt in self.shirts[self.scenario.agents :] if not shirt.is_guest}
 
     @property
+    def opposing_side(self) -> int | None:
+        """The side that the back end plays against the learners, if it does."""
+        side = self.side_of("opponent")
+        return side if side in self.teams and side not in self.scenario.sides[: self.scenario.agents] else None
+
+    @property
     def team_files(self) -> dict[str, str]:
         """By option, the files that start real teams. Their commands are run only if the user has named them."""
-        return {TEAM_OPTIONS[side]: name for side, name in self.teams.items() if is_team_file(name)}
+        return {TEAM_OPTIONS[side]: name for side, name in self.teams.items() if has_team_file(name)}
 
     def beside_the_learners(self, side: int) -> Shirt | None:
         """A side's first player that does not learn. Any further ones are like it."""
@@ -148,14 +164,21 @@ class Lineup:
         if self.self_play:
             self._check_self_play(backends)
         for side, name in self.teams.items():
-            if "hfo" in backends and (name in SPARRING or is_only_a_model(name)):
+            teams = teams_in(name)
+            if self.backend == "hfo" and len(teams) > 1:
+                raise InputError(
+                    f"{name} lists several teams, and upstream plays one at a time. Give {flag(TEAM_OPTIONS[side])} "
+                    "one of them, or train against all with `hfo-marl adapt`."
+                )
+            in_turn = teams if side == self.opposing_side else [name]
+            if "hfo" in backends and not any(map(plays_on_upstream, in_turn)):
                 raise InputError(
                     f"{name} plays only on the simulator. For upstream, give {flag(TEAM_OPTIONS[side])} base, helios "
                     "or a real team's FILE.toml."
                 )
         for role, name in self.names_by_role.items():
             side = self.side_of(role)
-            if is_team_file(name):
+            if has_team_file(name):
                 raise InputError(f"--{role} names a run. A real team plays by {flag(TEAM_OPTIONS[side])} {name}.")
             if not self.beside_the_learners(side):
                 raise InputError(
@@ -188,6 +211,8 @@ class Lineup:
             raise InputError(
                 "In --self-play all players learn. Leave the flags for npcs and agents out, and give --scenario."
             )
+        for name in (name for name in map(match.team_of, TEAM_OPTIONS) if name not in SPARRING and not models_in(name)):
+            raise InputError(f"A pool of --self-play takes models, and {name} is none. `hfo-marl fit-team` makes one.")
         if backends != {"builtin"}:
             raise InputError(
                 "--self-play runs on the simulator, as a server cannot change its teams between episodes. Leave "
@@ -205,7 +230,7 @@ class Lineup:
 def _shown_name(shirt: Shirt | None) -> str | None:
     if shirt and shirt.name == "helios":
         return "Helios" if shirt.control == Control.PROGRAM else "Helios model"
-    if shirt and shirt.control == Control.MODEL and is_team_file(shirt.name):
+    if shirt and shirt.control == Control.MODEL and (has_team_file(shirt.name) or shirt.name == "wrighteagle"):
         return f"a model of {shirt.name}"
     return shirt.name if shirt else None
 
@@ -213,7 +238,7 @@ def _shown_name(shirt: Shirt | None) -> str | None:
 def implied_backend(given: Settings) -> dict[str, str]:
     """A real team plays only on upstream, and a model never there."""
     names = [name for option in TEAM_OPTIONS.values() if (name := given.get(option))]
-    if any(map(is_team_file, names)):
+    if any(map(has_team_file, names)):
         return {"backend": "hfo"}
     return {"backend": "builtin"} if any(name in SPARRING or is_only_a_model(name) for name in names) else {}
 
@@ -221,7 +246,7 @@ def implied_backend(given: Settings) -> dict[str, str]:
 def check_named(lineup: Lineup, given: Settings, owner: object) -> None:
     """A stored run or policy, the `owner` of the line-up, must not decide which programs are started."""
     for option, name in lineup.team_files.items():
-        if not is_team_file(given.get(option)):
+        if not has_team_file(given.get(option)):
             raise InputError(
                 f"{owner} played with the team of {name}, whose programs are started only if you name it. Add "
                 f"{flag(option)} {shlex.quote(name)}."
@@ -304,8 +329,10 @@ def kept_for_playing(trained: Scenario, stored: Settings, given: Settings) -> di
     A side that was scripted stays so in another scenario, and one that learned may be scripted by either flag.
     """
     kept, names_attackers = dict(stored), bool(given.keys() & _ATTACKERS)
+    for option in TEAM_OPTIONS.values() if given.get("backend") == "hfo" else ():  # it plays one team of a list
+        kept[option] = next(filter(plays_on_upstream, teams_in(kept[option])), kept[option])
     if names_attackers:  # one count follows from the other
-        kept = {name: value for name, value in stored.items() if name not in _ATTACKERS}
+        kept = {name: value for name, value in kept.items() if name not in _ATTACKERS}
     elif not trained.offense_agents:
         kept |= {"offense_agents": 0, "offense_npcs": None}
     if kept.get("feature_set") == "low":  # which is the default, but is refused where only defenders play

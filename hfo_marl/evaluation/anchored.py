@@ -69,7 +69,7 @@ class AnchoredEvaluator(PeriodicEvaluator):
         for name, number in anchors.items():
             episodes = -(-self._config.run.eval_episodes // len(anchors))
             scripts = [number, -1] if side else [-1, number]
-            if (result := self._play(weights, seeds, give_up, episodes, scripts)) is None:
+            if (result := self._play(task.for_evaluation(), weights, seeds, give_up, episodes, scripts)) is None:
                 return None
             results[name] = result
         whole = Evaluation.joined(list(results.values()))

@@ -102,6 +102,20 @@ def without_returns(values: Mapping[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in values.items() if not name.endswith("return")}
 
 
+def with_opponents(summary: dict[str, Any], by_opponent: Mapping[str, dict[str, Any]]) -> dict[str, Any]:
+    """A summary of the episodes against several opponents, with those against each by its label."""
+    if not by_opponent:
+        return summary
+    names = " and ".join(one["opponent"] for one in by_opponent.values())
+    return summary | {"opponent": names.replace(" and ", ", ", len(by_opponent) - 2), "by_opponent": dict(by_opponent)}
+
+
+def describe_opponents(summary: Mapping[str, Any]) -> str:
+    """A sentence to follow another, if there were several."""
+    rates = ", ".join(f"{label} {one['goal_rate']:.3f}" for label, one in summary.get("by_opponent", {}).items())
+    return rates and f" Against each: {rates}."
+
+
 def describe(summary: dict[str, Any]) -> str:
     episodes = f"over {summary['episodes']:,} episodes"
     if lost := summary.get("lost_episodes"):

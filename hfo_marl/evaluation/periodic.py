@@ -14,7 +14,15 @@ from hfo_marl.checkpointing import State
 from hfo_marl.config import Config
 from hfo_marl.distributed.group import RankGroup
 from hfo_marl.errors import InputError
-from hfo_marl.evaluation.episodes import Evaluation, describe, evaluate, matches_for, without_returns
+from hfo_marl.evaluation.episodes import (
+    Evaluation,
+    describe,
+    describe_opponents,
+    evaluate,
+    matches_for,
+    with_opponents,
+    without_returns,
+)
 from hfo_marl.networks.packing import forms_of, pack, packed_size, unpack, zeros_of
 from hfo_marl.runs.folder import RunFolder, read_about
 from hfo_marl.runs.policies import load_for_run
@@ -113,9 +121,9 @@ class PeriodicEvaluator:
 
     def describe_best(self, summary: dict[str, Any]) -> str:
         """The closing lines on what `evaluate_best` returned."""
-        result = describe(summary) + describe_conditions(self._task.for_evaluation().conditions, name_side=False)
+        result = describe(summary) + describe_conditions(summary, name_side=False)
         kept = "Best" if self._task.has_a_best_policy else "Latest"
-        return f"{kept} policy, from step {self.record.best_step:,}: {result}."
+        return f"{kept} policy, from step {self.record.best_step:,}: {result}.{describe_opponents(summary)}"
 
     def return_to(self, step: int) -> None:
         """Sets aside the policy files that are newer than a resumed checkpoint. It needs no other rank."""
@@ -190,9 +198,17 @@ class PeriodicEvaluator:
         return TeamPolicy(self._task.description, networks, about_policy(self._heads, self._config, step))
 
     def _summary(self, weights: np.ndarray, seeds: Seeds, give_up: Callable[[], bool]) -> dict[str, Any] | None:
-        if (result := self._play(weights, seeds, give_up, self._config.run.eval_episodes)) is None:
-            return None
-        return self._summary_of(result) | self._task.for_evaluation().conditions
+        """Several opponents share the episodes evenly."""
+        whole, results = self._task.for_evaluation(), {}
+        tasks = whole.by_opponent()
+        for label, task in (tasks or {"": whole}).items():
+            episodes = -(-self._config.run.eval_episodes // (len(tasks) or 1))
+            if (result := self._play(task, weights, seeds, give_up, episodes)) is None:
+                return None
+            results[label] = result
+        each = {label: self._summary_of(results[label]) | task.conditions for label, task in tasks.items()}
+        summary = self._summary_of(Evaluation.joined(list(results.values()))) | whole.conditions
+        return with_opponents(summary, each)
 
     def _summary_of(self, result: Evaluation) -> dict[str, Any]:
         """It has no return if evaluations do not play the run's reward, as with a class of the user's."""
@@ -201,13 +217,19 @@ class PeriodicEvaluator:
         return result.summary() | {"reward": self._task.reward_name}
 
     def _play(
-        self, weights: np.ndarray, seeds: Seeds, give_up: Callable[[], bool], episodes: int, scripts: Sequence[int] = ()
+        self,
+        task: Task,
+        weights: np.ndarray,
+        seeds: Seeds,
+        give_up: Callable[[], bool],
+        episodes: int,
+        scripts: Sequence[int] = (),
     ) -> Evaluation | None:
         """Ranks share the episodes in fixed parts, so that the result does not depend on the number of ranks.
 
         `scripts` is a row for `Game.hand_over`.
         """
-        task, ranks, (stream, step) = self._task.for_evaluation(), self._lockstep, seeds
+        ranks, (stream, step) = self._lockstep, seeds
         count = min(episodes, _PARTS) if task.backend == "builtin" else 1  # or each would need a server, or workers
 
         def play_part(part: int) -> list[list] | None:

@@ -96,12 +96,15 @@ class _Contents:
         self.heads: dict[Path, str] = {}  # the modules with users' heads
         self.libraries: set[str] = set()  # that those import
 
-    def add_seat(self, seat: int, policy: Policy, inputs: str, observations: np.ndarray) -> dict[str, Any]:
+    def add_seat(
+        self, seat: int, policy: Policy, settings: Mapping[str, Any], observations: np.ndarray
+    ) -> dict[str, Any]:
         """Returns its entry in policy.json."""
         names = ("actor", "critic") if policy.has_critic else ("actor",)
         described = {
             "head": policy.head_name,
-            "inputs": inputs,
+            "inputs": settings["inputs"],
+            "kicks": settings["kicks"],
             "kinds": policy.kinds,
             "memory_size": policy.memory_size,
         }
@@ -136,9 +139,7 @@ def write_package(team: TeamPolicy, folder: Path, observations: Sequence[np.ndar
     Each seat's traced networks and own head are checked on its `observations` [row, feature].
     """
     settings, contents = team.about["settings"], _Contents()
-    seats = [
-        contents.add_seat(seat, policy, settings["inputs"], observations[seat]) for seat, policy in enumerate(team)
-    ]
+    seats = [contents.add_seat(seat, policy, settings, observations[seat]) for seat, policy in enumerate(team)]
     needs = ["numpy", *["torch"] * bool(contents.functions), *["gymnasium", "pillow"] * team.spec.is_external]
     needs += sorted(contents.libraries - {*needs})
     description = {"format": FORMAT, "needs": needs, "seats": seats, "sees_reward": settings["reward_input"]}

@@ -61,7 +61,7 @@ class ExportedPolicy(SeatPlayer):
     """`described` is a seat's entry in policy.json. It plays once it also inherits from a head."""
 
     def __init__(self, group: GroupSpec, described: Mapping[str, Any], weights: Arrays, sees_reward: bool) -> None:
-        super().__init__(encoder_for(group, described["inputs"], described.get("team_delay")))
+        super().__init__(encoder_for(group, described["inputs"], described["kicks"], described.get("team_delay")))
         if self.encoder.standardizer:
             self.encoder.standardizer.load(weights)
         self.memory_size = described["memory_size"]

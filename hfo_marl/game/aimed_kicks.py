@@ -15,31 +15,36 @@ TOUCH, SHOT, PASS = range(actions.KICK, actions.KICK + 3)
 _TOUCH_SPEED, _TOUCH_RANGE = 0.5, 0.8
 _SHOT_RANGE = rules.GOAL_HALF_WIDTH + 1.0
 _PASS_SPEED, _PASS_SPEED_PER_METRE, _PASS_RANGE = 1.0, 0.06, 0.5
-_LENGTH_COST = 0.05  # of the kinds that can give a kick, the one with the shortest vector is taken for it
+LENGTH_COST = 0.05  # of the kinds that can give a kick, the one with the shortest vector is taken for it
 
 
 @relaxed_inlined
-def _unit(vector: complex) -> complex:
+def unit(vector: complex) -> complex:
     return vector * (1 / max(geometry.length(vector), 1e-6))
 
 
 @relaxed_inlined
-def _wanted_velocity(seen: np.ndarray, kind: int, vector: complex, teammates: int) -> complex:
-    ball = geometry.offset(seen, features.BALL)
-    to_goal = geometry.offset(seen, features.GOAL_CENTRE) - ball
-    if kind == TOUCH:
-        return _unit(to_goal) * (_TOUCH_SPEED + _TOUCH_RANGE * vector)
-    if kind == SHOT:
-        return _unit(to_goal + 1j * _SHOT_RANGE * vector.imag) * rules.BALL_MAX_SPEED
-    to_receiver = _unit(to_goal)  # with nobody in sight, a long touch
-    if teammates > 0 and geometry.shirt(seen, 0) > 0:
-        to_receiver = geometry.offset(seen, features.OTHER_PLAYERS) - ball
-    speed = _PASS_SPEED + _PASS_SPEED_PER_METRE * geometry.length(to_receiver)
-    return _unit(to_receiver) * speed * (1 + _PASS_RANGE * vector)
+def limited(vector: complex) -> complex:
+    return vector * (1 / max(1.0, geometry.length(vector)))
 
 
 @relaxed_inlined
-def _full_push(seen: np.ndarray) -> float:
+def wanted_velocity(seen: np.ndarray, kind: int, vector: complex, teammates: int) -> complex:
+    ball = geometry.offset(seen, features.BALL)
+    to_goal = geometry.offset(seen, features.GOAL_CENTRE) - ball
+    if kind == TOUCH:
+        return unit(to_goal) * (_TOUCH_SPEED + _TOUCH_RANGE * vector)
+    if kind == SHOT:
+        return unit(to_goal + 1j * _SHOT_RANGE * vector.imag) * rules.BALL_MAX_SPEED
+    to_receiver = unit(to_goal)  # with nobody in sight, a long touch
+    if teammates > 0 and geometry.shirt(seen, 0) > 0:
+        to_receiver = geometry.offset(seen, features.OTHER_PLAYERS) - ball
+    speed = _PASS_SPEED + _PASS_SPEED_PER_METRE * geometry.length(to_receiver)
+    return unit(to_receiver) * speed * (1 + _PASS_RANGE * vector)
+
+
+@relaxed_inlined
+def full_push(seen: np.ndarray) -> float:
     """What a kick at full power adds to the ball's velocity."""
     to_ball = geometry.direction(seen, features.BALL)
     behind = abs(np.arctan2(to_ball.imag, to_ball.real)) / np.pi
@@ -48,13 +53,18 @@ def _full_push(seen: np.ndarray) -> float:
 
 
 @relaxed_inlined
-def _kick_for(seen: np.ndarray, wanted: complex) -> complex:
+def top_speed(seen: np.ndarray, way: complex) -> float:
+    """At which one kick can send the ball along a unit vector."""
+    most, rolling = full_push(seen), geometry.ball_velocity(seen) * way.conjugate()
+    return rolling.real + np.sqrt(max(0.0, most * most - rolling.imag * rolling.imag))
+
+
+@relaxed_inlined
+def kick_for(seen: np.ndarray, wanted: complex) -> complex:
     """The kick, as a share of full power from the body, that sends the ball the wanted way, slower if it must."""
-    full_push, way = _full_push(seen), _unit(wanted)
-    rolling = geometry.ball_velocity(seen) * way.conjugate()
-    top_speed = rolling.real + np.sqrt(max(0.0, full_push * full_push - rolling.imag * rolling.imag))
-    push = (min(geometry.length(wanted), top_speed) - rolling) * way
-    return push * geometry.direction(seen, features.BODY_ANGLE).conjugate() * (1 / full_push)
+    way = unit(wanted)
+    push = min(geometry.length(wanted), top_speed(seen, way)) * way - geometry.ball_velocity(seen)
+    return push * geometry.direction(seen, features.BODY_ANGLE).conjugate() * (1 / full_push(seen))
 
 
 @relaxed_kernel
@@ -62,9 +72,8 @@ def _aim_kicks(
     moves: np.ndarray, kinds: np.ndarray, vectors: np.ndarray, frames: np.ndarray, seen: np.ndarray, teammates: int
 ) -> np.ndarray:
     for row in np.flatnonzero(kinds >= actions.KICK):
-        vector = complex(vectors[row, 0], vectors[row, 1] * frames[row, actions.KINDS].real)
-        vector *= 1 / max(1.0, geometry.length(vector))
-        kick = _kick_for(seen[row], _wanted_velocity(seen[row], kinds[row], vector, teammates))
+        vector = limited(complex(vectors[row, 0], vectors[row, 1] * frames[row, actions.KINDS].real))
+        kick = kick_for(seen[row], wanted_velocity(seen[row], kinds[row], vector, teammates))
         moves[row, 1] = rules.MAX_POWER * min(1.0, geometry.length(kick))
         moves[row, 2] = np.degrees(np.arctan2(kick.imag, kick.real))
     return moves
@@ -80,16 +89,16 @@ def aimed_moves(
 
 
 @relaxed_inlined
-def _vector_for(seen: np.ndarray, kind: int, velocity: complex, teammates: int) -> complex:
-    """The inverse of `_wanted_velocity`, as far as a vector of at most length 1 gets."""
+def vector_for(seen: np.ndarray, kind: int, velocity: complex, teammates: int) -> complex:
+    """The inverse of `wanted_velocity`, as far as a vector of at most length 1 gets."""
     if kind == SHOT:
         to_goal = geometry.offset(seen, features.GOAL_CENTRE) - geometry.offset(seen, features.BALL)
         vector = 1j * (to_goal.real * velocity.imag / max(velocity.real, 1e-6) - to_goal.imag) / _SHOT_RANGE
     else:  # the velocity is linear in the vector
-        plain = _wanted_velocity(seen, kind, 0j, teammates)
-        change = _wanted_velocity(seen, kind, 1 + 0j, teammates) - plain
+        plain = wanted_velocity(seen, kind, 0j, teammates)
+        change = wanted_velocity(seen, kind, 1 + 0j, teammates) - plain
         vector = (velocity - plain) * change.conjugate() * (1 / max(geometry.length(change) ** 2, 1e-6))
-    return vector * (1 / max(1.0, geometry.length(vector)))
+    return limited(vector)
 
 
 @relaxed_kernel
@@ -98,11 +107,11 @@ def _read_aims(
 ) -> None:
     for row in np.flatnonzero(kinds == actions.KICK):
         kick, least = moves[row, 1] / rules.MAX_POWER * np.exp(1j * np.radians(moves[row, 2])), 1e9
-        push = kick * _full_push(seen[row]) * geometry.direction(seen[row], features.BODY_ANGLE)
+        push = kick * full_push(seen[row]) * geometry.direction(seen[row], features.BODY_ANGLE)
         for kind in (TOUCH, SHOT, PASS):
-            vector = _vector_for(seen[row], kind, geometry.ball_velocity(seen[row]) + push, teammates)
-            error = geometry.length(_kick_for(seen[row], _wanted_velocity(seen[row], kind, vector, teammates)) - kick)
-            cost = error + _LENGTH_COST * geometry.length(vector) * (kind != SHOT)
+            vector = vector_for(seen[row], kind, geometry.ball_velocity(seen[row]) + push, teammates)
+            error = geometry.length(kick_for(seen[row], wanted_velocity(seen[row], kind, vector, teammates)) - kick)
+            cost = error + LENGTH_COST * geometry.length(vector) * (kind != SHOT)
             if cost < least:
                 least, kinds[row] = cost, kind
                 vectors[row, 0], vectors[row, 1] = vector.real, vector.imag * frames[row, actions.KINDS].real

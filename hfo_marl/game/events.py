@@ -52,4 +52,4 @@ PLAYER_EVENTS = ("touch", "pass", "receiver", "interception", "tackle", "shot", 
 # What is counted for an episode, and the column that it is counted in.
 COUNTED = {"touches": TOUCH, "passes": PASS, "interceptions": INTERCEPTION}
 COUNTED |= {"tackles": TACKLE, "shots": SHOT, "saves": SAVE}
-SHORTEST_PASS = 3.0  # metres
+SHORTEST_PASS, LONG_PASS = 3.0, 5.0  # metres

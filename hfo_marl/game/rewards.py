@@ -14,8 +14,15 @@ GOAL_REWARD = 5.0
 FIRST_TOUCH_REWARD = 1.0
 ADVANCE_WEIGHT = 3.0
 ASSIST_SHARE = 0.2
+PASS_REWARD, PASS_GROUND = (
+    0.5,
+    10.0,
+)  # in full for a pass that gains so many metres
 _DEFENDERS_RESULTS = np.array([0.0, -1.0, 1.0, 1.0, 0.0, 0.0])  # by status
 _TO_BALL, _BALL_TO_GOAL = range(2)
+# A team's memory: its gaps in metres, summed by weight; what it would pay back; who last had the ball, or 0; and how
+# near to the goal it has had it.
+_GAPS, _OWED, _HOLDER, _NEAREST_YET = range(4)
 
 # Who last had the ball within reach, from one agent's side.
 NOBODY, SELF, TEAMMATE, OPPONENT = range(4)
@@ -136,7 +143,28 @@ class PossessionReward(ShapedReward):
         return super()._for_attackers(step, gains, kickable) - owed.clip(min=0) * is_lost
 
 
-REWARDS: dict[str, type[Reward]] = {"shaped": ShapedReward, "sparse": SparseReward, "possession": PossessionReward}
+class TeamReward(ShapedReward):
+    """All attackers get the same: for a goal, the ball's progress, and the approach of whoever is nearest to it.
+
+    So nobody is paid for following the ball. A pass that takes the ball nearer to the goal than it has been earns
+    more, and a lost ball pays back what was earned since its last touch.
+    """
+
+    memory_size = 4
+
+    def compute(self, step: Transition) -> np.ndarray:
+        if step.defends:
+            return super().compute(step)
+        attackers = perception.OTHERS + step.group.observations.players[0]
+        return _team_rewards(perception.locate(step.group, step.next_observations), attackers, step.status, self.memory)
+
+
+REWARDS: dict[str, type[Reward]] = {
+    "shaped": ShapedReward,
+    "sparse": SparseReward,
+    "possession": PossessionReward,
+    "team": TeamReward,
+}
 
 
 def _proximities(step: Transition, observations: np.ndarray) -> np.ndarray:
@@ -177,4 +205,30 @@ def _attackers_rewards(
             reward += gains[seat, _TO_BALL]
         share = 1.0 if holder == SELF else ASSIST_SHARE * memory[seat, 1]
         rewards[seat] = reward + share * ADVANCE_WEIGHT * gains[seat, _BALL_TO_GOAL]
+    return rewards
+
+
+@relaxed_kernel
+def _team_rewards(objects: np.ndarray, attackers: int, status: np.ndarray, memory: np.ndarray) -> np.ndarray:
+    """The `attackers` end at that row of the `objects`, which are those after the step."""
+    rewards = np.zeros(len(status), dtype=np.float32)
+    for row in range(len(status)):
+        seen, kept = objects[row], memory[row]
+        ball, to_ball, holder = complex(seen[perception.BALL, geometry.X], seen[perception.BALL, geometry.Y]), np.inf, 0
+        for player in range(perception.OBSERVER, attackers):
+            gap = geometry.length(complex(seen[player, geometry.X], seen[player, geometry.Y]) - ball)
+            if gap < to_ball:  # which a NaN is not
+                to_ball, holder = gap, 1 + seen[player, geometry.SHIRT]
+        if to_ball < np.inf:
+            to_goal = geometry.length(ball - rules.PITCH_LENGTH)
+            gaps = to_ball + ADVANCE_WEIGHT * to_goal
+            rewards[row] = (kept[_GAPS] - gaps) * (2 / features.MAX_DISTANCE) if kept[_GAPS] else 0
+            kept[_GAPS], kept[_OWED] = gaps, kept[_OWED] + rewards[row]
+            if to_ball <= rules.REACH:
+                ground = max(0.0, kept[_NEAREST_YET] - to_goal)
+                rewards[row] += PASS_REWARD * min(1.0, ground / PASS_GROUND) * (holder != kept[_HOLDER])
+                kept[_NEAREST_YET] = kept[_NEAREST_YET] - ground if kept[_HOLDER] else to_goal
+                kept[_OWED], kept[_HOLDER] = 0, holder
+        is_lost = status[row] == rules.CAPTURED_BY_DEFENSE or status[row] == rules.OUT_OF_BOUNDS
+        rewards[row] += GOAL_REWARD * (status[row] == rules.GOAL) - max(kept[_OWED], 0) * is_lost
     return rewards

@@ -9,7 +9,7 @@ from typing import Any
 
 from hfo_marl.errors import InputError
 from hfo_marl.game import rules
-from hfo_marl.game.teams import TEAM_OPTIONS, defense_named, offense_named
+from hfo_marl.game.teams import SCRIPTS, TEAM_OPTIONS, defense_named, labelled, offense_named
 
 FEATURE_SETS, ACTION_SETS = ("low", "high"), ("low", "mid", "high")
 # A client chooses these, so they are no flags of a server.
@@ -256,3 +256,8 @@ def clipped_like_upstream(settings: Mapping[str, Any]) -> dict[str, Any]:
     if clipped.get("frames_per_trial") == 1:  # an episode has at least one step
         clipped["frames_per_trial"] = rules.HIDDEN_CYCLES
     return clipped
+
+
+def script_names(scenario: Scenario, side: int) -> list[str]:
+    """Who can play for a side's agents on the simulator: the SCRIPTS, and then any other models that it names."""
+    return list(dict.fromkeys([*SCRIPTS[side], *labelled(scenario.team_of(side))]))

@@ -4,7 +4,7 @@ import dataclasses
 import functools
 import math
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +13,7 @@ import numpy as np
 from hfo_marl.errors import InputError
 from hfo_marl.game import rules
 from hfo_marl.game.scenario import Scenario
-from hfo_marl.game.teams import TEAMS, models_in
+from hfo_marl.game.teams import SHIPPED_MODELS, labelled, models_in
 from hfo_marl.system.files import DamagedFileError, open_archive, write_archive
 from hfo_marl.system.paths import named_path
 
@@ -54,8 +54,17 @@ class TeamModel:
         """Each role's networks, with the same memory seen as uint16."""
         return tuple(self.networks.view(np.uint16))
 
-    def check_plays(self, scenario: Scenario, side: int) -> None:
-        for its_side, shirt in scenario.roster[scenario.agents :]:
+    def by_team(self, name: str) -> dict[str, "TeamModel"]:
+        """The inverse of `joined_models`, by the labels of the teams that a `name` lists."""
+        if len(teams := labelled(name)) == 1:
+            return dict.fromkeys(teams, self)
+        if len(self.habits) % len(teams):
+            raise DamagedFileError(f"{self.source} is not the model of {name}. Restore it.")
+        parts = zip(np.split(self.networks, len(teams), axis=1), np.split(self.habits, len(teams)), strict=True)
+        return {label: TeamModel(*part, self.roles, teams[label]) for label, part in zip(teams, parts, strict=True)}
+
+    def check_plays(self, scenario: Scenario, side: int, for_agents: bool = False) -> None:
+        for its_side, shirt in scenario.roster[0 if for_agents else scenario.agents :]:
             if its_side == side and (role := ROLES[role_of(side, shirt)]) not in self.roles:
                 fix = "with --side offense" if side == rules.OFFENSE else "to logs of a defense in which one plays"
                 raise InputError(f"The model {self.source} has no {role}, which {scenario.name} needs. Fit it {fix}.")
@@ -99,14 +108,17 @@ def shipped_model(team: str) -> TeamModel:
 
 
 def load_model(name: str) -> TeamModel:
-    """The model that a team's option names. Several become one ensemble, in which each has as many members."""
-    parts = [shipped_model(one) if one in TEAMS else read_model(named_path(one)) for one in models_in(name)]
-    if len(parts) == 1:
-        return parts[0]
+    """The model that a team's option names."""
+    parts = [shipped_model(one) if one in SHIPPED_MODELS else read_model(named_path(one)) for one in models_in(name)]
+    return parts[0] if len(parts) == 1 else joined_models(parts, name)
+
+
+def joined_models(parts: Sequence[TeamModel], source: str) -> TeamModel:
+    """One ensemble, in which each part has as many members."""
     members = np.arange(math.lcm(*(len(part.habits) for part in parts)))
     return TeamModel(
         np.concatenate([part.networks.take(members, axis=1, mode="wrap") for part in parts], axis=1),
         np.concatenate([part.habits.take(members, axis=0, mode="wrap") for part in parts]),
         [role for role in ROLES if all(role in part.roles for part in parts)],
-        name,
+        source,
     )

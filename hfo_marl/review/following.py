@@ -13,6 +13,7 @@ from hfo_marl.review.episode import Decisions, Episode
 from hfo_marl.sim.tracking import EventTracker
 
 _COUNTED = list(events.COUNTED.values())
+_COUNTS = (*events.COUNTED, "long_passes")
 
 
 def _is_whole(step: PlayedStep) -> np.ndarray:
@@ -22,12 +23,13 @@ def _is_whole(step: PlayedStep) -> np.ndarray:
 
 def summed(found: np.ndarray) -> np.ndarray:
     """From events [..., column] to what they add to an episode's counts, to its passes' metres, and to its ending."""
-    return np.concatenate([found[..., _COUNTED] > 0, found[..., [events.PASS_LENGTH, events.ENDING]]], axis=-1)
+    counts = found[..., _COUNTED] > 0, found[..., [events.PASS_LENGTH]] > events.LONG_PASS
+    return np.concatenate([*counts, found[..., [events.PASS_LENGTH, events.ENDING]]], axis=-1)
 
 
 def means_of(sums: np.ndarray, episodes: int) -> dict[str, float | None]:
     """Each count per episode, and the mean length of a pass, from `summed` events that were added up."""
-    totals = dict(zip(events.COUNTED, sums.tolist(), strict=False))
+    totals = dict(zip(_COUNTS, sums.tolist(), strict=False))
     length = float(sums[len(totals)]) / totals["passes"] if totals["passes"] else None
     return {name: total / episodes for name, total in totals.items()} | {"pass_length": length}
 
@@ -48,7 +50,7 @@ class EventCounter:
 
     def rows(self) -> Iterator[dict[str, Any]]:
         for sums in np.concatenate(self._finished):
-            counts = dict(zip(events.COUNTED, map(int, sums), strict=False))
+            counts = dict(zip(_COUNTS, map(int, sums), strict=False))
             yield {"ending": events.ENDINGS[int(sums[-1])]} | means_of(sums, 1) | counts
 
     def summary(self) -> dict[str, Any]:

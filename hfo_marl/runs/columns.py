@@ -1,6 +1,7 @@
 """The columns of a run's logs. New ones may be added at the end; config.json names those that a run has."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 
 from hfo_marl.specs import HFO, ActionKind, GameSpec
 
@@ -75,8 +76,16 @@ def of_a_league(spec: GameSpec) -> list[str]:
 
 
 def of_anchors(anchors: Mapping[str, Iterable[str]]) -> list[str]:
-    """What self-play adds to evaluations.npy, from the anchors that each side meets."""
+    """What evaluations.npy gains from the several opponents that each side meets."""
     return [f"eval_{side}_vs_{name}" for side, names in anchors.items() for name in names]
+
+
+def by_anchor(summary: Mapping[str, Any], spec: GameSpec) -> dict[str, float]:
+    """The values of those columns in an evaluation's summary."""
+    rates = {spec.first_group.name: {name: one["goal_rate"] for name, one in summary.get("by_opponent", {}).items()}}
+    if "anchors" in summary:
+        rates = {side["side"]: side["anchors"] for side in (summary, summary[spec.groups[1].name])}
+    return dict(zip(of_anchors(rates), (rate for side in rates.values() for rate in side.values()), strict=True))
 
 
 def logged_values_in(names: Columns, spec: GameSpec) -> list[str]:

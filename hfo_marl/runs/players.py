@@ -34,8 +34,11 @@ def _load_drills(config: Config, resumed: RunFolder | None) -> dict[str, Drill]:
 
 def load_models(config: Config, run: RunFolder | None, replaced: Collection[str] = ()) -> dict[str, TeamModel]:
     """Those that are not shipped. A `run`'s own comes first, unless its option is among the `replaced`."""
-    models = {}
-    for side, name in config.lineup.teams.items() if config.run.game == HFO and not config.env.env else ():
+    if config.run.game != HFO or config.env.env:
+        return {}
+    models, match = {}, config.lineup.scenario
+    teams = {side: match.team_of(side) for side in TEAM_OPTIONS} if config.league.self_play else config.lineup.teams
+    for side, name in teams.items():
         option = TEAM_OPTIONS[side]
         if run and option not in replaced and run.copy_of(option).is_file():
             models[option] = read_model(run.copy_of(option))
@@ -47,7 +50,7 @@ def load_models(config: Config, run: RunFolder | None, replaced: Collection[str]
                 )
             models[option] = load_model(name)
         if option in models:
-            models[option].check_plays(config.lineup.scenario, side)
+            models[option].check_plays(match, side, for_agents=config.league.self_play)
     return models
 
 

@@ -82,8 +82,7 @@ def _as_columns(summary: Mapping[str, Any], spec: GameSpec) -> dict[str, float]:
     row = {name: summary[name.removeprefix("eval_")] for name in columns.measures_of(spec)}
     for outcome in spec.outcomes[1:]:
         row[f"eval_{outcome.column}"] = summary["outcomes"][outcome.name] / summary["episodes"]
-    for side in (summary, summary[spec.groups[1].name]) if "anchors" in summary else ():
-        row |= zip(columns.of_anchors({side["side"]: side["anchors"]}), side["anchors"].values(), strict=True)
+    row |= columns.by_anchor(summary, spec)
     return {name: math.nan if value is None else float(value) for name, value in row.items()}
 
 

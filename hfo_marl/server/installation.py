@@ -11,7 +11,7 @@ from pathlib import Path
 from hfo_marl.errors import InputError
 from hfo_marl.game import rules
 from hfo_marl.game.scenario import Scenario
-from hfo_marl.game.teams import TEAM_OPTIONS, is_team_file
+from hfo_marl.game.teams import TEAM_OPTIONS, has_team_file
 from hfo_marl.server import network, team_launcher
 from hfo_marl.server.legacy import API_FOLDER
 from hfo_marl.server.seating import team_name
@@ -83,7 +83,7 @@ def _check_private_network(viewer: bool) -> None:
 
 def _team_files(scenario: Scenario) -> dict[int, TeamFile]:
     """By side, each under a name that the other side does not have."""
-    files = {side: read_team_file(name) for side, name in scenario.scripted_teams.items() if is_team_file(name)}
+    files = {side: read_team_file(name) for side, name in scenario.scripted_teams.items() if has_team_file(name)}
     defense, has_keeper = files.get(rules.DEFENSE), not scenario.agent_play_goalie
     if defense and has_keeper and defense.keeper is None:
         raise InputError(f"{defense.path} lacks the key 'keeper', the command that starts the defense's keeper.")

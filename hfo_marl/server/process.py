@@ -21,7 +21,7 @@ import psutil
 
 from hfo_marl.errors import HfoMarlError, InputError, RunError
 from hfo_marl.game.scenario import Scenario
-from hfo_marl.game.teams import TEAM_OPTIONS, TEAMS, is_team_file
+from hfo_marl.game.teams import TEAM_OPTIONS, TEAMS, has_team_file
 from hfo_marl.server import guard, network, team_launcher
 from hfo_marl.server.installation import Installation
 
@@ -65,7 +65,7 @@ def launcher_flags(scenario: Scenario, seed: int, viewer: bool = False, game_log
     as_base: dict[str, Any] = {}
     for side, option in TEAM_OPTIONS.items():
         name = scenario.team_of(side)
-        if is_team_file(name) or not (name in TEAMS or side in scenario.scripted_teams):
+        if has_team_file(name) or not (name in TEAMS or side in scenario.scripted_teams):
             as_base[option] = "base"
     flags = dataclasses.replace(scenario, **as_base).launcher_flags()
     # At full speed there is nothing to see in the viewer.

@@ -15,7 +15,7 @@ from hfo_marl.game import actions, frames, rules
 from hfo_marl.game.scenario import FEATURE_SETS, MixedScenario, Scenario
 from hfo_marl.game.spec import feature_count
 from hfo_marl.game.team_model import ATTACKER, KEEPER, TeamModel, load_model, shipped_model
-from hfo_marl.game.teams import is_team_file
+from hfo_marl.game.teams import has_team_file, models_in
 from hfo_marl.sim import cycle
 from hfo_marl.sim.gather import BLOCK
 from hfo_marl.sim.observe_high import observe_high
@@ -23,7 +23,7 @@ from hfo_marl.sim.partial_view import believe, misjudge_kicks, observe_believed
 from hfo_marl.sim.playback import frames_of, observe_as_placed
 from hfo_marl.sim.scripted.attackers import script_attackers
 from hfo_marl.sim.scripted.sparring import TACTICS, script_sparring
-from hfo_marl.sim.scripted.takeover import take_over
+from hfo_marl.sim.scripted.takeover import StandIns, stand_ins_for, take_over
 from hfo_marl.sim.skills.dispatch import use_skills
 from hfo_marl.sim.state import BALL_COLUMNS, MATCH, PLAYER, PLAYER_COLUMNS, SETTINGS
 
@@ -87,6 +87,7 @@ class Simulator:
         self._shares = [np.arange(start, stop) for start, stop in itertools.pairwise(edges)]
         self._pool: ThreadPoolExecutor | None = None
         self._scripts: np.ndarray | None = None
+        self._given_models, self._stand_ins = models or {}, dict[int, StandIns]()
         # Where defending agents intercept better than upstream's can. It may be changed at any time.
         self.sharp_defenders = np.zeros(size, dtype=bool)
         self.seed(seed)
@@ -133,9 +134,10 @@ class Simulator:
     def hand_over(self, scripts: np.ndarray) -> None:
         """From now on scripted teams play for some sides' agents. All players must be agents.
 
-        `scripts` is [match, offense or defense]: an index into the side's SCRIPTS, or -1 where its commands count.
+        `scripts` is [match, offense or defense]: an index into `script_names`, or -1 where its commands count.
         """
         self._scripts = scripts
+        self._stand_ins = self._stand_ins or stand_ins_for(self.scenario, self._given_models)
 
     def step(self, commands: np.ndarray, restarted: np.ndarray | None = None) -> np.ndarray:
         """Plays one cycle with float32 commands [match, agent, 3 or 4], and returns each match's status.
@@ -193,7 +195,7 @@ class Simulator:
         if self._tactics:
             script_sparring(self.matches, self.players, indices, self._tactics, first_defender, plain)
         if self._scripts is not None:
-            take_over(self.scenario, self.matches, self.players, indices, self._scripts, plain)
+            take_over(self.scenario, self._stand_ins, self.matches, self.players, indices, self._scripts, plain)
         return plain
 
     def _complete_observations(self, indices: np.ndarray) -> None:
@@ -275,8 +277,10 @@ def _models_for(scenario: Scenario, given: Mapping[int, TeamModel]) -> dict[int,
     """Those of the sides that have scripted players, unless these follow rules."""
     models = {}
     for side, name in scenario.scripted_teams.items():
-        if side not in given and is_team_file(name):
+        if side not in given and has_team_file(name):
             raise InputError(f"{name} starts a real team, which plays only on upstream. Use the back end hfo.")
+        if side not in given and name not in TACTICS and not models_in(name):
+            raise InputError(f"{name} lists a team that is no model. Name one team, or only models.")
         if side in given or name not in TACTICS:
             models[side] = given.get(side) or load_model(name)
             models[side].check_plays(scenario, side)

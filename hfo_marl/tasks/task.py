@@ -125,11 +125,18 @@ class Task:
     def score(self, summary: Mapping[str, Any]) -> float:
         """How good a policy is, from the summary of its evaluation. A run keeps the one with the highest.
 
-        Sides that play each other have no best policy. All of theirs score alike, and so the latest is kept.
+        Of several opponents, the hardest counts. Sides that play each other have no best policy.
+        All of theirs score alike, and so the latest is kept.
         """
+        if "by_opponent" in summary:
+            return min(map(self.score, summary["by_opponent"].values()))
         if self.goal_sign > 0:
             return summary["goal_rate"] * _STEP_DISCOUNT ** (summary["steps_to_goal"] or 0)
         return 1 - summary["goal_rate"] if self.goal_sign else 0.0
+
+    def by_opponent(self) -> dict[str, Self]:
+        """The task against each of the opponents that it draws from, by their labels. With one there are none."""
+        return {}
 
     def scripts(self, group: GroupSpec) -> dict[str, int]:
         """For self-play: the built-in players that can replace a group, with their numbers for `Game.hand_over`."""

@@ -97,7 +97,7 @@ class BaseEncoder:
         raise NotImplementedError
 
     def columns_in(self, wider: "BaseEncoder") -> np.ndarray:
-        """Where each input lies among those of an encoder for more players."""
+        """Where each input lies among those of an encoder for more players, or -1 if that lacks it."""
         return np.arange(self.size)
 
     def unmirrored(self) -> "BaseEncoder":

@@ -1,17 +1,20 @@
 """Heads: what a policy's outputs mean. Training, evaluation and exported policies all decode with these."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, ClassVar
 
 import numpy as np
 
 from hfo_marl.agents.acting.encoders import BaseEncoder, Encoded, placed_by_kind
 from hfo_marl.agents.acting.hfo_encoders import Encoder
-from hfo_marl.game.actions import DIRECTION_PARAMETER, POWER_PARAMETER, TURN
-from hfo_marl.game.aimed_kicks import PASS, aimed_moves, aims_of
+from hfo_marl.game import plans
+from hfo_marl.game.actions import DASH, DIRECTION_PARAMETER, POWER_PARAMETER, TURN
+from hfo_marl.game.aimed_kicks import PASS, SHOT, aimed_moves, aims_of
+from hfo_marl.game.planned_kicks import planned_moves, plans_of
 from hfo_marl.jit import relaxed_kernel
 
 SHORTEST_TURN = 1e-3
+_FIRST_LEANING = 2.0  # of a score: it makes a kind e^2 = 7 times as likely
 
 Critic = Callable[[np.ndarray, np.ndarray], np.ndarray]  # from inputs and parameters, a row each, to values [row, kind]
 Choices = tuple[np.ndarray, np.ndarray]  # kinds [row], and their vectors [row, width]
@@ -165,12 +168,18 @@ class AimedHead(VectorHead):
     """A touch, a shot and a pass take the kick's place."""
 
     head_name = "aimed-vectors"
+    kind_names: ClassVar[Sequence[str]] = ("dash", "turn", "touch", "shot", "pass")
 
     def __init__(self, encoder: BaseEncoder) -> None:
         super().__init__(encoder)
         assert isinstance(encoder.alone, Encoder)
-        self.kinds, self._teammates = PASS + 1, encoder.alone.teammates
+        self.kinds, self._teammates = len(self.kind_names), encoder.alone.teammates
         self.used = np.ones((self.kinds, self.width), dtype=np.float32)
+
+    def first_outputs(self) -> np.ndarray:
+        """What a new policy that samples its actions adds to its actor's outputs."""
+        # A team that finds long shots first may keep to them for millions of steps, and never learn to dribble.
+        return np.float32(-_FIRST_LEANING) * np.isin(np.arange(self.outputs), (SHOT, PASS))
 
     def moves_of(
         self, kinds: np.ndarray, vectors: np.ndarray, frames: np.ndarray, observations: np.ndarray
@@ -182,6 +191,28 @@ class AimedHead(VectorHead):
 
     def _own(self, observations: np.ndarray) -> np.ndarray:
         return observations[:, : self.encoder.alone.feature_count]
+
+
+class PlannedHead(AimedHead):
+    """The shot and the passes correct those that `plans.py` has found, and the chase runs to meet the ball."""
+
+    head_name = "planned-vectors"
+    kind_names = plans.KIND_NAMES
+
+    def first_outputs(self) -> np.ndarray:
+        """Whoever may chase the ball mostly does, and the others run towards the goal."""
+        outputs = np.zeros((1, self.outputs), dtype=np.float32)
+        self.scores(outputs)[0, [DASH, plans.CHASE]] = _FIRST_LEANING / 2, 1.5 * _FIRST_LEANING
+        self.vectors(outputs)[0, [DASH, TURN], 0] = 1
+        return outputs[0]
+
+    def moves_of(
+        self, kinds: np.ndarray, vectors: np.ndarray, frames: np.ndarray, observations: np.ndarray
+    ) -> np.ndarray:
+        return planned_moves(kinds, vectors, frames, self._own(observations))
+
+    def choices_of(self, moves: np.ndarray, frames: np.ndarray, observations: np.ndarray) -> Choices:
+        return plans_of(moves, frames, self._own(observations))
 
 
 class BoxHead(VectorHead):
@@ -274,7 +305,16 @@ class MultiPassHead(BoundedHead):
 
 HEADS: dict[str, type[Head]] = {
     head.head_name: head
-    for head in (ValueHead, BranchHead, VectorHead, AimedHead, BoxHead, ScoredParametersHead, MultiPassHead)
+    for head in (
+        ValueHead,
+        BranchHead,
+        VectorHead,
+        AimedHead,
+        PlannedHead,
+        BoxHead,
+        ScoredParametersHead,
+        MultiPassHead,
+    )
 }
 
 

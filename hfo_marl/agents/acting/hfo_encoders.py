@@ -7,7 +7,7 @@ import numpy as np
 
 from hfo_marl.agents.acting.encoders import BaseEncoder, Encoded, PlainEncoder
 from hfo_marl.agents.acting.team_encoder import TeamEncoder
-from hfo_marl.game import actions, features, perception, rules, scene_inputs
+from hfo_marl.game import actions, features, perception, plans, rules, scene_inputs
 from hfo_marl.game.compact_inputs import KICKABLE, OWN_WIDTH, PLAYER_WIDTH, compact_inputs
 from hfo_marl.game.controls import Controls
 from hfo_marl.game.scenario import Scenario
@@ -34,19 +34,17 @@ def possible_mask(inputs: np.ndarray, count: int) -> np.ndarray:
     return masks
 
 
-def encoder_for(group: GroupSpec, inputs: str, team_delay: int | None = None) -> BaseEncoder:
-    """`inputs` is the value of --inputs. A network that sees the team has a `team_delay`."""
+def encoder_for(group: GroupSpec, inputs: str, kicks: str = "plain", team_delay: int | None = None) -> BaseEncoder:
+    """By the values of --inputs and --kicks. A network that sees the team has a `team_delay`."""
     if team_delay is not None:
-        return TeamEncoder(encoder_for(group, inputs), len(group.seats), team_delay)
+        return TeamEncoder(encoder_for(group, inputs, kicks), len(group.seats), team_delay)
     if not group.observations.players:
         return PlainEncoder(group)
     teammates, opponents = group.observations.players
     style, mirrored = ("compact", False) if inputs == "unmirrored" else (inputs, True)
-    return (
-        Encoder(style, teammates, opponents, mirrored)
-        if is_low_level_offense(group)
-        else SceneEncoder(group, style, mirrored)
-    )
+    if is_low_level_offense(group):
+        return Encoder(style, teammates, opponents, mirrored, has_plans=kicks == "planned")
+    return SceneEncoder(group, style, mirrored)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -60,6 +58,7 @@ class Encoder(BaseEncoder):
     teammates: int
     opponents: int
     mirrored: bool = True
+    has_plans: bool = False  # those of `plans.py`, whose inputs end the observer's own
 
     @property
     def actions(self) -> ActionSpec:
@@ -74,28 +73,36 @@ class Encoder(BaseEncoder):
         return features.feature_count(1 + self.teammates + self.opponents)
 
     @property
-    def own_size(self) -> int:
+    def _plans_column(self) -> int:
         return features.OTHER_PLAYERS if self.style == "raw" else OWN_WIDTH
+
+    @property
+    def own_size(self) -> int:
+        return self._plans_column + plans.WIDTH * self.has_plans
 
     @property
     def size(self) -> int:
         if self.style == "raw":
-            return self.feature_count
-        return OWN_WIDTH + PLAYER_WIDTH * (self.teammates + self.opponents)
+            return self.own_size + self.feature_count - features.OTHER_PLAYERS
+        return self.own_size + PLAYER_WIDTH * (self.teammates + self.opponents)
 
     @property
     def players(self) -> Players | None:
         roles = [0] * self.teammates + [1, *[2] * (self.opponents - 1)][: self.opponents]  # the keeper comes first
-        return Players(OWN_WIDTH, PLAYER_WIDTH, roles) if self.style == "compact" else None
+        return Players(self.own_size, PLAYER_WIDTH, roles) if self.style == "compact" else None
 
     def __call__(self, observations: np.ndarray) -> Encoded:
         observations = np.ascontiguousarray(observations, dtype=np.float32)
         if self.style == "raw":
-            return Encoded(observations, np.ones((len(observations), actions.KINDS + 1), dtype=np.complex64))
-        return Encoded(*compact_inputs(observations, self.teammates, self.mirrored))
+            encoded = observations, np.ones((len(observations), actions.KINDS + 1), dtype=np.complex64)
+        else:
+            encoded = compact_inputs(observations, self.teammates, self.mirrored)
+        if self.has_plans:
+            encoded = plans.with_plans(observations, self.teammates, *encoded, self._plans_column)
+        return Encoded(*encoded)
 
     def masks(self, inputs: np.ndarray, kinds: int) -> np.ndarray:
-        return possible_mask(inputs, kinds)
+        return plans.on_offer(inputs, self._plans_column) if self.has_plans else possible_mask(inputs, kinds)
 
     def to_moves(self, kinds: np.ndarray, vectors: np.ndarray, frames: np.ndarray) -> np.ndarray:
         return to_moves(kinds, vectors, frames)
@@ -115,13 +122,14 @@ class Encoder(BaseEncoder):
     def columns_in(self, wider: BaseEncoder) -> np.ndarray:
         assert isinstance(wider, Encoder)
         slots = np.r_[: self.teammates, wider.teammates : wider.teammates + self.opponents]
-        first = self.own_size
+        first = wider.own_size
         if self.style == "raw":
             width = features.PLAYER_WIDTH
             tail = np.r_[first + width * (wider.teammates + wider.opponents) + slots, wider.size - 1]
         else:
             width, tail = PLAYER_WIDTH, np.zeros(0, dtype=int)
-        return np.r_[:first, (first + width * slots[:, None] + np.arange(width)).ravel(), tail]
+        own = np.where(np.arange(self.own_size) < first, np.arange(self.own_size), -1)  # it may have no plans
+        return np.r_[own, (first + width * slots[:, None] + np.arange(width)).ravel(), tail]
 
 
 @dataclasses.dataclass(frozen=True)

@@ -15,7 +15,7 @@ from typing import Any
 from hfo_marl.config.classes import GIVEN_AS_OBJECTS, is_users, look_in_working_folder
 from hfo_marl.config.options import CLASS_OPTIONS
 from hfo_marl.config.starts import START_OPTIONS, is_drill_file, read_drill
-from hfo_marl.game.teams import BUILT_IN_GUESTS, TEAM_OPTIONS, is_team_file, models_in
+from hfo_marl.game.teams import BUILT_IN_GUESTS, TEAM_OPTIONS, has_team_file, models_in
 from hfo_marl.runs.fingerprints.as_loaded import code_as_loaded
 from hfo_marl.runs.fingerprints.in_files import LIBRARIES, code_in_files, code_named_in
 
@@ -131,7 +131,7 @@ def _of_arguments(settings: Mapping[str, Any]) -> Fingerprints:
 
 def _named_policies(settings: Mapping[str, Any]) -> dict[str, str]:
     named = {option: settings[option] for option in POLICY_OPTIONS if settings.get(option)}
-    others = {option: name for option, name in named.items() if name not in BUILT_IN_GUESTS and not is_team_file(name)}
+    others = {option: name for option, name in named.items() if name not in BUILT_IN_GUESTS and not has_team_file(name)}
     return others | {option: name for option, name in named.items() if option == "init_from"}
 
 

@@ -1,11 +1,13 @@
 """Lets scripted teams play for agents, in some matches of a batch in which every player is an agent."""
 
+from collections.abc import Mapping
+
 import numpy as np
 
 from hfo_marl.game import rules
-from hfo_marl.game.scenario import Scenario
-from hfo_marl.game.team_model import shipped_model
-from hfo_marl.game.teams import SCRIPTS
+from hfo_marl.game.scenario import Scenario, script_names
+from hfo_marl.game.team_model import TeamModel, load_model, shipped_model
+from hfo_marl.game.teams import SCRIPTS, is_only_a_model
 from hfo_marl.jit import subroutine
 from hfo_marl.sim.gather import BLOCK
 from hfo_marl.sim.scripted.attackers import script_attackers
@@ -13,6 +15,8 @@ from hfo_marl.sim.scripted.model import Networks
 from hfo_marl.sim.scripted.players import decide
 from hfo_marl.sim.scripted.sparring import TACTICS, script_sparring
 from hfo_marl.sim.stack import MOST_PLAYERS, stack_array
+
+StandIns = list[TeamModel | str]  # models, and the names of sparring defenses
 
 
 @subroutine
@@ -29,8 +33,22 @@ def _script_defenders(
                     plain[index, defender, column] = commands[defender, row, column]
 
 
+def stand_ins_for(scenario: Scenario, given: Mapping[int, TeamModel]) -> dict[int, StandIns]:
+    """By side, in the order of `script_names`. A side's `given` model is that of all teams that the scenario names."""
+    stand_ins: dict[int, StandIns] = {}
+    for side in SCRIPTS:
+        name = scenario.team_of(side)
+        named = (given.get(side) or load_model(name)).by_team(name) if is_only_a_model(name) else {}
+        stand_ins[side] = [
+            script if script in TACTICS else named.get(script) or shipped_model(script)
+            for script in script_names(scenario, side)
+        ]
+    return stand_ins
+
+
 def take_over(
     scenario: Scenario,
+    stand_ins: Mapping[int, StandIns],
     matches: np.ndarray,
     players: np.ndarray,
     chosen: np.ndarray,
@@ -39,16 +57,13 @@ def take_over(
 ) -> None:
     """Overwrites plain[match, agent] in the `chosen` matches. `scripts` is as in `Simulator.hand_over`."""
     first_defender = scenario.offense_agents
-    for column, (side, names) in enumerate(SCRIPTS.items()):
-        for number, name in enumerate(names):
+    for column, (side, teams) in enumerate(stand_ins.items()):
+        for number, team in enumerate(teams):
             if not len(scripted := chosen[scripts[chosen, column] == number]):
                 continue
-            if side == rules.OFFENSE:
-                model = shipped_model(name)
-                networks = model.for_kernels
-                script_attackers(matches, players, scripted, networks, model.habits, 0, first_defender, plain)
-            elif name in TACTICS:
-                script_sparring(matches, players, scripted, TACTICS[name], first_defender, plain)
+            if isinstance(team, str):
+                script_sparring(matches, players, scripted, TACTICS[team], first_defender, plain)
+            elif side == rules.OFFENSE:
+                script_attackers(matches, players, scripted, team.for_kernels, team.habits, 0, first_defender, plain)
             else:
-                networks = shipped_model(name).for_kernels
-                _script_defenders(matches, players, scripted, networks, first_defender, plain)
+                _script_defenders(matches, players, scripted, team.for_kernels, first_defender, plain)

@@ -18,10 +18,22 @@ from hfo_marl.config.starts import find_starts, is_drill
 from hfo_marl.errors import InputError
 from hfo_marl.game import rules
 from hfo_marl.game.drill import Drill
-from hfo_marl.game.scenario import Scenario
+from hfo_marl.game.scenario import Scenario, script_names
 from hfo_marl.game.spec import GROUP_NAMES, side_of, spec_of
 from hfo_marl.game.starts import Starts
-from hfo_marl.game.teams import SCRIPTS, SPARRING, TEAM_OPTIONS, TEAMS, is_only_a_model, is_team_file
+from hfo_marl.game.team_model import load_model
+from hfo_marl.game.teams import (
+    SHIPPED_MODELS,
+    SPARRING,
+    TEAM_OPTIONS,
+    TEAMS,
+    has_team_file,
+    is_only_a_model,
+    labelled,
+    models_in,
+    plays_on_upstream,
+    teams_in,
+)
 from hfo_marl.parts import IdleOptions
 from hfo_marl.server.installation import Installation, find_installation
 from hfo_marl.specs import GroupSpec
@@ -40,7 +52,7 @@ _BYTES_A_SERVER = {"served": 100_000_000, "hfo": 30_000_000}  # with its launche
 _BYTES_A_PLAYER = 20_000_000  # a client's process; upstream's scripted players take less
 
 _DEFAULTS = (
-    when("large", algorithm="ppo"),
+    when("large", algorithm="ppo", defense_team=",".join(SHIPPED_MODELS)),
     when("large", "apex", algorithm="td3"),  # Ape-X is for off-policy algorithms
     when("defenders_only", feature_set="high", action_set="high"),
     # The rare goal must reach far back, and exploration gets no help.
@@ -126,9 +138,10 @@ class HfoTask(Task):
         config.lineup.check(config.eval_backend, run.one_process)
         if config.learning.grow_goals and (run.backend != "builtin" or match.defense_agents):
             raise InputError("--grow-goals is for attackers that learn alone, on HFO's simulator. Leave it out.")
-        if config.learning.kicks == "aimed" and not config.lineup.has_low_level_attackers:
+        if config.learning.kicks != "plain" and not config.lineup.has_low_level_attackers:
             raise InputError(
-                "--kicks aimed is for learning attackers with --feature-set low and --action-set low. Leave it out."
+                f"--kicks {config.learning.kicks} is for learning attackers with --feature-set low and --action-set "
+                "low. Leave it out."
             )
         if run.topology == "apex" and match.offense_agents and match.defense_agents:
             raise InputError("--topology apex trains one side only. Script the other, or use team or data-parallel.")
@@ -179,12 +192,17 @@ class HfoTask(Task):
         yield "defense_action_set", not self.scenario.defense_agents, "without learning defenders"
         for side, name in GROUP_NAMES.items():
             shirt = self.lineup.beside_the_learners(side)
-            yield f"{name}_team", not shirt or shirt.is_guest, f"without scripted players in the {name}"
+            is_idle = (not shirt or shirt.is_guest) and not self.self_play
+            yield f"{name}_team", is_idle, f"without scripted players in the {name}"
 
     @property
     def conditions(self) -> dict[str, Any]:
         conditions = self.lineup.conditions()
-        if self.backend == "builtin" and rules.DEFENSE in self.models and conditions["opponent"] in SPARRING:
+        if (
+            self.backend == "builtin"
+            and rules.DEFENSE in self.models
+            and set(teams_in(conditions["opponent"])) & set(SPARRING)
+        ):
             conditions["opponent"] = f"a model of {conditions['opponent']}"
         return conditions | ({"starts": self.starts} if self.starts else {})
 
@@ -201,18 +219,36 @@ class HfoTask(Task):
     def most_matches(self) -> int:
         return super().most_matches if self.backend == "builtin" else 1  # each would be a server
 
+    def by_opponent(self) -> dict[str, Self]:
+        """On upstream it leaves out those that are only models."""
+        if (side := self.lineup.opposing_side) is None or len(teams := labelled(self.scenario.team_of(side))) == 1:
+            return {}
+        option, tasks = TEAM_OPTIONS[side], {}
+        if self.backend == "served" and any(team.lower().endswith(".npz") for team in teams.values()):
+            return {}  # a server reads a model from a file, and the run's copy has them all
+        models = (self.models.get(side) or load_model(self.scenario.team_of(side))).by_team(self.scenario.team_of(side))
+        for label, team in teams.items():
+            if self.backend != "hfo" or plays_on_upstream(team):
+                scenario = dataclasses.replace(self.scenario, **{option: team})  # type: ignore[arg-type]
+                stored = {**self.stored_players, option: models[label]}
+                tasks[label] = dataclasses.replace(self, scenario=scenario, stored_players=stored)
+        return tasks
+
     def scripts(self, group: GroupSpec) -> dict[str, int]:
-        """The Helios model is among them only if the scenario names it."""
-        named = getattr(self.scenario, f"{group.name}_team")
-        numbered = enumerate(SCRIPTS[side_of(group)])
-        return {name: number for number, name in numbered if name != "helios" or named == name}
+        """`base`, any sparring defenses, and the models that the scenario names."""
+        side = side_of(group)
+        named = labelled(self.scenario.team_of(side))
+        numbered = enumerate(script_names(self.scenario, side))
+        return {name: number for number, name in numbered if name != "helios" or name in named}
 
     def check(self) -> None:
         self.reward_class()
         if isinstance(chosen := self._chosen_starts(), Drill):
             chosen.regions_for(self.played)
         for side, name in self.lineup.teams.items() if self.backend != "hfo" else ():
-            if is_team_file(name) and not (side in self.models and self.backend == "builtin"):
+            if len(teams_in(name)) > 1 and not models_in(name) and side not in self.models:
+                raise InputError(f"{name} lists a team that is no model. Only `hfo-marl adapt` takes such a list.")
+            if has_team_file(name) and not (side in self.models and self.backend == "builtin"):
                 raise InputError(
                     f"{name} starts a real team, which plays only with --backend hfo. For the simulator, "
                     "`hfo-marl adapt` or `fit-team` makes a model of it."

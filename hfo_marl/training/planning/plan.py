@@ -16,12 +16,13 @@ import psutil
 from hfo_marl.agents.registry import parts_of
 from hfo_marl.config import Config
 from hfo_marl.config.declaring import as_text, flag, rule_of
-from hfo_marl.config.lineup import check_named, is_team_file
+from hfo_marl.config.lineup import check_named, has_team_file
 from hfo_marl.config.options import FIELDS, HYPERPARAMETERS
 from hfo_marl.config.requests import Request
 from hfo_marl.config.settings import LIMITS, flattened
 from hfo_marl.distributed.signals import under_torchrun
 from hfo_marl.errors import InputError
+from hfo_marl.game.teams import teams_in
 from hfo_marl.parts import name_of
 from hfo_marl.runs import columns
 from hfo_marl.runs.folder import RunFolder
@@ -111,12 +112,17 @@ def make_plan(request: Request, ranks: int, may_be_restarted: bool = True, is_ad
     return Plan(None if folder is None else str(folder), config.settings(), bool(resumed), launch, names, typed)
 
 
-def _is_same_team_file(given: Any, stored: Any) -> bool:
-    """By another path to it, or by its name if it has moved."""
-    if not (is_team_file(given) and is_team_file(stored)):
-        return False
+def _is_same_file(given: str, stored: str) -> bool:
+    """Of a team or a drill: by another path to it, or by its name if it has moved."""
+    if not (has_team_file(given) and has_team_file(stored)):
+        return given == stored
     new, old = named_path(given), named_path(stored)
     return new.resolve() == old.resolve() if old.exists() else new.name == old.name
+
+
+def _are_same_files(given: Any, stored: Any) -> bool:
+    new, old = teams_in(given), teams_in(stored)
+    return 0 < len(new) == len(old) and all(map(_is_same_file, new, old))
 
 
 def resumed_config(stored: Mapping[str, Any], given: Mapping[str, Any], default_limits: Collection[str] = ()) -> Config:
@@ -126,7 +132,7 @@ def resumed_config(stored: Mapping[str, Any], given: Mapping[str, Any], default_
     given = {name: value for name, value in given.items() if (name, value) not in _SETTLED_AT_THE_START}
     for name, value in given.items():
         kept = flattened(settings).get(name)
-        is_kept = value == kept or (name.endswith(("_team", "starts")) and _is_same_team_file(value, kept))
+        is_kept = value == kept or (name.endswith(("_team", "starts")) and _are_same_files(value, kept))
         if not is_kept and not (name in built_in and rule_of(FIELDS[name]).resumable):
             raise InputError(
                 f"{flag(name)} cannot change on --resume: the run has {as_text(kept)}, not {as_text(value)}. "
@@ -148,6 +154,8 @@ def columns_for(config: Config) -> columns.Columns:
     if config.league.self_play:
         met = zip(spec.groups, map(task.scripts, spec.groups[::-1]), strict=True)
         names["evaluations"] += columns.of_anchors({group.name: anchors for group, anchors in met})
+    elif opponents := task.for_evaluation().by_opponent():
+        names["evaluations"] += columns.of_anchors({spec.first_group.name: opponents})
     return names
 
 

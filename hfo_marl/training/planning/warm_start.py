@@ -39,6 +39,8 @@ class WarmStart:
             self.kept |= kept_for_training(source.scenario, stored, given)
             if source.scenario.defenders:  # or else a run that adds some gets the default, which is to aim
                 self.kept["kicks"] = stored["kicks"]
+            if stored["kicks"] == "planned" and stored["reward"] == "team":  # any other would undo its passing
+                self.kept["reward"] = "team"
             match = {**self.kept, **given}
             if only_defenders_learn(match) or {match.get("feature_set", "low"), match["action_set"]} != {"low"}:
                 self.kept.pop("kicks", None)
@@ -64,8 +66,13 @@ def _starting_side(source: TeamPolicy, given: Mapping[str, Any]) -> TeamPolicy:
 def _fixed_by_networks(stored: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:
     """Refuses any of them that was given another value."""
     names = _FIXED.split() + _FIXED_IN_AN_ENV.split() * bool(stored["env"])
-    # An MLP's plain kicks can become aimed ones, but not the other way.
-    is_set = stored["kicks"] == "aimed" or stored["network"] != "mlp" or stored["gru_size"] > 0
+    # An MLP's plain kicks can become aimed ones. No other change is possible.
+    is_set = (
+        stored["kicks"] != "plain"
+        or given.get("kicks") == "planned"
+        or stored["network"] != "mlp"
+        or stored["gru_size"] > 0
+    )
     names += ["kicks"] * (is_set and ("algorithm" not in given or algorithm_named(given["algorithm"]).can_aim))
     algorithm = stored["algorithm"]
     if is_users(algorithm) and "algorithm" not in given:  # a file must not decide which code is imported

@@ -143,9 +143,7 @@ class Logbook:
             measures = [summary[name.removeprefix("eval_")] for name in columns.measures_of(self._task.spec)]
             values = (step, *(math.nan if value is None else value for value in measures), *shares)
             named = dict(zip(self._new_columns["evaluations"], values, strict=True))
-            for side in (summary, summary[self._task.spec.groups[1].name]) if "anchors" in summary else ():
-                named |= zip(columns.of_anchors({side["side"]: side["anchors"]}), side["anchors"].values(), strict=True)
-            self._add("evaluations", named)
+            self._add("evaluations", named | columns.by_anchor(summary, self._task.spec))
 
     @property
     def last_progress_step(self) -> int:

@@ -1,0 +1,94 @@
+"""From a choice among a dash, a turn, a touch and the plans of `plans.py` to one plain move, and back."""
+
+import numpy as np
+
+from hfo_marl.game import actions, aimed_kicks, features, geometry, rules
+from hfo_marl.game.aimed_kicks import SHOT, TOUCH, limited
+from hfo_marl.game.plans import CHASE, CHASE_TURN, MIRROR, PLANNED
+from hfo_marl.game.vectors import to_moves, to_vectors
+from hfo_marl.jit import relaxed_inlined, relaxed_kernel
+
+_SHOT_CORRECTION, _PASS_CORRECTION = 0.08, 0.2  # radians, and for a pass also a share of its speed
+_LIKE_A_CHASE = 0.2  # a move that is so near it, in radians or as a share of full power, is taken for one
+
+
+@relaxed_inlined
+def _kick(seen: np.ndarray, plans: np.ndarray, kind: int, vector: complex) -> complex:
+    if kind == TOUCH:
+        return aimed_kicks.kick_for(seen, aimed_kicks.wanted_velocity(seen, TOUCH, vector, 0))
+    correction = 1j * _SHOT_CORRECTION * vector.imag if kind == SHOT else _PASS_CORRECTION * vector
+    return aimed_kicks.kick_for(seen, plans[PLANNED + kind] * (1 + correction))
+
+
+@relaxed_inlined
+def _chase(plans: np.ndarray) -> tuple[int, complex]:
+    """The plain kind, and its vector from the body."""
+    vector = complex(plans[PLANNED + CHASE])
+    return actions.TURN if geometry.length(vector) > (1 + CHASE_TURN) / 2 else actions.DASH, limited(vector)
+
+
+@relaxed_kernel
+def _follow_plans(
+    moves: np.ndarray, kinds: np.ndarray, vectors: np.ndarray, frames: np.ndarray, seen: np.ndarray
+) -> np.ndarray:
+    for row in np.flatnonzero(kinds >= TOUCH):
+        if kinds[row] == CHASE:
+            moves[row, 0], push = _chase(frames[row])
+        else:
+            vector = limited(complex(vectors[row, 0], vectors[row, 1] * frames[row, MIRROR].real))
+            push = _kick(seen[row], frames[row], kinds[row], vector)
+        moves[row, 1] = 0.0 if moves[row, 0] == actions.TURN else rules.MAX_POWER * min(1.0, geometry.length(push))
+        moves[row, 2] = np.degrees(np.arctan2(push.imag, push.real))
+    return moves
+
+
+def planned_moves(kinds: np.ndarray, vectors: np.ndarray, frames: np.ndarray, observations: np.ndarray) -> np.ndarray:
+    """As `vectors.to_moves`, for the kinds of `plans.py`. A shot's or a pass's vector corrects its plan."""
+    moves = to_moves(np.minimum(kinds, actions.KICK), vectors, frames)
+    return _follow_plans(moves, kinds, vectors, frames, np.ascontiguousarray(observations, dtype=np.float32))
+
+
+@relaxed_inlined
+def _nearest_kick(seen: np.ndarray, plans: np.ndarray, kick: complex) -> tuple[int, complex]:
+    push = kick * aimed_kicks.full_push(seen) * geometry.direction(seen, features.BODY_ANGLE)
+    velocity, least, nearest = geometry.ball_velocity(seen) + push, 1e9, (TOUCH, 0j)
+    for kind in range(TOUCH, CHASE):
+        if kind == TOUCH:
+            vector = aimed_kicks.vector_for(seen, TOUCH, velocity, 0)
+        elif (plan := complex(plans[PLANNED + kind])) == 0:
+            continue
+        else:  # a kick may have fallen short of its speed, which must not change its direction
+            ratio = velocity / plan
+            across = ratio.imag / max(ratio.real, 1e-6)
+            along = 0.0 if kind == SHOT else min(max(ratio.real - 1, -_PASS_CORRECTION), _PASS_CORRECTION)
+            vector = limited(
+                complex(along, across * (1 + along)) / (_SHOT_CORRECTION if kind == SHOT else _PASS_CORRECTION)
+            )
+        cost = geometry.length(_kick(seen, plans, kind, vector) - kick) + aimed_kicks.LENGTH_COST * geometry.length(
+            vector
+        )
+        if cost < least:
+            least, nearest = cost, (kind, vector)
+    return nearest
+
+
+@relaxed_kernel
+def _read_plans(
+    moves: np.ndarray, kinds: np.ndarray, vectors: np.ndarray, frames: np.ndarray, seen: np.ndarray
+) -> None:
+    for row in range(len(moves)):
+        power = 1.0 if kinds[row] == actions.TURN else moves[row, 1] / rules.MAX_POWER
+        push, (plain_kind, chase) = power * np.exp(1j * np.radians(moves[row, 2])), _chase(frames[row])
+        if kinds[row] == actions.KICK:
+            kinds[row], vector = _nearest_kick(seen[row], frames[row], push)
+            vectors[row, 0], vectors[row, 1] = vector.real, vector.imag * frames[row, MIRROR].real
+        elif chase != 0 and kinds[row] == plain_kind and geometry.length(push - chase) < _LIKE_A_CHASE:
+            kinds[row], vectors[row, 0], vectors[row, 1] = CHASE, 0, 0
+
+
+def plans_of(moves: np.ndarray, frames: np.ndarray, observations: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The inverse of `planned_moves`: the kinds and vectors whose moves are nearest to these."""
+    kinds, vectors = moves[:, 0].astype(np.int64), to_vectors(moves, frames)
+    moves, seen = (np.ascontiguousarray(rows, dtype=np.float32) for rows in (moves, observations))
+    _read_plans(moves, kinds, vectors, frames, seen)
+    return kinds, vectors
