@@ -11,6 +11,7 @@ from hfo_marl.training import compiling
 _FILES = [
     "agents/test_agents.py",
     "agents/test_aimed_kicks.py",
+    "agents/test_planned_kicks.py",
     "algorithms/*",
     "analysis/test_statistics.py",
     "config/test_classic.py",

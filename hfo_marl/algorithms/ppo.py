@@ -48,7 +48,7 @@ class PpoAlgorithm(Algorithm):
         when("defended", discount=0.995, team_reward=True),
         when("defended", "low_level", kicks="aimed"),
         when("defended", "sparse", discount=0.995),  # in place of the task's for any sparse reward
-        when("large", kicks="planned", reward="team", actor_lr=2e-3, critic_lr=2e-3, gae_lambda=0.8),
+        when("large", kicks="planned", reward="passing", actor_lr=2e-3, critic_lr=2e-3, gae_lambda=0.8),
         when("large", max_steps=20_000_000, eval_every=2_000_000, eval_episodes=3000, log_every=500_000),
         when("large", "warm_start", kicks="aimed"),  # which a policy with plain kicks can take up
         when("hfo", "self_play", **_LONG, max_steps=60_000_000, eval_every=4_000_000, reward="possession"),

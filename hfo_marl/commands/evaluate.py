@@ -154,7 +154,7 @@ def main(arguments: Sequence[str]) -> None:
     add_playing_flags(parser)
     parser.add_argument(
         "--reward",
-        metavar="shaped|sparse|possession|team|module:Class",
+        metavar="shaped|sparse|possession|passing|module:Class",
         help="What the return sums. Default: the run's. A class of your own must be named again, or there is none.",
     )
     parser.add_argument(

@@ -44,9 +44,9 @@ class LearningOptions:
     )
     reward: str = option(
         "shaped",
-        "sparse pays only for how an episode ends. possession is shaped, but a lost ball earns nothing. team pays all "
-        "attackers for the ball's progress, and more if a pass makes it.",
-        choices=("shaped", "sparse", "possession", "team"),
+        "sparse pays only for how an episode ends. possession is shaped, but a lost ball earns nothing. passing pays "
+        "all attackers for the ball's progress, and more if a pass makes it.",
+        choices=("shaped", "sparse", "possession", "passing"),
         plugin=True,
     )
     share_experience: bool = option(True, "Learn from the teammates' steps too. PPO does so by --share-weights.")

@@ -49,27 +49,30 @@ def planned_moves(kinds: np.ndarray, vectors: np.ndarray, frames: np.ndarray, ob
 
 
 @relaxed_inlined
+def _vector_for(seen: np.ndarray, plans: np.ndarray, kind: int, velocity: complex) -> complex:
+    """The inverse of `_kick`, from the ball's velocity. If that is out of its range, the direction counts first."""
+    if kind == TOUCH:
+        return aimed_kicks.vector_for(seen, TOUCH, velocity, 0)
+    ratio = velocity / plans[PLANNED + kind]
+    slope = ratio.imag / max(ratio.real, 1e-6)
+    if kind == SHOT:
+        return limited(1j * slope / _SHOT_CORRECTION)
+    speed = min(max(ratio.real, 1 - _PASS_CORRECTION / 2), 1 + _PASS_CORRECTION)
+    return limited(complex(speed - 1, speed * slope) / _PASS_CORRECTION)
+
+
+@relaxed_inlined
 def _nearest_kick(seen: np.ndarray, plans: np.ndarray, kick: complex) -> tuple[int, complex]:
     push = kick * aimed_kicks.full_push(seen) * geometry.direction(seen, features.BODY_ANGLE)
-    velocity, least, nearest = geometry.ball_velocity(seen) + push, 1e9, (TOUCH, 0j)
+    least, nearest, its_vector = np.inf, TOUCH, 0j
     for kind in range(TOUCH, CHASE):
-        if kind == TOUCH:
-            vector = aimed_kicks.vector_for(seen, TOUCH, velocity, 0)
-        elif (plan := complex(plans[PLANNED + kind])) == 0:
-            continue
-        else:  # a kick may have fallen short of its speed, which must not change its direction
-            ratio = velocity / plan
-            across = ratio.imag / max(ratio.real, 1e-6)
-            along = 0.0 if kind == SHOT else min(max(ratio.real - 1, -_PASS_CORRECTION), _PASS_CORRECTION)
-            vector = limited(
-                complex(along, across * (1 + along)) / (_SHOT_CORRECTION if kind == SHOT else _PASS_CORRECTION)
-            )
-        cost = geometry.length(_kick(seen, plans, kind, vector) - kick) + aimed_kicks.LENGTH_COST * geometry.length(
-            vector
-        )
-        if cost < least:
-            least, nearest = cost, (kind, vector)
-    return nearest
+        if kind == TOUCH or plans[PLANNED + kind] != 0:
+            vector = _vector_for(seen, plans, kind, geometry.ball_velocity(seen) + push)
+            error = geometry.length(_kick(seen, plans, kind, vector) - kick)
+            cost = error + aimed_kicks.LENGTH_COST * geometry.length(vector)
+            if cost < least:
+                least, nearest, its_vector = cost, kind, vector
+    return nearest, its_vector
 
 
 @relaxed_kernel

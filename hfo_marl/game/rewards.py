@@ -143,7 +143,7 @@ class PossessionReward(ShapedReward):
         return super()._for_attackers(step, gains, kickable) - owed.clip(min=0) * is_lost
 
 
-class TeamReward(ShapedReward):
+class PassingReward(ShapedReward):
     """All attackers get the same: for a goal, the ball's progress, and the approach of whoever is nearest to it.
 
     So nobody is paid for following the ball. A pass that takes the ball nearer to the goal than it has been earns
@@ -156,14 +156,16 @@ class TeamReward(ShapedReward):
         if step.defends:
             return super().compute(step)
         attackers = perception.OTHERS + step.group.observations.players[0]
-        return _team_rewards(perception.locate(step.group, step.next_observations), attackers, step.status, self.memory)
+        return _passing_rewards(
+            perception.locate(step.group, step.next_observations), attackers, step.status, self.memory
+        )
 
 
 REWARDS: dict[str, type[Reward]] = {
     "shaped": ShapedReward,
     "sparse": SparseReward,
     "possession": PossessionReward,
-    "team": TeamReward,
+    "passing": PassingReward,
 }
 
 
@@ -209,7 +211,7 @@ def _attackers_rewards(
 
 
 @relaxed_kernel
-def _team_rewards(objects: np.ndarray, attackers: int, status: np.ndarray, memory: np.ndarray) -> np.ndarray:
+def _passing_rewards(objects: np.ndarray, attackers: int, status: np.ndarray, memory: np.ndarray) -> np.ndarray:
     """The `attackers` end at that row of the `objects`, which are those after the step."""
     rewards = np.zeros(len(status), dtype=np.float32)
     for row in range(len(status)):

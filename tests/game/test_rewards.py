@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import hfo_marl
-from hfo_marl.game import features
+from hfo_marl.game import features, rules
 
 PER_METRE = 2 / features.MAX_DISTANCE
 STAND, DASH = (0, np.zeros(5)), (0, [100, 0, 0, 0, 0])
@@ -82,3 +82,41 @@ def test_a_defender_pays_for_a_goal_and_gains_by_a_ball_that_is_out_or_captured(
     env = hfo_marl.parallel_env(deterministic=True, reward=kind, **teams)
     paid = rewards(env, ball, [(10, 0), (45, 20)], (STAND, (0, np.zeros(6))))
     assert paid[0, 1] == pytest.approx(scale * result, abs=0.06)
+
+
+def passing_rewards(ball, positions, *steps, **keywords):
+    """[step, attacker], after the first step, which has nothing to be compared with."""
+    env = hfo_marl.parallel_env(offense_agents=3, deterministic=True, reward="passing", **keywords)
+    paid = rewards(env, ball, positions, [STAND] * 3, *steps)
+    assert not paid[0].any()
+    return paid[1:]
+
+
+def test_passing_pays_all_for_the_approach_of_the_nearest_and_nobody_for_following():
+    paid = passing_rewards([30, 0, 0, 0], [(20, 0), (10, 0), (5, 9)], (STAND, DASH, DASH), (DASH, STAND, STAND))
+    np.testing.assert_allclose(paid, [[0] * 3, [0.6 * PER_METRE] * 3], atol=1e-5)
+
+
+@pytest.mark.parametrize("feature_set", ["low", "high"])
+@pytest.mark.parametrize(("receiver", "direction"), [(27.5, 0), (36, 0), (12, 180)])
+def test_passing_pays_more_for_new_ground_that_a_pass_gains(feature_set, receiver, direction):
+    env = hfo_marl.parallel_env(deterministic=True, reward="passing", feature_set=feature_set)
+    kick = (2, [0, 0, 0, 60, direction])
+    paid = rewards(env, [20, 0, 0, 0], [(20, 0.7), (receiver, 0.7)], (STAND, STAND), (kick, STAND)).sum(axis=0)
+    x, speed = 20.0, 0.027 * 60 * (1 - 0.5 / 4 - 0.45 / 4) * np.sign(receiver - 20)
+    while np.hypot((x := x + speed) - receiver, 0.7) > rules.REACH:
+        paid += list(env.step(dict.fromkeys(env.agents, STAND))[1].values())
+        speed *= rules.BALL_DECAY
+    for_the_way = (3 * (x - 20) + 0.7 - np.hypot(x - receiver, 0.7)) * PER_METRE
+    assert paid == pytest.approx([for_the_way + 0.05 * np.clip(x - 20, 0, 10)] * 2, abs=2e-3)
+
+
+def test_passing_pays_nothing_for_the_way_of_a_ball_that_is_lost():
+    env = hfo_marl.parallel_env(offense_agents=1, deterministic=True, reward="passing")
+    total = rewards(env, [30, 9, 0, 0], [(29.3, 9)], [STAND], [(2, [0, 0, 0, 100, 0])]).sum()
+    most = total
+    while env.agents:
+        total += sum(env.step(dict.fromkeys(env.agents, STAND))[1].values())
+        most = max(most, total)
+    assert most > 0.3
+    assert total == pytest.approx(0, abs=1e-4)

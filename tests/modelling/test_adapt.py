@@ -115,6 +115,31 @@ def test_defenders_adapt_too_and_are_chosen_by_the_goals_that_they_let_in(tmp_pa
     assert read_model(tmp_path / "model.npz").roles == ["attacker"]
 
 
+def test_several_teams_are_each_played_and_fitted_and_the_hardest_chooses_the_policy(tmp_path, capsys):
+    folder = AdaptFolder(tmp_path / "run")
+    output = run(cli_command("adapt 2v2 --defense-team base,mark --rounds 1", TINY, "--run-dir", folder.path)).stdout
+    output += run(cli_command("adapt --rounds 2 --resume", folder.path)).stdout
+    rounds, result = rounds_in(folder), folder.read_result()
+    worst = [min(team["goal_rate"] for team in one.real["by_opponent"].values()) for one in rounds]
+    assert worst[[one.step for one in rounds].index(result["best_step"])] == max(worst)
+    assert [(name, one["episodes"]) for name, one in result["best"]["by_opponent"].items()] == [
+        ("base", 7),
+        ("mark", 7),
+    ]
+    assert list(rounds[-1].fit) == ["base/keeper", "base/defender", "mark/keeper", "mark/defender"]
+    assert output.count("%  mark\n") == output.count("%  base\n") == 3
+    logged = hfo_marl.load_log(folder.path, table="evaluations")["eval_offense_vs_mark"]
+    assert logged == pytest.approx([one.real["by_opponent"]["mark"]["goal_rate"] for one in rounds])
+    models = read_model(folder.copy_of("defense_team")).by_team("base,mark")
+    for label, start, other in (("base", "base", "helios"), ("mark", "helios", "base")):
+        assert sum(load_recording(path).episodes for path in folder.recordings(label)) >= 3 * 6
+        moved, apart = (np.abs(models[label].networks - shipped_model(name).networks).max() for name in (start, other))
+        assert 0 < moved < apart
+    assert hfo_marl.evaluate(folder.path, episodes=2)["opponent"] == "a model of base,mark"
+    assert cli.main(flags("fit-team", folder.path, "--out", tmp_path / "model.npz")) == 2
+    assert "has met several teams" in capsys.readouterr().err
+
+
 def test_with_no_time_only_the_first_round_and_the_closing_evaluation_are_played(tmp_path):
     folder = AdaptFolder(tmp_path / "run")
     run(cli_command("adapt 1v1 --defense-team tackle --max-seconds 0.1", TINY, "--run-dir", folder.path))
@@ -127,7 +152,9 @@ def test_with_no_time_only_the_first_round_and_the_closing_evaluation_are_played
     [
         ("2v2", "Name a policy to begin with, and a team"),
         ("--defense-team press", "Name a policy to begin with, and a team"),
-        ("2v2 --defense-team base,helios", "is a model, and adapt is for a real team"),
+        ("2v2 --defense-team base,wrighteagle", "wrighteagle is a model, and adapt is for a real team"),
+        ("2v2 --defense-team base,helios,base", "listed twice"),
+        ("2v2 --defense-team base,press --backend hfo", "press plays only on the simulator"),
         ("2v2 --defense-team press --backend builtin", "records the team on a server"),
         ("2v2 --defense-team press --backend hfo", "plays only on the simulator"),
         ("2v2 --offense-team base --backend served", "the team to adapt to is its --defense-team"),

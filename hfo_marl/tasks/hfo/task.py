@@ -21,7 +21,6 @@ from hfo_marl.game.drill import Drill
 from hfo_marl.game.scenario import Scenario, script_names
 from hfo_marl.game.spec import GROUP_NAMES, side_of, spec_of
 from hfo_marl.game.starts import Starts
-from hfo_marl.game.team_model import load_model
 from hfo_marl.game.teams import (
     SHIPPED_MODELS,
     SPARRING,
@@ -226,11 +225,11 @@ class HfoTask(Task):
         option, tasks = TEAM_OPTIONS[side], {}
         if self.backend == "served" and any(team.lower().endswith(".npz") for team in teams.values()):
             return {}  # a server reads a model from a file, and the run's copy has them all
-        models = (self.models.get(side) or load_model(self.scenario.team_of(side))).by_team(self.scenario.team_of(side))
+        models = self.models[side].by_team(self.scenario.team_of(side)) if side in self.models else {}
         for label, team in teams.items():
             if self.backend != "hfo" or plays_on_upstream(team):
                 scenario = dataclasses.replace(self.scenario, **{option: team})  # type: ignore[arg-type]
-                stored = {**self.stored_players, option: models[label]}
+                stored = {**self.stored_players, option: models[label]} if models else self.stored_players
                 tasks[label] = dataclasses.replace(self, scenario=scenario, stored_players=stored)
         return tasks
 

@@ -39,8 +39,8 @@ class WarmStart:
             self.kept |= kept_for_training(source.scenario, stored, given)
             if source.scenario.defenders:  # or else a run that adds some gets the default, which is to aim
                 self.kept["kicks"] = stored["kicks"]
-            if stored["kicks"] == "planned" and stored["reward"] == "team":  # any other would undo its passing
-                self.kept["reward"] = "team"
+            if stored["reward"] == "passing":  # any other would undo its play
+                self.kept["reward"] = "passing"
             match = {**self.kept, **given}
             if only_defenders_learn(match) or {match.get("feature_set", "low"), match["action_set"]} != {"low"}:
                 self.kept.pop("kicks", None)
