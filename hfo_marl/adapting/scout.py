@@ -84,11 +84,6 @@ class Scout:
         self._process.wait()
 
 
-def each_team(real: HfoTask) -> dict[str, HfoTask]:
-    """By their labels. A team that is alone needs none."""
-    return real.by_opponent() or {"": real}
-
-
 class Scouting:
     """What the process does. `dismissed` is set once the trainer has gone."""
 
@@ -97,7 +92,7 @@ class Scouting:
         self._config = config = from_settings(folder.read_config()["settings"])
         real = HfoTask.of(config, load_stored_players(config, folder)).for_evaluation()
         self._teams = {
-            label: TeamScout(folder, config, label, one, dismissed) for label, one in each_team(real).items()
+            label: TeamScout(folder, config, label, one, dismissed) for label, one in real.each_opponent().items()
         }
 
     def do(self, policy: str, episodes: int, servers: int, fit_updates: int, seed: Sequence[int]) -> dict[str, Any]:

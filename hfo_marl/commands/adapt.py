@@ -11,7 +11,7 @@ import numpy as np
 from hfo_marl.adapting import report
 from hfo_marl.adapting.loop import Adaptation, Stopped, Until
 from hfo_marl.adapting.rounds import USUAL_ROUNDS, AdaptFolder, AdaptOptions, Progress, opposing_side
-from hfo_marl.adapting.scout import Scout, each_team
+from hfo_marl.adapting.scout import Scout
 from hfo_marl.analysis.curve import draw_learning_curve
 from hfo_marl.commands.playing import open_task
 from hfo_marl.config import FIELDS, Config
@@ -146,8 +146,8 @@ def _try_the_team(config: Config, models: StoredPlayers) -> None:
         return
     task = HfoTask.of(config, models)
     task.check()
-    for real in each_team(task.for_evaluation()).values():
-        real.check()
+    task.for_evaluation().check()
+    for real in task.for_evaluation().each_opponent().values():
         if real.lineup.team_files:
             with open_task(real, matches=1, seed=config.run.seed) as game:
                 evaluate(lambda seen: np.zeros((*seen.shape[:2], task.spec.move_size)), game, episodes=1)

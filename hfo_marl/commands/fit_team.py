@@ -75,7 +75,7 @@ def _start(name: str | None) -> TeamModel:
     if name is None:
         return dataclasses.replace(first, roles=[])
     if len(models_in(name)) != 1:
-        raise InputError(f"--from must be base, helios, wrighteagle or one MODEL.npz, not '{name}'.")
+        raise InputError(f"--from must be a shipped model, such as helios, or one MODEL.npz, not '{name}'.")
     start = dataclasses.replace(load_model(name))
     for role in (role for role, its_name in enumerate(ROLES) if its_name not in start.roles):
         start.networks[role] = first.networks[role].take(range(len(start.habits)), axis=0, mode="wrap")

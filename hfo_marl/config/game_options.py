@@ -41,11 +41,15 @@ class MatchOptions:
     offense_team: str = option(
         "base",
         "The scripted attackers: base or helios, which are models except on upstream; a real team's FILE.toml; or a "
-        "MODEL.npz from fit-team. Of several models, with commas, one is drawn for each episode.",
+        "MODEL.npz from fit-team. varied is a model with many habits. Of several models, with commas, one is drawn for "
+        "each episode.",
         parse=offense_named,
     )
     defense_team: str = option(
-        "base", "The scripted defenders, likewise, or the rule-based press, mark or tackle.", parse=defense_named
+        "base",
+        "The scripted defenders, likewise; wrighteagle, a model of WrightEagleBASE; or the rule-based press, mark or "
+        "tackle. From 3v3 up, attackers train against base,helios,wrighteagle.",
+        parse=defense_named,
     )
     feature_set: str = option("low", "Which of upstream's features the attackers see.", choices=FEATURE_SETS)
     action_set: str = option(

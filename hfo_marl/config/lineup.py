@@ -230,7 +230,9 @@ class Lineup:
 def _shown_name(shirt: Shirt | None) -> str | None:
     if shirt and shirt.name == "helios":
         return "Helios" if shirt.control == Control.PROGRAM else "Helios model"
-    if shirt and shirt.control == Control.MODEL and (has_team_file(shirt.name) or shirt.name == "wrighteagle"):
+    if shirt and shirt.name == "wrighteagle":
+        return "WrightEagleBASE model"
+    if shirt and shirt.control == Control.MODEL and has_team_file(shirt.name):
         return f"a model of {shirt.name}"
     return shirt.name if shirt else None
 

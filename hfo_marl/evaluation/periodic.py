@@ -200,13 +200,12 @@ class PeriodicEvaluator:
     def _summary(self, weights: np.ndarray, seeds: Seeds, give_up: Callable[[], bool]) -> dict[str, Any] | None:
         """Several opponents share the episodes evenly."""
         whole, results = self._task.for_evaluation(), {}
-        tasks = whole.by_opponent()
-        for label, task in (tasks or {"": whole}).items():
-            episodes = -(-self._config.run.eval_episodes // (len(tasks) or 1))
+        for label, task in (tasks := whole.each_opponent()).items():
+            episodes = -(-self._config.run.eval_episodes // len(tasks))
             if (result := self._play(task, weights, seeds, give_up, episodes)) is None:
                 return None
             results[label] = result
-        each = {label: self._summary_of(results[label]) | task.conditions for label, task in tasks.items()}
+        each = {label: self._summary_of(results[label]) | task.conditions for label, task in tasks.items() if label}
         summary = self._summary_of(Evaluation.joined(list(results.values()))) | whole.conditions
         return with_opponents(summary, each)
 

@@ -26,6 +26,7 @@ LAYERS = 3
 WIDTH = 128  # of a network's inputs, and of every layer's array
 FIRST_UNITS = 64  # of the first layer, which costs the most. Its other weights are 0, and no gradient reaches them
 HABITS = 9  # the numbers in `sim.scripted.attackers.Habits`
+_HABIT_RANGES = (-0.2, 0.6), (-0.4, 0.8), (0, 0.4), (14, 28), (-0.1, 0.4), (-0.6, 0.2), (0.3, 1.1), (0, 3), (-4, 3)
 _CACHE_LINE = 64  # bytes
 
 
@@ -104,7 +105,14 @@ def read_model(path: Path) -> TeamModel:
 
 @functools.cache
 def shipped_model(team: str) -> TeamModel:
-    return dataclasses.replace(read_model(SHIPPED / f"{team}.npz"), source=team)
+    return dataclasses.replace(_varied() if team == "varied" else read_model(SHIPPED / f"{team}.npz"), source=team)
+
+
+def _varied() -> TeamModel:
+    """Defenders that meet one set of habits learn what it never tries, such as a long shot at an open goal."""
+    runners = load_model("helios,helios,helios,helios,helios,base")
+    habits = np.random.default_rng(0).uniform(*np.transpose(_HABIT_RANGES), runners.habits.shape)
+    return dataclasses.replace(runners, habits=habits, roles=[ROLES[ATTACKER]])
 
 
 def load_model(name: str) -> TeamModel:

@@ -5,7 +5,9 @@ from pathlib import Path
 from hfo_marl.game import rules
 
 TEAMS = ("base", "helios")  # upstream has their programs, and the simulator their models
-SHIPPED_MODELS = (*TEAMS, "wrighteagle")  # the last is of WrightEagleBASE's defense
+# The simulator also has those two's attackers with varied habits, and a model of WrightEagleBASE's defense.
+MODELS = {rules.OFFENSE: (*TEAMS, "varied"), rules.DEFENSE: (*TEAMS, "wrighteagle")}
+SHIPPED_MODELS = (*TEAMS, "varied", "wrighteagle")
 SPARRING = ("press", "mark", "tackle")  # rule-based defenses that only the simulator has
 SCRIPTS = {rules.OFFENSE: TEAMS, rules.DEFENSE: (*TEAMS, *SPARRING)}  # who can play for a side's agents there
 BUILT_IN_GUESTS = (*TEAMS, *SPARRING, "frozen")  # what --opponent and --teammate may name in place of a run
@@ -56,7 +58,7 @@ def labelled(name: str) -> dict[str, str]:
 
 
 def _team_named(text: str, side: int) -> str:
-    teams, names = teams_in(text), SCRIPTS[side] + SHIPPED_MODELS[len(TEAMS) :] * (side == rules.DEFENSE)
+    teams, names = teams_in(text), dict.fromkeys(MODELS[side] + SCRIPTS[side])
     if teams and all(team in names or "." in team for team in teams):
         return ",".join(teams)
     raise ValueError(f"one of {', '.join(names)}, a real team's FILE.toml, or models such as base,MODEL.npz")

@@ -1,6 +1,7 @@
 """How far a run has come, and what its best and last policies truly score. The run may still be going."""
 
 import math
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -99,5 +100,5 @@ def describe_conditions(conditions: Mapping[str, Any], name_side: bool = True) -
     words = " in defense" * (defends and name_side) + f" beside {teammates}" * bool(teammates)
     words += f" against {opponent or 'an empty goal'} in the {conditions['view']} view"
     learners = "learning attackers" if defends else "learning defenders"
-    words = words.replace("Helios model", "the Helios model").replace("learners", learners)
+    words = re.sub("(Helios|WrightEagleBASE) model", r"the \g<0>", words).replace("learners", learners)
     return words + (f" with the starts of {conditions['starts']}" if "starts" in conditions else "")

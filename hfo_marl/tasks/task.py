@@ -138,6 +138,10 @@ class Task:
         """The task against each of the opponents that it draws from, by their labels. With one there are none."""
         return {}
 
+    def each_opponent(self) -> dict[str, Self]:
+        """As `by_opponent`, but a lone one is there too, with an empty label."""
+        return self.by_opponent() or {"": self}
+
     def scripts(self, group: GroupSpec) -> dict[str, int]:
         """For self-play: the built-in players that can replace a group, with their numbers for `Game.hand_over`."""
         return {}

@@ -117,7 +117,7 @@ def build_rank(
             start = find_start(world, folder, plan.columns, log_ranks, learns)
 
         def trial() -> None:
-            compile_own_share(config)
+            compile_own_share(config, task)
             run_trial(config, task, ranks.seats, ranks.weight_group.size > 1, world.rank == 0)
 
         with helper_compiling(config), without_collecting():  # the first kernel loads most of Numba

@@ -24,7 +24,7 @@ from hfo_marl.seeds import seeded
 from hfo_marl.specs import HFO, GameSpec
 from hfo_marl.system.processes import usable_cores
 from hfo_marl.tasks.game import Game, Step, View
-from hfo_marl.tasks.task import task_for
+from hfo_marl.tasks.task import Task, task_for
 from hfo_marl.training.checks.trial import in_miniature, play_and_learn, unproven_choices, whole_groups
 from hfo_marl.training.reporting.episode_stats import EpisodeStats, Metrics
 
@@ -60,9 +60,9 @@ def _compile_the_learner(config: Config) -> None:
         play_and_learn(small, game, whole_groups(small, spec), range(1))
 
 
-def _compile_the_game(config: Config) -> None:
+def _compile_the_game(task: Task) -> None:
     """It takes on the kernels of statistics and the optimizer too, so that both processes have about as much to do."""
-    task, layout = task_for(config), Layout(1, 1, 1)
+    layout = Layout(1, 1, 1)
     EpisodeStats(task.spec, layout, 1).count(layout.empty(), np.zeros((1, 0)), np.zeros(1, np.int32), Metrics(), 0)
     network = Mlp([1, 1])
     Adam(network, learning_rate=0.0, max_norm=1.0).descend(np.zeros_like(network.array), 1.0)
@@ -71,11 +71,13 @@ def _compile_the_game(config: Config) -> None:
     game.step(np.zeros((1, game.spec.seats, game.spec.move_size), dtype=np.float32))
 
 
-def compile_own_share(config: Config) -> None:
+def compile_own_share(config: Config, task: Task) -> None:
     """Before the trial, a machine's first rank compiles the game's kernels, and its second the learner's."""
-    share = {"0": _compile_the_game, "1": _compile_the_learner}.get(os.environ.get("LOCAL_RANK", "0"))
-    if share and _is_worth_sharing(config):
-        share(config)
+    rank = os.environ.get("LOCAL_RANK", "0")
+    if rank == "0" and _is_worth_sharing(config):
+        _compile_the_game(task)
+    elif rank == "1" and _is_worth_sharing(config):
+        _compile_the_learner(config)
 
 
 @contextlib.contextmanager

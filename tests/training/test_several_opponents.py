@@ -13,6 +13,7 @@ from hfo_marl.game.teams import labelled, teams_in
 from hfo_marl.runs.folder import RunFolder
 from hfo_marl.sim.scripted.model import STAY
 from hfo_marl.tasks.task import task_for
+from hfo_marl.training import compiling
 from hfo_marl.training.planning.resolve import config_for
 
 pytestmark = pytest.mark.usefixtures("no_curves")
@@ -44,7 +45,9 @@ def test_a_joined_model_comes_apart_into_its_teams():
     assert len(parts) == 3
 
 
-def test_the_hardest_opponent_chooses_the_policy_and_a_run_resumes_without_the_files(tmp_path, statues, capsys):
+def test_the_hardest_opponent_chooses_the_policy_and_a_run_resumes_without_the_files(
+    tmp_path, statues, capsys, monkeypatch
+):
     whole, parts = tmp_path / "whole", tmp_path / "parts"
     text = flags("--init-from 3v3 --actor-lr 3e-3", TINY, "--defense-team", f"helios,{statues}")
     train_here(*text, "--max-steps 4096 --run-dir", whole)
@@ -57,6 +60,7 @@ def test_the_hardest_opponent_chooses_the_policy_and_a_run_resumes_without_the_f
     assert (hard != easy).any()
     train_here(*text, "--max-steps 2048 --run-dir", parts)
     statues.unlink()
+    monkeypatch.setattr(compiling, "will_be_cached", lambda _: True)  # as on a new machine
     train_here("--max-steps 4096 --resume --run-dir", parts)
     assert_same_run(whole, parts, ranks=1)
 
@@ -102,15 +106,19 @@ def test_a_pool_of_self_play_takes_fitted_models(tmp_path, statues):
     assert hfo_marl.evaluate(run, episodes=20) == hfo_marl.evaluate(alone, episodes=20)  # against base itself
 
 
+def test_a_pool_takes_no_real_team():
+    with pytest.raises(hfo_marl.HfoMarlError, match="takes models"):
+        config_for(parse_request(flags("--self-play --scenario 2v2 --backend builtin --defense-team a.toml")).given, 1)
+
+
 @pytest.mark.parametrize(
     ("words", "cause"),
     [
-        ("train --one-process --scenario 2v2 --defense-team base,press", "lists a team that is no model"),
+        ("evaluate 2v2 --defense-team base,press", "lists a team that is no model"),
         ("evaluate 2v2 --defense-team base,helios --backend hfo", "upstream plays one at a time"),
         ("evaluate 2v2 --defense-team base,team.toml", "upstream plays one at a time"),
         ("evaluate 2v2 --defense-team wrighteagle --backend hfo", "plays only on the simulator"),
         ("evaluate 2v2-defense --offense-team wrighteagle", "must be one of base, helios,"),
-        ("train --self-play --scenario 2v2 --backend builtin --defense-team team.toml", "takes models"),
     ],
 )
 def test_a_refusal_names_its_cause_and_writes_nothing(tmp_path, monkeypatch, capsys, words, cause):

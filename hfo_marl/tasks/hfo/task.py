@@ -22,7 +22,7 @@ from hfo_marl.game.scenario import Scenario, script_names
 from hfo_marl.game.spec import GROUP_NAMES, side_of, spec_of
 from hfo_marl.game.starts import Starts
 from hfo_marl.game.teams import (
-    SHIPPED_MODELS,
+    MODELS,
     SPARRING,
     TEAM_OPTIONS,
     TEAMS,
@@ -51,7 +51,7 @@ _BYTES_A_SERVER = {"served": 100_000_000, "hfo": 30_000_000}  # with its launche
 _BYTES_A_PLAYER = 20_000_000  # a client's process; upstream's scripted players take less
 
 _DEFAULTS = (
-    when("large", algorithm="ppo", defense_team=",".join(SHIPPED_MODELS)),
+    when("large", algorithm="ppo", defense_team=",".join(MODELS[rules.DEFENSE])),
     when("large", "apex", algorithm="td3"),  # Ape-X is for off-policy algorithms
     when("defenders_only", feature_set="high", action_set="high"),
     # The rare goal must reach far back, and exploration gets no help.
@@ -252,7 +252,8 @@ class HfoTask(Task):
                     f"{name} starts a real team, which plays only with --backend hfo. For the simulator, "
                     "`hfo-marl adapt` or `fit-team` makes a model of it."
                 )
-        if self.backend != "builtin" and (note := self.installation().note):
+        tasks = self.each_opponent().values() if self.backend != "builtin" else ()
+        for note in filter(None, {task.installation().note for task in tasks}):
             log.info(note)
 
     def process_bytes(self, matches: int) -> dict[str, int]:

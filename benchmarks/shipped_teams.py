@@ -1,0 +1,109 @@
+"""Trains the shipped teams again, and measures them on upstream: `shipped_teams.py FOLDER TEAM.toml [NAME...]`.
+
+TEAM.toml starts WrightEagleBASE, as examples/wrighteagle.toml does, and HFO_HOME names upstream. Whatever FOLDER
+already has is not done again, so two copies with other names can run side by side. The teams are written to
+FOLDER/NAME.npz. To ship one, copy it to hfo_marl/pretrained.
+"""
+
+import dataclasses
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import hfo_marl
+from hfo_marl.runs.folder import RunFolder
+from hfo_marl.runs.team_policy import TeamPolicy
+
+# Below 3v3 these are not the defaults.
+PLANNED = "--algorithm ppo --kicks planned --reward passing --gae-lambda 0.8 --eval-every 2e6 --eval-episodes 3000"
+MODELS = "--defense-team base,helios,wrighteagle"
+DEFENDERS = "--algorithm ppo --entropy-weight 0.02 --gae-lambda 0.8 --eval-every 2e6 --eval-episodes 1000"
+# Defenders that begin against `varied` let in nearly everything, and never learn to reach the ball.
+FIRST = f"{DEFENDERS} --agent-play-goalie --action-set low --offense-team helios,base --max-steps 8e6"
+VARIED = f"{DEFENDERS} --offense-team varied --actor-lr 1.5e-3 --critic-lr 2e-3"
+ADAPT = """--defense-team base,helios,{wrighteagle} --round-episodes 120 --servers 1 --fit-updates 1500
+    --eval-episodes 20 --actor-lr 1e-3 --critic-lr 1.5e-3 --critic-warmup-steps 0"""
+# Each stage's command. A name in braces is an earlier stage's folder.
+STAGES = {
+    "1v1-train": f"train --scenario 1v1 {PLANNED} {MODELS} --max-steps 1e7 --seed 1",
+    "2v2-train": f"train --scenario 2v2 {PLANNED} {MODELS} --max-steps 2e7 --seed 1",
+    "3v3-train": "train --scenario 3v3 --seed 1",
+    "3v3-adapt": f"adapt {{3v3-train}} {ADAPT} --rounds 4 --seed 1",
+    "4v5-train": """train --scenario 4v5 --init-from {3v3-train} --actor-lr 1.5e-3 --critic-lr 2e-3 --max-steps 3e7
+        --seed 1""",
+    "2v2-defense-first": f"train --offense-npcs 2 --defense-agents 2 {FIRST} --seed 100",
+    "2v2-defense-train": f"train --init-from {{2v2-defense-first}} {VARIED} --max-steps 2e7 --seed 1",
+    "3v3-defense-first": f"train --offense-npcs 3 --defense-agents 3 {FIRST} --seed 1",
+    "3v3-defense-train": f"train --init-from {{3v3-defense-first}} {VARIED} --max-steps 8e6 --seed 1",
+    # These are not shipped.
+    "3v3-again-train": "train --scenario 3v3 --seed 2",
+    "3v3-again-adapt": f"adapt {{3v3-again-train}} {ADAPT} --rounds 4 --seed 2",
+    "2v2-stranger-train": f"train --scenario 2v2 {PLANNED} --defense-team base,helios --max-steps 1.2e7 --seed 1",
+}
+# Each team's last stage, and whom it meets unless another opponent is named.
+TEAMS = {
+    "1v1": ("1v1-train", "base"),
+    "2v2": ("2v2-train", "helios"),
+    "3v3": ("3v3-adapt", "base"),
+    "4v5": ("4v5-train", "base"),
+    "2v2-defense": ("2v2-defense-train", "helios"),
+    "3v3-defense": ("3v3-defense-train", "helios"),
+    "3v3-default": ("3v3-train", "base"),
+    "3v3-again": ("3v3-again-adapt", "base"),
+    "2v2-stranger": ("2v2-stranger-train", "base"),
+}
+EVALUATION_SEED = 35
+
+
+def trained(stage):
+    """Its folder, after the stages that it starts from."""
+    folder, words = home / stage, STAGES[stage].split()
+    if not RunFolder(folder).result.exists():
+        earlier = {name: trained(name) for name in STAGES if f"{{{name}}}" in words}
+        words = [word.format(wrighteagle=wrighteagle, **earlier) for word in words]
+        words += ["--one-process", "--run-dir", str(folder), *["--resume"] * folder.exists()]
+        subprocess.run([sys.executable, "-m", "hfo_marl.cli", *words], check=True)
+    return folder
+
+
+def saved(name):
+    """Its file. The settings in it name no file of this machine."""
+    stage, opponent = TEAMS[name]
+    team = hfo_marl.load_policy(trained(stage))
+    meets = {"defense_team" if team.scenario.offense_agents else "offense_team": opponent}
+    about = team.about | {"settings": team.about["settings"] | meets | {"init_from": None, "eval_backend": "builtin"}}
+    TeamPolicy(dataclasses.replace(team.scenario, **meets), team.networks, about).save(path := home / f"{name}.npz")
+    return path
+
+
+def matches_of(name):
+    if "defense" in name:
+        return {"Helios": {"offense_team": "helios"}}
+    teams = {"Helios": "helios", "WrightEagleBASE": wrighteagle, "base": "base"}
+    matches = {label: {"defense_team": team} for label, team in teams.items()}
+    if name == "2v2-stranger":
+        return {"WrightEagleBASE": matches["WrightEagleBASE"]}
+    return matches | (
+        {"Helios, one frozen": matches["Helios"] | {"teammate": "frozen"}} if name in ("3v3", "4v5") else {}
+    )
+
+
+def report(name):
+    policy = saved(name)
+    for label, match in matches_of(name).items():
+        if not (path := home / f"{name} against {label}.json").exists():
+            episodes = 300 if name == "4v5" else 500
+            result = hfo_marl.evaluate(policy, backend="hfo", episodes=episodes, seed=EVALUATION_SEED, **match)
+            path.write_text(json.dumps(result))
+        result = json.loads(path.read_text())
+        print(
+            f"{name} against {label}: {result['goal_rate']:.3f}, {result['events']['long_passes']:.2f} long passes, "
+            f"{result['endings']['never_touched']} episodes without a touch, {result['lost_episodes']} lost",
+            flush=True,
+        )
+
+
+home, wrighteagle = Path(sys.argv[1]), sys.argv[2]
+for name in sys.argv[3:] or TEAMS:
+    report(name)
