@@ -22,8 +22,8 @@ DEFENDERS = "--algorithm ppo --entropy-weight 0.02 --gae-lambda 0.8 --eval-every
 # Defenders that begin against `varied` let in nearly everything, and never learn to reach the ball.
 FIRST = f"{DEFENDERS} --agent-play-goalie --action-set low --offense-team helios,base --max-steps 8e6"
 VARIED = f"{DEFENDERS} --offense-team varied --actor-lr 1.5e-3 --critic-lr 2e-3"
-ADAPT = """--defense-team base,helios,{wrighteagle} --round-episodes 120 --servers 1 --fit-updates 1500
-    --eval-episodes 20 --actor-lr 1e-3 --critic-lr 1.5e-3 --critic-warmup-steps 0"""
+ADAPT = """--defense-team base,helios,{wrighteagle} --round-episodes 100 --servers 1 --fit-updates 1000
+    --eval-episodes 4 --discount 0.998 --actor-lr 1e-3 --critic-lr 1.5e-3 --critic-warmup-steps 0"""
 # Each stage's command. A name in braces is an earlier stage's folder.
 STAGES = {
     "1v1-train": f"train --scenario 1v1 {PLANNED} {MODELS} --max-steps 1e7 --seed 1",

@@ -24,7 +24,7 @@ import psutil
 from common import ENVIRONMENT, HERE
 from peak import peak_flops
 from peer import Workload, rates_of
-from speed_of_ppo import ROUNDS, defaults
+from speed_of_ppo import AIMED_3V3, ROUNDS, defaults
 
 from hfo_marl.distributed.group import RankGroup
 from hfo_marl.system.tuning import tune_process
@@ -37,7 +37,7 @@ from hfo_marl.training.reporting.stopwatch import Stopwatch
 WIDTHS = (64, 128, 256)
 TURN_SECONDS = 0.5
 # All seats play and every row is trained on. A minibatch has the default's 2,048 rows, which are half the rows in 24.
-TEAM = "--algorithm ppo --scenario 3v3 --one-process --grow-goals 0 --advantage-share 1 --minibatches 48"
+TEAM = f"{AIMED_3V3} --one-process --grow-goals 0 --advantage-share 1 --minibatches 48"
 PENDULUM = Workload("Pendulum-v1", inputs=3, outputs=1, width=64, envs=64, steps=64, minibatch=256, epochs=2)
 UPDATE, LOOP = 0, 1  # the rates in a peer's answer
 PEERS_ENVIRONMENT = ENVIRONMENT | {

@@ -21,6 +21,10 @@ from hfo_marl.training.planning.resolve import config_for
 
 ROUNDS, SECONDS = 5, 5
 SEEDS = (1, 2, 3)
+# Without plans, and against one model, as other checkouts and libraries can have it.
+AIMED_3V3 = """--algorithm ppo --scenario 3v3 --kicks aimed --reward shaped --defense-team base --grow-goals 16
+    --num-envs 1024 --steps-per-update 32768 --minibatches 24 --actor-lr 7e-4 --critic-lr 1e-3 --gae-lambda 0.9
+    --eval-episodes 2000"""
 NETWORKS_AT_3V3 = {"--hidden 128-128": 6e6, "--hidden 256-256": 4e6}
 COMPILING = "--max-steps 2e5 --eval-episodes 4"
 TURN_SECONDS = 0.2
@@ -113,7 +117,7 @@ def ppo_at_3v3(scratch: Path, other: Path | None) -> None:
     for size, (network, steps) in enumerate(NETWORKS_AT_3V3.items()):
         print(f"PPO at 3v3, {network}, {steps:,.0f} steps on one core")
         seconds = np.zeros((len(SEEDS), len(checkouts)))
-        flags = f"--algorithm ppo --scenario 3v3 {network}"
+        flags = f"{AIMED_3V3} {network}"
         in_turns({scratch / f"3v3-{size}-{name}": path for name, path in checkouts.items()}, f"{flags} {COMPILING}")
         for spent, seed in zip(seconds, SEEDS, strict=True):
             runs = {scratch / f"3v3-{size}-{seed}-{name}": path for name, path in checkouts.items()}
@@ -129,7 +133,8 @@ def ppo_at_3v3(scratch: Path, other: Path | None) -> None:
 
 def ppo_scaling(scratch: Path, _: Path | None) -> None:
     for scenario in ("1v0", "2v2", "3v3"):
-        flags = f"--algorithm ppo --scenario {scenario} --one-process"
+        flags = f"--algorithm ppo --scenario {scenario}" if scenario != "3v3" else AIMED_3V3
+        flags += " --one-process"
         two = ours(scratch, f"two{scenario}", f"{flags} --topology data-parallel", ranks=2)
         compare(f"Data-parallel PPO at {scenario}", {"two ranks": two, "one": ours(scratch, f"one{scenario}", flags)})
 

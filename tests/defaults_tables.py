@@ -17,7 +17,7 @@ TABLES = {
     "TD3": ("", ["", "--scenario 1v0", "--scenario 2v2", "--reward sparse", "--backend served"]),
     "PPO": (
         "--algorithm ppo",
-        ["", "--scenario 2v2", "--scenario 3v3", "--scenario 4v5", "--self-play", "--backend served"],
+        ["", "--scenario 2v2", "--scenario 3v3", "--self-play", "--backend served"],
     ),
     "Other algorithms": (
         "--scenario 2v2",

@@ -97,7 +97,7 @@ def run_shell(block, monkeypatch):
             if name == "PYTHONPATH":
                 monkeypatch.syspath_prepend(value)
         words = [name for word in words for name in (sorted(glob.glob(word)) if "*" in word else []) or [word]]
-        words = [STAND_INS.get(word, word) for word in words]
+        words = [",".join(STAND_INS.get(part, part) for part in word.split(",")) for word in words]
         text = " ".join(words)
         if not words or re.match(NOT_RUN, text, re.VERBOSE):
             assert all((ROOT / script).is_file() for script in re.findall(r"(?:launch|server_scripts)/\S+", text))

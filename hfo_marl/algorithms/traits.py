@@ -17,7 +17,6 @@ TRAITS = (
     "lone",  # one attacker against an empty goal
     "defended",
     "large",  # low-level attackers learn alone on the simulator, at 3v3 or more
-    "four_attackers",  # large, with four or more
     "self_play",
     "memory",  # the policy has a GRU
     "images",

@@ -198,7 +198,7 @@ def _scripted_offense(name: str, options: Mapping[str, Any], given: dict[str, An
         raise InputError(f"{name} plays all attackers here, against scripted defenders. Leave {flag(option)} out.")
     if "scenario" not in given:
         raise InputError(f"{name} plays any number of attackers. Add --scenario, such as 2v1.")
-    given = given | checked({"offense_team": name})
+    given = {"defense_team": "base"} | given | checked({"offense_team": name})
     config = config_for(implied_backend(given) | given | {"one_process": True, "grow_goals": 0}, 1)
     if config.run.backend == "served" or config.match.action_set != "low":
         raise InputError(f"{name} gives low-level actions, on the back ends builtin and hfo. Choose among those.")

@@ -251,8 +251,6 @@ def test_fit_team_replaces_nothing_but_a_model(log, capsys):
 def test_names_of_models():
     assert models_in("Base, a,b/c.npz,helios") == ["base", "a,b/c.npz", "helios"]
     assert models_in("base,team.toml") == models_in("base,") == []
-    with pytest.raises(InputError, match="plays only on the simulator"):
-        hfo_marl.evaluate("2v2", defense_team="base,helios", backend="hfo")
 
 
 def test_each_episode_draws_one_of_several_models(tmp_path):

@@ -38,7 +38,8 @@ def test_it_has_the_evaluations_figures_and_each_ending_links_to_replays_of_it(r
         == {one["ending"] for one in survey["replays"]}
         == set(endings)
     )
-    assert "The commonest other ending is <b>tackled out</b>" in page
+    failures = {name.replace("_", " "): count for name, count in endings.items() if name != "goal"}
+    assert failures[re.findall(r"The commonest other ending is <b>(.*?)</b>", page)[0]] == max(failures.values())
 
 
 def test_its_replays_are_as_long_as_episodes_are(tmp_path):
@@ -54,7 +55,7 @@ def test_a_report_and_its_game_logs_stand_side_by_side_and_agree(reported, tmp_p
     first, second = surveys_in(tmp_path)
     assert first["endings"] == second["endings"]
     assert first["events"] == pytest.approx(second["events"], abs=1e-3)
-    assert 'href="replays-2.html#tackled_out"' in (tmp_path / "report.html").read_text()
+    assert 'href="replays-2.html#goal"' in (tmp_path / "report.html").read_text()
     assert (tmp_path / "replays-2.html").is_file()
 
 

@@ -92,6 +92,10 @@ def test_upstream_plays_those_of_a_list_that_it_has(tmp_path):
     assert _config(hfo_marl.load_policy(tmp_path), {"backend": "hfo"}, ()).match.defense_team == "helios"
 
 
+def test_a_scripted_offense_meets_base_alone_at_any_size():
+    assert hfo_marl.evaluate("helios", scenario="3v3", episodes=1)["opponent"] == "base"
+
+
 def test_a_pool_of_self_play_takes_fitted_models(tmp_path, statues):
     run = tmp_path / "run"
     text = "--self-play --init-from 2v2 --pool-every 512 --pool-size 2 --practice-until 0 --max-steps 1024"

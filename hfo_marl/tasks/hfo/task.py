@@ -121,7 +121,6 @@ class HfoTask(Task):
             "lone": match.players == 1,
             "low_level": is_low_level,
             "large": is_large,
-            "four_attackers": is_large and match.attackers >= 4,
             "defenders_only": not match.offense_agents,
         }
         return {trait for trait, is_true in holds.items() if is_true}
