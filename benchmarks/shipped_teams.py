@@ -22,35 +22,26 @@ DEFENDERS = "--algorithm ppo --entropy-weight 0.02 --gae-lambda 0.8 --eval-every
 # Defenders that begin against `varied` let in nearly everything, and never learn to reach the ball.
 FIRST = f"{DEFENDERS} --agent-play-goalie --action-set low --offense-team helios,base --max-steps 8e6"
 VARIED = f"{DEFENDERS} --offense-team varied --actor-lr 1.5e-3 --critic-lr 2e-3"
-ADAPT = """--defense-team base,helios,{wrighteagle} --round-episodes 100 --servers 1 --fit-updates 1000
-    --eval-episodes 4 --discount 0.998 --actor-lr 1e-3 --critic-lr 1.5e-3 --critic-warmup-steps 0"""
+GROWN = "--actor-lr 1.5e-3 --critic-lr 2e-3 --discount 0.997"
 # Each stage's command. A name in braces is an earlier stage's folder.
 STAGES = {
-    "1v1-train": f"train --scenario 1v1 {PLANNED} {MODELS} --max-steps 1e7 --seed 1",
     "2v2-train": f"train --scenario 2v2 {PLANNED} {MODELS} --max-steps 2e7 --seed 1",
+    "3v3-grown": f"train --scenario 3v3 --init-from {{2v2-train}} {GROWN} --max-steps 1.5e7 --seed 1",
     "3v3-train": "train --scenario 3v3 --seed 1",
-    "3v3-adapt": f"adapt {{3v3-train}} {ADAPT} --rounds 4 --seed 1",
     "4v5-train": """train --scenario 4v5 --init-from {3v3-train} --actor-lr 1.5e-3 --critic-lr 2e-3 --max-steps 3e7
         --seed 1""",
     "2v2-defense-first": f"train --offense-npcs 2 --defense-agents 2 {FIRST} --seed 100",
     "2v2-defense-train": f"train --init-from {{2v2-defense-first}} {VARIED} --max-steps 2e7 --seed 1",
-    "3v3-defense-first": f"train --offense-npcs 3 --defense-agents 3 {FIRST} --seed 1",
-    "3v3-defense-train": f"train --init-from {{3v3-defense-first}} {VARIED} --max-steps 8e6 --seed 1",
-    # These are not shipped.
-    "3v3-again-train": "train --scenario 3v3 --seed 2",
-    "3v3-again-adapt": f"adapt {{3v3-again-train}} {ADAPT} --rounds 4 --seed 2",
     "2v2-stranger-train": f"train --scenario 2v2 {PLANNED} --defense-team base,helios --max-steps 1.2e7 --seed 1",
 }
 # Each team's last stage, and whom it meets unless another opponent is named.
 TEAMS = {
-    "1v1": ("1v1-train", "base"),
     "2v2": ("2v2-train", "helios"),
-    "3v3": ("3v3-adapt", "base"),
+    "3v3": ("3v3-grown", "base"),
     "4v5": ("4v5-train", "base"),
     "2v2-defense": ("2v2-defense-train", "helios"),
-    "3v3-defense": ("3v3-defense-train", "helios"),
+    # These are not shipped.
     "3v3-default": ("3v3-train", "base"),
-    "3v3-again": ("3v3-again-adapt", "base"),
     "2v2-stranger": ("2v2-stranger-train", "base"),
 }
 EVALUATION_SEED = 35
@@ -61,7 +52,7 @@ def trained(stage):
     folder, words = home / stage, STAGES[stage].split()
     if not RunFolder(folder).result.exists():
         earlier = {name: trained(name) for name in STAGES if f"{{{name}}}" in words}
-        words = [word.format(wrighteagle=wrighteagle, **earlier) for word in words]
+        words = [word.format(**earlier) for word in words]
         words += ["--one-process", "--run-dir", str(folder), *["--resume"] * folder.exists()]
         subprocess.run([sys.executable, "-m", "hfo_marl.cli", *words], check=True)
     return folder

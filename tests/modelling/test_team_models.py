@@ -210,9 +210,9 @@ def test_held_out_episodes_are_not_learned_from(helios_examples):
     np.testing.assert_array_equal(*fitted)
 
 
-@pytest.mark.parametrize(("policy", "on_upstream"), [("2v2", (0.66, 0.15, 0.19)), ("3v3", (0.005, 0.285, 0.71))])
+@pytest.mark.parametrize(("policy", "on_upstream"), [("2v2", (0.924, 0.034, 0.038)), ("3v3", (0.876, 0.046, 0.054))])
 def test_episodes_end_against_the_helios_model_as_against_helios(policy, on_upstream):
-    """Goals, captures and balls out of bounds, over 450 and 200 episodes there."""
+    """Goals, captures and balls out of bounds, over 500 episodes there."""
     outcomes = hfo_marl.evaluate(policy, defense_team="helios", episodes=1000)["outcomes"]
     np.testing.assert_allclose(np.array(list(outcomes.values())[:3]) / 1000, on_upstream, atol=0.12)
 

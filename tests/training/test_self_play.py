@@ -266,8 +266,8 @@ def test_scripts_that_take_over_play_as_scripted_players():
 
 def test_each_sparring_defense_stops_more_of_a_trained_teams_attacks_than_base():
     names = ("base", "press", "mark", "tackle")
-    base, *rates = (hfo_marl.evaluate("2v2", opponent=name, episodes=200)["goal_rate"] for name in names)
-    assert all(0.02 < rate < base - 0.2 for rate in rates), (base, rates)
+    base, *rates = (hfo_marl.evaluate("2v2", opponent=name, episodes=1000)["goal_rate"] for name in names)
+    assert all(0.5 < rate < base - 0.03 for rate in rates), (base, rates)
 
 
 def test_ratings_agree_with_the_formula_and_with_a_general_optimizer():

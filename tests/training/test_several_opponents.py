@@ -83,6 +83,11 @@ def test_a_score_is_that_against_the_hardest(text, better, worse):
     assert scores[0] > scores[1]
 
 
+def test_a_team_that_is_listed_twice_is_evaluated_once():
+    config = config_for(parse_request(flags("--scenario 3v3 --defense-team base,helios,base")).given, 1)
+    assert list(task_for(config).for_evaluation().by_opponent()) == ["base", "helios"]
+
+
 def test_upstream_plays_those_of_a_list_that_it_has(tmp_path):
     config = config_for(parse_request(flags("--scenario 3v3 --eval-backend hfo")).given, 1)
     assert list(task_for(config).for_evaluation().by_opponent()) == ["base", "helios"]

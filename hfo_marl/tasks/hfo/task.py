@@ -218,7 +218,7 @@ class HfoTask(Task):
         return super().most_matches if self.backend == "builtin" else 1  # each would be a server
 
     def by_opponent(self) -> dict[str, Self]:
-        """On upstream it leaves out those that are only models."""
+        """One that is listed twice is there once. On upstream it leaves out those that are only models."""
         if (side := self.lineup.opposing_side) is None or len(teams := labelled(self.scenario.team_of(side))) == 1:
             return {}
         option, tasks = TEAM_OPTIONS[side], {}
@@ -226,7 +226,8 @@ class HfoTask(Task):
             return {}  # a server reads a model from a file, and the run's copy has them all
         models = self.models[side].by_team(self.scenario.team_of(side)) if side in self.models else {}
         for label, team in teams.items():
-            if self.backend != "hfo" or plays_on_upstream(team):
+            is_repeated = any(task.scenario.team_of(side) == team for task in tasks.values())
+            if not is_repeated and (self.backend != "hfo" or plays_on_upstream(team)):
                 scenario = dataclasses.replace(self.scenario, **{option: team})  # type: ignore[arg-type]
                 stored = {**self.stored_players, option: models[label]} if models else self.stored_players
                 tasks[label] = dataclasses.replace(self, scenario=scenario, stored_players=stored)
