@@ -105,11 +105,10 @@ def _for_training(request: Request) -> dict[str, Any]:
         raise InputError("adapt records the team on a server. Give --backend hfo or served, or leave it out.")
     if len(set(teams)) < len(teams):
         raise InputError("A team is listed twice. Name each once.")
-    server = "served" if any(team in SPARRING for team in teams) else "hfo"
-    if given.get("eval_backend", server) == "hfo" and (
-        script := next((team for team in teams if team in SPARRING), None)
-    ):
-        raise InputError(f"{script} plays only on the simulator. Give --backend served, or leave it out.")
+    scripts = [team for team in teams if team in SPARRING]
+    server = "served" if scripts else "hfo"
+    if scripts and given.get("eval_backend") == "hfo":
+        raise InputError(f"{scripts[0]} plays only on the simulator. Give --backend served, or leave it out.")
     return _DEFAULTS | {"eval_backend": server} | _defenders_of(given) | given | _FIXED | {"backend": "builtin"}
 
 

@@ -211,8 +211,9 @@ class Lineup:
             raise InputError(
                 "In --self-play all players learn. Leave the flags for npcs and agents out, and give --scenario."
             )
-        for name in (name for name in map(match.team_of, TEAM_OPTIONS) if name not in SPARRING and not models_in(name)):
-            raise InputError(f"A pool of --self-play takes models, and {name} is none. `hfo-marl fit-team` makes one.")
+        for name in map(match.team_of, TEAM_OPTIONS):
+            if name not in SPARRING and not models_in(name):
+                raise InputError(f"A pool of --self-play takes models, not {name}. `hfo-marl fit-team` makes one.")
         if backends != {"builtin"}:
             raise InputError(
                 "--self-play runs on the simulator, as a server cannot change its teams between episodes. Leave "

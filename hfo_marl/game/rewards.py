@@ -14,10 +14,7 @@ GOAL_REWARD = 5.0
 FIRST_TOUCH_REWARD = 1.0
 ADVANCE_WEIGHT = 3.0
 ASSIST_SHARE = 0.2
-PASS_REWARD, PASS_GROUND = (
-    0.5,
-    10.0,
-)  # in full for a pass that gains so many metres
+PASS_REWARD, PASS_GROUND = 0.5, 10.0  # in full for a pass that gains so many metres
 _DEFENDERS_RESULTS = np.array([0.0, -1.0, 1.0, 1.0, 0.0, 0.0])  # by status
 _TO_BALL, _BALL_TO_GOAL = range(2)
 # A team's memory: its gaps in metres, summed by weight; what it would pay back; who last had the ball, or 0; and how

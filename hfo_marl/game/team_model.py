@@ -111,7 +111,8 @@ def shipped_model(team: str) -> TeamModel:
 def _varied() -> TeamModel:
     """Defenders that meet one set of habits learn what it never tries, such as a long shot at an open goal."""
     runners = load_model("helios,helios,helios,helios,helios,base")
-    habits = np.random.default_rng(0).uniform(*np.transpose(_HABIT_RANGES), runners.habits.shape)
+    low, high = np.transpose(_HABIT_RANGES)
+    habits = np.random.default_rng(0).uniform(low, high, runners.habits.shape)
     return dataclasses.replace(runners, habits=habits, roles=[ROLES[ATTACKER]])
 
 

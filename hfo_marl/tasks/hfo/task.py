@@ -221,7 +221,7 @@ class HfoTask(Task):
         """One that is listed twice is there once. On upstream it leaves out those that are only models."""
         if (side := self.lineup.opposing_side) is None or len(teams := labelled(self.scenario.team_of(side))) == 1:
             return {}
-        option, tasks = TEAM_OPTIONS[side], {}
+        option, tasks = TEAM_OPTIONS[side], dict[str, Self]()
         if self.backend == "served" and any(team.lower().endswith(".npz") for team in teams.values()):
             return {}  # a server reads a model from a file, and the run's copy has them all
         models = self.models[side].by_team(self.scenario.team_of(side)) if side in self.models else {}
