@@ -117,6 +117,11 @@ class Lineup:
         """By option, the files that start real teams. Their commands are run only if the user has named them."""
         return {TEAM_OPTIONS[side]: name for side, name in self.teams.items() if has_team_file(name)}
 
+    @property
+    def first_team_files(self) -> dict[str, str]:
+        """As `team_files`, with one file of a list, as a server plays one team."""
+        return {option: next(filter(has_team_file, teams_in(name))) for option, name in self.team_files.items()}
+
     def beside_the_learners(self, side: int) -> Shirt | None:
         """A side's first player that does not learn. Any further ones are like it."""
         return next((shirt for shirt in self.shirts[self.scenario.agents :] if shirt.side == side), None)

@@ -167,19 +167,19 @@ def test_a_bad_class_is_named_before_anything_is_written(tmp_path, starts, messa
 
 
 def test_half_of_the_lost_episodes_are_taken_up_shortly_before_the_last_touch():
-    env = hfo_marl.batched_env(64, scenario="3v3", defense_team="helios", starts="lost-ball")
-    team, seen = hfo_marl.load_policy("3v3"), env.reset(seed=0)[0]
-    paths, touches = [[ball] for ball in env.state()[:, :2]], np.zeros(64, int)
-    ended, wanted, again = np.zeros(64, bool), [], []
+    env = hfo_marl.batched_env(192, scenario="4v5", defense_team="helios", starts="lost-ball")
+    team, seen = hfo_marl.load_policy("4v5"), env.reset(seed=0)[0]
+    paths, touches = [[ball] for ball in env.state()[:, :2]], np.zeros(192, int)
+    (ended, lost), wanted, again = np.zeros((2, 192), bool), [], []
     for _ in range(400):
         seen, *_, infos = env.step(team.act(seen))
         info, balls = infos["offense_7"], env.state()[:, :2]
-        again += [any(np.allclose(ball, one, atol=1e-4) for one in wanted) for ball in balls[ended]]
+        again += [any(np.allclose(ball, one, atol=1e-4) for one in wanted) for ball in balls[lost]]
         for match, ball in enumerate(balls):
             paths[match] = [ball] if ended[match] else [*paths[match], ball]
             touches[match] = len(paths[match]) - 2 if info["touch"][match] else touches[match] * (not ended[match])
-        ended = info["status"] > 0
-        wanted = [paths[match][max(0, touches[match] - LOOK_BACK)] for match in np.flatnonzero(info["status"] > 1)]
+        ended, lost = info["status"] > 0, info["status"] > 1
+        wanted = [paths[match][max(0, touches[match] - LOOK_BACK)] for match in np.flatnonzero(lost)]
     assert len(again) > 150
     assert 0.3 < np.mean(again) < 0.6
 

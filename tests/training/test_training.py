@@ -142,8 +142,8 @@ def test_a_pass_is_a_kick_that_a_teammate_receives_three_metres_away(kind, metre
     assert sum(game.step(np.full((1, 1, 3), move)).statistics.item() for move in (kind, 0, 0, 0)) == passes
 
 
-def test_the_shipped_teams_touches_in_a_bunch_are_no_passes():
-    assert 0.5 < hfo_marl.evaluate("2v2", episodes=100)["passes"] < 5
+def test_the_shipped_team_makes_as_many_long_passes_as_on_upstream():
+    assert hfo_marl.evaluate("2v2", episodes=300)["events"]["long_passes"] == pytest.approx(5.9, abs=0.8)
 
 
 def test_one_seed_gives_one_run_and_another_seed_another(tmp_path, tiny_run):

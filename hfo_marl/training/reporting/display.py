@@ -16,7 +16,6 @@ from hfo_marl.config import Config, RunOptions
 from hfo_marl.config.classes import is_users, must_be_named
 from hfo_marl.config.declaring import flag
 from hfo_marl.distributed.signals import STORE_VARIABLE
-from hfo_marl.game.teams import has_team_file, teams_in
 from hfo_marl.tasks.task import Task, task_class
 from hfo_marl.training.schedules import Counters, limit_shares
 
@@ -118,7 +117,7 @@ class Hints:
 
     def playing(self, own_heads: Sequence[str] = ()) -> list[str]:
         named = {name: value for name in ("network", "env") if must_be_named(value := self.config.settings()[name])}
-        named |= {option: next(filter(has_team_file, teams_in(name))) for option, name in self._team_files.items()}
+        named |= self.config.lineup.first_team_files
         if self.in_python:
             return [f"hfo_marl.evaluate({str(self.folder)!r}{_as_keywords(named)})"]
         if heads := dict.fromkeys([*own_heads, *filter(is_users, [str(self.config.learning.head)])]):
