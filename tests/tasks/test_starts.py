@@ -170,19 +170,19 @@ def test_half_of_the_lost_episodes_are_taken_up_shortly_before_the_last_touch():
     env = hfo_marl.batched_env(192, scenario="4v5", defense_team="helios", starts="lost-ball")
     team, seen = hfo_marl.load_policy("4v5"), env.reset(seed=0)[0]
     paths, touches = [[ball] for ball in env.state()[:, :2]], np.zeros(192, int)
-    ended, wanted, again, losses = np.zeros(192, bool), [], [], 0
+    ended, wanted, starts = np.zeros(192, bool), [], []
     for _ in range(400):
         seen, *_, infos = env.step(team.act(seen))
         info, balls = infos["offense_7"], env.state()[:, :2]
-        again += [any(np.allclose(ball, one, atol=1e-4) for one in wanted) for ball in balls[ended]]
-        losses += len(wanted)
+        starts += list(balls[ended])
         for match, ball in enumerate(balls):
             paths[match] = [ball] if ended[match] else [*paths[match], ball]
             touches[match] = len(paths[match]) - 2 if info["touch"][match] else touches[match] * (not ended[match])
         ended = info["status"] > 0
-        wanted = [paths[match][max(0, touches[match] - LOOK_BACK)] for match in np.flatnonzero(info["status"] > 1)]
-    assert losses > 150
-    assert 0.3 < sum(again) / losses < 0.6
+        wanted += [paths[match][max(0, touches[match] - LOOK_BACK)] for match in np.flatnonzero(info["status"] > 1)]
+    again = np.isclose(np.array(starts)[:, None], wanted, atol=1e-4).all(axis=2).any(axis=1)
+    assert len(wanted) > 150
+    assert 0.4 < again.sum() / len(wanted) < 0.6
 
 
 def test_a_batch_takes_a_start_for_each_match():
