@@ -1,7 +1,7 @@
 """Trains the shipped teams again, and measures them on upstream: `shipped_teams.py FOLDER TEAM.toml [NAME...]`.
 
 TEAM.toml starts WrightEagleBASE, as examples/wrighteagle.toml does, and HFO_HOME names upstream. Whatever FOLDER
-already has is not done again, so two copies with other names can run side by side. The teams are written to
+already has is not done again, so copies for teams that share no stage can run side by side. The teams go to
 FOLDER/NAME.npz. To ship one, copy it to hfo_marl/pretrained.
 """
 

@@ -10,8 +10,6 @@ from hfo_marl.specs import GameSpec
 from hfo_marl.system.console import log
 
 _SHORTEST_USEFUL_ROLLOUT = 8  # steps
-# Self-play learns for longer, and then does better with larger rollouts and smaller steps.
-_LONG = dict(num_envs=1024, steps_per_update=32_768, minibatches=24, actor_lr=7e-4, critic_lr=1e-3, log_every=500_000)
 
 
 class PpoAlgorithm(Algorithm):
@@ -51,7 +49,9 @@ class PpoAlgorithm(Algorithm):
         when("large", kicks="planned", reward="passing", actor_lr=2e-3, critic_lr=2e-3, gae_lambda=0.8),
         when("large", max_steps=20_000_000, eval_every=2_000_000, eval_episodes=3000, log_every=500_000),
         when("large", "warm_start", kicks="aimed"),  # which a policy with plain kicks can take up
-        when("hfo", "self_play", **_LONG, max_steps=60_000_000, eval_every=4_000_000, reward="possession"),
+        when("hfo", "self_play", max_steps=60_000_000, eval_every=4_000_000, log_every=500_000, reward="possession"),
+        # It learns for longer, and then does better with larger rollouts and smaller steps.
+        when("hfo", "self_play", num_envs=1024, steps_per_update=32_768, minibatches=24, actor_lr=7e-4, critic_lr=1e-3),
         # With less entropy, attackers settle on one way past `base` and never find another.
         when("hfo", "self_play", entropy_weight=0.03),
         when("server", steps_per_update=4096, epochs=3, minibatches=16, actor_lr=1e-3, critic_lr=1e-3),
