@@ -23,10 +23,13 @@ DEFENDERS = "--algorithm ppo --entropy-weight 0.02 --gae-lambda 0.8 --eval-every
 FIRST = f"{DEFENDERS} --agent-play-goalie --action-set low --offense-team helios,base --max-steps 8e6"
 VARIED = f"{DEFENDERS} --offense-team varied --actor-lr 1.5e-3 --critic-lr 2e-3"
 GROWN = "--actor-lr 1.5e-3 --critic-lr 2e-3 --discount 0.997"
+POLISHED = "--actor-lr 1e-3 --critic-lr 2e-3 --discount 0.997 --eval-every 3e6"
+BASE_TWICE = "--scenario 3v3 --defense-team base,base,helios,wrighteagle"
 # Each stage's command. A name in braces is an earlier stage's folder.
 STAGES = {
     "2v2-train": f"train --scenario 2v2 {PLANNED} {MODELS} --max-steps 2e7 --seed 1",
     "3v3-grown": f"train --scenario 3v3 --init-from {{2v2-train}} {GROWN} --max-steps 1.5e7 --seed 1",
+    "3v3-polished": f"train --init-from {{3v3-grown}} {POLISHED} {BASE_TWICE} --max-steps 1.5e7 --seed 1",
     "3v3-train": "train --scenario 3v3 --seed 1",
     "4v5-train": """train --scenario 4v5 --init-from {3v3-train} --actor-lr 1.5e-3 --critic-lr 2e-3 --max-steps 3e7
         --seed 1""",
@@ -37,7 +40,7 @@ STAGES = {
 # Each team's last stage, and whom it meets unless another opponent is named.
 TEAMS = {
     "2v2": ("2v2-train", "helios"),
-    "3v3": ("3v3-grown", "base"),
+    "3v3": ("3v3-polished", "base"),
     "4v5": ("4v5-train", "base"),
     "2v2-defense": ("2v2-defense-train", "helios"),
     # These are not shipped.

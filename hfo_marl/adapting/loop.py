@@ -14,6 +14,7 @@ from hfo_marl.runs.folder import FORMAT, write_json
 from hfo_marl.runs.policies import load_for_run
 from hfo_marl.system.processes import usable_cores
 from hfo_marl.tasks.hfo.task import HfoTask
+from hfo_marl.tasks.task import score_against_all
 from hfo_marl.training import schedules
 from hfo_marl.training.learning_role import LearningRole
 from hfo_marl.training.loop import RankContext
@@ -123,7 +124,8 @@ class Adaptation:
         answer = self._await(job)
         self._model.networks[:] = read_model(self._folder.copy_of(TEAM_OPTIONS[self._side])).networks
         played = load_for_run(self._folder.snapshot(step), context.config.settings())
-        score = min(context.task.goal_sign * one["goal_rate"] for one in report.each(answer["real"]).values())
+        rates = [one["goal_rate"] for one in report.each(answer["real"]).values()]
+        score = score_against_all([context.task.goal_sign * rate for rate in rates])
         self._role.take_evaluation(played, answer["real"], score)
         on_model = answer["model"] if has_a_model else None
         rounds.append(Round(step, self._seconds, answer["real"], on_model, answer["fit"]))

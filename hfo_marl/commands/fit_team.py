@@ -121,9 +121,7 @@ def fit_team(logs: Sequence[Path], out: Path, side: str, start: str | None, upda
             printable(f"the logs have several teams in the {side}: {', '.join(sorted(teams))}. One model mixes them.")
         )
     if is_too_much:
-        log.warning(
-            f"a role learns from its last {MOST_EXAMPLES // 2:,} recorded cycles, and the earlier are left out."
-        )
+        log.warning(f"a role learns from its last {MOST_EXAMPLES:,} examples, and the earlier are left out.")
     examples = by_role(parts)
     most = max(len(of_role.choices) for of_role in examples.values())
     updates = updates or min(max(most // _EXAMPLES_AN_UPDATE, _FEWEST_UPDATES), _MOST_UPDATES)

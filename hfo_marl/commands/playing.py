@@ -12,14 +12,8 @@ import numpy as np
 from hfo_marl.config import BACKENDS, FIELDS, Config, EnvOptions, MatchOptions
 from hfo_marl.config.classes import is_users
 from hfo_marl.config.declaring import flag, whole_number
-from hfo_marl.config.lineup import (
-    ROLES,
-    check_named,
-    implied_backend,
-    kept_for_playing,
-    only_defenders_learn,
-    sides_by_role,
-)
+from hfo_marl.config.implied import implied_backend, kept_for_playing, only_defenders_learn, sides_by_role
+from hfo_marl.config.lineup import ROLES, check_named
 from hfo_marl.config.parser import Parser
 from hfo_marl.config.run_options import ENV
 from hfo_marl.config.settings import checked, checked_hyperparameters

@@ -6,7 +6,7 @@ import numpy as np
 
 from hfo_marl.errors import InputError
 from hfo_marl.game import actions, rules
-from hfo_marl.game.team_model import ROLES, role_of
+from hfo_marl.game.team_model import DEFENDER, ROLES, role_of
 from hfo_marl.jit import kernel
 from hfo_marl.modelling.recorded_game import RecordedGame, effects
 from hfo_marl.sim import history
@@ -23,6 +23,11 @@ MOST_EXAMPLES = 2_000_000  # of a role, which take 600 MB
 # more often.
 _NEAR, _EMPHASIS = np.array([3.0, 9.0]), np.array([4, 2, 1], dtype=np.int8)  # up to so many metres, so many times
 _DANGER_X, _DANGER_EMPHASIS = 34.0, np.array([12, 10, 1], dtype=np.int8)  # likewise, with the ball beyond this
+_POSTURE = ["body", "facing_x", "facing_y", "vx", "vy", "dash_trace", "turn_trace"]
+_COURSE_CYCLES = 6  # over which a defender's way shows where it wants to be
+_STANDING, _RUNNING = 0.7, 1.8  # metres in that time
+_ON_COURSE = 20.0  # degrees
+_OFF_THE_BALL = 4.0  # metres
 
 
 class Examples(NamedTuple):
@@ -35,7 +40,7 @@ class Examples(NamedTuple):
     headings: np.ndarray  # radians on the pitch, of a turn, a tackle or a kick
     amounts: np.ndarray  # a dash's share of full power, a kick's speed, or 1 if a tackle may be a foul
     emphasis: np.ndarray
-    mirrored: np.ndarray
+    augmented: np.ndarray  # whether it is mirrored or a recovery, and so did not happen like that
     episodes: np.ndarray  # a number that follows from the episode's start, in whichever file it is
 
     @property
@@ -92,12 +97,18 @@ def _episode_numbers(recording: RecordedGame) -> np.ndarray:
     return starts.astype(np.int64)[np.cumsum(recording.is_start) - 1]
 
 
+def _situations(matches: np.ndarray, players: np.ndarray, index: int, mirrored: bool) -> tuple[np.ndarray, np.ndarray]:
+    """As `situation.describe_all` gives them, but in fixed point."""
+    situations, chances = situation.describe_all(matches, players, index)
+    situations[:, situation.SHIRTS + players["shirt"][0, index] - 1] *= -1 if mirrored else 1
+    return np.rint(situations * FIXED_POINT).clip(-32_767, 32_767).astype(np.int16), chances
+
+
 def _examples(
     recording: RecordedGame, matches: np.ndarray, players: np.ndarray, index: int, mirrored: bool
 ) -> tuple[Examples, np.ndarray]:
     """One for each cycle, and which of them a network is asked in."""
-    situations, chances = situation.describe_all(matches, players, index)
-    situations[:, situation.SHIRTS + recording.scenario.shirts[index] - 1] *= -1 if mirrored else 1
+    situations, chances = _situations(matches, players, index, mirrored)
     me, (number, first, second) = players[:, index], recording.commands[:, index].T
     done = effects(recording.commands[:, [index]], recording.ball, recording.players[:, [index]], by_client=True)
     turned, ball = done.turn[:, 0], done.ball[:, 0]
@@ -115,7 +126,7 @@ def _examples(
     # An attacker's network is hardly asked near the ball, where the skills play for it.
     nearness = np.searchsorted(_NEAR, np.where(me["side"] == rules.DEFENSE, gap, np.inf))
     examples = Examples(
-        np.rint(situations * FIXED_POINT).clip(-32_767, 32_767).astype(np.int16),
+        situations,
         np.select([dashes, turns, tackles, kicks], [model.DASH, model.TURN, model.TACKLE, model.KICK], model.STAY),
         np.where(first < 0, model.BACKWARDS, np.rint(second / 45).astype(int) % 8),
         places,
@@ -128,6 +139,33 @@ def _examples(
     on_pitch = (matches["x"] < rules.PITCH_LENGTH) & (np.abs(matches["y"]) < rules.PITCH_HALF_WIDTH)
     by_rule = (number == actions.CATCH_COMMAND) | (kicks & (me["side"] == rules.OFFENSE))
     return examples, on_pitch & (me["frozen"] == 0) & ~by_rule & (recording.status == rules.IN_GAME)
+
+
+def _recoveries(
+    real: Examples, matches: np.ndarray, players: np.ndarray, index: int, mirrored: bool
+) -> tuple[Examples, np.ndarray]:
+    """Like `_examples`, but the player has another cycle's posture, and must get onto the course that it really took.
+
+    A real player nearly always goes on as it is. A network that sees only that learns to run wherever it faces, and
+    on the simulator it runs past the attacker that it should mark.
+    """
+    me, jolted, cycles = players[:, index], players.copy(), len(matches)
+    jolted[_POSTURE][:, index] = me[_POSTURE][np.random.default_rng(0).permutation(cycles)]
+    place = me["x"] + 1j * me["y"]
+    course = np.roll(place, -_COURSE_CYCLES) - place
+    stands, runs = abs(course) < _STANDING, abs(course) > _RUNNING
+    off_by = np.angle(course * np.exp(-1j * np.radians(jolted["body"][:, index])), deg=True)
+    examples = real._replace(
+        situations=_situations(matches, jolted, index, mirrored)[0],
+        choices=np.select([stands, abs(off_by) < _ON_COURSE], [model.STAY, model.DASH], model.TURN),
+        dash_ways=np.zeros(cycles, dtype=int),
+        places=np.full(cycles, AT_A_HEADING),
+        headings=np.angle(course).astype(np.float32),
+        amounts=np.ones(cycles, dtype=np.float32),
+        augmented=np.ones(cycles, dtype=bool),
+    )
+    goes_on = np.roll(real.episodes, -_COURSE_CYCLES) == real.episodes
+    return examples, goes_on & (stands | runs) & (abs(matches["x"] + 1j * matches["y"] - place) > _OFF_THE_BALL)
 
 
 RoleExamples = list[tuple[int, Examples]]  # each with its role
@@ -145,9 +183,11 @@ def examples_in(recording: RecordedGame, side: int, chosen: np.ndarray | None = 
         for index, (its_side, shirt) in enumerate(recording.scenario.roster):
             if its_side == side:
                 examples, usable = _examples(seen, matches, players, index, mirrored)
-                found.append(
-                    (role_of(side, shirt), examples.rows(usable if chosen is None else usable & chosen[:, index]))
-                )
+                usable = usable if chosen is None else usable & chosen[:, index]
+                found.append((role := role_of(side, shirt), examples.rows(usable)))
+                if role == DEFENDER:
+                    recoveries, is_clear = _recoveries(examples, matches, players, index, mirrored)
+                    found.append((role, recoveries.rows(usable & is_clear)))
     return found
 
 

@@ -122,7 +122,7 @@ def _fitted(start: np.ndarray, examples: Examples, updates: int, random: np.rand
 
 def measure_role(networks: np.ndarray, examples: Examples) -> dict[str, Any]:
     """How well a role's members predict, on average, the episodes that are held out. Plain values for JSON."""
-    rows = np.flatnonzero(examples.held_out & ~examples.mirrored).astype(np.int32)
+    rows = np.flatnonzero(examples.held_out & ~examples.augmented).astype(np.int32)
     choices, headings = examples.choices[rows], examples.headings[rows]
     turns = (choices == model.TURN) & (examples.places[rows] == AT_A_HEADING)
     hits, losses, tackles, turn_errors = [], [], [], []

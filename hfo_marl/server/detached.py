@@ -14,7 +14,8 @@ import psutil
 
 from hfo_marl.config import MatchOptions
 from hfo_marl.config.declaring import whole_number
-from hfo_marl.config.lineup import Lineup, implied_players
+from hfo_marl.config.implied import implied_players
+from hfo_marl.config.lineup import Lineup
 from hfo_marl.config.parser import Parser
 from hfo_marl.config.settings import checked
 from hfo_marl.errors import InputError

@@ -12,7 +12,8 @@ from hfo_marl.algorithms.traits import TaskDefaults, when
 from hfo_marl.config.classes import algorithm_named
 from hfo_marl.config.declaring import as_flag
 from hfo_marl.config.game_options import EnvOptions, MatchOptions
-from hfo_marl.config.lineup import ROLES, default_scenario
+from hfo_marl.config.implied import default_scenario
+from hfo_marl.config.lineup import ROLES
 from hfo_marl.config.options import Config, names_in
 from hfo_marl.config.run_options import ENV, GAMES, ServerOptions
 from hfo_marl.errors import InputError
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
     from hfo_marl.distributed.group import RankGroup  # it imports torch
 
 RESTART_SECONDS = 10  # what a server or a worker takes to start, with room to spare
+_MEANS_WEIGHT = 0.25  # in a score against several opponents
 # Of two policies that nearly always score, the quicker is better: a step is worth a thousandth of a goal.
 _STEP_DISCOUNT = 0.999
 # Any game but HFO refuses another value.
@@ -125,11 +127,10 @@ class Task:
     def score(self, summary: Mapping[str, Any]) -> float:
         """How good a policy is, from the summary of its evaluation. A run keeps the one with the highest.
 
-        Of several opponents, the hardest counts. Sides that play each other have no best policy.
-        All of theirs score alike, and so the latest is kept.
+        Sides that play each other have no best policy. All of theirs score alike, and so the latest is kept.
         """
         if "by_opponent" in summary:
-            return min(map(self.score, summary["by_opponent"].values()))
+            return score_against_all([self.score(one) for one in summary["by_opponent"].values()])
         if self.goal_sign > 0:
             return summary["goal_rate"] * _STEP_DISCOUNT ** (summary["steps_to_goal"] or 0)
         return 1 - summary["goal_rate"] if self.goal_sign else 0.0
@@ -185,6 +186,11 @@ def task_class(settings: Settings) -> type[Task]:
 def task_for(config: Config, stored_players: Mapping[str, Any] | None = None) -> Task:
     """Without `stored_players`, guests stand still, and a model is read from the file that its option names."""
     return task_class(config.settings()).of(config, stored_players or {})
+
+
+def score_against_all(scores: Sequence[float]) -> float:
+    """Mostly that against the hardest opponent. The mean decides between policies that are about level there."""
+    return min(scores) + _MEANS_WEIGHT * (sum(scores) / len(scores) - min(scores))
 
 
 def wants_true_state(config: Config) -> bool:

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from hfo_marl.config.lineup import DEFAULT_AGENTS
+from hfo_marl.config.implied import DEFAULT_AGENTS
 from hfo_marl.config.requests import parse_request
 from hfo_marl.distributed.torchrun import ONE_MACHINE
 from hfo_marl.runs.folder import RunFolder, stored_settings

@@ -12,6 +12,7 @@ from hfo_marl import cli
 from hfo_marl.adapting.rounds import AdaptFolder
 from hfo_marl.game.team_model import DEFENDER, read_model, shipped_model
 from hfo_marl.modelling.recorded_game import load_recording
+from hfo_marl.tasks.task import score_against_all
 
 TINY = (
     "--round-episodes 6 --eval-episodes 7 --fit-updates 60 --num-envs 32 --steps-per-update 1024 --frames-per-trial 150"
@@ -120,8 +121,8 @@ def test_several_teams_are_each_played_and_fitted_and_the_hardest_chooses_the_po
     output = run(cli_command("adapt 2v2 --defense-team base,mark --rounds 1", TINY, "--run-dir", folder.path)).stdout
     output += run(cli_command("adapt --rounds 2 --resume", folder.path)).stdout
     rounds, result = rounds_in(folder), folder.read_result()
-    worst = [min(team["goal_rate"] for team in one.real["by_opponent"].values()) for one in rounds]
-    assert worst[[one.step for one in rounds].index(result["best_step"])] == max(worst)
+    scores = [score_against_all([team["goal_rate"] for team in one.real["by_opponent"].values()]) for one in rounds]
+    assert scores[[one.step for one in rounds].index(result["best_step"])] == max(scores)
     assert [(name, one["episodes"]) for name, one in result["best"]["by_opponent"].items()] == [
         ("base", 7),
         ("mark", 7),

@@ -18,7 +18,7 @@ from hfo_marl.game.scenario import Scenario
 from hfo_marl.game.team_model import DEFENDER, KEEPER, load_model, shipped_model
 from hfo_marl.game.teams import models_in
 from hfo_marl.modelling import fit
-from hfo_marl.modelling.examples import AT_A_HEADING, by_role, examples_in, records_of
+from hfo_marl.modelling.examples import AT_A_HEADING, FIXED_POINT, by_role, examples_in, records_of
 from hfo_marl.modelling.game_log import read_game_log
 from hfo_marl.modelling.recorded_game import load_recording
 from hfo_marl.modelling.striker import striker_moves
@@ -201,6 +201,26 @@ def test_the_helios_model_predicts_helios_and_fitting_brings_another_nearer(heli
     fitted, report = fit.fit_model(shipped_model("base"), helios_examples, 100, [0])
     assert report["defender"]["log_loss"] < 0.6 * before["log_loss"]
     assert not np.array_equal(*fitted.networks[DEFENDER, :2])
+
+
+def test_a_defender_learns_to_get_back_onto_its_course_from_any_posture():
+    game = load_recording(DATA / "recordings/helios_2v2.npz")
+    _, (_, real), (role, recoveries), *_ = examples_in(game, rules.DEFENSE)
+    assert role == DEFENDER
+    assert recoveries.augmented.all()
+    assert np.mean(real.choices == model.TURN) < 0.3 < np.mean(recoveries.choices == model.TURN)
+    seen = recoveries.situations / FIXED_POINT
+    assert seen[:, 19].min() > 0.399  # a tenth of the distance from the ball
+    off_course = np.abs(np.angle(np.exp(1j * recoveries.headings) / (seen[:, 8] + 1j * seen[:, 9]), deg=True))
+    assert off_course[recoveries.choices == model.DASH].max() < 20.1
+    assert off_course[recoveries.choices == model.TURN].min() > 19.9
+
+    # Each is at a place where the player really was, and leads where it then went.
+    places = game.players[:, 3, 0] + 1j * game.players[:, 3, 1]
+    for example in np.flatnonzero(recoveries.choices == model.TURN)[::50]:
+        cycles = np.flatnonzero(np.abs(places[:-6] - (38 + 10 * seen[example, 0] + 10j * seen[example, 1])) < 0.005)
+        courses = places[cycles + 6] - places[cycles]
+        assert np.abs(np.angle(courses * np.exp(-1j * recoveries.headings[example]))).min() < 1e-3
 
 
 def test_held_out_episodes_are_not_learned_from(helios_examples):

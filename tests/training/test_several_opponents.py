@@ -67,9 +67,13 @@ def test_the_hardest_opponent_chooses_the_policy_and_a_run_resumes_without_the_f
 
 @pytest.mark.parametrize(
     ("text", "better", "worse"),
-    [("--scenario 3v3", (0.5, 0.6), (0.4, 1.0)), ("--offense-npcs 1 --defense-agents 1", (0.5, 0.4), (0.6, 0.0))],
+    [
+        ("--scenario 3v3", (0.5, 0.6), (0.4, 1.0)),
+        ("--scenario 3v3", (0.57, 0.77), (0.58, 0.6)),
+        ("--offense-npcs 1 --defense-agents 1", (0.5, 0.4), (0.6, 0.0)),
+    ],
 )
-def test_a_score_is_that_against_the_hardest(text, better, worse):
+def test_a_score_is_mostly_that_against_the_hardest(text, better, worse):
     task = task_for(config_for(parse_request(flags(text)).given, 1))
     scores = [
         task.score(

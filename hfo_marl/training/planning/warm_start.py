@@ -7,7 +7,7 @@ from hfo_marl.algorithms import ALGORITHMS
 from hfo_marl.config import Config
 from hfo_marl.config.classes import algorithm_named, is_users
 from hfo_marl.config.declaring import as_flag, as_text, flag
-from hfo_marl.config.lineup import kept_for_training, only_defenders_learn
+from hfo_marl.config.implied import kept_for_training, only_defenders_learn
 from hfo_marl.config.options import HYPERPARAMETERS
 from hfo_marl.config.settings import Sourced, from_settings
 from hfo_marl.errors import InputError
