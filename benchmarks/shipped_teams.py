@@ -27,24 +27,41 @@ POLISHED = "--actor-lr 1e-3 --critic-lr 2e-3 --discount 0.997 --eval-every 3e6"
 BASE_TWICE = "--scenario 3v3 --defense-team base,base,helios,wrighteagle"
 # Each stage's command. A name in braces is an earlier stage's folder.
 STAGES = {
+    "1v1-train": f"train --scenario 1v1 {PLANNED} {MODELS} --max-steps 1.2e7 --seed 1",
     "2v2-train": f"train --scenario 2v2 {PLANNED} {MODELS} --max-steps 2e7 --seed 1",
     "3v3-grown": f"train --scenario 3v3 --init-from {{2v2-train}} {GROWN} --max-steps 1.5e7 --seed 1",
     "3v3-polished": f"train --init-from {{3v3-grown}} {POLISHED} {BASE_TWICE} --max-steps 1.5e7 --seed 1",
     "3v3-train": "train --scenario 3v3 --seed 1",
     "4v5-train": """train --scenario 4v5 --init-from {3v3-train} --actor-lr 1.5e-3 --critic-lr 2e-3 --max-steps 3e7
         --seed 1""",
+    # The shipped model of Helios marks too loosely at 4v5.
+    "4v5-helios": """adapt {4v5-train} --defense-team helios --rounds 5 --round-episodes 250 --fit-updates 4000
+        --eval-episodes 20 --servers 1 --actor-lr 1e-3 --critic-lr 2e-3 --discount 0.997 --seed 1""",
+    "4v5-polished": f"""train --init-from {{4v5-helios}} {POLISHED} --max-steps 1.8e7 --seed 1
+        --defense-team {{4v5-helios}}/defense_team.npz,{{4v5-helios}}/defense_team.npz,base,wrighteagle""",
     "2v2-defense-first": f"train --offense-npcs 2 --defense-agents 2 {FIRST} --seed 100",
     "2v2-defense-train": f"train --init-from {{2v2-defense-first}} {VARIED} --max-steps 2e7 --seed 1",
+    # From scratch, three defenders learn to tackle the model's dribbler, and the real Helios slips past them.
+    "3v3-defense-grown": f"""train --init-from {{2v2-defense-train}} --offense-npcs 3 --defense-agents 3
+        --agent-play-goalie {VARIED} --max-steps 1.6e7 --seed 1""",
     "2v2-stranger-train": f"train --scenario 2v2 {PLANNED} --defense-team base,helios --max-steps 1.2e7 --seed 1",
+}
+# The 3v3 recipe once more, from its first stage on.
+STAGES |= {
+    f"again-{stage}": STAGES[stage].replace("{", "{again-").replace("--seed 1", "--seed 2")
+    for stage in ("2v2-train", "3v3-grown", "3v3-polished")
 }
 # Each team's last stage, and whom it meets unless another opponent is named.
 TEAMS = {
+    "1v1": ("1v1-train", "base"),
     "2v2": ("2v2-train", "helios"),
     "3v3": ("3v3-polished", "base"),
-    "4v5": ("4v5-train", "base"),
+    "4v5": ("4v5-polished", "base"),
     "2v2-defense": ("2v2-defense-train", "helios"),
+    "3v3-defense": ("3v3-defense-grown", "helios"),
     # These are not shipped.
     "3v3-default": ("3v3-train", "base"),
+    "3v3-again": ("again-3v3-polished", "base"),
     "2v2-stranger": ("2v2-stranger-train", "base"),
 }
 EVALUATION_SEED = 35
@@ -54,7 +71,7 @@ def trained(stage):
     """Its folder, after the stages that it starts from."""
     folder, words = home / stage, STAGES[stage].split()
     if not RunFolder(folder).result.exists():
-        earlier = {name: trained(name) for name in STAGES if f"{{{name}}}" in words}
+        earlier = {name: trained(name) for name in STAGES if f"{{{name}}}" in STAGES[stage]}
         words = [word.format(**earlier) for word in words]
         words += ["--one-process", "--run-dir", str(folder), *["--resume"] * folder.exists()]
         subprocess.run([sys.executable, "-m", "hfo_marl.cli", *words], check=True)

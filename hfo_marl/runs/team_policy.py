@@ -143,10 +143,12 @@ class TeamPolicy(TeamPlayer[Policy]):
         if scenario.attackers < self.scenario.attackers or scenario.defenders < self.scenario.defenders:
             raise InputError(f"--init-from cannot carry a policy to fewer players, as {way}.")
         for trained, wanted in self._counterparts(scenario, may_lack_a_side):
-            if trained.observations.players != wanted.observations.players and not is_low_level_offense(trained):
+            if trained.observations.players == wanted.observations.players or is_low_level_offense(trained):
+                continue
+            if trained.actions != wanted.actions or self.about["settings"]["inputs"] == "raw":
                 raise InputError(
-                    f"--init-from cannot carry this policy {way}: only attackers with low-level features and actions "
-                    "can gain players. Keep its scenario, or train anew."
+                    f"--init-from cannot carry this policy {way}: its actions or its raw inputs depend on the number "
+                    "of players. Keep its scenario, or train anew."
                 )
 
     @property

@@ -56,6 +56,18 @@ def match_of(text):
     return config_for(parse_request(flags(text)).given, 1).lineup.scenario
 
 
+def test_defenders_that_gain_players_play_as_before_until_they_learn(tmp_path):
+    larger = "--offense-npcs 3 --defense-agents 3 --agent-play-goalie"
+    train_here("--init-from 2v2-defense", larger, "--num-envs 8 --eval-episodes 2 --max-steps 8 --run-dir", tmp_path)
+    small, large = load_policy("2v2-defense")[1], load_policy(tmp_path, policy="last")[2]
+    own, player, kinds = small.encoder.own_size, small.encoder.players.player_size, small.kinds
+    inputs = np.random.default_rng(0).normal(size=(5, large.encoder.size)).astype(np.float32)
+    own_part, mate, _, first, second, _, masks = np.split(inputs, own + player * np.arange(6), axis=1)
+    assert masks.shape[1] == kinds
+    before = small.actor.evaluate(np.concatenate([own_part, mate, first, second, masks], axis=1))
+    np.testing.assert_allclose(large.actor.evaluate(inputs), before, atol=1e-4)
+
+
 @pytest.mark.parametrize(
     ("text", "players", "action_set"),
     [
@@ -86,7 +98,7 @@ def test_the_flags_say_who_learns(text, players, action_set):
         ("--init-from 1v0 --feature-set high", "trained with --feature-set low"),
         ("--init-from 1v0 --action-set high", "trained with --action-set low"),
         (f"--init-from 1v1-near {KEEPER}", "for the offense only"),
-        ("--init-from KEEPER --offense-npcs 2 --defense-agents 1", "can gain players"),
+        ("--init-from KEEPER --offense-npcs 2 --defense-agents 1", "depend on the number of players"),
     ],
 )
 def test_what_cannot_be_trained_is_refused(keeper, tmp_path, text, message):

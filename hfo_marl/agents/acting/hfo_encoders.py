@@ -189,3 +189,12 @@ class SceneEncoder(PlainEncoder):
 
     def unmirrored(self) -> "SceneEncoder":
         return dataclasses.replace(self, mirrored=False)
+
+    def columns_in(self, wider: BaseEncoder) -> np.ndarray:
+        if self.style == "raw":
+            return super().columns_in(wider)
+        assert isinstance(wider, SceneEncoder)
+        (teammates, opponents), first_opponent = self.group.observations.players, wider.group.observations.players[0]
+        slots, width = np.r_[:teammates, first_opponent : first_opponent + opponents], scene_inputs.PLAYER_WIDTH
+        players = self.own_size + width * slots[:, None] + np.arange(width)
+        return np.r_[: self.own_size, players.ravel(), wider.size - len(self.actions.kinds) : wider.size]
