@@ -81,7 +81,8 @@ def trained(stage):
 def saved(name):
     """Its file. The settings in it name no file of this machine."""
     stage, opponent = TEAMS[name]
-    team = hfo_marl.load_policy(trained(stage))
+    # 4v5's rate against its hardest opponent stays level, while those against the others rise.
+    team = hfo_marl.load_policy(trained(stage), policy="last" if name == "4v5" else "best")
     meets = {"defense_team" if team.scenario.offense_agents else "offense_team": opponent}
     about = team.about | {"settings": team.about["settings"] | meets | {"init_from": None, "eval_backend": "builtin"}}
     TeamPolicy(dataclasses.replace(team.scenario, **meets), team.networks, about).save(path := home / f"{name}.npz")

@@ -49,11 +49,10 @@ class PpoAlgorithm(Algorithm):
         when("large", kicks="planned", reward="passing", actor_lr=2e-3, critic_lr=2e-3, gae_lambda=0.8),
         when("large", max_steps=20_000_000, eval_every=2_000_000, eval_episodes=3000, log_every=500_000),
         when("large", "warm_start", kicks="aimed"),  # which a policy with plain kicks can take up
-        when("hfo", "self_play", max_steps=60_000_000, eval_every=4_000_000, log_every=500_000, reward="possession"),
-        # It learns for longer, and then does better with larger rollouts and smaller steps.
-        when("hfo", "self_play", num_envs=1024, steps_per_update=32_768, minibatches=24, actor_lr=7e-4, critic_lr=1e-3),
-        # With less entropy, attackers settle on one way past `base` and never find another.
-        when("hfo", "self_play", entropy_weight=0.03),
+        when("hfo", "self_play", max_steps=15_000_000, eval_every=2_500_000, log_every=500_000, reward="possession"),
+        when("hfo", "self_play", gae_lambda=0.8, entropy_weight=0.01),
+        when("low_level", "self_play", kicks="planned", reward="passing"),
+        when("low_level", "self_play", "warm_start", kicks="aimed"),
         when("server", steps_per_update=4096, epochs=3, minibatches=16, actor_lr=1e-3, critic_lr=1e-3),
         when("env", max_steps=500_000, num_envs=32, steps_per_update=1024, eval_every=50_000, log_every=5000),
         when("env", epochs=4, minibatches=8, gae_lambda=0.95, entropy_weight=0.01, actor_lr=1e-3, critic_lr=1e-3),
