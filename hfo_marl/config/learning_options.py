@@ -230,9 +230,6 @@ class SelfPlayOptions:
         0.7, "This x the defenders' win rate is the share of episodes that start near the goal.", low=0, high=1
     )
     rate_near_starts: bool = option(False, "Those episodes count in win rates and ratings too.")
-    sharp_defenders: bool = option(
-        True, "The INTERCEPT of the defenders' pool cuts a dribbler off. Upstream's, and the learners', does not."
-    )
     pfsp_exponent: float = option(
         2.0, "k: an opponent that loses a share p of its games has the weight p x (1 - p)^k.", low=0, high=20
     )

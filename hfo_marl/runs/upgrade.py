@@ -81,6 +81,8 @@ def settings(stored: Mapping[str, Any]) -> dict[str, Any]:
     is_curious = stored.get("intrinsic") or upgraded["exploration"] != "EG"
     if "log_steps" not in stored and (is_curious or upgraded["retention"] or upgraded["topology"] == "apex"):
         upgraded["piece_steps"] = LONGEST_PIECE  # such runs had the longest pieces, whatever their settings said
+    if upgraded.pop("sharp_defenders", False) and upgraded["self_play"] and upgraded["game"] == HFO:
+        upgraded["sharp_defenders"] = True  # it goes on without them, and no analysis pools it with newer runs
     return _with_one_ppo(upgraded, stored)
 
 

@@ -88,8 +88,6 @@ class Simulator:
         self._pool: ThreadPoolExecutor | None = None
         self._scripts: np.ndarray | None = None
         self._given_models, self._stand_ins = models or {}, dict[int, StandIns]()
-        # Where defending agents intercept better than upstream's can. It may be changed at any time.
-        self.sharp_defenders = np.zeros(size, dtype=bool)
         self.seed(seed)
 
     def __getstate__(self) -> dict[str, Any]:
@@ -181,7 +179,7 @@ class Simulator:
         plain, agents = self.plain_commands, self.scenario.agents
         if commands.shape[2] == actions.COMMAND_SIZE:
             networks = shipped_model("base").for_kernels
-            use_skills(self.matches, self.players, indices, networks, commands, plain, self.sharp_defenders)
+            use_skills(self.matches, self.players, indices, networks, commands, plain)
             if not self.scenario.fullstate:
                 misjudge_kicks(self.matches, indices, commands, plain)
         elif plain.shape[1] > agents or self._scripts is not None:

@@ -87,9 +87,6 @@ class Game:
         """
         raise NotImplementedError
 
-    def sharpen(self, chosen: np.ndarray) -> None:
-        """For self-play: from now on group 1 gets any help that the game has for it in the `chosen` matches alone."""
-
     def restart_easier(self, chosen: np.ndarray) -> None:
         """For self-play: restarts the `chosen` matches, which have just begun, from a start that favours group 0."""
 

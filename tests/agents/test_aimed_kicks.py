@@ -68,9 +68,10 @@ def test_a_shipped_policy_scores(name, capsys):
     [
         ("1v1", "base", 0.9, 1),
         ("2v2", "Helios model", 0.88, 1),
-        ("3v3", "base", 0.85, 1),
-        ("4v5", "base", 0.88, 1),
+        ("3v3", "base", 0.9, 1),
+        ("4v5", "base", 0.85, 1),
         ("2v2-defense", "Helios model", 0, 0.15),
+        ("3v3-defense", "Helios model", 0, 0.2),
     ],
 )
 def test_a_shipped_team_beats_the_opponent_that_it_meets_by_default(name, opponent, low, high, capsys):

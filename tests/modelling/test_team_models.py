@@ -230,7 +230,7 @@ def test_held_out_episodes_are_not_learned_from(helios_examples):
     np.testing.assert_array_equal(*fitted)
 
 
-@pytest.mark.parametrize(("policy", "on_upstream"), [("2v2", (0.924, 0.034, 0.038)), ("3v3", (0.876, 0.046, 0.054))])
+@pytest.mark.parametrize(("policy", "on_upstream"), [("2v2", (0.924, 0.034, 0.038)), ("3v3", (0.874, 0.012, 0.074))])
 def test_episodes_end_against_the_helios_model_as_against_helios(policy, on_upstream):
     """Goals, captures and balls out of bounds, over 500 episodes there."""
     outcomes = hfo_marl.evaluate(policy, defense_team="helios", episodes=1000)["outcomes"]

@@ -71,26 +71,13 @@ def test_intercept_meets_a_rolling_ball_sooner_than_going_to_it():
     assert steps_with("intercept") < min(14, steps_with("go_to_ball"))
 
 
-@pytest.mark.parametrize(
-    ("attacker_x", "sharp", "is_held"),
-    [(19.5, False, True), (18.7, False, True), (18.3, False, False), (19.5, True, False)],
-)
-def test_intercept_takes_a_ball_that_an_opponent_can_kick_to_be_at_rest(attacker_x, sharp, is_held):
+@pytest.mark.parametrize(("attacker_x", "is_held"), [(19.5, True), (18.7, True), (18.3, False)])
+def test_intercept_takes_a_ball_that_an_opponent_can_kick_to_be_at_rest(attacker_x, is_held):
     # The defender faces the ball from 10 m, where it overrates the attacker's reach of 1.085 m by 0.4 m.
     simulator = started([20, 10, 0, 0.8], [(attacker_x, 10), (10, 10)], offense_agents=1, defense_agents=1)
-    simulator.sharp_defenders[:] = sharp
     repeat(simulator, 1, ("noop",), ("intercept",))
     x, _, _, _, body, *_ = simulator.player_states()[0, 1]
     assert (x > 10, body == 0) == (is_held, is_held)
-
-
-def test_defenders_are_sharp_only_in_the_matches_chosen():
-    simulator = Simulator(Scenario(deterministic=True, defense_agents=1, **HIGH), 2, 0)
-    for match in range(2):
-        simulator.place(match, [20, 10, 0, 0.8], [[x, 10, 0, 0, 0, 8000, 1, 1] for x in (19.5, 10)])
-    simulator.sharp_defenders[1] = True
-    simulator.step(np.array([[[COMMANDS[name], 0, 0, 0] for name in ("noop", "intercept")]] * 2, dtype=np.float32))
-    assert (simulator.player_states()[:, 1, 4] != 0).tolist() == [False, True]
 
 
 def test_a_shot_goes_past_a_keeper_who_stands_still():

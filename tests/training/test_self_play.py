@@ -235,17 +235,6 @@ def test_only_normal_starts_count_in_win_rates_and_ratings(text):
     assert league.state()["round"][..., 1].sum() == 1000 + (1000 if text else are_normal.sum())
 
 
-@pytest.mark.parametrize("text", ["", "--no-sharp-defenders"])
-def test_defenders_that_learn_are_never_sharp(text):
-    league, task = league_of(f"--self-play --practice-until 0 {text}")
-    inner = task.open_trial(200)
-    game = LeagueGame(inner, league)
-    learns = game.view.active[:, -1]
-    game.step(np.zeros((200, 4, task.spec.move_size), np.float32))
-    assert 0 < learns.sum() < 200
-    np.testing.assert_array_equal(inner.connection.simulator.sharp_defenders, ~learns & (not text))
-
-
 def goal_rate(scenario, scripts=None, matches=600):
     simulator = Simulator(scenario, matches, seed=1)
     if scripts:

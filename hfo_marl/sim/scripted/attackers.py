@@ -134,5 +134,5 @@ def script_attackers(
                     its_habits = _habits_in(habits[member_in(matches[index], rules.OFFENSE, len(habits))])
                     command = _on_the_ball(matches[index], players[index], npc, its_habits)
                 else:
-                    command = move(matches[index], players[index], npc, chances[:, :, row], values[row], False, False)
+                    command = move(matches[index], players[index], npc, chances[:, :, row], values[row], False)
                 plain[index, npc, 0], plain[index, npc, 1], plain[index, npc, 2] = command

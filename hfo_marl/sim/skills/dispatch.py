@@ -36,7 +36,7 @@ def _with_the_ball(match: Record, players: np.ndarray, index: int, command: np.n
 
 
 @subroutine
-def _skill(match: Record, players: np.ndarray, index: int, command: np.ndarray, sharp: bool) -> Command:
+def _skill(match: Record, players: np.ndarray, index: int, command: np.ndarray) -> Command:
     me, number = players[index], int(command[0])
     if number == actions.TACKLE_COMMAND:  # an agent's is never a foul
         return number, np.float64(command[1]), 0.0
@@ -55,7 +55,7 @@ def _skill(match: Record, players: np.ndarray, index: int, command: np.ndarray, 
     if number == actions.DEFEND_GOAL_COMMAND:
         return running.defend_goal(match, me)
     if number == actions.INTERCEPT_COMMAND or (number == actions.DRIBBLE_TO_COMMAND and not me.kickable):
-        return intercept(match, players, index, sharp)
+        return intercept(match, players, index, False)
     if me.kickable and number != actions.REORIENT_COMMAND:
         return _with_the_ball(match, players, index, command, x, y)
     if match.age < me.dribbling_until:
@@ -71,7 +71,6 @@ def use_skills(
     networks: Networks,
     commands: np.ndarray,
     plain: np.ndarray,
-    sharp_defenders: np.ndarray,
 ) -> None:
     """Turns commands[match, agent] into plain[match, agent] for the `chosen` matches, with `base`'s networks."""
     chances = stack_array((MOST_PLAYERS, 3, BLOCK), np.float32)
@@ -81,12 +80,11 @@ def use_skills(
         for agent in range(commands.shape[1]):
             has_outputs = False
             for row, index in enumerate(block):
-                sharp = sharp_defenders[index] and players[0, agent].side == rules.DEFENSE
                 number = commands[index, agent, 0]
                 if number not in (actions.DRIBBLE_COMMAND, actions.REORIENT_COMMAND):  # only these follow a touch
                     players[index, agent].dribbling_until = 0
                 if number != actions.MOVE_COMMAND:
-                    command = _skill(matches[index], players[index], agent, commands[index, agent], sharp)
+                    command = _skill(matches[index], players[index], agent, commands[index, agent])
                 else:
                     if not has_chances:
                         situation.find_chances(matches, players, block, chances)
@@ -94,5 +92,5 @@ def use_skills(
                         situation.describe(matches, players, block, chances, agent, values)
                         run_networks(networks, matches, players, block, agent, values)
                     has_chances = has_outputs = True
-                    command = move(matches[index], players[index], agent, chances[:, :, row], values[row], sharp, True)
+                    command = move(matches[index], players[index], agent, chances[:, :, row], values[row], True)
                 plain[index, agent, 0], plain[index, agent, 1], plain[index, agent, 2] = command

@@ -161,7 +161,7 @@ def _meet(match: Record, players: np.ndarray, index: int, ball: Ball) -> Command
 def intercept(match: Record, players: np.ndarray, index: int, sharp: bool) -> Command:
     """Upstream's client takes a ball that an opponent can kick to be at rest, and from nearby runs at that opponent.
 
-    A `sharp` player does neither, and so cuts a dribbler off.
+    A `sharp` player, as in the sparring defenses, does neither, and so cuts a dribbler off.
     """
     me = players[index]
     to_ball = norm(match.x - me.x, match.y - me.y)

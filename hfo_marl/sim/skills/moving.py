@@ -44,7 +44,7 @@ def _attackers_pace(match: Record, players: np.ndarray, me: Record, race: tuple[
 
 @subroutine
 def move(
-    match: Record, players: np.ndarray, index: int, chances: np.ndarray, outputs: np.ndarray, sharp: bool, as_base: bool
+    match: Record, players: np.ndarray, index: int, chances: np.ndarray, outputs: np.ndarray, as_base: bool
 ) -> Command:
     """`chances` is [player, 3], as in `situation`. `outputs` are its role's network's, which knows the formation.
 
@@ -63,7 +63,7 @@ def move(
     # A field defender's network knows better than this rule when upstream's gives chase.
     chases = own <= _CLOSE_RACE or (own <= mates and own < rivals + _CLOSE_RACE)
     if mates > 0 and (chases if me.side == rules.OFFENSE or is_keeper(me) else own < _CLOSE_RACE):
-        return intercept(match, players, index, sharp)
+        return intercept(match, players, index, False)
     if is_keeper(me):
         command = run_to(me, _KEEPERS_X, 0.0, maximum(1.0, 0.1 * norm(match.x - me.x, match.y - me.y)))
     else:

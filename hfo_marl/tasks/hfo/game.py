@@ -91,9 +91,6 @@ class HfoGame(Game):
     def hand_over(self, scripts: np.ndarray) -> None:
         self._simulator().hand_over(scripts)
 
-    def sharpen(self, chosen: np.ndarray) -> None:
-        self._simulator().sharp_defenders[:] = chosen
-
     def restart_easier(self, chosen: np.ndarray) -> None:
         self._simulator().restart_near_the_goal(chosen)
 

@@ -49,7 +49,6 @@ class LeagueGame(GameWrapper):
                 self._memory[place] = memory
         scripts = [numbers[members] for numbers, members in zip(self._scripts, self._pairings.T, strict=True)]
         self._game.hand_over(np.stack(scripts, axis=1))
-        self._game.sharpen((self._pairings[:, 1] != LEARNER) & self.league.options.sharp_defenders)
         step = self._game.step(moves)
         carry_over(self._memory, step.rewards, step.status == IN_PLAY)
         step = step._replace(after=self._for_learners(step.after))
