@@ -20,7 +20,7 @@ from hfo_marl.sim.simulator import Simulator
 @pytest.fixture(scope="module")
 def log(tmp_path_factory):
     path = tmp_path_factory.mktemp("logs") / "match.rcg"
-    assert cli.main(flags("replay 3v3 --defense-team helios --episodes 12 --out", path)) == 0
+    assert cli.main(flags("replay 4v5 --defense-team helios --episodes 16 --out", path)) == 0
     return path
 
 
@@ -77,7 +77,7 @@ def test_without_the_referees_calls_the_endings_are_worked_out(log, tmp_path):
 def test_a_log_that_is_cut_short_is_named_and_its_whole_episodes_are_read(log, tmp_path, capsys):
     content = gzip.compress(log.read_bytes(), 1)
     (path := tmp_path / "cut.rcg.gz").write_bytes(content[: len(content) // 2])
-    assert 2 < len(episodes := read(path)) < 12
+    assert 2 < len(episodes := read(path)) < 16
     assert episodes == read(log)[: len(episodes)]
     assert "cut.rcg.gz is cut short after cycle" in capsys.readouterr().err
 

@@ -16,13 +16,12 @@ import psutil
 from hfo_marl.agents.registry import parts_of
 from hfo_marl.config import Config
 from hfo_marl.config.declaring import as_text, flag, rule_of
-from hfo_marl.config.lineup import check_named
+from hfo_marl.config.lineup import check_named, has_team_file, teams_in
 from hfo_marl.config.options import FIELDS, HYPERPARAMETERS
 from hfo_marl.config.requests import Request
 from hfo_marl.config.settings import LIMITS, flattened
 from hfo_marl.distributed.signals import under_torchrun
 from hfo_marl.errors import InputError
-from hfo_marl.game.teams import has_team_file, teams_in
 from hfo_marl.parts import name_of
 from hfo_marl.runs import columns
 from hfo_marl.runs.folder import RunFolder
