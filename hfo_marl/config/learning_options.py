@@ -56,7 +56,9 @@ class LearningOptions:
         False,
         "TD3: the critic also sees what teammates saw and did. PPO: it sees the true state, or else what they saw.",
     )
-    env_state: bool = option(True, "MAPPO and QMIX read the game's state(), if it has that, and MAPPO the simulator's.")
+    env_state: bool = option(
+        True, "MAPPO and QMIX read the game's state(), if that has up to 4,096 numbers, and MAPPO the simulator's."
+    )
     inputs: str = option(
         "compact",
         "What networks see: geometry derived from the features and mirrored to one half of the pitch; the same "
@@ -107,11 +109,14 @@ class LearningOptions:
     priority_exponent: float = option(0.6, "0 is uniform, 1 is fully proportional.", low=0, high=1)
     importance_exponent: float = option(0.4, "1 fully corrects the bias of priorities.", low=0, high=1)
     retention: bool = option(False, "A full replay overwrites an episode with probability exp(-its return).")
-    compiled: bool = option(True, "Run networks on compiled CPU kernels instead of plain PyTorch.", resumable=True)
+    compiled: bool = option(
+        True, "Run networks on compiled CPU kernels, which give no second derivatives.", resumable=True
+    )
     precision: str = option(
         "float32",
-        "Of the built-in networks' products in training. auto is bfloat16 where that is the faster. Weights, sums and "
-        "evaluations stay float32.",
+        "Of the built-in networks' products in training. Weights, sums, a GRU's cell and evaluations stay float32. "
+        "auto is bfloat16 on AMD's processors from Zen 4 on, and a resumed run keeps what it came to. Other processors "
+        "emulate bfloat16, slowly.",
         choices=("float32", "bfloat16", "auto"),
         resumable=True,
     )
@@ -123,11 +128,14 @@ class LearningOptions:
         plugin=True,
     )
     network_args: str = option("{}", "Keywords for the network's class, as JSON.", parse=json_object)
-    optimizer: str = option("adam", "A class of torch.optim by its name, or module:Class.", parse=optimizer_name)
+    optimizer: str = option(
+        "adam", "A class of torch.optim by its name, or module:Class. It must need no closure.", parse=optimizer_name
+    )
     optimizer_args: str = option("{}", "Keywords for the optimizer's class, as JSON.", parse=json_object)
     policy_average: float = option(
         0.0,
-        "Evaluate and save a running mean of the policy's weights, over about this share of the updates so far.",
+        "Evaluate and save a running mean of the policy's weights, over about this share of the updates so far. It "
+        "has no effect on learning.",
         low=0,
         high=1,
     )
@@ -138,7 +146,10 @@ class LearningOptions:
         high=LONGEST_PIECE,
     )
     grow_goals: int = option(
-        0, "A curriculum: a match begins as 2v2, and each side gains a player after so many goals; 0 for none.", low=0
+        0,
+        "A curriculum: a match begins as 2v2, and each side gains a player after so many goals; 0 for none. 16 helps "
+        "large teams without planned kicks. Evaluations play the whole scenario.",
+        low=0,
     )
 
     def replay_rows(self, row_bytes: int, transitions_per_row: int) -> int:
@@ -149,7 +160,7 @@ class LearningOptions:
 
 @dataclasses.dataclass(frozen=True)
 class ExplorationOptions:
-    """Exploration"""
+    """Exploration. The task changes some of these defaults too."""
 
     exploration: str = option(
         "EG",
@@ -157,7 +168,7 @@ class ExplorationOptions:
         "NGU: Never Give Up's novelty.",
         choices=("EG", "RND", "CE", "NGU", "RND+EG", "CE+EG", "NGU+EG"),
     )
-    ro: float = option(0.5, "The intrinsic reward's scale.", low=0)
+    ro: float = option(0.5, "The intrinsic reward's weight, rho.", low=0)
     intrinsic: str | None = option(
         None, "Your own intrinsic reward, in place of the mode's.", choices=("RND", "CE", "NGU"), plugin=True
     )
@@ -229,7 +240,6 @@ class SelfPlayOptions:
     near_starts: float = option(
         0.7, "This x the defenders' win rate is the share of episodes that start near the goal.", low=0, high=1
     )
-    rate_near_starts: bool = option(False, "Those episodes count in win rates and ratings too.")
     pfsp_exponent: float = option(
         2.0, "k: an opponent that loses a share p of its games has the weight p x (1 - p)^k.", low=0, high=20
     )

@@ -22,6 +22,7 @@ from hfo_marl.game.teams import (
     plays_on_upstream,
     teams_in,
 )
+from hfo_marl.system.paths import named_path
 
 ROLES = ("opponent", "teammate")  # the options that name a guest
 
@@ -247,3 +248,16 @@ def check_named(lineup: Lineup, given: Settings, owner: object) -> None:
                 f"{owner} played with the team of {name}, whose programs are started only if you name it. Add "
                 f"{flag(option)} {shlex.quote(name)}."
             )
+
+
+def are_same_files(given: object, stored: object) -> bool:
+    """Of teams or a drill: by other paths to them, or by their names if they have moved."""
+    new, old = teams_in(given), teams_in(stored)
+    return 0 < len(new) == len(old) and all(map(_is_same_file, new, old))
+
+
+def _is_same_file(given: str, stored: str) -> bool:
+    if not (has_team_file(given) and has_team_file(stored)):
+        return given == stored
+    new, old = named_path(given), named_path(stored)
+    return new.resolve() == old.resolve() if old.exists() else new.name == old.name

@@ -13,7 +13,7 @@ from hfo_marl.config.run_options import ApexOptions, RunOptions, ServerOptions
 PARTS = ("algorithm", "reward", "intrinsic", "starts", "eval_starts")
 CLASS_OPTIONS = (*PARTS, "network", "optimizer", "head")
 HYPERPARAMETERS = "hyperparameters"  # where stored settings have those, apart from the built-in options
-RETIRED = ("whole_episodes", "sharp_defenders")  # what `Config.retired` may hold
+RETIRED = ("whole_episodes", "sharp_defenders", "rate_near_starts")  # what `Config.retired` may hold
 
 
 @dataclasses.dataclass(frozen=True)

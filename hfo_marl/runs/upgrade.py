@@ -81,16 +81,15 @@ def settings(stored: Mapping[str, Any]) -> dict[str, Any]:
     is_curious = stored.get("intrinsic") or upgraded["exploration"] != "EG"
     if "log_steps" not in stored and (is_curious or upgraded["retention"] or upgraded["topology"] == "apex"):
         upgraded["piece_steps"] = LONGEST_PIECE  # such runs had the longest pieces, whatever their settings said
-    if upgraded.pop("sharp_defenders", False) and upgraded["self_play"] and upgraded["game"] == HFO:
-        upgraded["sharp_defenders"] = True  # it goes on without them, and no analysis pools it with newer runs
+    for name in ("sharp_defenders", "rate_near_starts"):
+        if upgraded.pop(name, False) and upgraded["self_play"] and upgraded["game"] == HFO:
+            upgraded[name] = True  # it goes on without that, and no analysis pools it with newer runs
     return _with_one_ppo(upgraded, stored)
 
 
 def _as_before(stored: Mapping[str, Any]) -> dict[str, Any]:
     """The values that do what was done before an option existed, where it has an effect and that is not its default."""
     values: dict[str, Any] = {"shortest_pass": 0.0} if stored.get("game", HFO) == HFO else {}
-    if stored.get("self_play"):
-        values["rate_near_starts"] = True
     if stored.get("env"):
         values |= dict.fromkeys(("nested_pictures", "standardize_observations", "mask_method", "env_state"), False)
         values["channel_axis"] = "guess"

@@ -90,7 +90,7 @@ class Task:
 
     def idle_options(self, config: Config) -> IdleOptions:
         """The options that have no effect on this task."""
-        of_hfo = f"{names_in(MatchOptions)} inputs reward game_logs shortest_pass near_starts rate_near_starts"
+        of_hfo = f"{names_in(MatchOptions)} inputs reward game_logs shortest_pass near_starts"
         yield of_hfo, config.run.game != HFO, f"with {game_flag(config)}"
         yield names_in(EnvOptions), config.run.game != ENV, "without --env"
         yield (

@@ -222,9 +222,8 @@ def test_starts_are_nearer_the_goal_the_more_the_defenders_win():
         assert (game.state()["matches"]["match/x"] > 20).mean() == pytest.approx(share, abs=0.05)
 
 
-@pytest.mark.parametrize("text", ["", "--rate-near-starts"])
-def test_only_normal_starts_count_in_win_rates_and_ratings(text):
-    league, task = league_of(f"--self-play --near-starts 1 {text}")
+def test_only_normal_starts_count_in_win_rates_and_ratings():
+    league, task = league_of("--self-play --near-starts 1")
     game, moves = LeagueGame(task.open_trial(1000), league), np.zeros((1000, 4, task.spec.move_size), np.float32)
     for _ in range(2):  # the length of a trial's episode
         game.step(moves)
@@ -232,7 +231,7 @@ def test_only_normal_starts_count_in_win_rates_and_ratings(text):
     for _ in range(2):
         game.step(moves)
     assert 400 < are_normal.sum() < 600
-    assert league.state()["round"][..., 1].sum() == 1000 + (1000 if text else are_normal.sum())
+    assert league.state()["round"][..., 1].sum() == 1000 + are_normal.sum()
 
 
 def goal_rate(scenario, scripts=None, matches=600):

@@ -17,6 +17,11 @@ from hfo_marl.jit import relaxed_kernel
 from hfo_marl.specs import ActionSpec, GroupSpec, Players
 
 
+def _slots_among_more(teammates: int, opponents: int, more_teammates: int) -> np.ndarray:
+    """Where the other players come in a larger match, whose opponents follow all its teammates."""
+    return np.r_[:teammates, more_teammates : more_teammates + opponents]
+
+
 class _LowLevelActions(ActionSpec):
     parameter_count = 5  # a dash's power and direction, a turn's direction, a kick's power and direction
 
@@ -121,7 +126,7 @@ class Encoder(BaseEncoder):
 
     def columns_in(self, wider: BaseEncoder) -> np.ndarray:
         assert isinstance(wider, Encoder)
-        slots = np.r_[: self.teammates, wider.teammates : wider.teammates + self.opponents]
+        slots = _slots_among_more(self.teammates, self.opponents, wider.teammates)
         first = wider.own_size
         if self.style == "raw":
             width = features.PLAYER_WIDTH
@@ -194,7 +199,8 @@ class SceneEncoder(PlainEncoder):
         if self.style == "raw":
             return super().columns_in(wider)
         assert isinstance(wider, SceneEncoder)
-        (teammates, opponents), first_opponent = self.group.observations.players, wider.group.observations.players[0]
-        slots, width = np.r_[:teammates, first_opponent : first_opponent + opponents], scene_inputs.PLAYER_WIDTH
+        teammates, opponents = self.group.observations.players
+        slots = _slots_among_more(teammates, opponents, wider.group.observations.players[0])
+        width = scene_inputs.PLAYER_WIDTH
         players = self.own_size + width * slots[:, None] + np.arange(width)
         return np.r_[: self.own_size, players.ravel(), wider.size - len(self.actions.kinds) : wider.size]

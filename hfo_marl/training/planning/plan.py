@@ -16,7 +16,7 @@ import psutil
 from hfo_marl.agents.registry import parts_of
 from hfo_marl.config import Config
 from hfo_marl.config.declaring import as_text, flag, rule_of
-from hfo_marl.config.lineup import check_named, has_team_file, teams_in
+from hfo_marl.config.lineup import are_same_files, check_named
 from hfo_marl.config.options import FIELDS, HYPERPARAMETERS
 from hfo_marl.config.requests import Request
 from hfo_marl.config.settings import LIMITS, flattened
@@ -27,7 +27,6 @@ from hfo_marl.runs import columns
 from hfo_marl.runs.folder import RunFolder
 from hfo_marl.runs.upgrade import stored_config, typed_options
 from hfo_marl.system.files import PARTIAL_SUFFIX
-from hfo_marl.system.paths import named_path
 from hfo_marl.tasks.task import task_for
 from hfo_marl.training.planning.resolve import check_rank_count, checked_config, config_for
 from hfo_marl.training.schedules import check_stop_condition
@@ -111,19 +110,6 @@ def make_plan(request: Request, ranks: int, may_be_restarted: bool = True, is_ad
     return Plan(None if folder is None else str(folder), config.settings(), bool(resumed), launch, names, typed)
 
 
-def _is_same_file(given: str, stored: str) -> bool:
-    """Of a team or a drill: by another path to it, or by its name if it has moved."""
-    if not (has_team_file(given) and has_team_file(stored)):
-        return given == stored
-    new, old = named_path(given), named_path(stored)
-    return new.resolve() == old.resolve() if old.exists() else new.name == old.name
-
-
-def _are_same_files(given: Any, stored: Any) -> bool:
-    new, old = teams_in(given), teams_in(stored)
-    return 0 < len(new) == len(old) and all(map(_is_same_file, new, old))
-
-
 def resumed_config(stored: Mapping[str, Any], given: Mapping[str, Any], default_limits: Collection[str] = ()) -> Config:
     """A run's own settings, with the changes that a resumed run allows. Any new limit lifts its `default_limits`."""
     settings = stored_config(stored).settings()
@@ -131,7 +117,7 @@ def resumed_config(stored: Mapping[str, Any], given: Mapping[str, Any], default_
     given = {name: value for name, value in given.items() if (name, value) not in _SETTLED_AT_THE_START}
     for name, value in given.items():
         kept = flattened(settings).get(name)
-        is_kept = value == kept or (name.endswith(("_team", "starts")) and _are_same_files(value, kept))
+        is_kept = value == kept or (name.endswith(("_team", "starts")) and are_same_files(value, kept))
         if not is_kept and not (name in built_in and rule_of(FIELDS[name]).resumable):
             raise InputError(
                 f"{flag(name)} cannot change on --resume: the run has {as_text(kept)}, not {as_text(value)}. "

@@ -56,7 +56,7 @@ class LeagueGame(GameWrapper):
             self.league.record(self._pairings[ended & self._counts], step.status[ended & self._counts])
             self._pairings[ended] = self.league.draw(int(ended.sum()))
             near = ended & self.league.draw_near_starts(len(ended))
-            self._counts[ended] = ~near[ended] | self.league.options.rate_near_starts
+            self._counts[ended] = ~near[ended]
             self._game.restart_easier(near)
         return step
 
