@@ -38,9 +38,14 @@ class Hyperparameter:
 def hyperparameter(
     default: Any, help: str = "", *, low: float = -math.inf, high: float = math.inf, choices: Sequence[str] = ()
 ) -> Any:
-    """Declares an option in the body of a class. `weight = hyperparameter(0.5)` gives `--weight` and `self.weight`.
+    """Declares an option in a class's body. `weight = hyperparameter(0.5)` gives `--weight` and `self.weight`.
 
-    The default sets its type: bool, int, float or str. `low` and `high` bound a number, and `choices` lists texts.
+    The default sets its type: bool, int, float or str. `low` and `high` bound a number, and `choices` lists texts. It
+    is also a key in TOML and a keyword of `run_training`, and is set before `__init__` runs. A run stores its value,
+    which cannot change on --resume.
+
+    Its name must be no built-in option's, such as `alpha` or `beta`, and must not begin with `_` or `no_`. Classes of
+    one run that declare the same name and default share the value.
     """
     if type(default) not in (bool, int, float, str):
         raise InputError(f"A hyper-parameter's default must be a bool, an int, a float or a str, not {default!r}.")
@@ -92,7 +97,7 @@ class Recorder:
 
 
 class Part:
-    """A class that `--algorithm`, `--reward` or `--intrinsic` can name."""
+    """The base of an algorithm, a reward, an intrinsic reward and a class of starts."""
 
     logged_values: ClassVar[Sequence[str]] = ()  # the names that `log` takes; each becomes a column of progress.npy
 
@@ -102,7 +107,10 @@ class Part:
         return cls.logged_values
 
     def log(self, **values: Any) -> None:
-        """Records numbers, arrays or tensors. A row of the log has the mean of all elements since the row before."""
+        """Records numbers, arrays or tensors. A row of the log has the mean of all elements since the row before.
+
+        That is NaN if there were none. What an explorer logs is ignored.
+        """
         for name, value in values.items():
             if name not in self.logged_values:
                 raise InputError(

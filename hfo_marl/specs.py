@@ -73,7 +73,7 @@ class ActionSpec:
     A *move* is one action as a row: the kind's index, then its parameters, padded to `width`.
     """
 
-    kinds: tuple[ActionKind, ...]
+    kinds: tuple[ActionKind, ...]  # each with its `name`, and its parameters' `low` and `high`
     masked: bool = False  # whether the game says at each step which kinds are allowed
     # If any: how many choices each dimension of a MultiDiscrete has. There is then one kind, with a parameter for each.
     branches: tuple[int, ...] = ()
@@ -90,10 +90,12 @@ class ActionSpec:
 
     @functools.cached_property
     def width(self) -> int:
+        """The most parameters that a kind has."""
         return max(len(kind.low) for kind in self.kinds)
 
     @property
     def move_size(self) -> int:
+        """1 + `width`."""
         return 1 + self.width
 
     @property

@@ -1,4 +1,18 @@
-"""What `adapt` keeps in a run's folder beside the run: its options, its rounds and its recordings."""
+"""What `adapt` keeps in a run's folder beside the run: its options, its rounds and its recordings.
+
+Its `evaluations.npy` has the rounds' results against the real team, and its `result.json` also `best_on_model`. With
+several teams a result is that of all episodes, with each team's under `by_opponent`, and `fit` has keys such as
+`helios/keeper`.
+
+Files:
+    adapt.png: Both goal rates, round by round.
+    adapt.json: `options`, and for each of the `rounds` its `step`, `seconds`, the results `real` and `model` as
+        `evaluate --json` gives them, and the model's `fit`.
+    defense_team.npz, offense_team.npz: The newest model.
+    snapshots/: Each round's policy.
+    recordings/: The episodes against the team, at about 10 kB each, which `fit-team` reads. Several teams have a folder
+        each.
+"""
 
 import dataclasses
 from pathlib import Path

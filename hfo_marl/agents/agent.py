@@ -45,7 +45,7 @@ def _as_stored(head: type[Head], arguments: dict[str, Any]) -> dict[str, Any]:
 class Setup:
     """What an algorithm or an intrinsic reward is built from. Its methods honour --network and --optimizer."""
 
-    options: LearningOptions  # with those of all built-in algorithms
+    options: LearningOptions  # the learning options by name, such as `actor_lr`, `critic_lr`, `tau` and `discount`
     encoder: BaseEncoder  # from observations to the networks' inputs
     initial: np.random.Generator  # for first weights; the same on ranks that share weights
     random: np.random.Generator  # for everything else; saved in checkpoints
@@ -73,15 +73,28 @@ class Setup:
     def network(self, outputs: int, actions: int = 0, context: int = 0, copies: int = 1) -> Network:
         """A network from inputs [row, encoder.size + context] and actions [row, actions] to [copies, row, outputs].
 
-        Call its `initialized(setup.initial)` to draw its first weights.
+        It has the torso that --network names. Actions and context join the torso's features, and then go through a
+        hidden layer. Call its `initialized(setup.initial)` to draw its first weights. Only these networks and a
+        policy's go into a policy file, so --init-from loads no others.
+
+        Args:
+            outputs: How many it has.
+            actions: The width of a second argument, which gets a gradient: a critic's action.
+            context: How many further inputs you concatenate onto the encoder's.
+            copies: 2 makes twin critics.
         """
         options, inputs = self.options, self.encoder.size + context
         return new_network(self.torso, options.hidden, options.compiled, inputs, outputs, actions, copies)
 
     def policy(self, kind: type[Head], **arguments: Any) -> Any:
-        """A new `Policy`, of a built-in class or with a head of your own. Its first weights are still to be drawn.
+        """A new `Policy`. Its actor's first weights are still to be drawn.
 
-        The `arguments`, which JSON must be able to hold, become attributes of your head.
+        Args:
+            kind: A `Head` of your own, or a built-in class under `hfo_marl.agents`: `policy.VectorPolicy`,
+                `policy.ValuePolicy`, `aimed.AimedPolicy`, `bounded.ScoredParametersPolicy` or
+                `bounded.MultiPassPolicy`.
+            arguments: Become attributes of your head, whose class must give each a default. JSON must be able to hold
+                them.
         """
         if kind is Head:  # its defaults are the built-in head's
             kind = self._policy_for_the_game()
@@ -92,7 +105,7 @@ class Setup:
         return kind(self.encoder, self.options.hidden, self.options.compiled, self.torso)
 
     def vector_policy(self) -> VectorPolicy:
-        """A new policy of the class that suits the game and --kicks."""
+        """A new policy with the default `Head`: a score and a vector for each kind. It honours --kicks."""
         return self.policy(self._policy_for_the_game())
 
     def _policy_for_the_game(self) -> type[Policy]:
@@ -101,7 +114,10 @@ class Setup:
         return {"plain": VectorPolicy, "aimed": AimedPolicy, "planned": PlannedPolicy}[self.options.kicks]
 
     def optimizer(self, network: nn.Module, learning_rate: float) -> Optimizer:
-        """For any torch module. It clips gradients, and averages them over the ranks that share weights."""
+        """For any torch module, or a `ModuleList` of those that one loss trains.
+
+        It clips gradients, and averages them over the ranks that share weights.
+        """
         options = self.options
         if isinstance(network, Mlp) and (options.optimizer, options.optimizer_args) == ("adam", "{}"):
             return Adam(network, learning_rate, options.max_grad_norm, self.average)
@@ -109,26 +125,31 @@ class Setup:
 
 
 class Report(NamedTuple):
-    """The means of one update, and each transition's error [row] for priorities."""
+    """What `update` returns: its means for the logs, and each transition's error for --prioritized."""
 
     current_q: float  # the critic's estimate
     mixed_q: float  # its target
-    critic_loss: float
-    errors: np.ndarray
+    critic_loss: float  # or the loss that is to be logged under that name
+    errors: np.ndarray  # [row]: the TD errors, of either sign
 
 
 class Agent(Algorithm, nn.Module):
-    """An algorithm's networks, with how they act and learn. `Algorithm` has what a class declares.
+    """The base of --algorithm: networks, with how they act and learn. `Algorithm` has what a class declares.
 
     Observations are float32 rows [row, feature], of one seat or of several that share weights. Checkpoints save an
     agent's parameters, buffers and torch optimizers, `setup.random` and the global random generators. It must keep no
     other state.
+
+    It may step a `torch.optim` optimizer or scheduler itself, if `__init__` puts that into an attribute, or into a list
+    or dict that is one. Where ranks share weights, its gradients are averaged before each step, so all must take as
+    many steps. Buffers outside the trained modules then stay each rank's own.
     """
 
     policy: Policy  # what is evaluated and saved. Make it with `setup.policy` or `setup.vector_policy`
     rollouts: RolloutStore  # where an on-policy agent records each step as it acts
 
     def __init__(self, setup: Setup) -> None:
+        """Keeps `setup` as `self.setup`. A subclass calls this first, and then makes its networks."""
         super().__init__()
         self.setup = setup
         built_in = [name for name, declared in hyperparameters_of(type(self)).items() if declared.is_built_in]
@@ -195,12 +216,12 @@ class Agent(Algorithm, nn.Module):
         return np.concatenate([inputs, context.reshape(len(inputs), -1)], axis=1)
 
     def fit_critic(
-        self, optimizer: Optimizer, values: Tensor, target: np.ndarray, weights: np.ndarray, lr_scale: float
+        self, optimizer: Optimizer, values: Tensor, target: np.ndarray, weights: np.ndarray, pace: float
     ) -> Report:
-        """Moves a critic's values, [row] or [copy, row], towards their target."""
+        """Takes a step on the weighted squared error of a critic's values, [row] or [copy, row], from a target."""
         errors = values - torch.as_tensor(target, device=values.device)
         loss = (torch.as_tensor(weights, device=values.device) * errors.square()).mean()
-        optimizer.minimize(loss, lr_scale)
+        optimizer.minimize(loss, pace)
         first_errors = errors.numpy(force=True).reshape(-1, len(target))[0]
         return Report(float((first_errors + target).mean()), float(target.mean()), loss.item(), first_errors)
 
@@ -236,7 +257,7 @@ class VectorAgent(Agent):
 
 
 class RecurrentAgent(Agent):
-    """The loop keeps a memory for each row, as `hfo_marl.memories` says, and calls `act_by_memory` in place of `act`.
+    """The base of an agent with memory. The loop calls `act_by_memory` in place of `act`, and never `value`.
 
     A memory begins with the policy's own. With sequence replay, an action row ends with the whole memory.
     """

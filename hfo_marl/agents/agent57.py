@@ -1,8 +1,22 @@
-"""Agent57 (Badia et al. 2020): R2D2 with a family of policies, from not curious to very curious.
+"""Agent57 (Badia et al. 2020, "Agent57: Outperforming the Atari Human Benchmark"): R2D2 with a family of policies.
 
-Each policy is an *arm* of a bandit, which chooses one for each episode. Arm j acts on Q_extrinsic + share_j x
-Q_intrinsic, with a discount of its own. The arms share all layers but the last, and all learn from every sequence.
-The first, which is not curious, is the one that is evaluated.
+Each policy is a *bandit arm*, and each seat draws one for an episode. Arm j acts on Q_extrinsic + share_j Q_intrinsic.
+From the first arm to the last, that share rises from 0 to 1 along a sigmoid, and the horizons, 1 / (1 - discount), form
+a geometric series. With --arms 1 the share is 1 in training, and 0 in evaluations.
+
+The bandit picks a random arm with the probability --bandit-epsilon. Otherwise it picks the highest mean return + 1 /
+sqrt(N), where N counts an arm's episodes among the last --bandit-window.
+
+The target is Retrace's (Munos et al. 2016, "Safe and Efficient Off-Policy Reinforcement Learning"). The target policy
+is greedy, so a trace is cut at the first action that is not the arm's best, and no probability needs storing.
+
+It has the differences of our R2D2 and NGU. What is said of the original rests on published summaries, and on the code
+of Deep RL Zoo.
+
+Further differences:
+    The arm: Has outputs of its own, and every window trains all arms (there it is a one-hot input).
+    The last intrinsic reward: Is no input, so a saved policy plays without the novelty networks.
+    An evaluation: Always plays the first arm, which is not curious (there a bandit picks one).
 """
 
 from collections.abc import Sequence

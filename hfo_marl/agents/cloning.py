@@ -1,4 +1,12 @@
-"""Behaviour cloning: a policy learns to choose the kinds of a dataset, and to give their vectors."""
+"""Behaviour cloning: a policy learns to choose the kinds of a dataset, and to give their vectors.
+
+The loss is the kind's cross-entropy, plus the distance between the vectors. A squared distance would average two ways
+to play, such as a shot at either post, into a third. With aimed kicks, each kick counts as the touch, shot or pass that
+comes nearest to it. The clone plays only for its logs, and makes one update every --steps-per-update steps.
+
+The head that it clones into is TD3's and PPO's, unless --head names another. Those of PA-DDPG and MP-DQN need plain
+kicks, and a user's must override neither `greedy` nor `decode`.
+"""
 
 import numpy as np
 import torch
@@ -31,10 +39,7 @@ def _head_named(name: str, setup: Setup) -> type[Head]:
 
 
 class Cloning(CloningAlgorithm, VectorAgent):
-    """The loss is the kind's cross-entropy, and the distance between the vectors.
-
-    A squared distance would average two ways to play, such as a shot at either post, into a third.
-    """
+    """It learns from --dataset alone."""
 
     logged_values = ("kind_accuracy", "vector_error")
 

@@ -1,5 +1,9 @@
-"""DQN (Mnih et al. 2015) with n-step returns, double Q-learning (van Hasselt et al. 2016) and a dueling head (Wang et
-al. 2016). Each seat learns from its own rewards. With branches (Tavakoli et al. 2018), Q is the mean of theirs.
+"""DQN (Mnih et al. 2015, "Human-level control through deep reinforcement learning"). Each seat learns on its own.
+
+It has n-step returns without an off-policy correction, double Q-learning (van Hasselt et al. 2016) and a dueling head
+(Wang et al. 2016). The loss is the squared error, the target network gets soft updates, and rewards are not clipped.
+Masks hold for greedy actions, random ones and the target. With branches (Tavakoli et al. 2018, "Action Branching
+Architectures for Deep Reinforcement Learning"), Q is the mean of theirs.
 """
 
 from typing import TypeVar

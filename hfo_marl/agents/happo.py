@@ -1,6 +1,8 @@
-"""HAPPO (Kuba et al. 2022): each seat has its own actor, and they are updated in turn, in a random order.
+"""HAPPO (Kuba et al. 2022, "Trust Region Policy Optimisation in Multi-Agent Reinforcement Learning").
 
-A seat's advantages are weighed by how much likelier the updates before its own have made its teammates' actions.
+Each seat has its own actor, and they are updated in turn, in a random order, from the team's mean reward. A seat's
+advantages are weighed by how much likelier the updates before its own have made its teammates' actions. The paper has
+one critic, and here each seat has its own. All seats must be in one process.
 """
 
 from collections.abc import Sequence

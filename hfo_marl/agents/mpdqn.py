@@ -1,4 +1,10 @@
-"""MP-DQN (Bester et al. 2019): Q-learning over the kinds, with one pass of the Q-network for each kind's parameters."""
+"""MP-DQN (Bester et al. 2019, "Multi-Pass Q-Networks for Deep Reinforcement Learning with Parameterised Action
+Spaces").
+
+It is Q-learning over the kinds, with one pass of the Q-network for each kind's parameters. Its returns, batches and
+learning rates are those of our PA-DDPG, where the authors' code has rates of 1e-5 and 1e-3. Gradients are clipped at a
+norm of 10, and there at 1.
+"""
 
 import numpy as np
 import torch

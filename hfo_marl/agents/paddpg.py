@@ -1,4 +1,14 @@
-"""PA-DDPG (Hausknecht and Stone 2016): DDPG on a score for each kind and all parameters, with inverting gradients."""
+"""PA-DDPG (Hausknecht and Stone 2016, "Deep Reinforcement Learning in Parameterized Action Space").
+
+It is DDPG on a score for each kind and on all five parameters, which inverting gradients keeps in bounds. The original
+is here the MP-DQN authors' code, https://github.com/cycraig/MP-DQN.
+
+Differences from the original:
+    The target: 3-step returns, a discount of 0.97 (there 0.99), and a tau of 0.02.
+    An update: A batch of 256 every 64 steps (there 32 every 10).
+    Learning rates: 1e-4 for the actor and 2e-3 for the critic (there 1e-3).
+    The actions: There is no tackle.
+"""
 
 import numpy as np
 import torch

@@ -24,6 +24,9 @@ class Policy(SeatPlayer, nn.Module):
     """One seat's greedy policy: an encoder, an `actor`, and the head that it also inherits from.
 
     Its networks are MLPs of the `hidden` sizes, or output layers on a `torso` if there is one.
+
+    Attributes:
+        actor: The `Network` from the encoder's inputs to the head's `outputs`.
     """
 
     own_head: ClassVar[dict[str, Any] | None] = None  # of a user's head: its "class" by name, and its "arguments"
@@ -85,7 +88,7 @@ class BoxPolicy(VectorPolicy, BoxHead):
 
 
 class ValuePolicy(Policy, ValueHead):
-    """Its actor is a Q-network."""
+    """For actions without parameters. Its actor has a score for each kind, and then one more output for a value."""
 
 
 class BranchPolicy(ValuePolicy, BranchHead):

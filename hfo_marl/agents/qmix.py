@@ -1,7 +1,12 @@
-"""QMIX (Rashid et al. 2018): VDN with a learned mixer in place of the sum.
+"""QMIX (Rashid et al. 2018, "QMIX: Monotonic Value Function Factorisation for Deep Multi-Agent Reinforcement
+Learning").
 
-The mixer's weights come from the state and are never negative. The team's value so rises with each seat's, and the
-seats' greedy actions are together the team's. The *state* is the game's own, or else all seats' inputs side by side.
+It is VDN with a learned mixer in place of the sum. The mixer's weights come from the state and are never negative. The
+team's value so rises with each seat's, and the seats' greedy actions are together the team's. The state is a game's
+`state()`, or else all seats' inputs side by side.
+
+One hypernetwork with a hidden layer of 64 gives the weights of a mixer with 32 units. The mixer takes means where the
+paper has sums, which keeps the values from diverging in games such as `simple_spread`.
 """
 
 import numpy as np

@@ -1,6 +1,20 @@
-"""R2D2 (Kapturowski et al. 2019): DQN with memory, which learns from replayed sequences.
+"""R2D2 (Kapturowski et al. 2019, "Recurrent Experience Replay in Distributed Reinforcement Learning").
 
-A sequence begins from the state that was stored in play. A burn-in without a gradient first brings that up to date.
+It is DQN with memory, which learns from replayed sequences. A sequence begins from the state that was stored in play. A
+burn-in without a gradient first brings that up to date. Networks learn h(Q), where h(x) = sign(x) (sqrt(|x| + 1) - 1) +
+0.001 x. A window's priority is 0.9 of its largest TD error and 0.1 of the mean.
+
+What is said of the original rests on published summaries, and on the code of Acme and SEED RL. As in Acme, returns have
+5 steps, the discount is 0.997, and the exponents of priorities and importance weights are 0.9 and 0.6.
+
+Differences from the original:
+    The recurrent layer: A GRU of 64, or 128 for images (there an LSTM of 512). The output layer also sees the layers
+        before it.
+    For images: A smaller CNN, on a single frame. The usual Atari wrappers are not added.
+    A batch: 32 windows, or 8 for images (there 64).
+    The target network: Gets soft updates (there a copy every 2,500 updates).
+    Under Ape-X: The learner plays too, with a falling epsilon.
+    The last reward: Is an input as sign(r) log(1 + |r|), and never in HFO, whose server sends players no rewards.
 """
 
 from typing import Any, NamedTuple

@@ -1,6 +1,7 @@
 """PPO with memory. The actor has the GRU, and learns from sequences that begin from the state that they had in play.
 
-The critic has no GRU of its own: it sees the actor's memory beside its inputs.
+A rollout is cut into sequences of --sequence-length steps, and a minibatch has whole ones. The critic has no GRU of its
+own: it sees the actor's memory beside its inputs.
 """
 
 import numpy as np

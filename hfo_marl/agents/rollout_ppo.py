@@ -1,4 +1,17 @@
-"""PPO (Schulman et al. 2017) on rollouts. With a centralized critic it is MAPPO (Yu et al. 2022), and else IPPO.
+"""PPO (Schulman et al. 2017, "Proximal Policy Optimization Algorithms") with generalized advantages.
+
+The policy is categorical over the kinds, and Gaussian over each kind's vector. With a centralized critic it is MAPPO
+(Yu et al. 2022, "The Surprising Effectiveness of PPO in Cooperative Multi-Agent Games"), and else IPPO.
+
+- The Gaussian's log standard deviation is a linear function of the inputs. Values are neither clipped nor normalized.
+- A rollout has --steps-per-update / --num-envs steps of every match, rounded up. Where its end or a time-out cuts an
+  episode, the return bootstraps from the critic.
+- A centralized critic also sees the true state: the simulator's ball and players, or a game's `state()`. Where there is
+  none, as on a server, it sees each teammate's inputs about itself and the ball.
+- With an --advantage-share under 1, the actor learns from the steps with the largest advantages in size, which at 0.5
+  saves a third of the time. The critic's are drawn uniformly, as surprising steps alone would bias it.
+- A rollout's first two steps are played by the policy from before the latest update, so that ranks can exchange actions
+  while they learn. Each step stores its probability in play, so the ratios stay right.
 
 All of it runs on the networks' device. A step takes one upload and one download, and an update one download.
 `--algorithm ppo` runs `compiled/ppo.py`, which replaces `choose` and `train_on` by faster equivalents.
@@ -32,12 +45,15 @@ class Minibatch(NamedTuple):
     allowed: Tensor  # [row, kind]: 1 or 0
     kinds: Tensor  # [row, 1]
     vectors: Tensor  # [row, width]
-    log_probabilities: Tensor  # [row], up to a constant
+    log_probabilities: Tensor  # [row], without the Gaussian's constant: take ratios from `super().policy_loss`
     outputs: Tensor | None = None  # [row, output]: a recurrent actor's, which the inputs alone do not determine
 
 
 class RolloutPpo(PpoAlgorithm, Agent):
-    """A step's *choices*, which `act` records, are its kind, its log-probability, its vector, and the allowed kinds."""
+    """`--algorithm ppo` in plain PyTorch, and the base of any on-policy algorithm.
+
+    `act` records each step's *choices*: its kind, its log-probability, its vector, and the allowed kinds.
+    """
 
     logged_values: ClassVar[Sequence[str]] = ("approx_kl", "clip_fraction", "kind_entropy", "explained_variance")
     policy: VectorPolicy
@@ -66,7 +82,10 @@ class RolloutPpo(PpoAlgorithm, Agent):
         self.rollouts = RolloutStore(setup.rollout_plan, choice_size)
 
     def new_policy(self) -> VectorPolicy:
-        """A subclass with a head of its own returns `self.setup.policy(YourHead)`."""
+        """A subclass with a head of its own returns `self.setup.policy(YourHead)`.
+
+        A kind is drawn from a softmax of the head's `scores`, and its vector from a Gaussian around its `vectors`.
+        """
         return self.setup.vector_policy()
 
     def vector_distribution(self, outputs: Tensor, kinds: Tensor) -> Distribution:
@@ -112,6 +131,7 @@ class RolloutPpo(PpoAlgorithm, Agent):
         return chosen.numpy(force=True)
 
     def update(self, batch: RolloutBatch, pace: float) -> Report:  # type: ignore[override]
+        """Learns from a whole rollout."""
         values, advantages = self.advantages(batch)
         targets = values + advantages
         # Ranks that share weights must take the same number of gradient steps, even if no step of theirs is valid.

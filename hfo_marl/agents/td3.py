@@ -1,7 +1,9 @@
-"""TD3 (Fujimoto et al. 2018) for parameterized actions.
+"""TD3 for parameterized actions (Fujimoto et al. 2018, "Addressing Function Approximation Error in Actor-Critic
+Methods").
 
-The twin critics score a kind of action from that kind's vector alone. The actor climbs the critic with each kind's
-vector, and learns to score the kinds as the critic does, so that acting needs no critic.
+It has twin critics, delayed actor updates and target smoothing. The critics score a kind of action from that kind's
+vector alone. The actor climbs the critic with each kind's vector, and learns to score the kinds as the critic does, so
+that acting needs no critic. The target actor is the one that is evaluated.
 
 `--algorithm td3` runs `compiled/td3.py`, which replaces `train_critics` and `train_actor` by faster equivalents.
 """

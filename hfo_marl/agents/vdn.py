@@ -1,6 +1,8 @@
-"""VDN (Sunehag et al. 2018): DQN in which the seats' values add up to the team's, which learns from the team's reward.
+"""VDN (Sunehag et al. 2018, "Value-Decomposition Networks For Cooperative Multi-Agent Learning").
 
-Sums are divided by the number of seats, so that a reward which all seats get has the same scale as in DQN.
+It is DQN in which the seats' values add up to the team's, which learns from the team's reward. Sums are divided by the
+number of seats, so that a reward which all seats get has the same scale as in DQN. A seat that is out of the game
+counts as 0. The seats share one network, and --batch-size counts the team's steps.
 """
 
 import numpy as np
@@ -14,7 +16,11 @@ from hfo_marl.replay.batch import Batch
 
 
 class Vdn(VdnAlgorithm, Dqn):
-    """A batch has whole steps, with a row for each seat. All rows of a step get the team's estimate and target."""
+    """A batch has whole steps, with a row for each seat. All rows of a step get the team's estimate and target.
+
+    For another mixer, override `mix`, and append its optimizer to `self.optimizers`. If it has a target network, move
+    that in `update_targets`, after calling the parent's.
+    """
 
     def mix(self, values: Tensor, seen: np.ndarray, for_target: bool) -> Tensor:
         """From the seats' values [step, seat], which are 0 for inactive ones, to the team's [step].

@@ -1,4 +1,22 @@
-"""Carries stored networks over to an agent, which may have another algorithm, head or scenario."""
+"""Carries stored networks over to an agent, which may have another algorithm, head or scenario.
+
+The new run has an empty replay, lower learning rates, less exploration and no random warm-up. Only PPO from a clone
+keeps its usual rates. The source's policy is evaluated first, and stays the best until a later one beats it.
+
+What --init-from keeps:
+    The network: With its --inputs, --hidden, feature set and action set. The source must have each side that learns.
+    The algorithm: By default, or after `bc` the task's. Any other may be named.
+    The actor: Whole, if both heads are the same or read their scores and vectors linearly, as those of TD3, PPO, `bc`
+        and the Q-learners do. Otherwise its output layer starts anew.
+    The critics: If the head, their names and their shapes are the same. An MLP may gain the inputs of --central-critic.
+        A new critic learns for --critic-warmup-steps before a whole actor moves.
+    With more players: Their inputs start with no effect, and new seats copy the first ones' weights. That needs low- or
+        mid-level actions, and with raw inputs low-level attackers. A user's network must have shapes that do not depend
+        on the number of players.
+    The kicks: Unless an MLP that met no defender now meets some. Its plain kicks then become aimed: it keeps its dashes
+        and turns, and learns to kick anew. Only a policy that had planned kicks can have them.
+    The reward: Only if it is `passing`.
+"""
 
 from typing import NamedTuple
 

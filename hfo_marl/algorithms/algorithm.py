@@ -55,13 +55,12 @@ class Algorithm(Part):
     learns_from_rewards: ClassVar[bool] = True  # so that those of --dataset must be the run's
 
     can_centralize: ClassVar[bool] = False  # whether it honours --central-critic
-    can_aim: ClassVar[bool] = False  # whether it honours --kicks aimed
+    can_aim: ClassVar[bool] = False  # whether it honours --kicks aimed and planned
     takes_parameters: ClassVar[bool] = True  # whether its actions may have any
     can_branch: ClassVar[bool] = False  # whether it plays a MultiDiscrete with a head for each dimension
 
-    # They hold on every task, and win over `task_defaults`. A subclass's are added to its parents'.
-    option_defaults: ClassVar[Settings] = {}
-    task_defaults: ClassVar[Sequence[TaskDefaults]] = [  # these suit an off-policy actor and critic
+    option_defaults: ClassVar[Settings] = {}  # for every task, over `task_defaults`; they add to the parents'
+    task_defaults: ClassVar[Sequence[TaskDefaults]] = [  # made by `when`; list the parent's first, to keep them
         *OFF_POLICY_ACTOR,
         # Beating a keeper takes a dribble, and patience. Of the ways to learn as a team, shared weights did best.
         when("defended", discount=0.99, epsilon_final=0.03, share_weights=True),
@@ -77,7 +76,7 @@ class Algorithm(Part):
 
     @classmethod
     def required_options(cls, settings: Settings) -> dict[str, Any]:
-        """The values that some options must have. A run with another value is refused."""
+        """The values that some options must have, or else a run is refused. Extend the parent's result."""
         required: dict[str, Any] = {"arms": 1} | cls.team_options()
         if not cls.can_centralize:
             required["central_critic"] = False

@@ -1,4 +1,25 @@
-"""The options and defaults of TD3."""
+"""The options and defaults of TD3.
+
+Against an empty goal on the simulator, as in the default run, it has defaults of its own. A sparse reward switches them
+off.
+
+Why it has them:
+    --hidden, --batch-size: An update of small networks takes under half as long.
+    --piece-steps: Steps reach the replay before their episode ends, so the first goals come in half the steps.
+    --early-steps: More updates bring the first goals sooner. Later on they would make the policy swing.
+    --discount: At 0.985, one more step costs 1.5% of the return, so a long shot that misses 1% of the time is worth
+        taking. 0.998 favours safe shots, at about ten more steps to a goal. A lone attacker would then often linger
+        until the time-out, so it gets 0.99.
+    --actor-noise, --action-noise: The actor maximizes Q(s, vector + noise), and so avoids kicks that need a perfect
+        aim. Exploration must cover those noisy vectors.
+    --target-noise: Smoothing spoils the aim of the target policy's shots, so the critic undervalues the states before a
+        shot.
+    --policy-average: The actor drifts with the critic's errors, and the mean of its weights is steadier.
+    --exploration, --explorer, --refresh-intrinsic: Curiosity costs little if there is no second policy to train, and
+        stored steps keep their rewards. A lone attacker has none, or it would be paid for lingering.
+    --predictor-hidden, --predictor-every, --ro: A small predictor is quick, but its error falls slowly. At full weight,
+        that would cost the last policy some goals.
+"""
 
 from hfo_marl.algorithms.algorithm import Algorithm, Settings
 from hfo_marl.algorithms.traits import when
@@ -23,20 +44,13 @@ class Td3Algorithm(Algorithm):
 
     task_defaults = [
         *Algorithm.task_defaults,
-        # The default run has these. Small networks learn soonest.
         when(*_EMPTY_GOAL, hidden=(64, 64), batch_size=128, piece_steps=32, max_steps=2_400_000, lr_final_share=0.1),
-        # More updates bring the first goals sooner. Later on they would make the policy swing.
         when(*_EMPTY_GOAL, early_steps=80_000),
         when(*_EMPTY_GOAL, "warm_start", early_steps=0),
-        # These keep it from shots that are quick but may miss.
         when(*_EMPTY_GOAL, discount=0.998, action_noise=0.25, actor_noise=0.2, target_noise=0.08, policy_average=0.15),
-        # Curiosity at little cost: there is no second policy to train, and stored steps keep their rewards.
         when(*_EMPTY_GOAL, exploration="RND+EG", explorer="none", refresh_intrinsic=False),
-        # A small predictor's error falls slowly. At full weight, it would cost the last policy some goals.
         when(*_EMPTY_GOAL, predictor_hidden=(32, 32), predictor_every=16, ro=0.1),
-        # With so little hurry, a lone attacker lingers by the ball until the episode times out.
         when(*_EMPTY_GOAL, "lone", discount=0.99),
-        # It is not paid for that by curiosity too.
         when(*_EMPTY_GOAL, "lone", exploration="EG", explorer="mixed", refresh_intrinsic=True, early_steps=0),
         when(*_EMPTY_GOAL, "lone", predictor_hidden=(128, 128), predictor_every=4, ro=0.5),
     ]

@@ -1,4 +1,22 @@
-"""Writes an analysis into a folder: figures with their data, tables, and one HTML page that holds them all."""
+"""Writes an analysis into a folder: figures with their data, tables, and one HTML page that holds them all.
+
+Files:
+    report.html: The tables and all figures.
+    figures/: PNG and PDF: a curve for each column that is not always 0, the `outcomes`, and heat maps of positions for
+        runs with --state-log-size. A column whose name is taken gets `_2`.
+    summary.csv, summary.tex: A row for each group. To fit a page, LaTeX has the interquartile mean only without a
+        threshold.
+    comparisons.csv, comparisons.tex: A row for each pair. The CSV file also has the uncorrected `p_value`.
+    settings.csv, settings.tex: Every setting in which groups differ.
+    runs.csv: For each run its group, seed, `value`, time to the threshold, version, `steps` and those settings.
+    curves/<column>.csv: What a figure draws: each group's `mean`, `low` and `high`.
+    curves/<column>.runs.csv, curves/outcomes.csv: Each run's own curve; the outcomes' bars.
+
+Labels stay plain text. In a CSV file, one that a spreadsheet would run as a formula gets a leading `'`. A character
+that no installed font has, or that pdfLaTeX lacks, is shown as its Unicode number, with a warning.
+
+--json prints `groups` (each with its `differing_settings`), `comparisons`, `left_out`, `warnings` and `report`.
+"""
 
 import base64
 import dataclasses

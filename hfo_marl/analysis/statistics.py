@@ -1,4 +1,25 @@
-"""Smoothing, and statistics across seeds."""
+"""Smoothing, and statistics across seeds. Each run is one sample.
+
+The t-intervals and the t-test assume roughly normal values. There a mean's interval covers 95 times in 100 at any
+number of runs. For strongly skewed ones, such as goal rates close to 0 or 1, it covers about 89 times at three to five
+runs, as `tests/analysis/test_statistics.py` measures. P(A beats B) assumes no distribution. It and the interquartile
+mean follow Agarwal et al. 2021, "Deep Reinforcement Learning at the Edge of the Statistical Precipice".
+
+What `analyze` reports:
+    A run's value: Its last evaluation. For a column from training, the mean over the last tenth of the run.
+    Brackets and bands: Student's 95% interval of the mean. One run, or equal ones, give none. Tables for reading cut a
+        rate's at 0 and 1, and CSV and JSON do not.
+    Interquartile mean: Without the lowest and the highest quarter of the runs, with Yuen's interval.
+    Reached X: How many runs got to the threshold at some time. Where lower is better, that means down to it.
+    Steps to X: The median of when they first did. A run that never did counts as the slowest.
+    Mean of A - B: With Welch's 95% interval, which is not corrected for the number of pairs.
+    P(A beats B): The share of all pairs of runs in which A's is better, with ties as halves. Its interval is Wilson's
+        for as many trials as the smaller group has runs, which holds even if only one method is steady.
+    The corrected p: Welch's two-sided t-test, with Holm's correction for the pairs in the table. It is blank if a group
+        has one run, or if neither has any spread.
+    A curve: For training, a mean over a centred window that narrows at both ends, with at most 400 points a run.
+        Evaluations are not smoothed. A group's ends where its shortest run does.
+"""
 
 import math
 

@@ -1,4 +1,28 @@
-"""`hfo-marl evaluate`."""
+"""`hfo-marl evaluate`. Each match plays a fixed number of whole episodes, so that short ones do not count more.
+
+Keys of --json:
+    episodes, goal_rate, goal_rate_interval, outcomes: The interval is Wilson's, at 95%.
+    endings: Episodes by their ending. They sum to `episodes`.
+    events: `touches`, `passes`, `interceptions`, `tackles`, `shots`, `saves` and `long_passes` an episode, and the mean
+        `pass_length`. Scripted players' count too.
+    steps_to_goal, passes: Null without a goal; the attackers' passes an episode.
+    return, reward: The team's summed reward an episode, and that reward's name. If it is a user's class that --reward
+        does not name, there is no `return`.
+    defense_return: If the policy plays both sides. `return` is then the attackers'.
+    lost_episodes: Those that broke off with their server or worker. They were played anew.
+    scenario, backend, step, starts: What was played, the policy's training step, and any --starts.
+    side, view: `offense`, `defense` or `both`; `full` or `partial`.
+    opponent: Such as `base`, `Helios`, `Helios model`, the value of --opponent, or null for an empty goal. If the
+        policy plays both sides, this names the defense, such as `learners and base`.
+    teammates, offense: The scripted teammates' team, the value of --teammate, or null; a scripted offense's name.
+    return_std, group_returns, steps: With --env, in place of HFO's figures. An episode is cut at 30,000 steps.
+
+Columns of --save-episodes:
+    episode: Its number, from 0, in the order of their ends.
+    outcome: In HFO `goal`, `captured_by_defense`, `out_of_bounds` or `out_of_time`.
+    steps, return, <group>_return: Its length, and its returns as above.
+    goal, passes, ending, touches, interceptions, tackles, shots, saves, long_passes, pass_length: In HFO.
+"""
 
 import contextlib
 import json

@@ -1,4 +1,16 @@
-"""`hfo-marl fit-team`."""
+"""`hfo-marl fit-team`.
+
+A log is an .rcg file of version 4 to 6 with its .rcl beside it, gzipped or not. Of one that is cut short, the whole
+episodes are used. One that is damaged, or of an ordinary match, is refused, or left out if it was found in a folder.
+Each role learns from its last two million examples at most, and one episode in twelve is held out.
+
+On those, it reports:
+    Choices right: The share of cycles in which it predicts whether the player stays, turns, dashes, tackles or kicks.
+    By the commonest: The same for always guessing the commonest choice.
+    Log loss: The mean negative logarithm of the probability that it gave the real choice.
+    Turns off by: The median error of a turn's direction.
+    Tackles and expected: How many there were, and the sum of its probabilities for one.
+"""
 
 import dataclasses
 import json
@@ -155,7 +167,7 @@ def main(arguments: Sequence[str]) -> None:
         metavar="LOG",
         help="A .rcg with its .rcl beside it, or a folder of logs or of adapt.",
     )
-    parser.add_argument("--out", type=Path, required=True, metavar="MODEL.npz")
+    parser.add_argument("--out", type=Path, required=True, metavar="MODEL.npz", help="The file to write.")
     parser.add_argument(
         "--side",
         choices=("defense", "offense"),
@@ -166,7 +178,7 @@ def main(arguments: Sequence[str]) -> None:
     parser.add_argument(
         "--updates", type=whole_number, metavar="N", help="Of each network. Default: by the logs' length."
     )
-    parser.add_argument("--seed", type=whole_number, default=0, metavar="N")
+    parser.add_argument("--seed", type=whole_number, default=0, metavar="N", help="Default: 0.")
     parser.add_argument("--json", action="store_true", help="Print one JSON object.")
     options = vars(parser.parse_fully(arguments))
     options["side"] = options["side"] or _usual_side(options["logs"])

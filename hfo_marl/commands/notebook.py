@@ -31,12 +31,15 @@ from hfo_marl.training.session import run_plan
 def run_training(*, callback: Callback | None = None, quiet: bool = False, **options: Any) -> Path:
     """Trains as `python -m hfo_marl.train` does, with all seats in this process, and returns the run's folder.
 
-    An interrupt saves the run and then raises KeyboardInterrupt. `run_training(resume=folder)` goes on from there.
+    An interrupt saves the run and then raises KeyboardInterrupt. `run_training(resume=folder)` goes on from there. The
+    global random generators and torch's thread count are restored afterwards.
 
     Args:
         callback: Is called after each evaluation with its result, as `evaluate` has it, and its `step`. If it returns
-            True, the run is saved and stops. So it does if it raises an exception, which is then raised from here.
+            True, the run is saved and stops. So it does if it raises an exception, which is then raised from here. Its
+            time does not count as training time.
         quiet: Print only warnings.
+        options: The flags' names with underscores. A class will do for `module:Class`, and a dict for JSON.
     """
     if not (callback is None or callable(callback)):
         raise InputError(f"callback takes a function of one evaluation, not {callback!r}.")

@@ -1,4 +1,16 @@
-"""`hfo-marl runs`."""
+"""`hfo-marl runs`.
+
+The best policy's figure is from fresh seeds, so only a finished run has one. A + after the commit means that there were
+uncommitted changes. --json prints `runs`, each with `run`, `arm`, `game`, `algorithm`, `seed`, `state`, `done` (the
+share of its limit), `steps`, `seconds`, `measure`, `last`, `best`, `software`, `error` and `fingerprints`.
+
+States:
+    running: A trainer has the folder open.
+    finished: It has reached a limit.
+    stopped: It was interrupted or killed, and can be resumed.
+    failed: A sweep's run ended with an error.
+    unreadable: A file is damaged, or cannot be read.
+"""
 
 import json
 import os

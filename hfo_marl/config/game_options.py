@@ -23,15 +23,17 @@ class MatchOptions:
         None, "Scripted attackers. They take the place of learners in NvM.", low=0, high=10
     )
     defense_npcs: int | None = option(None, "Scripted defenders, the first a keeper.", low=0, high=11)
-    frames_per_trial: int | None = option(None, "Cycles until an episode times out (500); -1 for no limit.", low=-1)
-    untouched_time: int | None = option(None, "Cycles that the ball may lie untouched (100); -1 for no limit.", low=-1)
+    frames_per_trial: int | None = option(None, "Steps until an episode times out (500); -1 for no limit.", low=-1)
+    untouched_time: int | None = option(None, "Steps that the ball may lie untouched (100); -1 for no limit.", low=-1)
     offense_on_ball: int | None = option(None, "The attacker who starts on the ball; past the team's size, any.")
     ball_x_min: float | None = option(
-        None, "The ball's start, from the halfway line (0) to the goal (1).", low=0, high=1
+        None, "The ball's start, from the halfway line (0) to the goal (1). Default: 0.", low=0, high=1
     )
-    ball_x_max: float | None = option(None, "See --ball-x-min.", low=0, high=1)
-    ball_y_min: float | None = option(None, "The ball's start, between the touchlines (-1 and 1).", low=-1, high=1)
-    ball_y_max: float | None = option(None, "See --ball-y-min.", low=-1, high=1)
+    ball_x_max: float | None = option(None, "See --ball-x-min. Default: 0.2.", low=0, high=1)
+    ball_y_min: float | None = option(
+        None, "The ball's start, between the touchlines (-1 and 1). Default: -0.8.", low=-1, high=1
+    )
+    ball_y_max: float | None = option(None, "See --ball-y-min. Default: 0.8.", low=-1, high=1)
     deterministic: bool = option(False, "Play without noise.")
     fullstate: bool = option(True, "Show agents the true state. Without it they have the partial view.")
     defense_agents: int | None = option(
@@ -72,15 +74,21 @@ class EnvOptions:
     env: str | None = option(
         None, "A PettingZoo parallel or a Gymnasium environment in place of HFO: module:factory, or a registered id."
     )
-    env_args: str = option("{}", "Keywords for it, as JSON.", parse=json_object)
+    env_args: str = option(
+        "{}", "Keywords for it, as JSON. They are added to a preset's or a stored run's.", parse=json_object
+    )
     one_group: bool = option(
-        False, "All agents share weights, not only those of one kind. It is the default for vdn and qmix."
+        False,
+        "All agents are one group, as by default with vdn and qmix. Shorter vectors are padded with zeros, and actions "
+        "that an agent lacks are masked.",
     )
     frame_size: int | None = option(
         None, "Resize images to this many pixels a side. Default: 84, if a side has over 128.", low=1, high=4096
     )
     grayscale: bool = option(False, "Turn colour images grey.")
-    frame_stack: int = option(1, "An agent sees so many of its last observations.", low=1, high=256)
+    frame_stack: int = option(
+        1, "An agent sees so many of its last observations, and zeros before its first.", low=1, high=256
+    )
     channel_axis: str = option(
         "auto",
         "Where an image has its channels. auto refuses a shape that leaves it unclear; guess takes the first axis if "

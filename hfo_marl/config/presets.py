@@ -1,10 +1,13 @@
-"""The named sets of options that --preset gives. A run stores their values, so editing one changes no stored run."""
+"""The named sets of options that --preset gives. A run stores their values, so editing one changes no stored run.
+
+`classic` is the set-up of much published work on HFO, as in https://github.com/tamurajunichi/MARL_SoccerEnv. It logs
+every step, at 0.7 kB for each agent, and so up to 70 GB. The other two are for PettingZoo's Knights Archers Zombies.
+"""
 
 from typing import Any
 
 KAZ = "pettingzoo.butterfly.knights_archers_zombies_v11:parallel_env"
 NAMED: dict[str, dict[str, Any]] = {
-    # The set-up that most multi-agent work on HFO has used.
     "classic": {
         "scenario": "2v0",
         "frames_per_trial": 100,

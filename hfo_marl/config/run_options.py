@@ -42,7 +42,7 @@ class RunOptions:
     threads: int = option(1, "Torch's threads per rank.", low=1, high=256, resumable=True)
     max_steps: int | None = option(
         None,
-        "Stop at this total of steps, each one cycle of one match. The task sets the default.",
+        "Stop at this total of steps, over all matches. The task sets the default, which any other limit replaces.",
         low=1,
         resumable=True,
     )
@@ -51,7 +51,12 @@ class RunOptions:
     stop_when: str | None = option(
         None, "Stop when a logged quantity gets there: 'eval_goal_rate>=0.99'.", parse=texts.condition, resumable=True
     )
-    eval_every: int = option(200_000, "Steps between greedy evaluations; 0 for one at the end.", low=0, resumable=True)
+    eval_every: int = option(
+        200_000,
+        "Steps between evaluations; 0 for one at the end. Two more come in the first interval.",
+        low=0,
+        resumable=True,
+    )
     eval_episodes: int = option(2000, "Episodes of an evaluation.", low=1, resumable=True)
     eval_backend: str | None = option(
         None, "Where evaluations are played. Default: the back end, or builtin with --port.", choices=BACKENDS
@@ -66,7 +71,7 @@ class RunOptions:
     shortest_pass: float = option(3.0, "Metres that the ball must travel to a teammate to count.", low=0)
     state_log_size: int = option(0, "Keep this many of the first match's last steps in states.npy.", low=0)
     checkpoint_seconds: float | None = option(
-        None, "Time between checkpoints. Default: a minute, or longer if saving is slow.", low=0, resumable=True
+        None, "Time between checkpoints. Default: a minute, or 60 times as long as saving takes.", low=0, resumable=True
     )
     keep_checkpoints: int = option(2, "How many of the newest checkpoints are kept.", low=2, resumable=True)
     rank_timeout: float = option(40.0, "Seconds after which a silent rank counts as hung.", low=3, resumable=True)

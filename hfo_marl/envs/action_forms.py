@@ -1,4 +1,27 @@
-"""The spaces in which an environment takes one side's actions, and how those become moves."""
+"""The spaces in which an environment takes one side's actions, and how those become moves.
+
+An action outside its space, or with a NaN, raises an error and changes nothing. The exception is a tuple's parameters:
+angles wrap around, and the others are clipped. Directions are in degrees from the body. A point's x and y run from -1
+to 1, as positions do in the high-level features.
+
+Forms:
+    tuple: `(kind, parameters)`, with the parameters of all kinds in a row, of which the chosen kind's are used. A turn
+        by 30 degrees is `(1, [0, 0, 30, 0, 0])`. It is for low- and mid-level actions.
+    box: A score for each kind, then each kind's vector, all from -1 to 1. The best kind that the mask allows is played.
+        `[1, 0, 0, 1, 0, 0, 0, 0, 0]` dashes ahead, and `[0, 0, 1, 0, 0, 0, 0, 1, 0]` kicks at the goal.
+    discrete: A high-level kind, or the number of a fixed low-level move.
+
+The fixed moves, with their angles from the reference:
+    0-6: Dashes at full power: 0, -45, 45, -90, 90, 180. The last one stands still.
+    7-12: Turns: 0, -30, 30, -90, 90, 180.
+    13-15: Kicks at full power: 0, -15, 15.
+    16-21: Kicks at a power of 30: 0, -45, 45, -90, 90, 180.
+    22-25: A defender's tackles, at 0, -90 and 90 from the body, and its catch.
+
+With `kicks="aimed"`, for low-level attackers in the box or discrete form, the kinds 2, 3 and 4 are a touch, a shot and
+a pass. The moves 13 to 17 are then touches (plain, long, to either side, back), 18 to 20 shots (at the centre, near
+either post), and 21 to 23 passes (straight, to either side).
+"""
 
 import cmath
 import math

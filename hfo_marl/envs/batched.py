@@ -20,6 +20,12 @@ class HalfFieldBatchedEnv:
     """Many matches of `hfo_marl.parallel_env`. Its dicts by agent hold arrays whose first axis is the match.
 
     As in Gymnasium's vector environments, the step after an episode's last ignores its actions and resets.
+
+    Its spaces are batched, and one match's are `single_observation_space(agent)`, `single_action_space(agent)` and
+    `single_state_space`. `say` and `hear` have a list with a text for each match.
+
+    `reset(options={"reset_mask": mask})` resets only some matches, and a chosen start may have a first axis for the
+    match. With a list of seeds, a number or None for each, a match plays as a lone one with its seed does.
     """
 
     metadata = class_metadata(name="hfo_v0", autoreset_mode=AutoresetMode.NEXT_STEP)

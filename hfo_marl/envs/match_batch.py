@@ -228,7 +228,11 @@ class SingleMatchEnv:
         self.state_space = self._batch.state_space
 
     def state(self) -> np.ndarray:
-        """The ball's x, y, vx, vy, then each player's x, y, vx, vy, body angle, stamina, effort and recovery."""
+        """The ball's x, y, vx, vy, then each player's x, y, vx, vy, body angle, stamina, effort and recovery.
+
+        The players are the agents, then the scripted attackers, then the scripted defenders. To lie in `state_space`, x
+        is clipped to -52.5 to 105, y to 68 in size, and velocities to the top speed.
+        """
         return self._batch.states()[0]
 
     def render(self) -> Any:

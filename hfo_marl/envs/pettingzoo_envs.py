@@ -15,16 +15,19 @@ from hfo_marl.game import rules
 
 
 class HalfFieldParallelEnv(SingleMatchEnv, ParallelEnv):
-    """Attackers try to score, and defenders to stop them. docs/environments.md has all keywords.
+    """Attackers try to score, and defenders to stop them. It can be deep-copied or pickled.
 
-    Agents: `offense_<shirt>`, then `defense_<shirt>`, in upstream's joining order.
-    Observation: upstream's features of the `feature_set`. The low-level ones are 59, and 9 for each other player.
-    Action: by default `(kind, parameters)`. Kind 0 dashes, 1 turns, 2 kicks. The parameters are dash power, dash
-        direction, turn angle, kick power and kick direction. See `action_set` and `action_form` for others.
-    Reward: `reward="shaped"`, `"sparse"`, or your own class.
-    Start: upstream's, that of `starts`, or `reset(options={"ball": B, "players": P})` with the columns of `state()`.
-    End: a goal, a capture or the ball out of bounds terminates; a time limit truncates. `infos[agent]["status"]`
-        is upstream's status number, and `"ending"` the cause. The other keys have the step's events.
+    Its agents are `offense_<shirt>`, then `defense_<shirt>`, in upstream's joining order. A goal, a capture or the ball
+    out of bounds terminates, and a time limit truncates. A step's events are numbers, so that any library can batch
+    them.
+
+    Keys of an info:
+        status: 0 in game, 1 goal, 2 captured, 3 out of bounds, 4 out of time, 5 server lost.
+        ending: The number of the episode's `hfo_marl.game.events.Ending`, or 0.
+        touch, pass, receiver, shot, interception, tackle, save: The player's shirt, negative for a defender, or 0. A
+            pass is told when it arrives, and a shot when its fate is known.
+        pass_length: In metres, or 0.
+        action_mask: With a Discrete space: an int8 array, as `action_space.sample(mask)` takes it.
     """
 
     metadata = class_metadata(name="hfo_v0")
@@ -57,7 +60,10 @@ class HalfFieldParallelEnv(SingleMatchEnv, ParallelEnv):
         return _first(self._batch.masks())
 
     def say(self, agent: str, message: str) -> None:
-        """Its teammates can `hear` the message after the next step."""
+        """Its teammates can `hear` the message after the next step, and only then.
+
+        It may have letters, digits, spaces and `().+-*/?<>_`. On upstream, scripted players speak too.
+        """
         self._batch.say(agent, message)
 
     def hear(self, agent: str) -> str:
@@ -118,8 +124,21 @@ def parallel_env(
         defense_npcs: The scripted defenders. The first keeps goal, unless an agent does.
         frames_per_trial: The steps after which an episode is out of time, or -1 for no limit.
         deterministic: Turns the physics' noise off.
-        **settings: `scenario` (such as "2v1"), `render_mode`, the fields of `Scenario`, which are upstream's launcher
-            flags, and those of `EnvSettings`. docs/environments.md describes each.
+        settings: Any other option of the match, with underscores, and the keywords below. `defense_feature_set` gives
+            the defenders their own. With `defense_agents` and `offense_npcs`, and no `scenario`, no attacker is yours.
+
+    Keywords:
+        inputs: "raw" for upstream's features, or "compact" for the networks' inputs, from -10 to 10. In the box and
+            discrete forms those are mirrored, and the actions are mirrored back.
+        action_form: "tuple", "box" or "discrete", which is the default for high-level actions.
+        kicks: "plain" or "aimed".
+        reward: "shaped", another built-in one's name, a class or "module:Class". It sees the raw features.
+        starts: As --starts. A batch draws them from one stream.
+        seed: Is used until `reset` is given one.
+        max_cycles: Also truncates after so many steps, with the status 0.
+        message_size: The most characters of a message, up to the default of 1,000.
+        render_mode: None, "rgb_array", or "human" for a window in real time, which needs tkinter.
+        backend, host, port, open_ports: As the flags. `log_dir` keeps the servers' output.
 
     Raises:
         HfoMarlError: For an unknown keyword or an impossible value.

@@ -1,4 +1,12 @@
-"""An environment's matches on servers, one server each. The methods are those of `SimulatedMatches`."""
+"""An environment's matches on servers, one server each. The methods are those of `SimulatedMatches`.
+
+- `reset(seed=...)` starts new servers, which takes seconds, and `close` ends them. In mid-episode, `reset()` first
+  plays the episode to its end.
+- With `port`, match k joins a running server at `port` + 3 k, which must have the same settings.
+- If a server dies or hangs, the episode is truncated with status 5, and the server is restarted, up to 10 times.
+- An episode's last observation is predicted by the simulator, as upstream never sends it.
+- `render` draws what the first agent sees. Chosen starts, `state`, copying and pickling are refused.
+"""
 
 import dataclasses
 import shutil

@@ -1,4 +1,9 @@
-"""Elo ratings from the games between two sides (Bradley and Terry 1952)."""
+"""Elo ratings from the games between two sides (Bradley and Terry 1952).
+
+An offense rated A scores against a defense rated D with the probability 1 / (1 + 10^((D - A) / 400)). A tournament
+fixes the `base` defense at 0, and gives the maximum a posteriori ratings under a normal prior with a deviation of 1,000
+points, which keeps an unbeaten team's finite.
+"""
 
 import math
 

@@ -1,4 +1,8 @@
-"""Converts a dataset to Minari's format. That has one agent, so each agent's stretch of an episode is an episode."""
+"""Converts a dataset to Minari's format. That has one agent, so each agent's stretch of an episode is an episode.
+
+It does not keep which ones were played together. Masks are left out, and numbers beside images are refused. With
+several groups of agents, --side chooses one.
+"""
 
 import warnings
 from collections.abc import Iterator

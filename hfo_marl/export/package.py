@@ -1,4 +1,12 @@
-"""Writes a team as a Python package: its weights, a description, and the code of `runtime.py`."""
+"""Writes a team as a Python package: its weights, a description, and the code of `runtime.py`.
+
+`policy.json` has the run's settings, and `weights.npz` the weights. It needs Python 3.11 or newer and NumPy 2. Any
+network but the MLP also needs torch, a user's head the libraries that it imports, and a game of --env Gymnasium and
+Pillow.
+
+Its actions equal hfo_marl's to within 0.02 in a power or an angle, so a choice between kinds that are tied that closely
+can differ. Its code is not compiled: for many matches at once, `load_policy` is far faster.
+"""
 
 import ast
 import importlib.util

@@ -1,4 +1,29 @@
-"""Played episodes as a dataset for imitation or offline learning. docs/exporting.md describes its arrays."""
+"""Played episodes as a dataset for imitation or offline learning: an .npz archive with a `header.json`.
+
+The episodes lie one after another, and row t of each array is the same step. Shorter rows end in zeros. A step of 2v0
+takes 1.2 kB, and writing the file needs twice its size for a moment.
+
+Arrays:
+    observations, next_observations: [step, agent, feature]. In HFO they are the raw features. In other games they are
+        converted and flattened, but not standardized, and images are bytes [channel, height, width].
+    vectors, next_vectors: [step, agent, number], only where agents see numbers beside their images.
+    actions: [step, agent]: an index into the header's `kinds`.
+    parameters: [step, agent, parameter]. In HFO those of all kinds in a row, as the environments take them. In other
+        games the chosen kind's, or each branch's choice.
+    action_masks, next_action_masks: [step, agent, kind].
+    rewards: [step, agent]: the run's, or those of --reward.
+    terminations, truncations: [step, agent]: whether the step ended the agent's episode, for good or by a limit.
+    active: [step, agent]: false before an agent appears and after it dies. Its other entries are then 0, but for a
+        reward that it gets as it appears.
+    episode_starts, episode_lengths, episode_outcomes: [episode]: its first row, its steps, and an index into the
+        header's `outcomes`.
+
+Keys of the header:
+    format, content: 1, and `trajectories`.
+    agents, kinds, outcomes: Their names.
+    evaluation: What `evaluate --json` prints.
+    specs: Each group's observation shape, and its actions' bounds.
+"""
 
 import collections
 import contextlib

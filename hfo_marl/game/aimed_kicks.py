@@ -2,6 +2,15 @@
 
 With one vector for all kicks, noise around a shot never finds a dribble, and a policy shoots from afar for good.
 Here the kinds are tried apart, and a vector says what the ball should do rather than how it is pushed.
+
+A policy that always shoots still never learns to dribble. So TD3 plays most shots and passes as touches in training
+(--hold-back), and PPO begins with each 7 times less likely than a touch.
+
+The ball's velocity, for a vector (x, y):
+    A touch: 0.5 + 0.8 x metres a step towards the goal's centre, and 0.8 y across.
+    A shot: Top speed, towards the point on the goal line that is 8 y metres from the centre.
+    A pass: v (1 + x / 2) towards the nearest teammate, and v y / 2 across, where v = 1 + 0.06 times the distance in
+        metres. With no teammate in sight it is a long touch.
 """
 
 import numpy as np

@@ -2,6 +2,29 @@
 
 They hold nothing that the features do not. They restate them as the quantities that decisions hang on, mirrored so
 that the ball is always at y >= 0, which halves what there is to learn.
+
+Inputs:
+    0-3: The agent's position; the ball's.
+    4-5: The body's direction (pitch frame).
+    6-9: The direction to the goal's centre (body frame; pitch frame).
+    10-11: 3 times the agent's velocity (body frame).
+    12-13: The kickable flag and the stamina, as in the features.
+    14-15: g / 20 - 1.5; s / 20 - 1.5.
+    16-17: Twice the sine of a post's direction (goal frame): that on the ball's side; the other.
+    18-19: b / 10; 2 / (1 + b).
+    20-25: The direction to the ball (body frame), times 1; 2 / (1 + b); 2b / (2 + b).
+    26-27: The direction to the ball (goal frame).
+    28-33: The ball's velocity (body frame; ball frame; goal frame).
+    34: The ball's speed.
+    35-36: 1 or 0: the ball is unseen; the agent has just collided with it.
+
+Then for each teammate, nearest first, for the keeper, and for the other opponents:
+    0: 1. An unseen player's whole block is 0.
+    1-2: d / 20; 3 / (3 + d).
+    3-8: The direction to the player (goal frame), times 1; 6 / (3 + d); d / (10 + 0.2 d).
+    9-10: The direction to the player (ball frame).
+    11-12: e / 20; 4 / (2 + e).
+    13-16: Twice the player's velocity; its body's direction (both in the goal frame).
 """
 
 import numpy as np

@@ -1,4 +1,14 @@
-"""One group's actions in their three forms, which `actions.py` defines, and which of them can work."""
+"""One group's actions in their three forms, which `actions.py` defines, and which of them can work.
+
+A mask follows from the observation alone, so it is the same on a server. A masked action raises no error.
+
+When a kind is allowed:
+    Any kick, shot, dribble or pass: The ball is kickable.
+    An attacker's other high-level kinds: It is not. Otherwise a greedy policy often stands at the ball for good.
+    A pass or a mark: That player is in the observation.
+    A tackle or a catch: The ball is near enough. Only a keeper catches.
+    To reorient: The observation lacks the ball's position, or the agent's own.
+"""
 
 import functools
 from typing import Any

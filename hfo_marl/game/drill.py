@@ -1,4 +1,19 @@
-"""A drill: regions that the ball and the players start in, as a TOML file gives them."""
+"""A drill: regions that the ball and the players start in, as a TOML file gives them.
+
+A value is a number, or a range such as `[44, 50]` that is drawn from uniformly. What the file leaves out keeps its
+usual start.
+
+Tables and keys:
+    mirror: If true, half of the starts have y turned into -y.
+    [ball]: The ball.
+    [offense.N], [defense.N]: The player with that shirt. Attackers take the first of 11, 7, 8, 9 and 10, and defenders
+        of 1, 2, 3, 4 and 5.
+    [offense.others], [defense.others]: All of a side's players that have no table, but for the keeper.
+    x, y: Metres. A player may be 1 m beyond a line.
+    from_ball: If true, the player's `x` and `y` count from the ball, and stop at the lines.
+    vx, vy: Metres a step. What is placed is at rest otherwise.
+    body, stamina: Degrees from +x towards +y; up to 8000. A placed player faces the ball otherwise.
+"""
 
 import dataclasses
 import math

@@ -1,7 +1,40 @@
 """Where things stand in upstream's low-level feature vector, and the scales that it uses.
 
-A flag is +-1. An angle takes two places: sine, cosine. A landmark takes three: its bearing from the body, then
-its proximity.
+All values lie in [-1, 1]. A flag is 1 or -1, and scaled(v, M) is 2v / M - 1, clipped. An angle takes two places: sine,
+cosine. A landmark takes three: its angle from the body, then its proximity, -scaled(distance, 85.9).
+
+Features:
+    0-1: Flags: the agent's position is known; its velocity is known.
+    2-3: Angle: the body's direction, less that of the agent's velocity.
+    4: scaled(the agent's speed, 0.46).
+    5-6: Angle: the body's direction on the pitch.
+    7: scaled(stamina, 8000).
+    8: Flag: the agent is frozen, as after a tackle.
+    9-11: Flags: it has just collided with the ball; with a player; with a post.
+    12: Flag: the ball is kickable, that is, within reach.
+    13-21: Landmarks: the goal's centre, and the posts at y = -7.01 and y = 7.01.
+    22-30: Landmarks on the front edge of the penalty box: (36, 0), (36, -20.16), (36, 20.16).
+    31-33: Landmark: the centre spot (0, 0).
+    34-45: Landmarks at the corners: (0, -34), (52.5, -34), (52.5, 34), (0, 34).
+    46-47: -scaled(distance, 57.75) to the halfway line; to the goal line.
+    48-49: -scaled(distance, 71.4) to the touchline at y = -34; at y = 34.
+    50: Flag: the ball's position is known.
+    51-53: Landmark: the ball.
+    54: Flag: the ball's velocity is known.
+    55: scaled(the ball's speed, 5). The ball is shown at rest if an opponent can reach it and the agent cannot.
+    56-57: Angle: the direction of the ball's velocity on the pitch.
+
+Then for each other player:
+    0-2: Landmark: the player.
+    3-4: Angle: its body on the pitch.
+    5: scaled(its speed, 0.75).
+    6-7: Angle: its velocity on the pitch.
+
+Each other player's shirt number / 100 follows, and last a flag for whether the agent's last command was accepted.
+
+Teammates come before opponents, each nearest first. A player who is unseen, or at x <= 0, is left out: its group then
+ends with zeros, and the shirt -1. A defender's world is turned by 180 degrees, which puts every player at x <= 0. So
+low-level features show a defender no other player.
 """
 
 import math

@@ -1,7 +1,25 @@
 """Where things stand in upstream's high-level feature vector, and the scales that it uses.
 
-A value is clipped to its range and scaled to [-1, 1]. A shirt number is not scaled. There are no velocities.
-A defender's world is turned by 180 degrees, so that it too plays towards +x.
+Values lie in [-1, 1], but for shirt numbers and for -2, which is "missing". There are no velocities. A position is (x -
+26.25) / 31.5 and y / 37.4, a direction degrees / 180, and a distance scaled(metres, 85.9).
+
+An *opening* is scaled(degrees, 180) of the widest gap that opponents leave, who block 0.54 m to each side. A goal
+opening is between the posts. A pass opening is within 45 degrees of a teammate, and ignores opponents beyond it.
+
+Features:
+    0-2: The agent's position, and its body's direction.
+    3-4: The ball's position.
+    5: Flag: the ball is kickable.
+    6-7: The distance and the direction to the goal's centre.
+    8: The agent's goal opening.
+    9: The distance to the nearest opponent.
+
+Three blocks with a number for each teammate follow: goal openings, distances to their nearest opponents, and pass
+openings. Then come x, y and the shirt of each teammate and of each opponent, nearest first. The last two features are a
+flag for the last action's success, and scaled(stamina, 8000).
+
+A defender's world is turned by 180 degrees. Its features 6 and 7 refer to the goal that it defends, but its goal
+openings to the far goal, as on upstream.
 """
 
 from hfo_marl.game import rules

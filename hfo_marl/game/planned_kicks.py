@@ -1,4 +1,20 @@
-"""From a choice among a dash, a turn, a touch and the plans of `plans.py` to one plain move, and back."""
+"""From a choice among a dash, a turn, a touch and the plans of `plans.py` to one plain move, and back.
+
+A kick's *margin* is the distance by which the best-placed defender would miss it, if that reacts in two steps and then
+runs at full speed. Passes are ranked by their margin up to 1.5 m, by how near the goal they end, and by the room there.
+So the kinds mean the same at every size of team. A new PPO policy leans towards the chase, and otherwise towards
+running at the goal.
+
+The kinds, with their vector (x, y):
+    Dash and turn: As usual, but a turn's direction counts from the goal's.
+    A touch: As with aimed kicks.
+    The shot: The one of seven across the goal with the widest margin, at top speed, turned by 0.08 y radians. It is on
+        offer if that margin is over -2.5 m.
+    Three passes: Each to another teammate: to its feet, or to one of eight points up to 8 m around it. The vector adds
+        a share of 0.2 x to its speed, and 0.2 y across. One is on offer from 5 m, if its margin is over -1.5 m.
+    The chase: The dash or turn that meets the ball soonest. It is on offer to whoever is within two steps of being the
+        first attacker there.
+"""
 
 import numpy as np
 

@@ -2,6 +2,26 @@
 
 They follow from an attacker's low-level features alone, and are as many at every size of team. `planned_kicks.py` turns
 them into moves.
+
+Their inputs come before the other players' blocks, also with raw features. The ball is *next played* where the first
+attacker can have it. A *lead* is two inputs: a value clipped at 12, over 8; and clipped at 2, over 2. Times are in
+steps.
+
+Inputs:
+    0-5: 1 if on offer: the touch, the shot, the three passes, the chase.
+    6-8: With t the agent's time to the ball: t / 10, up to 3; 2 / (1 + t); the same for the first attacker.
+    9-12: The agent's lead on its teammates; the first attacker's on the defenders.
+    13-16: The direction to where the agent meets the ball (body frame); the position where it is next played.
+    17-18: From there to the defender who is first to the ball, in units of 2 + half its distance (shot frame).
+    19: From 0 to 2, how well a defender stands to tackle in the next step.
+    20-22: Where it is next played: the distance to the goal / 20 - 1.5; from 0 to 4/3, how near it is to going out; a
+        shot's margin / 5 + 1.6.
+    23-32: For the agent, and then for its best-placed teammate, if that could get a pass from there: 1; the pass's
+        margin as a lead; the distance to the goal / 20 - 1.5; that to the nearest defender / 10, up to 1.5.
+    33: 1 if the agent is the first attacker to the ball.
+    34-36: With the ball: the shot's margin as a lead; its speed - 2.
+    37-57: For each pass: its margin as a lead; its target's position; the ground that it gains / 10; the room there on
+        arrival / 5; its length / 20.
 """
 
 import numpy as np

@@ -1,4 +1,9 @@
-"""Reward functions. They read only what an agent is shown, so every back end gives the same reward."""
+"""Reward functions. They read only what an agent is shown, so every back end gives the same reward.
+
+The proximity of two points d metres apart is 1 - 2d / 85.9, as in the features. *Approach* is a step's gain in the
+agent's proximity to the ball, and *progress* that in the ball's proximity to the goal's centre. The player *on the
+ball* is the last one who had it within reach.
+"""
 
 import dataclasses
 
@@ -45,7 +50,7 @@ class Transition:
 
     @property
     def feature_set(self) -> str:
-        """ "low" or "high"."""
+        """That of the observations: "low" or "high"."""
         return self.group.observations.feature_set
 
 
@@ -107,7 +112,14 @@ class SparseReward(Reward):
 class ShapedReward(Reward):
     """An attacker is rewarded for nearing the ball, reaching it, moving it towards the goal, and a goal.
 
-    A defender is rewarded for nearing the ball, the ball's leaving the goal, and the episode's result.
+    A defender gets 5 times the sparse reward, plus its approach, less the progress.
+
+    An attacker gets:
+        Its approach: While no other player is on the ball.
+        1: The first time in an episode that it can kick the ball.
+        3 times the progress: While it is on the ball.
+        0.6 times the progress: While it is not, if it was earlier in the episode.
+        5: For a goal.
     """
 
     memory_size = 2  # has had the ball kickable; has been on the ball
@@ -127,7 +139,8 @@ class ShapedReward(Reward):
 class PossessionReward(ShapedReward):
     """The shaped reward, but an attacker who loses the ball pays back what it earned since its last touch.
 
-    Otherwise a hopeless shot earns as much as a dribble of its length, and a team that is pressed learns to shoot.
+    Otherwise a hopeless shot earns as much as a dribble of its length, and a team that is pressed learns to shoot. The
+    risk is that a team which almost never scores learns not to shoot at all.
     """
 
     memory_size = 3  # the third is what it would pay back
@@ -141,10 +154,11 @@ class PossessionReward(ShapedReward):
 
 
 class PassingReward(ShapedReward):
-    """All attackers get the same: for a goal, the ball's progress, and the approach of whoever is nearest to it.
+    """All attackers get the same: 5 for a goal, 3 times the progress, and the approach of the nearest to the ball.
 
-    So nobody is paid for following the ball. A pass that takes the ball nearer to the goal than it has been earns
-    more, and a lost ball pays back what was earned since its last touch.
+    So nobody is paid for following the ball, which leaves room for getting open. A pass earns 0.05 for each metre by
+    which it takes the ball nearer to the goal than the team has had it, up to 0.5. Without that, a team may settle on
+    one attacker's dribble. A lost ball pays back what was earned since its last touch.
     """
 
     memory_size = 4

@@ -1,6 +1,35 @@
 """The compact inputs for either feature set and side: the places that the features show, as distances and directions.
 
 They are mirrored so that the ball is at y >= 0. Other players stay in the features' order, by which passes go.
+
+A defender has the attackers' coordinates, so "the goal" is the one that it defends. With high-level features all
+velocities are 0. The trainer appends the mask, with a number for each kind.
+
+Inputs:
+    0-1: 1 if the ball is unseen, else 0; -1 if the scene is mirrored, else 1.
+    2-5: The agent's position; the ball's.
+    6-7: The body's direction (pitch frame).
+    8-9: The direction to the goal's centre (body frame).
+    10-12: g / 20 - 1.5; s / 20 - 1.5; 10 / (5 + s).
+    13-14: b / 10; 2 / (1 + b).
+    15-18: The direction to the ball (body frame), times 1; 2 / (1 + b).
+    19-20: The direction to the ball (pitch frame).
+    21-24: The direction to the ball (shot frame), times 1; b / (4 + 0.4 b).
+    25-28: 3 times the agent's velocity; the ball's velocity (both in the body frame).
+    29-30: The kickable flag and the stamina, as in the features.
+    31: 3 (the goal opening + 1), or 0 with low-level features.
+
+Then for each other player:
+    0: 1. An unseen player's whole block is 0.
+    1-2: d / 20; 3 / (3 + d).
+    3-4: The direction to the player (pitch frame), times 6 / (3 + d).
+    5-6: The player's position.
+    7-8: e / 20; 4 / (2 + e).
+    9-12: The direction from the ball to the player (shot frame), times 1; e / (4 + 0.4 e).
+    13-14: Twice the player's velocity (pitch frame).
+    15-16: 1 for the keeper, else 0; the shirt number / 5 - 1.
+    17-19: For a teammate, with high-level features: max(0, 2 (feature + 1)) of its pass opening; of its distance to the
+        nearest opponent; of its goal opening. Otherwise 0.
 """
 
 import numpy as np

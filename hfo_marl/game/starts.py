@@ -14,22 +14,26 @@ _MOST_WAITING = 4096
 class Results(NamedTuple):
     """Episodes that have just ended, a row each. A state is a ball [episode, 4] with players [episode, player, 8]."""
 
-    goal: np.ndarray
+    goal: np.ndarray  # whether it was one
     ending: np.ndarray  # an `events.Ending`
-    steps: np.ndarray
-    start: tuple[np.ndarray, np.ndarray]
-    before_last_touch: tuple[np.ndarray, np.ndarray]  # LOOK_BACK steps before the attackers', or else the start
+    steps: np.ndarray  # its length
+    start: tuple[np.ndarray, np.ndarray]  # its first state
+    before_last_touch: tuple[np.ndarray, np.ndarray]  # 15 steps before the attackers', or else the start
 
 
 class Starts(Part):
-    """Chooses where episodes begin. A checkpoint saves every attribute that a subclass sets.
+    """The base of --starts. Its `__init__` takes no arguments, and the three attributes below are there already.
 
-    The three below are there already in `__init__`, which takes no arguments.
+    A checkpoint saves every attribute that a subclass sets. Those may be numbers, texts, arrays, generators, and lists,
+    dicts or deques. NumPy's and Python's global generators are safe too, and torch's is not.
+
+    Each team of ranks has its own instance, and Ape-X takes none. An evaluation makes a new one, with the run's
+    hyper-parameters if it has them.
     """
 
     scenario: Scenario  # its `sides` and `shirts` are in the order of the players
-    random: np.random.Generator
-    steps: int  # that the run has played
+    random: np.random.Generator  # for its draws
+    steps: int  # that the run has played; 0 in an evaluation
 
     def choose(self, ball: np.ndarray, players: np.ndarray) -> None:
         """Gets the usual starts of some episodes, and changes them in place.

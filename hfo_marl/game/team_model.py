@@ -1,4 +1,16 @@
-"""A fitted model of a team, and its file. `sim/scripted/` plays it, and `modelling/` fits it."""
+"""A fitted model of a team, and its file. `sim/scripted/` plays it, and `modelling/` fits it.
+
+A model has a network for each *role*: keeper, defender and attacker. That sees the ball, the player, its four nearest
+teammates and opponents one by one and any others in sum, who can reach the ball first, and a short history of its own
+commands and of the ball. It gives the chances of staying, turning, dashing, tackling and kicking, with each one's
+direction and power.
+
+A model is an ensemble of four *members*, which began from other weights and learned from other batches. Each episode
+draws one, and a temperature from 0 to 1 for its defenders' choices. So a policy gains little from one member's quirk.
+
+Two things follow rules. The keeper catches whenever it can. An attacker with the ball uses the skills, by nine *habits*
+such as its shooting distance, which are fitted to the team's goal rates on upstream.
+"""
 
 import dataclasses
 import functools

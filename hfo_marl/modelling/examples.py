@@ -1,4 +1,10 @@
-"""Turns a recording into situations, each with what the real player did in it."""
+"""Turns a recording into situations, each with what the real player did in it.
+
+Field defenders also learn from *recoveries*. Each is a recorded situation over 4 m from the ball, with the body, speed
+and last commands of another cycle, and the command that leads to where the player really was six cycles later. Without
+them a network learns to run on wherever it faces, and marks loosely. With them it predicts a few points fewer of the
+held-out choices, so that share alone does not say how well a model plays.
+"""
 
 from typing import NamedTuple
 

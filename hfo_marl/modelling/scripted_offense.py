@@ -1,4 +1,13 @@
-"""A scripted offense in a policy's place. It plays without any agent, and is then played back as if agents had."""
+"""A scripted offense in a policy's place. It plays without any agent, and is then played back as if agents had.
+
+Each player's observations and rewards are worked out from the game's log.
+
+- The actions are low-level. A tackle, which attacking agents lack, and a cycle without a command are recorded as a dash
+  without power.
+- Collisions are worked out from the positions, so the flag for one is missing now and then.
+- Its episodes include the two cycles after the line-up that an agent never sees.
+- The defenders are scripted too. It cannot play on the built-in server, nor with starts that learn from results.
+"""
 
 import contextlib
 import dataclasses

@@ -1,4 +1,7 @@
-"""Attention over the other players (Vaswani et al. 2017). No weight depends on how many there are."""
+"""Attention over the other players (Vaswani et al. 2017). No weight depends on how many there are.
+
+--network-args takes `width` (128) and `heads` (4). It runs on compiled kernels if the width is a multiple of 32.
+"""
 
 import torch
 from torch import Tensor, nn

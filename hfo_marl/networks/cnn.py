@@ -1,4 +1,14 @@
-"""A convolutional network for images."""
+"""A convolutional network for images.
+
+It has a convolution for each of its `channels` (16, 32), and then a dense layer of `width` 256 with layer
+normalization. The Atari DQN has the channels 32, 64, 64 and a width of 512. Numbers beside an image get a dense layer
+of 256, and a second one mixes that with the image's features.
+
+Kernel / stride, by the image's shorter side:
+    48 or more: 8 / 4, then 4 / 2, then 3 / 1.
+    13 to 47: 4 / 2, then 3 / 2, then 3 / 1.
+    Up to 12: 3 / 1, then 3 / 2, then 3 / 1.
+"""
 
 import math
 from collections.abc import Sequence

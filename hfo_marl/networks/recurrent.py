@@ -1,4 +1,9 @@
-"""A network with memory: a torso, a GRU (Cho et al. 2014) on its features, and an output layer on both."""
+"""A network with memory: a torso, a GRU (Cho et al. 2014) on its features, and an output layer on both.
+
+The GRU also gets the last action, and with --reward-input the last reward. An MLP under it has layer normalization.
+HFO's inputs are then not mirrored: they would change sign when the ball crosses y = 0, and what the GRU remembers would
+not.
+"""
 
 import itertools
 from collections.abc import Sequence

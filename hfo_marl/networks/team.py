@@ -10,7 +10,13 @@ from hfo_marl.errors import InputError
 class TeamNetwork(nn.Module):
     """The base of a --network whose agents may exchange messages. It is built as `Class((agents, inputs), **args)`.
 
-    With a `delay` of 1 an agent gets its teammates' inputs, and so their messages, a step late.
+    Its agents are one group's. An absent one has died, has not appeared yet, or is a --teammate. Critics get an
+    instance too, and `team[k].act` of a trained team is refused. For agents that differ, keep a layer for each inside
+    it.
+
+    With a `delay` of 1 an agent gets its teammates' inputs, and so their messages, a step late. At an episode's first
+    step they are then absent. A message carries nothing older than one observation, but with --gru-size a listener
+    remembers.
     """
 
     delay: ClassVar[int] = 0

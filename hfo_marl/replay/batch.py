@@ -6,10 +6,10 @@ import numpy as np
 
 
 class Teammates(NamedTuple):
-    """What the others saw and did at the same step, each [row, teammate, column]."""
+    """What the others saw and did at the same step, beginning with the next seat."""
 
-    observations: np.ndarray
-    actions: np.ndarray
+    observations: np.ndarray  # [row, teammate, feature]
+    actions: np.ndarray  # [row, teammate, action_size]
 
 
 class Batch(NamedTuple):
@@ -17,20 +17,18 @@ class Batch(NamedTuple):
 
     observations: np.ndarray  # [row, feature]
     actions: np.ndarray  # [row, action_size]: the action rows of the seat that made those observations
-    rewards: (
-        np.ndarray
-    )  # [row], as are the numbers below: the discounted sum over n steps, or up to the end of the piece
+    rewards: np.ndarray  # [row]: the discounted sum over --n-step steps, or up to the end of the piece
     next_observations: np.ndarray  # [row, feature], after those steps
-    discounts: np.ndarray  # of the value of next_observations: 0 if the seat's game ended there, but not for a time-out
-    returns: np.ndarray  # the discounted Monte-Carlo return, completed by a value estimate after a time-out or a piece
-    weights: np.ndarray  # importance weights
-    steps_left: np.ndarray  # in the episode or piece, this step included
+    discounts: np.ndarray  # [row]: the factor on their value. It is 0 if the game ended there, but not for a time-out
+    returns: np.ndarray  # [row]: the discounted Monte-Carlo return, completed by `value` after a time-out or a piece
+    weights: np.ndarray  # [row]: importance weights for the loss, which are 1 without --prioritized
+    steps_left: np.ndarray  # [row]: in the episode or piece, this step included
     places: np.ndarray  # indices in the replay: row x stored seats + seat
     teammates: Teammates | None = None  # for a centralized critic only
-    next_teammates: Teammates | None = None
+    next_teammates: Teammates | None = None  # likewise, at `next_observations`
     active: np.ndarray | None = None  # in a batch of whole steps: whether the row's seat took part in its step
     states: np.ndarray | None = None  # [row, number]: the game's true state, for a mixer, if the game has one
-    next_states: np.ndarray | None = None
+    next_states: np.ndarray | None = None  # likewise
 
 
 class RewardMix(NamedTuple):

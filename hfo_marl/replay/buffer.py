@@ -1,4 +1,12 @@
-"""The replay buffer under the stores: whole episodes of a team, one after another in a ring of fixed size."""
+"""The replay buffer under the stores: whole episodes of a team, one after another in a ring of fixed size.
+
+Each observation is stored once, as a step's next observation is in the following row.
+
+With --retention (Tafazzol et al. 2021), a full buffer overwrites its oldest episode with the probability exp(-its
+return), and otherwise spares it and tries the next. After 32 spared ones in a row, the next is overwritten anyway. It
+works on whole episodes or pieces, because their transitions share observations. A piece's return is completed by the
+critic, and --piece-steps 1000 gives the paper's whole episodes.
+"""
 
 import dataclasses
 import math

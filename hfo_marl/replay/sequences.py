@@ -1,6 +1,12 @@
 """Sequence replay (Kapturowski et al. 2019). Each step is stored once, and a *window* is only the index of its first.
 
 An action row ends with the memory that its step was played with, so a window can begin at any step.
+
+- A window ends early with its episode or its seat, and the padding is masked out of the loss.
+- An episode's first window has no burn-in, so every step is learned from. The returns of a window's last steps have
+  fewer than --n-step rewards.
+- No window spans two pieces of an episode, but the GRU is not reset between them.
+- Beside its observation, a stored step takes 4 bytes for each unit of the GRU, or 8 in Agent57.
 """
 
 from typing import NamedTuple
@@ -27,7 +33,7 @@ class SequenceBatch(NamedTuple):
     burn_in: Stretch  # the steps before each window. With none, its first row is the window's first
     burn_in_lengths: np.ndarray  # [sequence]
     steps: Stretch  # one row more than the arrays below: the last step leads to it
-    rewards: np.ndarray  # [step, sequence], as are the next four
+    rewards: np.ndarray  # [step, sequence], as are the arrays up to `is_last`
     intrinsic_rewards: np.ndarray
     active: np.ndarray  # the step is in its window, and the seat took part in it
     goes_on: np.ndarray  # the next row's value completes the return: the seat's game was at most cut short

@@ -1,4 +1,10 @@
-"""Cuts game logs into episodes, one at a time, so that a log of any length takes little RAM."""
+"""Cuts game logs into episodes, one at a time, so that a log of any length takes little RAM.
+
+- Upstream's logs have the referee's calls in the .rcl. Without that file, the endings are worked out from the states.
+  Their episodes have two steps more than an agent sees.
+- A full match is cut at its stoppages, which are its endings. A report has a column for each team, in which that team
+  attacks to the right. Shirt 1 counts as the keeper.
+"""
 
 import itertools
 from collections.abc import Iterator, Mapping

@@ -1,4 +1,16 @@
-"""One rank's checkpoints. A step counts as saved only if every learning rank has a whole file for it."""
+"""One rank's checkpoints. A step counts as saved only if every learning rank has a whole file for it.
+
+A checkpoint is an archive like a policy's. A process with all seats has one, with seat 1's networks under
+`networks/seat1/`. Its header has `values` (counters, random states, the logs' positions and checksums) and `run` (the
+rank, and the run's ranks, settings and columns).
+
+Its arrays:
+    networks/: With targets, optimizers, predictors and normalizers.
+    learner/: The replay and its priorities, or the rollout.
+    playing/: The simulator, unfinished episodes, and self-play's pools.
+    judge/: The best policy.
+    optimizers/, global_random/, logs/, logged/: torch's optimizers, the global generators, and what is yet to log.
+"""
 
 import collections
 import contextlib

@@ -1,4 +1,52 @@
-"""The columns of a run's logs. New ones may be added at the end; config.json names those that a run has."""
+"""The columns of a run's logs. New ones may be added at the end; config.json names those that a run has.
+
+Logs are 2-D arrays of float64, in which a value that does not exist yet is NaN. In `progress.npy`, a column of episodes
+is the mean over those that have ended since the row before.
+
+Of episodes.npy:
+    episode_reward, intrinsic_reward: The seat's sums.
+    current_q, mixed_q, critic_loss, predictor_loss: The critic's estimate, its target, and the two losses, as means
+        over the updates that were made during the episode.
+    steps: Its length.
+    status: 1 for a goal, 2 captured, 3 out of bounds, 4 out of time. With --env, 1 for terminated and 2 truncated.
+    total_steps: The run's, at the episode's end.
+    dashes, turns, kicks, kicks_to, moves_to, dribbles_to, tackles, catches, <kind>_count: How often the seat chose each
+        kind. Where both sides learn, all have both sides' columns. With --env there are none beyond 32 kinds.
+    passes: The seat's kicks that a teammate received, at least 3 m away.
+    team_return: With --env: the sum of all agents' rewards.
+
+Of progress.npy:
+    total_episodes, updates, epsilon: So far; and the present chance of a random action.
+    weight_age: Under Ape-X, the updates by which an acting team's weights lagged when it last sent a batch.
+    goal_rate: Of the training episodes.
+    <kind>_share: Each kind's share of the actions.
+    players: With --grow-goals, the mean number in a match. The goal rate is then that of those smaller teams.
+    seconds, steps_per_second, cpu_percent, memory_mb: Training time, without compiling; the speed; the rank's load.
+    <phase>_seconds: The time so far in each phase of the loop, such as `act` or `learn`.
+
+Of progress.npy, by algorithm:
+    approx_kl: PPO: the mean of r - 1 - log r, where r is an action's probability now over that in play.
+    clip_fraction: PPO: the share of steps in which r is further than --clip from 1.
+    kind_entropy: PPO: of the distribution over the kinds.
+    explained_variance: PPO: 1 - variance(target - value) / variance(target), before the update.
+    teammates_ratio: HAPPO: the mean product of the ratios of the seats that were updated earlier.
+    arm_<n>_share, best_arm: Agent57: each bandit arm's share of the episodes; the mean index of the best rated.
+    kind_accuracy, vector_error: Cloning: on the dataset.
+    latest_win_rate, practice_share, near_share: Self-play: the attacking learner's against the defending one; the
+        shares of practice and of near starts.
+    <side>_win_rate, <side>_rating, <side>_update_share: Self-play: each learner's. The first is against the pool.
+
+Of evaluations.npy:
+    eval_goal_rate, eval_steps_to_goal: The attackers' goal rate, and the mean length of the episodes with a goal.
+    eval_captured, eval_out_of_bounds, eval_out_of_time: The shares of the other outcomes.
+    eval_<side>_vs_<name>: With several opponents: the goal rate against each. `eval_goal_rate` is their mean.
+    eval_return, eval_steps, eval_truncated: With --env: the team's return, the length, and the share truncated.
+
+Of states.npy, before the observation:
+    reward: The step's.
+    kind, power, direction, parameter_<n>: The move. Mid-level ones have numbered parameters, high-level ones none.
+    x, y, ball_x, ball_y: On the pitch, with the goal at x = 52.5 for both sides.
+"""
 
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any

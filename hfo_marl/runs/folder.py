@@ -1,4 +1,41 @@
-"""Where things lie in a run folder, and its config.json."""
+"""Where things lie in a run folder, and its config.json.
+
+Files:
+    config.json: See the next table.
+    rank<k>/episodes.npy: A row for each episode of seat k, even if one process holds all seats. In self-play, only
+        those that its side's learner played.
+    rank<k>/progress.npy: A row every --log-every steps.
+    evaluations.npy: A row for each evaluation.
+    rank<k>/states.npy: The first match's last --state-log-size steps, as of the last checkpoint. With --log-steps it
+        has all, and also their `intrinsic_reward`.
+    rank<k>/tensorboard/: The columns of progress and evaluations, with a class's own under `method/`. With --log-steps
+        also `step/reward`, `step/intrinsic_reward` and `episode/<column>`.
+    policy.npz, policy-last.npz: The best policy, and that of the newest checkpoint.
+    snapshots/step-<n>.npz: With --snapshot-every: the policy when the run passed step n.
+    rank<k>/checkpoints/step-<n>.npz: All that the rank needs to go on. A rank with N seats has them in the first of its
+        N folders.
+    rank<k>/set-aside/: Files that a resume skipped or replaced. Nothing reads them.
+    opponent.npz, teammate.npz, starts.npz, eval_starts.npz, offense_team.npz, defense_team.npz: Copies of the files
+        that those options named, so that the originals may go.
+    arm.json: In a sweep: the arm's `name`, and its `place` among the arms.
+    stage.json: In a sweep's later stage: `init_from` as the sweep has it, and `init_from_weights`.
+    curve.png: The learning curve, written when a limit is reached.
+    result.json: Written then too: which limit it was, and the totals. `best` is the best policy's result on fresh
+        seeds, `best_step` its step, and `chosen_by` the evaluation that chose it. With several opponents a result has
+        `by_opponent`. Self-play adds `pools`, with each member's name, rating and loss rate (`loses`).
+
+Keys of config.json:
+    format, version, ranks: The format is also that of the logs.
+    settings, settings_checksum, typed: Every option, with a class's own under `hyperparameters`; the names of those
+        that were given.
+    specs: The game's agents, observations and actions.
+    columns, progress_columns, evaluation_columns, state_columns, logged_values: Each log's, and which of them an
+        algorithm or a user's class logs.
+    software: An entry for the start, and one for each resume under other software. Each has the versions `hfo_marl`,
+        `python` and `libraries`, and git's `commit` and `modified`, also as `project_commit` and `project_modified` for
+        the working folder.
+    fingerprints: Of users' code and named policies, with a further entry for each resume after an edit.
+"""
 
 import contextlib
 import errno

@@ -1,4 +1,15 @@
-"""Finds and reads policy files."""
+"""Finds and reads policy files.
+
+One is an .npz archive with a `header.json`, and holds no pickle. It is written under another name and then renamed,
+checked against its checksums when read, and refused if it would expand to over 20 times its size.
+
+The header has `format`, `scenario`, the game's `specs` and, under `about`, its `step`, `settings` and `head`. If both
+sides learned, there is also `defense_head`, and after self-play `defense_step`.
+
+An MLP's arrays are `agent<k>/<network>/<layer>/matrix` [copy, inputs, outputs] and `bias` [copy, outputs], with leaky
+ReLUs (0.01) between the layers. Any other network's are `agent<k>/<network>/torsos.<copy>.<key>` and
+`heads.<copy>.<key>`, by the keys of its `state_dict`.
+"""
 
 import os
 from collections.abc import Mapping, Sequence
@@ -102,9 +113,11 @@ def load_policy(
 ) -> TeamPolicy:
     """Loads a policy of a run folder, a policy file, or a shipped policy by its scenario's name.
 
-    `policy` is "best", "last" or a snapshot's step. `network` must name the class if it was trained with a user's,
-    and so must `head`, unless that class has been imported.
-    `scenario`, such as "4v5", seats an attention policy in teams of other sizes.
+    Args:
+        policy: "best", "last" or a snapshot's step.
+        network: Must name the class, if it was trained with a user's.
+        scenario: Such as "4v5". It seats an attention policy in teams of other sizes.
+        head: Must name a user's class too, unless that has been imported.
     """
     team = _read(_find(source, str(policy).strip().lower()), network, head)
     if scenario is not None and team.scenario is None:

@@ -1,4 +1,18 @@
-"""Reads logs, of runs that are finished or still going, and older bare .npy files with what their names say."""
+"""Reads logs, of runs that are finished or still going, and older bare .npy files with what their names say.
+
+A bare file has a row for each episode, and rows of zeros at its end are dropped.
+
+Its columns:
+    Six or more: The first six of `episodes.npy`, then `column_6` and so on.
+    Three, as MP-DQN's scripts save them: `episode_reward`, `steps` and `goal_rate`.
+    Any other three to five: `episode_reward`, then `column_1` and so on.
+    Over 16, and more than its rows: It is left out, as it looks transposed.
+
+A name such as `0_2021-01-05 10:11:12.131415_57384584_RND+EG-ro:0.1.npy` has the rank, the time, the seed, the mode of
+exploration and ro. Files of different ranks are one run if they share the last two, and the seed or the time. Such runs
+in one folder are a group. With `timestep-` in its name, a file is a run's log of low-level features. A file with any
+other name is a group of its own.
+"""
 
 import dataclasses
 import os

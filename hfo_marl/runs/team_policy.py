@@ -25,9 +25,9 @@ from hfo_marl.system.paths import named_path
 
 
 class TeamPolicy(TeamPlayer[Policy]):
-    """Each seat's greedy policy, in joining order: the attackers, then the defenders.
+    """What `load_policy` returns: each seat's greedy policy, as `team[k]`. The attackers come before the defenders.
 
-    `scenario` is the HFO match that it plays, or None in another game. `about` has the settings and the step that
+    `scenario` is the HFO match that it plays, or None in another game. `about` has the `settings` and the `step` that
     made it. Making one imports the network's class if those settings name a user's.
     """
 
@@ -176,6 +176,7 @@ class TeamPolicy(TeamPlayer[Policy]):
         return pairs
 
     def save(self, path: str | os.PathLike[str]) -> None:
+        """Writes it as a policy file."""
         scenario = self.scenario and dataclasses.asdict(self.scenario)
         header = {"format": POLICY_FORMAT, "scenario": scenario, "specs": self.spec.as_json(), "about": self.about}
         arrays = {

@@ -1,4 +1,17 @@
-"""The built-in server's sockets. No peer, whatever it sends or fails to send, can block it."""
+"""The built-in server's sockets. No peer, whatever it sends or fails to send, can block it.
+
+Clients connect by TCP, or by a Unix socket on the same machine, and send messages of at most 36 kB. They may join in
+any order. A `team_name` that ends in `_left` joins the offense, and one in `_right` the defense. Shirts go by the order
+of joining, but the defender with `play_goalie` gets the keeper's. That needs --agent-play-goalie, or a defense without
+scripted players.
+
+A client that:
+    Sends QUIT: Stands still while the others play the episode out. Then they get `SERVER_DOWN`.
+    Vanishes, or breaks the protocol: Is disconnected. If it had joined, the others get `SERVER_DOWN`.
+    Is silent: Is waited for as long as upstream does, 125 s a step.
+    Says more than --message-size bytes: Is heard by nobody. Over 32,768 bytes, `say` refuses.
+    Finds no place, or a server with bad flags: Gets an error with the cause from `connectToServer`.
+"""
 
 import contextlib
 import math

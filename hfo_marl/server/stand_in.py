@@ -1,4 +1,14 @@
-"""`hfo-marl stand-in`: lays out a folder like upstream's checkout, for programs that start bin/HFO by its path."""
+"""`hfo-marl stand-in`: lays out a folder like upstream's checkout, for programs that start bin/HFO by its path.
+
+Other files in the folder stay. If one of these paths exists and was not made by it, it refuses and changes nothing. It
+must be run again after hfo_marl or its Python has moved.
+
+Paths:
+    bin/HFO, bin/soccerwindow2: Run `serve` and `view`, with or without `legacy`.
+    bin/teams/base/config/formations-dt: An empty folder, as our client ignores `config_dir`.
+    hfo, hfo_py, __init__.py: The API, for a program that has the folder or its parent on its path.
+    .refusals: A link into hfo_marl's cache, where a client can read why its server did not start.
+"""
 
 import os
 from collections.abc import Sequence

@@ -1,4 +1,16 @@
-"""A TOML file that says how to start a real RoboCup team's players."""
+"""A TOML file that says how to start a real RoboCup team's players.
+
+The commands may hold `{team}`, `{host}`, `{port}`, `{coach_port}` and `{online_coach_port}`. They are split into words
+as a shell would, but no shell runs them, so `$HOME`, `*` and `>` are plain text.
+
+Keys:
+    name: Under which the team joins: up to 15 letters, digits, `-` and `_`. Some teams insist on their own. If both
+        sides have one name, the offense's gets `-2`.
+    folder: Where the players start. A relative one is taken from the file's own folder, which is also the default.
+    player: The command for one field player. It must keep running while the player does.
+    keeper: The same for the keeper. Only a defense needs it.
+    env: A table of further environment variables, if any.
+"""
 
 import dataclasses
 import os
@@ -39,7 +51,7 @@ def read_team_file(name: str) -> TeamFile:
             raise InputError(f'{path} must give {key} as one text in quotes: {key} = "..."')
     env = _environment(path, table.get("env", {}))
     if lacking := [key for key in ("name", "player") if key not in table]:
-        fix = "Move it above [env]." if lacking[0] in env else "See docs/real_teams.md for an example."
+        fix = "Move it above [env]." if lacking[0] in env else "See docs/tutorial_real_team.md for an example."
         raise InputError(f"{path} lacks the key '{lacking[0]}'. {fix}")
     if not re.fullmatch(rf"[A-Za-z0-9_-]{{1,{LONGEST_NAME}}}", table["name"]):
         raise InputError(

@@ -2,6 +2,16 @@
 
 Errors are independent from step to step. Scripted players and skills use the true state, but a skill's kick is
 less exact.
+
+Now and then an agent loses sight, for four steps, of the ball and the players that are over 3 m away. That is about 4%
+of the steps, mostly at an episode's start. The noise has a random stream of its own, so the same low-level commands
+give the same play in both views. On upstream, errors persist, and a defender loses sight of single players three to
+five times as often.
+
+Standard deviations:
+    Of the agent: 4.5 cm in its position, and 0.5 degrees in its body angle.
+    Of the ball and other players: 3.8% of the distance along the line of sight, and 0.9% across.
+    Of a skill's kick: 3 degrees.
 """
 
 import numpy as np

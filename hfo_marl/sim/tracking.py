@@ -1,4 +1,19 @@
-"""Detects events in frames, and so in the same way on every back end and in logs. It follows the attackers' ball."""
+"""Detects events in frames, and so in the same way on every back end and in logs. It follows the attackers' ball.
+
+A kick is *meant for a teammate* if one is 2 m nearer than the kicker to where the ball will be in a second. Such a kick
+is a shot only if it would reach the line in 1.5 s. Any other kick is a dribble. A shot that is deflected into the goal
+counts as blocked or saved, and its episode as a goal.
+
+Events:
+    A touch: An attacker's kick, or tackle, reaches the ball.
+    A pass: One attacker kicks, and the next other player to have the ball within reach is a teammate, at least 3 m
+        away. That distance is its length. A *long pass* is over 5 m.
+    A shot: A kick of at least 1.5 m a step would cross the goal line within 14 m of the goal's centre, and no attacker
+        plays the ball again first. The kick that scores is always one.
+    A save: The keeper gets to a shot on target.
+    An interception: A defender gets to a kick that was meant for a teammate, without a tackle.
+    A tackle: A defender's tackle reaches the ball.
+"""
 
 import math
 

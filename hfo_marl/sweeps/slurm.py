@@ -3,6 +3,21 @@
 submitit writes and submits the batch script. Its own way of running a job would pass pickles through the shared
 folder, so the script runs `batch_job` instead. Jobs are watched with squeue, as submitit's sacct needs Slurm's
 accounting database, which not every cluster has.
+
+When:
+    A job is nearly out of time: It saves and requeues itself, 150 s before its limit, or a third of --time if that is
+        less.
+    A job is preempted or cancelled: It saves, if it can within the cluster's `KillWait`. Unless Slurm requeues it, the
+        sweep submits it again.
+    A node is lost: The run goes back into the queue, and resumes from its last checkpoint.
+    A run has a third setback: It fails. A setback is a job that was cancelled, lost, or ended without a newer
+        checkpoint.
+    A run has an error, or too little RAM: It fails, and the others go on. Slurm's messages are in its `.log` too.
+    A job is beyond its partition's limits: The sweep cancels it, and its run fails.
+    A later job is refused, as at a quota: The sweep tries again while it has other jobs. Without any, that run fails.
+
+There are at most 500 jobs at a time. A game's workers and servers may be ended by Slurm before their run has saved,
+which then resumes from its last checkpoint.
 """
 
 import contextlib

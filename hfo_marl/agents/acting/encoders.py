@@ -11,15 +11,18 @@ from hfo_marl.specs import ActionSpec, GroupSpec, Players
 
 
 class Encoded(NamedTuple):
+    """What an encoder makes of observations. It unpacks as `inputs, frames`."""
+
     inputs: np.ndarray  # [row, size]
-    frames: np.ndarray  # [row, ...]: each observation's frame of reference, which `to_moves` needs. No image
+    frames: np.ndarray  # [row, ...]: each observation's frame of reference, which a head needs to make moves
 
 
 class BaseEncoder:
-    """It works on a batch of rows, and has no state but its `standardizer`."""
+    """`encoder(observations)` turns rows [row, feature] into `Encoded`. It has no state but its `standardizer`."""
 
     @property
     def actions(self) -> ActionSpec:
+        """The game's."""
         raise NotImplementedError
 
     @property

@@ -25,9 +25,17 @@ DEFINED_HEADS: dict[str, type["Head"]] = {}
 
 
 class Head:
-    """From an actor's outputs to moves and back, in NumPy. It has no weights: a `Policy` is a head with networks.
+    """From an actor's outputs to moves and back, in NumPy. It has no weights or state: a `Policy` adds networks.
 
     A user's subclass overrides `outputs` and whatever reads them. It gets all else from the game's built-in head.
+    `scores` and `vectors` should work on tensors too, by slices, `reshape` and `mean`.
+
+    An export gets a copy of the class, and of what it uses from its module. It may import libraries, and `from`
+    `hfo_marl.agents.acting` and `hfo_marl.game`.
+
+    Attributes:
+        kinds: How many it chooses from: five with aimed kicks, and eight with planned ones.
+        width: Of a vector, whose numbers run from -1 to 1. It is 0 for actions without parameters.
     """
 
     head_name: ClassVar[str]  # of a built-in one, in a policy's file
@@ -45,7 +53,7 @@ class Head:
 
     @property
     def outputs(self) -> int:
-        """How many the actor has."""
+        """How many the actor has. By default a score for each kind, and then a vector for each."""
         return self.kinds * (1 + self.width)
 
     def scores(self, outputs: Rows) -> Rows:
@@ -76,7 +84,7 @@ class Head:
         return moves[:, 0].astype(np.int64), self.encoder.to_vectors(moves, frames)
 
     def masks(self, inputs: np.ndarray) -> np.ndarray:
-        """[row, kind]: what can be chosen."""
+        """Booleans [row, kind]: what can be chosen, from the encoder's inputs."""
         return self.encoder.masks(inputs, self.kinds)
 
 

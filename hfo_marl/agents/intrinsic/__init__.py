@@ -18,8 +18,7 @@ class TeammateSteps(NamedTuple):
 
     observations: np.ndarray  # [row, teammate, feature]
     moves: np.ndarray  # [row, teammate, column]
-    # [row, teammate]: of their step before, or 0 at an episode's first. This step's are worked out at the same time.
-    intrinsic_rewards: np.ndarray
+    intrinsic_rewards: np.ndarray  # [row, teammate]: of the step before, as this one's are still being worked out
     active: np.ndarray  # [row, teammate]: false for a seat that is out of the game
 
 
@@ -39,21 +38,25 @@ class Steps:
 
     observations: np.ndarray  # [row, feature]
     moves: np.ndarray  # [row, column]: action rows, which in HFO begin with kind, power and direction
-    rewards: np.ndarray  # [row]
+    rewards: np.ndarray  # [row]: the game's, or from the replay with --team-reward the team's mean
     next_observations: np.ndarray  # [row, feature], of the same episode
     seats: np.ndarray | None = None  # [row]: whose step it is, counted from 0 in joining order
     ended: np.ndarray | None = None  # [row]: whether it was the last of the seat's episode
     truncated: np.ndarray | None = None  # [row]: whether that end was a time-out
-    teammates: TeammateSteps = UNSEEN
+    teammates: TeammateSteps = UNSEEN  # only with `sees_teammates`
     visits: Visits | None = None  # for the `novelty` of NGU
 
 
 class IntrinsicReward(Part, nn.Module):
-    """A reward for curiosity. Checkpoints save what they save of an `Agent`, and it must keep no other state."""
+    """The base of --intrinsic. Checkpoints save what they save of an `Agent`, and it must keep no other state.
 
-    sees_teammates: ClassVar[bool] = False  # if true, `steps.teammates` is filled in
+    With --share-experience, a seat's instance also refreshes the rewards of its teammates' stored steps.
+    """
+
+    sees_teammates: ClassVar[bool] = False  # if true, `steps.teammates` is filled in, and the replay stores all seats
 
     def __init__(self, setup: Setup, options: ExplorationOptions) -> None:
+        """Keeps both as attributes. `options` are those of exploration."""
         super().__init__()
         self.setup = setup
         self.options = options
@@ -66,5 +69,5 @@ class IntrinsicReward(Part, nn.Module):
         raise NotImplementedError
 
     def update(self, steps: Steps) -> float:
-        """Learns from steps drawn from the replay, and returns the loss to log. A fixed reward can leave it out."""
+        """Learns from steps drawn from the replay, and returns `predictor_loss`. A fixed reward leaves it out."""
         return 0.0

@@ -1,7 +1,21 @@
-"""The intrinsic reward of Never Give Up (Badia et al. 2020): episodic novelty x lifelong novelty.
+"""NGU (Badia et al. 2020, "Never Give Up: Learning Directed Exploration Strategies"): episodic x lifelong novelty.
 
-Episodic novelty is high where a seat has not been in this episode. It is measured in an embedding that learns to tell
-which action led from one observation to the next, and so ignores what the seat cannot control.
+Episodic novelty is high where a seat has not been in this episode. It is measured in an embedding of 32 numbers, which
+learns to tell the action between two observations, and so ignores what the seat cannot control.
+
+- Episodic novelty is sqrt(0.01 / (0.01 + n)), with the soft count n = sum of 0.0001 / (max(d - 0.008, 0) + 0.0001). The
+  sum is over the episode's 10 nearest earlier embeddings, and d is a squared distance over that of a mean step.
+- Lifelong novelty is 1 + (e - its mean) / its deviation, clipped to 1 to 5, where e is RND's error.
+
+Except in Agent57, their product is multiplied by 1 - discount. Stored rewards are refreshed, except for images and
+after an episode's first piece, as a later one lacks the earlier visits.
+
+Differences from the original:
+    Episodic novelty: Is at most 1 (there 1 / (sqrt(n) + 0.001)), as large differences between new observations would
+        swamp the lifelong factor.
+    The divisor of d: Is from consecutive steps (there from the nearest neighbours).
+    The episodic memory: Has 2,000 steps (there 30,000).
+    The networks: Are MLPs on standardized inputs, for images too. Continuous parameters have a squared-error loss.
 """
 
 import dataclasses

@@ -1,4 +1,15 @@
-"""RND and CE: intrinsic rewards from a predictor's error, which falls where the agent has often been."""
+"""RND and CE: intrinsic rewards from a predictor's error, which falls where the agent has often been.
+
+With s and s' the inputs before and after an action a, and r its reward:
+
+- RND is ro |predictor(s') - frozen random network(s')| (Burda et al. 2019, "Exploration by Random Network
+  Distillation").
+- CE is ro |(s', r) - forward model(s, a)| (Tafazzol et al. 2021, "Curious Exploration and Return-based Memory
+  Restoration for Deep Reinforcement Learning").
+
+With --normalize-intrinsic, the predictor's inputs are standardized, and a step of mean error earns ro (1 - discount).
+An endless run of such steps is then worth ro, whatever the scenario, the discount and the predictor's progress.
+"""
 
 import dataclasses
 
@@ -18,11 +29,7 @@ _CLIP = 5.0  # of standardized inputs, and of an error as a multiple of the mean
 
 
 class PredictionError(IntrinsicReward):
-    """What RND and CE share.
-
-    Normalized, a step of mean error earns ro x (1 - discount). An endless run of such steps is then worth ro,
-    whatever the scenario, the discount and the predictor's progress.
-    """
+    """What RND and CE share."""
 
     input_mean: Tensor
     input_variance: Tensor

@@ -1,6 +1,15 @@
 """Fingerprints of what a run's settings only name: users' code, and the policies and models that it plays with.
 
 Runs with equal settings are repeats of one experiment only if these are equal too.
+
+A class's covers its base classes, the functions and constants of the user's modules that it uses at any remove, and
+other statements that run when those are imported. In a notebook or a script it also covers the variables that it reads,
+and is taken from bytecode, so it depends on Python's minor version. Comments, docstrings, formatting, type hints,
+installed packages, data files and environment variables do not count.
+
+Sweeps and `analyze` treat them as settings, named `reward_code`, `init_from_weights` and so on. A run that is resumed
+after an edit goes on with the new code. Its fingerprint then reads `1a2b3c4d>5e6f7a8b`, which keeps it apart from runs
+of either version.
 """
 
 import contextlib

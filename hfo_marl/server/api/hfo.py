@@ -1,4 +1,23 @@
-"""`HFOEnvironment` and its constants, under upstream's names."""
+"""`HFOEnvironment` and its constants, under upstream's names.
+
+As on upstream:
+    No action before a step: The last one is repeated, until the episode ends.
+    An unknown action, or wrong parameters: `act` raises `AssertionError`.
+    A field player's catch, or a mark of nobody: Does nothing, and the feature for success shows a failure.
+    A shirt number: Its fraction is dropped. A pass ignores it anyway.
+    An infinite power: Is clipped. NaN in any parameter but a shirt makes the step return `SERVER_DOWN`.
+
+Unlike upstream:
+    What `hear` gives: Only what an agent has passed to `say`, and no scripted teammate's codes.
+    The teams: Are `base`, `helios`, a model's file or a sparring defense. Others in `bin/teams` are refused.
+    C++ agents, and what forks add: Are not available.
+    The viewer: Is our own window. Of soccerwindow2's flags it takes --connect, --host and --port.
+    Game logs: Are written only with --log-dir, and `incomplete.hfo` only with --hfo-logging. They leave out the cycles
+        between episodes.
+    Records of players: `TEAM-SHIRT.log` has upstream's lines, and an older file is kept as `.log.1`. --record logs the
+        scripted players, with high-level features of the true state. `record_dir` logs a skill by its name.
+    A process named rcssserver: There is none to kill. The server ends when its agents leave.
+"""
 
 from __future__ import absolute_import
 

@@ -2,6 +2,15 @@
 
 Self-play meets them, so that attackers see more ways to defend than its own defenders happen to find. Each episode's
 `style` varies their habits, from sluggish to quick, so that a weak team wins some episodes and learns from them.
+
+The other field players mark attackers. All can cut a dribbler off, which upstream's `INTERCEPT` cannot. In up to 0.4 of
+an episode's steps they do nothing.
+
+The player nearest to the ball, and the keeper:
+    press: Runs at the ball from afar. The keeper stands about 5 m from the goal.
+    mark: Marks an attacker without the ball, unless it can win the ball. The keeper stands 11 m out, and rushes.
+    tackle: Blocks the way to the goal, and tackles from a chance of about 0.65. The keeper stands 8 m out, and tackles
+        too.
 """
 
 from typing import NamedTuple

@@ -1,4 +1,12 @@
-"""A batch of matches of a game of --env. The process that has it holds all seats."""
+"""A batch of matches of a game of --env. The process that has it holds all seats.
+
+If:
+    A worker dies or hangs: It is replaced with a warning, and the episodes that it was playing are dropped.
+    Ten are lost with no episode ending between: The run saves and stops.
+    The game raises or exits: The run saves, and stops with one message. So it does for an observation that is not
+        finite or has the wrong shape, and for a reward beyond 1e15 in size.
+    The game is no longer needed: Each copy gets --env-timeout for its `close`. Then all its processes are ended.
+"""
 
 import contextlib
 from collections.abc import Callable, Sequence

@@ -1,4 +1,11 @@
-"""Plays some matches one after another, in a worker or in the trainer's own process."""
+"""Plays some matches one after another, in a worker or in the trainer's own process.
+
+- An agent acts while it is in `env.agents`, so it may die early or appear late. It must be in `possible_agents`. A
+  reward counts even if its agent did not act in that step.
+- A truncated agent's return is bootstrapped, whether or not the others play on. An episode ends when no agent is left,
+  and counts as truncated if any was in that last step.
+- Each `reset` gets a seed, except in Atari's games, which are seeded once. What a game prints goes to standard error.
+"""
 
 import contextlib
 import dataclasses

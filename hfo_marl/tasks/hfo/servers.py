@@ -1,4 +1,14 @@
-"""Seats on real servers, one server a match. A server that is lost costs its episode and is started again."""
+"""Seats on real servers, one server a match. A server that is lost costs its episode and is started again.
+
+- The run saves and stops when a match is lost six times with no whole episode between, or after --server-restarts.
+- Upstream never sends an episode's last observation. It is simulated without noise from the one before, for the last
+  reward and for a time-out's bootstrap. The outcome is always the server's.
+- The two steps that upstream's client shows before the kick-off are skipped.
+- In real time, a client that pauses can miss an episode's end. That shows when the agent or the ball has moved farther
+  than two steps allow, and both episodes are then dropped.
+- Agents must join in order. On a server from `start_server.sh` on this machine, each waits until the launcher asks for
+  it. On any other they join 3 s apart, and then check their shirts.
+"""
 
 import functools
 import time

@@ -1,4 +1,17 @@
-"""An action space as kinds of action, and a move as that space's action."""
+"""An action space as kinds of action, and a move as that space's action.
+
+If a parameterized space has as many Boxes as kinds, each kind has one, in the space's order, and the others get the
+values nearest to 0. A Dict sorts its keys, and a kind without parameters has a Box of shape (0,). Otherwise all kinds
+share all parameters. The Q-learners take no parameters.
+
+Spaces:
+    Discrete: A kind for each value.
+    MultiDiscrete, MultiBinary: A kind for each combination, up to 4,096, and likewise for a Tuple or Dict of choices.
+        With more, or with --branch-actions, each dimension has a head. PPO and `bc` play that, and without a GRU also
+        DQN, VDN and QMIX.
+    Box: One kind with parameters. Its bounds must be finite.
+    Tuple, Dict: With one Discrete and any Boxes, however nested: kinds with parameters.
+"""
 
 import functools
 import math

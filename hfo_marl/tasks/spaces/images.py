@@ -1,4 +1,12 @@
-"""Which parts of an observation are images, and how each becomes bytes [channel, height, width]."""
+"""Which parts of an observation are images, and how each becomes bytes [channel, height, width].
+
+- An image is rounded to 256 levels, up to its space's bound, and resized by averaging. If one agent sees images, all
+  must, of one shape.
+- A stack of four axes has its channels joined: (4, 84, 84, 3) becomes (12, 84, 84). So have the images of a Dict or a
+  Tuple, at the size of the largest. There an image needs two sides of at least 4.
+- `--channel-axis auto` takes the odd side of a square image, or else a clearly shortest end.
+- A user's network gets [batch, frames x channels, height, width], from 0 to 1.
+"""
 
 import dataclasses
 import functools

@@ -1,4 +1,15 @@
-"""An observation as a *frame*: its images' bytes, channel by channel, and a flat vector of all else."""
+"""An observation as a *frame*: its images' bytes, channel by channel, and a flat vector of all else.
+
+Spaces:
+    Box: An image if it has bytes and two to four axes, or three or four axes and runs from 0 to 1 or to 255. Otherwise
+        numbers of the same shape.
+    MultiBinary: An image with two to four axes, and otherwise bits.
+    Discrete, MultiDiscrete: One-hots.
+    Tuple, Dict: One image, if it has any, and one flat vector of all else.
+
+A Box's numbers are standardized by those of all steps played in training, and cut at 10 deviations. Data-parallel ranks
+share the statistics, and Ape-X's actors get their learner's. Checkpoints, policies and exports hold them.
+"""
 
 from collections.abc import Mapping, Sequence
 from typing import Any

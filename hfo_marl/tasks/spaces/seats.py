@@ -1,4 +1,15 @@
-"""What the seats of a game of --env see and do, in the form that agents have."""
+"""What the seats of a game of --env see and do, in the form that agents have.
+
+A mask is read from the first of these that the game has:
+
+1. `observation["action_mask"]`.
+2. `info["action_mask"]`, which `reset` must give too.
+3. The method `action_masks()`, which in PettingZoo returns a dict by agent or takes the agent. It is not read through a
+   wrapper that changes the actions.
+
+It means what it means to `space.sample(mask)`. A MultiDiscrete's has a part for each dimension, and a part that allows
+nothing leaves the first choice. In a MultiBinary's, 0 and 1 fix a bit, and 2 leaves it free.
+"""
 
 import json
 from typing import Any

@@ -1,4 +1,23 @@
-"""Decides whether a run can go on, and from which checkpoint. Nothing is written until every check has passed."""
+"""Decides whether a run can go on, and from which checkpoint. Nothing is written until every check has passed.
+
+Found:
+    The newest checkpoint is damaged or missing: The run warns, and resumes from the one before.
+    No checkpoint is left: Refused, if the run has a policy or logged rows. --init-from starts anew from its policy.
+    A setting in config.json was edited: The run warns, goes on with its checkpoint's settings, and writes those.
+    Its ranks or columns were edited: Refused.
+    A rank's folder is another rank's or run's: Refused.
+    A log is missing, changed or saved anew: Refused. So is a damaged `opponent.npz` or `teammate.npz`, and any file
+        that cannot be read or written.
+    TensorBoard's files are damaged or missing: The run goes on, and TensorBoard lacks what was lost.
+    A policy, curve.png or result.json is: It is written again. So is `states.npy`, without --log-steps.
+
+Nothing is deleted. Skipped checkpoints, logs from before a fall-back, an edited config.json, and policies that the
+checkpoint does not record go to `set-aside/`. So does a best policy that is beaten after --eval-episodes was lowered,
+as that win may be luck.
+
+A checkpoint of format 1 has no settings and no checksums. The settings are then compared with those of `policy.npz`,
+and the logs are checked for their form and length only.
+"""
 
 import contextlib
 import dataclasses

@@ -2,6 +2,9 @@
 
 That finds the faults of a user's classes, and compiles the kernels. Within the loop, compiling would count as training
 time on the ranks that wait for it, and could pass --rank-timeout.
+
+It has a small replay, learning rates near 0, and a `policy_delay`, `epochs` and `minibatches` of 1. A counter in a
+class or a module counts its calls too.
 """
 
 import contextlib

@@ -1,4 +1,26 @@
-"""Who meets whom in self-play, and what is known of their strengths."""
+"""Who meets whom in self-play, and what is known of their strengths.
+
+Attackers *win* an episode by scoring, and defenders by any other ending. Each episode's pairing is drawn in turn:
+
+1. *Practice*: the attacking learner against `base`, with the probability 2 (--practice-until - its goal rate there), at
+   most 0.85. Without it the attackers stay weak against `base`.
+2. Otherwise learner against learner, with the probability --latest-share.
+3. Otherwise one learner, drawn by its update share, against the other side's pool. With the probability
+   --scripted-share it meets a scripted member. Else a member that it beats at the rate p has the weight p (1 - p)^k +
+   0.01, where k is --pfsp-exponent. That favours opponents who are hard but beatable.
+
+Two rules keep one side from outrunning the other. Both go by the win rates of learner against learner.
+
+- A learner that wins at a rate w over 0.5 has the *update share* max(0.1, (2 - 2w)^b), where b is --balance. Its
+  learning rates are multiplied by that.
+- With the probability --near-starts times the defenders' win rate, at most 0.95, an attacker starts on the ball, 14 to
+  29 m from the goal line. Otherwise defenders learn to rush at the ball. Evaluations never start so, and win rates and
+  ratings leave these episodes out.
+
+After a round of --pool-every steps, a copy of each learner joins its pool. In a win rate each round counts half as much
+as the next. Ratings are fitted to the round's games with the last ones as their prior, in which a learner's can move
+fast and a member's only slowly.
+"""
 
 from collections.abc import Sequence
 from typing import Any

@@ -1,4 +1,9 @@
-"""One side's pool: who may play for it against the other side's learner."""
+"""One side's pool: who may play for it against the other side's learner.
+
+A full pool drops the past policy that is redundant or nearly always loses: the one with the highest agreement + loss
+rate^8. Its agreement is the share of observations on which it picks the same kind as the others. The newest quarter
+always stay.
+"""
 
 from collections.abc import Mapping, Sequence
 
