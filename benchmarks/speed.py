@@ -19,7 +19,6 @@ from common import rates, wait_until
 from eager_td3 import EagerTd3
 from peak import peak_flops
 from speed_of_commands import default_run, first_run, time_to_score
-from speed_of_peers import peers
 from speed_of_ppo import ppo_against_eager, ppo_against_sb3, ppo_at_3v3, ppo_learning, ppo_scaling
 
 from hfo_marl.agents.acting.hfo_encoders import encoder_for
@@ -147,7 +146,6 @@ if __name__ == "__main__":
         default_run,
         ppo_against_sb3,
         ppo_against_eager,
-        peers,
         ppo_at_3v3,
         ppo_scaling,
         ppo_learning,

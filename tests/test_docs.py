@@ -1,6 +1,7 @@
 """Runs the docs' commands and code blocks in short forms, page by page, and follows their links."""
 
 import ast
+import csv
 import glob
 import importlib.util
 import os
@@ -10,7 +11,7 @@ import shutil
 import sys
 from pathlib import Path
 
-import defaults_tables
+import numpy as np
 import pytest
 from helpers import ROOT, cli_command, run, train
 
@@ -18,13 +19,18 @@ import hfo_marl
 from hfo_marl import cli
 from hfo_marl.commands import sweep
 from hfo_marl.config.requests import parse_request
-from hfo_marl.runs.folder import POLICY_FORMAT, RunFolder, stored_settings
-from hfo_marl.runs.upgrade import CHECKPOINT_FORMAT
+from hfo_marl.game import compact_inputs, features, high_features, plans, scene_inputs
+from hfo_marl.runs import columns
+from hfo_marl.runs.folder import RunFolder, stored_settings
 from hfo_marl.training import session
+from hfo_marl.training.launcher import ranks_for
+from hfo_marl.training.planning.plan import columns_for
+from hfo_marl.training.planning.resolve import config_for
+from tools import docstrings, result_tables
+from tools.make_docs import PAGES, filled
 
 pytestmark = pytest.mark.usefixtures("no_curves")
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"^```(\w*)\n(.*?)^```", re.DOTALL | re.MULTILINE)
 FILE_NAME = re.compile(r"[#%] (\w+\.(?:py|toml|tex))\n")  # a block that begins so is saved as that file
 # These need upstream, a cluster or a second terminal, or set this suite up. Their scripts must exist.
@@ -89,6 +95,25 @@ def run_command(words):
     assert cli.main([*words, *further.get(command, [])]) == 0
 
 
+def run_team_benchmark(words, monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "benchmarks")
+    monkeypatch.delenv("HFO_HOME", raising=False)
+    team = importlib.import_module("team")
+    monkeypatch.setattr(sys, "argv", ["team.py", *words])
+    monkeypatch.setattr(team, "RULES", team.RULES | SHORT | SHORT_HFO)
+    monkeypatch.setattr(team, "TASKS", {"2v1": team.TASKS["2v1"]})
+    monkeypatch.setattr(team, "SEEDS", team.SEEDS[:1])
+    monkeypatch.setattr(team, "CONTROLS", {"frozen": team.CONTROLS["frozen"] | {"episodes": 1}})
+    monkeypatch.setattr(team, "hfo_marl_command", lambda *words: cli.main(list(map(str, words))))
+    team.main()
+    with open("agent_log/team/report/2v1/summary.csv") as file:
+        means = {row["group"]: float(row["mean"]) for row in csv.DictReader(file)}
+    published = {
+        row["arm"]: np.mean(row["simulator"]) for row in result_tables.load("team")["rows"] if row["task"] == "2v1"
+    }
+    assert means == pytest.approx(published | {"QR-DQN": 0})
+
+
 def run_shell(block, monkeypatch):
     for line in filter(None, (shlex.split(line, comments=True) for line in block.replace("\\\n", "").splitlines())):
         words = line[line[0] == "export" :]
@@ -98,6 +123,8 @@ def run_shell(block, monkeypatch):
                 monkeypatch.syspath_prepend(value)
         words = [name for word in words for name in (sorted(glob.glob(word)) if "*" in word else []) or [word]]
         words = [",".join(STAND_INS.get(part, part) for part in word.split(",")) for word in words]
+        if "press" in words and "--backend" not in words:  # a team's file would imply a server
+            words += ["--backend", "served"]
         text = " ".join(words)
         if not words or re.match(NOT_RUN, text, re.VERBOSE):
             assert all((ROOT / script).is_file() for script in re.findall(r"(?:launch|server_scripts)/\S+", text))
@@ -105,6 +132,8 @@ def run_shell(block, monkeypatch):
             run_training_command(words[len(launcher[0].split()) :])
         elif words[0] == "hfo-marl":
             run_command(words[1:])
+        elif words[:2] == ["python", "benchmarks/team.py"]:
+            run_team_benchmark(words[2:], monkeypatch)
         elif words[0] == "pdflatex":
             if shutil.which("pdflatex"):
                 assert "Overfull" not in run(["pdflatex", "-interaction=nonstopmode", *words[1:]]).stdout
@@ -166,21 +195,50 @@ def anchors_in(page):
     return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
-def test_every_link_leads_somewhere_and_the_readme_lists_every_page():
-    for page in PAGES:
+def test_every_link_leads_somewhere_and_the_start_lists_every_page():
+    for page in [*PAGES, ROOT / "CHANGELOG.md"]:
         for link in re.findall(r'(?:\]\(|src=")(?!http)([^)"\s]+)', BLOCK.sub("", page.read_text())):
             name, _, anchor = link.partition("#")
             target = page.parent / name if name else page
             assert target.exists(), f"{page.name}: {link}"
             assert not anchor or anchor in anchors_in(target), f"{page.name}: {link}"
-    assert all(f"(docs/{page.name}) |" in PAGES[0].read_text() for page in PAGES[1:])
+    start = ROOT / "docs/index.md"
+    assert all(f"({page.relative_to(start.parent)})" in start.read_text() for page in PAGES[1:] if page != start)
 
 
-@pytest.mark.parametrize("heading", defaults_tables.TABLES)
-def test_the_tables_of_defaults_are_those_in_force(heading):
-    assert defaults_tables.table(*defaults_tables.TABLES[heading]) in (ROOT / "docs/defaults.md").read_text()
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+def test_the_generated_parts_are_up_to_date(page):
+    assert filled(page.read_text()) == page.read_text(), "Run `python -m tools.make_docs`."
 
 
-@pytest.mark.parametrize(("files", "number"), [("Policies", POLICY_FORMAT), ("Checkpoints", CHECKPOINT_FORMAT)])
-def test_the_formats_are_those_that_are_written(files, number):
-    assert f"| {files} | {number} | 1 to {number} |" in (ROOT / "docs/runs.md").read_text()
+def tables_in(module):
+    return [part[1] for part in docstrings.sections(module.__doc__) if not isinstance(part, str)]
+
+
+@pytest.mark.parametrize(
+    ("module", "widths"),
+    [
+        (features, [features.OTHER_PLAYERS, features.PLAYER_WIDTH]),
+        (high_features, [high_features.TEAMMATES]),
+        (compact_inputs, [compact_inputs.OWN_WIDTH, compact_inputs.PLAYER_WIDTH]),
+        (scene_inputs, [scene_inputs.OWN_WIDTH, scene_inputs.PLAYER_WIDTH]),
+        (plans, [plans.WIDTH]),
+    ],
+)
+def test_each_index_of_an_observation_is_described_once(module, widths):
+    for table, width in zip(tables_in(module), widths, strict=True):
+        spans = [list(map(int, key.split("-"))) for key in table]
+        assert [index for span in spans for index in range(span[0], span[-1] + 1)] == list(range(width))
+
+
+def test_each_column_of_a_log_is_described():
+    keys = [name for table in tables_in(columns) for key in table for name in key.split(", ")]
+    patterns = {key: re.sub(r"<\w+>", r"\\w+", key) for key in keys}
+    runs = [f"--algorithm {name} --scenario 2v1" for name in ("happo", "agent57", "bc")]
+    runs += ["--self-play", "--scenario 3v3 --grow-goals 9", "--action-set mid", "--env CartPole-v1 --env-workers 0"]
+    names = set()
+    for flags in runs:
+        given = parse_request(flags.split()).given
+        names.update(*columns_for(config_for(given, ranks_for(given))).values())
+    assert {name for name in names if not re.fullmatch("|".join(patterns.values()), name)} == set()
+    assert [key for key, pattern in patterns.items() if not any(re.fullmatch(pattern, name) for name in names)] == []

@@ -26,8 +26,8 @@ def examples(monkeypatch):
 @pytest.mark.parametrize("algorithm", GAMES)
 def test_it_is_short_and_uses_documented_names_only(algorithm):
     source = (ROOT / "examples" / f"{algorithm.partition(':')[0]}.py").read_text()
-    nodes, docs = list(ast.walk(ast.parse(source))), (ROOT / "docs/extending.md").read_text()
-    docs += (ROOT / "docs/teams.md").read_text()
+    nodes, docs = list(ast.walk(ast.parse(source))), (ROOT / "docs/reference/api.md").read_text()
+    docs += (ROOT / "docs/reference/options.md").read_text()
     ours = [node for node in nodes if isinstance(node, ast.ImportFrom) and node.module.startswith("hfo_marl")]
     names = {alias.name for node in ours for alias in node.names}
     owners = r"(self\.)?(setup(\.options)?|policy|head|batch|self|actor|critics)"
