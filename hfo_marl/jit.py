@@ -44,7 +44,11 @@ class _CompileWatch(event.Listener):
         is_ours = compiling.data["dispatcher"].py_func.__module__.startswith("hfo_marl.")
         if is_ours and not self._announced and not is_quiet():
             self._announced = True
-            print("Compiling kernels for this machine. It takes up to a minute, once.", file=sys.stderr, flush=True)
+            print(
+                "Compiling kernels. It takes up to a minute, and later commands reuse them.",
+                file=sys.stderr,
+                flush=True,
+            )
 
     def on_end(self, compiling: Any) -> None:
         started = self._starts.pop()

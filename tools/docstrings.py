@@ -28,7 +28,7 @@ def sections(docstring: str) -> list[str | tuple[str, dict[str, str]]]:
             found.append(paragraph)
             continue
         entries = (" ".join(entry.split()).partition(": ") for entry in re.split(r"\n {4}(?! )", body))
-        found.append((title, {key: text for key, _, text in entries}))
+        found.append((title, {key.lstrip("*"): text for key, _, text in entries}))
     return found
 
 

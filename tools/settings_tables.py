@@ -3,6 +3,7 @@
 import argparse
 import contextlib
 import dataclasses
+import json
 import math
 from unittest import mock
 
@@ -69,7 +70,10 @@ def traits() -> str:
 
 
 def presets() -> str:
-    rows = ([f"`{name}`", as_code(as_flag(*item) for item in values.items())] for name, values in NAMED.items())
+    def typed(name: str, value: object) -> str:
+        return as_flag(name, f"'{json.dumps(value)}'" if isinstance(value, dict) else value)
+
+    rows = ([f"`{name}`", as_code(typed(*item) for item in values.items())] for name, values in NAMED.items())
     return table(["`--preset`", "Stands for"], rows)
 
 
@@ -115,6 +119,8 @@ def commands() -> str:
     for command, (_, purpose) in cli._SUBCOMMANDS.items():
         parser, own, shared = _parser_of(command), [], []
         parts += [f"## {command}", prose((parser and parser.description) or f"{purpose}.")]
+        if usage := parser.usage if parser else f"hfo-marl {command} -- COMMAND...":
+            parts += [f"`{usage}`"] * usage.startswith("hfo-marl")
         for action in parser._actions[1:] if parser else ():
             if action.dest in FIELDS and (not action.help or action.help.startswith(rule_of(FIELDS[action.dest]).help)):
                 shared.append(flag(action.dest))

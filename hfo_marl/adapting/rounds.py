@@ -1,7 +1,7 @@
 """What `adapt` keeps in a run's folder beside the run: its options, its rounds and its recordings.
 
-Its `evaluations.npy` has the rounds' results against the real team, and its `result.json` also `best_on_model`. With
-several teams a result is that of all episodes, with each team's under `by_opponent`, and `fit` has keys such as
+The run's `evaluations.npy` has the rounds' results against the real team, and its `result.json` also `best_on_model`.
+With several teams a result is that of all episodes, with each team's under `by_opponent`, and `fit` has keys such as
 `helios/keeper`.
 
 Files:

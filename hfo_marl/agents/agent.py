@@ -55,7 +55,7 @@ class Setup:
     rollout_plan: RolloutPlan | None = None  # for an algorithm that learns from rollouts
     team_size: int = 1  # the seats of its group
     memory: MemoryOptions = dataclasses.field(default_factory=MemoryOptions)
-    state_size: int = 0  # of the game's true state, if it shows one
+    state_size: int = 0  # the width of `Batch.states`, or 0 if there are none
     state_standardizer: Standardizer | None = None
 
     def state_inputs(self, states: np.ndarray) -> np.ndarray:
@@ -127,7 +127,7 @@ class Setup:
 class Report(NamedTuple):
     """What `update` returns: its means for the logs, and each transition's error for --prioritized."""
 
-    current_q: float  # the critic's estimate
+    current_q: float  # the mean of the critic's estimates. The first three are floats, not tensors
     mixed_q: float  # its target
     critic_loss: float  # or the loss that is to be logged under that name
     errors: np.ndarray  # [row]: the TD errors, of either sign
@@ -206,7 +206,11 @@ class Agent(Algorithm, nn.Module):
         teammates: Teammates | None,
         describe: Callable[[np.ndarray], np.ndarray] | None = None,
     ) -> np.ndarray:
-        """Adds what a centralized critic sees of each teammate: its own inputs, and its action by `describe`."""
+        """Appends to inputs [row, input] what a centralized critic sees of each teammate, if `teammates` is not None.
+
+        That is the teammate's inputs about itself and the ball, and then `describe` of its action. `describe` is a
+        function from action rows to [row, n], where n is what `setup.context_size` was given.
+        """
         if teammates is None:
             return inputs
         encoder = self.setup.encoder
@@ -218,7 +222,7 @@ class Agent(Algorithm, nn.Module):
     def fit_critic(
         self, optimizer: Optimizer, values: Tensor, target: np.ndarray, weights: np.ndarray, pace: float
     ) -> Report:
-        """Takes a step on the weighted squared error of a critic's values, [row] or [copy, row], from a target."""
+        """Takes a step on the weighted squared error of values, [row] or [copy, row], and returns its `Report`."""
         errors = values - torch.as_tensor(target, device=values.device)
         loss = (torch.as_tensor(weights, device=values.device) * errors.square()).mean()
         optimizer.minimize(loss, pace)

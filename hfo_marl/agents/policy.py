@@ -49,7 +49,7 @@ class Policy(SeatPlayer, nn.Module):
         return self.own_head | {"base": self.head_name} if self.own_head else self.head_name
 
     def scores_and_vectors(self, inputs: Tensor) -> tuple[Tensor, Tensor]:
-        """[row, kind] and [row, kind, width], with their gradients."""
+        """From a tensor of inputs to tensors [row, kind] and [row, kind, width], with their gradients."""
         outputs = self.actor(inputs)[0]
         return self.scores(outputs), self.vectors(outputs)
 

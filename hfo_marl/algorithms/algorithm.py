@@ -97,5 +97,5 @@ class Algorithm(Part):
 
     @classmethod
     def reads_true_state(cls, settings: Settings) -> bool:
-        """Whether a game that has a state of its own should show it."""
+        """Whether its batches should have the game's true state, if there is one. By default they have none."""
         return False

@@ -179,7 +179,7 @@ def main(arguments: Sequence[str]) -> None:
     parser.add_argument(
         "--reward",
         metavar="shaped|sparse|possession|passing|module:Class",
-        help="What the return sums. Default: the run's. A class of your own must be named again, or there is none.",
+        help="What the return sums. Default: the run's. Name a class of yours again, or get no return.",
     )
     parser.add_argument(
         "--save-episodes", metavar="FILE.csv", help="Write each episode's ending, length, return and events."

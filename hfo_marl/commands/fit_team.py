@@ -4,7 +4,7 @@ A log is an .rcg file of version 4 to 6 with its .rcl beside it, gzipped or not.
 episodes are used. One that is damaged, or of an ordinary match, is refused, or left out if it was found in a folder.
 Each role learns from its last two million examples at most, and one episode in twelve is held out.
 
-On those, it reports:
+On those episodes, it reports:
     Choices right: The share of cycles in which it predicts whether the player stays, turns, dashes, tackles or kicks.
     By the commonest: The same for always guessing the commonest choice.
     Log loss: The mean negative logarithm of the probability that it gave the real choice.

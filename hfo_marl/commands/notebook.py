@@ -56,7 +56,10 @@ def run_training(*, callback: Callback | None = None, quiet: bool = False, **opt
 
 
 def evaluate(run: str | os.PathLike[str], **options: Any) -> dict[str, Any]:
-    """Plays a run's policy greedily, and returns what `hfo-marl evaluate --json` prints."""
+    """Plays a run's policy greedily, and returns what `hfo-marl evaluate --json` prints.
+
+    The options are that command's flags, such as `episodes`, `save_episodes` and `save_trajectories`.
+    """
     with _with_plain_errors(), _torchs_defaults():
         return measure(run, _by_name(options))
 

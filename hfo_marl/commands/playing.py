@@ -84,7 +84,7 @@ def add_playing_flags(parser: Parser, episodes: str | None = None) -> None:
     parser.add_argument(
         "--side", metavar="offense|defense", help="Of a run that has both. Default after self-play: the offense."
     )
-    parser.add_argument("--network-args", metavar="JSON", help="May repeat the run's, which are used anyway.")
+    parser.add_argument("--network-args", metavar="JSON", help="Not needed: the run's are used.")
     add_match_flags(parser, episodes)
     parser.add_options(
         "For a run with --env. A module:factory must be named again", [FIELDS[name] for name in _ENV_NAMES]
@@ -105,7 +105,7 @@ def add_match_flags(
     parser.add_argument("--network", metavar="module:Class", help="Your own network, if a run was trained with one.")
     parser.add_argument("--head", metavar="module:Class", help="Your own head, likewise. Commas separate several.")
     parser.add_argument("--backend", metavar="|".join(BACKENDS), help=f"Default: {backend}.")
-    parser.add_argument("--seed", metavar="N", help="No seed here gives a match that training played. Default: 0.")
+    parser.add_argument("--seed", metavar="N", help="Of the episodes, which are never training's. Default: 0.")
     parser.add_argument("--num-envs", metavar="N", help="Matches at once. Default: one server, or a large batch.")
     names = [*_MATCH_NAMES, *ROLES, "starts"] if for_one_team else _CONDITIONS
     trained = "the one that it was trained on" if for_one_team else "the first run's scenario"

@@ -44,9 +44,9 @@ def _parser() -> Parser:
     parser.add_argument("--seeds", nargs="+", metavar="N", help="The same as --seed. 0..4 is a range.")
     parser.add_argument("--dry-run", action="store_true", help="List the runs, and start none.")
     slurm = parser.add_argument_group("With --executor slurm, for each run's job")
-    slurm.add_argument("--partition", metavar="NAME", help="Default: the cluster's.")
-    slurm.add_argument("--time", metavar="H:M:S", help="Or minutes. A run that needs more is requeued.")
-    slurm.add_argument("--cores-per-run", metavar="N", help="Default: its ranks times its threads.")
+    slurm.add_argument("--partition", metavar="NAME", help="Slurm's. Default: the cluster's.")
+    slurm.add_argument("--time", metavar="H:M:S", help="A Slurm job's limit. A run that needs more is requeued.")
+    slurm.add_argument("--cores-per-run", metavar="N", help="Of a Slurm job. Default: its ranks times its threads.")
     slurm.add_argument(
         "--sbatch", nargs="+", action="extend", metavar="NAME=VALUE", help="Options of sbatch: account=lab mem=8G."
     )

@@ -187,7 +187,7 @@ class ExplorationOptions:
     predictor_hidden: tuple[int, ...] = option(
         (128, 128), "RND, CE and NGU: sizes of the predictor's hidden layers.", parse=texts.layer_sizes
     )
-    predictor_every: int = option(4, "The agent's updates from a replay, for each of the intrinsic reward.", low=1)
+    predictor_every: int = option(4, "The predictor learns once in so many of the agent's updates.", low=1)
     episodic_novelty: bool = option(True, "NGU: reward what has not been seen in this episode.")
     lifelong_novelty: bool = option(True, "NGU: multiply that by up to 5 where RND is surprised.")
 
@@ -238,7 +238,7 @@ class SelfPlayOptions:
         0.9, "While the attackers score less against base, they meet it more often; 0 for never.", low=0, high=1
     )
     near_starts: float = option(
-        0.7, "This x the defenders' win rate is the share of episodes that start near the goal.", low=0, high=1
+        0.7, "The share of episodes that start near the goal, if the defenders always win.", low=0, high=1
     )
     pfsp_exponent: float = option(
         2.0, "k: an opponent that loses a share p of its games has the weight p x (1 - p)^k.", low=0, high=20

@@ -65,7 +65,7 @@ def training_parser() -> Parser:
     )
     parser.add_argument("--run-dir", metavar="DIR", help="The run's folder. Default: a new one under agent_log/.")
     parser.add_argument(
-        "--resume", nargs="?", const=True, metavar="DIR", help="Go on with the run in --run-dir, on its own settings."
+        "--resume", nargs="?", const=True, metavar="DIR", help="Go on with this run, or that of --run-dir."
     )
     parser.add_argument("--dry-run", action="store_true", help="Train nothing, and print each setting with its source.")
     parser.add_argument("--json", action="store_true", help="With --dry-run: print one JSON object.")

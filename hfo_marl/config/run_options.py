@@ -27,15 +27,15 @@ class RunOptions:
     seed: int = option(0, "Decides everything that is random.", low=0)
     game: str = option(
         HFO,
-        "--env sets env. Any other is a tiny diagnostic game, which tests one ability of an algorithm.",
+        "A tiny diagnostic game, which tests one ability of an algorithm. With --env it is env.",
         choices=tuple(GAMES),
     )
     backend: str = option(
         "builtin", "The simulator, upstream's server, or the simulator behind a socket.", choices=BACKENDS
     )
     topology: str = option("team", "How further teams of ranks take part.", choices=("team", "apex", "data-parallel"))
-    one_process: bool = option(False, "Hold all seats in one process, as a run without torchrun does anyway.")
-    num_envs: int = option(256, "Matches that each team plays at once.", low=1, high=65_536)
+    one_process: bool = option(False, "Hold all seats in one process, as `python -m hfo_marl.train` does anyway.")
+    num_envs: int = option(256, "Matches that each team of ranks plays at once.", low=1, high=65_536)
     init_from: str | None = option(None, "A run, or a shipped policy, whose networks to start from.")
     dataset: str | None = option(None, "A file of --save-trajectories, which bc clones, and which fills any replay.")
     device: str = option("cpu", "Where the networks learn.", choices=("cpu", "cuda"), resumable=True)
@@ -68,7 +68,7 @@ class RunOptions:
     log_steps: bool = option(
         False, "Log all of the first match's steps in states.npy. TensorBoard gets their rewards, and each episode."
     )
-    shortest_pass: float = option(3.0, "Metres that the ball must travel to a teammate to count.", low=0)
+    shortest_pass: float = option(3.0, "Metres that the ball must travel to a teammate to count as a pass.", low=0)
     state_log_size: int = option(0, "Keep this many of the first match's last steps in states.npy.", low=0)
     checkpoint_seconds: float | None = option(
         None, "Time between checkpoints. Default: a minute, or 60 times as long as saving takes.", low=0, resumable=True

@@ -3,8 +3,9 @@
 A trace lists the operations of one call. Whatever the network decides from its inputs' values is frozen into it, so
 such a network is refused.
 
-That is one with an `if` on its inputs, a step in NumPy, or `x[mask]`. `x * mask` and `torch.where` are fine. The trace
-is checked on observations of the game, or on random inputs if a `module:factory` game is not named.
+A user's network cannot be exported if it has an `if` on its inputs, a step in NumPy, or `x[mask]`. `x * mask` and
+`torch.where` are fine. The trace is checked on observations of the game, or on random inputs if a `module:factory` game
+is not named.
 """
 
 import types

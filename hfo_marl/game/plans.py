@@ -3,9 +3,9 @@
 They follow from an attacker's low-level features alone, and are as many at every size of team. `planned_kicks.py` turns
 them into moves.
 
-Their inputs come before the other players' blocks, also with raw features. The ball is *next played* where the first
-attacker can have it. A *lead* is two inputs: a value clipped at 12, over 8; and clipped at 2, over 2. Times are in
-steps.
+The plans' inputs come before the other players' blocks, also with raw features. The ball is *next played* where the
+first attacker can have it. A *lead* is two inputs: a value clipped at 12, over 8; and clipped at 2, over 2. Times are
+in steps.
 
 Inputs:
     0-5: 1 if on offer: the touch, the shot, the three passes, the chase.

@@ -39,7 +39,7 @@ class Transition:
 
     observations: np.ndarray  # [row, feature]: upstream's features before the step, never the compact inputs
     next_observations: np.ndarray  # [row, feature]; at an episode's end its last ones, not the next one's first
-    status: np.ndarray  # [row]: a `rules.Status`, which is IN_GAME unless the step has ended the episode
+    status: np.ndarray  # [row]: a `hfo_marl.game.rules.Status`, such as IN_GAME or GOAL
     on_ball: np.ndarray  # [row]: who last had the ball within reach: NOBODY, SELF, TEAMMATE or OPPONENT
     group: GroupSpec  # the seats' spec
 

@@ -14,11 +14,11 @@ _MOST_WAITING = 4096
 class Results(NamedTuple):
     """Episodes that have just ended, a row each. A state is a ball [episode, 4] with players [episode, player, 8]."""
 
-    goal: np.ndarray  # whether it was one
+    goal: np.ndarray  # whether it ended in a goal
     ending: np.ndarray  # an `events.Ending`
     steps: np.ndarray  # its length
     start: tuple[np.ndarray, np.ndarray]  # its first state
-    before_last_touch: tuple[np.ndarray, np.ndarray]  # 15 steps before the attackers', or else the start
+    before_last_touch: tuple[np.ndarray, np.ndarray]  # the state 15 steps before the attackers' last touch
 
 
 class Starts(Part):
@@ -31,7 +31,7 @@ class Starts(Part):
     hyper-parameters if it has them.
     """
 
-    scenario: Scenario  # its `sides` and `shirts` are in the order of the players
+    scenario: Scenario  # its `sides` (1 attacks, -1 defends) and `shirts` are in the order of the players
     random: np.random.Generator  # for its draws
     steps: int  # that the run has played; 0 in an evaluation
 

@@ -9,7 +9,7 @@ A model is an ensemble of four *members*, which began from other weights and lea
 draws one, and a temperature from 0 to 1 for its defenders' choices. So a policy gains little from one member's quirk.
 
 Two things follow rules. The keeper catches whenever it can. An attacker with the ball uses the skills, by nine *habits*
-such as its shooting distance, which are fitted to the team's goal rates on upstream.
+such as its shooting distance, which for the shipped models are fitted to the team's goal rates on upstream.
 """
 
 import dataclasses

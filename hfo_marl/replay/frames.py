@@ -2,8 +2,8 @@
 
 Those columns are raw bits, so they may be copied but never used in arithmetic.
 
-So a step with a grey frame of 84 x 84 takes 7.1 kB, whatever --frame-stack is. A piece that continues another repeats
-that one's last frames, so a stack of over 32 calls for more --piece-steps.
+The replay stores each frame once, so a step with a grey frame of 84 x 84 takes 7.1 kB, whatever --frame-stack is. A
+piece that continues another repeats that one's last frames, so a stack of over 32 calls for more --piece-steps.
 """
 
 import dataclasses

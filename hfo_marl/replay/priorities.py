@@ -1,6 +1,7 @@
-"""Draws indices in proportion to their priorities (Schaul et al. 2016, "Prioritized Experience Replay").
+"""Draws indices in proportion to their priorities.
 
-A priority is a power of the TD error: that of the evaluated policy, and not the explorer's.
+With --prioritized (Schaul et al. 2016, "Prioritized Experience Replay"), a priority is a power of the TD error: that of
+the evaluated policy, and not the explorer's.
 """
 
 import numpy as np

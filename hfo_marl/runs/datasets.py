@@ -1,7 +1,7 @@
 """Reads the datasets that `export/trajectories.py` writes.
 
-One is refused if it is cut short, holds NaN, is of another match or game, or has another reward than an algorithm is to
-learn from. Every rank reads it into RAM. Checkpoints hold the replay, so a resumed run does not need the file.
+A dataset is refused if it is cut short, holds NaN, is of another match or game, or has another reward than an algorithm
+is to learn from. Every rank reads it into RAM. Checkpoints hold the replay, so a resumed run does not need the file.
 """
 
 import contextlib

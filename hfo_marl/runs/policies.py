@@ -1,7 +1,7 @@
 """Finds and reads policy files.
 
-One is an .npz archive with a `header.json`, and holds no pickle. It is written under another name and then renamed,
-checked against its checksums when read, and refused if it would expand to over 20 times its size.
+A policy file is an .npz archive with a `header.json`, and holds no pickle. It is written under another name and then
+renamed, checked against its checksums when read, and refused if it would expand to over 20 times its size.
 
 The header has `format`, `scenario`, the game's `specs` and, under `about`, its `step`, `settings` and `head`. If both
 sides learned, there is also `defense_head`, and after self-play `defense_step`.

@@ -28,10 +28,11 @@ class TeamPolicy(TeamPlayer[Policy]):
     """What `load_policy` returns: each seat's greedy policy, as `team[k]`. The attackers come before the defenders.
 
     `scenario` is the HFO match that it plays, or None in another game. `about` has the `settings` and the `step` that
-    made it. Making one imports the network's class if those settings name a user's.
+    made it.
     """
 
     def __init__(self, game: Scenario | GameSpec, networks: Sequence[Networks], about: dict[str, Any]) -> None:
+        """It imports the network's class if the settings in `about` name a user's."""
         self.scenario: Any = game if isinstance(game, Scenario) else None
         self.spec = spec_of(game) if isinstance(game, Scenario) else game
         self._stored = networks

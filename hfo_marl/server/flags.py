@@ -23,7 +23,7 @@ def parser() -> Parser:
     for field in _MATCH_FIELDS:
         default = _UPSTREAM_DEFAULTS.get(field.name, field.default)
         if field.type is bool:
-            match.add_argument(flag(field.name), action="store_true")
+            match.add_argument(flag(field.name), action="store_true", help="Default: off.")
         else:
             kind = whole_number if field.type is int else field.type
             match.add_argument(flag(field.name), type=kind, default=default, metavar="X", help=f"Default: {default}.")

@@ -22,7 +22,7 @@ class BaseEncoder:
 
     @property
     def actions(self) -> ActionSpec:
-        """The game's."""
+        """What the seat can do."""
         raise NotImplementedError
 
     @property

@@ -35,7 +35,8 @@ class Head:
 
     Attributes:
         kinds: How many it chooses from: five with aimed kicks, and eight with planned ones.
-        width: Of a vector, whose numbers run from -1 to 1. It is 0 for actions without parameters.
+        width: Of a vector, or 0 for actions without parameters. Its numbers mean something from -1 to 1, but nothing
+            bounds the actor's.
     """
 
     head_name: ClassVar[str]  # of a built-in one, in a policy's file

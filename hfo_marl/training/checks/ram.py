@@ -1,8 +1,8 @@
 """What a run will allocate, so that one that would be killed for lack of RAM hours later is refused at the start.
 
-It adds up the stores, rough sizes for networks and batches, and 250 MB a rank for what is still to load. Any network
-counts as the MLP of --hidden. All ranks and servers must fit in what is free on the machine and in its cgroup, and each
-rank within `ulimit -v` and `ulimit -d`.
+Before it starts, a run adds up its stores, rough sizes for networks and batches, and 250 MB a rank for what is still to
+load. Any network counts as the MLP of --hidden. All ranks and servers must fit in what is free on the machine and in
+its cgroup, and each rank within `ulimit -v` and `ulimit -d`.
 """
 
 import itertools

@@ -9,7 +9,8 @@ Found:
     A log is missing, changed or saved anew: Refused. So is a damaged `opponent.npz` or `teammate.npz`, and any file
         that cannot be read or written.
     TensorBoard's files are damaged or missing: The run goes on, and TensorBoard lacks what was lost.
-    A policy, curve.png or result.json is: It is written again. So is `states.npy`, without --log-steps.
+    A policy, curve.png or result.json is damaged or missing: It is written again. So is `states.npy`, without
+        --log-steps.
 
 Nothing is deleted. Skipped checkpoints, logs from before a fall-back, an edited config.json, and policies that the
 checkpoint does not record go to `set-aside/`. So does a best policy that is beaten after --eval-episodes was lowered,
