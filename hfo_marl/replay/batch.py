@@ -27,7 +27,7 @@ class Batch(NamedTuple):
     teammates: Teammates | None = None  # for a centralized critic only
     next_teammates: Teammates | None = None  # likewise, at `next_observations`
     active: np.ndarray | None = None  # in a batch of whole steps: whether the row's seat took part in its step
-    states: np.ndarray | None = None  # [row, number]: the `state()` of a game of --env, if the algorithm reads it
+    states: np.ndarray | None = None  # [row, number]: the game's true state, if there is one and the algorithm reads it
     next_states: np.ndarray | None = None  # likewise
 
 
