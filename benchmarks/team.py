@@ -8,10 +8,10 @@ import argparse
 import itertools
 import json
 import os
+import shutil
 import subprocess
 import sys
 import tarfile
-import time
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
@@ -42,6 +42,7 @@ MOST_CANDIDATES = 4
 TUNING_SEEDS = {"2v1": [101], "2v2": [102], "3v2": [103]}
 SEEDS = [11, 12, 13, 14, 15]
 CONTROLS = {"frozen": {"teammate": "frozen", "episodes": 1000}, "upstream": {"backend": "hfo", "episodes": 150}}
+IMAGES = HERE.parent / "docs/images"
 OUR_RUNS = RESULTS / "team_runs.tar.xz"
 KEPT_OF_A_RUN = ("config.json", "arm.json", "result.json", "evaluations.npy")  # all that `analyze` needs
 
@@ -170,15 +171,15 @@ def main() -> None:
     if options.file and (taken := candidates.keys() & ours.keys()):
         raise InputError(f"{', '.join(sorted(taken))} is the name of one of our arms. Choose another.")
     chosen, trials = tune(options.out, candidates)
-    started = time.monotonic()
     runs = {task: sweep(options.out / "runs" / task, task, chosen, SEEDS) for task in TASKS}
-    minutes = round((time.monotonic() - started) / 60)
     rows = rows_of(runs)
     if not options.file:
         publish_runs(options.out)
-        record("team", rows, minutes=minutes, chosen=chosen)
+        record("team", rows, chosen=chosen)
         record("team_tuning", trials)
     report(options.out, next(iter(chosen)) if options.file else None)
+    for task in () if options.file else TASKS:
+        shutil.copy(options.out / "report" / task / "figures/eval_goal_rate.png", IMAGES / f"team_{task}.png")
 
 
 if __name__ == "__main__":

@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import tarfile
 from pathlib import Path
 
 import numpy as np
@@ -68,7 +69,9 @@ def team_agreement() -> str:
         gap = f"{np.mean(gaps):+.3f} ({min(gaps):+.3f} to {max(gaps):+.3f})"
         rows.append([task, gap, f"{len(ours)}, {len(theirs)}", reversed_pairs])
     headings = ["Simulator less upstream: mean (range)", "Significant differences: on the simulator, on upstream"]
-    timing = f"The reported runs took {result['minutes']} minutes."
+    with tarfile.open(RESULTS / "team_runs.tar.xz") as runs:
+        seconds = [json.load(runs.extractfile(one))["seconds"] for one in runs if one.name.endswith("result.json")]
+    timing = f"Its {len(seconds)} reported runs trained for {sum(seconds) / 60:.0f} minutes in all, on one core each."
     return f"{table(['Task', *headings, 'Of those, reversed on the other'], rows)}\n\n{_source(result)} {timing}"
 
 

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from hfo_marl.adapting import report
-from hfo_marl.adapting.rounds import AdaptFolder, Progress, Round, opposing_side
+from hfo_marl.adapting.rounds import AdaptFolder, Progress, Round
 from hfo_marl.adapting.scout import Scout
 from hfo_marl.game.team_model import read_model
 from hfo_marl.game.teams import TEAM_OPTIONS, TEAMS, teams_in
@@ -49,7 +49,7 @@ class Adaptation:
         self._context, self._role, self._folder, self._progress, self._scout = context, role, folder, progress, scout
         self._train, self._interrupted = train, interrupted
         self._began = began - progress.seconds  # on the monotonic clock
-        self._side = opposing_side(context.config)
+        self._side = context.config.lineup.side_of("opponent")
         self._model = context.task.models[self._side]  # which the simulator plays
         self._servers = progress.options.servers or min(max(usable_cores(), _FEWEST_SERVERS), _MOST_SERVERS)
 

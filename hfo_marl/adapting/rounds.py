@@ -18,9 +18,7 @@ import dataclasses
 from pathlib import Path
 from typing import Any
 
-from hfo_marl.config import Config
 from hfo_marl.config.declaring import option
-from hfo_marl.game.rules import DEFENSE, OFFENSE
 from hfo_marl.runs.folder import RunFolder, read_json, write_json
 from hfo_marl.system.files import DamagedFileError
 
@@ -57,10 +55,6 @@ class Progress:
     options: AdaptOptions
     rounds: list[Round] = dataclasses.field(default_factory=list)
     seconds: float = 0.0  # spent so far
-
-
-def opposing_side(config: Config) -> int:
-    return DEFENSE if config.lineup.scenario.offense_agents else OFFENSE
 
 
 class AdaptFolder(RunFolder):

@@ -20,13 +20,13 @@ from typing import Any
 
 import numpy as np
 
-from hfo_marl.adapting.rounds import AdaptFolder, opposing_side
+from hfo_marl.adapting.rounds import AdaptFolder
 from hfo_marl.config import Config
 from hfo_marl.config.settings import from_settings
 from hfo_marl.distributed.group import RankGroup
 from hfo_marl.distributed.signals import in_background
 from hfo_marl.errors import HfoMarlError, InputError, RunError, SharedError, describe_os_error
-from hfo_marl.evaluation.episodes import Evaluation, evaluate, matches_for, with_opponents, without_returns
+from hfo_marl.evaluation.episodes import Evaluation, evaluate, matches_for, with_opponents, with_reward
 from hfo_marl.game.team_model import TeamModel, joined_models
 from hfo_marl.game.teams import TEAM_OPTIONS
 from hfo_marl.modelling.examples import RoleExamples, by_role, examples_in, newest
@@ -105,7 +105,7 @@ class Scouting:
             for role, fit in team.refit(fit_updates, own_seed).items() if fit_updates else ():
                 fits[f"{label}/{role}" if label else role] = fit
         if fit_updates:
-            copy = self._folder.copy_of(TEAM_OPTIONS[opposing_side(self._config)])
+            copy = self._folder.copy_of(TEAM_OPTIONS[self._config.lineup.side_of("opponent")])
             joined_models([team.model for team in self._teams.values()], str(copy)).save(copy, {"roles": fits})
         summaries = {
             "real": self._summary(real, self._config.eval_backend),
@@ -117,8 +117,7 @@ class Scouting:
         def summary_of(result: Evaluation, team: TeamScout) -> dict[str, Any]:
             task = dataclasses.replace(team.real, backend=backend)
             is_the_runs = task.reward_name == self._config.learning.reward
-            summary = result.summary() if is_the_runs else without_returns(result.summary())
-            return summary | {"reward": task.reward_name if is_the_runs else None} | task.conditions
+            return with_reward(result.summary(), task.reward_name if is_the_runs else None) | task.conditions
 
         whole = summary_of(Evaluation.joined(list(results.values())), next(iter(self._teams.values())))
         return with_opponents(
@@ -133,7 +132,7 @@ class TeamScout:
         self, folder: AdaptFolder, config: Config, label: str, real: HfoTask, dismissed: threading.Event
     ) -> None:
         self._folder, self._config, self._label, self.real, self._dismissed = folder, config, label, real, dismissed
-        self._side = opposing_side(config)
+        self._side = config.lineup.side_of("opponent")
         self.model: TeamModel = real.models[self._side]
         self._examples: RoleExamples = []
         self._read: set[Path] = set()  # the recordings that those are of

@@ -6,11 +6,9 @@ import time
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-import numpy as np
-
 from hfo_marl.adapting import report
 from hfo_marl.adapting.loop import Adaptation, Stopped, Until
-from hfo_marl.adapting.rounds import USUAL_ROUNDS, AdaptFolder, AdaptOptions, Progress, opposing_side
+from hfo_marl.adapting.rounds import USUAL_ROUNDS, AdaptFolder, AdaptOptions, Progress
 from hfo_marl.adapting.scout import Scout
 from hfo_marl.analysis.curve import draw_learning_curve
 from hfo_marl.commands.playing import open_task
@@ -22,7 +20,7 @@ from hfo_marl.config.settings import LIMITS, from_settings
 from hfo_marl.distributed.group import RankGroup
 from hfo_marl.distributed.signals import StopSignals
 from hfo_marl.errors import HfoMarlError, InputError
-from hfo_marl.evaluation.episodes import evaluate
+from hfo_marl.evaluation.episodes import evaluate, idle_team
 from hfo_marl.game.spec import GROUP_NAMES
 from hfo_marl.game.team_model import ROLES, joined_models, role_of, shipped_model
 from hfo_marl.game.teams import SPARRING, TEAM_OPTIONS, TEAMS, is_only_a_model, teams_in
@@ -86,7 +84,9 @@ def _read_flags(arguments: Sequence[str]) -> tuple[Request, dict[str, Any]]:
     for name in request.given.keys() & _FIXED:
         if request.given[name] != _FIXED[name]:
             raise InputError(f"adapt sets {flag(name)} itself. Leave it out; --rounds or --max-seconds ends the run.")
-    return dataclasses.replace(request, given=_for_training(request)), options
+    # The rounds' own schedule reads it, so the trainer must not call it idle.
+    checked = {name: value for name, value in request.typed.items() if name != "lr_final_share"}
+    return dataclasses.replace(request, given=_for_training(request), typed=checked), options
 
 
 def _for_training(request: Request) -> dict[str, Any]:
@@ -124,7 +124,7 @@ def _defenders_of(given: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _first_model(config: Config, given: Mapping[str, Any]) -> StoredPlayers:
-    side, match = opposing_side(config), config.lineup.scenario
+    side, match = config.lineup.side_of("opponent"), config.lineup.scenario
     option, opponents = TEAM_OPTIONS[side], GROUP_NAMES[side]
     if option not in given:
         raise InputError(f"This policy plays the {GROUP_NAMES[-side]}, so the team to adapt to is its {flag(option)}.")
@@ -149,7 +149,7 @@ def _try_the_team(config: Config, models: StoredPlayers) -> None:
     for real in task.for_evaluation().each_opponent().values():
         if real.lineup.team_files:
             with open_task(real, matches=1, seed=config.run.seed) as game:
-                evaluate(lambda seen: np.zeros((*seen.shape[:2], task.spec.move_size)), game, episodes=1)
+                evaluate(idle_team(task.spec), game, episodes=1)
 
 
 def _progress_of(request: Request, options: Mapping[str, Any]) -> Progress:

@@ -4,7 +4,7 @@ Keys of --json:
     episodes, goal_rate, goal_rate_interval, outcomes: The interval is Wilson's, at 95%.
     endings: Episodes by their ending. They sum to `episodes`.
     events: `touches`, `passes`, `interceptions`, `tackles`, `shots`, `saves` and `long_passes` an episode, and the mean
-        `pass_length`. Scripted players' count too.
+        `pass_length`. Scripted players' count too. It is absent if a server showed nothing.
     steps_to_goal, passes: Null without a goal; the attackers' passes an episode.
     return, reward: The team's summed reward an episode, and that reward's name. If it is a user's class that --reward
         does not name, there is no `return`.
@@ -39,7 +39,7 @@ from hfo_marl.config.declaring import flag
 from hfo_marl.config.parser import Parser
 from hfo_marl.config.run_options import ENV
 from hfo_marl.errors import InputError, RunError, describe_os_error
-from hfo_marl.evaluation.episodes import Evaluation, PlayedStep, describe, evaluate, without_returns
+from hfo_marl.evaluation.episodes import Evaluation, PlayedStep, describe, evaluate, with_reward, without_returns
 from hfo_marl.export.trajectories import TrajectoryWriter, check_replaceable
 from hfo_marl.game.events import LONG_PASS
 from hfo_marl.review.report import ReportFolder
@@ -101,10 +101,9 @@ def measure(
         summary: dict[str, Any] = result.summary() | facts | {"step": setup.team.about["step"] if setup.team else None}
         if review:
             summary |= review.counter.summary()
-            summary["passes"] = summary["events"]["passes"]  # a seat sees only its own
             rows = (row | of_events for row, of_events in zip(rows, review.counter.rows(), strict=True))
         if setup.unnamed_reward:
-            summary, rows = without_returns(summary) | {"reward": None}, map(without_returns, rows)
+            summary, rows = with_reward(summary, None), map(without_returns, rows)
         show(summary, setup.unnamed_reward)
         try:
             if table:
@@ -156,7 +155,7 @@ def _print_text(summary: dict[str, Any], unnamed_reward: str | None) -> None:
     if failures:
         shares = (f"{name.replace('_', ' ')} {count / summary['episodes']:.1%}" for count, name in failures)
         print(f"Without a goal: {', '.join(shares)}.")
-    if summary.get("passes"):
+    if summary.get("events", {}).get("passes"):
         long_passes = f"{summary['events']['long_passes']:.2f} of over {LONG_PASS:g} m"
         print(f"Passes per episode: {summary['passes']:.2f}, with {long_passes}.")
     returns = f"For its return, add --reward {unnamed_reward}" if unnamed_reward else _describe_returns(summary)

@@ -20,7 +20,7 @@ from typing import Any
 
 from tqdm import tqdm
 
-from hfo_marl.adapting.rounds import AdaptFolder, opposing_side
+from hfo_marl.adapting.rounds import AdaptFolder
 from hfo_marl.analysis.tables import aligned, printable
 from hfo_marl.config.declaring import whole_number
 from hfo_marl.config.parser import Parser
@@ -97,7 +97,8 @@ def _start(name: str | None) -> TeamModel:
 def _usual_side(logs: Sequence[Path]) -> str:
     """The defense, unless the logs are a run in which defenders adapted."""
     runs = (folder for folder in map(AdaptFolder, logs) if folder.rounds.is_file())
-    return next((GROUP_NAMES[opposing_side(stored_config(run.read_config()["settings"]))] for run in runs), "defense")
+    lineups = (stored_config(run.read_config()["settings"]).lineup for run in runs)
+    return next((GROUP_NAMES[lineup.side_of("opponent")] for lineup in lineups), "defense")
 
 
 def _check_replaceable(out: Path) -> None:

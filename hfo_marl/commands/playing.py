@@ -7,11 +7,9 @@ from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from hfo_marl.config import BACKENDS, FIELDS, Config, EnvOptions, MatchOptions
 from hfo_marl.config.classes import is_users
-from hfo_marl.config.declaring import flag, whole_number
+from hfo_marl.config.declaring import count_of, flag
 from hfo_marl.config.implied import implied_backend, kept_for_playing, only_defenders_learn, sides_by_role
 from hfo_marl.config.lineup import ROLES, check_named
 from hfo_marl.config.parser import Parser
@@ -19,7 +17,7 @@ from hfo_marl.config.run_options import ENV
 from hfo_marl.config.settings import checked, checked_hyperparameters
 from hfo_marl.distributed.group import RankGroup
 from hfo_marl.errors import InputError, suggestion
-from hfo_marl.evaluation.episodes import StoredTeam, Team, matches_for
+from hfo_marl.evaluation.episodes import StoredTeam, Team, idle_team, matches_for
 from hfo_marl.game.scenario import named_settings
 from hfo_marl.game.spec import GROUP_NAMES
 from hfo_marl.game.teams import BUILT_IN_GUESTS, TEAMS, has_team_file
@@ -137,8 +135,7 @@ class EvalSetup:
     @property
     def player(self) -> Team | StoredTeam:
         """What chooses the moves, for `play` and `evaluate`."""
-        move_size = self.task.spec.move_size
-        return self.team or (lambda observations: np.zeros((*observations.shape[:2], move_size), dtype=np.float32))
+        return self.team or idle_team(self.task.spec)
 
 
 @collected_messages()
@@ -152,7 +149,7 @@ def prepare(
     """
     for name in options.keys() - _NAMES:
         raise InputError(f"Unknown option '{name}'.{suggestion(name, _NAMES)}")
-    episodes = None if options.get("episodes") is None else episode_count(options["episodes"])
+    episodes = None if options.get("episodes") is None else count_of("episodes", options["episodes"])
     head, options = options.get("head"), {**options, "head": None}  # it may list several
     given = checked({name: value for name, value in options.items() if name in FIELDS and value is not None})
     if is_log(run):
@@ -233,13 +230,6 @@ def _keep_game_logs(servers_logs: Path, folder: Path) -> None:
     for states, kept in zip(sorted(servers_logs.glob("*/*.rcg")), free_logs(folder), strict=False):
         for log in filter(Path.exists, (states, states.with_suffix(".rcl"))):
             shutil.move(log, kept.with_suffix(log.suffix))
-
-
-def episode_count(given: object) -> int:
-    with contextlib.suppress(ValueError):
-        if (episodes := whole_number(str(given))) >= 1:
-            return episodes
-    raise InputError(f"--episodes must be at least 1, and a whole number, not {given}.")
 
 
 def _playing_side(team: TeamPolicy, side: str | None, given: Mapping[str, Any], network: str | None) -> TeamPolicy:

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from hfo_marl.analysis.gifs import write_gif
-from hfo_marl.commands.playing import add_playing_flags, episode_count, open_game, prepare
-from hfo_marl.config.declaring import flag
+from hfo_marl.commands.playing import add_playing_flags, open_game, prepare
+from hfo_marl.config.declaring import count_of, flag
 from hfo_marl.config.parser import Parser
 from hfo_marl.config.run_options import ENV
 from hfo_marl.errors import InputError, suggestion
@@ -82,7 +82,7 @@ def _of_a_log(path: Path, options: dict[str, Any], selection: Selection, out: Pa
         raise InputError(f"{path} is a game log already. --out must end in .gif or .html.")
     if (match := LoggedMatch(path)).scenario:
         selection.check_endings()
-    for episode in itertools.islice(match.episodes(), None if most is None else episode_count(most)):
+    for episode in itertools.islice(match.episodes(), None if most is None else count_of("episodes", most)):
         selection.offer(episode)
         if selection.steps > LONGEST:
             raise InputError(

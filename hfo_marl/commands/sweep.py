@@ -1,6 +1,5 @@
 """`hfo-marl sweep`."""
 
-import contextlib
 import functools
 import shlex
 import signal
@@ -9,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from hfo_marl.config.classes import Fields, declared_options
-from hfo_marl.config.declaring import flag, whole_number
+from hfo_marl.config.declaring import count_of, flag
 from hfo_marl.config.parser import Parser
 from hfo_marl.config.requests import add_declared_options, add_training_options, known_flags
 from hfo_marl.distributed.signals import StopSignals
@@ -55,12 +54,7 @@ def _parser() -> Parser:
 
 
 def _count(options: dict[str, Any], name: str) -> int | None:
-    if name not in options:
-        return None
-    with contextlib.suppress(ValueError):
-        if (count := whole_number(str(options[name]))) >= 1:
-            return count
-    raise InputError(f"{flag(name)} must be a whole number of at least 1, not '{options[name]}'.")
+    return count_of(name, options[name]) if name in options else None
 
 
 def _executor(options: dict[str, Any]) -> Executor:

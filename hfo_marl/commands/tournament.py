@@ -16,7 +16,7 @@ from hfo_marl.commands.playing import EvalSetup, add_match_flags, open_game, pre
 from hfo_marl.config.parser import Parser
 from hfo_marl.config.settings import checked
 from hfo_marl.errors import InputError
-from hfo_marl.evaluation.episodes import evaluate
+from hfo_marl.evaluation.episodes import evaluate, idle_team
 from hfo_marl.evaluation.ratings import fit_ratings
 from hfo_marl.game.scenario import named_settings
 from hfo_marl.game.team_model import is_model_file, load_model
@@ -72,7 +72,7 @@ def _scripted_match(offense: str, defense: str, like: EvalSetup) -> dict[str, An
     scripts = [names.index(name) for name, names in zip((offense, defense), SCRIPTS.values(), strict=True)]
     with open_game(dataclasses.replace(like, task=task)) as game:
         game.hand_over(np.tile(scripts, (like.matches, 1)))
-        result = evaluate(lambda seen: np.zeros((*seen.shape[:2], task.spec.move_size)), game, like.episodes)
+        result = evaluate(idle_team(task.spec), game, like.episodes)
     assert result is not None
     return result.summary() | {"scenario": task.name, "backend": task.backend, **task.conditions}
 

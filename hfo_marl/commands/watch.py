@@ -6,7 +6,8 @@ import time
 from collections.abc import Sequence
 from typing import Any
 
-from hfo_marl.commands.playing import EvalSetup, add_match_flags, episode_count, open_game, prepare
+from hfo_marl.commands.playing import EvalSetup, add_match_flags, open_game, prepare
+from hfo_marl.config.declaring import count_of
 from hfo_marl.config.parser import Parser
 from hfo_marl.errors import InputError
 from hfo_marl.evaluation.episodes import play
@@ -25,7 +26,7 @@ _FRAMES_AT_THE_END = 15
 _WAIT_SECONDS = 1.0
 
 
-def _newest_policy(folder: RunFolder) -> str:
+def _newest_policy(folder: RunFolder) -> str | None:
     """A run saves its last policy with each checkpoint, and its best at an evaluation. It waits for the first."""
     for attempt in itertools.count():
         is_running, files = folder.is_running(), {"last": folder.last_policy, "best": folder.policy}
@@ -36,7 +37,7 @@ def _newest_policy(folder: RunFolder) -> str:
         if not attempt:
             say(f"Waiting for the first policy of {folder.path}.")
         time.sleep(_WAIT_SECONDS)
-    return "best"  # a shipped policy or a file. Loading anything else says what is wrong
+    return None  # a shipped policy, a file or a scripted offense. Loading anything else says what is wrong
 
 
 def _play_one(setup: EvalSetup) -> Episode:
@@ -65,7 +66,7 @@ def main(arguments: Sequence[str]) -> None:
     parser.add_argument("run", metavar="RUN", help="A run folder. A policy file or a shipped policy will do too.")
     add_match_flags(parser, episodes="until the window is closed", backend="builtin")
     options: dict[str, Any] = vars(parser.parse_fully(arguments))
-    run, most = options.pop("run"), None if options["episodes"] is None else episode_count(options["episodes"])
+    run, most = options.pop("run"), None if options["episodes"] is None else count_of("episodes", options["episodes"])
     folder, screen, seed = RunFolder(named_path(run)), None, options["seed"]
     options |= {"backend": options["backend"] or "builtin", "episodes": 1}
     try:

@@ -2,14 +2,13 @@
 
 from hfo_marl.config.game_options import EnvOptions, MatchOptions
 from hfo_marl.config.learning_options import ExplorationOptions, LearningOptions
-from hfo_marl.config.options import FIELDS, GROUPS, Config
+from hfo_marl.config.options import FIELDS, Config
 from hfo_marl.config.run_options import BACKENDS, LONGEST_WAIT, RunOptions, ServerOptions
 from hfo_marl.config.texts import parse_condition
 
 __all__ = [
     "BACKENDS",
     "FIELDS",
-    "GROUPS",
     "LONGEST_WAIT",
     "Config",
     "EnvOptions",

@@ -1,5 +1,6 @@
 """Declares an option once, and reads it alike from a flag, a TOML file or a run's config.json."""
 
+import contextlib
 import dataclasses
 import decimal
 import json
@@ -64,6 +65,14 @@ def whole_number(text: str) -> int:
     except decimal.DecimalException:
         pass
     raise ValueError("a whole number, such as 500 or 1e6")
+
+
+def count_of(name: str, given: object) -> int:
+    """The value of a command's own flag that counts something."""
+    with contextlib.suppress(ValueError):
+        if (count := whole_number(str(given))) >= 1:
+            return count
+    raise InputError(f"{flag(name)} must be at least 1, and a whole number, not {given}.")
 
 
 def _real_number(text: str) -> float:

@@ -30,9 +30,8 @@ Settings = Mapping[str, Any]
 
 
 class Control(enum.Enum):
-    """What moves a player."""
+    """What moves a player that does not learn."""
 
-    LEARNER = enum.auto()
     PROGRAM = enum.auto()  # a real team's, on upstream's server
     MODEL = enum.auto()  # of a real team, on the simulator
     SCRIPT = enum.auto()  # a rule-based sparring partner, or one that stands still
@@ -40,12 +39,11 @@ class Control(enum.Enum):
 
 
 class Shirt(NamedTuple):
-    """One place on the pitch."""
+    """The place of a player that does not learn."""
 
     side: int
-    number: int
     control: Control
-    name: str  # of the team, the script or the policy; empty for a learner
+    name: str  # of the team, the script or the policy
     is_guest: bool = False  # a *guest* is played by us, in the place of a player that the back end would script
 
 
@@ -90,18 +88,15 @@ class Lineup:
 
     @functools.cached_property
     def shirts(self) -> list[Shirt]:
-        """The learners in joining order, then the other attackers, then the other defenders."""
+        """The attackers first."""
         match = self.scenario
         guests = {self.side_of(role): name for role, name in self.names_by_role.items()}
-        places = match.roster
-        learners = [Shirt(side, number, Control.LEARNER, "") for side, number in places[: match.agents]]
-        others = places[match.agents :]
-        return learners + [self._shirt(side, number, guests.get(side)) for side, number in others]
+        return [self._shirt(side, guests.get(side)) for side, _ in match.roster[match.agents :]]
 
     @property
     def teams(self) -> dict[int, str]:
         """By side, the teams that the back end plays."""
-        return {shirt.side: shirt.name for shirt in self.shirts[self.scenario.agents :] if not shirt.is_guest}
+        return {shirt.side: shirt.name for shirt in self.shirts if not shirt.is_guest}
 
     @property
     def opposing_side(self) -> int | None:
@@ -121,7 +116,7 @@ class Lineup:
 
     def beside_the_learners(self, side: int) -> Shirt | None:
         """A side's first player that does not learn. Any further ones are like it."""
-        return next((shirt for shirt in self.shirts[self.scenario.agents :] if shirt.side == side), None)
+        return next((shirt for shirt in self.shirts if shirt.side == side), None)
 
     def as_played(self, trained_on: Mapping[int, Scenario]) -> Scenario:
         """The match as a back end plays it, in which the guests are agents too.
@@ -188,7 +183,7 @@ class Lineup:
                     f"has none. Name a --scenario with more players there, or lower --{GROUP_NAMES[side]}-agents."
                 )
             is_whole_defense = side == DEFENSE and not match.defense_agents
-            if name in SPARRING and not (is_whole_defense and all(s.is_guest for s in self.shirts[match.agents :])):
+            if name in SPARRING and not (is_whole_defense and all(s.is_guest for s in self.shirts)):
                 raise InputError(
                     f"--{role} {name} is a whole defense, and meets no scripted attacker. Name a run, base or helios."
                 )
@@ -222,12 +217,12 @@ class Lineup:
                 "--backend and --eval-backend out, and afterwards use `hfo-marl evaluate RUN --backend hfo`."
             )
 
-    def _shirt(self, side: int, number: int, guest: str | None) -> Shirt:
+    def _shirt(self, side: int, guest: str | None) -> Shirt:
         if guest and guest not in TEAMS:
-            return Shirt(side, number, Control.SCRIPT if guest in BUILT_IN_GUESTS else Control.POLICY, guest, True)
+            return Shirt(side, Control.SCRIPT if guest in BUILT_IN_GUESTS else Control.POLICY, guest, True)
         name = guest or self.scenario.team_of(side)
         control = Control.SCRIPT if name in SPARRING else Control.PROGRAM if self.backend == "hfo" else Control.MODEL
-        return Shirt(side, number, control, name)
+        return Shirt(side, control, name)
 
 
 def _shown_name(shirt: Shirt | None) -> str | None:

@@ -102,6 +102,16 @@ def without_returns(values: Mapping[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in values.items() if not name.endswith("return")}
 
 
+def with_reward(summary: Mapping[str, Any], name: str | None) -> dict[str, Any]:
+    """It names the reward that its returns sum. None says that this was a stand-in, and drops them."""
+    return {**(summary if name else without_returns(summary)), "reward": name}
+
+
+def idle_team(spec: GameSpec) -> Team:
+    """It plays the first kind without any power, for a match whose agents do not matter."""
+    return lambda observations: np.zeros((*observations.shape[:2], spec.move_size), dtype=np.float32)
+
+
 def with_opponents(summary: dict[str, Any], by_opponent: Mapping[str, dict[str, Any]]) -> dict[str, Any]:
     """A summary of the episodes against several opponents, with those against each by its label."""
     if not by_opponent:

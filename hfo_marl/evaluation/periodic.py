@@ -21,7 +21,7 @@ from hfo_marl.evaluation.episodes import (
     evaluate,
     matches_for,
     with_opponents,
-    without_returns,
+    with_reward,
 )
 from hfo_marl.networks.packing import forms_of, pack, packed_size, unpack, zeros_of
 from hfo_marl.runs.folder import RunFolder, read_about
@@ -211,9 +211,8 @@ class PeriodicEvaluator:
 
     def _summary_of(self, result: Evaluation) -> dict[str, Any]:
         """It has no return if evaluations do not play the run's reward, as with a class of the user's."""
-        if self._task.for_evaluation().reward_name != self._task.reward_name:
-            return without_returns(result.summary()) | {"reward": None}
-        return result.summary() | {"reward": self._task.reward_name}
+        name = self._task.reward_name
+        return with_reward(result.summary(), name if self._task.for_evaluation().reward_name == name else None)
 
     def _play(
         self,

@@ -35,14 +35,18 @@ def means_of(sums: np.ndarray, episodes: int) -> dict[str, float | None]:
 
 
 class EventCounter:
+    """It reports no events if no frame was shown, as by a server behind a tunnel for TCP alone."""
+
     def __init__(self, roster: Roster, matches: int) -> None:
         self._tracker = EventTracker(roster, matches)
         self._sums = summed(np.zeros((matches, events.EVENT_COLUMNS)))
         self._finished: list[np.ndarray] = []
+        self._has_seen = False
 
     def add(self, step: PlayedStep) -> None:
         assert step.result.frames is not None
         before, after = step.result.frames
+        self._has_seen = self._has_seen or not np.isnan(after).all()
         self._sums += summed(self._tracker.track(before, after, step.result.status))
         if (ended := step.result.status != rules.IN_GAME).any():
             self._finished.append(self._sums[_is_whole(step)])
@@ -51,13 +55,15 @@ class EventCounter:
     def rows(self) -> Iterator[dict[str, Any]]:
         for sums in np.concatenate(self._finished):
             counts = dict(zip(_COUNTS, map(int, sums), strict=False))
-            yield {"ending": events.ENDINGS[int(sums[-1])]} | means_of(sums, 1) | counts
+            yield {"ending": events.ENDINGS[int(sums[-1])]} | (means_of(sums, 1) | counts if self._has_seen else {})
 
     def summary(self) -> dict[str, Any]:
         sums = np.concatenate(self._finished)
         counts = np.bincount(sums[:, -1].astype(int), minlength=len(events.ENDINGS)).tolist()
         endings = dict(zip(events.ENDINGS[1:], counts[1:], strict=True))
-        return {"endings": endings, "events": means_of(sums.sum(axis=0), len(sums))}
+        means = means_of(sums.sum(axis=0), len(sums))
+        # These passes replace the seats' own count, which lacks those of scripted players.
+        return {"endings": endings} | ({"events": means, "passes": means["passes"]} if self._has_seen else {})
 
 
 class Recorder:

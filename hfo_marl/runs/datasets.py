@@ -98,6 +98,8 @@ def _opened(path: Path) -> Iterator[tuple[dict[str, Any], Mapping[str, np.ndarra
             yield header, arrays
     except DamagedFileError as error:
         raise DamagedFileError(f"{error} It may be cut short. Copy or record it again.") from None
+    except InputError:  # which is a ValueError too
+        raise
     except (KeyError, TypeError, ValueError, AttributeError, IndexError) as error:
         raise DamagedFileError(f"{path} is no whole dataset, as it lacks or spoils {error}. Record it again.") from None
 

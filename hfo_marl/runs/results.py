@@ -59,7 +59,7 @@ def best_evaluation(folder: RunFolder) -> dict[str, float]:
     if not (result.get("chosen_by") and result.get("best") and (spec := folder.read_spec())):
         return {}
     try:
-        return {"total_steps": result["best_step"], **_as_columns(result["best"], spec)}
+        return {"total_steps": result["best_step"], **as_columns(result["best"], spec)}
     except (KeyError, TypeError, ValueError, AttributeError, ZeroDivisionError):
         raise DamagedFileError(
             f"{folder.result} has a damaged 'best'. Resume the run to have it written again."
@@ -79,7 +79,7 @@ def last_evaluation(folder: RunFolder) -> dict[str, float]:
     return row
 
 
-def _as_columns(summary: Mapping[str, Any], spec: GameSpec) -> dict[str, float]:
+def as_columns(summary: Mapping[str, Any], spec: GameSpec) -> dict[str, float]:
     row = {name: summary[name.removeprefix("eval_")] for name in columns.measures_of(spec)}
     for outcome in spec.outcomes[1:]:
         row[f"eval_{outcome.column}"] = summary["outcomes"][outcome.name] / summary["episodes"]

@@ -9,12 +9,13 @@ from conftest import needs_upstream
 import hfo_marl
 from hfo_marl.commands.playing import open_game, prepare
 from hfo_marl.evaluation.episodes import evaluate
-from hfo_marl.game import actions, events
+from hfo_marl.game import actions, events, frames
 from hfo_marl.game.events import Ending
 from hfo_marl.game.scenario import Scenario
 from hfo_marl.review.episode import Episode
 from hfo_marl.review.logged import LoggedMatch
 from hfo_marl.sim.simulator import Simulator
+from hfo_marl.tasks.hfo.spectator import Spectator
 
 # All four are agents: attackers 7 and 11, the keeper and defender 2.
 SCENE = Scenario(offense_agents=2, defense_agents=2, agent_play_goalie=True, deterministic=True, untouched_time=60)
@@ -101,6 +102,16 @@ def test_json_table_and_game_log_agree(tmp_path, backend):
         assert result["events"][name] == pytest.approx(np.mean(logged))
         assert [int(row[name]) for row in rows] == logged
     assert result["events"]["touches"] > 5
+
+
+def test_a_server_that_shows_nothing_gives_no_events_and_the_seats_own_passes(tmp_path, monkeypatch):
+    monkeypatch.setattr(Spectator, "_read", lambda self, match, shows: [frames.blank(5)])
+    result = hfo_marl.evaluate("2v2", backend="served", episodes=3, save_episodes=tmp_path / "episodes.csv")
+    rows = list(csv.DictReader((tmp_path / "episodes.csv").open()))
+    assert result["passes"] == pytest.approx(np.mean([float(row["passes"]) for row in rows]))
+    assert result["passes"] > 0
+    assert "events" not in result
+    assert "shots" not in rows[0]
 
 
 def test_attackers_in_a_bunch_get_no_pass_for_a_ball_that_the_receiver_has_kicked():

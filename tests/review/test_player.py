@@ -100,6 +100,12 @@ def test_each_algorithm_shows_what_it_has(tmp_path, options, has_values, has_pro
     assert (bool(agent["values"]), bool(agent["probabilities"])) == (has_values, has_probabilities)
 
 
+def test_a_scripted_offense_can_be_watched(monkeypatch, capsys):
+    monkeypatch.delenv("DISPLAY", raising=False)
+    assert cli.main(flags("watch base --scenario 2v1 --episodes 1")) == 0
+    assert re.search(r"base: .* after \d+ steps", capsys.readouterr().out)
+
+
 @pytest.mark.usefixtures("no_curves")
 def test_without_a_display_watch_says_so_and_follows_a_run_until_it_stops(tmp_path):
     training = training_command(

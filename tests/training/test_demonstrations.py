@@ -161,7 +161,7 @@ class WideRows(Agent):
     ("changes", "options", "message"),
     [
         ({"observations": lambda rows: np.where(np.arange(len(rows))[:, None, None] == 7, np.nan, rows)}, {}, "step 7"),
-        ({"rewards": lambda rows: rows[:-3]}, {}, "cut short or was edited: `rewards`"),
+        ({"rewards": lambda rows: rows[:-3]}, {}, "^[^,]* cut short or was edited: `rewards`"),
         ({"actions": lambda rows: None}, {}, "lacks or spoils 'actions'"),
         ({"actions": lambda rows: rows + 3}, {}, "none of its 3 kinds"),
         ({"observations": lambda rows: rows[..., :9]}, {}, "too narrow"),

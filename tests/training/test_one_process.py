@@ -163,3 +163,10 @@ def test_a_run_keeps_its_best_and_last_policies_and_snapshots(tmp_path, capsys):
 def test_a_policy_that_is_not_there_is_not_replaced_by_another(source, choice, message):
     with pytest.raises(HfoMarlError, match=message):
         load_policy(source, choice)
+
+
+def test_a_dangling_link_in_the_place_of_agent_log_is_an_error(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "agent_log").symlink_to(tmp_path / "purged")
+    with pytest.raises(hfo_marl.HfoMarlError, match="agent_log"):
+        hfo_marl.run_training(game="masked-action", max_steps=10)

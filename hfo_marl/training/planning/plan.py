@@ -174,10 +174,11 @@ def _check_columns(path: Path, stored: columns.Columns, known: columns.Columns) 
 def make_new_folder(config: Config) -> str:
     name = re.sub(r"[^\w.-]", "-", task_for(config).name.removesuffix(":parallel_env").rpartition(".")[2])
     stem = f"{time.strftime('%Y%m%d-%H%M%S')}-{name}-seed{config.run.seed}"
+    RUNS_HOME.mkdir(exist_ok=True)
     for attempt in itertools.count(1):
         path = RUNS_HOME / (stem if attempt == 1 else f"{stem}-{attempt}")
         try:
-            path.mkdir(parents=True)
+            path.mkdir()
         except FileExistsError:
             continue
         break

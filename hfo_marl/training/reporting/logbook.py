@@ -2,7 +2,6 @@
 
 import contextlib
 import dataclasses
-import math
 import time
 from typing import Any
 
@@ -15,6 +14,7 @@ from hfo_marl.replay.episodes import Layout
 from hfo_marl.runs import columns
 from hfo_marl.runs.events import EventLog
 from hfo_marl.runs.folder import RunFolder
+from hfo_marl.runs.results import as_columns
 from hfo_marl.runs.tables import Table, checked_rows
 from hfo_marl.specs import GroupSpec
 from hfo_marl.system.files import replacing
@@ -139,11 +139,7 @@ class Logbook:
 
     def add_evaluation(self, step: int, summary: dict[str, Any]) -> None:
         if self._rank == 0:
-            _, *shares = (count / summary["episodes"] for count in summary["outcomes"].values())
-            measures = [summary[name.removeprefix("eval_")] for name in columns.measures_of(self._task.spec)]
-            values = (step, *(math.nan if value is None else value for value in measures), *shares)
-            named = dict(zip(self._new_columns["evaluations"], values, strict=True))
-            self._add("evaluations", named | columns.by_anchor(summary, self._task.spec))
+            self._add("evaluations", {"total_steps": step} | as_columns(summary, self._task.spec))
 
     @property
     def last_progress_step(self) -> int:
