@@ -5,7 +5,6 @@ import json
 import os
 import re
 import shlex
-import subprocess
 import sys
 from pathlib import Path
 
@@ -17,18 +16,14 @@ HERE = Path(__file__).resolve().parent
 RESULTS = HERE / "results"
 
 
-def git(*arguments: str) -> str:
-    return subprocess.check_output(["git", *arguments], cwd=HERE.parent, text=True).strip()
-
-
 def provenance() -> dict:
     # A virtual machine's processor names no model, and LLVM knows its generation.
     maker = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     software = current_software()
     return {
         "command": shlex.join(["python", f"benchmarks/{Path(sys.argv[0]).name}", *sys.argv[1:]]),
-        "commit": git("rev-parse", "HEAD"),
-        "modified": bool(git("status", "--porcelain", "--", "hfo_marl", "benchmarks", ":!benchmarks/results")),
+        "commit": software["commit"],
+        "modified": software["modified"],
         "processor": f"{maker[1] if maker else 'Unknown'} ({llvm.get_host_cpu_name()})",
         "cores": len(os.sched_getaffinity(0)),
         "date": datetime.date.today().isoformat(),
