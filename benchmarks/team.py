@@ -7,12 +7,14 @@ trains our own arms again, and publishes their results.
 import argparse
 import itertools
 import json
+import multiprocessing
 import os
 import shutil
 import subprocess
 import sys
 import tarfile
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -23,13 +25,16 @@ from hfo_marl.errors import InputError
 from hfo_marl.runs.folder import RunFolder
 from hfo_marl.sweeps.study import read_sweep_file
 
+# By the deadline, one attacker often cannot fetch the ball and dribble it all the way.
 TASKS = {
-    "2v1": {"scenario": "2v1", "defense_team": "helios"},
-    "2v2": {"scenario": "2v2", "defense_team": "base"},
-    "3v2": {"scenario": "3v2", "defense_team": "base"},
+    "2v1": {"scenario": "2v1", "defense_team": "helios", "frames_per_trial": 90},
+    "2v2": {"scenario": "2v2", "defense_team": "base", "frames_per_trial": 90},
+    "3v1": {"scenario": "3v1", "defense_team": "helios", "frames_per_trial": 80},
+    "3v2": {"scenario": "3v2", "defense_team": "base", "frames_per_trial": 90},
 }
+TUNING_SEEDS = {"2v1": [101], "2v2": [102], "3v2": [103]}
+REPORTED_TASKS = ["2v1", "2v2", "3v1"]  # at 3v2 the simulator is too far from upstream
 RULES = {
-    "frames_per_trial": 90,  # one attacker often cannot fetch the ball and dribble it all the way in that time
     "feature_set": "high",
     "action_set": "high",
     "max_steps": 600_000,
@@ -39,7 +44,6 @@ RULES = {
     "one_process": True,
 }
 MOST_CANDIDATES = 4
-TUNING_SEEDS = {"2v1": [101], "2v2": [102], "3v2": [103]}
 SEEDS = [11, 12, 13, 14, 15]
 CONTROLS = {"frozen": {"teammate": "frozen", "episodes": 1000}, "upstream": {"backend": "hfo", "episodes": 150}}
 IMAGES = HERE.parent / "docs/images"
@@ -104,8 +108,8 @@ def tune(out: Path, candidates: dict[str, list[dict]]) -> tuple[Arms, list[dict]
         if len(listed) > 1
     }
     arms = {label: trial["options"] for label, trial in trials.items()}
-    for task in TASKS if trials else ():
-        for label, runs in sweep(out / "tuning" / task, task, arms, TUNING_SEEDS[task]).items():
+    for task, seeds in TUNING_SEEDS.items() if trials else ():
+        for label, runs in sweep(out / "tuning" / task, task, arms, seeds).items():
             trials[label]["goal_rates"] += map(goal_rate, runs)
     chosen = {name: listed[0] for name, listed in candidates.items()}
     for trial in sorted(trials.values(), key=lambda trial: np.mean(trial["goal_rates"])):
@@ -113,7 +117,7 @@ def tune(out: Path, candidates: dict[str, list[dict]]) -> tuple[Arms, list[dict]
     return chosen, list(trials.values())
 
 
-def control(name: str, run: Path) -> float:
+def control(name: str, options: dict, run: Path) -> float:
     """The last policy's goal rate in one of the CONTROLS. It is kept beside the run."""
     if not (path := run.with_name(f"{run.name}.{name}.json")).exists():
         settings = RunFolder(run).read_config()["settings"]
@@ -121,7 +125,7 @@ def control(name: str, run: Path) -> float:
         classes = {option: settings[option] for option in ("network", "head") if ":" in (settings[option] or "")}
         if ":" in settings["algorithm"]:
             __import__(settings["algorithm"].partition(":")[0])
-        result = hfo_marl.evaluate(run, policy="last", seed=settings["seed"], **classes, **CONTROLS[name])
+        result = hfo_marl.evaluate(run, policy="last", seed=settings["seed"], **classes, **options)
         path.write_text(json.dumps(result))
     return json.loads(path.read_text())["goal_rate"]
 
@@ -129,10 +133,11 @@ def control(name: str, run: Path) -> float:
 def rows_of(runs: dict[str, dict[str, list[Path]]]) -> list[dict]:
     """For each task and arm, every seed's goal rates."""
     controls, rows = [name for name in CONTROLS if name != "upstream" or "HFO_HOME" in os.environ], []
-    with ProcessPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+    # A fork of a process that has used torch's threads would hang.
+    with ProcessPoolExecutor(len(os.sched_getaffinity(0)), multiprocessing.get_context("spawn")) as pool:
         for task, by_arm in runs.items():
             for arm, paths in by_arm.items():
-                pending = {name: pool.map(control, [name] * len(paths), paths) for name in controls}
+                pending = {name: pool.map(partial(control, name, CONTROLS[name]), paths) for name in controls}
                 rows.append({"task": task, "arm": arm, "simulator": list(map(goal_rate, paths)), **pending})
         for row in rows:
             row |= {name: list(row[name]) for name in controls}
@@ -155,7 +160,7 @@ def report(out: Path, baseline: str | None) -> None:
     if baseline:
         with tarfile.open(OUR_RUNS) as archive:
             archive.extractall(out / "ours", filter="data")
-    for task in TASKS:
+    for task in REPORTED_TASKS:
         runs = [out / "runs" / task, *([out / "ours" / task, "--baseline", baseline] if baseline else [])]
         hfo_marl_command(
             "analyze", *runs, "--columns", "eval_goal_rate", "--threshold", 0.4, "--out", out / "report" / task
@@ -171,14 +176,14 @@ def main() -> None:
     if options.file and (taken := candidates.keys() & ours.keys()):
         raise InputError(f"{', '.join(sorted(taken))} is the name of one of our arms. Choose another.")
     chosen, trials = tune(options.out, candidates)
-    runs = {task: sweep(options.out / "runs" / task, task, chosen, SEEDS) for task in TASKS}
+    runs = {task: sweep(options.out / "runs" / task, task, chosen, SEEDS) for task in REPORTED_TASKS}
     rows = rows_of(runs)
     if not options.file:
         publish_runs(options.out)
         record("team", rows, chosen=chosen)
         record("team_tuning", trials)
     report(options.out, next(iter(chosen)) if options.file else None)
-    for task in () if options.file else TASKS:
+    for task in () if options.file else REPORTED_TASKS:
         shutil.copy(options.out / "report" / task / "figures/eval_goal_rate.png", IMAGES / f"team_{task}.png")
 
 
