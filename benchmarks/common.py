@@ -1,24 +1,50 @@
 """What the benchmarks share."""
 
 import contextlib
+import json
 import os
 import subprocess
+import sys
 import time
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
 import psutil
 
 from hfo_marl import load_log
+from hfo_marl.config.declaring import flag
 from hfo_marl.training.launcher import training_command
 
 HERE = Path(__file__).resolve().parent
 ENVIRONMENT = {
     **os.environ,
     "OMP_NUM_THREADS": "1",
-    "PYTHONPATH": os.pathsep.join([str(HERE), os.environ.get("PYTHONPATH", "")]),
+    "PYTHONPATH": os.pathsep.join([str(HERE), str(HERE.parent / "examples"), os.environ.get("PYTHONPATH", "")]),
 }
+REAL_TEAMS = {"Helios": "helios", "WrightEagleBASE": HERE.parent / "examples/wrighteagle.toml", "base": "base"}
+
+
+def hfo_marl_command(*words: object) -> str:
+    """Returns what it prints."""
+    command = [sys.executable, "-m", "hfo_marl.cli", *map(str, words)]
+    return subprocess.run(command, env=ENVIRONMENT, stdout=subprocess.PIPE, text=True, check=True).stdout
+
+
+def evaluated(policy: str | Path, kept_in: Path, **options: object) -> dict:
+    """The result of `hfo-marl evaluate`, which is played only once."""
+    if not kept_in.exists():
+        result = hfo_marl_command("evaluate", policy, "--json", *(f"{flag(name)}={options[name]}" for name in options))
+        kept_in.parent.mkdir(parents=True, exist_ok=True)
+        kept_in.write_text(result)
+    return json.loads(kept_in.read_text())
+
+
+def in_parallel(jobs: Sequence[Callable[[], dict]]) -> list[dict]:
+    """One on each core. They are to do their work in processes of their own."""
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        return list(pool.map(lambda job: job(), jobs))
 
 
 def start(ranks: int, flags: str, folder: Path, restarts: int = 0, **environment: str) -> psutil.Popen:

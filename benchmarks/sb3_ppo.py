@@ -1,11 +1,11 @@
-"""Stable-Baselines3's PPO on our Gymnasium environments, with a run's network sizes, epochs and minibatches."""
+"""Stable-Baselines3's PPO on our vector environment, with a run's network sizes, epochs and minibatches."""
 
 import time
 
 import gymnasium
 import numpy as np
 from stable_baselines3 import PPO
-from stable_baselines3.common.vec_env import DummyVecEnv, VecEnv
+from stable_baselines3.common.vec_env import VecEnv
 
 from hfo_marl.config import Config
 
@@ -14,16 +14,11 @@ KINDS = int(_KINDS.n)
 
 # It takes no tuple of spaces, so an action is a score for each kind, and then the parameters.
 FLAT_ACTIONS = gymnasium.spaces.Box(-1, 1, (KINDS + len(PARAMETERS.low),), np.float32)
-SINGLE_ENVIRONMENTS = 16
 
 
 def unflattened(actions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     shares = (actions[..., KINDS:] + 1) / 2
     return actions[..., :KINDS].argmax(axis=-1), PARAMETERS.low + shares * (PARAMETERS.high - PARAMETERS.low)
-
-
-def single_environment() -> gymnasium.Env:
-    return gymnasium.wrappers.TransformAction(gymnasium.make("hfo_marl:HFO-v0"), unflattened, FLAT_ACTIONS)
 
 
 class BatchedEnvironment(VecEnv):
@@ -52,11 +47,9 @@ class BatchedEnvironment(VecEnv):
     set_attr = env_method = env_is_wrapped = None
 
 
-def steps_per_second(config: Config, batched: bool, rollouts: int) -> float:
+def steps_per_second(config: Config, rollouts: int) -> float:
     options, steps = config.learning, int(config.learning.steps_per_update)
-    environment = (
-        BatchedEnvironment(config.run.num_envs) if batched else DummyVecEnv([single_environment] * SINGLE_ENVIRONMENTS)
-    )
+    environment = BatchedEnvironment(config.run.num_envs)
     model = PPO(
         "MlpPolicy",
         environment,

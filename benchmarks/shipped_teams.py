@@ -1,121 +1,57 @@
-"""Trains the shipped teams again, and measures them on upstream: `shipped_teams.py FOLDER TEAM.toml [NAME...]`.
+"""Plays the shipped teams against real ones on upstream (HFO_HOME), and against their models on the simulator.
 
-TEAM.toml starts WrightEagleBASE, as examples/wrighteagle.toml does, and HFO_HOME names upstream. Whatever FOLDER
-already has is not done again, so copies for teams that share no stage can run side by side. The teams go to
-FOLDER/NAME.npz. To ship one, copy it to hfo_marl/pretrained.
+examples/wrighteagle.toml starts WrightEagleBASE. The same command goes on where it stopped.
 """
 
-import dataclasses
-import json
-import subprocess
-import sys
+from functools import partial
 from pathlib import Path
 
-import hfo_marl
-from hfo_marl.runs.folder import RunFolder
-from hfo_marl.runs.team_policy import TeamPolicy
+from common import REAL_TEAMS, evaluated, in_parallel
+from recording import record
 
-# Below 3v3 these are not the defaults.
-PLANNED = "--algorithm ppo --kicks planned --reward passing --gae-lambda 0.8 --eval-every 2e6 --eval-episodes 3000"
-MODELS = "--defense-team base,helios,wrighteagle"
-DEFENDERS = "--algorithm ppo --entropy-weight 0.02 --gae-lambda 0.8 --eval-every 2e6 --eval-episodes 1000"
-# Defenders that begin against `varied` let in nearly everything, and never learn to reach the ball.
-FIRST = f"{DEFENDERS} --agent-play-goalie --action-set low --offense-team helios,base --max-steps 8e6"
-VARIED = f"{DEFENDERS} --offense-team varied --actor-lr 1.5e-3 --critic-lr 2e-3"
-GROWN = "--actor-lr 1.5e-3 --critic-lr 2e-3 --discount 0.997"
-POLISHED = "--actor-lr 1e-3 --critic-lr 2e-3 --discount 0.997 --eval-every 3e6"
-BASE_TWICE = "--scenario 3v3 --defense-team base,base,helios,wrighteagle"
-# Each stage's command. A name in braces is an earlier stage's folder.
-STAGES = {
-    "1v1-train": f"train --scenario 1v1 {PLANNED} {MODELS} --max-steps 1.2e7 --seed 1",
-    "2v2-train": f"train --scenario 2v2 {PLANNED} {MODELS} --max-steps 2e7 --seed 1",
-    "3v3-grown": f"train --scenario 3v3 --init-from {{2v2-train}} {GROWN} --max-steps 1.5e7 --seed 1",
-    "3v3-polished": f"train --init-from {{3v3-grown}} {POLISHED} {BASE_TWICE} --max-steps 1.5e7 --seed 1",
-    "3v3-train": "train --scenario 3v3 --seed 1",
-    "4v5-train": """train --scenario 4v5 --init-from {3v3-train} --actor-lr 1.5e-3 --critic-lr 2e-3 --max-steps 3e7
-        --seed 1""",
-    # The shipped model of Helios marks too loosely at 4v5.
-    "4v5-helios": """adapt {4v5-train} --defense-team helios --rounds 5 --round-episodes 250 --fit-updates 4000
-        --eval-episodes 20 --servers 1 --actor-lr 1e-3 --critic-lr 2e-3 --discount 0.997 --seed 1""",
-    "4v5-polished": f"""train --init-from {{4v5-helios}} {POLISHED} --max-steps 1.8e7 --seed 1
-        --defense-team {{4v5-helios}}/defense_team.npz,{{4v5-helios}}/defense_team.npz,base,wrighteagle""",
-    "2v2-defense-first": f"train --offense-npcs 2 --defense-agents 2 {FIRST} --seed 100",
-    "2v2-defense-train": f"train --init-from {{2v2-defense-first}} {VARIED} --max-steps 2e7 --seed 1",
-    # From scratch, three defenders learn to tackle the model's dribbler, and the real Helios slips past them.
-    "3v3-defense-grown": f"""train --init-from {{2v2-defense-train}} --offense-npcs 3 --defense-agents 3
-        --agent-play-goalie {VARIED} --max-steps 1.6e7 --seed 1""",
-    "2v2-stranger-train": f"train --scenario 2v2 {PLANNED} --defense-team base,helios --max-steps 1.2e7 --seed 1",
-}
-# The 3v3 recipe once more, from its first stage on.
-STAGES |= {
-    f"again-{stage}": STAGES[stage].replace("{", "{again-").replace("--seed 1", "--seed 2")
-    for stage in ("2v2-train", "3v3-grown", "3v3-polished")
-}
-# Each team's last stage, and whom it meets unless another opponent is named.
-TEAMS = {
-    "1v1": ("1v1-train", "base"),
-    "2v2": ("2v2-train", "helios"),
-    "3v3": ("3v3-polished", "base"),
-    "4v5": ("4v5-polished", "base"),
-    "2v2-defense": ("2v2-defense-train", "helios"),
-    "3v3-defense": ("3v3-defense-grown", "helios"),
-    # These are not shipped.
-    "3v3-default": ("3v3-train", "base"),
-    "3v3-again": ("again-3v3-polished", "base"),
-    "2v2-stranger": ("2v2-stranger-train", "base"),
-}
-EVALUATION_SEED = 35
+HOME = Path("agent_log/shipped_teams")
+MODELS = {"Helios": "helios", "WrightEagleBASE": "wrighteagle", "base": "base"}
+# The team, its opponent, the episodes on upstream, and whether one attacker is frozen. The longest come first.
+MATCHES = [
+    *(("4v5", opponent, 300, False) for opponent in REAL_TEAMS),
+    *((team, opponent, 400, False) for team in ("3v3", "2v2", "1v1") for opponent in REAL_TEAMS),
+    ("3v3", "Helios", 200, True),
+    *((team, "Helios", 300, False) for team in ("3v3-defense", "2v2-defense")),
+    *((team, "base", 200, False) for team in ("2v1-near", "1v1-near", "2v0", "1v0")),
+]
+# For comparison, Helios defends against its own attackers.
+OWN_ATTACKS = {"3v3": 150, "2v2": 150}
+SEED = 36
 
 
-def trained(stage):
-    """Its folder, after the stages that it starts from."""
-    folder, words = home / stage, STAGES[stage].split()
-    if not RunFolder(folder).result.exists():
-        earlier = {name: trained(name) for name in STAGES if f"{{{name}}}" in STAGES[stage]}
-        words = [word.format(**earlier) for word in words]
-        words += ["--one-process", "--run-dir", str(folder), *["--resume"] * folder.exists()]
-        subprocess.run([sys.executable, "-m", "hfo_marl.cli", *words], check=True)
-    return folder
-
-
-def saved(name):
-    """Its file. The settings in it name no file of this machine."""
-    stage, opponent = TEAMS[name]
-    # 4v5's rate against its hardest opponent stays level, while those against the others rise.
-    team = hfo_marl.load_policy(trained(stage), policy="last" if name == "4v5" else "best")
-    meets = {"defense_team" if team.scenario.offense_agents else "offense_team": opponent}
-    about = team.about | {"settings": team.about["settings"] | meets | {"init_from": None, "eval_backend": "builtin"}}
-    TeamPolicy(dataclasses.replace(team.scenario, **meets), team.networks, about).save(path := home / f"{name}.npz")
-    return path
-
-
-def matches_of(name):
-    if "defense" in name:
-        return {"Helios": {"offense_team": "helios"}}
-    teams = {"Helios": "helios", "WrightEagleBASE": wrighteagle, "base": "base"}
-    matches = {label: {"defense_team": team} for label, team in teams.items()}
-    if name == "2v2-stranger":
-        return {"WrightEagleBASE": matches["WrightEagleBASE"]}
-    return matches | (
-        {"Helios, one frozen": matches["Helios"] | {"teammate": "frozen"}} if name in ("3v3", "4v5") else {}
+def match(team: str, opponent: str, episodes: int, is_frozen: bool) -> dict:
+    option = "offense_team" if "defense" in team else "defense_team"
+    name = f"{team} {opponent}" + " frozen" * is_frozen
+    shared = {"seed": SEED} | ({"teammate": "frozen"} if is_frozen else {})
+    real = evaluated(
+        team, HOME / f"{name}.json", backend="hfo", episodes=episodes, **shared, **{option: REAL_TEAMS[opponent]}
     )
+    model = evaluated(team, HOME / f"{name} model.json", episodes=1000, **shared, **{option: MODELS[opponent]})
+    return {
+        "team": team,
+        "opponent": opponent,
+        "frozen": is_frozen,
+        "episodes": episodes,
+        "lost_episodes": real["lost_episodes"],
+        "upstream": real["goal_rate"],
+        "simulator": model["goal_rate"],
+        "long_passes": real["events"]["long_passes"],
+    }
 
 
-def report(name):
-    policy = saved(name)
-    for label, match in matches_of(name).items():
-        if not (path := home / f"{name} against {label}.json").exists():
-            episodes = 300 if name == "4v5" else 500
-            result = hfo_marl.evaluate(policy, backend="hfo", episodes=episodes, seed=EVALUATION_SEED, **match)
-            path.write_text(json.dumps(result))
-        result = json.loads(path.read_text())
-        print(
-            f"{name} against {label}: {result['goal_rate']:.3f}, {result['events']['long_passes']:.2f} long passes, "
-            f"{result['endings']['never_touched']} episodes without a touch, {result['lost_episodes']} lost",
-            flush=True,
-        )
+def own_attack(scenario: str, episodes: int) -> dict:
+    options = {"scenario": scenario, "defense_team": "helios", "backend": "hfo", "episodes": episodes, "seed": SEED}
+    result = evaluated("helios", HOME / f"Helios {scenario}.json", **options)
+    return {"scenario": scenario, "episodes": episodes, "upstream": result["goal_rate"]}
 
 
-home, wrighteagle = Path(sys.argv[1]), sys.argv[2]
-for name in sys.argv[3:] or TEAMS:
-    report(name)
+if __name__ == "__main__":
+    rows = in_parallel(
+        [*(partial(own_attack, *one) for one in OWN_ATTACKS.items()), *(partial(match, *one) for one in MATCHES)]
+    )
+    record("shipped_teams", rows[len(OWN_ATTACKS) :], helios_against_itself=rows[: len(OWN_ATTACKS)])

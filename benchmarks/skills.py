@@ -1,13 +1,13 @@
-"""How often each skill gives upstream's command in the same state: `skills.py FOLDER [SEED]`.
+"""How often each skill gives upstream's command in the same state.
 
-Agents that choose skills at random play on upstream (HFO_HOME). FOLDER keeps the recordings for the next time.
+Agents that choose skills at random play on upstream (HFO_HOME). The recordings are kept for the next time.
 """
 
 import collections
-import sys
 from pathlib import Path
 
 import numpy as np
+from recording import record
 
 from hfo_marl.game import high_features
 from hfo_marl.game.scenario import Scenario
@@ -58,7 +58,7 @@ def random_team(scenario, random):
 
 
 tune_process(threads=1)
-folder, seed = Path(sys.argv[1]), int(sys.argv[2]) if sys.argv[2:] else 0
+folder, seed = Path("agent_log/skills"), 7  # the skills were developed on other seeds
 folder.mkdir(parents=True, exist_ok=True)
 for name, scenario in MATCHES.items():
     if not (path := folder / f"{name}_{seed}.npz").exists():
@@ -69,6 +69,6 @@ by_skill = collections.defaultdict(list)
 for name in MATCHES:
     scenario, game = load_trial(folder / f"{name}_{seed}.npz")
     for skill, agree in agreements(scenario, game, our_commands(scenario, game)).items():
-        by_skill["attacker" if scenario.offense_agents else "defender", skill].extend(agree)
-for (side, skill), agree in sorted(by_skill.items()):
-    print(f"{side}'s {skill.upper()}: {np.mean(agree):.1%} of {len(agree):,}")
+        by_skill[skill.upper()].extend(agree)
+rows = [{"skill": skill, "steps": len(agree), "agreement": float(np.mean(agree))} for skill, agree in by_skill.items()]
+record("skills", rows, episodes=EPISODES * len(MATCHES))

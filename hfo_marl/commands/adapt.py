@@ -84,9 +84,7 @@ def _read_flags(arguments: Sequence[str]) -> tuple[Request, dict[str, Any]]:
     for name in request.given.keys() & _FIXED:
         if request.given[name] != _FIXED[name]:
             raise InputError(f"adapt sets {flag(name)} itself. Leave it out; --rounds or --max-seconds ends the run.")
-    # The rounds' own schedule reads it, so the trainer must not call it idle.
-    checked = {name: value for name, value in request.typed.items() if name != "lr_final_share"}
-    return dataclasses.replace(request, given=_for_training(request), typed=checked), options
+    return dataclasses.replace(request, given=_for_training(request), is_adapting=True), options
 
 
 def _for_training(request: Request) -> dict[str, Any]:
@@ -172,7 +170,7 @@ def main(arguments: Sequence[str]) -> None:
     began = time.monotonic()
     request, options = _read_flags(arguments)
     progress = _progress_of(request, options)
-    plan = make_plan(request, ranks=1, may_be_restarted=False, is_adapting=True)
+    plan = make_plan(request, ranks=1, may_be_restarted=False)
     config = from_settings(plan.settings)
     models = {} if plan.resume else _first_model(config, request.given)
     _try_the_team(config, models)

@@ -72,7 +72,7 @@ def count_of(name: str, given: object) -> int:
     with contextlib.suppress(ValueError):
         if (count := whole_number(str(given))) >= 1:
             return count
-    raise InputError(f"{flag(name)} must be at least 1, and a whole number, not {given}.")
+    raise InputError(f"{flag(name)} must be at least 1, and a whole number, not '{given}'.")
 
 
 def _real_number(text: str) -> float:

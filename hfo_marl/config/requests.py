@@ -30,6 +30,7 @@ class Request:
     typed: dict[str, Any] = dataclasses.field(default_factory=dict)  # those of `given` that are not a preset's
     sources: dict[str, str] = dataclasses.field(default_factory=dict)  # of `given`: a preset, a file or a flag
     dry_run: str | None = None  # "text" or "json", if it asks only for its settings
+    is_adapting: bool = False  # then the rounds of `hfo-marl adapt` set the schedule
 
     @classmethod
     def of(

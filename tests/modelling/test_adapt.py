@@ -143,7 +143,9 @@ def test_several_teams_are_each_played_and_fitted_and_the_hardest_chooses_the_po
 
 def test_with_no_time_only_the_first_round_and_the_closing_evaluation_are_played(tmp_path):
     folder = AdaptFolder(tmp_path / "run")
-    run(cli_command("adapt 1v1 --defense-team tackle --max-seconds 0.1", TINY, "--run-dir", folder.path))
+    words = "adapt 1v1 --defense-team tackle --max-seconds 0.1 --lr-final-share 0.5"
+    assert "has no effect" not in run(cli_command(words, TINY, "--run-dir", folder.path)).stderr
+    assert "lr_final_share" in folder.read_config()["typed"]
     assert [one.step for one in rounds_in(folder)] == [0]
     assert folder.read_result()["stopped_by"] == "max_seconds"
 

@@ -32,14 +32,14 @@ def warn_of_idle(conditions: IdleOptions, typed: Mapping[str, Any]) -> None:
             log.warning(f"{flag(name if value is not False else f'no_{name}')} has no effect {reasons[name]}.")
 
 
-def idle_options(config: Config, task: Task) -> IdleOptions:
+def idle_options(config: Config, task: Task, is_adapting: bool = False) -> IdleOptions:
     """Of a training run: what its store, its team, its exploration, its algorithm and its task do not use."""
     return itertools.chain(
         _of_the_store(config),
         _of_the_team(config, task.spec),
         _of_exploration(config),
         _of_the_algorithm(config, task.spec),
-        _of_the_run(config),
+        _of_the_run(config, is_adapting),
         task.idle_options(config),
     )
 
@@ -108,9 +108,10 @@ def _of_exploration(config: Config) -> IdleOptions:
     yield "predictor_hidden", not (intrinsic and issubclass(intrinsic, PredictionError)), "without RND, CE or NGU"
 
 
-def _of_the_run(config: Config) -> IdleOptions:
+def _of_the_run(config: Config, is_adapting: bool) -> IdleOptions:
     learning = config.learning
-    yield "lr_final_share", not (learning.lr_decay_steps or learning.lr_decay_episodes), "with --lr-decay-steps 0"
+    has_schedule = learning.lr_decay_steps or learning.lr_decay_episodes or is_adapting
+    yield "lr_final_share", not has_schedule, "with --lr-decay-steps 0"
     yield "state_log_size", config.run.log_steps, "with --log-steps, which keeps all steps"
     yield names_in(SelfPlayOptions, but="self_play"), not config.league.self_play, "without --self-play"
     yield names_in(ApexOptions), config.run.topology != "apex", "without --topology apex"

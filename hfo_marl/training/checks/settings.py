@@ -56,7 +56,7 @@ def check_settings(config: Config, task: Task, request: Request, seats: range) -
             f"The run has the hyper-parameter '{min(unknown)}', which its classes do not declare. Put it back."
         )
     plans = [plan_store(config, *weight_set) for weight_set in weight_sets(config, spec, seats)]
-    warn_of_idle(idle_options(config, task), request.typed)
+    warn_of_idle(idle_options(config, task, request.is_adapting), request.typed)
     note_surprises(config, request.typed, request.resume)
     if not request.resume:
         check_dataset(config, task, plans)

@@ -73,13 +73,13 @@ def holds_nothing(path: Path) -> bool:
     )
 
 
-def make_plan(request: Request, ranks: int, may_be_restarted: bool = True, is_adapting: bool = False) -> Plan:
+def make_plan(request: Request, ranks: int, may_be_restarted: bool = True) -> Plan:
     launch, path = _launch_name() if may_be_restarted else None, request.run_dir
     candidates = [path] if path else sorted(RUNS_HOME.glob("*"), reverse=True) if launch else []
     restarted = next((candidate for candidate in candidates if _begun_by(launch, candidate)), None)
     if resumed := (path if request.resume else restarted):
         stored = RunFolder(resumed).read_config_to_resume()
-        if RunFolder(resumed).rounds.exists() and not is_adapting:
+        if RunFolder(resumed).rounds.exists() and not request.is_adapting:
             raise InputError(
                 f"{resumed} is a run of `hfo-marl adapt`, and resumes by that command. To train on from its policy, "
                 "start a new run with --init-from."
