@@ -16,7 +16,7 @@ import hfo_marl
 from hfo_marl.runs.folder import RunFolder
 
 HOME = Path("agent_log/learning")
-UPSTREAM_EPISODES = 300
+UPSTREAM_EPISODES = 200
 
 
 def measured(study: str, name: str, case: dict, seed: int) -> dict:
