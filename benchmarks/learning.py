@@ -3,7 +3,6 @@
 The same command goes on where it stopped. A study that plays on upstream needs HFO_HOME.
 """
 
-import json
 import sys
 import tomllib
 from functools import partial
@@ -33,7 +32,6 @@ def measured(study: str, name: str, case: dict, seed: int) -> dict:
         "flags": case["flags"],
         "seed": seed,
         "steps": int(progress(run.path)["total_steps"][-1]),
-        "seconds": json.loads(run.result.read_text())["seconds"],
         "score": float(evaluations["eval_return" if "eval_return" in evaluations else "eval_goal_rate"][-1]),
         "upstream": {
             team: on_upstream(run.path / f"against {team}.json", **{f"{side}_team": REAL_TEAMS[team]})["goal_rate"]

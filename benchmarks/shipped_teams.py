@@ -11,31 +11,26 @@ from recording import record
 
 HOME = Path("agent_log/shipped_teams")
 MODELS = {"Helios": "helios", "WrightEagleBASE": "wrighteagle", "base": "base"}
-# The team, its opponent, the episodes on upstream, and whether one attacker is frozen. The longest come first.
+# The team, its opponent, and the episodes on upstream. The longest come first.
 MATCHES = [
-    *(("4v5", opponent, 300, False) for opponent in REAL_TEAMS),
-    *((team, opponent, 400, False) for team in ("3v3", "2v2", "1v1") for opponent in REAL_TEAMS),
-    ("3v3", "Helios", 200, True),
-    *((team, "Helios", 300, False) for team in ("3v3-defense", "2v2-defense")),
-    *((team, "base", 200, False) for team in ("2v1-near", "1v1-near", "2v0", "1v0")),
+    *(("4v5", opponent, 300) for opponent in REAL_TEAMS),
+    *((team, opponent, 400) for team in ("3v3", "2v2") for opponent in REAL_TEAMS),
+    *((team, "Helios", 200) for team in ("3v3-defense", "2v2-defense")),
+    *(("1v1", opponent, 200) for opponent in REAL_TEAMS),
+    *((team, "base", 100) for team in ("2v1-near", "1v1-near", "2v0", "1v0")),
 ]
 # For comparison, Helios defends against its own attackers.
 OWN_ATTACKS = {"3v3": 150, "2v2": 150}
 SEED = 36
 
 
-def match(team: str, opponent: str, episodes: int, is_frozen: bool) -> dict:
-    option = "offense_team" if "defense" in team else "defense_team"
-    name = f"{team} {opponent}" + " frozen" * is_frozen
-    shared = {"seed": SEED} | ({"teammate": "frozen"} if is_frozen else {})
-    real = evaluated(
-        team, HOME / f"{name}.json", backend="hfo", episodes=episodes, **shared, **{option: REAL_TEAMS[opponent]}
-    )
-    model = evaluated(team, HOME / f"{name} model.json", episodes=1000, **shared, **{option: MODELS[opponent]})
+def match(team: str, opponent: str, episodes: int) -> dict:
+    option, play = "offense_team" if "defense" in team else "defense_team", partial(evaluated, team, seed=SEED)
+    real = play(HOME / f"{team} {opponent}.json", backend="hfo", episodes=episodes, **{option: REAL_TEAMS[opponent]})
+    model = play(HOME / f"{team} {opponent} model.json", episodes=1000, **{option: MODELS[opponent]})
     return {
         "team": team,
         "opponent": opponent,
-        "frozen": is_frozen,
         "episodes": episodes,
         "lost_episodes": real["lost_episodes"],
         "upstream": real["goal_rate"],
