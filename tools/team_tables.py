@@ -1,31 +1,16 @@
-"""The docs' tables of measured figures, from the files in benchmarks/results."""
+"""The team benchmark's tables."""
 
 import itertools
 import json
 import tarfile
-from pathlib import Path
 
 import numpy as np
 
 from hfo_marl.analysis.comparisons import holm_corrected, welch_test
 from hfo_marl.analysis.statistics import mean_interval
 from hfo_marl.config.declaring import as_flag
-from tools.markdown import as_code, table
-
-RESULTS = Path(__file__).parents[1] / "benchmarks/results"
-
-
-def load(name: str) -> dict:
-    return json.loads((RESULTS / f"{name}.json").read_text())
-
-
-def _source(result: dict) -> str:
-    commit = result["commit"][:7] + " with changes" * result["modified"]
-    return f"*By `{result['command']}`, at commit {commit}, on {result['cores']} cores of {result['processor']}.*"
-
-
-def _by(rows: list[dict], key: str) -> dict[str, list[dict]]:
-    return {value: [row for row in rows if row[key] == value] for value in dict.fromkeys(row[key] for row in rows)}
+from tools.markdown import table
+from tools.recorded import RESULTS, load, rows_by, source
 
 
 def significant_pairs(rows: list[dict], backend: str) -> list[tuple[dict, dict]]:
@@ -35,11 +20,11 @@ def significant_pairs(rows: list[dict], backend: str) -> list[tuple[dict, dict]]
     return [pair for pair, p_value in zip(pairs, holm_corrected(np.array(p_values)), strict=True) if p_value < 0.05]
 
 
-def team(task: str) -> str:
+def results(task: str) -> str:
     def with_interval(rates: list[float]) -> str:
         return "{:.3f} ({:.2f} to {:.2f})".format(np.mean(rates), *mean_interval(np.array(rates)).clip(0, 1))
 
-    rows = sorted(_by(load("team")["rows"], "task")[task], key=lambda row: -np.mean(row["simulator"]))
+    rows = sorted(rows_by("team", "task")[task], key=lambda row: -np.mean(row["simulator"]))
     pairs = significant_pairs(rows, "simulator")
     return table(
         ["Algorithm", "Simulator", "Upstream", "One attacker frozen", "Significantly better than"],
@@ -56,9 +41,9 @@ def team(task: str) -> str:
     )
 
 
-def team_agreement() -> str:
-    result, rows = load("team"), []
-    for task, arms in _by(result["rows"], "task").items():
+def agreement() -> str:
+    rows = []
+    for task, arms in rows_by("team", "task").items():
         gaps = [np.mean(row["simulator"]) - np.mean(row["upstream"]) for row in arms]
         ours, theirs = significant_pairs(arms, "simulator"), significant_pairs(arms, "upstream")
         reversed_pairs = sum(
@@ -72,13 +57,13 @@ def team_agreement() -> str:
     with tarfile.open(RESULTS / "team_runs.tar.xz") as runs:
         seconds = [json.load(runs.extractfile(one))["seconds"] for one in runs if one.name.endswith("result.json")]
     timing = f"Its {len(seconds)} reported runs trained for {sum(seconds) / 60:.0f} minutes in all, on one core each."
-    return f"{table(['Task', *headings, 'Of those, reversed on the other'], rows)}\n\n{_source(result)} {timing}"
+    return f"{table(['Task', *headings, 'Of those, reversed on the other'], rows)}\n\n{source('team')} {timing}"
 
 
-def team_tuning() -> str:
+def tuning() -> str:
     rows = []
-    for arm, trials in _by(load("team_tuning")["rows"], "arm").items():
+    for arm, trials in rows_by("team_tuning", "arm").items():
         trials.sort(key=lambda trial: -np.mean(trial["goal_rates"]))
-        chosen = as_code(as_flag(*item) for item in load("team")["chosen"][arm].items())
-        rows.append([arm, chosen, ", ".join(f"{np.mean(trial['goal_rates']):.2f}" for trial in trials)])
+        chosen = " ".join(as_flag(*item) for item in load("team")["chosen"][arm].items())
+        rows.append([arm, f"`{chosen}`", ", ".join(f"{np.mean(trial['goal_rates']):.2f}" for trial in trials)])
     return table(["Algorithm", "Chosen", "Its four candidates' mean goal rates"], rows)
