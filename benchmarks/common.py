@@ -32,7 +32,7 @@ def hfo_marl_command(*words: object) -> str:
     return subprocess.run(command, env=ENVIRONMENT, stdout=subprocess.PIPE, text=True, check=True).stdout
 
 
-def evaluated(policy: str | Path, kept_in: Path, **options: object) -> dict:
+def evaluated(policy: str | Path, kept_in: Path, /, **options: object) -> dict:
     """The result of `hfo-marl evaluate`, which is played only once."""
     if not kept_in.exists():
         result = hfo_marl_command("evaluate", policy, "--json", *(f"{flag(name)}={options[name]}" for name in options))
