@@ -4,11 +4,11 @@ It has a run's game, inputs, sizes and minibatches, and torch's fused Adam. It l
 evaluates and saves nothing.
 """
 
+import itertools
 import time
 
 import numpy as np
 import torch
-from eager_td3 import network
 from torch import nn
 
 from hfo_marl.agents.acting.hfo_encoders import encoder_for
@@ -17,6 +17,11 @@ from hfo_marl.agents.policy import VectorPolicy
 from hfo_marl.config import Config
 from hfo_marl.distributed.group import RankGroup
 from hfo_marl.tasks.task import task_for
+
+
+def network(sizes: list[int]) -> nn.Sequential:
+    layers = [part for pair in itertools.pairwise(sizes) for part in (nn.Linear(*pair), nn.LeakyReLU())]
+    return nn.Sequential(*layers[:-1])
 
 
 def steps_per_second(config: Config, seconds: float) -> float:

@@ -1,4 +1,4 @@
-"""The part of speed.py that is about PPO."""
+"""The part of speed.py that times learning."""
 
 import itertools
 from collections.abc import Callable
@@ -28,8 +28,8 @@ def compared(what: str, beside: str, *contenders: Callable[[], float]) -> dict:
     return {"what": what, "beside": beside, "rates": np.median(rates, axis=0).tolist(), "ratio": ratio}
 
 
-def ppo_comparisons(scratch: Path) -> list[dict]:
-    folders = (scratch / f"ppo{number}" for number in itertools.count())
+def comparisons(scratch: Path) -> list[dict]:
+    folders = (scratch / f"timed{number}" for number in itertools.count())
 
     def our_rate(flags: str, ranks: int = 1) -> float:
         """Of the whole loop with its logs, from its first row to its last."""
@@ -40,6 +40,12 @@ def ppo_comparisons(scratch: Path) -> list[dict]:
     for flags in (ALONE, TEAM):  # compiles the kernels
         our_rate(flags)
     return [
+        compared(
+            "The default run's steps",
+            "`--no-compiled`, which is plain PyTorch",
+            lambda: our_rate("", ranks=2),
+            lambda: our_rate("--no-compiled", ranks=2),
+        ),
         compared(
             "PPO's steps at 1v0",
             "Stable-Baselines3, on our vector environment",
