@@ -121,7 +121,17 @@ def learning_speed() -> str:
     return _sourced("learning_speed", ["", "A second", "Beside", "A second", "Ratio"], rows)
 
 
-def printed(tutorial: str, command: str, pattern: str = ".") -> str:
-    """What a tutorial's first `hfo-marl COMMAND` printed: the lines that match."""
-    lines = next(row["printed"] for row in load(tutorial)["rows"] if row["command"].split()[1] == command)
-    return "\n".join(["```text", *filter(re.compile(pattern).search, lines), "```"])
+def _command(tutorial: str, name: str) -> dict:
+    return next(row for row in load(tutorial)["rows"] if row["command"].split()[1] == name)
+
+
+def adapting() -> str:
+    adapt = _command("tutorial_real_team", "adapt")
+    first, *_, closing = re.findall(r"(\d\.\d+) \((?:95%: )?(\S+ to [\d.]+)\)", "\n".join(adapt["printed"]))
+    cells = [*("{} ({})".format(*rate) for rate in (first, closing)), f"{adapt['seconds'] / 60:.1f}"]
+    return _sourced("tutorial_real_team", ["Before (95%)", "After, over 500 episodes", "Minutes of `adapt`"], [cells])
+
+
+def rounds_printed() -> str:
+    lines = _command("tutorial_real_team", "adapt")["printed"]
+    return "\n".join(["```text", *(line for line in lines if re.match(r"round| +\d", line)), "```"])
