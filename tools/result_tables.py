@@ -76,7 +76,7 @@ def learning(study: str) -> str:
         return ", ".join(f"{run['score']:.{3 if abs(run['score']) <= 1 else 0}f}" for run in runs)
 
     def on_upstream(runs: list[dict]) -> str:
-        return "; ".join(f"{_OPPONENTS[team]} {rate:.2f}" for run in runs for team, rate in run["upstream"].items())
+        return "; ".join(f"{_OPPONENTS[team]} {rate:.3f}" for run in runs for team, rate in run["upstream"].items())
 
     heading, result = ("On upstream, against", on_upstream) if study == "upstream" else ("Result", scores)
     rows = (
