@@ -43,6 +43,8 @@ _KEYS = "run arm game algorithm seed state done steps seconds measure last best 
 
 
 def _has_begun(folder: RunFolder) -> bool:
+    if folder.path.is_dir():
+        os.stat(f"{folder.path}/.")  # raises if it may not be entered, which `exists` hides from Python 3.14 on
     return folder.config.exists() or folder.log(0, "episodes").exists()
 
 

@@ -5,6 +5,7 @@ takes several times as long as the copying. Here a pipe from each rank to each o
 closing, that its rank has died. Nothing has a name in the file system: a rank opens the others' files through /proc.
 """
 
+import ctypes
 import mmap
 import os
 import select
@@ -19,7 +20,15 @@ from hfo_marl.errors import RunError
 MOST_RANKS = 8  # each adds up all parts
 _SLOT_BYTES = 4 * 2**20  # a larger tensor takes long enough for gloo's waiting not to matter
 _NOTE_BYTES = 8
+_CLOSE_ON_EXEC = 1
 _AWAKE_SECONDS = 1e-3  # most waits are shorter, and a core that sleeps is slow to wake
+
+
+def _anonymous_file() -> int:
+    """Conda's builds of Python have no `os.memfd_create`."""
+    if (descriptor := ctypes.CDLL(None, use_errno=True).memfd_create(b"hfo_marl", _CLOSE_ON_EXEC)) < 0:
+        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+    return descriptor
 
 
 class SharedSums:
@@ -27,7 +36,7 @@ class SharedSums:
 
     def __init__(self, rank: int, size: int, gather: Callable[[Any], list[Any]], timeout: float) -> None:
         self._rank, self._timeout, self._turn = rank, timeout, 0
-        memory, pipes = os.memfd_create("hfo_marl"), {str(other): os.pipe() for other in range(size) if other != rank}
+        memory, pipes = _anonymous_file(), {str(other): os.pipe() for other in range(size) if other != rank}
         os.ftruncate(memory, 2 * size * _SLOT_BYTES)
         offers = gather({"files": f"/proc/{os.getpid()}/fd", "memory": memory, "pipes": pipes})
         self._incoming = [reading for reading, _ in pipes.values()]
