@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 
+from hfo_marl.analysis.tables import aligned
 from tools.markdown import as_code, table
 from tools.recorded import load, rows_by, source
 
@@ -135,3 +136,11 @@ def adapting() -> str:
 def rounds_printed() -> str:
     lines = _command("tutorial_real_team", "adapt")["printed"]
     return "\n".join(["```text", *(line for line in lines if re.match(r"round| +\d", line)), "```"])
+
+
+def analysis_printed() -> str:
+    """The first table, in as many columns as fit on the page, and the tests."""
+    summary, _, tests, *_ = "\n".join(_command("tutorial", "analyze")["printed"]).split("\n\n")
+    cells = [re.split("  +", line) for line in summary.splitlines()]
+    shown = [index for index, name in enumerate(cells[0]) if not re.match("steps$|interquartile|conditions", name)]
+    return f"```text\n{aligned([[row[index] for index in shown] for row in cells])}\n\n{tests}\n```"
