@@ -94,6 +94,7 @@ def stand_in_gpu():
         patch.setattr(torch.cuda, "is_available", lambda: True)
         patch.setattr(torch.cuda, "device_count", lambda: 1)
         patch.setattr(torch.cuda, "set_device", lambda index: None)
-        # In a CUDA build of torch, an optimizer would ask the driver for its stream.
+        # In a CUDA build of torch, a GRU would call cuDNN, and an optimizer would ask the driver for its stream.
+        patch.setattr(torch.backends.cudnn, "is_acceptable", lambda tensor: False)
         patch.setattr(torch.accelerator, "current_accelerator", lambda check_available=False: None)
         yield gpu
